@@ -1,0 +1,75 @@
+"""Turning callers' lists into checked arrays, and counting them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from metrics.codes import FAILED, INCONSISTENT, INVALID, Scale
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def as_codes(values: ArrayLike, scale: Scale | None = None) -> Ints:
+    codes = np.asarray(values, dtype=np.int64)
+    if codes.size and (codes.min() < FAILED or (scale is not None and codes.max() >= scale.size)):
+        raise ValueError("A code lies outside the scale.")
+    return codes
+
+
+def aligned(*columns: ArrayLike, scale: Scale | None = None) -> list[Ints]:
+    """Columns of codes that describe the same rows."""
+    arrays = [as_codes(column, scale) for column in columns]
+    if len({array.shape for array in arrays}) > 1:
+        raise ValueError("The columns differ in length.")
+    return arrays
+
+
+def numbered(keys: ArrayLike) -> tuple[NDArray[Any], Ints]:
+    """The distinct keys in order, and each row's position among them."""
+    distinct, index = np.unique(np.asarray(keys), return_inverse=True)
+    return distinct, index.astype(np.int64, copy=False)
+
+
+def group_numbers(groups: ArrayLike | None, rows: int) -> Ints:
+    if groups is None:
+        return np.arange(rows)
+    index = numbered(groups)[1]
+    if len(index) != rows:
+        raise ValueError("There must be one group for each row.")
+    return index
+
+
+def answered(outcomes: Ints) -> Mask:
+    """Where a judge replied, whether or not the reply was usable."""
+    return (outcomes >= 0) | (outcomes == INCONSISTENT) | (outcomes == INVALID)
+
+
+def scored(outcomes: Ints, scale: Scale) -> Mask:
+    """Where an outcome enters kappa. One that is not a label has no distance on an ordered scale."""
+    return outcomes >= 0 if scale.ordered else answered(outcomes)
+
+
+def as_columns(outcomes: Ints, scale: Scale) -> tuple[Ints, int]:
+    """Each outcome's column in a table, and the table's width: the labels, then any other outcome that occurs."""
+    columns, width = outcomes.copy(), scale.size
+    for code in (INCONSISTENT, INVALID):
+        if (found := outcomes == code).any():
+            columns[found] = width
+            width += 1
+    return columns, width
+
+
+def tally(indices: tuple[Ints, ...], shape: tuple[int, ...], weights: Floats | None = None) -> Floats:
+    """A table of the given shape, counting the rows that fall in each cell."""
+    flat = np.ravel_multi_index(indices, shape)
+    return np.bincount(flat, weights, minlength=math.prod(shape)).reshape(shape).astype(np.float64, copy=False)
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """``top / bottom``, NaN where the bottom is zero. NaN marks "undefined" inside this package and never leaves it."""
+    # The margin absorbs what subtracting fractional counts leaves behind.
+    return np.asarray(np.divide(top, np.where(np.greater(bottom, 1e-9), bottom, np.nan)), dtype=np.float64)

@@ -1,0 +1,22 @@
+"""How labels and outcomes are written as integers."""
+
+from dataclasses import dataclass
+
+A, B, TIE = 0, 1, 2
+
+MISSING = -1
+INCONSISTENT = -2
+INVALID = -3
+FAILED = -4
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The declared labels, used or not, coded 0 to ``size - 1``. On an ordered scale a near miss counts for less."""
+
+    size: int
+    ordered: bool = False
+
+    def __post_init__(self) -> None:
+        if self.size < 1:
+            raise ValueError("A scale needs at least one label.")

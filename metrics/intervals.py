@@ -1,0 +1,70 @@
+"""The two sources of every interval: Gamma draws of a table's cells, and leaving out one group at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from metrics.arrays import Floats, Ints, numbered
+from metrics.figure import Figure
+
+DRAWS = 2000
+MAX_BLOCKS = 2000
+Z = float(ndtri(0.975))
+
+Bounds = tuple[float, float]
+
+
+def gamma_draws(counts: Floats, seed: int, prior: Floats | None = None) -> Floats:
+    """Tables that could have given these counts: ``Gamma(count + 1/cells)`` in each cell, stacked on a first axis.
+
+    The prior adds one item in all, which keeps an empty cell possible and so an interval from shrinking to a point.
+    """
+    shape = counts + (1 / counts.size if prior is None else prior)
+    return np.random.default_rng(seed).standard_gamma(shape, size=(DRAWS, *counts.shape))
+
+
+def percentiles(draws: Floats) -> Bounds:
+    low, high = np.percentile(draws[np.isfinite(draws)], [2.5, 97.5])
+    return float(low), float(high)
+
+
+def blocks(groups: Ints, seed: int) -> tuple[Ints, int]:
+    """The unit left out with each row, and the number of units.
+
+    A unit is a group. Past MAX_BLOCKS, groups are dealt at random into that many, which fixes the cost and moves
+    the standard error by about 2%.
+    """
+    distinct, index = numbered(groups)
+    if len(distinct) <= MAX_BLOCKS:
+        return index, len(distinct)
+    return np.random.default_rng(seed).permutation(len(distinct))[index] % MAX_BLOCKS, MAX_BLOCKS
+
+
+def jackknife_margin(left_out: Floats) -> float:
+    """Half an interval's width: ``t(G-1) * sqrt((G-1) * var(left_out))``. Zero with fewer than two defined values."""
+    values = left_out[np.isfinite(left_out)]
+    freedom = len(values) - 1
+    return float(stdtrit(freedom, 0.975) * np.sqrt(freedom * values.var())) if freedom > 0 else 0.0
+
+
+def stretched(
+    value: float,
+    n: int,
+    *,
+    statistic: Callable[[Floats], Floats],
+    counts: Floats,
+    left_out: Floats,
+    seed: int,
+    prior: Floats | None = None,
+    bounds: Bounds = (-1.0, 1.0),
+) -> Figure:
+    """The figure for a statistic over several raters.
+
+    Gamma draws of the raters' pooled ``counts`` give the interval its shape and its least width. They take rows to
+    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread.
+    """
+    errors = statistic(gamma_draws(counts, seed, prior)) - statistic(counts)
+    stretch = max(1.0, jackknife_margin(left_out) / max(Z * float(np.nanstd(errors)), 1e-12))
+    below, above = percentiles(errors)
+    return Figure.of(value, max(bounds[0], value + stretch * below), min(bounds[1], value + stretch * above), n)

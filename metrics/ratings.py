@@ -1,0 +1,112 @@
+"""People's labels in long form, and the comparisons between two people that they hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from metrics.arrays import Ints, Mask, aligned, as_codes, group_numbers, numbered
+from metrics.codes import MISSING, Scale
+
+NO_OVERLAP = "No item has been labelled by two people yet."
+
+
+@dataclass(frozen=True, eq=False)
+class Comparisons:
+    """One row for every two labels on the same item. ``pair`` is ``first annotator * annotators + second``."""
+
+    item: Ints
+    group: Ints
+    pair: Ints
+    first: Ints
+    second: Ints
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def where(self, keep: Mask | Ints) -> Comparisons:
+        return Comparisons(self.item[keep], self.group[keep], self.pair[keep], self.first[keep], self.second[keep])
+
+    @cached_property
+    def per_item(self) -> Ints:
+        counts = np.bincount(self.item)
+        return counts[counts > 0]
+
+    @property
+    def items(self) -> int:
+        return len(self.per_item)
+
+    @property
+    def worth(self) -> float:
+        """Half the number of labels: three people on an item make three comparisons, but not independent ones."""
+        return float((1 + np.sqrt(1 + 8 * self.per_item)).sum() / 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """Labels sorted by item, then annotator. Build it once, with ``from_labels``, and pass it to each statistic.
+
+    ``item`` and ``annotator`` are positions in ``item_ids`` and ``annotator_ids``, which hold the caller's own keys.
+    """
+
+    scale: Scale
+    item_ids: NDArray[Any]
+    annotator_ids: NDArray[Any]
+    item: Ints
+    annotator: Ints
+    code: Ints
+    group: Ints
+
+    @classmethod
+    def from_labels(
+        cls, items: ArrayLike, annotators: ArrayLike, codes: ArrayLike, scale: Scale, *, groups: ArrayLike | None = None
+    ) -> Ratings:
+        """From one row for each label. Keys are integers or strings; a person has at most one label on an item."""
+        code = as_codes(codes, scale)
+        (item_ids, item), (annotator_ids, annotator) = numbered(items), numbered(annotators)
+        aligned(code, item, annotator)
+        keys = item * len(annotator_ids) + annotator
+        order = np.argsort(keys, kind="stable")
+        order = order[code[order] >= 0]
+        if (np.diff(keys[order]) == 0).any():
+            raise ValueError("An annotator has two labels on one item.")
+        group = item if groups is None else group_numbers(groups, len(code))
+        return cls(scale, item_ids, annotator_ids, item[order], annotator[order], code[order], group[order])
+
+    @classmethod
+    def from_matrix(cls, matrix: ArrayLike, scale: Scale, *, groups: ArrayLike | None = None) -> Ratings:
+        """From a row for each item and a column for each annotator, MISSING in the gaps. Keys are positions."""
+        codes = np.atleast_2d(as_codes(matrix, scale))
+        items, annotators = np.indices(codes.shape).reshape(2, -1)
+        group = None if groups is None else group_numbers(groups, len(codes))[items]
+        return cls.from_labels(items, annotators, codes.ravel(), scale, groups=group)
+
+    @cached_property
+    def labels_on(self) -> Ints:
+        """The number of labels on each item."""
+        return np.bincount(self.item, minlength=len(self.item_ids))
+
+    @cached_property
+    def comparisons(self) -> Comparisons:
+        rows = np.arange(len(self.item))
+        later = np.cumsum(self.labels_on)[self.item] - rows - 1
+        left = np.repeat(rows, later)
+        right = left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
+        pair = self.annotator[left] * len(self.annotator_ids) + self.annotator[right]
+        return Comparisons(self.item[left], self.group[left], pair, self.code[left], self.code[right])
+
+    def by_item(self, items: ArrayLike, outcomes: ArrayLike) -> Ints:
+        """A judge's outcomes, keyed like the labels, laid out by item position; MISSING where it has none."""
+        keys, codes = np.asarray(items), as_codes(outcomes, self.scale)
+        if keys.shape != codes.shape:
+            raise ValueError("There must be one outcome for each item.")
+        result = np.full(len(self.item_ids), MISSING)
+        if len(keys) and len(result):
+            position = np.searchsorted(self.item_ids, keys).clip(max=len(result) - 1)
+            known = self.item_ids[position] == keys
+            result[position[known]] = codes[known]
+        return result

@@ -1,0 +1,76 @@
+"""Whether a sample is large and even enough to trust, and how much larger it should be."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from metrics.codes import A, B
+from metrics.figure import Figure
+
+MIN_ITEMS = 100
+MIN_GROUPS = 30
+MIN_RAREST = 10
+MAX_SLOT_SHARE = 0.7
+MIN_AUDIT = 30
+DEFAULT_AUDIT = 50
+MIN_SHARED = 10
+
+
+@dataclass(frozen=True)
+class SampleWarning:
+    kind: Literal["few_items", "few_groups", "rare_label", "one_slot"]
+    message: str
+
+
+def labels_needed(figure: Figure, width: float) -> int | None:
+    """Items needed in all for an interval ``width`` wide: ``n * (width now / width)^2``, rounded up.
+
+    None when the figure is undefined. Subtract ``figure.n`` for the number still to label.
+    """
+    if not width > 0:
+        raise ValueError("The target width must be above zero.")
+    if figure.low is None or figure.high is None:
+        return None
+    return math.ceil(round(figure.n * ((figure.high - figure.low) / width) ** 2, 6))
+
+
+def sample_warnings(
+    counts: Sequence[int], names: Sequence[str], *, groups: int | None = None, pairs: bool = False
+) -> list[SampleWarning]:
+    """What weakens a sample with ``counts[code]`` items of the label ``names[code]``, in ``groups`` groups.
+
+    A label that nothing has is not rare, since an unused tie or scale point is normal, unless only one is in use.
+    """
+    n = sum(counts)
+    if not n:
+        return []
+    found = []
+    if n < MIN_ITEMS:
+        text = f"With fewer than {MIN_ITEMS} items (this has {n}), treat the result as a smoke test."
+        found.append(SampleWarning("few_items", text))
+    if groups is not None and groups < min(MIN_GROUPS, n):
+        text = (
+            f"These items come from fewer than {MIN_GROUPS} different questions ({groups}), "
+            "so they say less than their number suggests."
+        )
+        found.append(SampleWarning("few_groups", text))
+    labels = list(zip(counts, names, strict=True))
+    used = [label for label in labels if label[0]]
+    count, name = min(used if len(used) > 1 else labels, key=lambda label: label[0])
+    if count < MIN_RAREST:
+        text = f"The label {name} is on fewer than {MIN_RAREST} items ({count}), so little is known about it."
+        found.append(SampleWarning("rare_label", text))
+    if pairs:
+        found.extend(_slot_warnings(counts[A], counts[B]))
+    return found
+
+
+def _slot_warnings(a: int, b: int) -> list[SampleWarning]:
+    if max(a, b) <= MAX_SLOT_SHARE * (a + b):
+        return []
+    text = (
+        f"Gold is answer {'A' if a > b else 'B'} on {max(a, b) / (a + b):.0%} of the pairs with a winner, "
+        "so in one order a judge that favours that slot looks better than it is."
+    )
+    return [SampleWarning("one_slot", text)]
