@@ -1,0 +1,42 @@
+"""Opening a file as a table. Its first bytes say what it is, since names are often wrong."""
+
+from pathlib import Path
+
+from labeller.errors import Refusal
+from labeller.files.parquet import read_parquet
+from labeller.files.table import Known, Limits, Table, quoted, size
+from labeller.files.text import read_text
+from labeller.files.workbook import read_workbook
+
+NOT_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as xlsx or CSV, with no password",
+    b"\x1f\x8b": "compressed. Unpack it first",
+    b"%PDF": "a PDF. Export the table as CSV, JSON, xlsx or Parquet",
+}
+
+
+def check_size(length: int, limits: Limits) -> None:
+    if length > limits.file_bytes:
+        raise Refusal(
+            f"The file is larger than {size(limits.file_bytes)}. Split it, or raise ADJUDICA_IMPORT_FILE_BYTES."
+        )
+    if not length:
+        raise Refusal("The file is empty. Export it again.")
+
+
+def open_table(path: Path, *, limits: Limits, known: Known, encoding: str = "", sheet: str = "") -> Table:
+    """`known` says whether a column's name means something to the caller, which is how the header is found."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4)
+    except OSError as error:
+        raise Refusal(f"{quoted(path.name)} cannot be read: {error.strerror}.") from None
+    check_size(path.stat().st_size, limits)
+    for signature, advice in NOT_TABLES.items():
+        if start.startswith(signature):
+            raise Refusal(f"The file is {advice}.")
+    if start == b"PK\x03\x04":
+        return read_workbook(path, limits, known, sheet)
+    if start == b"PAR1":
+        return read_parquet(path, limits)
+    return read_text(path, path.suffix.lower(), limits, known, encoding)

@@ -1,0 +1,144 @@
+"""What every reader gives: numbered rows of plain values, within the limits."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, time
+from typing import Any, Self
+
+from labeller.errors import Refusal
+
+Row = dict[str, Any]
+Rows = Iterator[tuple[int, Row]]
+Known = Callable[[str], bool]
+MEGABYTE = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int = 2048 * MEGABYTE
+    rows: int = 2_000_000
+    field_bytes: int = MEGABYTE
+    depth: int = 50
+    unpacked_bytes: int = 512 * MEGABYTE
+
+    @property
+    def row_characters(self) -> int:
+        """How much is read in search of the end of one row."""
+        return 32 * self.field_bytes
+
+    def too_many_rows(self) -> Refusal:
+        return Refusal(f"The file has more than {self.rows:,} rows. Split it, or raise ADJUDICA_IMPORT_ROWS.")
+
+    def too_long(self, place: str) -> Refusal:
+        return Refusal(
+            f"{place}: a value is longer than {size(self.field_bytes)}. "
+            "Shorten it, or raise ADJUDICA_IMPORT_FIELD_BYTES."
+        )
+
+    def too_deep(self, place: str) -> Refusal:
+        return Refusal(f"{place}: values are nested more than {self.depth} deep. Flatten them.")
+
+
+@dataclass
+class Table:
+    """Rows that can be read any number of times. `done` is the share of the file read so far."""
+
+    format: str
+    limits: Limits
+    read: Callable[["Table"], Rows]
+    notes: list[str] = field(default_factory=list)
+    done: float = 0.0
+
+    def rows(self) -> Rows:
+        for count, (number, row) in enumerate(self.read(self)):
+            if count >= self.limits.rows:
+                raise self.limits.too_many_rows()
+            yield number, _plain_row(row, number, self.limits)
+
+
+def table_of(rows: Iterable[Mapping[str, Any]], limits: Limits) -> Table:
+    """A table of rows that are already in memory."""
+    held = list(rows)
+    return Table("rows", limits, lambda _: enumerate(held, 1))  # type: ignore[arg-type]
+
+
+class Written(float):
+    """A JSON number that remembers its spelling, since an answer of 4.50 is not the answer 4.5."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def size(count: int) -> str:
+    for unit, scale in (("GB", 1024 * MEGABYTE), ("MB", MEGABYTE), ("kB", 1024)):
+        if count >= scale:
+            return f"{count / scale:.4g} {unit}"
+    return f"{count} bytes"
+
+
+def quoted(value: object) -> str:
+    """Someone's text as a message shows it: short, on one line, and with no control characters."""
+    text = str(value)
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:60])
+    return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+class _TooLong(Exception):
+    pass
+
+
+class _TooDeep(Exception):
+    pass
+
+
+def _plain_row(row: object, number: int, limits: Limits) -> Row:
+    if not isinstance(row, Mapping):
+        raise Refusal(f'Row {number} is {quoted(row)}, not an object. Write each row like {{"question": "…"}}.')
+    plain: Row = {}
+    safe_length = limits.field_bytes
+    for name, value in row.items():
+        try:
+            if type(name) is not str or not name.isascii():
+                name = _plain(str(name), 0, limits)
+            if type(value) is str and value.isascii() and len(value) <= safe_length:
+                plain[name] = value
+            else:
+                plain[name] = _plain(value, 1, limits)
+        except _TooLong:
+            raise limits.too_long(f"Row {number}, column {quoted(name)}") from None
+        except _TooDeep:
+            raise limits.too_deep(f"Row {number}, column {quoted(name)}") from None
+    return plain
+
+
+def _plain(value: Any, depth: int, limits: Limits) -> Any:
+    """The value in JSON's types, such that any database can store it."""
+    if isinstance(value, str):
+        try:
+            length = len(value.encode())
+        except UnicodeEncodeError:
+            # Half an emoji, as left by a logger that cut a text short.
+            return _plain(value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), depth, limits)
+        if length > limits.field_bytes:
+            raise _TooLong
+        return value
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return value
+        return None if math.isnan(value) else getattr(value, "text", str(value))
+    if isinstance(value, Mapping | list | tuple):
+        if depth >= limits.depth:
+            raise _TooDeep
+        if isinstance(value, Mapping):
+            return {_plain(str(key), 0, limits): _plain(part, depth + 1, limits) for key, part in value.items()}
+        return [_plain(part, depth + 1, limits) for part in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return _plain(value.decode(errors="replace") if isinstance(value, bytes) else str(value), depth, limits)
