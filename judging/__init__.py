@@ -1,0 +1,1 @@
+"""The judges' side of the loop: endpoints, judges, runs, calls, reports and gates."""

@@ -1,2 +1,2 @@
 class Refusal(Exception):
-    """A request that cannot be met, with a message for the person who made it."""
+    """Bad input or a step that cannot be taken now. Its message tells the user the cause and the fix."""

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+UV ?= uv
+PORT ?= 8000
+BIN := $(VENV)/bin
+# Checks load the settings, which make a data folder: keep that out of the user's own.
+SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
+
+.PHONY: demo test lint migrations lock
+
+demo: $(VENV)/installed
+	ADJUDICA_HOME=$${ADJUDICA_HOME:-.demo} $(BIN)/python -m adjudica demo --port $(PORT)
+
+test: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy
+	PYTHONPATH=. $(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Until the first release each app has one migration, written afresh.
+migrations:
+	rm -f labeller/migrations/0*.py judging/migrations/0*.py
+	ADJUDICA_HOME=$$(mktemp -d) $(BIN)/python manage.py makemigrations --no-header labeller judging
+
+lock:
+	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
+	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev \
+		-c requirements.txt -o requirements-dev.txt
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Adjudica needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -r requirements.txt
+	$(BIN)/python -m pip install -q --no-deps -e .
+	touch $@
+
+$(VENV)/installed-dev: requirements-dev.txt $(VENV)/installed
+	$(BIN)/python -m pip install -q -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,3 @@
+from adjudica.cli import main
+
+main()

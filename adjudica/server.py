@@ -1,0 +1,33 @@
+"""The web server."""
+
+import signal
+import sys
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from waitress import create_server
+
+from labeller.errors import Refusal
+
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Server:
+    """Listens from the moment it is made, so that links printed before `run` already work."""
+
+    def __init__(self, host: str, port: int) -> None:
+        try:
+            self._waitress = create_server(
+                get_wsgi_application(), host=host, port=port, threads=8, ident="Adjudica", max_request_body_size=1 << 40
+            )
+        except (OSError, ValueError) as error:
+            raise Refusal(f"Cannot listen on {host}:{port}: {error}. Choose another address with --port.") from error
+        if host not in EVERY_ADDRESS:
+            settings.ALLOWED_HOSTS.append(host)
+        shown = "localhost" if host in EVERY_ADDRESS else host
+        self.url = settings.ADJUDICA_URL or f"http://{shown}:{getattr(self._waitress, 'effective_port', port)}"
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        print(f"Adjudica is at {self.url}/ (Ctrl-C stops it)", flush=True)
+        self._waitress.run()

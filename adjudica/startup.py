@@ -1,0 +1,21 @@
+"""Bringing Django up in a command, with the database created and migrated."""
+
+import os
+
+import django
+from django.conf import settings
+from django.core.files import locks
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+
+def open_site() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adjudica.settings")
+    django.setup()
+    # Two commands may meet an empty folder at once.
+    with (settings.ADJUDICA_HOME / "migrate.lock").open("w") as lock:
+        locks.lock(lock, locks.LOCK_EX)
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False)

@@ -1,0 +1,64 @@
+"""Blindness for people who can open lists and reports.
+
+Whatever shows a member an item's id, labels, gold, verdicts or hidden columns takes its items from `visible` and calls
+`expose` on those it shows. That holds for a list filtered by such a value too: being in it gives the value away.
+Figures over many items are shown freely.
+"""
+
+from collections.abc import Iterable
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from labeller.batches import batches
+from labeller.cases import SAMPLED
+from labeller.models import Annotator, Assignment, Case, Exposure, Item, Label, Member, Source
+
+
+def exposed_to(annotator: Annotator | int, item: str = "pk") -> Exists:
+    return Exists(Exposure.objects.filter(annotator=annotator, item=OuterRef(item)))
+
+
+def annotated_by(annotator: Annotator | int, item: str = "pk") -> Exists:
+    return Exists(Label.objects.filter(annotator=annotator, item=OuterRef(item), case=None))
+
+
+def needs_label_from(annotator: Annotator) -> Q:
+    """On cases: this person labels it before the reveal. Someone who annotated a disputed item has done so already."""
+    return Q(reason__in=SAMPLED) | ~annotated_by(annotator, "item")
+
+
+def concealed_from(member: Member) -> Q:
+    """On items: this member may still be asked to label it blind, and has not seen its hidden side."""
+    me = member.annotator
+    reviewable = Case.objects.filter(needs_label_from(me), item=OuterRef("pk"), state=Case.State.OPEN, blind_label=None)
+    may_be_given = Q(Exists(reviewable))
+    if member.takes_items:
+        in_its_round = {"annotator": me, "item": OuterRef("pk"), "round": OuterRef("round")}
+        labelled = Exists(Label.objects.filter(**in_its_round))
+        declined = Exists(Assignment.objects.filter(**in_its_round, state=Assignment.State.DECLINED))
+        in_queue = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+        may_be_given |= in_queue & ~labelled & ~declined
+    return may_be_given & ~exposed_to(me)
+
+
+def visible(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:
+    return items.filter(~concealed_from(member))
+
+
+def concealed(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:
+    return items.filter(concealed_from(member))
+
+
+def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Exposure.How.PAGE) -> None:
+    """Record that a member is shown these items' hidden side. Their later labels on them are marked not blind."""
+    seen = Exposure.objects.filter(annotator=member.annotator)
+    for batch in batches(item_ids):
+        if new := set(batch) - set(seen.filter(item__in=batch).values_list("item", flat=True)):
+            rows = (Exposure(annotator=member.annotator, item_id=item_id, how=how) for item_id in new)
+            Exposure.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def reveal(*, member: Member, items: QuerySet[Item]) -> None:
+    """The deliberate step that shows concealed items."""
+    item_ids = list(concealed(member, items).values_list("pk", flat=True))
+    expose(member=member, item_ids=item_ids, how=Exposure.How.REVEAL)

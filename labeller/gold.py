@@ -1,0 +1,58 @@
+"""Writing gold, and reading it as of any version."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from labeller.batches import batches
+from labeller.locking import locked
+from labeller.models import Annotator, GoldEntry, Item, Project, Ruling, Source
+
+FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.SINGLE)
+
+
+@dataclass(frozen=True)
+class Change:
+    item_id: int
+    value: str
+    source: str
+
+
+def record(
+    project: Project,
+    changes: Sequence[Change],
+    *,
+    by: Annotator | None = None,
+    reason: str = "",
+    ruling: Ruling | None = None,
+    same_version: bool = False,
+) -> None:
+    """Write these changes as a new gold version, or as more of the newest one within the transaction that made it."""
+    if not changes:
+        return
+    with locked(project):
+        if not same_version:
+            project.gold_version += 1
+            project.save(update_fields=["gold_version"])
+        common = {"project": project, "version": project.gold_version, "by": by, "reason": reason, "ruling": ruling}
+        GoldEntry.objects.bulk_create(GoldEntry(**vars(change), **common) for change in changes)
+        alike = defaultdict(list)
+        for change in changes:
+            alike[change.value, change.source].append(change.item_id)
+        for (value, source), item_ids in alike.items():
+            for batch in batches(item_ids):
+                Item.objects.filter(pk__in=batch).update(gold=value, gold_source=source)
+
+
+def entries_at(project: Project, version: int) -> QuerySet[GoldEntry]:
+    """Each item's newest entry as of a version. Withdrawn and excluded items have an empty value."""
+    entries = GoldEntry.objects.filter(version__lte=version)
+    later = entries.filter(item=OuterRef("item"), pk__gt=OuterRef("pk"))
+    return entries.filter(~Exists(later), project=project)
+
+
+def unresolved(project: Project) -> QuerySet[Item]:
+    """The conflicts that still lack gold."""
+    return project.items.filter(state=Item.State.CONFLICT, gold="").exclude(gold_source=Source.EXCLUDED)

@@ -1,0 +1,79 @@
+"""Who belongs to a project, and whose labels count."""
+
+from itertools import count
+
+from django.contrib.auth.models import User
+
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Annotator, Assignment, Case, Event, Member, Project, Role
+from labeller.settling import settle, settle_all
+
+
+def join(*, project: Project, user: User, role: Role) -> Member:
+    """Give a user a role. Imported labels under the same name become theirs, so they are not asked twice."""
+    with locked(project):
+        member = project.members.filter(user=user).first()
+        if member is None:
+            return Member.objects.create(project=project, user=user, role=role, annotator=_annotator(project, user))
+        if member.role != role:
+            _keep_an_owner(member)
+            member.role = role
+            member.save(update_fields=["role"])
+        return member
+
+
+def _annotator(project: Project, user: User) -> Annotator:
+    project_names = project.annotators.all()
+    if known := project_names.filter(user=user).first():
+        return known
+    if project_names.filter(name=user.username, user=None, simulated=False).update(user=user):
+        return project_names.get(user=user)
+    names = (user.username if n == 1 else f"{user.username} ({n})" for n in count(1))
+    name = next(name for name in names if not project_names.filter(name=name).exists())
+    return Annotator.objects.create(project=project, user=user, name=name)
+
+
+def _keep_an_owner(member: Member) -> None:
+    if member.is_owner and not member.project.members.filter(role=Role.OWNER).exclude(pk=member.pk).exists():
+        raise Refusal("This is the project's only owner. Make someone else an owner first.")
+
+
+def remove_member(*, member: Member) -> None:
+    """End someone's access. Their labels stay, and what they held goes back in the queue."""
+    with locked(member.project):
+        _keep_an_owner(member)
+        member.delete()
+        Case.objects.filter(holder=member.annotator, state=Case.State.OPEN).update(holder=None, held_until=None)
+        _release(member.annotator)
+
+
+def set_labelling(*, member: Member, labels: bool) -> None:
+    """Someone who does not label sees every item's hidden side without a reveal."""
+    with locked(member.project):
+        member.labels = labels
+        member.save(update_fields=["labels"])
+        if not labels:
+            _release(member.annotator)
+
+
+def set_aside(*, annotator: Annotator, aside: bool, by: str) -> None:
+    """Leave an annotator's labels out of agreement and gold, or bring them back. Nothing is deleted."""
+    project = annotator.project
+    with locked(project):
+        annotator.set_aside = aside
+        annotator.save(update_fields=["set_aside"])
+        action = "set aside" if aside else "brought back"
+        Event.objects.create(project_slug=project.slug, by=by, action=action, detail=annotator.name)
+        _release(annotator)
+    settle_all(project, project.items.filter(pk__in=annotator.labels.values("item")))
+
+
+def _release(annotator: Annotator) -> None:
+    """Free this person's place in the queue, and open cases for skipped items that were waiting for them."""
+    project = annotator.project
+    held = annotator.assignments.filter(state=Assignment.State.OPEN)
+    declined = Assignment.objects.filter(annotator__project=project, state=Assignment.State.DECLINED)
+    item_ids = {*held.values_list("item", flat=True), *declined.values_list("item", flat=True)}
+    held.update(state=Assignment.State.LAPSED)
+    settle(project, item_ids)

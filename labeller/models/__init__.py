@@ -1,0 +1,35 @@
+"""The records of people's work. Labels, skips, gold entries and rulings are only ever added."""
+
+from labeller.models.accounts import ApiToken, Event, SignInLink
+from labeller.models.cases import Case, Draw, Ruling
+from labeller.models.gold import GoldEntry, GoldName, Source
+from labeller.models.imports import Import
+from labeller.models.items import Content, Item
+from labeller.models.labels import Assignment, Exposure, Label, Queue, Skip
+from labeller.models.projects import Annotator, Member, Project, Role, Round, Rubric
+
+__all__ = [
+    "Annotator",
+    "ApiToken",
+    "Assignment",
+    "Case",
+    "Content",
+    "Draw",
+    "Event",
+    "Exposure",
+    "GoldEntry",
+    "GoldName",
+    "Import",
+    "Item",
+    "Label",
+    "Member",
+    "Project",
+    "Queue",
+    "Role",
+    "Round",
+    "Rubric",
+    "Ruling",
+    "SignInLink",
+    "Skip",
+    "Source",
+]

@@ -1,0 +1,42 @@
+from django.contrib.auth.models import User
+from django.db import models
+
+from labeller.fields import AnyTextField
+
+
+class SignInLink(models.Model):
+    """A link that works once. Only a hash of its secret is kept."""
+
+    class Purpose(models.TextChoices):
+        SET_UP = "set-up"
+        INVITATION = "invitation"
+        RESET = "reset"
+        DEMO = "demo"
+
+    digest = models.CharField(max_length=64, unique=True)
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    project = models.ForeignKey("Project", models.CASCADE, null=True, related_name="+")
+    expires_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True)
+
+
+class ApiToken(models.Model):
+    """Only a hash of the token is kept, with its first characters to tell it by."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(max_length=12)
+    name = AnyTextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    revoked_at = models.DateTimeField(null=True)
+
+
+class Event(models.Model):
+    """The log of deliberate acts that remove or overrule people's work. It outlives what it speaks of."""
+
+    project_slug = models.SlugField(blank=True)
+    by = AnyTextField(blank=True)
+    action = models.CharField(max_length=32)
+    detail = AnyTextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,71 @@
+import secrets
+
+from django.db import models
+from django.db.models import Q
+
+from labeller.fields import AnyJSONField, AnyTextField
+from labeller.models.gold import Source
+from labeller.models.projects import Project, Round
+
+
+def random_position() -> int:
+    return secrets.randbits(48)
+
+
+class Content(models.Model):
+    """All of an item that an annotator or a judge may see, and nothing else."""
+
+    question = AnyTextField(blank=True, help_text="For a conversation, its transcript.")
+    turns = AnyJSONField(null=True, help_text="For a conversation, a list of {role, content}.")
+    context = AnyTextField(blank=True)
+    answer_a = AnyTextField(blank=True, help_text="A single item's answer is kept here.")
+    answer_b = AnyTextField(blank=True)
+
+
+class Item(models.Model):
+    """The hidden side of an item, kept light so that queues and reports never read its text."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting", "Needs labels"
+        AGREED = "agreed", "Annotators agree"
+        CONFLICT = "conflict", "Annotators differ"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="items")
+    content = models.OneToOneField(Content, models.PROTECT, related_name="item")
+    source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="items")
+    position = models.BigIntegerField(default=random_position)
+
+    # Written by gold.record alone: the newest gold entry.
+    gold = models.CharField(max_length=60, blank=True)
+    gold_source = models.CharField(max_length=16, blank=True, choices=Source)
+
+    # Written by settling.settle alone, from the item's labels and assignments. The defaults describe an untouched item.
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
+    label_count = models.PositiveIntegerField(default=0)
+    offered = models.BooleanField(default=True, help_text="Whether a place is free for another annotator.")
+    holders = models.TextField(blank=True, help_text="Who has had it in this round, as ',3,7,'.")
+    round = models.ForeignKey(
+        Round, models.CASCADE, null=True, related_name="+", db_index=False, help_text="Null until first touched."
+    )
+
+    length_a = models.PositiveIntegerField(default=0)
+    length_b = models.PositiveIntegerField(default=0)
+    split = models.CharField(max_length=16, blank=True)
+    redacted = models.BooleanField(default=False)
+    key = AnyTextField(help_text="The user's id.")
+    digest = models.CharField(max_length=32, help_text="A hash of the content, whichever answer comes first.")
+    group = AnyTextField(help_text="Items of one group are not independent: by default, same question and context.")
+    model_a = AnyTextField(blank=True, help_text="A single item's model is kept here.")
+    model_b = AnyTextField(blank=True)
+    defect = AnyTextField(blank=True)
+    meta = AnyJSONField(default=dict, help_text="The file's other columns.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_item_an_id")]
+        indexes = [
+            models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
+        ]
+
+    @property
+    def excluded(self) -> bool:
+        return self.gold_source == Source.EXCLUDED

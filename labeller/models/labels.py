@@ -1,0 +1,102 @@
+import secrets
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from labeller.fields import AnyJSONField, AnyTextField
+from labeller.models.items import Item
+from labeller.models.projects import Annotator, Round
+
+
+def new_token() -> str:
+    return secrets.token_hex(16)
+
+
+class Queue(models.TextChoices):
+    LABEL = "label"
+    REVIEW = "review"
+
+
+class Assignment(models.Model):
+    """One item handed to one person. Its token is all that their browser knows it by."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        LAPSED = "lapsed"
+        LABELLED = "labelled"
+        SKIPPED = "skipped"  # It may come back at the end.
+        DECLINED = "declined"  # Flagged, or skipped again: it never comes back.
+
+    token = models.CharField(max_length=32, unique=True, default=new_token)
+    annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="assignments", db_index=False)
+    item = models.ForeignKey(Item, models.CASCADE, related_name="assignments")
+    round = models.ForeignKey(Round, models.CASCADE, related_name="+", db_index=False)
+    case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="assignments")
+    queue = models.CharField(max_length=8, choices=Queue)
+    order = models.CharField(max_length=2)
+    state = models.CharField(max_length=8, choices=State, default=State.OPEN)
+    handed_at = models.DateTimeField()
+    answered_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["annotator", "queue"], condition=Q(state="open"), name="one_open_a_queue"),
+            models.UniqueConstraint(
+                fields=["item", "annotator", "round"], condition=Q(case=None), name="one_assignment_a_round"
+            ),
+            models.UniqueConstraint(
+                fields=["case", "annotator"], condition=Q(case__isnull=False), name="one_assignment_a_case"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["annotator", "queue", "answered_at"], name="assignment_history"),
+            models.Index(fields=["state", "handed_at"], name="assignment_leases"),
+        ]
+
+
+class Label(models.Model):
+    """A person's answer, in stored A/B terms. A change is a new row. One with a case was given in review."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="labels")
+    annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="labels")
+    round = models.ForeignKey(Round, models.CASCADE, related_name="labels")
+    case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="labels")
+    source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="labels")
+    value = models.CharField(max_length=60)
+    order = models.CharField(max_length=2, blank=True, help_text="Empty for an imported label.")
+    blind = models.BooleanField(default=True)
+    seconds = models.FloatField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    failed_criteria = AnyJSONField(default=list)
+    note = AnyTextField(blank=True)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=~Q(value=""), name="label_has_a_value")]
+
+
+class Skip(models.Model):
+    """A person passed an item by, or flagged it."""
+
+    assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="skips")
+    flagged = models.BooleanField(default=False)
+    note = AnyTextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Exposure(models.Model):
+    """The first time that a person was shown an item's hidden side."""
+
+    class How(models.TextChoices):
+        REVEAL = "reveal", "revealed it deliberately"
+        PAGE = "page", "saw it in a list or report"
+        CASE = "case", "saw it in a case"
+        EXPORT = "export", "exported it"
+
+    annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="exposures", db_index=False)
+    item = models.ForeignKey(Item, models.CASCADE, related_name="exposures")
+    how = models.CharField(max_length=8, choices=How)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["annotator", "item"], name="one_exposure")]

@@ -1,0 +1,88 @@
+"""Rubric versions and the rounds that are labelled under them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from labeller.batches import batches
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Assignment, Project, Queue, Round, Rubric
+from labeller.rounds import current_round, new_round
+from labeller.scale import Scale
+from labeller.settling import settle
+
+
+@dataclass(frozen=True)
+class RubricText:
+    instruction: str
+    guidelines: str = ""
+    criteria: list[dict[str, str]] = field(default_factory=list)
+    reference: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.instruction.strip():
+            raise Refusal("The rubric needs its question, such as 'Which answer is more correct?'.")
+        names = [criterion["name"].strip().casefold() for criterion in self.criteria]
+        if "" in names or len(set(names)) < len(names):
+            raise Refusal("Each criterion needs a name of its own.")
+
+    @classmethod
+    def of(cls, rubric: Rubric) -> "RubricText":
+        return cls(rubric.instruction, rubric.guidelines, rubric.criteria, rubric.reference)
+
+
+def default_rubric(scale: Scale) -> RubricText:
+    if scale.is_pair:
+        instruction = "Which answer is better?"
+    elif scale.is_pass_fail:
+        instruction = "Does this answer pass?"
+    else:
+        instruction = "How good is this answer?" if scale.ordinal else "Which label fits this answer?"
+    return RubricText(instruction, "Judge whether the answer is correct and does what was asked.")
+
+
+def current_rubric(project: Project) -> Rubric:
+    return project.rubrics.latest("version")
+
+
+def first_rubric(project: Project, text: RubricText) -> None:
+    rubric = Rubric.objects.create(project=project, version=1, **asdict(text))
+    Round.objects.create(project=project, kind=Round.Kind.ANNOTATION, number=1, rubric=rubric)
+    Round.objects.create(project=project, kind=Round.Kind.REVIEW, number=0, rubric=rubric)
+
+
+def edit_rubric(*, project: Project, text: RubricText) -> Rubric:
+    """Save a new version. Untouched items are labelled under it, in a new round once people have labelled in this one.
+
+    Part-labelled items finish under the version they began with, so that no agreement figure mixes two.
+    """
+    with locked(project):
+        rubric = current_rubric(project)
+        if RubricText.of(rubric) == text:
+            return rubric
+        rubric = Rubric.objects.create(project=project, version=rubric.version + 1, **asdict(text))
+        project.rounds.filter(kind=Round.Kind.REVIEW, number=0).update(rubric=rubric)
+        this_round = current_round(project)
+        if this_round.labels.filter(source_import=None).exists():
+            new_round(project, Round.Kind.ANNOTATION)
+        else:
+            Round.objects.filter(pk=this_round.pk).update(rubric=rubric)
+    return rubric
+
+
+def relabel(*, project: Project, item_ids: Iterable[int]) -> Round:
+    """Queue chosen items again under the newest rubric. Their gold stands until they have their new labels."""
+    ids = list(item_ids)
+    with locked(project):
+        target = current_round(project)
+        if any(target.labels.filter(item__in=batch).exists() for batch in batches(ids)):
+            target = new_round(project, Round.Kind.ANNOTATION)
+    for batch in batches(ids):
+        with locked(project):
+            items = project.items.filter(pk__in=batch)
+            items.update(round=target)
+            waiting = [Assignment.State.OPEN, Assignment.State.SKIPPED]
+            earlier = Assignment.objects.filter(item__in=items, queue=Queue.LABEL, state__in=waiting)
+            earlier.exclude(round=target).update(state=Assignment.State.LAPSED)
+            settle(project, batch)
+    return target

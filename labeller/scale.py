@@ -1,0 +1,85 @@
+"""The labels a project allows, and the mapping between the order shown and the order stored."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from labeller.errors import Refusal
+
+PAIR, SINGLE = "pair", "single"
+A, B, TIE = "A", "B", "tie"
+PASS, FAIL = "PASS", "FAIL"
+AB, BA = "AB", "BA"
+SLOTS = {A: "first", B: "second", TIE: TIE}
+# A judge's outcomes that are not verdicts share a column with the labels.
+RESERVED = ("inconsistent", "invalid", "failed")
+MOST_LABELS = 30
+LONGEST_LABEL = 60
+
+
+def reorder(value: str, order: str) -> str:
+    """Turn a stored label into the slot it was shown in, or back: the mapping is its own inverse."""
+    return {A: B, B: A}.get(value, value) if order == BA else value
+
+
+def plain(text: str) -> str:
+    """A label's spelling without case, padding or a spreadsheet's `.0`."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Scale:
+    kind: str
+    labels: tuple[str, ...]
+    ordinal: bool = False
+
+    @classmethod
+    def declare(cls, kind: str, labels: Sequence[str] = (), *, ordinal: bool = False) -> "Scale":
+        """A checked scale. With no labels it is A, B and tie for pairs, and PASS and FAIL for single answers."""
+        names = [label.strip() for label in labels]
+        spellings = {plain(name) for name in names}
+        if kind == PAIR:
+            if ordinal or spellings not in (set(), {"a", "b"}, {"a", "b", TIE}):
+                raise Refusal("Pairs take the labels A and B, with or without tie. They have no ordered scale.")
+            return cls(PAIR, (A, B) if spellings == {"a", "b"} else (A, B, TIE))
+        if kind != SINGLE:
+            raise Refusal(f"A project holds pairs or single answers, not {kind!r}.")
+        if not ordinal and spellings in (set(), {"pass", "fail"}):
+            return cls(SINGLE, (PASS, FAIL))
+        if not 2 <= len(names) <= MOST_LABELS or len(spellings) < len(names):
+            raise Refusal(f"Give 2 to {MOST_LABELS} different labels, such as 1,2,3,4,5.")
+        for name in names:
+            if not 0 < len(name) <= LONGEST_LABEL or not name.isprintable():
+                raise Refusal(f"A label is 1 to {LONGEST_LABEL} printable characters, which {name!r} is not.")
+            if plain(name) in RESERVED:
+                raise Refusal(f"{name!r} is the name of a judge's outcome. Choose another word for that label.")
+        return cls(SINGLE, tuple(names), ordinal)
+
+    @property
+    def is_pair(self) -> bool:
+        return self.kind == PAIR
+
+    @property
+    def is_pass_fail(self) -> bool:
+        return self.labels == (PASS, FAIL) and not self.ordinal
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """What an annotator picks from: slots for pairs, since stored A and B stay on the server."""
+        return tuple(SLOTS[label] for label in self.labels) if self.is_pair else self.labels
+
+    def read(self, text: str) -> str | None:
+        """The label that this text spells, or None."""
+        spelling = plain(text)
+        return next((label for label in self.labels if plain(label) == spelling), None)
+
+    def stored(self, choice: str, order: str) -> str:
+        """The label meant by an annotator's choice."""
+        for label, offered in zip(self.labels, self.choices, strict=True):
+            if plain(offered) == plain(choice):
+                return reorder(label, order)
+        raise Refusal(f"{choice!r} is not one of {', '.join(self.choices)}.")
+
+    def shown(self, label: str, order: str) -> str:
+        """The choice that stands for this label in the order shown."""
+        return SLOTS[reorder(label, order)] if self.is_pair else label
