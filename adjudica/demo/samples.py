@@ -1,0 +1,138 @@
+"""The demo's two sample projects, built from the TOML files beside this module.
+
+A model wrote the text. Gold is known by construction: each wrong answer was written around the error in its `flaw`.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import cycle, permutations
+from random import Random
+from typing import Any
+
+Row = dict[str, Any]
+
+_MODELS = ("model-w", "model-x", "model-y", "model-z")
+_BETTER_MODEL = "model-x"
+_RIGHT = ("short_right", "long_right")
+_WRONG = ("short_wrong", "long_wrong")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A project's rubric and its item rows, in the shape that an import reads."""
+
+    slug: str
+    name: str
+    instruction: str
+    guidelines: str
+    criteria: list[dict[str, str]]
+    reference: str
+    defect_criteria: dict[str, str]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class _Answer:
+    text: str
+    model: str
+
+
+@dataclass(frozen=True)
+class _Pair:
+    columns: Row
+    right: _Answer
+    wrong: _Answer
+
+    @property
+    def length_ratio(self) -> float:
+        return len(self.right.text) / len(self.wrong.text)
+
+    def row(self, gold: str) -> Row:
+        a, b = (self.right, self.wrong) if gold == "A" else (self.wrong, self.right)
+        answers = {"answer_a": a.text, "answer_b": b.text, "model_a": a.model, "model_b": b.model}
+        return self.columns | answers | {"gold": gold}
+
+
+def pairs() -> Sample:
+    """Four pairs for each coding question: both of its right answers against both of its wrong ones."""
+    project = _read("coding")
+    questions = [
+        question | {"topic": topic} for topic in project["topics"] for question in _read(f"coding-{topic}")["questions"]
+    ]
+    authors = [dict(zip(_RIGHT + _WRONG, models, strict=True)) for models in _line_ups(len(questions))]
+    rows: list[Row] = []
+    for right in _RIGHT:
+        for wrong in _WRONG:
+            kind = [_pair(question, by, right, wrong) for question, by in zip(questions, authors, strict=True)]
+            rows += _counterbalance(kind)
+    return _sample(project, rows, id_prefix="pair")
+
+
+def replies() -> Sample:
+    """A good reply to each customer question, and a copy of it that holds one planted defect."""
+    project = _read("support")
+    rows: list[Row] = []
+    # Each defect type has six questions, so the better model writes a third of the defective copies of every type.
+    authors = cycle([(_BETTER_MODEL, "model-y"), (_BETTER_MODEL, "model-y"), ("model-y", _BETTER_MODEL)])
+    for question, (good_model, bad_model) in zip(project["questions"], authors, strict=False):
+        good = question["answer"]
+        bad = good.replace(question["replace"], question["with"])
+        columns = _columns(question)
+        rows.append(columns | {"answer": good, "model": good_model, "gold": "PASS", "defect": "", "flaw": ""})
+        rows.append(columns | {"answer": bad, "model": bad_model, "gold": "FAIL", "defect": question["defect"]})
+    return _sample(project, rows, id_prefix="reply")
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("adjudica.demo").joinpath(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _columns(question: dict[str, Any]) -> Row:
+    asked = question["question"]
+    return {
+        "question": asked.strip() if isinstance(asked, str) else asked,
+        "context": question.get("context", "").strip(),
+        "topic": question["topic"],
+        "flaw": question["flaw"],
+    }
+
+
+def _line_ups(count: int) -> list[tuple[str, ...]]:
+    """For each question, the models credited with its right answers and then its wrong ones."""
+    even = list(permutations(_MODELS))
+    favoured = [models for models in even if _BETTER_MODEL in models[: len(_RIGHT)]]
+    deck = even + favoured
+    Random(0).shuffle(deck)
+    return [deck[index % len(deck)] for index in range(count)]
+
+
+def _pair(question: dict[str, Any], authors: dict[str, str], right: str, wrong: str) -> _Pair:
+    return _Pair(
+        columns=_columns(question),
+        right=_Answer(question[right].strip(), authors[right]),
+        wrong=_Answer(question[wrong].strip(), authors[wrong]),
+    )
+
+
+def _counterbalance(kind: list[_Pair]) -> Iterator[Row]:
+    """Alternate gold's slot in order of length ratio, so that no range of ratios leans towards one slot."""
+    for pair, gold in zip(sorted(kind, key=lambda pair: pair.length_ratio), cycle("AB"), strict=False):
+        yield pair.row(gold)
+
+
+def _sample(project: dict[str, Any], rows: list[Row], *, id_prefix: str) -> Sample:
+    # Numbered after shuffling, so that an id gives away nothing about gold.
+    Random(0).shuffle(rows)
+    criteria = project["criteria"]
+    return Sample(
+        slug=project["slug"],
+        name=project["name"],
+        instruction=project["instruction"],
+        guidelines=project["guidelines"].strip(),
+        criteria=[{"name": each["name"], "description": each["description"]} for each in criteria],
+        reference=project.get("reference", "").strip(),
+        defect_criteria={each["defect"]: each["name"] for each in criteria if "defect" in each},
+        rows=[{"id": f"{id_prefix}-{number:03}"} | row for number, row in enumerate(rows, start=1)],
+    )
