@@ -1,0 +1,50 @@
+"""What a judge is asked to give back, and how a slot it names maps to a stored answer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+CRITERION_LABELS = ("PASS", "FAIL")
+_OTHER_SLOT = {"A": "B", "B": "A"}
+
+
+@dataclass(frozen=True)
+class Contract:
+    """The shape of a valid reply. `criteria` is empty unless a verdict on each criterion is asked for."""
+
+    pair: bool
+    labels: tuple[str, ...]
+    ordinal: bool = False
+    criteria: tuple[str, ...] = ()
+    reason_first: bool = True
+
+    @property
+    def verdict_key(self) -> str:
+        return "winner" if self.pair else "verdict"
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The reply's keys, in the order in which the judge is asked to write them."""
+        keys = ("reason", *(("criteria",) if self.criteria else ()), self.verdict_key)
+        return keys if self.reason_first else keys[::-1]
+
+    def schema(self) -> dict[str, Any]:
+        """The reply as a strict JSON schema."""
+        parts = {
+            "reason": {"type": "string"},
+            "criteria": _closed_object({name: _choice(CRITERION_LABELS) for name in self.criteria}),
+            self.verdict_key: _choice(self.labels),
+        }
+        return _closed_object({key: parts[key] for key in self.keys})
+
+
+def across_order(label: str, order: str) -> str:
+    """Turn the slot as shown into the stored answer, or the reverse: under BA, A is B and B is A."""
+    return _OTHER_SLOT.get(label, label) if order == "BA" else label
+
+
+def _choice(labels: tuple[str, ...]) -> dict[str, Any]:
+    return {"type": "string", "enum": list(labels)}
+
+
+def _closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -1,0 +1,98 @@
+"""One attempt at one chat completion. Retrying is the run's business, since it keeps retry times in the database."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import httpx2
+import openai
+
+from judging.provider.dialects import refused_parameter, without_refused
+from judging.provider.replies import Completion, Failure, Fault, classify
+
+PLACEHOLDER_KEY = "no-key"
+CONNECT_SECONDS = 10.0
+LARGEST_REPLY = 8 * 2**20
+SHORTEST_SECRET = 8
+_OWN_HEADERS = {"accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`sent` is the request that really went out, once the parameters in `refused` were dropped or renamed."""
+
+    sent: dict[str, Any]
+    result: Completion | Failure
+    seconds: float
+    refused: frozenset[str]
+
+
+class Provider:
+    """An OpenAI-compatible endpoint. Safe to share between threads; get one from `provider_for`."""
+
+    def __init__(self, base_url: str, key: str, timeout: float) -> None:
+        self._key = key or PLACEHOLDER_KEY
+        self._timeout = timeout
+        self.sdk = openai.OpenAI(
+            base_url=base_url,
+            api_key=self._key,
+            max_retries=0,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            http_client=openai.DefaultHttpxClient(
+                # A redirect would let the vendor choose where this server connects.
+                follow_redirects=False,
+                event_hooks={"request": [self._keep_own_headers]},
+            ),
+        )
+        self._create = self.sdk.chat.completions.with_streaming_response.create
+
+    def complete(self, request: dict[str, Any], refused: Collection[str] = ()) -> Attempt:
+        """Send a request, and send it again without any parameter that the model turns out to refuse."""
+        refused = frozenset(refused)
+        while True:
+            sent, started = without_refused(request, refused), time.monotonic()
+            result = self._send(sent, deadline=started + self._timeout)
+            parameter = refused_parameter(result, sent) if isinstance(result, Failure) else None
+            if parameter is None:
+                return Attempt(sent, result, time.monotonic() - started, refused)
+            refused |= {parameter}
+
+    def _send(self, request: dict[str, Any], *, deadline: float) -> Completion | Failure:
+        try:
+            with self._create(model=request["model"], messages=[], extra_body=request) as response:
+                body = bytearray()
+                # The SDK's timeout is for each read, so only this deadline ends a reply that drips.
+                for piece in response.iter_bytes():
+                    body += piece
+                    if time.monotonic() > deadline:
+                        raise httpx2.ReadTimeout("deadline")
+                    if len(body) > LARGEST_REPLY:
+                        return Failure(Fault.NOT_A_COMPLETION, f"it was larger than {LARGEST_REPLY >> 20} MB")
+                return classify(response.status_code, self._scrub(body.decode(errors="replace")), response.headers)
+        except openai.APIStatusError as error:
+            return classify(error.status_code, self._scrub(error.response.text), error.response.headers)
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
+            if isinstance(cause, httpx2.TimeoutException) and not isinstance(cause, httpx2.ConnectTimeout):
+                return Failure(Fault.TIMEOUT, f"no whole reply in {self._timeout:g} s")
+            return Failure(Fault.UNREACHABLE, self._scrub(f"{self.sdk.base_url}: {cause or error}"))
+        except UnicodeEncodeError:
+            return Failure(Fault.REJECTED, "the item holds characters that cannot be sent as UTF-8")
+
+    def _keep_own_headers(self, request: httpx2.Request) -> None:
+        """The SDK adds headers from OPENAI_* variables, which are not meant for whichever server this is."""
+        for name in {name.lower() for name in request.headers} - _OWN_HEADERS:
+            del request.headers[name]
+        request.headers["Authorization"] = f"Bearer {self._key}"
+
+    def _scrub(self, text: str) -> str:
+        """Vendors quote a wrong key back, and what they say is stored and shown."""
+        return text.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else text
+
+
+@lru_cache(maxsize=32)
+def provider_for(base_url: str, key: str, timeout: float) -> Provider:
+    """One client for each endpoint: making one costs as much as thirty calls."""
+    return Provider(base_url, key, timeout)
