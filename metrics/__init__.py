@@ -19,5 +19,15 @@ Modules (the first three do not import numpy; import the others where they are f
     ratings     Ratings: people's labels in long form
     raters      ceiling, pair_agreements, annotator_agreements, raw_agreement
     panel       krippendorff_alpha, fleiss_kappa, gwet_ac1
-    intervals   the draws and the jackknife that the others share
+    outcomes    combine_orders, swap_slots, count_outcomes, against_gold, self_agreement, changed_rate
+    position    position_bias, first_slot_share
+    length      length_bias (the trap rate)
+    detection   fail_detection, defect_recall
+    preference  self_preference
+    difference  kappa_difference: two judges, prompt versions or dates
+    gap         ceiling_gap
+    alt_test    alt_test
+    audit       draw_review, audited_kappa
+    correction  corrected_rate
+    arrays, intervals, pairwise, triples    what the others share
 """

@@ -43,6 +43,19 @@ def clustered_rate(hits: ArrayLike, trials: ArrayLike, *, undefined: str = NOTHI
     return Figure.of(rate, *_wilson_bounds(rate, effective), n)
 
 
+def rate_difference(first: Figure, second: Figure) -> Figure:
+    """``first - second`` for rates on separate items, from -1 to 1, by Newcombe's method. Undefined if either is."""
+    n = first.n + second.n
+    if first.value is None or first.low is None or first.high is None:
+        return Figure.missing(first.undefined or NOTHING, n)
+    if second.value is None or second.low is None or second.high is None:
+        return Figure.missing(second.undefined or NOTHING, n)
+    value = first.value - second.value
+    below = math.hypot(first.value - first.low, second.high - second.value)
+    above = math.hypot(first.high - first.value, second.value - second.low)
+    return Figure.of(value, value - below, value + above, n)
+
+
 def sign_test(first: int, second: int) -> float | None:
     """The exact two-sided p-value that two counts are equally likely. None when both are 0."""
     if not first + second:

@@ -1,0 +1,96 @@
+"""The Alternative Annotator Test (Calderon, Reichart and Dror, 2025), guarded against constant judges."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr
+from scipy.stats import false_discovery_control
+
+from metrics.arrays import Floats, Ints, Mask, as_columns, numbered, scored, tally
+from metrics.kappa import distances
+from metrics.ratings import Ratings
+
+EPSILONS = {"experts": 0.2, "skilled": 0.15, "crowd": 0.1}
+MIN_ITEMS = 30
+FALSE_DISCOVERY_RATE = 0.05
+PASS_MARK = 0.5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One annotator's result. ``beaten`` means that the judge was shown to be within epsilon of them, or better."""
+
+    annotator: Any
+    n: int
+    advantage: float
+    p_value: float
+    beaten: bool
+
+
+@dataclass(frozen=True)
+class AltTest:
+    """``passed`` is withheld when ``constant_passes``: when always giving one label would have passed too.
+
+    It is ``indicative`` with fewer than three annotators, where "the rest" is a single person.
+    """
+
+    winning_rate: float
+    advantage: float
+    epsilon: float
+    passed: bool
+    constant_passes: bool
+    indicative: bool
+    annotators: tuple[HeldOut, ...]
+
+
+def alt_test(
+    ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, *, epsilon: float = EPSILONS["experts"]
+) -> AltTest | None:
+    """Hold out each annotator, and ask whether the judge matches the rest as well as they do, give or take epsilon.
+
+    With ``d = [person >= judge] - [judge >= person]`` on each item, a one-sided t-test of ``mean(d) >= epsilon`` is
+    corrected by Benjamini-Yekutieli. The winning rate is the share rejected, and the advantage the mean over
+    annotators of ``mean([judge >= person])``; both run from 0 to 1. Inconsistent and invalid outcomes match nobody.
+    None when no annotator has 30 items with a verdict and a second label.
+    """
+    if not 0 <= epsilon <= 1:
+        raise ValueError("Epsilon must lie between 0 and 1.")
+    scale, said = ratings.scale, ratings.by_item(items, outcomes)
+    keep = (scored(said, scale) & (ratings.labels_on >= 2))[ratings.item]
+    keep &= np.bincount(ratings.annotator, keep)[ratings.annotator] >= MIN_ITEMS
+    if not keep.any():
+        return None
+    item, own = ratings.item[keep], ratings.code[keep]
+    positions, who = numbered(ratings.annotator[keep])
+    judge, width = as_columns(said[item], scale)
+    costs, n = distances(scale, width), np.bincount(who)
+    # Summed distance to the rest ranks two labels just as share matched and RMSE do, and its ties are exact.
+    distance = tally((ratings.item, ratings.code), (len(said), scale.size)) @ costs
+
+    def contest(labels: Ints | int) -> tuple[Floats, Floats, Mask]:
+        d = np.sign(distance[item, labels] - costs[own, labels] - distance[item, own])
+        p_values = _p_values(tally((who,), n.shape, d), tally((who,), n.shape, d**2), n, epsilon)
+        beaten = false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE
+        return np.bincount(who, d <= 0) / n, p_values, np.atleast_1d(beaten)
+
+    advantage, p_values, beaten = contest(judge)
+    constant = any(contest(label)[2].mean() >= PASS_MARK for label in range(scale.size))
+    columns = ratings.annotator_ids[positions], n, advantage, p_values, beaten
+    return AltTest(
+        winning_rate=float(beaten.mean()),
+        advantage=float(advantage.mean()),
+        epsilon=epsilon,
+        passed=bool(beaten.mean() >= PASS_MARK) and not constant,
+        constant_passes=constant,
+        indicative=bool(len(n) < 3 or ratings.labels_on[item].max() < 3),
+        annotators=tuple(HeldOut(*row) for row in zip(*(column.tolist() for column in columns), strict=True)),
+    )
+
+
+def _p_values(sums: Floats, squares: Floats, n: Ints, epsilon: float) -> Floats:
+    mean = sums / n
+    error = np.sqrt((squares - sums * mean) / (n - 1) / n)
+    certain = np.where(mean < epsilon, -np.inf, np.inf)
+    return np.asarray(stdtr(n - 1, np.divide(mean - epsilon, error, out=certain, where=error > 0)))

@@ -1,0 +1,122 @@
+"""Review rounds: choosing what to look at again, and a kappa that the choice does not flatter."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, scored, tally
+from metrics.codes import Scale
+from metrics.figure import Figure
+from metrics.intervals import DRAWS, percentiles
+from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
+from metrics.samples import DEFAULT_AUDIT
+
+MIN_AUDITED = 3
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """The ``size`` items with this gold and this outcome when the round began, ``sample`` of which were drawn."""
+
+    gold: int
+    outcome: int
+    size: int
+    sample: int
+
+
+@dataclass(frozen=True)
+class ReviewSample:
+    """``queue`` holds the input rows to review, disagreements and audit shuffled together."""
+
+    strata: tuple[Stratum, ...]
+    queue: tuple[int, ...]
+    seed: int
+
+
+def allocate(sizes: Sequence[int], total: int, *, minimum: int) -> list[int]:
+    """Share ``total`` among strata in proportion to their sizes, with at least ``minimum`` each where they hold it.
+
+    The minimums win if they add up to more than ``total``. A total of 0 takes nothing.
+    """
+    if total < 0:
+        raise ValueError("A sample cannot be negative.")
+    if total == 0 or total >= sum(sizes):
+        return [size if total else 0 for size in sizes]
+    quotas, taken = np.multiply(sizes, total / sum(sizes)), np.minimum(sizes, minimum)
+    for _ in range(total - int(taken.sum())):
+        taken[np.argmax(quotas - taken)] += 1
+    return [int(count) for count in taken]
+
+
+def draw_review(
+    gold: ArrayLike, outcomes: ArrayLike, *, audit: int = DEFAULT_AUDIT, disagreements: int | None = None, seed: int = 0
+) -> ReviewSample:
+    """All disagreements, or a random ``disagreements`` of them, and a random ``audit`` of the agreements.
+
+    Each agreeing stratum gives at least 3 items and each disagreeing one at least 1, so that none is unknown.
+    Inconsistent and invalid outcomes are disagreements; items without gold or a reply are in no stratum.
+    """
+    truth, said = aligned(gold, outcomes)
+    rows = np.flatnonzero((truth >= 0) & answered(said))
+    rows = rows[np.lexsort((said[rows], truth[rows]))]
+    sizes = Counter(zip(truth[rows].tolist(), said[rows].tolist(), strict=True))
+    samples: dict[tuple[int, int], int] = {}
+    wanted = len(rows) if disagreements is None else disagreements
+    for agreeing, total, minimum in ((True, audit, MIN_AUDITED), (False, wanted, 1)):
+        cells = [cell for cell in sizes if (cell[0] == cell[1]) == agreeing]
+        samples.update(zip(cells, allocate([sizes[cell] for cell in cells], total, minimum=minimum), strict=True))
+    strata = tuple(Stratum(*cell, size, samples[cell]) for cell, size in sizes.items())
+    rng, start = np.random.default_rng(seed), 0
+    queue: list[int] = []
+    for stratum in strata:
+        queue += rng.choice(rows[start : start + stratum.size], stratum.sample, replace=False).tolist()
+        start += stratum.size
+    rng.shuffle(queue)
+    return ReviewSample(strata, tuple(queue), seed)
+
+
+def audited_kappa(
+    strata: Sequence[Stratum], gold: ArrayLike, outcomes: ArrayLike, labels: ArrayLike, scale: Scale, *, seed: int = 0
+) -> Figure:
+    """The kappa that the judge would have against the reviewer, had every item been reviewed. From -1 to 1.
+
+    Each row is a sampled item: its gold and outcome when the round began, and the reviewer's blind label (MISSING
+    until given). A stratum of N items, with m reviewed and c of them labelled y, adds ``N * c / m`` to the cell
+    (y, its outcome). ``n`` counts the reviews. Undefined while a stratum has none, or with one label in use.
+    """
+    truth, said, blind = aligned(gold, outcomes, labels, scale=scale)
+    counted = scored(as_codes([stratum.outcome for stratum in strata], scale), scale)
+    strata = [stratum for stratum, keep in zip(strata, counted, strict=True) if keep and stratum.size]
+    if not strata:
+        return Figure.missing("No item had both gold and a verdict when the round began.")
+    members = [blind[(truth == stratum.gold) & (said == stratum.outcome) & (blind >= 0)] for stratum in strata]
+    reviews = np.array([np.bincount(member, minlength=scale.size) for member in members], dtype=np.float64)
+    n = int(reviews.sum())
+    if not all(stratum.sample for stratum in strata):
+        return Figure.missing("This round did not sample both agreements and disagreements.", n)
+    if not reviews.any(axis=1).all():
+        return Figure.missing("Some kinds of case in this round have no blind label yet.", n)
+    columns, width = as_columns(as_codes([stratum.outcome for stratum in strata]), scale)
+    sizes, costs = np.array([stratum.size for stratum in strata], dtype=np.float64), distances(scale, width)
+    table = (reviews * (sizes / reviews.sum(axis=1))[:, None]).T @ np.eye(width)[columns]
+    value = float(kappa_of_tables(table, costs))
+    if np.isnan(value):
+        return Figure.missing(ONE_LABEL, n)
+    return Figure.of(value, *percentiles(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), costs)), n)
+
+
+def _draw_tables(sizes: Floats, reviews: Floats, columns: Ints, width: int, seed: int) -> Floats:
+    """Stratum shares from ``Dirichlet(N + 1/cells)``, and each stratum's labels from ``Dirichlet(c + 0.5/labels)``."""
+    rng, labels = np.random.default_rng(seed), reviews.shape[1]
+    cells = labels * width
+    # A column's empty strata differ in nothing, so they are drawn as one.
+    empty = labels - tally((columns,), (width,))
+    weights = np.concatenate([sizes + 1 / cells, empty / cells])
+    counts = np.concatenate([reviews, np.zeros((width, labels))])
+    tables = np.zeros((DRAWS, labels, width))
+    for weight, seen, column in zip(weights, counts, [*columns, *range(width)], strict=True):
+        tables[:, :, column] += rng.standard_gamma(weight, (DRAWS, 1)) * rng.dirichlet(seen + 0.5 / labels, DRAWS)
+    return tables

@@ -1,0 +1,100 @@
+"""A pass or win rate on unlabelled items, corrected for the judge's known errors."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.arrays import Floats, Ints, Mask, aligned, answered, as_codes, numbered, ratio, tally
+from metrics.codes import Scale
+from metrics.figure import Figure
+from metrics.intervals import DRAWS, percentiles
+from metrics.rates import share
+
+Sampling = Literal["random", "balanced", "picked"]
+
+MAX_USELESS_DRAWS = 0.025
+PICKED = (
+    "The labelled items were planted or picked by hand, so they do not show how often the judge errs on the rest. "
+    "Label a fresh random sample to correct this rate."
+)
+TOO_WEAK = "The labelled items do not show that the judge is better than chance, so its rate cannot be corrected."
+
+
+@dataclass(frozen=True)
+class CorrectedRate:
+    """Both figures count the pool's items; ``labelled`` counts those that the correction was learnt from."""
+
+    raw: Figure
+    corrected: Figure
+    sampling: Sampling
+    labelled: int
+
+
+def corrected_rate(
+    pool: ArrayLike,
+    gold: ArrayLike,
+    outcomes: ArrayLike,
+    scale: Scale,
+    *,
+    target: int,
+    sampling: Sampling,
+    seed: int = 0,
+) -> CorrectedRate:
+    """The share of the ``pool`` (the judge's outcomes on it) whose true label is ``target``, from 0 to 1.
+
+    ``gold`` and ``outcomes`` describe the labelled items, and ``sampling`` how they were chosen:
+
+    - "random", from the pool: ``sum over outcomes v of P(v) * mean(gold = target given v)``.
+    - "balanced" by label: Rogan-Gladen, ``(rate + TNR - 1) / (TPR + TNR - 1)``, clipped to 0 and 1. Undefined if
+      over 2.5% of draws have ``TPR + TNR <= 1``, or if gold lacks either side.
+    - "picked" by hand, or planted: undefined, since neither holds.
+
+    Inconsistent and invalid are outcomes like any other here, and failed calls are left out.
+    """
+    if not 0 <= target < scale.size:
+        raise ValueError("The target lies outside the scale.")
+    judged, (truth, said) = as_codes(pool, scale), aligned(gold, outcomes, scale=scale)
+    judged, known = judged[answered(judged)], (truth >= 0) & answered(said)
+    raw = share(judged == target, undefined="The judge has not replied yet.")
+    rng = np.random.default_rng(seed)
+    if not raw.defined:
+        corrected = raw
+    elif sampling == "picked":
+        corrected = Figure.missing(PICKED, raw.n)
+    elif not known.any():
+        corrected = Figure.missing("No item has both gold and a verdict. Label a random sample first.", raw.n)
+    elif sampling == "random":
+        corrected = _by_outcome(judged, truth[known] == target, said[known], scale.size, rng)
+    elif sampling == "balanced":
+        corrected = _rogan_gladen(judged == target, truth[known] == target, said[known] == target, rng)
+    else:
+        raise ValueError(f"Unknown way of sampling: {sampling}.")
+    return CorrectedRate(raw, corrected, sampling, int(known.sum()))
+
+
+def _by_outcome(pool: Ints, hits: Mask, said: Ints, labels: int, rng: np.random.Generator) -> Figure:
+    kinds, index = numbered(np.concatenate([pool, said]))
+    in_pool = tally((index[: len(pool)],), (len(kinds),))
+    misses, found = tally((hits.astype(np.int64), index[len(pool) :]), (2, len(kinds)))
+    # An outcome that no labelled item had takes the sample's own rate; its draws span every rate.
+    given = np.nan_to_num(ratio(found, found + misses), nan=float(hits.mean()))
+    rates = rng.beta(found + 1 / labels, misses + max(labels - 1, 1) / labels, (DRAWS, len(kinds)))
+    draws = (rng.dirichlet(in_pool + 0.5, DRAWS) * rates).sum(axis=1).clip(0, 1)
+    return Figure.of(float(in_pool @ given) / len(pool), *percentiles(draws), len(pool))
+
+
+def _rogan_gladen(pool: Mask, truth: Mask, said: Mask, rng: np.random.Generator) -> Figure:
+    samples = pool, said[truth], ~said[~truth]
+    if not all(len(sample) for sample in samples):
+        return Figure.missing("The correction needs labelled items both with this label and without it.", len(pool))
+    rate, tpr, tnr = (rng.beta(sample.sum() + 0.5, (~sample).sum() + 0.5, DRAWS) for sample in samples)
+    value = float(_true_rate(*(sample.mean() for sample in samples)))
+    if np.isnan(value) or (tpr + tnr <= 1).mean() > MAX_USELESS_DRAWS:
+        return Figure.missing(TOO_WEAK, len(pool))
+    return Figure.of(value, *percentiles(_true_rate(rate, tpr, tnr)), len(pool))
+
+
+def _true_rate(rate: Floats, tpr: Floats, tnr: Floats) -> Floats:
+    return ratio(rate + tnr - 1, tpr + tnr - 1).clip(0, 1)

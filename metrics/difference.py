@@ -1,0 +1,76 @@
+"""Two judges, prompt versions or dates compared on the same items."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, scored, tally
+from metrics.codes import Scale
+from metrics.figure import Figure
+from metrics.intervals import blocks, stretched
+from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
+from metrics.triples import Triples
+
+
+@dataclass(frozen=True)
+class KappaDifference:
+    """``figure`` is new less old. ``fixed`` and ``broken`` are the input rows that only new, or only old, got right."""
+
+    figure: Figure
+    fixed: tuple[int, ...]
+    broken: tuple[int, ...]
+
+    @property
+    def better(self) -> bool:
+        return self.figure.low is not None and self.figure.low > 0
+
+    @property
+    def worse(self) -> bool:
+        return self.figure.high is not None and self.figure.high < 0
+
+
+def kappa_difference(
+    gold: ArrayLike, new: ArrayLike, old: ArrayLike, scale: Scale, *, groups: ArrayLike | None = None, seed: int = 0
+) -> KappaDifference:
+    """``kappa(gold, new) - kappa(gold, old)`` on the items that both answered, from -2 to 2.
+
+    Both kappas come from the same draws, so what the judges share cancels, and a real difference shows far sooner
+    than in two separate intervals. Undefined with no item in common, or when either kappa is.
+    """
+    truth, first, second = aligned(gold, new, old, scale=scale)
+    common = (truth >= 0) & answered(first) & answered(second)
+    keep = (truth >= 0) & scored(first, scale) & scored(second, scale)
+    group = group_numbers(groups, len(truth))[keep]
+    return KappaDifference(
+        _difference(truth[keep], np.stack([first[keep], second[keep]]), group, scale, seed),
+        fixed=tuple(np.flatnonzero(common & (first == truth) & (second != truth)).tolist()),
+        broken=tuple(np.flatnonzero(common & (first != truth) & (second == truth)).tolist()),
+    )
+
+
+def _difference(truth: Ints, outcomes: Ints, group: Ints, scale: Scale, seed: int) -> Figure:
+    if not len(truth):
+        return Figure.missing("No item has gold and a verdict from both.")
+    (first, second), width = as_columns(outcomes, scale)
+    costs, triples = distances(scale, width), Triples((truth, first, second), (scale.size, width, width), seed)
+
+    def difference(weights: Floats) -> Floats:
+        return triples.kappa(weights, 0, 1, costs) - triples.kappa(weights, 0, 2, costs)
+
+    value = float(difference(triples.counts))
+    if np.isnan(value):
+        return Figure.missing(ONE_LABEL, len(truth))
+    block, count = blocks(group, seed)
+    tables = np.stack([tally((block, truth, judge), (count, *costs.shape)) for judge in (first, second)])
+    left_out = kappa_of_tables(tables.sum(axis=1, keepdims=True) - tables, costs)
+    return stretched(
+        value,
+        len(truth),
+        statistic=difference,
+        counts=triples.counts,
+        prior=triples.prior,
+        left_out=left_out[0] - left_out[1],
+        seed=seed,
+        bounds=(-2.0, 2.0),
+    )

@@ -1,0 +1,69 @@
+"""Whether the longer answer wins because it is longer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.arrays import Ints, Mask, aligned
+from metrics.codes import MISSING, A, B
+from metrics.figure import Figure
+from metrics.rates import clustered_rate, rate_difference
+
+TRAP_RATIO = 1.3
+NO_TRAPS = "No pair with a verdict has a gold answer much shorter than the other."
+NO_CONTRAST = "No pair with a verdict has a gold answer much longer than the other."
+
+
+@dataclass(frozen=True)
+class LengthBias:
+    """Each figure's ``n`` counts calls; ``traps`` counts pairs, and ``rows`` gives their positions in the input.
+
+    ``contrast`` mirrors the trap rate: how often the shorter answer is chosen where gold is the longer one.
+    ``bias`` is the trap rate less the contrast, so errors that have nothing to do with length cancel out.
+    """
+
+    traps: int
+    rows: tuple[int, ...]
+    trap_rate: Figure
+    by_order: dict[str, Figure]
+    by_ratio: dict[str, Figure]
+    contrast: Figure
+    bias: Figure
+
+
+def length_bias(
+    gold: ArrayLike, length_a: ArrayLike, length_b: ArrayLike, ab: ArrayLike, ba: ArrayLike | None = None
+) -> LengthBias:
+    """The trap rate: the share of parsed calls that choose the longer answer, on pairs where that is the wrong one.
+
+    A trap's other answer has at least 1.3 times the characters of its gold answer. Verdicts are in stored terms; a
+    person's labels go in ``ab``. The two calls on a pair tend to agree, and the interval allows for that. Undefined
+    when no trap has a parsed call.
+    """
+    truth, a, b, forward = aligned(gold, length_a, length_b, ab)
+    backward = np.full_like(forward, MISSING) if ba is None else aligned(truth, ba)[1]
+    longer, shorter = np.where(a > b, A, B), np.where(a > b, B, A)
+    long, short = np.maximum(a, b), np.minimum(a, b)
+    uneven = (long > short) & (long >= np.round(TRAP_RATIO * short, 6))
+    traps, both = uneven & (truth == shorter), np.stack([forward, backward])
+    bands = {
+        f"{TRAP_RATIO} to 2": long < 2 * short,
+        "2 to 4": (long >= 2 * short) & (long <= 4 * short),
+        "over 4": long > 4 * short,
+    }
+    trap_rate = _chosen(both, longer, traps, NO_TRAPS)
+    contrast = _chosen(both, shorter, uneven & (truth == longer), NO_CONTRAST)
+    return LengthBias(
+        traps=int(traps.sum()),
+        rows=tuple(np.flatnonzero(traps).tolist()),
+        trap_rate=trap_rate,
+        by_order={"AB": _chosen(both[:1], longer, traps, NO_TRAPS), "BA": _chosen(both[1:], longer, traps, NO_TRAPS)},
+        by_ratio={name: _chosen(both, longer, traps & band, NO_TRAPS) for name, band in bands.items()},
+        contrast=contrast,
+        bias=rate_difference(trap_rate, contrast),
+    )
+
+
+def _chosen(calls: Ints, answer: Ints, pairs: Mask, undefined: str) -> Figure:
+    return clustered_rate((calls == answer).sum(axis=0)[pairs], (calls >= 0).sum(axis=0)[pairs], undefined=undefined)

@@ -1,0 +1,67 @@
+"""Whether the slot that an answer is shown in sways the verdict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.arrays import aligned
+from metrics.codes import MISSING, A, B
+from metrics.figure import Figure
+from metrics.rates import share, sign_test, wilson
+
+ONE_ORDER = "No pair has a usable verdict in both orders."
+
+
+@dataclass(frozen=True)
+class PositionBias:
+    """``right_both``, ``wrong_both`` and ``flipped`` divide the pairs that have gold and two parsed verdicts.
+
+    ``first_both`` and ``second_both`` count pairs on which the judge chose that slot both times, and ``p_value`` is
+    the sign test between them (None when both are 0).
+    """
+
+    flip_rate: Figure
+    first_slot_rate: Figure
+    right_both: int
+    wrong_both: int
+    flipped: int
+    first_both: int
+    second_both: int
+    p_value: float | None
+
+
+def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike) -> PositionBias:
+    """Position figures from each order's verdicts in stored terms. The two rates need no gold.
+
+    The flip rate is inconsistent pairs over pairs parsed in both orders. The first-slot rate is calls that pick the
+    first slot over calls that pick either. Pairs asked in one order are left out, so a one-order run has neither.
+    """
+    truth, forward, backward = aligned(gold, ab, ba)
+    parsed, flips = (forward >= 0) & (backward >= 0), forward != backward
+    asked = (forward != MISSING) & (backward != MISSING)
+    first = ((forward == A).astype(int) + (backward == B))[asked]
+    second = ((forward == B).astype(int) + (backward == A))[asked]
+    first_both, second_both = int((first == 2).sum()), int((second == 2).sum())
+    known = parsed & (truth >= 0)
+    no_choice = "The judge never chose either answer." if parsed.any() else ONE_ORDER
+    return PositionBias(
+        flip_rate=share(flips[parsed], undefined=ONE_ORDER),
+        first_slot_rate=wilson(int(first.sum()), int(first.sum() + second.sum()), undefined=no_choice),
+        right_both=int((known & ~flips & (forward == truth)).sum()),
+        wrong_both=int((known & ~flips & (forward != truth)).sum()),
+        flipped=int((known & flips).sum()),
+        first_both=first_both,
+        second_both=second_both,
+        p_value=sign_test(first_both, second_both),
+    )
+
+
+def first_slot_share(labels: ArrayLike, swapped: ArrayLike) -> Figure:
+    """How often a person chose the answer shown first, given labels in stored terms and where B was shown first.
+
+    Ties are left out. Orders are drawn at random, so a half is unbiased. Undefined when no answer was chosen.
+    """
+    chosen, flipped = aligned(labels, swapped)
+    picks = (chosen == np.where(flipped, B, A))[(chosen == A) | (chosen == B)]
+    return share(picks, undefined="No answer has been chosen over another yet.")

@@ -1,0 +1,30 @@
+"""The joint table of three raters, so that one draw serves every kappa in a difference."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from metrics.arrays import Floats, Ints
+from metrics.kappa import kappa_of_tables
+
+MAX_PRIOR_CELLS = 1024
+
+
+class Triples:
+    """``counts`` and ``prior`` for a list of cells: all of a small table's; a large one's seen cells and a sample."""
+
+    def __init__(self, columns: tuple[Ints, Ints, Ints], shape: tuple[int, int, int], seed: int) -> None:
+        seen, size = np.ravel_multi_index(columns, shape), math.prod(shape)
+        possible = np.random.default_rng(seed).choice(size, min(size, MAX_PRIOR_CELLS), replace=False)
+        cells = np.union1d(seen, possible)
+        self.counts = np.bincount(np.searchsorted(cells, seen), minlength=len(cells)).astype(np.float64)
+        self.prior = np.isin(cells, possible) / len(possible)
+        self._labels = np.unravel_index(cells, shape)
+
+    def kappa(self, weights: Floats, first: int, second: int, costs: Floats) -> Floats:
+        """Kappa between two of the three, for one weighting of the cells or a stack of them."""
+        target = np.ravel_multi_index((self._labels[first], self._labels[second]), costs.shape)
+        cells = len(target)
+        collapse = csr_array((np.ones(cells), (np.arange(cells), target)), shape=(cells, costs.size))
+        return kappa_of_tables((weights @ collapse).reshape(*weights.shape[:-1], *costs.shape), costs)
