@@ -1,10 +1,11 @@
-"""What a judge is asked to give back, and how a slot it names maps to a stored answer."""
+"""What a judge is asked to give back."""
 
 from dataclasses import dataclass
 from typing import Any
 
-CRITERION_LABELS = ("PASS", "FAIL")
-_OTHER_SLOT = {"A": "B", "B": "A"}
+from labeller.scale import FAIL, PASS
+
+CRITERION_LABELS = (PASS, FAIL)
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class Contract:
             self.verdict_key: _choice(self.labels),
         }
         return _closed_object({key: parts[key] for key in self.keys})
-
-
-def across_order(label: str, order: str) -> str:
-    """Turn the slot as shown into the stored answer, or the reverse: under BA, A is B and B is A."""
-    return _OTHER_SLOT.get(label, label) if order == "BA" else label
 
 
 def _choice(labels: tuple[str, ...]) -> dict[str, Any]:

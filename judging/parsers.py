@@ -8,8 +8,6 @@ from typing import Any
 
 from judging.contract import CRITERION_LABELS, Contract
 
-PARSERS = ("strict", "lenient", "markers")
-
 INVALID_KINDS = {
     "empty": "The reply was empty",
     "not_json": "The reply was not one JSON object",

@@ -84,7 +84,8 @@ class Provider:
     def _keep_own_headers(self, request: httpx2.Request) -> None:
         """The SDK adds headers from OPENAI_* variables, which are not meant for whichever server this is."""
         for name in {name.lower() for name in request.headers} - _OWN_HEADERS:
-            del request.headers[name]
+            if not name.startswith("x-stainless-"):  # The SDK reads these back to learn how to hand over the reply.
+                del request.headers[name]
         request.headers["Authorization"] = f"Bearer {self._key}"
 
     def _scrub(self, text: str) -> str:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judging.contract import Contract
-from judging.parsers import INVALID_KINDS, PARSERS, read_reply
+from judging.parsers import INVALID_KINDS, read_reply
 
 PAIR = Contract(pair=True, labels=("A", "B", "tie"))
 A = '{"reason": "r", "winner": "A"}'
@@ -76,5 +76,5 @@ def test_criteria_verdicts_must_cover_every_criterion():
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.sampled_from([A, B, "{", "}", '"winner"', ":", "</think>", "[[A]]"]) | st.text(max_size=4)))
 def test_any_text_is_a_label_or_a_known_kind_of_invalid(pieces):
-    for parser in PARSERS:
+    for parser in ("strict", "lenient", "markers"):
         assert outcome("".join(pieces), parser=parser, markers=MARKERS) in {*PAIR.labels, *INVALID_KINDS}

@@ -141,7 +141,7 @@ def test_a_key_quoted_back_by_the_vendor_is_removed(ask):
 
 
 def test_a_dripping_reply_ends_at_the_deadline():
-    with ModelServer(lambda request: Response(b" " * 5000, drip=0.02)) as server:
+    with ModelServer(lambda request: Response(b" " * 200, drip=0.02)) as server:
         assert Provider(server.url, "", 0.3).complete(REQUEST).result.fault is Fault.TIMEOUT
 
 

@@ -1,0 +1,128 @@
+"""Setting up endpoints, and keeping their keys."""
+
+import base64
+import os
+import re
+from urllib.parse import urlsplit
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.db import IntegrityError, transaction
+from django.utils.crypto import salted_hmac
+
+from judging.models import Endpoint
+from judging.models.endpoints import MOST_CONCURRENCY
+from labeller.errors import Refusal
+
+# Vendor: its base URL, and the variable in which its key is usually kept.
+PRESETS = {
+    "OpenAI": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "Anthropic": ("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    "Gemini": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
+    "OpenRouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "Groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "Together": ("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "Ollama": ("http://localhost:11434/v1", ""),
+    "LM Studio": ("http://localhost:1234/v1", ""),
+    "vLLM": ("http://localhost:8000/v1", ""),
+    "llama.cpp": ("http://localhost:8080/v1", ""),
+}
+LONGEST_TIMEOUT = 3600
+_KEY = re.compile(r"[!-~]*")
+
+
+def checked_base_url(url: str) -> str:
+    """A base URL without the path that the SDK adds to it."""
+    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not _KEY.fullmatch(url) or len(url) > 500:
+        raise Refusal("A base URL starts with http:// or https://, such as https://api.openai.com/v1.")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise Refusal("A base URL is shown on pages, so it takes no password or query. Give the key separately.")
+    return url
+
+
+def save_endpoint(
+    *, endpoint: Endpoint, name: str, base_url: str, key_env: str, key: str | None, concurrency: int, timeout: float
+) -> Endpoint:
+    """Create or change an endpoint. A `key` of None keeps the pasted one, unless a variable takes its place."""
+    base_url = checked_base_url(base_url)
+    if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]{0,99})?", key_env):
+        raise Refusal("Give the name of the variable that holds the key, such as OPENAI_API_KEY, not the key itself.")
+    if key and key_env:
+        raise Refusal("Paste a key or name a variable, not both.")
+    if not 1 <= concurrency <= MOST_CONCURRENCY:
+        raise Refusal(f"Concurrency is the number of calls at once: 1 to {MOST_CONCURRENCY}.")
+    if not 0 < timeout <= LONGEST_TIMEOUT:
+        raise Refusal(f"A call's time limit is more than 0 and at most {LONGEST_TIMEOUT} seconds.")
+    if key is not None or key_env:
+        endpoint.sealed_key = _cipher().encrypt(_checked_key(key).encode()).decode() if key else ""
+    if base_url != endpoint.base_url:
+        endpoint.refused = {}
+    endpoint.name, endpoint.base_url, endpoint.key_env = name, base_url, key_env
+    endpoint.concurrency, endpoint.timeout = concurrency, timeout
+    endpoint.window = endpoint.paused_until = None
+    try:
+        with transaction.atomic():
+            endpoint.save()
+    except IntegrityError as error:
+        raise Refusal(f"An endpoint named {name!r} exists already. Choose another name.") from error
+    return endpoint
+
+
+def endpoint_at(*, base_url: str, key_env: str = "", concurrency: int | None = None) -> Endpoint:
+    """The endpoint with this URL and key, made if there is none, so that its judges share one limit."""
+    base_url = checked_base_url(base_url)
+    endpoint = Endpoint.objects.filter(base_url=base_url, key_env=key_env).order_by("pk").first() or Endpoint()
+    if endpoint.pk and concurrency in (None, endpoint.concurrency):
+        return endpoint
+    return save_endpoint(
+        endpoint=endpoint,
+        name=endpoint.name or _free_name(urlsplit(base_url).netloc[:90]),
+        base_url=base_url,
+        key_env=key_env,
+        key=None,
+        concurrency=endpoint.concurrency if concurrency is None else concurrency,
+        timeout=endpoint.timeout,
+    )
+
+
+def delete_endpoint(*, endpoint: Endpoint) -> None:
+    if endpoint.versions.exists():
+        raise Refusal("Judges and their runs name this endpoint, so it stays. You can remove its key instead.")
+    endpoint.delete()
+
+
+def key_of(endpoint: Endpoint) -> str:
+    """The key to call with: empty for an endpoint that needs none."""
+    if endpoint.key_env:
+        if not os.environ.get(endpoint.key_env, "").strip():
+            raise Refusal(
+                f"The variable {endpoint.key_env}, which should hold the key for {endpoint.name}, is not set. "
+                "Set it in the environment or in .env, and start Adjudica again."
+            )
+        return _checked_key(os.environ[endpoint.key_env])
+    try:
+        return _cipher().decrypt(endpoint.sealed_key).decode() if endpoint.sealed_key else ""
+    except InvalidToken as error:
+        raise Refusal(
+            f"The key for {endpoint.name} was stored under another secret key than this site's. Paste it again."
+        ) from error
+
+
+def _checked_key(key: str) -> str:
+    if not _KEY.fullmatch(key.strip()):
+        raise Refusal("The API key holds a space or a character that no key has. Copy it again.")
+    return key.strip()
+
+
+def _free_name(stem: str) -> str:
+    taken = set(Endpoint.objects.values_list("name", flat=True))
+    return next(name for name in (stem, *(f"{stem} ({n + 2})" for n in range(len(taken)))) if name not in taken)
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(salted_hmac("endpoint keys", "", algorithm="sha256").digest()))

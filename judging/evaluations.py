@@ -1,0 +1,38 @@
+"""Which items an evaluation covers, and which run speaks for a judge."""
+
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+
+from judging.models import Judge, Run
+from labeller.errors import Refusal
+from labeller.models import Item, Label, Project, Source
+
+HOLDOUT = "holdout"
+
+
+def covered_items(project: Project, split: str = "") -> QuerySet[Item]:
+    """Every item with a label or gold, unresolved conflicts included, or all of them while nothing is labelled."""
+    items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    known = items.filter(~Q(gold="") | Exists(Label.objects.filter(item=OuterRef("pk"))))
+    items = known if known.exists() else items
+    return items.filter(split=split) if split else items
+
+
+def evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
+    """Full evaluations, newest first: those that cover `split`, or all but the hold-out's when none is named."""
+    runs = project.runs.filter(purpose=Run.Purpose.EVALUATION).select_related("version__judge", "rubric")
+    return (runs.exclude(split=HOLDOUT) if split is None else runs.filter(split__in=["", split])).order_by("-pk")
+
+
+def newest_evaluation(judge: Judge, split: str | None = None) -> Run:
+    """Finished or not: falling back to an older run would let an old prompt pass the gate for a new one."""
+    run = evaluations(judge.project, split).filter(version__judge=judge).first()
+    if run is None:
+        command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
+        raise Refusal(f"The judge {judge.name!r} has no evaluation yet. Start one with `{command}`.")
+    return run
+
+
+def newest_evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
+    """The newest evaluation of each judge that has one, in one query."""
+    runs = evaluations(project, split)
+    return runs.filter(pk__in=runs.order_by().values("version__judge").annotate(newest=Max("pk")).values("newest"))

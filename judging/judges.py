@@ -1,0 +1,167 @@
+"""Making judges and their versions, and finding one by name: the built-in ones and JUDGE_ blocks included."""
+
+import math
+import os
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db.models import Max, QuerySet
+
+from judging.endpoints import endpoint_at
+from judging.models import Judge, JudgeVersion
+from judging.offline import Dials
+from judging.prompts import check_template
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Project
+from labeller.scale import Scale
+
+Kind = JudgeVersion.Kind
+LONGEST_NAME = 100
+MOST_TOKENS = 1_000_000
+SETTINGS = tuple(
+    field.name for field in JudgeVersion._meta.fields if field.name not in ("id", "judge", "number", "created_at")
+)
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    kind: str
+    description: str
+    dials: Dials | None = None
+
+
+BUILT_INS = {
+    "mock-clean": BuiltIn(Kind.MOCK, "Usually right, with no bias", Dials(3.0, 0.0, 0.0)),
+    "mock-first": BuiltIn(Kind.MOCK, "Favours whatever comes first", Dials(3.0, 2.4, 0.0)),
+    "mock-wordy": BuiltIn(Kind.MOCK, "Favours long answers", Dials(3.0, 0.0, 3.0)),
+    "keyword": BuiltIn(Kind.KEYWORD, "Counts words shared with the question"),
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """The JUDGE_<X>_* variables of one ready judge."""
+
+    prefix: str
+    model: str
+    base_url: str
+    key_env: str
+
+
+def environment_blocks() -> dict[str, Block]:
+    """By judge name. A block that is wholly empty, as in a copied example file, is not one."""
+    given = {name: value.strip() for name, value in os.environ.items() if name.startswith("JUDGE_") and value.strip()}
+    matches = (re.fullmatch(r"JUDGE_(\w+)_(?:NAME|MODEL|BASE_URL)", name) for name in given)
+    blocks = {}
+    for x in sorted({match[1] for match in matches if match}):
+        prefix = f"JUDGE_{x}_"
+        key_env = f"{prefix}API_KEY" if f"{prefix}API_KEY" in given else ""
+        block = Block(prefix, given.get(f"{prefix}MODEL", ""), given.get(f"{prefix}BASE_URL", ""), key_env)
+        blocks[given.get(f"{prefix}NAME", x.lower())] = block
+    return blocks
+
+
+def find_judge(project: Project, name: str) -> Judge:
+    """The project's judge of this name. A ready judge gets its record the first time that it is asked for."""
+    judge = project.judges.filter(name=name).first()
+    if judge is None and name in BUILT_INS:
+        built_in = BUILT_INS[name]
+        options = asdict(built_in.dials) if built_in.dials else {}
+        return save_judge(project=project, name=name, kind=built_in.kind, options=options).judge
+    if (judge is None or judge.from_environment) and (block := environment_blocks().get(name)):
+        return _follow_block(project, name, block)
+    if judge is None:
+        known = dict.fromkeys([*project.judges.values_list("name", flat=True), *environment_blocks(), *BUILT_INS])
+        raise Refusal(f"There is no judge {name!r} in {project.slug}. Its judges are: {', '.join(known)}.")
+    return judge
+
+
+def current_version(judge: Judge) -> JudgeVersion:
+    return judge.versions.select_related("endpoint").latest("number")
+
+
+def current_versions(project: Project) -> QuerySet[JudgeVersion]:
+    """The newest version of each of a project's judges, in one query."""
+    newest = project.judges.annotate(newest=Max("versions__pk")).values("newest")
+    return JudgeVersion.objects.filter(pk__in=newest).select_related("judge", "endpoint").order_by("judge__name")
+
+
+def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
+    """Create a judge or give it a new version. `settings` are JudgeVersion's fields; the rest stay as they were.
+
+    Saving what is there already makes no version, so it is safe to repeat.
+    """
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"A judge's name is 1 to {LONGEST_NAME} printable characters.")
+    with locked(project):
+        judge, new = Judge.objects.get_or_create(project=project, name=name)
+        previous = None if new else current_version(judge)
+        before = {setting: getattr(previous, setting) for setting in SETTINGS} if previous else {}
+        version = JudgeVersion(judge=judge, number=previous.number + 1 if previous else 1, **(before | settings))
+        _check_kind(version, previous)
+        check_version(version, project.scale)
+        if previous and all(getattr(version, setting) == value for setting, value in before.items()):
+            return previous
+        version.save()
+        if previous and (version.model, version.endpoint) != (previous.model, previous.endpoint):
+            Judge.objects.filter(pk=judge.pk).update(from_environment=False)
+    return version
+
+
+def read_marker_lines(lines: list[str], scale: Scale) -> dict[str, str]:
+    """Read TEXT=LABEL lines. The text may hold equals signs itself."""
+    markers: dict[str, str] = {}
+    for line in lines:
+        text, _, word = line.rpartition("=")
+        label = scale.read(word)
+        if not text.strip() or label is None:
+            raise Refusal(f"A marker is TEXT=LABEL, with one of the labels {', '.join(scale.labels)}. Found {line!r}.")
+        if markers.setdefault(text.strip(), label) != label:
+            raise Refusal(f"The marker {text!r} is given two labels.")
+    return markers
+
+
+def check_version(version: JudgeVersion, scale: Scale) -> None:
+    if version.kind == Kind.MOCK:
+        Dials(**version.options)
+    if version.kind != Kind.MODEL:
+        return
+    if version.endpoint is None or not version.model.strip():
+        raise Refusal("A judge needs an endpoint and the id of a model.")
+    check_template(version.prompt, scale)
+    if "markers" in (version.parser, version.reply_format) and not version.markers:
+        raise Refusal(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
+    if version.per_criterion and (scale.is_pair or version.parser == JudgeVersion.Parser.MARKERS):
+        raise Refusal("Verdicts on each criterion are for single answers, read by the strict or lenient parser.")
+    if not 1 <= version.max_tokens <= MOST_TOKENS:
+        raise Refusal(f"The token cap is 1 to {MOST_TOKENS:,}.")
+    if version.temperature is not None and not 0 <= version.temperature <= 2:
+        raise Refusal("The temperature lies between 0 and 2.")
+    if not re.fullmatch(r"[a-z]{0,16}", version.reasoning_effort):
+        raise Refusal("The reasoning effort is one word, such as low, medium or high.")
+    prices = [p for p in (version.input_price, version.output_price, version.cached_input_price) if p is not None]
+    if (prices and version.prices is None) or not all(0 <= price < math.inf for price in prices):
+        raise Refusal("Give both the input and the output price, in dollars for a million tokens, or neither.")
+
+
+def _check_kind(version: JudgeVersion, previous: JudgeVersion | None) -> None:
+    name = version.judge.name
+    if name in BUILT_INS and version.kind != BUILT_INS[name].kind:
+        raise Refusal(f"{name!r} is a built-in judge. Choose another name.")
+    if previous and version.kind != previous.kind:
+        raise Refusal(f"{name!r} is a {previous.kind} judge already. Choose another name.")
+
+
+def _follow_block(project: Project, name: str, block: Block) -> Judge:
+    for suffix, value in (("MODEL", block.model), ("BASE_URL", block.base_url)):
+        if not value:
+            raise Refusal(f"The judge {name!r} lacks {block.prefix}{suffix}. Set it in the environment or in .env.")
+    with locked(project):
+        endpoint = endpoint_at(base_url=block.base_url, key_env=block.key_env)
+        judge = save_judge(project=project, name=name, kind=Kind.MODEL, endpoint=endpoint, model=block.model).judge
+        judge.from_environment = True
+        judge.save(update_fields=["from_environment"])
+    return judge

@@ -1,0 +1,7 @@
+"""The records of judging. A judge's versions never change, and a call is written once."""
+
+from judging.models.endpoints import Endpoint, Heartbeat
+from judging.models.judges import Judge, JudgeVersion
+from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
+
+__all__ = ["FAILED", "INVALID", "Call", "Endpoint", "Exchange", "Heartbeat", "Judge", "JudgeVersion", "Run"]
