@@ -51,6 +51,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
+    "adjudica.middleware.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "adjudica.urls"

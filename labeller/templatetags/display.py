@@ -1,3 +1,41 @@
+"""Filters that every template has."""
+
+from typing import Any
+
 from django import template
 
+from labeller import markup, wording
+from metrics.figure import Figure
+
 register = template.Library()
+
+register.filter(markup.markdown)
+register.filter(markup.printable)
+register.filter(wording.decimal)
+register.filter(wording.signed)
+register.filter(wording.percent)
+register.filter(wording.interval)
+register.filter(wording.counted)
+register.filter(wording.duration)
+
+
+@register.inclusion_tag("parts/figure.html")
+def figure_card(
+    title: str,
+    figure: Figure,
+    style: str = "decimal",
+    unit: str = "item",
+    note: str = "",
+    url: str = "",
+    tone: str = "",
+) -> dict[str, Any]:
+    """A headline figure with its interval and count. `url` opens the items behind it."""
+    return {
+        "title": title,
+        "figure": figure,
+        "value": wording.STYLES[style](figure.value),
+        "interval": wording.interval(figure, style),
+        "count": note or wording.counted(figure.n, unit),
+        "url": url,
+        "tone": tone,
+    }

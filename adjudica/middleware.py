@@ -1,0 +1,14 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
+
+from labeller.errors import Refusal
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    """A refusal that no form caught is shown as a page, with its message."""
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, Refusal):
+            return render(request, "400.html", {"refusal": str(exception)}, status=400)
+        return None

@@ -1,0 +1,132 @@
+"""Answering an assignment, in either queue: a label, a skip or a flag."""
+
+import math
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+from django.http import Http404
+from django.utils import timezone
+
+from labeller.adjudication import take_blind_label
+from labeller.assignment import next_item
+from labeller.cases import raise_cases
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
+from labeller.review_queue import next_case, put_off
+from labeller.scale import PASS
+from labeller.settling import settle
+
+State = Assignment.State
+LONGEST_NOTE = 10_000
+
+
+def assignment_of(member: Member, token: str) -> Assignment:
+    assignment = Assignment.objects.filter(token=token, annotator=member.annotator).order_by().first()
+    if assignment is None or (assignment.queue == Queue.REVIEW and not member.adjudicates):
+        raise Http404("You have no such assignment.")
+    assignment.annotator = member.annotator
+    return assignment
+
+
+def member_holding(user: User, token: str) -> Member:
+    members = Member.objects.select_related("project", "annotator")
+    member = members.filter(user=user, annotator__assignments__token=token).first()
+    if member is None:
+        raise Http404("You have no such assignment.")
+    return member
+
+
+def next_in(*, member: Member, queue: str) -> Assignment | None:
+    """The next thing for this person to label in a queue."""
+    return next_case(member=member, unlabelled=True) if queue == Queue.REVIEW else next_item(member=member)
+
+
+def latest_label(assignment: Assignment) -> Label | None:
+    given = Label.objects.filter(item=assignment.item_id, annotator=assignment.annotator_id, round=assignment.round_id)
+    return given.filter(case=assignment.case_id).order_by("-pk").first()
+
+
+def give_label(
+    *,
+    member: Member,
+    assignment: Assignment,
+    choice: str,
+    note: str = "",
+    failed_criteria: Sequence[str] = (),
+    seconds: float | None = None,
+) -> Label:
+    """Store a label, however late it comes. The same one sent again is not stored twice; a change is a new label."""
+    project = member.project
+    value = project.scale.stored(choice, assignment.order)
+    note, criteria = _checked_note(note), _checked_criteria(assignment, value, failed_criteria)
+    with locked(project):
+        last = latest_label(assignment)
+        if last and (last.value, last.note, last.failed_criteria) == (value, note, criteria):
+            return last
+        now = timezone.now()
+        timed = seconds is not None and math.isfinite(seconds) and seconds >= 0
+        label = Label.objects.create(
+            item_id=assignment.item_id,
+            annotator=member.annotator,
+            round_id=assignment.round_id,
+            case_id=assignment.case_id,
+            value=value,
+            order=assignment.order,
+            blind=not Exposure.objects.filter(annotator=member.annotator, item=assignment.item_id).exists(),
+            seconds=seconds if timed else (now - assignment.handed_at).total_seconds(),
+            failed_criteria=criteria,
+            note=note,
+        )
+        if last is None:
+            _answer(assignment, State.LABELLED)
+        if assignment.queue == Queue.REVIEW:
+            take_blind_label(member, label)
+        else:
+            settle(project, [assignment.item_id])
+    return label
+
+
+def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "") -> None:
+    """Pass an item by. Skipped once, it may come back; skipped twice or flagged, it does not. A flag opens a case."""
+    note = _checked_note(note)
+    with locked(member.project):
+        assignment.refresh_from_db(fields=["state"])
+        unanswered = assignment.state in (State.OPEN, State.LAPSED)
+        if assignment.skips.filter(flagged=True, note=note).exists() if flag else not unanswered:
+            return
+        skipped_before = assignment.skips.exists()
+        Skip.objects.create(assignment=assignment, flagged=flag, note=note)
+        if assignment.queue == Queue.REVIEW and not flag:
+            put_off(member=member, assignment=assignment)
+            return
+        if assignment.state != State.LABELLED:
+            _answer(assignment, State.DECLINED if flag or skipped_before else State.SKIPPED)
+        if assignment.queue == Queue.LABEL:
+            if flag:
+                raise_cases(member.project, {assignment.item_id: Case.Reason.FLAGGED})
+            settle(member.project, [assignment.item_id])
+
+
+def _answer(assignment: Assignment, state: State) -> None:
+    assignment.state, assignment.answered_at = state, timezone.now()
+    assignment.save(update_fields=["state", "answered_at"])
+
+
+def _checked_note(note: str) -> str:
+    if len(note) > LONGEST_NOTE:
+        raise Refusal(f"A note holds {LONGEST_NOTE:,} characters at most, and this one has {len(note):,}.")
+    return note.strip()
+
+
+def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str]) -> list[str]:
+    """The failed criteria in the rubric's order, checked against every version: it may be edited while a page is open."""
+    if not failed:
+        return []
+    if value == PASS:
+        raise Refusal("An answer that passes has no failed criteria.")
+    rubrics = assignment.annotator.project.rubrics.order_by("-version")
+    known = list(dict.fromkeys(name for rubric in rubrics for name in rubric.criterion_names))
+    if unknown := [name for name in failed if name not in known]:
+        raise Refusal(f"{unknown[0]!r} is not one of the rubric's criteria: {', '.join(known) or 'it has none'}.")
+    return [name for name in known if name in failed]

@@ -1,0 +1,40 @@
+"""A confusion matrix, ready to be drawn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cell:
+    count: int
+    url: str
+    tone: str
+
+
+@dataclass(frozen=True)
+class Matrix:
+    row_side: str
+    column_side: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Cell]]]
+
+
+def matrix(
+    counts: Sequence[Sequence[int]],
+    *,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    sides: tuple[str, str],
+    link: Callable[[str, str], str] = lambda row, column: "",
+) -> Matrix:
+    """`link` gives the URL of a cell's items. Columns that are no row's label are outcomes that never agree."""
+
+    def cell(row: str, column: str, count: int) -> Cell:
+        tone = "good" if row == column else "bad" if column in rows else "gold"
+        return Cell(int(count), link(row, column), tone) if count else Cell(0, "", "")
+
+    cells = [
+        (row, [cell(row, column, count) for column, count in zip(columns, line, strict=True)])
+        for row, line in zip(rows, counts, strict=True)
+    ]
+    return Matrix(*sides, columns, cells)

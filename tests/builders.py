@@ -1,0 +1,65 @@
+"""Small projects for tests."""
+
+from django.contrib.auth.models import User
+from django.test import Client
+
+from labeller import gold
+from labeller.assignment import next_item
+from labeller.labelling import give_label
+from labeller.members import join
+from labeller.models import Annotator, Content, Item, Label, Role, Source
+from labeller.projects import Rules, create_project
+from labeller.rounds import current_round
+from labeller.scale import Scale
+from labeller.settling import settle
+
+
+def make_project(name="answers", kind="pair", labels=(), ordinal=False, rubric=None, **rules):
+    scale = Scale.declare(kind, labels, ordinal=ordinal)
+    return create_project(name=name, scale=scale, rules=Rules(**rules), rubric=rubric)
+
+
+def make_member(project, name, role="annotator"):
+    user, _ = User.objects.get_or_create(username=name)
+    return join(project=project, user=user, role=Role(role))
+
+
+def client_of(member):
+    client = Client()
+    client.force_login(member.user, "django.contrib.auth.backends.ModelBackend")
+    return client
+
+
+def make_item(project, *, question=None, turns=None, context="", answers=None, gold_value="", labels=None, **hidden):
+    """`labels` maps annotators' names to labels, as an import would give them."""
+    number = project.items.count()
+    answer_a, answer_b = [*(answers or (f"Apple {number}", f"Banana {number}")), ""][:2]
+    answer_b = answer_b if project.scale.is_pair else ""
+    question = f"Question {number}?" if question is None else question
+    content = Content.objects.create(
+        question=question, turns=turns, context=context, answer_a=answer_a, answer_b=answer_b
+    )
+    defaults = {"key": f"item-{number}", "digest": f"{number:032}", "group": f"group-{number}", "position": number}
+    item = Item.objects.create(
+        project=project, content=content, length_a=len(answer_a), length_b=len(answer_b), **defaults | hidden
+    )
+    if gold_value:
+        gold.record(project, [gold.Change(item.pk, gold_value, Source.IMPORTED)])
+    for name, value in (labels or {}).items():
+        annotator, _ = Annotator.objects.get_or_create(project=project, name=name)
+        Label.objects.create(item=item, annotator=annotator, round=current_round(project), value=value)
+    settle(project, [item.pk])
+    item.refresh_from_db()
+    return item
+
+
+def answer(member, assignment, value, **more):
+    """Label an assignment with a stored value, whichever order it was shown in."""
+    choice = member.project.scale.shown(value, assignment.order)
+    return give_label(member=member, assignment=assignment, choice=choice, **more)
+
+
+def label_next(member, value, **more):
+    assignment = next_item(member=member)
+    answer(member, assignment, value, **more)
+    return assignment

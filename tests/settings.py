@@ -1,0 +1,22 @@
+"""The site's settings, on a real database file in a scratch folder."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for name in [name for name in os.environ if name.startswith(("JUDGE_", "OPENAI_"))]:
+    del os.environ[name]
+os.environ["ADJUDICA_HOME"] = tempfile.mkdtemp(prefix="adjudica-tests-")
+os.environ["ADJUDICA_DATABASE_URL"] = os.environ.get("ADJUDICA_TEST_DATABASE_URL", "")
+os.environ["ADJUDICA_BROKER_URL"] = ""
+os.environ["ADJUDICA_URL"] = ""
+atexit.register(shutil.rmtree, os.environ["ADJUDICA_HOME"], ignore_errors=True)
+
+from adjudica.settings import *  # noqa: E402, F403
+from adjudica.settings import ADJUDICA_HOME, DATABASES  # noqa: E402
+
+if not os.environ["ADJUDICA_DATABASE_URL"]:
+    DATABASES["default"]["TEST"] = {"NAME": str(ADJUDICA_HOME / "test.sqlite3")}
+DATABASES["default"]["CONN_MAX_AGE"] = 0
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
