@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, scored, tally
 from metrics.codes import Scale
 from metrics.figure import Figure
-from metrics.intervals import DRAWS, percentiles
+from metrics.intervals import DRAWS, lifted
 from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
 from metrics.samples import DEFAULT_AUDIT
 
@@ -105,18 +105,21 @@ def audited_kappa(
     value = float(kappa_of_tables(table, costs))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, n)
-    return Figure.of(value, *percentiles(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), costs)), n)
+    low, high = lifted(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), costs), value)
+    return Figure.of(value, low, min(1.0, high), n)
 
 
 def _draw_tables(sizes: Floats, reviews: Floats, columns: Ints, width: int, seed: int) -> Floats:
     """Stratum shares from ``Dirichlet(N + 1/cells)``, and each stratum's labels from ``Dirichlet(c + 0.5/labels)``."""
     rng, labels = np.random.default_rng(seed), reviews.shape[1]
     cells = labels * width
+    # Half an imaginary review in each of many small strata would swamp the real ones, so there are two at most.
+    prior = min(0.5, 2 / len(sizes))
     # A column's empty strata differ in nothing, so they are drawn as one.
     empty = labels - tally((columns,), (width,))
     weights = np.concatenate([sizes + 1 / cells, empty / cells])
     counts = np.concatenate([reviews, np.zeros((width, labels))])
     tables = np.zeros((DRAWS, labels, width))
     for weight, seen, column in zip(weights, counts, [*columns, *range(width)], strict=True):
-        tables[:, :, column] += rng.standard_gamma(weight, (DRAWS, 1)) * rng.dirichlet(seen + 0.5 / labels, DRAWS)
+        tables[:, :, column] += rng.standard_gamma(weight, (DRAWS, 1)) * rng.dirichlet(seen + prior / labels, DRAWS)
     return tables

@@ -64,7 +64,7 @@ def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> 
     value, left_out = pairwise.mean(values, without)
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, rows.items), pairwise.thin
-    keep = pairwise.rows_of(values)
+    keep = pairwise.rows_of(values) | pairwise.thin
     used = rows.where(keep)
     triples = Triples((used.first, used.second, judge[keep]), (scale.size, scale.size, width), seed)
     figure = stretched(
@@ -80,6 +80,7 @@ def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> 
         left_out=left_out,
         seed=seed,
         bounds=(-2.0, 2.0),
+        biased=pairwise.thin,
     )
     return figure, pairwise.thin
 

@@ -29,6 +29,16 @@ def percentiles(draws: Floats) -> Bounds:
     return float(low), float(high)
 
 
+def lifted(draws: Floats, value: float) -> Bounds:
+    """Percentiles, the upper one raised by as much as the prior dragged the draws' median below the estimate.
+
+    The prior's imaginary item is labelled at random. On a long ordered scale that is a wild miss, outweighing many
+    real near misses, and plain percentiles would lie below the truth too often.
+    """
+    low, high = percentiles(draws)
+    return low, high + max(0.0, value - float(np.nanmedian(draws)))
+
+
 def blocks(groups: Ints, seed: int) -> tuple[Ints, int]:
     """The unit left out with each row, and the number of units.
 
@@ -58,13 +68,18 @@ def stretched(
     seed: int,
     prior: Floats | None = None,
     bounds: Bounds = (-1.0, 1.0),
+    biased: bool = False,
 ) -> Figure:
     """The figure for a statistic over several raters.
 
     Gamma draws of the raters' pooled ``counts`` give the interval its shape and its least width. They take rows to
-    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread.
+    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread. Where
+    the estimate is known to be ``biased``, the interval reaches around the pooled counts' own value as well.
     """
-    errors = statistic(gamma_draws(counts, seed, prior)) - statistic(counts)
+    pooled = float(statistic(counts))
+    errors = statistic(gamma_draws(counts, seed, prior)) - pooled
     stretch = max(1.0, jackknife_margin(left_out) / max(Z * float(np.nanstd(errors)), 1e-12))
-    below, above = percentiles(errors)
-    return Figure.of(value, max(bounds[0], value + stretch * below), min(bounds[1], value + stretch * above), n)
+    below, above = lifted(errors, 0.0)
+    centres = (value, pooled) if biased else (value,)
+    low, high = min(centres) + stretch * below, max(centres) + stretch * above
+    return Figure.of(value, max(bounds[0], low), min(bounds[1], high), n)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from metrics.arrays import Floats, aligned, answered, as_columns, group_numbers, ratio, scored, tally
 from metrics.codes import INCONSISTENT, INVALID, Scale
 from metrics.figure import Figure
-from metrics.intervals import blocks, gamma_draws, jackknife_margin, percentiles
+from metrics.intervals import blocks, gamma_draws, jackknife_margin, lifted, percentiles
 from metrics.rates import share
 
 NO_ITEMS = "No item has both labels yet."
@@ -48,7 +48,9 @@ def table_kappa(table: ArrayLike, *, ordered: bool = False, seed: int = 0) -> Fi
     value = float(kappa_of_tables(counts, costs))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL if n else NO_ITEMS, n)
-    return Figure.of(value, *percentiles(kappa_of_tables(gamma_draws(counts, seed), costs)), n)
+    draws = kappa_of_tables(gamma_draws(counts, seed), costs)
+    low, high = lifted(draws, value) if ordered else percentiles(draws)
+    return Figure.of(value, low, min(1.0, high), n)
 
 
 def kappa(

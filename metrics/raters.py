@@ -55,11 +55,11 @@ def ceiling(ratings: Ratings, *, seed: int = 0) -> Ceiling:
         return Ceiling(Figure.missing(NO_OVERLAP), 0, 0, False)
     pairwise, costs = Pairwise(rows, seed), distances(scale)
     values, without = pairwise.kappas(rows.first, rows.second, costs)
-    used = rows.where(pairwise.rows_of(values))
+    used = rows if pairwise.thin else rows.where(pairwise.rows_of(values))
     defined = int(np.isfinite(values).sum())
     if not defined:
         figure = Figure.missing(ONE_LABEL, rows.items)
-    elif defined == 1:
+    elif defined == 1 and not pairwise.thin:
         figure = kappa(used.first, used.second, scale, groups=used.group, seed=seed)
     else:
         value, left_out = pairwise.mean(values, without)
@@ -70,6 +70,7 @@ def ceiling(ratings: Ratings, *, seed: int = 0) -> Ceiling:
             counts=tally((used.first, used.second), costs.shape) * used.worth / len(used),
             left_out=left_out,
             seed=seed,
+            biased=pairwise.thin,
         )
     return Ceiling(figure, len(values), len(values) - defined, pairwise.thin)
 
