@@ -1,0 +1,96 @@
+"""Which labels count for agreement, and those labels in the form that the statistics take.
+
+A label counts if it is a person's last blind annotation of an item in a round, and that person is not set aside.
+Across the project an item speaks through one round: its newest with two or more such labels, or else its newest.
+Rulings never move the ceiling, so labels given in review stay out and excluded items stay in.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Least
+
+from labeller.models import Annotator, Item, Label, Project, Round
+from metrics import codes
+
+if TYPE_CHECKING:
+    from metrics.raters import Ceiling
+    from metrics.ratings import Ratings
+
+
+@dataclass(frozen=True)
+class People:
+    """`ratings.item_ids` and `ratings.annotator_ids` are primary keys. `annotators` holds those with a label in it."""
+
+    ratings: Ratings
+    annotators: dict[int, Annotator]
+
+    @cached_property
+    def ceiling(self) -> Ceiling:
+        from metrics.raters import ceiling
+
+        return ceiling(self.ratings)
+
+    @property
+    def simulated(self) -> list[str]:
+        return [annotator.name for annotator in self.annotators.values() if annotator.simulated]
+
+
+def coded_scale(project: Project) -> codes.Scale:
+    return codes.Scale(len(project.labels), project.ordinal)
+
+
+def last_blind_labels(project: Project) -> QuerySet[Label]:
+    """Each person's last blind annotation of an item in each round, whether or not they are set aside."""
+    blind = Label.objects.filter(case=None, blind=True)
+    same = {name: OuterRef(name) for name in ("item", "annotator", "round")}
+    return blind.filter(~Exists(blind.filter(**same, pk__gt=OuterRef("pk"))), round__project=project)
+
+
+def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[Label]:
+    """The labels behind the project's figures, or one round's. A person has at most one of them on an item."""
+    labels = last_blind_labels(project).filter(annotator__set_aside=False)
+    if round is not None:
+        return labels.filter(round=round)
+    if project.rounds.filter(kind=Round.Kind.ANNOTATION).count() == 1:
+        return labels
+    on_item = Label.objects.filter(item=OuterRef("item"), case=None, blind=True, annotator__set_aside=False)
+    rounds = on_item.values("round").annotate(people=Least(Count("annotator", distinct=True), 2))
+    chosen = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
+    return labels.filter(~Exists(on_item.exclude(round=OuterRef("round"))) | Q(round=chosen))
+
+
+def labels_not_blind(project: Project) -> QuerySet[Label]:
+    """Annotations that would count, had they not been given or changed after the person saw the item's hidden side."""
+    return Label.objects.filter(round__project=project, case=None, blind=False, annotator__set_aside=False)
+
+
+def people_of(project: Project, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:
+    """The labels that count: in the whole project, or in one round, or on some items."""
+    labels = counted_labels(project, round=round)
+    if items is not None:
+        labels = labels.filter(item__in=items.order_by().values("pk"))
+    rows = list(labels.values_list("item", "annotator", "value", "item__group"))
+    ratings = as_ratings(rows, project.scale.labels, ordered=project.ordinal)
+    present = set(ratings.annotator_ids.tolist())
+    return People(ratings, {one.pk: one for one in project.annotators.order_by("pk") if one.pk in present})
+
+
+def as_ratings(rows: list[tuple[int, int, Any, str]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
+    """From rows of item, annotator, one of `values`, and the item's group."""
+    import numpy as np
+
+    from metrics.ratings import Ratings
+
+    def column(position: int, numbers: dict[Any, int] | None = None) -> Any:
+        cells = (row[position] for row in rows) if numbers is None else (numbers[row[position]] for row in rows)
+        return np.fromiter(cells, np.int64, len(rows))
+
+    # Numbered in sorted order, so that seeded intervals do not depend on the order in which rows arrive.
+    groups = {group: number for number, group in enumerate(sorted({row[3] for row in rows}))}
+    coded = column(2, {value: code for code, value in enumerate(values)})
+    return Ratings.from_labels(column(0), column(1), coded, codes.Scale(len(values), ordered), groups=column(3, groups))
