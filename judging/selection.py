@@ -1,0 +1,161 @@
+"""The items behind a count in a judge's report, chosen by a URL's query parameters.
+
+`run=ID` alone selects the run's items, and each parameter of `CHOICES` narrows them. The choice is made on the arrays
+that the report counted, so a list and its count cannot drift apart. It loads numpy: import it where it is needed.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
+
+from judging.models import FAILED, Run
+from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes
+from judging.parsers import INVALID_KINDS
+from labeller.errors import Refusal
+from labeller.models import Project
+from metrics import codes
+from metrics.arrays import Ints, Mask, answered
+from metrics.length import length_bias, ratio_bands
+
+Chosen = tuple[Mask, str]
+SIMILAR_LENGTH = "under 1.3"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`filter` goes to an Item queryset. `description` reads like "Judge keyword, run 7: differs from gold"."""
+
+    filter: Q
+    description: str
+    outcomes: Outcomes
+
+
+def select(project: Project, query: Mapping[str, str]) -> Selection | None:
+    """None when the query names no run. Parameters that are not ours are ignored, and a bad value is a Refusal."""
+    if not query.get("run"):
+        return None
+    run = _run(project, query["run"])
+    version = _number(query["gold_version"]) if query.get("gold_version") else None
+    outcomes = read_outcomes(run, gold_version=version)
+    keep, phrases = np.ones(len(outcomes), dtype=bool), []
+    for name, choose in CHOICES.items():
+        if value := query.get(name):
+            rows, phrase = choose(outcomes, value)
+            keep &= rows
+            phrases.append(phrase)
+    if version is not None:
+        phrases.append(f"gold as of version {version}")
+    description = f"Judge {run.version.judge.name}, run {run.pk}" + (f": {', '.join(phrases)}" if phrases else "")
+    return Selection(among(outcomes.items[keep]), description, outcomes)
+
+
+def among(item_ids: Ints) -> Q:
+    """The keys are written into the SQL, since a database takes far fewer parameters than a run can have items."""
+    return Q(pk__in=RawSQL(",".join(map(str, item_ids.astype(int).tolist())) or "NULL", ()))
+
+
+def length_bands(outcomes: Outcomes) -> dict[str, Mask]:
+    bands = ratio_bands(outcomes.length_a, outcomes.length_b)
+    return {SIMILAR_LENGTH: ~np.any(list(bands.values()), axis=0), **bands}
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", text):
+        raise Refusal(f"This link should hold a whole number where it has {text!r}.")
+    return int(text)
+
+
+def _run(project: Project, text: str) -> Run:
+    run = project.runs.select_related("version__judge").filter(pk=_number(text)).first()
+    if run is None:
+        raise Refusal(f"This project has no run {text}.")
+    return run
+
+
+def _one_of(options: Mapping[str, Chosen], value: str) -> Chosen:
+    if value not in options:
+        raise Refusal(f"This link has {value!r} where it should have one of: {', '.join(options)}.")
+    return options[value]
+
+
+def _outcome(outcomes: Outcomes, value: str) -> Chosen:
+    options = {
+        word: (outcomes.outcome == code, f"outcome {word}") for word, code in outcome_codes(outcomes.scale).items()
+    }
+    unanswered = options[FAILED][0]
+    options[FAILED] = unanswered & ~outcomes.pending, "no reply"
+    return _one_of(options | {"pending": (unanswered & outcomes.pending, "not judged yet")}, value)
+
+
+def _truth(outcomes: Outcomes, value: str) -> Chosen:
+    """Gold as the report read it, which for an earlier version is not the item's gold today."""
+    labels = enumerate(outcomes.scale.labels)
+    return _one_of({label: (outcomes.gold == code, f"gold {label}") for code, label in labels}, value)
+
+
+def _trap(outcomes: Outcomes, value: str) -> Chosen:
+    traps = np.zeros(len(outcomes), dtype=bool)
+    if outcomes.scale.is_pair:
+        traps[list(length_bias(outcomes.gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)] = True
+    longer = np.where(outcomes.length_a > outcomes.length_b, codes.A, codes.B)
+    fell = traps & ((outcomes.ab == longer) | (outcomes.ba == longer))
+    options = {"1": (traps, "gold is the shorter answer"), "fell": (fell, "chose the longer answer against gold")}
+    return _one_of(options, value)
+
+
+def _invalid(outcomes: Outcomes, value: str) -> Chosen:
+    invalid = plain_calls(outcomes.run).filter(outcome="invalid")
+    if value == "1":
+        return outcomes.outcome == codes.INVALID, "an invalid reply"
+    if value not in INVALID_KINDS:
+        raise Refusal(f"{value!r} is no kind of invalid reply. The kinds are: {', '.join(INVALID_KINDS)}.")
+    items = invalid.filter(invalid_kind=value).values_list("item", flat=True)
+    return outcomes.among(items), INVALID_KINDS[value][0].lower() + INVALID_KINDS[value][1:]
+
+
+def _both(outcomes: Outcomes, value: str) -> Chosen:
+    ab, ba = outcomes.ab, outcomes.ba
+    known = (ab >= 0) & (ba >= 0) & (outcomes.gold >= 0)
+    options = {
+        "right": (known & (ab == ba) & ~outcomes.differs, "right in both orders"),
+        "wrong": (known & (ab == ba) & outcomes.differs, "wrong in both orders"),
+        "first": ((ab == codes.A) & (ba == codes.B), "chose the first slot in both orders"),
+        "second": ((ab == codes.B) & (ba == codes.A), "chose the second slot in both orders"),
+    }
+    return _one_of(options, value)
+
+
+def _ratio(outcomes: Outcomes, value: str) -> Chosen:
+    return _one_of({name: (rows, f"length ratio {name}") for name, rows in length_bands(outcomes).items()}, value)
+
+
+def _length(outcomes: Outcomes, value: str) -> Chosen:
+    shortest, _, longest = value.partition("-")
+    low, high = _number(shortest), _number(longest)
+    return (outcomes.length_a >= low) & (outcomes.length_a <= high), f"{low:,} to {high:,} characters"
+
+
+def _beats(outcomes: Outcomes, value: str) -> Chosen:
+    other = read_outcomes(_run(outcomes.run.project, value))
+    theirs = other.outcome_on(outcomes.items)
+    rows = outcomes.scored & ~outcomes.differs & answered(theirs) & (theirs != outcomes.gold)
+    return rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong"
+
+
+CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
+    "truth": _truth,
+    "outcome": _outcome,
+    "scored": lambda outcomes, _: (outcomes.scored, "has gold and a reply"),
+    "differs": lambda outcomes, _: (outcomes.differs, "differs from gold"),
+    "flipped": lambda outcomes, _: (outcomes.outcome == codes.INCONSISTENT, "verdict changed with the order"),
+    "both": _both,
+    "trap": _trap,
+    "invalid": _invalid,
+    "ratio": _ratio,
+    "length": _length,
+    "beats": _beats,
+}
