@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from metrics.codes import FAILED, INCONSISTENT, INVALID, Scale
+from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, Scale
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -45,7 +45,7 @@ def group_numbers(groups: ArrayLike | None, rows: int) -> Ints:
 
 def answered(outcomes: Ints) -> Mask:
     """Where a judge replied, whether or not the reply was usable."""
-    return (outcomes >= 0) | (outcomes == INCONSISTENT) | (outcomes == INVALID)
+    return np.logical_and(outcomes != MISSING, outcomes != FAILED)
 
 
 def scored(outcomes: Ints, scale: Scale) -> Mask:

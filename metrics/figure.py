@@ -19,7 +19,9 @@ class Figure:
     @classmethod
     def of(cls, value: float, low: float, high: float, n: int) -> Figure:
         """A defined figure in plain Python numbers, its interval widened if need be to hold the estimate."""
-        return cls(float(value), float(min(low, value)), float(max(high, value)), int(n))
+        # Rounding error must not put an exact 0.6 under a bar of 0.6, and adding 0.0 turns -0.0 into 0.0.
+        value, low, high = (round(float(number), 12) + 0.0 for number in (value, low, high))
+        return cls(value, min(low, value), max(high, value), int(n))
 
     @classmethod
     def missing(cls, reason: str, n: int = 0) -> Figure:

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+
+from metrics.codes import MISSING, Scale
+from metrics.kappa import distances, kappa
+from metrics.pairwise import Pairwise
+from metrics.panel import UNEVEN, fleiss_kappa, gwet_ac1, krippendorff_alpha
+from metrics.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
+from metrics.ratings import Ratings
+
+TWO = Scale(2)
+GAP = MISSING
+
+
+def panel(items, people, *, error=0.1, overlap=None):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=(items, 1)) ^ (rng.random((items, people)) < error)
+    return np.where(rng.random(labels.shape).argsort(axis=1) < (overlap or people), labels, MISSING)
+
+
+def ceiling_figure(ratings):
+    return ceiling(ratings).figure
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 5])
+def test_with_two_annotators_the_ceiling_is_their_kappa(groups):
+    ratings = Ratings.from_matrix(panel(60, 2), TWO, groups=groups)
+    (pair,) = pair_agreements(ratings)
+    assert ceiling(ratings).figure == pair.kappa == annotator_agreements(ratings)[0].kappa
+    assert raw_agreement(ratings).low == pytest.approx(pair.agreement.low)
+
+
+def test_the_ceiling_weights_pairs_by_shared_items_and_counts_the_undefined():
+    rows = [[0, 0, GAP], [1, 1, GAP]] * 15 + [[0, GAP, 0], [0, GAP, 1], [1, GAP, 0], [1, GAP, 1]] * 3
+    result = ceiling(Ratings.from_matrix(rows + [[GAP, 0, 0]] * 5 + [[1, GAP, GAP]], TWO))
+    assert result.figure.value == pytest.approx(30 / 42)
+    assert (result.figure.n, result.pairs, result.undefined_pairs, result.thin) == (42, 3, 1, False)
+
+
+@pytest.mark.parametrize("statistic", [ceiling_figure, krippendorff_alpha, fleiss_kappa, gwet_ac1, raw_agreement])
+def test_a_perfect_panel_keeps_a_real_interval(statistic):
+    figure = statistic(Ratings.from_matrix(panel(40, 3, error=0), TWO))
+    assert (figure.value, figure.high) == (1, 1)
+    assert 0.85 < figure.low < 0.95
+
+
+@pytest.mark.parametrize("statistic", [ceiling_figure, krippendorff_alpha, fleiss_kappa, gwet_ac1])
+def test_copies_of_a_question_do_not_narrow_the_interval(statistic):
+    labels = panel(60, 3)
+    once = statistic(Ratings.from_matrix(labels, TWO))
+    copied = statistic(Ratings.from_matrix(np.tile(labels, (8, 1)), TWO, groups=np.tile(np.arange(60), 8)))
+    assert copied.high - copied.low == pytest.approx(once.high - once.low, rel=0.15)
+
+
+def test_leaving_out_a_group_matches_recomputing_without_it():
+    labels, groups = panel(40, 4, overlap=3), np.arange(40) // 4
+    rows = Ratings.from_matrix(labels, TWO, groups=groups).comparisons
+    pairwise = Pairwise(rows, 0)
+    left_out = pairwise.mean(*pairwise.kappas(rows.first, rows.second, distances(TWO)))[1]
+    expected = [ceiling_figure(Ratings.from_matrix(labels[groups != group], TWO)).value for group in range(10)]
+    assert left_out == pytest.approx(expected)
+
+
+def test_a_sparse_crowd_is_flagged_and_its_interval_reaches_alpha():
+    labels = panel(600, 40, overlap=2)
+    ratings = Ratings.from_matrix(labels, TWO)
+    result, alpha = ceiling(ratings), krippendorff_alpha(ratings)
+    assert result.thin
+    assert alpha.value == pytest.approx(kappa(*labels[labels >= 0].reshape(-1, 2).T, TWO).value, abs=0.005)
+    assert result.figure.value < alpha.low < alpha.value < result.figure.high
+
+
+@pytest.mark.parametrize(("ordered", "expected"), [(False, 0.743), (True, 0.815)])
+def test_alpha_on_krippendorffs_example_with_missing_data(ordered, expected):
+    observers = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
+    labels = [[MISSING if mark == "." else int(mark) - 1 for mark in unit] for unit in zip(*observers, strict=True)]
+    figure = krippendorff_alpha(Ratings.from_matrix(labels, Scale(5, ordered)))
+    assert (round(figure.value, 3), figure.n) == (expected, 11)
+
+
+def test_ac1_stays_high_on_skewed_labels():
+    ratings = Ratings.from_matrix([[0, 0]] * 98 + [[0, 1], [1, 0]], TWO)
+    chance = 2 * 0.99 * 0.01
+    assert gwet_ac1(ratings).value == pytest.approx((0.98 - chance) / (1 - chance))
+
+
+def test_fleiss_needs_an_even_panel():
+    assert fleiss_kappa(Ratings.from_matrix([[0, 0, 1], [1, 1, GAP]], TWO)).undefined == UNEVEN
+
+
+def test_pairs_carry_the_callers_keys_and_a_limit_keeps_the_busiest():
+    rows = [("q2", "owner", 1), ("q1", "owner", 0), ("q1", "annotator-1", 1), ("q2", "annotator-1", 1)]
+    ratings = Ratings.from_labels(*zip(*rows, ("q2", "annotator-2", 0), strict=True), TWO)
+    assert len(pair_agreements(ratings)) == 3
+    (pair,) = pair_agreements(ratings, limit=1)
+    assert (pair.annotators, pair.table) == (("annotator-1", "owner"), ((0, 0), (1, 1)))
+
+
+def test_an_annotator_is_compared_with_the_others_and_never_with_themselves():
+    labels = panel(80, 4, error=0)
+    labels[:, 2] ^= 1
+    labels[:, 3] = MISSING
+    first, _, contrary, absent = annotator_agreements(Ratings.from_matrix(labels, TWO))
+    assert (first.agreement.value, contrary.agreement.value, contrary.kappa.n) == (0.5, 0, 80)
+    assert contrary.kappa.value == pytest.approx(kappa(labels[:, 2], labels[:, 0], TWO).value)
+    assert not absent.kappa.defined
+    assert annotator_agreements(Ratings.from_matrix(labels, TWO), only=[2]) == [contrary]
+
+
+def test_two_labels_from_one_person_on_an_item_are_refused():
+    with pytest.raises(ValueError, match="two labels on one item"):
+        Ratings.from_labels([1, 1], [5, 5], [0, 1], TWO)
