@@ -3,7 +3,7 @@
 from labeller.models.accounts import ApiToken, Event, SignInLink
 from labeller.models.cases import Case, Draw, Ruling
 from labeller.models.gold import GoldEntry, GoldName, Source
-from labeller.models.imports import Import
+from labeller.models.imports import Import, StagedItem
 from labeller.models.items import Content, Item
 from labeller.models.labels import Assignment, Exposure, Label, Queue, Skip
 from labeller.models.projects import Annotator, Member, Project, Role, Round, Rubric
@@ -32,4 +32,5 @@ __all__ = [
     "SignInLink",
     "Skip",
     "Source",
+    "StagedItem",
 ]

@@ -1,10 +1,79 @@
+from django.contrib.auth.models import User
 from django.db import models
+from django.utils import timezone
 
-from labeller.fields import AnyTextField
+from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.projects import Project
 
 
 class Import(models.Model):
-    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="imports")
+    """One file, or one call's rows, on its way into a project."""
+
+    class State(models.TextChoices):
+        DRAFT = "draft", "Not started"
+        QUEUED = "queued", "Waiting for a worker"
+        RUNNING = "running", "Checking rows"
+        SETTLING = "settling", "Forming gold"
+        DONE = "done", "Imported"
+        FAILED = "failed", "Refused"
+        STOPPED = "stopped", "Stopped"
+        UNDONE = "undone", "Undone"
+
+    project = models.ForeignKey(
+        Project, models.CASCADE, null=True, related_name="imports", help_text="Null until a new project is made."
+    )
+    by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     name = AnyTextField(blank=True)
+    upload = models.CharField(max_length=64, blank=True, help_text="The file's name in the uploads folder.")
+    options = AnyJSONField(default=dict)
+    state = models.CharField(max_length=16, choices=State, default=State.DRAFT, db_index=True)
+    attempt = models.PositiveIntegerField(default=0, help_text="Only the newest attempt may write.")
+    rows = models.PositiveIntegerField(default=0)
+    share_read = models.FloatField(default=0)
+    outcome = AnyJSONField(default=dict)
+    problem = AnyTextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    touched_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def under_way(self) -> bool:
+        return self.state in (self.State.QUEUED, self.State.RUNNING, self.State.SETTLING)
+
+    @property
+    def gold_reason(self) -> str:
+        """What marks the gold entries that this import wrote."""
+        return f"Import {self.pk}"
+
+
+class StagedItem(models.Model):
+    """A checked item that nobody can see yet, or what a file adds to an item that exists.
+
+    Its numbers are not foreign keys: a new item's id is only reserved, and what a deleted import staged must still
+    be found and cleared.
+    """
+
+    import_id = models.BigIntegerField()
+    key = AnyTextField()
+    item_id = models.BigIntegerField()
+    content_id = models.BigIntegerField()
+    new = models.BooleanField()
+    number = models.PositiveIntegerField(help_text="The row that first gave it.")
+    digest = models.CharField(max_length=32)
+    order = models.CharField(max_length=2, help_text="Its answers' order, against the one that the digest uses.")
+    position = models.BigIntegerField()
+    gold = models.CharField(max_length=60, blank=True)
+    gold_source = models.CharField(max_length=16, blank=True)
+    pattern = models.CharField(max_length=32, blank=True, help_text="New items with one pattern settle alike.")
+    labels = AnyJSONField(help_text="A list of [annotator, value, note, blind].")
+    length_a = models.PositiveIntegerField()
+    length_b = models.PositiveIntegerField()
+    split = models.CharField(max_length=16, blank=True)
+    group = AnyTextField()
+    model_a = AnyTextField(blank=True)
+    model_b = AnyTextField(blank=True)
+    defect = AnyTextField(blank=True)
+    meta = AnyJSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["import_id", "key"], name="staged_once")]

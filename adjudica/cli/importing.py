@@ -1,0 +1,128 @@
+"""The commands that bring files in."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, say, warn
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _name_first(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return _assignments(option, given, str.partition)
+
+
+def _name_last(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return _assignments(option, given, str.rpartition)
+
+
+def _assignments(
+    option: click.Parameter, given: tuple[str, ...], split: Callable[[str, str], tuple[str, str, str]]
+) -> dict[str, str]:
+    """The user's own text may hold "=", so the split is made on the side of the role or label."""
+    pairs: dict[str, str] = {}
+    for text in given:
+        left, sign, right = split(text, "=")
+        if not sign or not left:
+            raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
+        if pairs.setdefault(left, right) != right:
+            raise click.BadParameter(f"{left!r} is given two meanings.")
+    return pairs
+
+
+map_option = click.option(
+    "--map", "roles", multiple=True, metavar="ROLE=COLUMN", callback=_name_first, help="The column that plays a role."
+)
+value_option = click.option(
+    "--value", "values", multiple=True, metavar="FROM=TO", callback=_name_last, help="The label that a value means."
+)
+sheet_option = click.option("--sheet", default="", help="The worksheet to read, if not the likeliest.")
+encoding_option = click.option("--encoding", default="", help="The text's encoding, if it is misread.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[int, float], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Reading", total=1)
+    with contextlib.nullcontext() if bar.disable else bar:
+        yield lambda rows, share: bar.update(task, completed=share, description=f"Checked {rows:,} rows")
+
+
+@click.command("import")
+@click.argument("project")
+@click.argument("file", type=FILE)
+@map_option
+@click.option("--annotator", "annotators", multiple=True, metavar="COLUMN", help="A column of one person's labels.")
+@value_option
+@click.option("--labels", default="", metavar="L1,L2,...", help="A new project's labels.")
+@click.option("--ordinal", is_flag=True, help="The labels are an ordered scale, lowest first.")
+@click.option("--overlap", type=int, help="How many labels each item gets.  [default: 2]")
+@sheet_option
+@encoding_option
+@click.option("--dry-run", is_flag=True, help="Check every row and change nothing.")
+@json_option
+@on_site
+def import_items(
+    *,
+    project: str,
+    file: Path,
+    roles: dict[str, str],
+    annotators: tuple[str, ...],
+    values: dict[str, str],
+    labels: str,
+    ordinal: bool,
+    overlap: int | None,
+    sheet: str,
+    encoding: str,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Import items, with any labels and gold, making the project if it is new.
+
+    FILE is CSV, TSV, JSON, JSON Lines, xlsx or Parquet. Either every row goes in or none does, and importing a file
+    again adds nothing. The roles are id, question, context, answer_a and answer_b or answer, gold, defect, model_a and
+    model_b or model, group, split, and annotator with label.
+
+    \b
+    Examples:
+      adjudica import answers items.csv
+      adjudica import answers votes.xlsx --map question=Task --annotator first --value 1=A --value 2=B
+    """
+    from labeller.importing.imports import import_file
+    from labeller.importing.options import Options
+
+    options = Options(
+        roles=roles,
+        annotators=list(annotators),
+        values=values,
+        sheet=sheet,
+        encoding=encoding,
+        labels=labels.split(",") if labels else [],
+        ordinal=ordinal,
+        overlap=overlap,
+    )
+    with _progress_bar() as progress:
+        outcome = import_file(
+            path=file,
+            project_name=project,
+            options=options,
+            dry_run=dry_run,
+            understood=lambda layout: warn("\n".join(layout.describe())),
+            progress=progress,
+        )
+    for warning in outcome.warnings:
+        warn(f"Warning: {warning}")
+    if as_json:
+        print_json(asdict(outcome))
+    else:
+        say(f"{'Would import' if dry_run else 'Imported'} into {outcome.project}: {outcome.sentence}")

@@ -1,0 +1,171 @@
+"""Which column plays which role."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from labeller.errors import Refusal
+from labeller.files.table import quoted
+
+Synonyms = Mapping[str, Collection[str]]
+
+
+def _side(*suffixes: str) -> list[str]:
+    stems = ("answer", "response", "output", "completion", "candidate", "text", "summary", "generation", "option")
+    return [stem + suffix for stem in stems for suffix in suffixes]
+
+
+ID = ("idx", "uid", "uuid", "item_id", "pair_id", "sample_id", "example_id", "external_id", "row_id")
+ITEM_ROLES: Synonyms = {
+    "id": ID,
+    "question": ("prompt", "instruction", "query", "user_input", "user_message", "user_prompt"),
+    "turns": (),
+    "context": ("contexts", "retrieved_context", "retrieved_contexts", "passage", "document"),
+    "answer_a": (*_side("a", "1"), "left"),
+    "answer_b": (*_side("b", "2"), "right"),
+    "answer": ("response", "output", "completion", "generation", "model_output", "model_response", "actual_output"),
+    "gold": ("winner", "gold_label", "preference", "preferred", "human_label"),
+    "gold_source": (),
+    "defect": ("defect_type", "planted_defect"),
+    "model_a": ("model_1",),
+    "model_b": ("model_2",),
+    "model": ("model_name",),
+    "group": ("group_id",),
+    "split": (),
+    "annotator": ("rater", "labeller", "labeler", "annotator_id", "annotator_name", "rater_id", "reviewer"),
+    "label": (),
+    "note": (),
+    "blind": (),
+    "not_blind": (),
+}
+PAIR_ROLES = ("answer_a", "answer_b", "model_a", "model_b")
+SINGLE_ROLES = ("answer", "model")
+LONG_ROLES = ("annotator", "label", "note", "blind")
+# Names whose meaning depends on what else the file has.
+QUESTION_OR_CONTEXT = ("input",)
+ANSWER_OF_LAST_RESORT = ("text",)
+LABEL_OF_AN_ANNOTATOR = ("winner", "preference", "choice", "vote", "rating", "score", "verdict", "value", "annotation")
+
+_PERSONAL = re.compile(r"\s*(label|note)\s*:\s*(\S.*?)\s*", re.IGNORECASE | re.DOTALL)
+_LOOKS_PERSONAL = re.compile(r"(annotator|rater|labell?er|reviewer|human)[\W_]*(\d+|[a-z])|label[\W_]+\w+", re.I)
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """A name without its case, spaces and punctuation: "Answer A" and "answer_a" are one name."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def names_of(synonyms: Synonyms, *others: str) -> set[str]:
+    return {folded(name) for role, names in synonyms.items() for name in (role, *names)} | set(map(folded, others))
+
+
+@lru_cache(maxsize=4096)
+def personal(column: str) -> tuple[str, str] | None:
+    """("label", NAME) for a column called label:NAME, and likewise for note:NAME."""
+    found = _PERSONAL.fullmatch(column)
+    return (found[1].lower(), found[2]) if found else None
+
+
+def looks_personal(column: str) -> bool:
+    return bool(_LOOKS_PERSONAL.fullmatch(column.strip()))
+
+
+def listed(names: Iterable[str], most: int = 15) -> str:
+    names = list(names)
+    return ", ".join(map(quoted, names[:most])) + (" and more" if len(names) > most else "")
+
+
+def find_column(wanted: str, columns: Collection[str]) -> str:
+    if wanted in columns:
+        return wanted
+    for column in columns:
+        if folded(wanted) and folded(column) == folded(wanted):
+            return column
+    raise Refusal(f"The file has no column {quoted(wanted)}. Its columns are {listed(columns)}.")
+
+
+class Roles(dict[str, str]):
+    """Role to column. What the user chose comes first; an empty choice leaves the role unfilled."""
+
+    def __init__(self, columns: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str], taken: Iterable[str] = ()):
+        self.columns, self.synonyms = columns, synonyms
+        self.closed: set[str] = set()
+        self.taken = set(taken)
+        self.declined = {role for role, column in chosen.items() if not column}
+        for role, column in chosen.items():
+            if role not in synonyms:
+                raise Refusal(f"There is no role {quoted(role)}. The roles are {', '.join(synonyms)}.")
+            self.closed.add(role)
+            if column:
+                self.give(role, find_column(column, columns))
+
+    def give(self, role: str, column: str) -> None:
+        self[role] = column
+        self.closed.add(role)
+        self.taken.add(column)
+
+    def seek(self, role: str, names: Iterable[str]) -> None:
+        """Fill a role from the column with one of these names, and ask if there are several."""
+        if role in self.closed:
+            return
+        wanted = set(map(folded, names))
+        found = [name for name in self.columns if name not in self.taken and folded(name) in wanted]
+        if role in found:
+            found = [role]
+        if len(found) > 1:
+            raise Refusal(
+                f"Columns {listed(found)} could each be the {role}. Choose one, for example --map {role}={found[0]}."
+            )
+        if found:
+            self.give(role, found[0])
+
+    def fill(self, *roles: str) -> None:
+        for role in roles:
+            self.seek(role, [role])
+        for role in roles:
+            self.seek(role, self.synonyms[role])
+
+    def adopt(self, column: str) -> None:
+        """Give a role to a column that first appears late in the file, as a JSON key may."""
+        for role, names in self.synonyms.items():
+            if role not in self.closed and column not in self.taken and folded(column) in map(folded, (role, *names)):
+                self.give(role, column)
+
+
+def item_roles(columns: Collection[str], chosen: Mapping[str, str], annotators: Iterable[str]) -> Roles:
+    roles = Roles(columns, ITEM_ROLES, chosen, [*annotators, *filter(personal, columns)])
+    roles.fill("id", "question", "turns", "context", "defect", "group", "split", "gold_source", "not_blind")
+    roles.seek("context" if "question" in roles else "question", QUESTION_OR_CONTEXT)
+    if "answer" not in roles:
+        roles.fill("answer_a", "answer_b")
+    pair = "answer_a" in roles or "answer_b" in roles
+    if pair and "answer" in roles:
+        raise Refusal("An item has either one answer, or answer_a and answer_b. Map one or the other.")
+    roles.fill(*(PAIR_ROLES if pair else SINGLE_ROLES))
+    if not pair:
+        roles.seek("answer", ANSWER_OF_LAST_RESORT)
+    roles.closed.update(SINGLE_ROLES if pair else PAIR_ROLES)
+    _label_roles(roles)
+    return roles
+
+
+def _label_roles(roles: Roles) -> None:
+    roles.fill("annotator")
+    if "annotator" in roles:
+        roles.fill("label")
+        roles.seek("label", LABEL_OF_AN_ANNOTATOR)
+    if "annotator" in roles and "label" in roles:
+        roles.fill("note", "blind")
+    else:
+        # A label that nobody is named for is gold; a name with no label is just another column.
+        if "label" in roles:
+            roles.give("gold", roles["label"])
+        for role in LONG_ROLES:
+            if (column := roles.pop(role, None)) and column != roles.get("gold"):
+                roles.taken.discard(column)
+        roles.seek("gold", ["gold"])
+        roles.seek("gold", ["label", *ITEM_ROLES["gold"]])
+    roles.closed.update(LONG_ROLES)
+    roles.fill("gold")

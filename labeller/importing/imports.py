@@ -1,0 +1,181 @@
+"""An import from start to finish. Command, page, API and demo all come through here."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import DatabaseError, IntegrityError
+from django.db.models import Max
+from django.utils import timezone
+
+from labeller.errors import Refusal
+from labeller.files.table import Table, table_of
+from labeller.importing import bulk, staging
+from labeller.importing.candidates import Reader
+from labeller.importing.conversations import text_of
+from labeller.importing.layout import Layout, open_items, take_sample, understand
+from labeller.importing.lease import Lease, Progress
+from labeller.importing.options import Options, site_limits
+from labeller.importing.outcome import Outcome
+from labeller.importing.publishing import Publisher, settle_known
+from labeller.locking import locked
+from labeller.members import join
+from labeller.models import Import, Project, Role, Source
+from labeller.projects import Rules, change_rules, create_project, slug_of
+from labeller.settling import settle
+
+State = Import.State
+TRIES = 3
+
+
+def add_rows(
+    *,
+    project: Project,
+    rows: Iterable[Mapping[str, Any]],
+    by: User | None = None,
+    name: str = "",
+    options: Options | None = None,
+    dry_run: bool = False,
+) -> Outcome:
+    """Add rows that are in memory, all or nothing. Rows that the project has already add nothing."""
+    table = table_of(rows, site_limits())
+    return _import_now(table, project, by, name, options or Options(), dry_run)
+
+
+def import_file(
+    *,
+    path: Path,
+    project_name: str,
+    options: Options,
+    dry_run: bool = False,
+    understood: Callable[[Layout], None] | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Import a file and wait for it, making the project if there is none of that name."""
+    project = Project.objects.filter(slug=slug_of(project_name)).first()
+    options = replace(options, name=project_name)
+    if options.overlap is not None:
+        Rules(overlap=options.overlap)
+    outcome = _import_now(open_items(path, options), project, None, path.name, options, dry_run, understood, progress)
+    if project and options.overlap and not dry_run:
+        rules = Rules(options.overlap, project.overlap_share, project.gold_rule, project.third_opinion)
+        change_rules(project=project, rules=rules)
+    return outcome
+
+
+def _import_now(
+    table: Table,
+    project: Project | None,
+    by: User | None,
+    name: str,
+    options: Options,
+    dry_run: bool,
+    understood: Callable[[Layout], None] | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    layout = understand(take_sample(table, options), options, project)
+    if understood:
+        understood(layout)
+    record = Import.objects.create(
+        project=project, by=by, name=name, options=asdict(options), state=State.RUNNING, started_at=timezone.now()
+    )
+    try:
+        return carry_out(record, layout, progress=progress, dry_run=dry_run)
+    finally:
+        # The caller has the answer in hand, so only an import that changed something belongs in the list.
+        if not any(record.outcome.get(count) for count in ("added", "labels", "gold")):
+            with contextlib.suppress(DatabaseError):
+                Import.objects.filter(pk=record.pk).exclude(state=State.SETTLING).delete()
+
+
+def carry_out(record: Import, layout: Layout, *, progress: Progress | None = None, dry_run: bool = False) -> Outcome:
+    """Stage and publish a running import. Whatever goes wrong, nothing of it is left to see."""
+    lease = Lease(record.pk, record.attempt, progress)
+    try:
+        outcome = _stage_and_publish(record, lease, layout, dry_run)
+    except BaseException:
+        # If the database is what failed, the sweep clears up later.
+        with contextlib.suppress(DatabaseError):
+            abandon(lease)
+        raise
+    if dry_run:
+        abandon(lease)
+    else:
+        finish(record)
+    return outcome
+
+
+def abandon(lease: Lease) -> None:
+    """Clear what an attempt staged, unless it was published after all or a later attempt has the import now."""
+    newest = staging.staged(lease.pk).aggregate(newest=Max("pk"))["newest"]
+    record = Import.objects.filter(pk=lease.pk).first()
+    if newest and (record is None or (record.attempt == lease.attempt and record.state != State.SETTLING)):
+        staging.clear(lease.pk, below=newest)
+
+
+def finish(record: Import) -> None:
+    """What follows publishing. It is safe to repeat, so the sweep can do it for a process that died."""
+    assert record.project is not None
+    settle_known(record, record.project)
+    Import.objects.filter(pk=record.pk, state=State.SETTLING).update(state=State.DONE, touched_at=timezone.now())
+    staging.clear(record.pk, published=True)
+
+
+def _stage_and_publish(record: Import, lease: Lease, layout: Layout, dry_run: bool) -> Outcome:
+    options = Options(**record.options)
+    for _ in range(TRIES):
+        abandon(lease)
+        project = record.project or _planned_project(layout, options)
+        stager = staging.Stager(lease, project, Reader(layout, options))
+        with bulk.roomy_cache():
+            stager.run()
+            tally = stager.tally
+            warnings = [*layout.notes, *tally.warnings(layout.scale)]
+            outcome = Outcome(project.slug, tally.added, tally.unchanged, tally.labels, tally.gold.total(), warnings)
+            if dry_run:
+                return outcome
+            try:
+                return _publish(record, stager, options, outcome)
+            except IntegrityError:
+                # Another import added one of these ids meanwhile. Read again, it is an item that the project has.
+                continue
+    raise Refusal("Other imports kept adding the same ids at the same time. Nothing was added: try again.")
+
+
+def _planned_project(layout: Layout, options: Options) -> Project:
+    """The project that publishing will make. Our own export shows whether one label was enough for gold."""
+    sources = {text_of(row.get(layout.roles.get("gold_source", ""))) for _, row in layout.sample.rows}
+    alone = Source.SINGLE in sources and not sources & {Source.UNANIMOUS, Source.MAJORITY}
+    scale = layout.scale
+    return Project(
+        slug=slug_of(options.name),
+        kind=scale.kind,
+        labels=list(scale.labels),
+        ordinal=scale.ordinal,
+        overlap=options.overlap or (1 if alone else Rules().overlap),
+    )
+
+
+def _publish(record: Import, stager: staging.Stager, options: Options, outcome: Outcome) -> Outcome:
+    publisher = Publisher(record, outcome.added + outcome.unchanged)
+    project = stager.project
+    rules = (project.overlap, project.overlap_share)
+    with stager.lease.holding(state=State.SETTLING, share_read=1):
+        if record.project is None:
+            project = create_project(name=options.name, scale=project.scale, rules=Rules(overlap=project.overlap))
+        with locked(project):
+            labels = publisher.publish(project, stager.annotators, simulated=options.simulated)
+            if rules != (project.overlap, project.overlap_share):
+                # The patterns were drawn up under other rules.
+                settle(project, list(record.items.filter(label_count__gt=0).values_list("pk", flat=True)))
+            settle_known(record, project, batches_at_most=2)
+        if record.project is None and record.by:
+            # After the labels, so that those under the owner's own name become theirs.
+            join(project=project, user=record.by, role=Role.OWNER)
+        outcome = replace(outcome, labels=labels)
+        Import.objects.filter(pk=record.pk).update(project=project, outcome=asdict(outcome), touched_at=timezone.now())
+    record.project, record.outcome = project, asdict(outcome)
+    return outcome

@@ -1,0 +1,168 @@
+"""Understanding a file from its first rows: its shape, its columns' roles and the scale of its labels."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from labeller.errors import Refusal
+from labeller.files.reading import open_table
+from labeller.files.table import Row, Table, quoted
+from labeller.importing import columns, shapes
+from labeller.importing.columns import Roles, find_column, folded, item_roles, listed, looks_personal, personal
+from labeller.importing.options import Options, site_limits
+from labeller.importing.problems import BadCell, Problems
+from labeller.importing.shapes import Shape
+from labeller.models import Project
+from labeller.scale import PAIR, SINGLE, Scale
+
+SAMPLE_ROWS = 1000
+SAMPLE_CHARACTERS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A file's first rows, rewritten if they were another tool's."""
+
+    table: Table
+    shape: Shape
+    rows: list[tuple[int, Row]]
+    columns: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    sample: Sample
+    roles: Roles
+    annotators: list[str]
+    scale: Scale
+
+    @property
+    def has_text(self) -> bool:
+        return "answer" in self.roles or "answer_a" in self.roles
+
+    @property
+    def label_columns(self) -> list[str]:
+        named = [column for column in self.sample.columns if (personal(column) or "  ")[0] == "label"]
+        shared = [self.roles[role] for role in ("gold", "label") if role in self.roles]
+        return list(dict.fromkeys([*shared, *self.annotators, *named]))
+
+    @property
+    def hidden(self) -> list[str]:
+        return [column for column in self.sample.columns if column not in self.roles.taken]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self.sample.table.notes, *filter(None, [self.sample.shape.note])]
+        if likely := [column for column in self.hidden if looks_personal(column)]:
+            notes.append(
+                f"Kept as hidden columns, not as labels: {listed(likely)}. "
+                f"If they hold people's labels, name each with --annotator {quoted(likely[0])}."
+            )
+        return notes
+
+    def describe(self) -> list[str]:
+        """What was understood, in a few lines."""
+        sample = self.sample
+        kind = "pairs" if self.scale.is_pair else "single answers"
+        shape = f" ({sample.shape.name})" if sample.shape.name else ""
+        people = [column for column in self.label_columns if column not in self.roles.values()]
+        return [
+            f"Reading {sample.table.format}{shape} as {kind}, with the labels {', '.join(self.scale.labels)}.",
+            "Columns: " + ", ".join(r if r == c else f"{r} from {quoted(c)}" for r, c in self.roles.items()) + ".",
+            *([f"Annotators' columns: {listed(people)}."] if people else []),
+            *([f"Hidden columns: {listed(self.hidden)}."] if self.hidden else []),
+        ]
+
+
+def open_items(path: Path, options: Options) -> Table:
+    names = columns.names_of(columns.ITEM_ROLES, "input", *shapes.COLUMNS, *options.roles.values(), *options.annotators)
+
+    def known(column: str) -> bool:
+        return len(column) < 200 and bool(personal(column) or (folded(column) and folded(column) in names))
+
+    return open_table(path, limits=site_limits(), known=known, encoding=options.encoding, sheet=options.sheet)
+
+
+def first_rows(table: Table) -> list[tuple[int, Row]]:
+    rows, characters = [], 0
+    for number, row in table.rows():
+        rows.append((number, row))
+        characters += sum(len(str(value)) for value in row.values())
+        if len(rows) == SAMPLE_ROWS or characters > SAMPLE_CHARACTERS:
+            break
+    if not rows:
+        raise Refusal("There are no rows to import. The first row names the columns, and each later row holds data.")
+    return rows
+
+
+def take_sample(table: Table, options: Options) -> Sample:
+    rows = first_rows(table)
+    shape = shapes.recognise([row for _, row in rows], options.roles)
+    problems = Problems()
+    rows = list(rewritten(iter(rows), shape, problems))
+    if not rows:
+        problems.check()
+    return Sample(table, shape, rows, list(dict.fromkeys(column for _, row in rows for column in row)))
+
+
+def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
+    for number, row in rows:
+        try:
+            yield number, shape.rewrite(row) if shape.rewrite else row
+        except BadCell as bad:
+            problems.add(number, bad.column, bad.message)
+
+
+def understand(sample: Sample, options: Options, project: Project | None) -> Layout:
+    annotators = [find_column(column, sample.columns) for column in options.annotators]
+    # In a tool that asks several questions, "label" has already chosen one of them.
+    chosen = {role: column for role, column in options.roles.items() if role != "label" or not sample.shape.questions}
+    roles = item_roles(sample.columns, chosen, annotators)
+    _check_roles(roles, sample, project)
+    kind = PAIR if "answer_a" in roles else SINGLE if "answer" in roles or project is None else project.kind
+    layout = Layout(sample, roles, annotators, _scale(kind, options, project))
+    if not layout.has_text and not layout.label_columns:
+        raise _no_answers(sample)
+    return layout
+
+
+def _no_answers(sample: Sample) -> Refusal:
+    return Refusal(
+        f"No column holds the answers. The columns are {listed(sample.columns)}. Name them answer_a and answer_b "
+        "for pairs, or answer; or say which they are, as in --map answer=COLUMN."
+    )
+
+
+def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
+    spare = [column for column in sample.columns if column not in roles.taken]
+    for has, lacks in (("answer_a", "answer_b"), ("answer_b", "answer_a")):
+        if has in roles and lacks not in roles:
+            raise Refusal(
+                f"Column {quoted(roles[has])} is {has}, but no column is {lacks}. "
+                f"The columns are {listed(sample.columns)}. Say which it is with --map {lacks}=COLUMN."
+            )
+    asked = any(role in roles for role in ("question", "turns", "context"))
+    if "answer" not in roles and "answer_a" not in roles:
+        if project is None or "id" not in roles:
+            raise _no_answers(sample)
+    elif not asked and spare and not sample.shape.name.startswith("preference") and "question" not in roles.declined:
+        raise Refusal(
+            f"No column holds the question. If it is one of {listed(spare)}, say which with --map question=COLUMN. "
+            "If there is none, add --map question=."
+        )
+
+
+def _scale(kind: str, options: Options, project: Project | None) -> Scale:
+    if project is None:
+        return Scale.declare(kind, options.labels, ordinal=options.ordinal)
+    if kind != project.kind:
+        kinds = {PAIR: "pairs", SINGLE: "single answers"}
+        raise Refusal(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
+    if options.labels:
+        with contextlib.suppress(Refusal):
+            if Scale.declare(kind, options.labels, ordinal=project.ordinal or options.ordinal) == project.scale:
+                return project.scale
+    elif project.ordinal or not options.ordinal:
+        return project.scale
+    raise Refusal(f"The project's labels are {', '.join(project.labels)}, and an import cannot change its scale.")

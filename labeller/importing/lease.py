@@ -1,0 +1,39 @@
+"""The right to write for an import, which one attempt holds at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from labeller.errors import Refusal
+from labeller.models import Import
+
+Progress = Callable[[int, float], None]
+
+
+class Stopped(Refusal):
+    """Someone stopped the import, or it was thought dead and another attempt has taken it over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    pk: int
+    attempt: int
+    progress: Progress | None = None
+
+    def update(self, **changes: Any) -> bool:
+        held = Import.objects.filter(pk=self.pk, attempt=self.attempt, state=Import.State.RUNNING)
+        return bool(held.update(touched_at=timezone.now(), **changes))
+
+    @contextmanager
+    def holding(self, **changes: Any) -> Iterator[None]:
+        """A transaction that starts only if this attempt is still the one, and during which nobody can stop it."""
+        with transaction.atomic():
+            if not self.update(**changes):
+                raise Stopped("The import was stopped, and nothing was added.")
+            yield
+        if self.progress and "rows" in changes:
+            self.progress(changes["rows"], changes["share_read"])

@@ -1,0 +1,78 @@
+"""What an import added, and what its owner should know about the rows."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from labeller.importing.candidates import Candidate
+from labeller.scale import A, B, Scale
+
+LOPSIDED = 0.8
+ENOUGH_GOLD = 10
+_MAKERS = re.compile(r"(?:I am|I'm|As|by) (?:ChatGPT|GPT-\d|Claude|Gemini|Llama|Qwen|DeepSeek|OpenAI|Anthropic)\b")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    project: str = ""
+    added: int = 0
+    unchanged: int = 0
+    labels: int = 0
+    gold: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        known = f" {counted(self.unchanged, 'item')} in the project already." if self.unchanged else ""
+        return f"{counted(self.added, 'new item')}, {counted(self.labels, 'label')} and {self.gold:,} gold.{known}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Tally:
+    """Counts alone: a warning must not tell someone who will label an item anything about it."""
+
+    added: int = 0
+    unchanged: int = 0
+    labels: int = 0
+    gold: Counter[str] = field(default_factory=Counter)
+    empty: int = 0
+    named: int = 0
+    repeats: int = 0
+    doubled: int = 0
+    changed: int = 0
+    overruled: int = 0
+
+    def add(self, item: Candidate, scale: Scale) -> None:
+        self.added += 1
+        self.empty += not item.answer_a.strip() or (scale.is_pair and not item.answer_b.strip())
+        self.named += _names_model(item.answer_a, item.model_a) or _names_model(item.answer_b, item.model_b)
+
+    def warnings(self, scale: Scale) -> list[str]:
+        counts = [
+            (self.repeats, "item", "Repeats of the same text under another id, which are kept"),
+            (self.doubled, "row", "Repeats of an earlier row, which add nothing"),
+            (self.empty, "item", "With an empty answer, which counts as a real answer"),
+            (self.named, "item", "With an answer that names its model, which annotators and judges will see"),
+            (self.changed, "label", "Given twice by one annotator with different values, so the later one is kept"),
+            (self.overruled, "item", "With other gold in the project, which stands until a ruling changes it"),
+        ]
+        return [f"{what}: {counted(count, noun)}." for count, noun, what in counts if count] + self._lopsided(scale)
+
+    def _lopsided(self, scale: Scale) -> list[str]:
+        gold = Counter({label: self.gold[label] for label in (A, B)}) if scale.is_pair else self.gold
+        if gold.total() < ENOUGH_GOLD or max(gold.values()) < LOPSIDED * gold.total():
+            return []
+        label, count = gold.most_common(1)[0]
+        share = f"{count / gold.total():.0%}"
+        return [f"Gold is lopsided: {share} of it is {label}, so a judge that always says {label} would often agree."]
+
+
+def _names_model(answer: str, model: str) -> bool:
+    # A model that introduces itself does so at the start.
+    if _MAKERS.search(answer, 0, 120):
+        return True
+    return len(model) > 3 and model.rpartition("/")[2].lower() in answer.lower()

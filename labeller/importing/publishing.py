@@ -1,0 +1,150 @@
+"""Making staged rows visible, all in one transaction of set-based SQL.
+
+New items with the same labels and gold come to the same consensus, gold and case. So one item of each pattern goes in
+first and is settled by the usual rule, and the rest copy what became of it.
+"""
+
+from collections.abc import Collection
+
+from django.db import connection
+from django.db.models import Exists, Min, OuterRef
+from django.utils import timezone
+
+from labeller import gold
+from labeller.batches import batches
+from labeller.importing import bulk
+from labeller.importing.staging import HIDDEN, OPEN_TO_GOLD, staged
+from labeller.locking import locked
+from labeller.models import Annotator, Case, GoldEntry, Import, Item, Project, Ruling, StagedItem
+from labeller.rounds import current_round
+from labeller.settling import settle
+
+SETTLED_AT_ONCE = 500
+OWN = ("content_id", "position", "key", "digest", *HIDDEN)
+SETTLED = ("gold", "gold_source", "state", "label_count", "offered", "holders", "round_id")
+MINE = "s.import_id = %(import)s"
+LEADERS = f"SELECT pattern, MIN(item_id) AS item_id FROM labeller_stageditem s WHERE {MINE} AND s.new GROUP BY pattern"
+FOLLOWERS = f"labeller_stageditem s JOIN ({LEADERS}) leader ON leader.pattern = s.pattern"
+FOLLOWING = f"{MINE} AND s.new AND s.item_id <> leader.item_id"
+
+
+class Publisher:
+    """Make one before taking the project's lock, and call `publish` under it."""
+
+    def __init__(self, record: Import, rows: int) -> None:
+        self.record = record
+        if bulk.is_postgresql() and rows > 5000:
+            # Without statistics the planner takes the table for empty, and joins it row by row.
+            bulk.execute("ANALYZE labeller_stageditem (import_id, new, pattern, item_id)")
+        leaders = staged(record.pk).filter(new=True).values("pattern").annotate(leader=Min("item_id"))
+        self.leaders: list[int] = sorted(leaders.values_list("leader", flat=True))
+
+    def publish(self, project: Project, annotators: Collection[str], *, simulated: bool) -> int:
+        """Returns the number of labels added."""
+        version = project.gold_version
+        self.project = project
+        self.values = {
+            "import": self.record.pk,
+            "project": project.pk,
+            "round": current_round(project).pk,
+            "now": connection.ops.adapt_datetimefield_value(timezone.now()),
+        }
+        people = [Annotator(project=project, name=name, simulated=simulated) for name in sorted(annotators)]
+        Annotator.objects.bulk_create(people, ignore_conflicts=True)
+        labels = self._add_labels() if annotators else 0
+        if self.leaders:
+            self._add_leaders()
+            settle(project, self.leaders, same_version=project.gold_version > version)
+            self._add_followers()
+        return labels
+
+    def _add_labels(self) -> int:
+        """Before their items, which is allowed because foreign keys are checked when the transaction ends."""
+        if bulk.is_postgresql():
+            each, empty = "CROSS JOIN jsonb_array_elements(s.labels) vote", "'[]'::jsonb"
+            name, value, note, blind = (f"(vote.value ->> {place})" for place in range(4))
+        else:
+            each, empty = "CROSS JOIN json_each(s.labels) vote", "'[]'"
+            name, value, note, blind = (f"json_extract(vote.value, '$[{place}]')" for place in range(4))
+        # The last condition is for two imports of one file at the same time, which both found the label new.
+        return bulk.execute(
+            f"""INSERT INTO labeller_label (item_id, annotator_id, round_id, source_import_id, value, "order", blind,
+                    created_at, failed_criteria, note)
+                SELECT s.item_id, a.id, CASE WHEN s.new THEN %(round)s ELSE COALESCE(
+                        (SELECT round_id FROM labeller_item WHERE id = s.item_id), %(round)s) END,
+                    %(import)s, {value}, '', CAST({blind} AS INTEGER) = 1 AND (s.new OR NOT EXISTS (
+                        SELECT 1 FROM labeller_exposure e WHERE e.annotator_id = a.id AND e.item_id = s.item_id)),
+                    %(now)s, {empty}, {note}
+                FROM labeller_stageditem s {each} CROSS JOIN labeller_annotator a
+                WHERE {MINE} AND a.project_id = %(project)s AND a.name = {name} AND (s.new OR NOT EXISTS (
+                    SELECT 1 FROM labeller_label l WHERE l.item_id = s.item_id AND l.annotator_id + 0 = a.id
+                        AND l.value = {value} AND l.case_id + 0 IS NULL))""",
+            self.values,
+        )
+
+    def _add_leaders(self) -> None:
+        untouched = Item()
+        self.values |= {name: getattr(untouched, name) for name in SETTLED}
+        settled = ", ".join("NULL" if self.values[name] is None else f"%({name})s" for name in SETTLED)
+        leading = f"{MINE} AND s.item_id IN (SELECT item_id FROM ({LEADERS}) leader)"
+        self._add_items(settled, f"labeller_stageditem s WHERE {leading}")
+        with connection.cursor() as cursor:
+            with_gold = f"FROM labeller_stageditem s WHERE {leading} AND gold_source <> ''"
+            cursor.execute(f"SELECT item_id, gold, gold_source {with_gold}", self.values)
+            changes = [gold.Change(*row) for row in cursor.fetchall()]
+        gold.record(self.project, changes, reason=self.record.gold_reason)
+
+    def _add_followers(self) -> None:
+        if GoldEntry.objects.filter(item__source_import=self.record).exists():
+            shared = "project_id, version, value, source, created_at, reason"
+            copied = ", ".join(f"g.{column}" for column in shared.split(", "))
+            bulk.execute(
+                f"""INSERT INTO labeller_goldentry (item_id, {shared}) SELECT s.item_id, {copied}
+                    FROM {FOLLOWERS} JOIN labeller_goldentry g ON g.item_id = leader.item_id WHERE {FOLLOWING}""",
+                self.values,
+            )
+        if Case.objects.filter(item__source_import=self.record).exists():
+            shared = "project_id, round_id, reason, state, revealed, created_at"
+            copied = ", ".join(f"c.{column}" for column in shared.split(", "))
+            bulk.execute(
+                f"""INSERT INTO labeller_case (item_id, position, {shared}) SELECT s.item_id, s.position, {copied}
+                    FROM {FOLLOWERS} JOIN labeller_case c ON c.item_id = leader.item_id WHERE {FOLLOWING}""",
+                self.values,
+            )
+        self._add_items(
+            ", ".join(f"i.{column}" for column in SETTLED),
+            f"{FOLLOWERS} JOIN labeller_item i ON i.id = leader.item_id WHERE {FOLLOWING}",
+        )
+
+    def _add_items(self, settled: str, source: str) -> None:
+        own = [connection.ops.quote_name(column) for column in OWN]
+        bulk.execute(
+            f"""INSERT INTO labeller_item (id, project_id, source_import_id, redacted, {", ".join([*own, *SETTLED])})
+                SELECT s.item_id, %(project)s, %(import)s, FALSE, {", ".join(f"s.{name}" for name in own)}, {settled}
+                FROM {source}""",
+            self.values,
+        )
+
+
+def settle_known(record: Import, project: Project, *, batches_at_most: int | None = None) -> bool:
+    """Give items that were in the project already their imported gold, and settle them. True when none is left.
+
+    Each has its own history, so they cannot follow a leader. A batch holds the lock briefly, and is safe to repeat.
+    """
+    waiting = list(staged(record.pk).filter(new=False).order_by("item_id").values_list("pk", flat=True))
+    for count, batch in enumerate(batches(waiting, SETTLED_AT_ONCE)):
+        if count == batches_at_most:
+            return False
+        with locked(project):
+            Import.objects.filter(pk=record.pk).update(touched_at=timezone.now())
+            rows = StagedItem.objects.filter(pk__in=batch)
+            given = [gold.Change(*row) for row in rows.values_list("item_id", "gold", "gold_source")]
+            item_ids = [change.item_id for change in given]
+            ruled = Exists(Ruling.objects.filter(case__item=OuterRef("pk")))
+            open_to_gold = Item.objects.filter(~ruled, pk__in=item_ids, gold_source__in=OPEN_TO_GOLD)
+            free = set(open_to_gold.values_list("pk", flat=True))
+            changes = [change for change in given if change.source and change.item_id in free]
+            gold.record(project, changes, reason=record.gold_reason)
+            settle(project, item_ids, same_version=bool(changes))
+            rows.delete()
+    return True

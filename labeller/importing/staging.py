@@ -1,0 +1,265 @@
+"""Writing checked rows where nobody sees them, a short batch at a time, and clearing them away again."""
+
+import hashlib
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, QuerySet
+
+from labeller.batches import batches
+from labeller.consensus import labels_wanted
+from labeller.fields import storable
+from labeller.files.table import quoted
+from labeller.gold import FROM_LABELS
+from labeller.importing import bulk
+from labeller.importing.candidates import Candidate, Reader, Vote, order_of
+from labeller.importing.lease import Lease
+from labeller.importing.outcome import Tally
+from labeller.models import Content, Item, Label, Project, Source, StagedItem
+from labeller.scale import AB, BA, reorder
+
+BATCH_ROWS = 900
+BATCH_CHARACTERS = 4_000_000
+CONTENT = ("id", "question", "turns", "context", "answer_a", "answer_b")
+IDENTITY = ("key", "item_id", "content_id", "new", "number", "digest", "order", "position", "gold", "gold_source")
+HIDDEN = ("length_a", "length_b", "split", "group", "model_a", "model_b", "defect", "meta")
+STAGED = ("import_id", *IDENTITY, "pattern", "labels", *HIDDEN)
+# Gold that an import may replace: none, or what merely follows from labels.
+OPEN_TO_GOLD = ("", Source.WITHDRAWN, *FROM_LABELS)
+
+Hidden = tuple[object, ...]
+NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "{}")
+
+
+@dataclass(slots=True)
+class Entry:
+    """One item as the file has given it so far. Its first fields are those of IDENTITY."""
+
+    key: str
+    item_id: int
+    content_id: int
+    new: bool
+    number: int
+    digest: str
+    order: str
+    position: int
+    gold: str = ""
+    gold_source: str = ""
+    votes: dict[str, Vote] = field(default_factory=dict)
+    hidden: Hidden = NOTHING_HIDDEN
+    text: Candidate | None = None
+    staged_id: int = 0
+
+
+def staged(import_id: int) -> QuerySet[StagedItem]:
+    return StagedItem.objects.filter(import_id=import_id)
+
+
+class Stager:
+    """`project` is unsaved when the import is to make it."""
+
+    def __init__(self, lease: Lease, project: Project, reader: Reader) -> None:
+        self.lease, self.project, self.reader = lease, project, reader
+        self.scale = project.scale
+        self.tally = Tally()
+        self.annotators: set[str] = set()
+        names = project.annotators.order_by("-pk").values_list("name", flat=True) if project.pk else ()
+        self._exact = set(names)
+        self._spelt = {name.casefold(): name for name in names}
+        self._has_items = bool(project.pk) and project.items.exists()
+        self._random = random.Random()
+
+    def run(self) -> None:
+        rows = 0
+        for batch in _short_batches(self.reader):
+            entries = self._entries(batch)
+            rows += len(batch)
+            self._write(entries, rows)
+        self.reader.problems.check()
+        self._count()
+
+    def _entries(self, batch: list[Candidate]) -> list[Entry]:
+        if self._has_items:
+            self._name_by_content(batch)
+        keys = {row.key for row in batch}
+        entries = self._staged_already(keys)
+        if self._has_items:
+            entries |= self._in_project(keys - set(entries), batch)
+        for row in batch:
+            entry = entries.get(key := row.key)
+            if entry is None and row.digest:
+                entry = entries[key] = self._new(key, row)
+            elif entry is None:
+                self._fault(row, "id", f"it has no text, and no item has the id {quoted(key)}. Import the item first.")
+                continue
+            elif not self._same_text(entry, row):
+                continue
+            self._merge(entry, row)
+        return list(entries.values())
+
+    def _name_by_content(self, batch: list[Candidate]) -> None:
+        """A row with no id is the project's item with the same text, whatever that is called."""
+        if digests := {row.digest for row in batch if not row.id}:
+            found = Item.objects.filter(digest__in=digests).order_by("-pk").values_list("project", "digest", "key")
+            keys = {digest: key for project, digest, key in found if project == self.project.pk}
+            for row in batch:
+                row.known_as = keys.get(row.digest, "")
+
+    def _staged_already(self, keys: set[str]) -> dict[str, Entry]:
+        entries = {}
+        for row in staged(self.lease.pk).filter(key__in=keys).values_list("pk", "labels", *IDENTITY, *HIDDEN):
+            identity, (*hidden, meta) = row[2 : 2 + len(IDENTITY)], row[2 + len(IDENTITY) :]
+            entry = entries[identity[0]] = Entry(*identity)
+            entry.staged_id, entry.votes = row[0], {vote[0]: Vote(*vote) for vote in row[1]}
+            entry.hidden = (*(storable(v) if isinstance(v, str) else v for v in hidden), bulk.json_text(meta))
+        return entries
+
+    def _in_project(self, keys: set[str], batch: list[Candidate]) -> dict[str, Entry]:
+        found = self.project.items.filter(key__in=keys).values_list(
+            "key", "pk", "content", "digest", "redacted", "content__answer_a", "content__answer_b"
+        )
+        orders = {row.key: row.order for row in batch}
+        entries = {}
+        for key, item_id, content_id, digest, redacted, first, second in found:
+            order = orders[key] if redacted else order_of(first, second) if self.scale.is_pair else AB
+            entries[key] = Entry(key, item_id, content_id, False, 0, digest, order, 0)
+        self.tally.unchanged += len(entries)
+        return entries
+
+    def _new(self, key: str, row: Candidate) -> Entry:
+        self.tally.add(row, self.scale)
+        hidden = (
+            *(len(row.answer_a), len(row.answer_b), row.split),
+            *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(row.defect)),
+            bulk.json_text(row.meta) if row.meta else "{}",
+        )
+        position = self._random.getrandbits(48)
+        return Entry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
+
+    def _same_text(self, entry: Entry, row: Candidate) -> bool:
+        if row.digest and (row.digest != entry.digest or (row.id and row.order != entry.order)):
+            where = f"in row {entry.number}" if entry.new else "in the project"
+            other = "its answers the other way round" if row.digest == entry.digest else "other text"
+            self._fault(row, "id", f"the id {quoted(row.key)} has {other} {where}. Give this row an id of its own.")
+            return False
+        self.tally.doubled += bool(entry.number and not row.votes)
+        entry.number = entry.number or row.number
+        return True
+
+    def _merge(self, entry: Entry, row: Candidate) -> None:
+        order = BA if row.digest and row.order != entry.order else AB
+        for vote in row.votes:
+            vote = Vote(self._annotator(vote.annotator), reorder(vote.value, order), vote.note, vote.blind)
+            self.tally.changed += entry.votes.get(vote.annotator, vote).value != vote.value
+            entry.votes[vote.annotator] = vote
+        if row.gold_source:
+            gold = reorder(row.gold, order)
+            if entry.gold_source and entry.gold != gold:
+                self._fault(row, "gold", f"row {entry.number} gives the same item other gold. Keep one of the two.")
+            entry.gold, entry.gold_source = gold, row.gold_source
+
+    def _annotator(self, name: str) -> str:
+        """One person, however a file capitalises them."""
+        if name not in self._exact:
+            name = self._spelt.setdefault(name.casefold(), name)
+        self.annotators.add(name)
+        return name
+
+    def _fault(self, row: Candidate, role: str, message: str) -> None:
+        self.reader.problems.add(row.number, self.reader.roles.get(role, ""), message)
+
+    def _write(self, entries: list[Entry], rows: int) -> None:
+        fresh = [(entry, entry.text) for entry in entries if entry.text]
+        with self.lease.holding(rows=rows, share_read=self.reader.layout.sample.table.done):
+            if fresh:
+                ids = zip(bulk.reserve_ids(Content, len(fresh)), bulk.reserve_ids(Item, len(fresh)), strict=True)
+                for (entry, _), pair in zip(fresh, ids, strict=True):
+                    entry.content_id, entry.item_id = pair
+                bulk.insert(Content, CONTENT, [_content(entry.content_id, text) for entry, text in fresh])
+            if again := [entry.staged_id for entry in entries if entry.staged_id]:
+                StagedItem.objects.filter(pk__in=again).delete()
+            bulk.insert(StagedItem, STAGED, [self._row(entry) for entry in entries])
+
+    def _row(self, entry: Entry) -> tuple[object, ...]:
+        labels = bulk.json_text(list(entry.votes.values())) if entry.votes else "[]"
+        return (
+            *(self.lease.pk, storable(entry.key), entry.item_id, entry.content_id, entry.new, entry.number),
+            *(entry.digest, entry.order, entry.position, entry.gold, entry.gold_source, self._pattern(entry), labels),
+            *entry.hidden,
+        )
+
+    def _pattern(self, entry: Entry) -> str:
+        """All that settling looks at in a new item, so that one of a kind can be settled and the rest can follow it."""
+        if not entry.votes:
+            return entry.gold_source and f"{entry.gold_source} {self.scale.labels.index(entry.gold) if entry.gold else ''}"
+        votes = sorted((vote.annotator, vote.value) for vote in entry.votes.values())
+        facts = (entry.gold, entry.gold_source, labels_wanted(self.project, entry.position), votes)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+    def _count(self) -> None:
+        """Drop what the project has already, and count what is left."""
+        tally, rows = self.tally, staged(self.lease.pk)
+        if tally.unchanged:
+            for batch in batches(list(rows.filter(new=False).values_list("pk", flat=True)), BATCH_ROWS):
+                self._keep_news(list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "gold", "gold_source")))
+        tally.gold.update(dict(rows.exclude(gold="").values_list("gold").annotate(Count("pk"))))
+        if self.annotators:
+            tally.labels = rows.aggregate(labels=bulk.total_length("labels"))["labels"] or 0
+        new = rows.filter(new=True)
+        if self._has_items:
+            new = new.exclude(Exists(Item.objects.filter(digest=OuterRef("digest"), project__slug=self.project.slug)))
+        tally.repeats = tally.added - new.aggregate(texts=Count("digest", distinct=True))["texts"]
+
+    def _keep_news(self, rows: list[StagedItem]) -> None:
+        item_ids = [row.item_id for row in rows]
+        labels = Label.objects.filter(item__in=item_ids, case=None)
+        given = set(labels.values_list("item", "annotator__name", "value"))
+        golds = {pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")}
+        spent, trimmed = [], []
+        for row in rows:
+            before = (row.labels, row.gold_source)
+            row.labels = [vote for vote in row.labels if (row.item_id, vote[0], vote[1]) not in given]
+            gold, source = golds.get(row.item_id, ("", ""))
+            if row.gold_source and (source not in OPEN_TO_GOLD or (gold and gold == row.gold)):
+                self.tally.overruled += gold != row.gold
+                row.gold = row.gold_source = ""
+            if not row.labels and not row.gold_source:
+                spent.append(row.pk)
+            elif (row.labels, row.gold_source) != before:
+                trimmed.append((bulk.json_text(row.labels), row.gold, row.gold_source, row.pk))
+        with self.lease.holding():
+            StagedItem.objects.filter(pk__in=spent).delete()
+            bulk.update(StagedItem, ("labels", "gold", "gold_source"), trimmed)
+
+
+def _content(content_id: int, row: Candidate) -> tuple[object, ...]:
+    turns = bulk.json_text(row.turns) if row.turns else None
+    return content_id, storable(row.question), turns, storable(row.context), storable(row.answer_a), storable(row.answer_b)
+
+
+def _short_batches(rows: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+    batch: list[Candidate] = []
+    characters = 0
+    for row in rows:
+        batch.append(row)
+        characters += len(row.question) + len(row.context) + len(row.answer_a) + len(row.answer_b)
+        characters += sum(len(str(value)) for value in row.meta.values())
+        if len(batch) == BATCH_ROWS or characters > BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+def clear(import_id: int, *, published: bool = False, below: int | None = None) -> None:
+    """Remove what an import staged, up to a staged row's id, and any text of it that no item came to use."""
+    rows = staged(import_id) if below is None else staged(import_id).filter(pk__lte=below)
+    while bounds := list(rows.order_by("key").values_list("key", flat=True)[:5000]):
+        with transaction.atomic():
+            batch = rows.filter(key__lte=bounds[-1])
+            if not published:
+                unused = Content.objects.filter(pk__in=batch.values("content_id"), item=None)
+                bulk.delete(unused)
+            batch.delete()
