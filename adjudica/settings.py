@@ -93,6 +93,12 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ADJUDICA_BROKER_URL = env.str("ADJUDICA_BROKER_URL", "")
 
+ADJUDICA_IMPORT_LIMITS = {
+    limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")
+    for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes")
+    if env.str(f"ADJUDICA_IMPORT_{limit.upper()}", "")
+}
+
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},

@@ -10,6 +10,7 @@ from labeller.errors import Refusal
 # Command name: "module:function" under adjudica.cli.
 COMMANDS = {
     "serve": "server:serve",
+    "import": "importing:import_items",
 }
 
 

@@ -37,7 +37,9 @@ def reserve_ids(model: type[Model], count: int) -> range:
             # Between nextval and setval, another import would be given ids from the same range.
             cursor.execute("SELECT pg_advisory_xact_lock(%s::regclass::oid::bigint)", [table])
             sequence = "pg_get_serial_sequence(%(table)s, 'id')"
-            cursor.execute(f"SELECT setval({sequence}, nextval({sequence}) + %(more)s)", {"table": table, "more": count - 1})
+            cursor.execute(
+                f"SELECT setval({sequence}, nextval({sequence}) + %(more)s)", {"table": table, "more": count - 1}
+            )
         else:
             if not execute("UPDATE sqlite_sequence SET seq = seq + %s WHERE name = %s", [count, table]):
                 cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, count])

@@ -169,7 +169,9 @@ class Reader:
             found.split = text_of(cells["split"]).strip().lower()
             if len(found.split) > LONGEST_SPLIT or not found.split.isprintable():
                 advice = "Use dev or holdout, or keep the column as a hidden one with --map split=."
-                raise BadCell(self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}")
+                raise BadCell(
+                    self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}"
+                )
         taken = self.roles.taken
         found.meta = {column: value for column, value in row.items() if column not in taken and value is not None}
 

@@ -89,7 +89,9 @@ def find_column(wanted: str, columns: Collection[str]) -> str:
 class Roles(dict[str, str]):
     """Role to column. What the user chose comes first; an empty choice leaves the role unfilled."""
 
-    def __init__(self, columns: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str], taken: Iterable[str] = ()):
+    def __init__(
+        self, columns: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str], taken: Iterable[str] = ()
+    ):
         self.columns, self.synonyms = columns, synonyms
         self.closed: set[str] = set()
         self.taken = set(taken)

@@ -43,7 +43,9 @@ def turns_of(value: Any) -> list[Turn] | None:
 def spoken(turns: list[Turn]) -> str:
     """The rest of a conversation as one answer. It usually is one turn, and then it is just that turn's text."""
     return "\n\n".join(
-        turn["content"] if place == 0 and turn["role"] == "assistant" else f"**{turn['role'].title()}:** {turn['content']}"
+        turn["content"]
+        if place == 0 and turn["role"] == "assistant"
+        else f"**{turn['role'].title()}:** {turn['content']}"
         for place, turn in enumerate(turns)
     )
 

@@ -130,7 +130,9 @@ def _studio_responses(task: Row) -> Iterator[Response]:
         name = who if isinstance(who, str) and who.strip() else f"user-{text_of(who) or 'unknown'}"
         for result in _objects(annotation.get("result")):
             value = _object(result.get("value"))
-            said = next((value[key] for key in ("choices", "selected", "rating", "number", "text") if key in value), None)
+            said = next(
+                (value[key] for key in ("choices", "selected", "rating", "number", "text") if key in value), None
+            )
             if isinstance(said, list):
                 said = ", ".join(map(text_of, said))
             if said not in (None, "", "none"):
@@ -232,11 +234,15 @@ def _preference(row: Row) -> Row:
             _take(row, "question", "prompt")
             row["question"] = shared
     else:
-        better, worse = (spoken(turns) if turns else text_of(side) for turns, side in zip((first, second), sides, strict=True))
+        better, worse = (
+            spoken(turns) if turns else text_of(side) for turns, side in zip((first, second), sides, strict=True)
+        )
     models = [_take(row, f"{side}_model", f"model_{side}") for side in ("chosen", "rejected")]
     # Left as they come, gold would always be A, and a judge that always says A would look perfect.
     asked = text_of(row.get("question") or row.get("prompt"))
-    swap = hashlib.sha256(f"{asked}\0{better}".encode()).digest() > hashlib.sha256(f"{asked}\0{worse}".encode()).digest()
+    swap = (
+        hashlib.sha256(f"{asked}\0{better}".encode()).digest() > hashlib.sha256(f"{asked}\0{worse}".encode()).digest()
+    )
     row["answer_a"], row["answer_b"] = (worse, better) if swap else (better, worse)
     if any(models):
         row["model_a"], row["model_b"] = models[::-1] if swap else models
@@ -253,7 +259,9 @@ class _Chat:
         value = row.pop(self.column, None)
         turns = turns_of(structure(value))
         if not turns:
-            raise BadCell(self.column, f"found {quoted(text_of(value))}, where a list of messages with roles should be.")
+            raise BadCell(
+                self.column, f"found {quoted(text_of(value))}, where a list of messages with roles should be."
+            )
         if self.answered and turns[-1]["role"] != "assistant":
             return row | {"question": turns}
         replies = [place for place, turn in enumerate(turns) if turn["role"] == "assistant"]

@@ -193,7 +193,9 @@ class Stager:
     def _pattern(self, entry: Entry) -> str:
         """All that settling looks at in a new item, so that one of a kind can be settled and the rest can follow it."""
         if not entry.votes:
-            return entry.gold_source and f"{entry.gold_source} {self.scale.labels.index(entry.gold) if entry.gold else ''}"
+            return (
+                entry.gold_source and f"{entry.gold_source} {self.scale.labels.index(entry.gold) if entry.gold else ''}"
+            )
         votes = sorted((vote.annotator, vote.value) for vote in entry.votes.values())
         facts = (entry.gold, entry.gold_source, labels_wanted(self.project, entry.position), votes)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
@@ -203,7 +205,9 @@ class Stager:
         tally, rows = self.tally, staged(self.lease.pk)
         if tally.unchanged:
             for batch in batches(list(rows.filter(new=False).values_list("pk", flat=True)), BATCH_ROWS):
-                self._keep_news(list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "gold", "gold_source")))
+                self._keep_news(
+                    list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "gold", "gold_source"))
+                )
         tally.gold.update(dict(rows.exclude(gold="").values_list("gold").annotate(Count("pk"))))
         if self.annotators:
             tally.labels = rows.aggregate(labels=bulk.total_length("labels"))["labels"] or 0
@@ -216,7 +220,9 @@ class Stager:
         item_ids = [row.item_id for row in rows]
         labels = Label.objects.filter(item__in=item_ids, case=None)
         given = set(labels.values_list("item", "annotator__name", "value"))
-        golds = {pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")}
+        golds = {
+            pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")
+        }
         spent, trimmed = [], []
         for row in rows:
             before = (row.labels, row.gold_source)
@@ -236,7 +242,14 @@ class Stager:
 
 def _content(content_id: int, row: Candidate) -> tuple[object, ...]:
     turns = bulk.json_text(row.turns) if row.turns else None
-    return content_id, storable(row.question), turns, storable(row.context), storable(row.answer_a), storable(row.answer_b)
+    return (
+        content_id,
+        storable(row.question),
+        turns,
+        storable(row.context),
+        storable(row.answer_a),
+        storable(row.answer_b),
+    )
 
 
 def _short_batches(rows: Iterable[Candidate]) -> Iterator[list[Candidate]]:

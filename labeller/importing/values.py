@@ -49,7 +49,9 @@ class Values:
                 f"found {quoted(text)}, and the file does not say which answer was on that side. "
                 "If answer_a was on the left, add --value left=A --value right=B."
             )
-        own = "" if self.scale.is_pair else " A new project can take its own labels, as in --labels 1,2,3,4,5 --ordinal."
+        own = (
+            "" if self.scale.is_pair else " A new project can take its own labels, as in --labels 1,2,3,4,5 --ordinal."
+        )
         return (
             f"found {quoted(text)}, which is not one of {', '.join(labels)}. "
             f"Correct it, or say which it means with --value {quoted(text.strip()[:40] + '=LABEL')}.{own}"

@@ -39,14 +39,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Import',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', labeller.fields.AnyTextField(blank=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-            ],
-        ),
-        migrations.CreateModel(
             name='Annotator',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -66,6 +58,25 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('revoked_at', models.DateTimeField(null=True)),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Import',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', labeller.fields.AnyTextField(blank=True)),
+                ('upload', models.CharField(blank=True, help_text="The file's name in the uploads folder.", max_length=64)),
+                ('options', labeller.fields.AnyJSONField(default=dict)),
+                ('state', models.CharField(choices=[('draft', 'Not started'), ('queued', 'Waiting for a worker'), ('running', 'Checking rows'), ('settling', 'Forming gold'), ('done', 'Imported'), ('failed', 'Refused'), ('stopped', 'Stopped'), ('undone', 'Undone')], db_index=True, default='draft', max_length=16)),
+                ('attempt', models.PositiveIntegerField(default=0, help_text='Only the newest attempt may write.')),
+                ('rows', models.PositiveIntegerField(default=0)),
+                ('share_read', models.FloatField(default=0)),
+                ('outcome', labeller.fields.AnyJSONField(default=dict)),
+                ('problem', labeller.fields.AnyTextField(blank=True)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('started_at', models.DateTimeField(null=True)),
+                ('touched_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),
             ],
         ),
         migrations.CreateModel(
@@ -160,7 +171,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='import',
             name='project',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='imports', to='labeller.project'),
+            field=models.ForeignKey(help_text='Null until a new project is made.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='imports', to='labeller.project'),
         ),
         migrations.AddField(
             model_name='case',
@@ -295,6 +306,36 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='StagedItem',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('import_id', models.BigIntegerField()),
+                ('key', labeller.fields.AnyTextField()),
+                ('item_id', models.BigIntegerField()),
+                ('content_id', models.BigIntegerField()),
+                ('new', models.BooleanField()),
+                ('number', models.PositiveIntegerField(help_text='The row that first gave it.')),
+                ('digest', models.CharField(max_length=32)),
+                ('order', models.CharField(help_text="Its answers' order, against the one that the digest uses.", max_length=2)),
+                ('position', models.BigIntegerField()),
+                ('gold', models.CharField(blank=True, max_length=60)),
+                ('gold_source', models.CharField(blank=True, max_length=16)),
+                ('pattern', models.CharField(blank=True, help_text='New items with one pattern settle alike.', max_length=32)),
+                ('labels', labeller.fields.AnyJSONField(help_text='A list of [annotator, value, note, blind].')),
+                ('length_a', models.PositiveIntegerField()),
+                ('length_b', models.PositiveIntegerField()),
+                ('split', models.CharField(blank=True, max_length=16)),
+                ('group', labeller.fields.AnyTextField()),
+                ('model_a', labeller.fields.AnyTextField(blank=True)),
+                ('model_b', labeller.fields.AnyTextField(blank=True)),
+                ('defect', labeller.fields.AnyTextField(blank=True)),
+                ('meta', labeller.fields.AnyJSONField()),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('import_id', 'key'), name='staged_once')],
+            },
+        ),
+        migrations.CreateModel(
             name='Exposure',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -350,6 +391,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='item',
             index=models.Index(condition=models.Q(('offered', True)), fields=['project', '-holders', 'position'], name='item_queue'),
+        ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(fields=['digest'], name='item_by_content'),
         ),
         migrations.AddConstraint(
             model_name='item',

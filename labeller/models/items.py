@@ -64,6 +64,7 @@ class Item(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_item_an_id")]
         indexes = [
             models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
+            models.Index(fields=["digest"], name="item_by_content"),
         ]
 
     @property
