@@ -45,7 +45,7 @@ def group_numbers(groups: ArrayLike | None, rows: int) -> Ints:
 
 def answered(outcomes: Ints) -> Mask:
     """Where a judge replied, whether or not the reply was usable."""
-    return np.logical_and(outcomes != MISSING, outcomes != FAILED)
+    return np.isin(outcomes, (MISSING, FAILED), invert=True)
 
 
 def scored(outcomes: Ints, scale: Scale) -> Mask:
