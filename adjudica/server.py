@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress import create_server
 
+from adjudica.worker import start_embedded
 from labeller.errors import Refusal
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -30,4 +31,8 @@ class Server:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"Adjudica is at {self.url}/ (Ctrl-C stops it)", flush=True)
-        self._waitress.run()
+        stop_worker = start_embedded()
+        try:
+            self._waitress.run()
+        finally:
+            stop_worker()

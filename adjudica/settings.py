@@ -92,6 +92,7 @@ DATABASES["default"].update(CONN_MAX_AGE=600, CONN_HEALTH_CHECKS=True)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ADJUDICA_BROKER_URL = env.str("ADJUDICA_BROKER_URL", "")
+ADJUDICA_CELERY_APP = "adjudica.celery.app"
 
 ADJUDICA_IMPORT_LIMITS = {
     limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")

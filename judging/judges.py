@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from judging.endpoints import endpoint_at
+from judging.endpoints import checked_base_url, endpoint_at
 from judging.models import Judge, JudgeVersion
 from judging.offline import Dials
 from judging.prompts import check_template
@@ -17,7 +17,7 @@ from labeller.locking import locked
 from labeller.models import Project
 from labeller.scale import Scale
 
-Kind = JudgeVersion.Kind
+Kind, Parser, Format = JudgeVersion.Kind, JudgeVersion.Parser, JudgeVersion.ReplyFormat
 LONGEST_NAME = 100
 MOST_TOKENS = 1_000_000
 SETTINGS = tuple(
@@ -101,6 +101,7 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
         previous = None if new else current_version(judge)
         before = {setting: getattr(previous, setting) for setting in SETTINGS} if previous else {}
         version = JudgeVersion(judge=judge, number=previous.number + 1 if previous else 1, **(before | settings))
+        version.prompt, version.model = tidy_prompt(version.prompt), version.model.strip()
         _check_kind(version, previous)
         check_version(version, project.scale)
         if previous and all(getattr(version, setting) == value for setting, value in before.items()):
@@ -109,6 +110,45 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
         if previous and (version.model, version.endpoint) != (previous.model, previous.endpoint):
             Judge.objects.filter(pk=judge.pk).update(from_environment=False)
     return version
+
+
+def add_model_judge(
+    *,
+    project: Project,
+    name: str,
+    base_url: str,
+    key_env: str | None = None,
+    concurrency: int | None = None,
+    **settings: Any,
+) -> JudgeVersion:
+    """`save_judge` for the command line, which names an endpoint by its URL and may leave the reply format unsaid."""
+    with locked(project):
+        old = current_versions(project).filter(judge__name=name.strip()).first() or JudgeVersion()
+        if key_env is None and old.endpoint and old.endpoint.base_url == checked_base_url(base_url):
+            key_env = old.endpoint.key_env
+        endpoint = endpoint_at(base_url=base_url, key_env=key_env or "", concurrency=concurrency)
+        prompt, parser = tidy_prompt(settings.get("prompt", old.prompt)), settings.get("parser", old.parser)
+        # A change of parser alone must leave the request as it was, so that the stored replies are read again.
+        if not old.pk or (
+            prompt != old.prompt and format_mismatch(JudgeVersion(parser=parser, reply_format=old.reply_format))
+        ):
+            with_markers = Format.OWN if prompt and "reply_format" not in prompt else Format.MARKERS
+            settings.setdefault("reply_format", with_markers if parser == Parser.MARKERS else Format.SCHEMA)
+        return save_judge(project=project, name=name, kind=Kind.MODEL, endpoint=endpoint, **settings)
+
+
+def format_mismatch(version: JudgeVersion) -> str:
+    """A warning when the judge is asked for one kind of reply and read for another."""
+    asks_markers, reads_markers = version.reply_format == Format.MARKERS, version.parser == Parser.MARKERS
+    if version.reply_format == Format.OWN or asks_markers == reads_markers:
+        return ""
+    asked, read = ("a marker", "JSON") if asks_markers else ("JSON", "markers")
+    return f"The judge is asked for {asked}, but its parser looks for {read}. Change the reply format to match."
+
+
+def tidy_prompt(prompt: str) -> str:
+    """A browser and an editor end lines differently, which should make no new version and miss no cached reply."""
+    return prompt.replace("\r\n", "\n").strip()
 
 
 def read_marker_lines(lines: list[str], scale: Scale) -> dict[str, str]:
@@ -129,12 +169,12 @@ def check_version(version: JudgeVersion, scale: Scale) -> None:
         Dials(**version.options)
     if version.kind != Kind.MODEL:
         return
-    if version.endpoint is None or not version.model.strip():
+    if version.endpoint is None or not version.model:
         raise Refusal("A judge needs an endpoint and the id of a model.")
     check_template(version.prompt, scale)
     if "markers" in (version.parser, version.reply_format) and not version.markers:
         raise Refusal(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
-    if version.per_criterion and (scale.is_pair or version.parser == JudgeVersion.Parser.MARKERS):
+    if version.per_criterion and (scale.is_pair or version.parser == Parser.MARKERS):
         raise Refusal("Verdicts on each criterion are for single answers, read by the strict or lenient parser.")
     if not 1 <= version.max_tokens <= MOST_TOKENS:
         raise Refusal(f"The token cap is 1 to {MOST_TOKENS:,}.")

@@ -10,6 +10,9 @@ from labeller.errors import Refusal
 # Command name: "module:function" under adjudica.cli.
 COMMANDS = {
     "serve": "server:serve",
+    "worker": "worker:worker",
+    "judge": "judges:judge",
+    "run": "runs:run",
     "import": "importing:import_items",
 }
 

@@ -25,6 +25,7 @@ class Migration(migrations.Migration):
                 ('invalid_kind', models.CharField(blank=True, help_text='A key of parsers.INVALID_KINDS.', max_length=16)),
                 ('due_at', models.DateTimeField(help_text='When a pending call may be retried, or a lease ends.', null=True)),
                 ('attempts', models.PositiveSmallIntegerField(default=0)),
+                ('reserved', models.FloatField(default=0, help_text="Dollars held against the run's cap while it is leased.")),
                 ('cached', models.BooleanField(default=False)),
                 ('input_tokens', models.PositiveIntegerField(null=True)),
                 ('output_tokens', models.PositiveIntegerField(null=True)),

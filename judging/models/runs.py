@@ -94,6 +94,7 @@ class Call(models.Model):
 
     due_at = models.DateTimeField(null=True, help_text="When a pending call may be retried, or a lease ends.")
     attempts = models.PositiveSmallIntegerField(default=0)
+    reserved = models.FloatField(default=0, help_text="Dollars held against the run's cap while it is leased.")
     cached = models.BooleanField(default=False)
     input_tokens = models.PositiveIntegerField(null=True)
     output_tokens = models.PositiveIntegerField(null=True)

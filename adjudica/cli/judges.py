@@ -1,0 +1,76 @@
+"""The commands that set up judges."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import say, warn
+from labeller.errors import Refusal
+
+PRICE = click.FloatRange(min=0)
+
+
+@click.group()
+def judge() -> None:
+    """Add or change a judge."""
+
+
+@judge.command()
+@click.argument("project_name", metavar="PROJECT")
+@click.argument("name")
+@click.option("--model", required=True, help="The model's id, as its vendor spells it.")
+@click.option("--base-url", required=True, help="An OpenAI-compatible URL, such as https://api.openai.com/v1.")
+@click.option("--key-env", metavar="VAR", help="The environment variable that holds the API key.")
+@click.option("--concurrency", type=int, help="Calls at once on this endpoint, over all runs.  [default: 8]")
+@click.option("--parser", type=click.Choice(["strict", "lenient", "markers"]), help="[default: strict]")
+@click.option("--marker", "markers", metavar="TEXT=LABEL", multiple=True, help="Text that stands for a label.")
+@click.option("--prompt", help="Your own prompt. An empty one restores the default, written from the rubric.")
+@click.option("--prompt-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The same, in UTF-8.")
+@click.option("--reply-format", type=click.Choice(["schema", "json", "markers", "own"]), help="What to ask for.")
+@click.option("--reason-first/--verdict-first", default=None, help="[default: reason-first]")
+@click.option("--per-criterion/--no-per-criterion", default=None, help="Also ask for a verdict on each criterion.")
+@click.option("--temperature", type=float, help="[default: 0]")
+@click.option("--max-tokens", type=int, help="The cap on a reply, thinking included.  [default: 2048]")
+@click.option("--reasoning-effort", metavar="WORD", help="Such as low, medium or high.")
+@click.option("--input-price", type=PRICE, metavar="DOLLARS", help="For a million input tokens.")
+@click.option("--output-price", type=PRICE, metavar="DOLLARS", help="For a million output tokens.")
+@click.option("--cached-input-price", type=PRICE, metavar="DOLLARS", help="For a million that the vendor had cached.")
+@on_site
+def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Path | None, **options: Any) -> None:
+    """Add a judge that calls a model, or give it a new version.
+
+    Options that you leave out stay as they were, and repeating the command changes nothing.
+
+    \b
+    Example:
+      adjudica judge add answers correctness --model MODEL_ID \\
+        --base-url https://api.openai.com/v1 --key-env OPENAI_API_KEY \\
+        --prompt-file judge.txt --input-price 0.10 --output-price 0.50
+    """
+    from judging.judges import add_model_judge, format_mismatch, read_marker_lines
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    settings = {option: value for option, value in options.items() if value is not None}
+    if prompt_file:
+        if "prompt" in settings:
+            raise Refusal("Give --prompt or --prompt-file, not both.")
+        settings["prompt"] = _read_prompt(prompt_file)
+    if markers:
+        settings = {"parser": "markers", **settings, "markers": read_marker_lines(list(markers), project.scale)}
+    version = add_model_judge(project=project, name=name, **settings)
+    if mismatch := format_mismatch(version):
+        warn(f"Warning: {mismatch}")
+    say(f"{version.judge.name} is at version {version.number}: {version.model} at {settings['base_url']}")
+
+
+def _read_prompt(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if not text.strip():
+        raise Refusal(f"{path} is empty. Write the prompt in it, or leave --prompt-file out for the default.")
+    return text

@@ -1,0 +1,121 @@
+"""The command that runs a judge and waits for it."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import warn
+
+if TYPE_CHECKING:
+    from judging.models import Run
+    from judging.runs.progress import Progress
+
+INCOMPLETE = 4
+REFRESH_SECONDS = 0.25
+
+
+@click.command()
+@click.argument("project_name", metavar="PROJECT")
+@click.option("--judge", "judge_name", metavar="NAME", required=True, help="One of yours, or a built-in one.")
+@click.option("--fresh", is_flag=True, help="Call the model again instead of using cached replies.")
+@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
+@click.option("--split", default="", help="Judge only the items of this split.")
+@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@on_site
+def run(
+    project_name: str, judge_name: str, fresh: bool, cap: float | None, split: str, dry_run: bool, as_json: bool
+) -> None:
+    """Run a judge, wait for it, and print its report.
+
+    It needs no server and resumes an unfinished run. It exits with 4 if the run is incomplete.
+
+    \b
+    Example:
+      adjudica run answers --judge correctness --cap 2.50
+    """
+    from adjudica.cli.terminal import print_json, say
+    from judging.evaluations import covered_items
+    from judging.judges import current_version, find_judge
+    from judging.runs.control import check_runnable, evaluate
+    from judging.runs.estimate import estimate_run
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    version = current_version(find_judge(project, judge_name))
+    items = covered_items(project, split)
+    check_runnable(version, items, split)
+    estimate = estimate_run(version, items, fresh=fresh)
+    if dry_run:
+        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+    started = evaluate(version=version, split=split, fresh=fresh, cap=cap, here=True)
+    if started.resumed_from:
+        warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
+    warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
+    progress = wait_for_run(started)
+    _print_report(progress.run, as_json)
+    if not progress.complete:
+        sys.exit(INCOMPLETE)
+
+
+def _print_report(run: "Run", as_json: bool) -> None:
+    warn(f"Run {run.pk} is {run.state}.")
+
+
+def wait_for_run(run: "Run") -> "Progress":
+    """Work a run in this process under a progress bar, until it finishes or stops. Then say what went wrong."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn
+    from rich.progress import Progress as Bar
+
+    from judging.runs.chunk import work_here
+    from judging.runs.control import stop_run
+    from judging.runs.progress import progress_of
+
+    console = Console(stderr=True)
+    bar = Bar(*Bar.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal)
+    task = bar.add_task("Judging", total=None)
+    working = threading.Thread(target=work_here, args=(run.pk,), daemon=True)
+    with bar, _interruption() as interrupted:
+        working.start()
+        while working.is_alive():
+            working.join(REFRESH_SECONDS)
+            if interrupted.is_set():
+                interrupted.clear()
+                stop_run(run_id=run.pk, reason="It was interrupted.")
+                warn("Stopping once the calls in flight are back. Ctrl-C again leaves without them.")
+            if console.is_terminal:
+                progress = progress_of(run.pk)
+                bar.update(task, total=progress.total, completed=progress.done, description=f"Judging {progress.spent}")
+    progress = progress_of(run.pk)
+    for note in progress.notes:
+        warn(note)
+    if not progress.run.is_finished:
+        warn(f"Run {run.pk} stopped at {progress.done:,} of {progress.total:,} calls. {progress.run.stop_reason}")
+    if not progress.complete:
+        warn("The run is incomplete. The same command carries on, and pays for no reply twice.")
+    return progress
+
+
+@contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """The first Ctrl-C or SIGTERM sets a flag, so that it never lands inside a write. The second one exits."""
+    interrupted, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+
+    def first(*_: object) -> None:
+        interrupted.set()
+        for number in signals:
+            signal.signal(number, lambda *_: sys.exit(INCOMPLETE))
+
+    before = {number: signal.signal(number, first) for number in signals}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

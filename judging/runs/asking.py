@@ -1,0 +1,193 @@
+"""How each kind of judge turns a pending call into a result. Nothing here writes to the database."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol
+
+from django.utils import timezone
+
+from judging.cache import cache_key, cached_exchanges
+from judging.costs import estimate_input_tokens
+from judging.endpoints import key_of
+from judging.models import FAILED, INVALID, Call, Exchange, JudgeVersion, Run
+from judging.offline import Dials, keyword_verdict, mock_verdict
+from judging.parsers import read_reply
+from judging.prompts import Prompt, contract_of, shown_answers
+from judging.provider.replies import Completion, Failure
+from labeller.models import Item, Label
+from labeller.scale import reorder
+
+ANSWER_KEY_COLUMN = "answer_key"
+# A server that counts under half of a long prompt's estimated tokens has probably cut it.
+LONG_PROMPT_TOKENS = 1000
+
+
+@dataclass(frozen=True)
+class Result:
+    """A call with its outcome filled in, or the failure of one attempt at it."""
+
+    call: Call
+    exchange: Exchange | None = None
+    failure: Failure | None = None
+    sent_at: datetime | None = None  # None when no endpoint was involved.
+    charge: float = 0.0
+    prompt_cut: bool = False
+    refused: frozenset[str] = field(default_factory=frozenset)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A call that has to go to an endpoint. `send` runs in a thread of its own and touches no database."""
+
+    call: Call
+    worst_cost: float
+    send: Callable[[frozenset[str]], Result]
+
+
+class Asker(Protocol):
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        """Answer what needs no endpoint, and make jobs of the rest. Each call comes with its item and content."""
+
+
+def conclude(call: Call, outcome: str) -> Call:
+    call.state, call.outcome, call.due_at = Call.State.DONE, outcome, None
+    return call
+
+
+def redacted(call: Call) -> Result:
+    blank = Call(pk=call.pk, run_id=call.run_id, item_id=call.item_id, error="The item's text was redacted.")
+    return Result(conclude(blank, FAILED))
+
+
+class OfflineAsker:
+    def __init__(self, run: Run) -> None:
+        self._version, self._rubric, self._scale = run.version, run.rubric, run.project.scale
+        self._verdict_key = contract_of(run.version, run.rubric, self._scale).verdict_key
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        is_mock = self._version.kind == JudgeVersion.Kind.MOCK
+        keys = self._answer_keys([call.item for call in calls]) if is_mock else {}
+        results: list[Result | Job] = []
+        for call in calls:
+            label, call.reason = self._mock(call, keys[call.item_id]) if is_mock else self._keyword(call)
+            call.reply = json.dumps({"reason": call.reason, self._verdict_key: label}, ensure_ascii=False)
+            call.cost = 0.0
+            results.append(Result(conclude(call, reorder(label, call.order))))
+        return results
+
+    def _mock(self, call: Call, right: str) -> tuple[str, str]:
+        showing = ascii((call.item.key, call.order, call.repeat))
+        answers = shown_answers(call.item.content, call.order)
+        dials = Dials(**self._version.options)
+        return mock_verdict(dials, self._scale, answers, right=reorder(right, call.order), showing=showing)
+
+    def _keyword(self, call: Call) -> tuple[str, str]:
+        content = call.item.content
+        source = f"{self._rubric.reference}\n{content.context}"
+        return keyword_verdict(self._scale, content.question, source, shown_answers(content, call.order))
+
+    def _answer_keys(self, items: list[Item]) -> dict[int, str]:
+        """The demo's planted truth, else gold, else the commonest label. Empty where the labels are level."""
+        keys = {item.pk: self._scale.read(str(item.meta.get(ANSWER_KEY_COLUMN, ""))) or item.gold for item in items}
+        votes: dict[int, dict[int, str]] = defaultdict(dict)
+        labels = Label.objects.filter(item__in=[pk for pk, key in keys.items() if not key]).order_by("pk")
+        for item_id, annotator_id, value in labels.values_list("item", "annotator", "value"):
+            votes[item_id][annotator_id] = value
+        for item_id, by_annotator in votes.items():
+            (value, count), *others = Counter(by_annotator.values()).most_common(2)
+            keys[item_id] = "" if others and others[0][1] == count else value
+        return keys
+
+
+class ModelAsker:
+    def __init__(self, run: Run) -> None:
+        assert run.version.endpoint
+        self._run, self._version, self._endpoint = run, run.version, run.version.endpoint
+        self._prompt = Prompt(run.version, run.rubric, run.project.scale)
+
+    def request(self, call: Call) -> dict[str, Any]:
+        return self._prompt.request(call.item.content, call.order)
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        requests = {call: self.request(call) for call in calls}
+        keys = {call: cache_key(self._endpoint.base_url, requests[call], call.repeat) for call in calls}
+        hits = {} if self._run.fresh else cached_exchanges(keys)
+        return [
+            self._from_cache(call, hits[call]) if call in hits else self._job(call, requests[call], keys[call])
+            for call in calls
+        ]
+
+    def _job(self, call: Call, request: dict[str, Any], key: str) -> Job:
+        # Imported here: the SDK is slow to load, and a run that is wholly cached needs neither it nor a key.
+        from judging.provider.client import provider_for
+
+        provider = provider_for(self._endpoint.base_url, key_of(self._endpoint), self._endpoint.timeout)
+
+        def send(refused: frozenset[str]) -> Result:
+            sent_at = timezone.now()
+            attempt = provider.complete(request, refused)
+            call.attempts, call.latency = call.attempts + 1, attempt.seconds
+            if isinstance(attempt.result, Failure):
+                exchange = Exchange(call=call, request=attempt.sent)
+                return Result(call, exchange, attempt.result, sent_at, refused=attempt.refused)
+            return self.answered(call, attempt.result, attempt.sent, key, sent_at=sent_at, refused=attempt.refused)
+
+        return Job(call, self._worst_cost(request), send)
+
+    def answered(
+        self,
+        call: Call,
+        completion: Completion,
+        sent: dict[str, Any],
+        key: str,
+        *,
+        sent_at: datetime,
+        refused: frozenset[str] = frozenset(),
+    ) -> Result:
+        """The result of a reply that has just been paid for."""
+        self._read(call, completion)
+        prices, used, written = self._version.prices, completion.input_tokens, completion.output_tokens
+        if prices and used is not None and written is not None:
+            call.cost = prices.cost(input_tokens=used, output_tokens=written, cached_tokens=completion.cached_tokens)
+        expected = estimate_input_tokens(sent)
+        return Result(
+            call,
+            Exchange(call=call, key=key, ending=completion.ending, request=sent),
+            sent_at=sent_at,
+            charge=self._worst_cost(sent) if call.cost is None else call.cost,
+            prompt_cut=expected >= LONG_PROMPT_TOKENS and 0 < (used or 0) < expected / 2,
+            refused=refused,
+        )
+
+    def _from_cache(self, call: Call, hit: Exchange) -> Result:
+        old = hit.call
+        usage = (old.input_tokens, old.output_tokens, old.cached_tokens)
+        self._read(call, Completion(old.reply, hit.ending, old.reported_model, *usage))
+        call.cached, call.cost, call.latency = True, 0.0, old.latency
+        return Result(call, Exchange(call=call, key=hit.key, ending=hit.ending, request=hit.request))
+
+    def _read(self, call: Call, completion: Completion) -> None:
+        parser, markers = self._version.parser, self._version.markers
+        reading = read_reply(
+            completion.text, self._prompt.contract, parser=parser, markers=markers, ending=completion.ending
+        )
+        call.reply, call.reported_model, call.error = completion.text, completion.model, ""
+        call.reason, call.criteria, call.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
+        call.input_tokens, call.output_tokens = completion.input_tokens, completion.output_tokens
+        call.cached_tokens = completion.cached_tokens
+        conclude(call, reorder(reading.label, call.order) or INVALID)
+
+    def _worst_cost(self, request: dict[str, Any]) -> float:
+        prices, most = self._version.prices, self._version.max_tokens
+        return prices.cost(input_tokens=estimate_input_tokens(request), output_tokens=most) if prices else 0.0
+
+
+# The kinds of judge that can be run.
+ASKERS: dict[str, Callable[[Run], Asker]] = {
+    JudgeVersion.Kind.MODEL: ModelAsker,
+    JudgeVersion.Kind.MOCK: OfflineAsker,
+    JudgeVersion.Kind.KEYWORD: OfflineAsker,
+}

@@ -1,0 +1,67 @@
+"""The one retry policy: when a call is tried again, how the endpoint slows down, and when the run gives up.
+
+Each function changes rows in memory. The ledger holds their locks and saves them.
+"""
+
+import random
+from datetime import datetime, timedelta
+
+from judging.models import FAILED, Call, Endpoint, Run
+from judging.provider.replies import Failure, Fault
+from judging.runs.asking import conclude
+
+FIRST_WAIT = 0.25
+LONGEST_WAIT = 30.0
+MOST_ATTEMPTS = 5
+MOST_ATTEMPTS_WHEN_LIMITED = 10
+# Rounds of failures in a row that stop a run. One that has had replies sits out a few minutes of outage.
+STRIKES_IF_NEVER_REACHED = 3
+STRIKES_IF_NEVER_ANSWERED = 5
+STRIKES_IN_AN_OUTAGE = 12
+
+
+def succeed(run: Run, endpoint: Endpoint) -> None:
+    """Widen the window by one call for each full window of replies."""
+    run.answered, run.strikes = True, 0
+    if endpoint.window is not None:
+        wider = endpoint.window + 1 / endpoint.window
+        endpoint.window = wider if wider < endpoint.concurrency else None
+
+
+def fail(run: Run, endpoint: Endpoint, call: Call, failure: Failure, *, sent_at: datetime, now: datetime) -> bool:
+    """Fail the call or set its next try, and slow the endpoint. True when the run should stop."""
+    call.error, call.state, call.due_at = failure.cause, Call.State.PENDING, None
+    if failure.fault.stops_the_run:
+        return True
+    if failure.fault.is_final:
+        conclude(call, FAILED)
+        # Some vendors answer a wrong key or model with 400. A call that was rejected before a resume is just bad.
+        if failure.fault is Fault.REJECTED and not run.answered and call.attempts == 1:
+            run.strikes += 1
+            return run.strikes >= STRIKES_IF_NEVER_ANSWERED
+        return False
+    limited = failure.fault is Fault.RATE_LIMIT
+    if call.attempts >= (MOST_ATTEMPTS_WHEN_LIMITED if limited else MOST_ATTEMPTS):
+        conclude(call, FAILED)
+    else:
+        call.due_at = now + _wait(call.attempts, failure)
+    # Calls that were in flight together fail together, which is one strike. One item that keeps failing is none.
+    news = endpoint.paused_until is None or sent_at >= endpoint.paused_until
+    if news and (limited or call.attempts == 1 or not run.answered):
+        run.strikes += 1
+        endpoint.window = max(1.0, (endpoint.window or endpoint.concurrency) / 2)
+        endpoint.paused_until = now + _wait(run.strikes, failure)
+    elif failure.retry_after:
+        endpoint.paused_until = max(endpoint.paused_until or now, now + timedelta(seconds=failure.retry_after))
+    return run.strikes >= _most_strikes(run, failure.fault)
+
+
+def _most_strikes(run: Run, fault: Fault) -> int:
+    if run.answered or fault is Fault.RATE_LIMIT:
+        return STRIKES_IN_AN_OUTAGE
+    return STRIKES_IF_NEVER_REACHED if fault is Fault.UNREACHABLE else STRIKES_IF_NEVER_ANSWERED
+
+
+def _wait(times: int, failure: Failure) -> timedelta:
+    own = min(FIRST_WAIT * 2 ** (times - 1), LONGEST_WAIT)
+    return timedelta(seconds=(failure.retry_after or own) * random.uniform(1, 1.25))

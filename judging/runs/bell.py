@@ -1,0 +1,44 @@
+"""The database is the record of work; the broker only rings the bell. A lost ring costs a sweep's wait and no more."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from judging.models import Heartbeat, Run
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 5
+SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
+
+
+def ring(run_id: int, turn: int) -> None:
+    from kombu.exceptions import OperationalError
+
+    try:
+        import_string(settings.ADJUDICA_CELERY_APP).send_task("judging.work_run", (run_id, turn), retry=False)
+    except OperationalError as error:
+        log.warning("The broker cannot be reached, so run %s waits for a sweep: %s", run_id, error)
+
+
+def sweep() -> None:
+    """Ring for every run that nobody holds: stranded by a crash, or asked for by another process."""
+    stranded = Run.objects.filter(state=Run.State.RUNNING, leased_until__lte=timezone.now())
+    for run_id, turn in list(stranded.values_list("pk", "turn")):
+        ring(run_id, turn)
+
+
+def beat(worker: str) -> None:
+    Heartbeat.objects.update_or_create(worker=worker, defaults={"at": timezone.now()})
+
+
+def sign_off(worker: str) -> None:
+    """Forget this worker, and any that died without saying so."""
+    (Heartbeat.objects.filter(worker=worker) | Heartbeat.objects.filter(at__lt=timezone.now() - SILENCE)).delete()
+
+
+def worker_is_running() -> bool:
+    return Heartbeat.objects.filter(at__gte=timezone.now() - SILENCE).exists()

@@ -1,0 +1,190 @@
+"""Working a run for a short while.
+
+One thread does all the database work and each call waits on the network in a thread of its own. So 64 calls at once
+need one connection, and results that arrive together share one commit.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import Q
+from django.utils import timezone
+
+from judging.models import Call, Endpoint, Run
+from judging.provider.replies import Failure, Fault
+from judging.runs import ledger
+from judging.runs.asking import ASKERS, Job, Result, redacted
+from judging.runs.bell import ring
+from judging.runs.control import stop_run
+from labeller.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+CHUNK_SECONDS = 20.0
+RENEW_SECONDS = 2.0
+POLL_SECONDS = 0.05
+# With many calls in flight, commits are spaced by this much, which leaves the write lock free for annotators.
+GATHER_SECONDS = 0.015
+READ_AHEAD = 128
+# A run opens with a few calls, so that a wrong key, model or URL is found before a whole window has been sent.
+OPENING_CALLS, OPENING_SECONDS = 4, 1.0
+DATABASE_TRIES = 5
+
+# Set when this process is ending: chunks store what is in flight and leave their runs to the next sweep.
+closing = threading.Event()
+
+
+def work_chunk(run_id: int, turn: int) -> None:
+    """The body of the Celery task: work for a while, then ring for the next chunk."""
+    ends = time.monotonic() + CHUNK_SECONDS
+    work(run_id, turn, enough=lambda: time.monotonic() > ends, hand_over=lambda: ring(run_id, turn + 1))
+
+
+def work_here(run_id: int) -> None:
+    """Work a run to its end without a broker. If someone else takes it over, watch, and take it back if they die."""
+    running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
+    try:
+        first = True
+        while (run := running.first()) is not None:
+            if first or run.leased_until <= timezone.now():
+                work(run_id, run.turn)
+            else:
+                time.sleep(5 * POLL_SECONDS)
+            first = False
+    finally:
+        if not connection.in_atomic_block:
+            connection.close()
+
+
+def work(
+    run_id: int, turn: int, *, enough: Callable[[], bool] = lambda: False, hand_over: Callable[[], None] = lambda: None
+) -> None:
+    """Work a run until it ends, someone else takes it, or `enough` says so. Nothing happens if the turn has passed."""
+    if closing.is_set() or not ledger.take_turn(run_id, turn):
+        return
+    try:
+        _Chunk(run_id, turn + 1, enough, hand_over).work()
+    except (Run.DoesNotExist, Endpoint.DoesNotExist):
+        return  # Its project was deleted.
+    except (OperationalError, InterfaceError):
+        raise  # The leases run out and the sweep starts it again.
+    except Exception as error:
+        log.exception("Run %s met an unexpected error", run_id)
+        reason = f"Adjudica met an unexpected error ({type(error).__name__}). The worker's log has the details."
+        stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=reason)
+    if closing.is_set():
+        Run.objects.filter(pk=run_id, turn=turn + 1).update(leased_until=timezone.now())
+
+
+class _Chunk:
+    def __init__(self, run_id: int, turn: int, enough: Callable[[], bool], hand_over: Callable[[], None]) -> None:
+        self.run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
+        self.turn, self.enough, self.hand_over = turn, enough, hand_over
+        self.asker = ASKERS[self.run.version.kind](self.run)
+        self.claiming, self.answered = True, self.run.answered
+        self.ready: list[Job] = []
+        self.in_flight: set[int] = set()
+        self.arrivals: SimpleQueue[Result] = SimpleQueue()
+        self.results: list[Result] = []
+        self.opened_at: float | None = None
+        self.renewed_at = self.read_at = float("-inf")
+
+    def work(self) -> None:
+        failures = 0
+        while self.claiming or self.in_flight or self.results:
+            try:
+                self._step()
+                failures = 0
+            except (OperationalError, InterfaceError):
+                # Replies in hand have been paid for, so they wait for the database to come back.
+                failures += 1
+                if failures == DATABASE_TRIES:
+                    raise
+                connection.close()
+                time.sleep(failures / 2)
+
+    def _step(self) -> None:
+        if self.claiming and (closing.is_set() or self.enough()):
+            self.claiming = False
+            if not closing.is_set():
+                self.hand_over()
+        if self.claiming:
+            self._read_ahead()
+        renew = time.monotonic() - self.renewed_at > RENEW_SECONDS
+        if self.results or renew or self._may_proceed():
+            self._write(renew=renew)
+        if self.in_flight or (self.claiming and (self.ready or self.read_at > 0)):
+            self._wait()
+
+    def _read_ahead(self) -> None:
+        """Prepare calls before they are claimed, so that a freed place is filled at once."""
+        if len(self.ready) >= READ_AHEAD // 2 or time.monotonic() - self.read_at < POLL_SECONDS:
+            return
+        ledger.release_expired(self.run.pk)
+        due = self.run.calls.filter(Q(due_at=None) | Q(due_at__lte=timezone.now()), state=Call.State.PENDING)
+        in_hand = [*self.in_flight, *(each.call.pk for each in (*self.ready, *self.results))]
+        unread = due.exclude(pk__in=in_hand).select_related("item__content").order_by("item", "order")
+        calls = list(unread[:READ_AHEAD])
+        self.read_at = float("-inf") if len(calls) == READ_AHEAD else time.monotonic()
+        try:
+            prepared = self.asker.prepare([call for call in calls if not call.item.redacted])
+        except Refusal as refusal:
+            stop_run(run_id=self.run.pk, stop=Run.Stop.ERROR, reason=str(refusal))
+            self.claiming = False
+            return
+        self.results += [redacted(call) for call in calls if call.item.redacted]
+        self.results += [each for each in prepared if isinstance(each, Result)]
+        self.ready += [each for each in prepared if isinstance(each, Job)]
+        self.ready.sort(key=lambda job: job.call.attempts == 0)
+
+    def _offer(self) -> list[Job]:
+        opening = not self.answered and time.monotonic() - (self.opened_at or time.monotonic()) < OPENING_SECONDS
+        most = max(0, OPENING_CALLS - len(self.in_flight)) if opening else len(self.ready)
+        return self.ready[:most] if self.claiming else []
+
+    def _may_proceed(self) -> bool:
+        """Whether a write would change anything. Asking first keeps a waiting chunk off the write lock."""
+        if not self.claiming:
+            return False
+        ours = Run.objects.filter(pk=self.run.pk, turn=self.turn, state=Run.State.RUNNING)
+        if not ours.exists() or not self.run.calls.filter(state__in=ledger.OPEN).exists():
+            return True
+        endpoint = Endpoint.objects.filter(versions=self.run.version).first() if self._offer() else None
+        return endpoint is not None and ledger.free_places(endpoint, self.run.pk, timezone.now()) > 0
+
+    def _write(self, *, renew: bool) -> None:
+        held = self.in_flight if renew else ()
+        entry = ledger.write(self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self._offer())
+        if renew:
+            self.renewed_at = time.monotonic()
+        self.results, self.ready = [], self.ready[entry.used :]
+        self.claiming, self.answered = self.claiming and entry.ours, entry.answered
+        for job in entry.claimed:
+            self.opened_at = self.opened_at or time.monotonic()
+            self.in_flight.add(job.call.pk)
+            threading.Thread(target=self._send, args=(job, entry.refused), daemon=True).start()
+
+    def _send(self, job: Job, refused: frozenset[str]) -> None:
+        try:
+            result = job.send(refused)
+        except Exception as error:
+            # Without a result the call would hold its lease for ever.
+            log.exception("Call %s met an unexpected error", job.call.pk)
+            job.call.attempts += 1
+            result = Result(job.call, failure=Failure(Fault.SERVER, type(error).__name__), sent_at=timezone.now())
+        self.arrivals.put(result)
+
+    def _wait(self) -> None:
+        try:
+            self.results.append(self.arrivals.get(timeout=POLL_SECONDS))
+        except Empty:
+            return
+        if len(self.in_flight) > 2 * OPENING_CALLS:
+            time.sleep(GATHER_SECONDS)
+        while not self.arrivals.empty():
+            self.results.append(self.arrivals.get())
+        self.in_flight -= {result.call.pk for result in self.results}

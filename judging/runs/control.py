@@ -1,0 +1,142 @@
+"""Starting, stopping and resuming a run."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import F, QuerySet, Value
+from django.utils import timezone
+
+from judging.costs import dollars
+from judging.evaluations import covered_items
+from judging.models import FAILED, Call, Endpoint, JudgeVersion, Run
+from judging.runs.asking import ASKERS
+from judging.runs.bell import ring
+from judging.runs.ledger import LEASE
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Item, Project
+from labeller.rubrics import current_rubric
+from labeller.scale import AB, BA
+
+
+def orders_of(project: Project) -> tuple[str, ...]:
+    return (AB, BA) if project.scale.is_pair else ("",)
+
+
+def start_run(
+    *,
+    version: JudgeVersion,
+    purpose: str = Run.Purpose.EVALUATION,
+    items: QuerySet[Item] | None = None,
+    split: str = "",
+    fresh: bool = False,
+    cap: float | None = None,
+    repeats: int = 1,
+    variants: Sequence[str] = ("",),
+    options: dict[str, Any] | None = None,
+    here: bool = False,
+) -> Run:
+    """Write a run and its pending calls, over what an evaluation covers unless `items` are given.
+
+    A worker takes it from there. With `here`, workers leave it to the caller, who works it with `work_here`.
+    """
+    project = version.judge.project
+    items = covered_items(project, split) if items is None else items
+    check_runnable(version, items, split)
+    _check_cap(version, cap)
+    with locked(project):
+        run = Run.objects.create(
+            project=project,
+            version=version,
+            rubric=current_rubric(project),
+            gold_version=project.gold_version,
+            purpose=purpose,
+            split=split,
+            fresh=fresh,
+            cap=cap,
+            options=options or {},
+        )
+        for order in orders_of(project):
+            for repeat in range(repeats):
+                for variant in variants:
+                    _add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), items)
+        _set_going(run, here=here)
+    return run
+
+
+def evaluate(
+    *, version: JudgeVersion, split: str = "", fresh: bool = False, cap: float | None = None, here: bool = False
+) -> Run:
+    """Start an evaluation, or take up the unfinished one: a double click or a repeated command never pays twice."""
+    with locked(version.judge.project):
+        run = unfinished_evaluation(version, split)
+        if run is None or (fresh and not run.fresh):
+            return start_run(version=version, split=split, fresh=fresh, cap=cap, here=here)
+        return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
+
+
+def unfinished_evaluation(version: JudgeVersion, split: str = "") -> Run | None:
+    run = version.runs.filter(purpose=Run.Purpose.EVALUATION, split=split).order_by("pk").last()
+    return run if run and not run.is_finished and run.rubric == current_rubric(run.project) else None
+
+
+def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = "") -> None:
+    if version.kind not in ASKERS:
+        raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead.")
+    if not items.exists():
+        raise Refusal(f"No labelled item is in the split {split!r}." if split else "There are no items to judge yet.")
+
+
+def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = "It was stopped by hand.") -> None:
+    """No new call starts. Replies that are on their way are still stored."""
+    running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
+    running.update(state=Run.State.STOPPED, stop=stop, stop_reason=reason)
+
+
+def resume_run(*, run: Run, cap: float | None, here: bool = False) -> Run:
+    """Carry on under this cap, and give the failed calls another try."""
+    _check_cap(run.version, cap)
+    check_runnable(run.version, Item.objects.filter(calls__run=run))
+    with transaction.atomic():
+        Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
+        run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        failed = run.calls.filter(state=Call.State.DONE, outcome=FAILED)
+        failed.update(state=Call.State.PENDING, outcome="", attempts=1)
+        run.calls.filter(state=Call.State.PENDING, attempts__gt=0).update(attempts=1, due_at=None)
+        run.state, run.stop, run.stop_reason, run.finished_at = Run.State.RUNNING, "", "", None
+        run.cap, run.answered, run.strikes = cap, False, 0
+        run.resumed_at, run.resumed_from = timezone.now(), run.calls.filter(state=Call.State.DONE).count()
+        _set_going(run, here=here)
+    return run
+
+
+def _set_going(run: Run, *, here: bool) -> None:
+    """A new turn, so that no ring from before can start it."""
+    run.turn, run.leased_until = run.turn + 1, timezone.now() + LEASE * here
+    run.save()
+    idle = Endpoint.objects.filter(pk=run.version.endpoint_id or 0, paused_until__lt=timezone.now())
+    idle.update(window=None, paused_until=None)
+    if not here:
+        transaction.on_commit(lambda: ring(run.pk, run.turn))
+
+
+def _check_cap(version: JudgeVersion, cap: float | None) -> None:
+    if cap is None:
+        return
+    if not 0 <= cap < math.inf:
+        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
+    if version.kind == JudgeVersion.Kind.MODEL and version.prices is None:
+        raise Refusal(f"A cap of {dollars(cap)} needs the judge's prices. Enter them, or run without a cap.")
+
+
+def _add_calls(pattern: Call, items: QuerySet[Item]) -> None:
+    """One INSERT ... SELECT: a large run appears whole or not at all, and holds the write lock only briefly."""
+    fields = [f for f in Call._meta.fields if f.name not in ("id", "item") and getattr(pattern, f.attname) is not None]
+    values = [Value(getattr(pattern, field.attname)) for field in fields]
+    rows = Item.objects.filter(pk__in=items.values("pk")).order_by("pk").values_list(F("pk"), *values)
+    select, parameters = rows.query.sql_with_params()
+    columns = ", ".join(connection.ops.quote_name(str(name)) for name in ("item_id", *(f.column for f in fields)))
+    with connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {Call._meta.db_table} ({columns}) {select}", parameters)

@@ -1,0 +1,78 @@
+"""What a run will take, worked out before it starts."""
+
+from dataclasses import dataclass
+
+from django.db.models import Avg, QuerySet
+
+from judging.cache import cache_key, known_keys
+from judging.costs import dollars, estimate_input_tokens
+from judging.models import Call, JudgeVersion
+from judging.prompts import Prompt
+from judging.runs.control import orders_of
+from labeller.models import Content, Item
+from labeller.rubrics import current_rubric
+from labeller.wording import counted
+
+# Up to this many items are counted exactly; beyond it, a random sample of this size stands for the rest.
+SAMPLE = 1000
+USUAL_OUTPUT_TOKENS = 120
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Tokens and costs are for the calls that are not cached. Costs are None when the judge has no prices."""
+
+    items: int
+    calls: int
+    cached: int = 0
+    input_tokens: int = 0
+    expected: float | None = 0.0
+    worst: float | None = 0.0
+
+    @property
+    def expected_text(self) -> str:
+        return "Unknown" if self.expected is None else dollars(self.expected)
+
+    @property
+    def worst_text(self) -> str:
+        return "Unknown" if self.worst is None else dollars(self.worst)
+
+    @property
+    def sentence(self) -> str:
+        calls = f"{counted(self.calls, 'call')} on {counted(self.items, 'item')}"
+        calls += f", {self.cached:,} of them cached" if self.cached else ""
+        if self.expected is None:
+            return f"{calls}, about {self.input_tokens:,} tokens in. The judge has no prices, so the cost is unknown."
+        if not self.worst:
+            return f"{calls}, at no cost."
+        return f"{calls}. Expected cost {self.expected_text}, at worst {self.worst_text}."
+
+
+def estimate_run(version: JudgeVersion, items: QuerySet[Item], *, fresh: bool = False) -> Estimate:
+    project = version.judge.project
+    count, orders = items.count(), orders_of(project)
+    calls = count * len(orders)
+    if version.endpoint is None or not count:
+        return Estimate(count, calls)
+    prompt = Prompt(version, current_rubric(project), project.scale)
+    contents = Content.objects.filter(pk__in=items.order_by("position").values("content")[:SAMPLE])
+    requests = [prompt.request(content, order) for content in contents for order in orders]
+    keys = [cache_key(version.endpoint.base_url, request, 0) for request in requests]
+    known = set() if fresh else known_keys(keys)
+    unpaid = [estimate_input_tokens(request) for request, key in zip(requests, keys, strict=True) if key not in known]
+    to_send, tokens = (round(amount * calls / len(requests)) for amount in (len(unpaid), sum(unpaid)))
+    if not to_send:
+        return Estimate(count, calls, calls)
+    if version.prices is None:
+        return Estimate(count, calls, calls - to_send, tokens, None, None)
+    expected = version.prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
+    worst = version.prices.cost(input_tokens=tokens, output_tokens=to_send * version.max_tokens)
+    return Estimate(count, calls, calls - to_send, tokens, expected, worst)
+
+
+def _usual_output(version: JudgeVersion) -> float:
+    """What this judge's model has written before, if it has: a trial makes the estimate better."""
+    earlier = Call.objects.filter(run__version__judge=version.judge, run__version__model=version.model)
+    measured = earlier.filter(output_tokens__isnull=False).order_by("-run")[:SAMPLE]
+    mean = measured.aggregate(mean=Avg("output_tokens"))["mean"]
+    return float(min(USUAL_OUTPUT_TOKENS if mean is None else mean, version.max_tokens))

@@ -1,0 +1,166 @@
+"""A chunk's one write: store the results that have arrived, renew its leases, and claim the next calls."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from judging.costs import dollars
+from judging.models import Call, Endpoint, Exchange, Run
+from judging.runs import backoff
+from judging.runs.asking import Job, Result, redacted
+
+LEASE = timedelta(seconds=10)
+OPEN = (Call.State.PENDING, Call.State.LEASED)
+_IDENTITY = ("id", "run", "item", "order", "repeat", "variant")
+_RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in _IDENTITY]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one write did. `used` counts the offered jobs that it dealt with: claimed, or found to be taken."""
+
+    ours: bool
+    claimed: Sequence[Job] = ()
+    used: int = 0
+    refused: frozenset[str] = frozenset()
+    answered: bool = False
+
+
+def take_turn(run_id: int, turn: int) -> bool:
+    """Become the one who works a run. Whoever had it stores what is in flight and claims no more."""
+    waiting = Run.objects.filter(pk=run_id, turn=turn, state=Run.State.RUNNING)
+    return bool(waiting.update(turn=turn + 1, leased_until=timezone.now() + LEASE))
+
+
+def write(
+    run_id: int, turn: int, endpoint_id: int | None, results: list[Result], held: Collection[int], jobs: list[Job]
+) -> Entry:
+    """`held` are the calls whose leases to renew. `jobs` are offered in order, and as many are claimed as may be."""
+    with transaction.atomic():
+        # Always the endpoint, then the run. The endpoint's lock is what makes its limit hold across workers.
+        endpoint = Endpoint.objects.select_for_update(no_key=True).get(pk=endpoint_id) if endpoint_id else None
+        run = Run.objects.select_for_update(of=["self"], no_key=True).select_related("version").get(pk=run_id)
+        now = timezone.now()
+        pace = _pace(endpoint)
+        store(run, endpoint, results, now)
+        if held:
+            Call.objects.filter(pk__in=held, state=Call.State.LEASED).update(due_at=now + LEASE)
+        claimed, used = _claim(run, endpoint, jobs, now) if endpoint and jobs and _ours(run, turn) else ([], 0)
+        if run.is_running and not claimed and not run.calls.filter(state__in=OPEN).exists():
+            run.state, run.finished_at = Run.State.FINISHED, now
+        if _ours(run, turn):
+            run.leased_until = now + LEASE
+        run.save()
+        if endpoint and _pace(endpoint) != pace:
+            endpoint.save(update_fields=["window", "paused_until", "refused"])
+    refused = frozenset(endpoint.refused.get(run.version.model, ())) if endpoint else frozenset[str]()
+    return Entry(_ours(run, turn), claimed, used, refused, run.answered)
+
+
+def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datetime) -> None:
+    """The first result for a call stands: after a lease has run out, two chunks may both bring one."""
+    if not results:
+        return
+    rows = Call.objects.filter(pk__in=[result.call.pk for result in results], state__in=OPEN)
+    is_redacted = dict(rows.values_list("pk", "item__redacted"))
+    for result in results:
+        run.spent += result.charge
+        if endpoint:
+            _learn(run, endpoint, result, now)
+    kept = [redacted(r.call) if is_redacted[r.call.pk] else r for r in results if r.call.pk in is_redacted]
+    # An upsert, because bulk_update builds a CASE for each field and is many times slower.
+    calls = [result.call for result in kept]
+    Call.objects.bulk_create(calls, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS)
+    exchanges = [result.exchange for result in kept if result.exchange]
+    Exchange.objects.bulk_create(
+        exchanges, update_conflicts=True, unique_fields=["call"], update_fields=["key", "ending", "request"]
+    )
+
+
+def free_places(endpoint: Endpoint, run_id: int, now: datetime) -> int:
+    """How many more calls this run may have in flight. Runs that share an endpoint share its limit evenly."""
+    if endpoint.paused_until and endpoint.paused_until > now:
+        return 0
+    limit = min(int(endpoint.window or endpoint.concurrency), endpoint.concurrency)
+    runs = Run.objects.filter(version__endpoint=endpoint)
+    in_flight = list(_in_flight(now).filter(run__in=runs).values_list("run", flat=True))
+    working = runs.filter(state=Run.State.RUNNING, leased_until__gt=now).exclude(pk=run_id).count() + 1
+    return max(0, min(limit - len(in_flight), math.ceil(limit / working) - in_flight.count(run_id)))
+
+
+def release_expired(run_id: int) -> None:
+    """Give back the calls of a chunk that died."""
+    expired = Call.objects.filter(run=run_id, state=Call.State.LEASED, due_at__lte=timezone.now())
+    if expired.exists():
+        expired.update(state=Call.State.PENDING, due_at=None)
+
+
+def _claim(run: Run, endpoint: Endpoint, jobs: list[Job], now: datetime) -> tuple[list[Job], int]:
+    jobs = _affordable(run, jobs[: free_places(endpoint, run.pk, now)], now)
+    if not jobs:
+        return [], 0
+    rows = Call.objects.filter(pk__in=[job.call.pk for job in jobs], state=Call.State.PENDING)
+    # A call that another chunk has tried since this job was made is left to be read again.
+    untouched = set(rows.values_list("pk", "attempts"))
+    claimed = [job for job in jobs if (job.call.pk, job.call.attempts) in untouched]
+    Call.objects.filter(pk__in=[job.call.pk for job in claimed]).update(state=Call.State.LEASED, due_at=now + LEASE)
+    return claimed, len(jobs)
+
+
+def _affordable(run: Run, jobs: list[Job], now: datetime) -> list[Job]:
+    """Each call holds its worst case against the cap while it is in flight, so the cap is never passed."""
+    if run.cap is None or not jobs:
+        return jobs
+    reserved = list(_in_flight(now).filter(run=run).values_list("reserved", flat=True))
+    left = run.cap - run.spent - sum(reserved)
+    fitting = []
+    for job in jobs:
+        left -= job.worst_cost
+        if left < 0:
+            break
+        fitting.append(job)
+    if fitting:
+        rows = Call.objects.filter(pk__in=[job.call.pk for job in fitting], state=Call.State.PENDING)
+        rows.update(reserved=max(job.worst_cost for job in fitting))
+    elif not reserved:
+        reason = (
+            f"It has spent {dollars(run.spent)}, and one more call could cost {dollars(jobs[0].worst_cost)} and pass "
+            f"the spending cap of {dollars(run.cap)}. Raise the cap and resume."
+        )
+        _stop(run, Run.Stop.CAP, reason)
+    return fitting
+
+
+def _learn(run: Run, endpoint: Endpoint, result: Result, now: datetime) -> None:
+    if result.sent_at is None:
+        return
+    run.truncated_prompts += result.prompt_cut
+    if result.failure is None:
+        backoff.succeed(run, endpoint)
+        # Remembered only once the request has worked without them.
+        if not result.refused <= (known := set(endpoint.refused.get(run.version.model, ()))):
+            endpoint.refused = endpoint.refused | {run.version.model: sorted(known | result.refused)}
+    elif backoff.fail(run, endpoint, result.call, result.failure, sent_at=result.sent_at, now=now):
+        _stop(run, Run.Stop.ERROR, f"{result.failure.cause} {result.failure.fix}")
+
+
+def _stop(run: Run, stop: Run.Stop, reason: str) -> None:
+    if run.is_running:
+        run.state, run.stop, run.stop_reason = Run.State.STOPPED, stop, reason
+
+
+def _in_flight(now: datetime) -> QuerySet[Call]:
+    return Call.objects.filter(state=Call.State.LEASED, due_at__gt=now)
+
+
+def _ours(run: Run, turn: int) -> bool:
+    return run.is_running and run.turn == turn
+
+
+def _pace(endpoint: Endpoint | None) -> object:
+    return endpoint and (endpoint.window, endpoint.paused_until, endpoint.refused)

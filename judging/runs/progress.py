@@ -1,0 +1,71 @@
+"""Where a run stands, for the page and the terminal alike."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count
+from django.utils import timezone
+
+from judging.costs import dollars
+from judging.models import FAILED, INVALID, Call, Run
+from judging.runs.bell import worker_is_running
+
+
+@dataclass(frozen=True)
+class Progress:
+    run: Run
+    total: int
+    done: int
+    invalid: int
+    failed: int
+    in_flight: int
+    seconds_left: float | None
+    no_worker: bool
+    notes: list[str]
+
+    @property
+    def complete(self) -> bool:
+        """Finished with a reply to every call."""
+        return self.run.is_finished and not self.failed
+
+    @property
+    def spent(self) -> str:
+        return dollars(self.run.spent) if self.run.version.prices else ""
+
+
+def progress_of(run_id: int) -> Progress:
+    run = Run.objects.select_related("project", "version__judge", "version__endpoint").get(pk=run_id)
+    counts = list(run.calls.values_list("state", "outcome").annotate(n=Count("*")))
+    total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
+    by_outcome = {outcome: n for _, outcome, n in counts}
+    now = timezone.now()
+    no_worker = run.is_running and run.leased_until <= now and not worker_is_running()
+    pace = (done - run.resumed_from) / max((now - run.resumed_at).total_seconds(), 0.001)
+    return Progress(
+        run=run,
+        total=total,
+        done=done,
+        invalid=by_outcome.get(INVALID, 0),
+        failed=by_outcome.get(FAILED, 0),
+        in_flight=sum(n for state, _, n in counts if state == Call.State.LEASED),
+        seconds_left=max(1, (total - done) / pace) if run.is_running and pace > 0 and not no_worker else None,
+        no_worker=no_worker,
+        notes=_notes(run, by_outcome.get(FAILED, 0), now),
+    )
+
+
+def _notes(run: Run, failed: int, now: datetime) -> list[str]:
+    notes = []
+    endpoint = run.version.endpoint
+    if run.is_running and endpoint and (run.strikes or (endpoint.paused_until and endpoint.paused_until > now)):
+        last = run.calls.filter(state=Call.State.PENDING, attempts__gt=0).values_list("error", flat=True)[:1]
+        notes += [f"Slowing down and trying again. {error}" for error in last]
+    if failed:
+        errors = run.calls.filter(state=Call.State.DONE, outcome=FAILED).values_list("error", flat=True)[:1]
+        notes += [f"{failed:,} of the calls got no reply. For example: {error}" for error in errors]
+    if run.truncated_prompts:
+        notes.append(
+            f"For {run.truncated_prompts:,} of the calls the server counted far fewer tokens than were sent, so it may "
+            "have cut the prompt. Raise the model's context length, then run again without the cache."
+        )
+    return notes

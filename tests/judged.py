@@ -1,0 +1,35 @@
+"""Judges and runs for tests. A run is worked in the test's own thread, so the plain `db` fixture is enough."""
+
+from judging.judges import add_model_judge, current_version, find_judge
+from judging.runs.chunk import work_here
+from judging.runs.control import evaluate
+from tests.builders import make_item, make_project
+
+
+def fruit_project(count=6, name="answers", **options):
+    """Pairs whose gold answer holds the word "ripe", in slot A and slot B by turns."""
+    project = make_project(name, **options)
+    for number in range(count):
+        answers = [f"A ripe pear {number}", f"A sour plum {number}"]
+        make_item(project, answers=answers[:: -1 if number % 2 else 1], gold_value="B" if number % 2 else "A")
+    return project
+
+
+def model_judge(project, server, name="model", **settings):
+    return add_model_judge(project=project, name=name, base_url=server.url, **{"model": "m", **settings})
+
+
+def built_in(project, name):
+    return current_version(find_judge(project, name))
+
+
+def run_judge(version, **options):
+    """Start or resume an evaluation, and work it until it finishes or stops."""
+    run = evaluate(version=version, here=True, **options)
+    work_here(run.pk)
+    run.refresh_from_db()
+    return run
+
+
+def outcomes(run):
+    return list(run.calls.order_by("item", "order").values_list("outcome", flat=True))
