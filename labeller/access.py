@@ -11,6 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 
 from labeller.members import join
 from labeller.models import Member, Project, Role
+from labeller.models.projects import DOOMED
 
 P = ParamSpec("P")
 View = Callable[..., HttpResponseBase]
@@ -22,7 +23,13 @@ def user_of(request: HttpRequest) -> User:
 
 
 def projects_of(user: User) -> QuerySet[Project]:
-    return Project.objects.all() if user.is_superuser else Project.objects.filter(members__user=user)
+    if user.is_superuser:
+        return Project.objects.exclude(slug__startswith=DOOMED)
+    return Project.objects.filter(members__user=user)
+
+
+def may_create_projects(user: User) -> bool:
+    return user.is_superuser or Member.objects.filter(user=user, role=Role.OWNER).exists()
 
 
 def member_of(user: User, slug: str, role: Role) -> Member:

@@ -16,11 +16,17 @@ def join(*, project: Project, user: User, role: Role) -> Member:
         member = project.members.filter(user=user).first()
         if member is None:
             return Member.objects.create(project=project, user=user, role=role, annotator=_annotator(project, user))
+        return change_role(member=member, role=role)
+
+
+def change_role(*, member: Member, role: Role) -> Member:
+    """An annotator always labels: only the other roles can switch that off."""
+    with locked(member.project):
         if member.role != role:
             _keep_an_owner(member)
-            member.role = role
-            member.save(update_fields=["role"])
-        return member
+            member.role, member.labels = role, member.labels or role == Role.ANNOTATOR
+            member.save(update_fields=["role", "labels"])
+    return member
 
 
 def _annotator(project: Project, user: User) -> Annotator:

@@ -5,7 +5,7 @@ from labeller.fields import AnyTextField
 
 
 class SignInLink(models.Model):
-    """A link that works once. Only a hash of its secret is kept."""
+    """A link that works once, or in the demo until it expires. Only a hash of its secret is kept."""
 
     class Purpose(models.TextChoices):
         SET_UP = "set-up"
@@ -17,6 +17,9 @@ class SignInLink(models.Model):
     purpose = models.CharField(max_length=16, choices=Purpose)
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     project = models.ForeignKey("Project", models.CASCADE, null=True, related_name="+")
+    issued_by = models.ForeignKey(
+        User, models.CASCADE, null=True, related_name="+", help_text="Null for a link printed by a command."
+    )
     expires_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True)
 

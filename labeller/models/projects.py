@@ -5,6 +5,9 @@ from django.db.models import Q
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.scale import PAIR, SINGLE, Scale
 
+# A project that is being deleted gets a slug that starts with this, which no URL or command can spell.
+DOOMED = "~"
+
 
 class Project(models.Model):
     class GoldRule(models.TextChoices):

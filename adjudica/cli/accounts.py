@@ -1,0 +1,69 @@
+"""The commands that let people in."""
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import say, warn
+
+
+@click.command()
+@click.argument("project")
+@click.argument("user")
+@click.option(
+    "--role",
+    type=click.Choice(["annotator", "adjudicator", "owner"], case_sensitive=False),
+    help="Without it, a member keeps their role and a newcomer is an annotator.",
+)
+@on_site
+def invite(project: str, user: str, role: str | None) -> None:
+    """Add someone to a project, and print their link.
+
+    A new user chooses a password there; the link works once, for 7 days. Anyone else is led through sign-in.
+
+    \b
+    Example:
+      adjudica invite answers annotator-1 --role annotator
+    """
+    from labeller import links
+    from labeller.models import Role
+    from labeller.projects import find_project
+
+    invitation = links.invite(project=find_project(project), name=user, role=Role(role) if role else None)
+    if not invitation.sets_password:
+        warn(f"{invitation.member.user.username} has a password already, so this link leads through sign-in.")
+    say(links.absolute(invitation.path))
+
+
+@click.command()
+@click.argument("user")
+@click.option("--name", default="", help="What it is for, as the user's account page will show it.")
+@on_site
+def token(user: str, name: str) -> None:
+    """Print a new API token for a user.
+
+    \b
+    Example:
+      TOKEN=$(adjudica token annotator-1)
+    """
+    from labeller.accounts import find_user
+    from labeller.tokens import issue_token
+
+    say(issue_token(user=find_user(user), name=name))
+
+
+@click.command("reset-password")
+@click.argument("user")
+@on_site
+def reset_password(user: str) -> None:
+    """Print a link at which a user chooses a new password.
+
+    It works once, for a day, and ends a sign-in lock-out.
+
+    \b
+    Example:
+      adjudica reset-password owner
+    """
+    from labeller import links
+    from labeller.accounts import find_user
+
+    say(links.absolute(links.reset_link(user=find_user(user))))

@@ -1,0 +1,109 @@
+"""Getting in: by password, or by a link."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth import login, password_validation
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView, redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+
+from labeller import accounts, links
+from labeller.errors import Refusal
+from labeller.models import SignInLink
+
+Purpose = SignInLink.Purpose
+PASSWORD_HELP = "At least 8 characters, and not a common one."
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {**AuthenticationForm.error_messages, "invalid_login": "That name and password do not match."}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["username"].label = "User name"
+
+    def clean_username(self) -> str:
+        typed: str = self.cleaned_data["username"]
+        user = accounts.user_named(typed)
+        return user.username if user else typed
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = SignInForm
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {"needs_set_up": not accounts.has_administrator()}
+
+
+def _new_password(label: str, help_text: str = "") -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password"})
+    return forms.CharField(label=label, strip=False, widget=widget, help_text=help_text)
+
+
+class PasswordForm(forms.Form):
+    password = _new_password("Choose a password", PASSWORD_HELP)
+    again = _new_password("The same password again")
+
+    def clean_password(self) -> str:
+        password: str = self.cleaned_data["password"]
+        password_validation.validate_password(password)
+        return password
+
+    def clean_again(self) -> str:
+        again: str = self.cleaned_data["again"]
+        if self.cleaned_data.get("password", again) != again:
+            raise forms.ValidationError("The two passwords differ.")
+        return again
+
+
+class SetUpForm(PasswordForm):
+    username = forms.CharField(
+        label="Choose a user name",
+        max_length=accounts.LONGEST_NAME,
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none"}),
+    )
+    field_order = ["username"]
+
+
+def _let_in(request: HttpRequest, user: User, link: SignInLink) -> HttpResponse:
+    login(request, user, settings.AUTHENTICATION_BACKENDS[-1])
+    return redirect(links.destination(link))
+
+
+def _spent(request: HttpRequest, link: SignInLink | None) -> HttpResponse:
+    """People go back to the link that they were sent, so a used invitation leads on to the project."""
+    if link and link.user and link.purpose == Purpose.INVITATION and accounts.has_password(link.user):
+        destination = links.destination(link)
+        return redirect(destination) if request.user == link.user else redirect_to_login(destination)
+    return render(request, "accounts/spent_link.html", status=410 if link else 404)
+
+
+@login_not_required
+@never_cache
+def open_link(request: HttpRequest, secret: str) -> HttpResponse:
+    """Only a POST uses a link up, since chat programs fetch links to preview them."""
+    link = links.find_link(secret)
+    if link is None or not links.works(link):
+        return _spent(request, link)
+    if link.user and link.purpose == Purpose.DEMO:
+        return _let_in(request, link.user, link)
+    form = (PasswordForm if link.user else SetUpForm)(request.POST or None)
+    next(iter(form.fields.values())).widget.attrs["autofocus"] = True
+    if form.is_valid():
+        password = form.cleaned_data["password"]
+        try:
+            if link.user:
+                user = links.choose_password(link=link, password=password)
+            else:
+                user = links.set_up(link=link, name=form.cleaned_data["username"], password=password)
+            return _let_in(request, user, link)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    return render(request, "accounts/link.html", {"form": form, "link": link})
