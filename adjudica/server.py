@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -9,8 +10,21 @@ from waitress import create_server
 
 from adjudica.worker import start_embedded
 from labeller.errors import Refusal
+from labeller.links import remember_address
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def _behind_proxy() -> dict[str, Any]:
+    """Waitress drops forwarded headers unless it trusts their sender."""
+    if not settings.ADJUDICA_HTTPS:
+        return {}
+    return {
+        "trusted_proxy": settings.ADJUDICA_TRUSTED_PROXY,
+        "trusted_proxy_headers": {"x-forwarded-proto", "x-forwarded-for"},
+        # Otherwise a proxy that does not send the header, or is not trusted, would be redirected to itself for ever.
+        "url_scheme": "https",
+    }
 
 
 class Server:
@@ -19,7 +33,13 @@ class Server:
     def __init__(self, host: str, port: int) -> None:
         try:
             self._waitress = create_server(
-                get_wsgi_application(), host=host, port=port, threads=8, ident="Adjudica", max_request_body_size=1 << 40
+                get_wsgi_application(),
+                host=host,
+                port=port,
+                threads=8,
+                ident="Adjudica",
+                max_request_body_size=1 << 40,
+                **_behind_proxy(),
             )
         except (OSError, ValueError) as error:
             raise Refusal(f"Cannot listen on {host}:{port}: {error}. Choose another address with --port.") from error
@@ -27,6 +47,7 @@ class Server:
             settings.ALLOWED_HOSTS.append(host)
         shown = "localhost" if host in EVERY_ADDRESS else host
         self.url = settings.ADJUDICA_URL or f"http://{shown}:{getattr(self._waitress, 'effective_port', port)}"
+        remember_address(self.url)
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

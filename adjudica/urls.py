@@ -2,4 +2,5 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("labeller.urls")),
+    path("", include("labeller.views.account_urls")),
 ]

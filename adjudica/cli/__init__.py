@@ -14,6 +14,9 @@ COMMANDS = {
     "judge": "judges:judge",
     "run": "runs:run",
     "import": "importing:import_items",
+    "invite": "accounts:invite",
+    "token": "accounts:token",
+    "reset-password": "accounts:reset_password",
 }
 
 

@@ -3,6 +3,7 @@
 import click
 
 from adjudica.cli.site import on_site
+from adjudica.cli.terminal import say
 
 
 @click.command()
@@ -19,5 +20,9 @@ def serve(host: str, port: int) -> None:
       adjudica serve --port 8080
     """
     from adjudica.server import Server
+    from labeller.links import set_up_link
 
-    Server(host, port).run()
+    server = Server(host, port)
+    if link := set_up_link():
+        say(f"Open this link to become the site's administrator. It works once:\n  {server.url}{link}")
+    server.run()

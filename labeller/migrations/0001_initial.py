@@ -291,6 +291,7 @@ class Migration(migrations.Migration):
                 ('purpose', models.CharField(choices=[('set-up', 'Set Up'), ('invitation', 'Invitation'), ('reset', 'Reset'), ('demo', 'Demo')], max_length=16)),
                 ('expires_at', models.DateTimeField()),
                 ('used_at', models.DateTimeField(null=True)),
+                ('issued_by', models.ForeignKey(help_text='Null for a link printed by a command.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
                 ('project', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.project')),
                 ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
             ],
