@@ -12,17 +12,18 @@ import numpy as np
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from judging.models import FAILED, Run
+from judging.criteria import FAILS, planted_defects, read_criteria
+from judging.models import FAILED, INVALID, Run
 from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes
 from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
+from labeller.gold_versions import find_version
 from labeller.models import Project
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
-from metrics.length import length_bias, ratio_bands
+from metrics.length import length_bias
 
 Chosen = tuple[Mask, str]
-SIMILAR_LENGTH = "under 1.3"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     if not query.get("run"):
         return None
     run = _run(project, query["run"])
-    version = _number(query["gold_version"]) if query.get("gold_version") else None
+    version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
     outcomes = read_outcomes(run, gold_version=version)
     keep, phrases = np.ones(len(outcomes), dtype=bool), []
     for name, choose in CHOICES.items():
@@ -56,11 +57,6 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
 def among(item_ids: Ints) -> Q:
     """The keys are written into the SQL, since a database takes far fewer parameters than a run can have items."""
     return Q(pk__in=RawSQL(",".join(map(str, item_ids.astype(int).tolist())) or "NULL", ()))
-
-
-def length_bands(outcomes: Outcomes) -> dict[str, Mask]:
-    bands = ratio_bands(outcomes.length_a, outcomes.length_b)
-    return {SIMILAR_LENGTH: ~np.any(list(bands.values()), axis=0), **bands}
 
 
 def _number(text: str) -> int:
@@ -108,7 +104,7 @@ def _trap(outcomes: Outcomes, value: str) -> Chosen:
 
 
 def _invalid(outcomes: Outcomes, value: str) -> Chosen:
-    invalid = plain_calls(outcomes.run).filter(outcome="invalid")
+    invalid = plain_calls(outcomes.run).filter(outcome=INVALID)
     if value == "1":
         return outcomes.outcome == codes.INVALID, "an invalid reply"
     if value not in INVALID_KINDS:
@@ -129,18 +125,19 @@ def _both(outcomes: Outcomes, value: str) -> Chosen:
     return _one_of(options, value)
 
 
-def _ratio(outcomes: Outcomes, value: str) -> Chosen:
-    return _one_of({name: (rows, f"length ratio {name}") for name, rows in length_bands(outcomes).items()}, value)
-
-
-def _length(outcomes: Outcomes, value: str) -> Chosen:
-    shortest, _, longest = value.partition("-")
-    low, high = _number(shortest), _number(longest)
-    return (outcomes.length_a >= low) & (outcomes.length_a <= high), f"{low:,} to {high:,} characters"
+def _planted(outcomes: Outcomes, value: str) -> Chosen:
+    if not outcomes.scale.is_pass_fail:
+        raise Refusal("Planted defects are counted in PASS/FAIL projects only.")
+    defects = planted_defects(outcomes)
+    if value == "wrong-reason":
+        return read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion"
+    planted = np.array([bool(defect) for defect in defects], dtype=bool) & answered(outcomes.outcome)
+    missed = planted & (outcomes.outcome != FAILS)
+    return _one_of({"1": (planted, "a planted defect"), "missed": (missed, "missed a planted defect")}, value)
 
 
 def _beats(outcomes: Outcomes, value: str) -> Chosen:
-    other = read_outcomes(_run(outcomes.run.project, value))
+    other = read_outcomes(_run(outcomes.run.project, value), gold_version=outcomes.gold_version)
     theirs = other.outcome_on(outcomes.items)
     rows = outcomes.scored & ~outcomes.differs & answered(theirs) & (theirs != outcomes.gold)
     return rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong"
@@ -155,7 +152,6 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "both": _both,
     "trap": _trap,
     "invalid": _invalid,
-    "ratio": _ratio,
-    "length": _length,
+    "planted": _planted,
     "beats": _beats,
 }

@@ -32,17 +32,6 @@ class LengthBias:
     bias: Figure
 
 
-def ratio_bands(length_a: Ints, length_b: Ints) -> dict[str, Mask]:
-    """The pairs in each band of longer over shorter length. A pair in none has answers of much the same length."""
-    long, short = np.maximum(length_a, length_b), np.minimum(length_a, length_b)
-    uneven = (long > short) & (long >= np.round(TRAP_RATIO * short, 6))
-    return {
-        f"{TRAP_RATIO} to 2": uneven & (long < 2 * short),
-        "2 to 4": uneven & (long >= 2 * short) & (long <= 4 * short),
-        "over 4": uneven & (long > 4 * short),
-    }
-
-
 def length_bias(
     gold: ArrayLike, length_a: ArrayLike, length_b: ArrayLike, ab: ArrayLike, ba: ArrayLike | None = None
 ) -> LengthBias:
@@ -55,9 +44,14 @@ def length_bias(
     truth, a, b, forward = aligned(gold, length_a, length_b, ab)
     backward = np.full_like(forward, MISSING) if ba is None else aligned(truth, ba)[1]
     longer, shorter = np.where(a > b, A, B), np.where(a > b, B, A)
-    bands = ratio_bands(a, b)
-    uneven = np.any(list(bands.values()), axis=0)
+    long, short = np.maximum(a, b), np.minimum(a, b)
+    uneven = (long > short) & (long >= np.round(TRAP_RATIO * short, 6))
     traps, both = uneven & (truth == shorter), np.stack([forward, backward])
+    bands = {
+        f"{TRAP_RATIO} to 2": long < 2 * short,
+        "2 to 4": (long >= 2 * short) & (long <= 4 * short),
+        "over 4": long > 4 * short,
+    }
     trap_rate = _chosen(both, longer, traps, NO_TRAPS)
     contrast = _chosen(both, shorter, uneven & (truth == longer), NO_CONTRAST)
     return LengthBias(

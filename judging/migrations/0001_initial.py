@@ -48,6 +48,21 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Bars',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kappa', models.FloatField(default=0.6)),
+                ('flip_rate', models.FloatField(default=0.2, null=True)),
+                ('first_slot', models.FloatField(default=0.05, help_text='How far from a half the rate may lie.', null=True)),
+                ('trap_rate', models.FloatField(default=0.25, null=True)),
+                ('defect_recall', models.FloatField(default=0.8, null=True)),
+                ('invalid_rate', models.FloatField(default=0.05, null=True)),
+                ('ceiling_gap', models.FloatField(null=True)),
+                ('ties', labeller.fields.AnyJSONField(default=dict, help_text='For a planted defect type, the criterion that it breaks.')),
+                ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Exchange',
             fields=[
                 ('call', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='exchange', serialize=False, to='judging.call')),

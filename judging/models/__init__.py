@@ -1,7 +1,8 @@
 """The records of judging. A judge's versions never change, and a call is written once."""
 
+from judging.models.bars import Bars
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.judges import Judge, JudgeVersion
 from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
 
-__all__ = ["FAILED", "INVALID", "Call", "Endpoint", "Exchange", "Heartbeat", "Judge", "JudgeVersion", "Run"]
+__all__ = ["FAILED", "INVALID", "Bars", "Call", "Endpoint", "Exchange", "Heartbeat", "Judge", "JudgeVersion", "Run"]

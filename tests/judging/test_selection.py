@@ -49,14 +49,14 @@ def keys(run, query):
         ("invalid=empty", set()),
         ("outcome=failed", {"lost"}),
         ("outcome=pending", {"waiting"}),
-        ("trap=fell&ratio=over 4", {"wrong"}),
+        ("trap=fell", {"wrong"}),
     ],
 )
 def test_a_query_selects_the_items_behind_a_count(run, query, expected):
     assert keys(run, query) == expected
 
 
-@pytest.mark.parametrize("query", ["run=x", "run=999999", "outcome=C", "invalid=odd", "length=5", "gold_version=-1"])
+@pytest.mark.parametrize("query", ["run=x", "run=999999", "outcome=C", "invalid=odd", "planted=1", "gold_version=-1"])
 def test_a_bad_link_is_refused(run, query):
     with pytest.raises(Refusal):
         keys(run, query)

@@ -1,0 +1,133 @@
+"""A project's bars, and the ties between its planted defects and its criteria."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from judging.models import Bars
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Project
+from labeller.rubrics import current_rubric
+from labeller.scale import Scale
+
+OFF = "off"
+
+
+@dataclass(frozen=True)
+class Bar:
+    """One editable bar. `name` is its field of Bars, and its name on the command line."""
+
+    name: str
+    title: str
+    meaning: str
+    applies: Callable[[Scale], bool] = lambda scale: True
+    least: float = 0.0
+    most: float = 1.0
+    rate: bool = True
+    required: bool = False
+
+    def text(self, value: float | None) -> str:
+        """The value exactly, as someone would type it."""
+        if value is None:
+            return OFF
+        if self.rate:
+            return f"{value * 100:g}%"
+        return f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
+
+    def read(self, text: str) -> float | None:
+        typed = text.strip().casefold().replace("−", "-").replace(",", ".")
+        if typed in ("", OFF) and not self.required:
+            return None
+        span = f"from {self.text(self.least)} to {self.text(self.most)}"
+        example = "20% or 0.2" if self.rate else "0.1" if self.least else "0.6"
+        problem = Refusal(f"The bar {self.name} takes a number {span}, such as {example}. Found {text!r}.")
+        try:
+            value = round(float(typed.removesuffix("%")) / (100 if typed.endswith("%") else 1), 8)
+        except ValueError:
+            raise problem from None
+        if not self.least <= value <= self.most:
+            raise problem
+        return value
+
+
+def _pairs(scale: Scale) -> bool:
+    return scale.is_pair
+
+
+BARS = (
+    Bar("kappa", "Kappa, at least", "Agreement with gold: 0 is chance and 1 is perfect.", rate=False, required=True),
+    Bar("flip_rate", "Flip rate, at most", "Pairs whose verdict changes when the answers swap places.", _pairs),
+    Bar(
+        "first_slot", "First slot, within", "How far from 50% the share of first-slot picks may lie.", _pairs, most=0.5
+    ),
+    Bar("trap_rate", "Trap rate, at most", "How often the longer answer wins when the shorter is right.", _pairs),
+    Bar(
+        "defect_recall",
+        "Recall of each defect, at least",
+        "The share of each planted defect type that the judge fails.",
+        lambda scale: scale.is_pass_fail,
+    ),
+    Bar("invalid_rate", "Invalid replies, at most", "Items with a reply that could not be read as a verdict."),
+    Bar(
+        "ceiling_gap",
+        "Gap to a person, at least",
+        "0 is as good as a person. −0.10 lets the judge be a little worse.",
+        least=-1.0,
+        rate=False,
+    ),
+)
+
+
+def bars_for(scale: Scale) -> list[Bar]:
+    return [bar for bar in BARS if bar.applies(scale)]
+
+
+def bars_of(project: Project) -> Bars:
+    return Bars.objects.filter(project=project).first() or Bars(project=project)
+
+
+def defect_types(project: Project) -> list[str]:
+    return sorted(project.items.exclude(defect="").order_by().values_list("defect", flat=True).distinct())
+
+
+def set_bars(
+    *,
+    project: Project,
+    values: Mapping[str, str] | None = None,
+    ties: Mapping[str, str] | None = None,
+    reset: bool = False,
+) -> Bars:
+    """Change the bars and ties that are named, from the defaults if `reset`. An empty criterion unties a defect."""
+    known = {bar.name: bar for bar in bars_for(project.scale)}
+    numbers = {}
+    for name, text in (values or {}).items():
+        bar = known.get(name.strip().casefold().replace("-", "_"))
+        if bar is None:
+            raise Refusal(f"This project has no bar {name!r}. Its bars are: {', '.join(known)}.")
+        numbers[bar.name] = bar.read(text)
+    with locked(project):
+        stored = bars_of(project)
+        bars = Bars(pk=stored.pk, project=project, ties=stored.ties) if reset else stored
+        for name, number in numbers.items():
+            setattr(bars, name, number)
+        bars.ties = {defect: name for defect, name in (bars.ties | _checked(project, ties or {})).items() if name}
+        bars.save()
+    return bars
+
+
+def _checked(project: Project, ties: Mapping[str, str]) -> dict[str, str]:
+    if not ties:
+        return {}
+    defects, criteria = defect_types(project), current_rubric(project).criterion_names
+    return {
+        _named(defect, defects, "planted defect"): criterion.strip() and _named(criterion, criteria, "criterion")
+        for defect, criterion in ties.items()
+    }
+
+
+def _named(text: str, names: list[str], what: str) -> str:
+    alike = (name for name in names if name.casefold() == text.strip().casefold())
+    found = text if text in names else next(alike, "")
+    if not found:
+        raise Refusal(f"This project has no {what} {text!r}. It has: {', '.join(names) or 'none'}.")
+    return found

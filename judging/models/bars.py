@@ -1,0 +1,18 @@
+from django.db import models
+
+from labeller.fields import AnyJSONField
+from labeller.models import Project
+
+
+class Bars(models.Model):
+    """What a project asks of a judge. A null bar is switched off, and a project without a row has the defaults."""
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    kappa = models.FloatField(default=0.60)
+    flip_rate = models.FloatField(null=True, default=0.20)
+    first_slot = models.FloatField(null=True, default=0.05, help_text="How far from a half the rate may lie.")
+    trap_rate = models.FloatField(null=True, default=0.25)
+    defect_recall = models.FloatField(null=True, default=0.80)
+    invalid_rate = models.FloatField(null=True, default=0.05)
+    ceiling_gap = models.FloatField(null=True)
+    ties = AnyJSONField(default=dict, help_text="For a planted defect type, the criterion that it breaks.")
