@@ -121,7 +121,7 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
     bands = [band for band in length_bands(project) if band in lengths]
     dimensions = [
         [Slice("Model", model, {"model": model}, ids) for model, ids in sorted(models.items())],
-        [Slice(length_title(project), band, {"length": band}, lengths[band]) for band in bands],
+        [Slice(length_title(project), band, {"band": band}, lengths[band]) for band in bands],
         *(
             [Slice(name, value, {"column": name, "value": value}, ids) for value, ids in sorted(values.items())]
             for name, values in sorted(columns.items())
