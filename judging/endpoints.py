@@ -113,6 +113,16 @@ def key_of(endpoint: Endpoint) -> str:
         ) from error
 
 
+def key_status(endpoint: Endpoint) -> tuple[str, bool]:
+    """Where the key comes from, and whether this process can get it."""
+    source = endpoint.key_env or ("Pasted, stored encrypted" if endpoint.sealed_key else "None")
+    try:
+        key_of(endpoint)
+    except Refusal:
+        return source, False
+    return source, True
+
+
 def _checked_key(key: str) -> str:
     if not _KEY.fullmatch(key.strip()):
         raise Refusal("The API key holds a space or a character that no key has. Copy it again.")

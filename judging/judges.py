@@ -112,6 +112,24 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
     return version
 
 
+def create_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
+    """`save_judge` for a name that must be new."""
+    with locked(project):
+        if name.strip() in BUILT_INS or project.judges.filter(name=name.strip()).exists():
+            raise Refusal(f"There is a judge named {name!r} already. Choose another name, or edit that judge.")
+        return save_judge(project=project, name=name, **settings)
+
+
+def describe(version: JudgeVersion) -> str:
+    if version.judge.name in BUILT_INS:
+        return BUILT_INS[version.judge.name].description
+    if version.kind == Kind.MOCK:
+        return "Skill {skill:g}, first slot {first:g}, length {length:g}".format(**asdict(Dials(**version.options)))
+    if version.endpoint:
+        return f"{version.model} at {version.endpoint.name}"
+    return "Recorded verdicts" if version.kind == Kind.RECORDED else f"A {version.kind} of other judges"
+
+
 def add_model_judge(
     *,
     project: Project,

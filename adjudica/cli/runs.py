@@ -92,7 +92,8 @@ def wait_for_run(run: "Run") -> "Progress":
                 warn("Stopping once the calls in flight are back. Ctrl-C again leaves without them.")
             if console.is_terminal:
                 progress = progress_of(run.pk)
-                bar.update(task, total=progress.total, completed=progress.done, description=f"Judging {progress.spent}")
+                description = f"Judging {progress.run.spent_text}"
+                bar.update(task, total=progress.total, completed=progress.done, description=description)
     progress = progress_of(run.pk)
     for note in progress.notes:
         warn(note)

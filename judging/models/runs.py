@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from judging.costs import dollars
 from judging.models.judges import JudgeVersion
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Item, Project, Rubric
@@ -71,6 +72,15 @@ class Run(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state == self.State.FINISHED
+
+    @property
+    def spent_text(self) -> str:
+        """Empty when the judge has no prices: unknown is not free."""
+        return dollars(self.spent) if self.version.prices else ""
+
+    @property
+    def cap_text(self) -> str:
+        return "" if self.cap is None else dollars(self.cap)
 
 
 class Call(models.Model):

@@ -6,7 +6,6 @@ from datetime import datetime
 from django.db.models import Count
 from django.utils import timezone
 
-from judging.costs import dollars
 from judging.models import FAILED, INVALID, Call, Run
 from judging.runs.bell import worker_is_running
 
@@ -27,10 +26,6 @@ class Progress:
     def complete(self) -> bool:
         """Finished with a reply to every call."""
         return self.run.is_finished and not self.failed
-
-    @property
-    def spent(self) -> str:
-        return dollars(self.run.spent) if self.run.version.prices else ""
 
 
 def progress_of(run_id: int) -> Progress:

@@ -1,0 +1,50 @@
+"""The site administrator's pages for endpoints."""
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from judging.endpoints import PRESETS, delete_endpoint, key_status, save_endpoint
+from judging.models import Endpoint
+from judging.views.forms import EndpointForm
+from labeller.access import administrator_page, projects_of, user_of
+from labeller.errors import Refusal
+
+
+@administrator_page
+def endpoints(request: HttpRequest) -> HttpResponse:
+    found = Endpoint.objects.annotate(judges=Count("versions__judge", distinct=True)).order_by("name")
+    rows = [(endpoint, *key_status(endpoint)) for endpoint in found]
+    return render(request, "judging/endpoints.html", {"rows": rows, "presets": list(PRESETS)})
+
+
+@administrator_page
+@sensitive_post_parameters("key")
+def edit_endpoint(request: HttpRequest, endpoint_id: int | None = None) -> HttpResponse:
+    """`?for=SLUG` says that the administrator came from a project's new judge, and goes back there."""
+    endpoint = Endpoint() if endpoint_id is None else get_object_or_404(Endpoint, pk=endpoint_id)
+    preset = request.GET.get("preset", "")
+    if not endpoint.pk and preset in PRESETS:
+        endpoint.name, (endpoint.base_url, endpoint.key_env) = preset, PRESETS[preset]
+    form = EndpointForm(request.POST or None, endpoint)
+    origin = projects_of(user_of(request)).filter(slug=request.GET.get("for", "").replace("\0", "")).first()
+    if form.is_valid():
+        try:
+            save_endpoint(endpoint=endpoint, **form.settings())
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, f"Saved {endpoint.name}.")
+            return redirect("judge-new", origin.slug) if origin else redirect("endpoints")
+    context = {"form": form, "endpoint": endpoint, "presets": list(PRESETS), "preset": preset, "origin": origin}
+    return render(request, "judging/endpoint_form.html", context)
+
+
+@administrator_page
+@require_POST
+def remove_endpoint(request: HttpRequest, endpoint_id: int) -> HttpResponse:
+    delete_endpoint(endpoint=get_object_or_404(Endpoint, pk=endpoint_id))
+    return redirect("endpoints")

@@ -1,0 +1,124 @@
+"""The forms of endpoints, judges and runs. The rules on their values belong to the functions that save them."""
+
+from typing import Any
+
+from django import forms
+
+from judging.judges import LONGEST_NAME, read_marker_lines
+from judging.models import Endpoint, JudgeVersion
+from judging.offline import Dials
+from judging.prompts import default_template
+from labeller.scale import Scale
+
+
+class EndpointForm(forms.Form):
+    name = forms.CharField(max_length=100)
+    base_url = forms.CharField(label="Base URL", help_text="Any server that speaks the OpenAI chat API.")
+    key_env = forms.CharField(
+        label="Variable that holds the key",
+        required=False,
+        help_text="Its name, such as OPENAI_API_KEY. The server reads it from its environment or from .env.",
+    )
+    key = forms.CharField(
+        label="Or paste the key",
+        required=False,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="It is stored encrypted and never shown again. A local model usually needs no key.",
+    )
+    forget_key = forms.BooleanField(label="Remove the stored key", required=False)
+    concurrency = forms.IntegerField(label="Calls at once", help_text="Shared by every run and worker.")
+    timeout = forms.FloatField(label="Time limit for a call, in seconds")
+
+    def __init__(self, data: Any, endpoint: Endpoint) -> None:
+        shown = {name: getattr(endpoint, name) for name in ("name", "base_url", "key_env", "concurrency")}
+        super().__init__(data, initial=shown | {"timeout": f"{endpoint.timeout:g}"})
+        if endpoint.sealed_key:
+            self.fields["key"].help_text = "A key is stored. Leave this empty to keep it."
+        else:
+            del self.fields["forget_key"]
+
+    def settings(self) -> dict[str, Any]:
+        values = dict(self.cleaned_data)
+        forget = values.pop("forget_key", False)
+        if values["key"] and "key_env" not in self.changed_data:
+            values["key_env"] = ""  # The variable was only a preset's suggestion, or is being replaced.
+        return values | {"key": values["key"] or ("" if forget else None)}
+
+
+class _EndpointField(forms.ModelChoiceField):  # type: ignore[type-arg]
+    def label_from_instance(self, obj: Endpoint) -> str:
+        return obj.name
+
+
+class JudgeForm(forms.Form):
+    name = forms.CharField(max_length=LONGEST_NAME, help_text="What reports and commands call it.")
+
+    def __init__(self, data: Any, version: JudgeVersion, scale: Scale) -> None:
+        self.scale = scale
+        super().__init__(data, initial=self.shown(version) | {"name": version.judge.name if version.pk else ""})
+        self.fields["name"].disabled = bool(version.pk)
+
+    def shown(self, version: JudgeVersion) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `save_judge`."""
+        raise NotImplementedError
+
+
+class MockJudgeForm(JudgeForm):
+    skill = forms.FloatField(
+        help_text="Its pull toward the right answer: 0 is a coin toss, 3 is right 95% of the time."
+    )
+    first = forms.FloatField(label="Push to the first slot", help_text="0 for none; mock-first has 2.4.")
+    length = forms.FloatField(label="Weight on length", help_text="0 for none; mock-wordy has 3.")
+    seed = forms.IntegerField(min_value=0, max_value=2**31, help_text="Another seed makes other mistakes.")
+
+    def shown(self, version: JudgeVersion) -> dict[str, Any]:
+        return vars(Dials(**version.options))
+
+    def settings(self) -> dict[str, Any]:
+        dials = dict(self.cleaned_data)
+        return {"name": dials.pop("name"), "kind": JudgeVersion.Kind.MOCK, "options": dials}
+
+
+class ModelJudgeForm(JudgeForm):
+    endpoint = _EndpointField(Endpoint.objects.order_by("name"), empty_label=None)
+    model = forms.CharField(help_text="Its id, as the vendor spells it.")
+    prompt = forms.CharField(required=False, widget=forms.Textarea(attrs={"rows": 12, "class": "code"}))
+    reason_first = forms.BooleanField(label="Ask for the reason before the verdict", required=False)
+    per_criterion = forms.BooleanField(label="Also ask for a verdict on each criterion", required=False)
+    reply_format = forms.ChoiceField(label="Reply to ask for", choices=JudgeVersion.ReplyFormat.choices)
+    parser = forms.ChoiceField(
+        choices=JudgeVersion.Parser.choices, help_text="Changing it reads the stored replies again, at no cost."
+    )
+    markers = forms.CharField(
+        required=False,
+        widget=forms.Textarea(attrs={"rows": 3, "class": "code"}),
+        help_text="For the markers parser: one TEXT=LABEL on each line, such as [[A]]=A.",
+    )
+    temperature = forms.FloatField(required=False, help_text="Empty leaves it to the model.")
+    max_tokens = forms.IntegerField(label="Token cap", help_text="Thinking counts toward it.")
+    reasoning_effort = forms.CharField(required=False, help_text="Such as low or high, for models that think.")
+    input_price = forms.FloatField(label="Input", required=False)
+    output_price = forms.FloatField(label="Output", required=False)
+    cached_input_price = forms.FloatField(label="Cached input", required=False)
+
+    def shown(self, version: JudgeVersion) -> dict[str, Any]:
+        values = {name: getattr(version, name) for name in self.base_fields if name != "name"}
+        markers = "\n".join(f"{text}={label}" for text, label in version.markers.items())
+        return values | {"markers": markers, "prompt": version.prompt or default_template(self.scale)}
+
+    def settings(self) -> dict[str, Any]:
+        values = self.cleaned_data
+        lines = [line for line in values["markers"].splitlines() if line.strip()]
+        is_default = values["prompt"].split() == default_template(self.scale).split()
+        own = {"markers": read_marker_lines(lines, self.scale), "prompt": "" if is_default else values["prompt"]}
+        return values | own | {"kind": JudgeVersion.Kind.MODEL}
+
+
+class RunForm(forms.Form):
+    cap = forms.FloatField(
+        label="Spending cap, in dollars", required=False, help_text="The run stops before it would spend more."
+    )
+    fresh = forms.BooleanField(label="Call again instead of using cached replies", required=False)

@@ -1,0 +1,133 @@
+"""A project's judges: the list, one judge, and its form."""
+
+from dataclasses import dataclass
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from judging.evaluations import covered_items, newest_evaluations
+from judging.judges import (
+    BUILT_INS,
+    create_judge,
+    current_version,
+    current_versions,
+    describe,
+    environment_blocks,
+    find_judge,
+    format_mismatch,
+    save_judge,
+)
+from judging.models import Endpoint, JudgeVersion, Run
+from judging.prompts import RUBRIC_FIELDS, item_fields
+from judging.runs.asking import ASKERS
+from judging.runs.control import evaluate, unfinished_evaluation
+from judging.runs.estimate import estimate_run
+from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, RunForm
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+
+FORMS: dict[str, type[JudgeForm]] = {JudgeVersion.Kind.MODEL: ModelJudgeForm, JudgeVersion.Kind.MOCK: MockJudgeForm}
+RECENT_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Row:
+    """A judge in the list. A ready one has no version until it is first used."""
+
+    name: str
+    description: str
+    simulated: bool
+    version: JudgeVersion | None = None
+    run: Run | None = None
+    runnable: bool = True
+
+
+@project_page(Role.ADJUDICATOR)
+def judges(request: HttpRequest, member: Member) -> HttpResponse:
+    newest = {run.version.judge_id: run for run in newest_evaluations(member.project)}
+    rows = {name: Row(name, block.model, simulated=False) for name, block in environment_blocks().items()}
+    rows |= {name: Row(name, built_in.description, simulated=True) for name, built_in in BUILT_INS.items()}
+    for version in current_versions(member.project):
+        name, run = version.judge.name, newest.get(version.judge_id)
+        rows[name] = Row(name, describe(version), version.simulated, version, run, version.kind in ASKERS)
+    context = {
+        "own": [row for name, row in sorted(rows.items()) if name not in BUILT_INS],
+        "built_in": [rows[name] for name in BUILT_INS],
+        "any_run": bool(newest),
+        "has_items": member.project.items.exists(),
+    }
+    return render(request, "judging/judges.html", context)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def use_judge(request: HttpRequest, member: Member) -> HttpResponse:
+    """A simulated judge is free and runs at once. Any other shows its estimate first."""
+    version = current_version(find_judge(member.project, request.POST.get("name", "")))
+    if version.simulated:
+        return redirect("run", member.project.slug, evaluate(version=version).pk)
+    return redirect("judge", member.project.slug, version.judge_id)
+
+
+@project_page(Role.ADJUDICATOR)
+def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    found = get_object_or_404(member.project.judges, pk=judge_id)
+    version = current_version(find_judge(member.project, found.name))  # Which follows its JUDGE_ block, if it has one.
+    if request.method == "POST" and not member.is_owner:
+        raise PermissionDenied("This is for the project's owners.")
+    form = RunForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            return redirect("run", member.project.slug, evaluate(version=version, **form.cleaned_data).pk)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    runs = Run.objects.filter(version__judge=found).select_related("version", "rubric")
+    context = {
+        "judge": found,
+        "version": version,
+        "description": describe(version),
+        "editable": version.kind in FORMS and found.name not in BUILT_INS,
+        "mismatch": format_mismatch(version) if version.endpoint else "",
+        "form": form,
+        "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
+    }
+    if member.is_owner and version.kind in ASKERS:
+        items = covered_items(member.project)
+        estimate = estimate_run(version, items)
+        context["estimate"] = estimate
+        context["fresh_estimate"] = estimate_run(version, items, fresh=True) if estimate.cached else None
+        context["unfinished"] = unfinished_evaluation(version)
+    return render(request, "judging/judge.html", context)
+
+
+@project_page(Role.OWNER)
+def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None) -> HttpResponse:
+    project = member.project
+    if judge_id is None:
+        version = JudgeVersion(kind=request.GET.get("kind", JudgeVersion.Kind.MODEL))
+    else:
+        version = current_version(get_object_or_404(project.judges, pk=judge_id))
+    if version.kind not in FORMS or (version.pk and version.judge.name in BUILT_INS):
+        raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+    form = FORMS[version.kind](request.POST or None, version, project.scale)
+    if form.is_valid():
+        try:
+            saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, "Nothing changed." if saved == version else f"Saved as version {saved.number}.")
+            return redirect("judge", project.slug, saved.judge_id)
+    context = {
+        "form": form,
+        "version": version,
+        "needs_endpoint": version.kind == JudgeVersion.Kind.MODEL and not Endpoint.objects.exists(),
+        "rubric_fields": RUBRIC_FIELDS,
+        "item_fields": item_fields(project.scale),
+    }
+    return render(request, "judging/judge_form.html", context)

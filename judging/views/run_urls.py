@@ -1,0 +1,25 @@
+from django.urls import include, path
+
+from judging.views import endpoints, judges, runs
+
+in_a_project = [
+    path("", judges.judges, name="judges"),
+    path("new/", judges.edit_judge, name="judge-new"),
+    path("use/", judges.use_judge, name="judge-use"),
+    path("<int:judge_id>/", judges.judge, name="judge"),
+    path("<int:judge_id>/edit/", judges.edit_judge, name="judge-edit"),
+    path("<int:judge_id>/trial/", runs.trial, name="judge-trial"),
+    path("runs/<int:run_id>/progress/", runs.run, name="run"),
+    path("runs/<int:run_id>/kappa/", runs.run_kappa, name="run-kappa"),
+    path("runs/<int:run_id>/stop/", runs.stop, name="run-stop"),
+    path("runs/<int:run_id>/resume/", runs.resume, name="run-resume"),
+    path("runs/<int:run_id>/reveal-trial/", runs.reveal_trial, name="trial-reveal"),
+]
+
+urlpatterns = [
+    path("endpoints/", endpoints.endpoints, name="endpoints"),
+    path("endpoints/new/", endpoints.edit_endpoint, name="endpoint-new"),
+    path("endpoints/<int:endpoint_id>/", endpoints.edit_endpoint, name="endpoint"),
+    path("endpoints/<int:endpoint_id>/delete/", endpoints.remove_endpoint, name="endpoint-delete"),
+    path("p/<slug:slug>/judges/", include(in_a_project)),
+]

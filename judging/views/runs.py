@@ -1,0 +1,109 @@
+"""Watching a run, stopping and resuming it, and the one-item trial."""
+
+import json
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+
+from judging.costs import dollars
+from judging.judges import current_version
+from judging.models import Call, Exchange, Run
+from judging.parsers import INVALID_KINDS
+from judging.runs.control import resume_run, stop_run
+from judging.runs.progress import progress_of
+from judging.trials import start_trial
+from judging.views.forms import RunForm
+from labeller import exposure
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+
+
+@dataclass(frozen=True)
+class ShownCall:
+    call: Call
+    problem: str
+    cost: str
+    messages: list[dict[str, str]]
+    parameters: str
+
+
+@project_page(Role.ADJUDICATOR)
+def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    """The page polls itself while the run goes on. A complete evaluation leads on to its report."""
+    progress = progress_of(get_object_or_404(member.project.runs, pk=run_id).pk)
+    found = progress.run
+    if progress.complete and found.purpose == Run.Purpose.EVALUATION:
+        report = reverse("report", args=[member.project.slug, run_id])
+        return HttpResponseClientRedirect(report) if "HX-Request" in request.headers else redirect(report)
+    context = {"progress": progress, "run": found, "version": found.version}
+    if "HX-Request" in request.headers:
+        return render(request, "judging/progress.html", context) if found.is_running else HttpResponseClientRefresh()
+    context["form"] = RunForm(initial={"cap": found.cap})
+    if found.purpose == Run.Purpose.TRIAL and not found.is_running:
+        items = member.project.items.filter(pk__in=found.calls.values("item"))
+        shown = list(exposure.visible(member, items).values_list("pk", flat=True))
+        exposure.expose(member=member, item_ids=shown)
+        calls = found.calls.filter(item__in=shown).select_related("exchange", "item").order_by("item", "order")
+        context["calls"] = [_shown(call) for call in calls]
+        context["concealed"] = exposure.concealed(member, items).exists()
+    return render(request, "judging/run.html", context)
+
+
+@project_page(Role.ADJUDICATOR)
+def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
+    from judging.outcomes import read_outcomes
+    from metrics.kappa import kappa
+
+    rows = read_outcomes(get_object_or_404(member.project.runs, pk=run_id))
+    figure = kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+    return render(request, "judging/kappa_cell.html", {"kappa": figure})
+
+
+@project_page(Role.OWNER)
+@require_POST
+def stop(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    stop_run(run_id=get_object_or_404(member.project.runs, pk=run_id).pk)
+    return redirect("run", member.project.slug, run_id)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    found, form = get_object_or_404(member.project.runs, pk=run_id), RunForm(request.POST)
+    if not form.is_valid():
+        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
+    resume_run(run=found, cap=form.cleaned_data["cap"] if "cap" in request.POST else found.cap)
+    return redirect("run", member.project.slug, run_id)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    version = current_version(get_object_or_404(member.project.judges, pk=judge_id))
+    return redirect("run", member.project.slug, start_trial(member=member, version=version).pk)
+
+
+@project_page(Role.ADJUDICATOR)
+@require_POST
+def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    found = get_object_or_404(member.project.runs, pk=run_id, purpose=Run.Purpose.TRIAL)
+    exposure.reveal(member=member, items=member.project.items.filter(pk__in=found.calls.values("item")))
+    return redirect("run", member.project.slug, run_id)
+
+
+def _shown(call: Call) -> ShownCall:
+    exchange: Exchange | None = getattr(call, "exchange", None)
+    parameters = dict(exchange.request) if exchange else {}
+    return ShownCall(
+        call=call,
+        problem=INVALID_KINDS.get(call.invalid_kind, call.error),
+        cost=dollars(call.cost) if call.cost else "",
+        messages=parameters.pop("messages", []),
+        parameters=json.dumps(parameters, indent=2, ensure_ascii=False) if parameters else "",
+    )
