@@ -14,7 +14,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adjudica.settings")
 
 def _configuration() -> dict[str, Any]:
     url = settings.ADJUDICA_BROKER_URL
-    redis = {"socket_connect_timeout": BROKER_SECONDS, "socket_timeout": 5 * BROKER_SECONDS, "max_retries": 0}
+    redis: dict[str, float] = {
+        "socket_connect_timeout": BROKER_SECONDS,
+        "socket_timeout": 5 * BROKER_SECONDS,
+        "max_retries": 0,
+    }
     return {
         "broker_url": url or "memory://",
         "broker_transport_options": redis if url else {"polling_interval": 0.05},

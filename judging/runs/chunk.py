@@ -126,7 +126,7 @@ class _Chunk:
             return
         ledger.release_expired(self.run.pk)
         due = self.run.calls.filter(Q(due_at=None) | Q(due_at__lte=timezone.now()), state=Call.State.PENDING)
-        in_hand = [*self.in_flight, *(each.call.pk for each in (*self.ready, *self.results))]
+        in_hand = [*self.in_flight, *(job.call.pk for job in self.ready), *(done.call.pk for done in self.results)]
         unread = due.exclude(pk__in=in_hand).select_related("item__content").order_by("item", "order")
         calls = list(unread[:READ_AHEAD])
         self.read_at = float("-inf") if len(calls) == READ_AHEAD else time.monotonic()
