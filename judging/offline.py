@@ -80,7 +80,7 @@ def _keyword_score(question: str, source: str, answer: str) -> float:
     share = len(asked & set(_WORD.findall(answer.casefold()))) / max(len(asked), 1)
     known = set(_NUMBER.findall(source))
     unsupported = known and set(_NUMBER.findall(answer)) - known - set(_NUMBER.findall(question))
-    return share / 4 if unsupported else share
+    return share / 5 if unsupported else share
 
 
 def _worst_first(scale: Scale) -> tuple[str, ...]:
