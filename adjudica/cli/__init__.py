@@ -14,6 +14,7 @@ COMMANDS = {
     "judge": "judges:judge",
     "run": "runs:run",
     "import": "importing:import_items",
+    "import-verdicts": "importing:import_verdicts",
     "invite": "accounts:invite",
     "token": "accounts:token",
     "reset-password": "accounts:reset_password",

@@ -126,3 +126,55 @@ def import_items(
         print_json(asdict(outcome))
     else:
         say(f"{'Would import' if dry_run else 'Imported'} into {outcome.project}: {outcome.sentence}")
+
+
+@click.command("import-verdicts")
+@click.argument("project")
+@click.argument("file", type=FILE)
+@click.option("--judge", required=True, metavar="NAME", help="The judge that gave them.")
+@map_option
+@value_option
+@click.option("--marker", "markers", multiple=True, metavar="TEXT=LABEL", help="Text in a reply that means a label.")
+@click.option("--mapped-back", is_flag=True, help="Verdicts name the stored answers, not the slots as shown.")
+@sheet_option
+@encoding_option
+@json_option
+@on_site
+def import_verdicts(
+    *,
+    project: str,
+    file: Path,
+    judge: str,
+    roles: dict[str, str],
+    values: dict[str, str],
+    markers: tuple[str, ...],
+    mapped_back: bool,
+    sheet: str,
+    encoding: str,
+    as_json: bool,
+) -> None:
+    """Import verdicts that a judge gave elsewhere, as a finished run.
+
+    A row has an id, an order (AB, the default, or BA), a verdict or the raw reply, and any reason. Verdicts name the
+    slot as it was shown: A under BA means the stored answer B. A value outside the scale is invalid.
+
+    \b
+    Example:
+      adjudica import-verdicts answers replies.jsonl --judge mine --marker "[[A]]=A" --marker "[[B]]=B"
+    """
+    from judging import recorded
+    from judging.judges import read_marker_lines
+    from labeller.projects import find_project
+
+    found = find_project(project)
+    options = recorded.VerdictOptions(
+        roles, values, read_marker_lines(list(markers), found.scale), mapped_back, sheet, encoding
+    )
+    table = recorded.open_verdicts(file, options)
+    outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
+    for warning in outcome.warnings:
+        warn(f"Warning: {warning}")
+    if as_json:
+        print_json(asdict(outcome))
+    else:
+        say(outcome.sentence)

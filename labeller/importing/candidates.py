@@ -79,8 +79,9 @@ def order_of(answer_a: str, answer_b: str) -> str:
 class Reader:
     """Reads every row of a file whose layout is understood, noting each fault in `problems`."""
 
-    def __init__(self, layout: Layout, options: Options) -> None:
-        self.layout, self.roles = layout, layout.roles
+    def __init__(self, layout: Layout, options: Options, *, asking: bool = False) -> None:
+        """While `asking`, a value with no meaning yet is not a fault."""
+        self.layout, self.roles, self.asking = layout, layout.roles, asking
         self.values = Values(layout.scale, options.values)
         self.problems = Problems()
         self.cells_are_text = layout.sample.table.format in ("CSV", "TSV", "xlsx")
@@ -168,7 +169,7 @@ class Reader:
         if "split" in cells:
             found.split = text_of(cells["split"]).strip().lower()
             if len(found.split) > LONGEST_SPLIT or not found.split.isprintable():
-                advice = "Use dev or holdout, or keep the column as a hidden one with --map split=."
+                advice = "Use dev or holdout, or keep the column as a hidden one (--map split=)."
                 raise BadCell(
                     self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}"
                 )
@@ -180,7 +181,8 @@ class Reader:
         label = self._read_value(text)
         if label is None and self.layout.scale.is_pair and cells.get("model_a") != cells.get("model_b"):
             label = {text_of(cells.get("model_a")): "A", text_of(cells.get("model_b")): "B"}.get(text)
-        if label is None:
+        if label is None and not self.asking:
+            self.problems.values.add(text)
             self.problems.add(number, column, self.values.advice(text))
         return label or ""
 

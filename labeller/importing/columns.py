@@ -86,15 +86,21 @@ def find_column(wanted: str, columns: Collection[str]) -> str:
     raise Refusal(f"The file has no column {quoted(wanted)}. Its columns are {listed(columns)}.")
 
 
+class Ambiguous(Refusal):
+    def __init__(self, role: str, columns: list[str]) -> None:
+        super().__init__(f"Columns {listed(columns)} could each be the {role}. Choose one (--map {role}={columns[0]}).")
+        self.role, self.columns = role, columns
+
+
 class Roles(dict[str, str]):
     """Role to column. What the user chose comes first; an empty choice leaves the role unfilled."""
 
     def __init__(
-        self, columns: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str], taken: Iterable[str] = ()
-    ):
-        self.columns, self.synonyms = columns, synonyms
+        self, columns: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str], hidden: Iterable[str] = ()
+    ) -> None:
+        self.columns, self.synonyms, self.hidden = columns, synonyms, set(hidden)
         self.closed: set[str] = set()
-        self.taken = set(taken)
+        self.taken: set[str] = set()
         self.declined = {role for role, column in chosen.items() if not column}
         for role, column in chosen.items():
             if role not in synonyms:
@@ -102,6 +108,9 @@ class Roles(dict[str, str]):
             self.closed.add(role)
             if column:
                 self.give(role, find_column(column, columns))
+
+    def _free(self, column: str) -> bool:
+        return column not in self.taken and column not in self.hidden
 
     def give(self, role: str, column: str) -> None:
         self[role] = column
@@ -113,13 +122,11 @@ class Roles(dict[str, str]):
         if role in self.closed:
             return
         wanted = set(map(folded, names))
-        found = [name for name in self.columns if name not in self.taken and folded(name) in wanted]
+        found = [name for name in self.columns if self._free(name) and folded(name) in wanted]
         if role in found:
             found = [role]
         if len(found) > 1:
-            raise Refusal(
-                f"Columns {listed(found)} could each be the {role}. Choose one, for example --map {role}={found[0]}."
-            )
+            raise Ambiguous(role, found)
         if found:
             self.give(role, found[0])
 
@@ -132,12 +139,15 @@ class Roles(dict[str, str]):
     def adopt(self, column: str) -> None:
         """Give a role to a column that first appears late in the file, as a JSON key may."""
         for role, names in self.synonyms.items():
-            if role not in self.closed and column not in self.taken and folded(column) in map(folded, (role, *names)):
+            if role not in self.closed and self._free(column) and folded(column) in map(folded, (role, *names)):
                 self.give(role, column)
 
 
-def item_roles(columns: Collection[str], chosen: Mapping[str, str], annotators: Iterable[str]) -> Roles:
-    roles = Roles(columns, ITEM_ROLES, chosen, [*annotators, *filter(personal, columns)])
+def item_roles(
+    columns: Collection[str], chosen: Mapping[str, str], annotators: Iterable[str], hidden: Iterable[str] = ()
+) -> Roles:
+    roles = Roles(columns, ITEM_ROLES, chosen, hidden)
+    roles.taken.update(annotators, filter(personal, columns))
     roles.fill("id", "question", "turns", "context", "defect", "group", "split", "gold_source", "not_blind")
     roles.seek("context" if "question" in roles else "question", QUESTION_OR_CONTEXT)
     if "answer" not in roles:

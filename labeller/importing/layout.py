@@ -57,7 +57,7 @@ class Layout:
         if likely := [column for column in self.hidden if looks_personal(column)]:
             notes.append(
                 f"Kept as hidden columns, not as labels: {listed(likely)}. "
-                f"If they hold people's labels, name each with --annotator {quoted(likely[0])}."
+                f"If they hold people's labels, say so (--annotator {quoted(likely[0])})."
             )
         return notes
 
@@ -115,10 +115,15 @@ def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems)
 
 
 def understand(sample: Sample, options: Options, project: Project | None) -> Layout:
+    if (shape := sample.shape).questions and not shape.asked:
+        raise Refusal(
+            f"This {shape.name} file holds answers to {listed(shape.questions)}. "
+            f"Say which is the label (--map label={shape.questions[0]})."
+        )
     annotators = [find_column(column, sample.columns) for column in options.annotators]
     # In a tool that asks several questions, "label" has already chosen one of them.
     chosen = {role: column for role, column in options.roles.items() if role != "label" or not sample.shape.questions}
-    roles = item_roles(sample.columns, chosen, annotators)
+    roles = item_roles(sample.columns, chosen, annotators, options.hidden)
     _check_roles(roles, sample, project)
     kind = PAIR if "answer_a" in roles else SINGLE if "answer" in roles or project is None else project.kind
     layout = Layout(sample, roles, annotators, _scale(kind, options, project))
@@ -130,7 +135,7 @@ def understand(sample: Sample, options: Options, project: Project | None) -> Lay
 def _no_answers(sample: Sample) -> Refusal:
     return Refusal(
         f"No column holds the answers. The columns are {listed(sample.columns)}. Name them answer_a and answer_b "
-        "for pairs, or answer; or say which they are, as in --map answer=COLUMN."
+        "for pairs, or answer; or say which they are (--map answer=COLUMN)."
     )
 
 
@@ -140,7 +145,7 @@ def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
         if has in roles and lacks not in roles:
             raise Refusal(
                 f"Column {quoted(roles[has])} is {has}, but no column is {lacks}. "
-                f"The columns are {listed(sample.columns)}. Say which it is with --map {lacks}=COLUMN."
+                f"The columns are {listed(sample.columns)}. Say which it is (--map {lacks}=COLUMN)."
             )
     asked = any(role in roles for role in ("question", "turns", "context"))
     if "answer" not in roles and "answer_a" not in roles:
@@ -148,8 +153,8 @@ def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
             raise _no_answers(sample)
     elif not asked and spare and not sample.shape.name.startswith("preference") and "question" not in roles.declined:
         raise Refusal(
-            f"No column holds the question. If it is one of {listed(spare)}, say which with --map question=COLUMN. "
-            "If there is none, add --map question=."
+            f"No column holds the question. If it is one of {listed(spare)}, say which "
+ "(--map question=COLUMN, or --map question= if there is none)."
         )
 
 

@@ -11,6 +11,7 @@ from labeller.files.table import Limits
 class Options:
     roles: dict[str, str] = field(default_factory=dict)
     annotators: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
     sheet: str = ""
     encoding: str = ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from labeller.importing.candidates import Candidate
 from labeller.scale import A, B, Scale
+from labeller.wording import counted
 
 LOPSIDED = 0.8
 ENOUGH_GOLD = 10
@@ -23,12 +24,11 @@ class Outcome:
 
     @property
     def sentence(self) -> str:
-        known = f" {counted(self.unchanged, 'item')} in the project already." if self.unchanged else ""
-        return f"{counted(self.added, 'new item')}, {counted(self.labels, 'label')} and {self.gold:,} gold.{known}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        parts = [counted(self.added, "new item")]
+        parts += [counted(self.labels, "label")] if self.labels else []
+        parts += [f"gold for {counted(self.gold, 'item')}"] if self.gold else []
+        parts += [f"{counted(self.unchanged, 'item')} that the project had already"] if self.unchanged else []
+        return ", ".join(parts) + "."
 
 
 @dataclass
@@ -52,8 +52,9 @@ class Tally:
         self.named += _names_model(item.answer_a, item.model_a) or _names_model(item.answer_b, item.model_b)
 
     def warnings(self, scale: Scale) -> list[str]:
+        either = ", whichever answer comes first" if scale.is_pair else ""
         counts = [
-            (self.repeats, "item", "Repeats of the same text under another id, which are kept"),
+            (self.repeats, "item", "The same text again under another id" + either + ", which is kept"),
             (self.doubled, "row", "Repeats of an earlier row, which add nothing"),
             (self.empty, "item", "With an empty answer, which counts as a real answer"),
             (self.named, "item", "With an answer that names its model, which annotators and judges will see"),

@@ -1,5 +1,7 @@
 """What is wrong with a file, gathered so that one attempt shows several things to fix."""
 
+import re
+
 from labeller.errors import Refusal
 from labeller.files.table import quoted
 
@@ -13,8 +15,22 @@ class BadCell(Exception):
         self.column, self.message = column, message
 
 
+class BadRows(Refusal):
+    """`values` are the labels that were not understood, which a page can go on to ask about."""
+
+    def __init__(self, message: str, values: list[str]) -> None:
+        super().__init__(message)
+        self.values = values
+
+
+def without_flags(message: str) -> str:
+    """A message for a page. Advice for the command line comes last in a line, in brackets."""
+    return re.sub(r" \(--.*\)\.$", ".", message, flags=re.MULTILINE)
+
+
 class Problems:
     def __init__(self) -> None:
+        self.values: set[str] = set()
         self._rows: dict[tuple[str, str], list[int]] = {}
         self._count = 0
 
@@ -38,4 +54,4 @@ class Problems:
             more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
             place = f", column {quoted(column)}" if column else ""
             lines.append(f"Row {rows[0]}{more}{place}: {message}")
-        return Refusal("\n".join([*lines, last] if last else lines))
+        return BadRows("\n".join([*lines, last] if last else lines), sorted(self.values))

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from labeller.errors import Refusal
 from labeller.files.table import Row, quoted
-from labeller.importing.columns import ITEM_ROLES, folded, listed
+from labeller.importing.columns import ITEM_ROLES, folded
 from labeller.importing.conversations import fork, spoken, structure, text_of, turns_of
 from labeller.importing.problems import BadCell
 
@@ -26,6 +25,7 @@ class Shape:
     rewrite: Callable[[Row], Row] | None = None
     note: str = ""
     questions: tuple[str, ...] = ()
+    asked: str = ""
 
 
 def recognise(sample: Sequence[Row], chosen: Mapping[str, str]) -> Shape:
@@ -48,7 +48,7 @@ def recognise(sample: Sequence[Row], chosen: Mapping[str, str]) -> Shape:
         return _survey("Argilla", sample, chosen, _flat_fields, _flat_responses)
     if has(*ONE_HOT) or has("conversation_a", "conversation_b") or has("judge", "winner", "model_a", "model_b"):
         return Shape("votes from MT-Bench or Arena", _vote)
-    if any(chosen.get(role) for role in ANSWERS) or has("answer") or has("answer_a"):
+    if any(chosen.get(role) and has(chosen[role]) for role in ANSWERS) or has("answer") or has("answer_a"):
         return Shape()
     if has("chosen", "rejected") or has("preferred_output", "non_preferred_output"):
         return Shape("preference rows", _preference)
@@ -90,10 +90,7 @@ def _survey(
     questions = tuple(question for question in said if question not in prose) or tuple(said)
     asked = chosen.get("label") or (questions[0] if len(questions) == 1 else "")
     if said and asked not in said:
-        raise Refusal(
-            f"This {tool} file holds answers to {listed(said)}. "
-            f"Say which is the label, for example --map label={questions[0]}."
-        )
+        asked = ""
 
     def rewrite(row: Row) -> Row:
         nonlocal asked
@@ -108,7 +105,7 @@ def _survey(
                 flat[f"note:{who}"] = "\n".join(filter(None, [text_of(flat.get(f"note:{who}")), remark]))
         return flat
 
-    return Shape(tool, rewrite, note if said else "", questions)
+    return Shape(tool, rewrite, note if said else "", questions, asked)
 
 
 def _is_prose(question: str, values: Sequence[Any]) -> bool:

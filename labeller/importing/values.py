@@ -16,6 +16,7 @@ SPELLINGS = {
     PASS: ("pass", "passed"),
     FAIL: ("fail", "failed"),
 }
+TWO_WAYS = ("0", "1", "2", "-1", "yes", "no", "y", "n", "true", "false", "left", "right")
 
 
 def spelling(text: str) -> str:
@@ -43,16 +44,13 @@ class Values:
         return self._meant[found] if found in self._meant else self._usual.get(folded(text))
 
     def advice(self, text: str) -> str:
-        labels = self.scale.labels
         if self.scale.is_pair and spelling(text) in ("left", "right"):
             return (
                 f"found {quoted(text)}, and the file does not say which answer was on that side. "
-                "If answer_a was on the left, add --value left=A --value right=B."
+                "Say which it was (--value left=A --value right=B, if answer_a was on the left)."
             )
-        own = (
-            "" if self.scale.is_pair else " A new project can take its own labels, as in --labels 1,2,3,4,5 --ordinal."
-        )
+        own = "" if self.scale.is_pair else "; or give a new project its own labels, as in --labels 1,2,3 --ordinal"
         return (
-            f"found {quoted(text)}, which is not one of {', '.join(labels)}. "
-            f"Correct it, or say which it means with --value {quoted(text.strip()[:40] + '=LABEL')}.{own}"
+            f"found {quoted(text)}, which is not one of {', '.join(self.scale.labels)}. "
+            f"Correct it, or say what it means (--value {quoted(text.strip()[:40] + '=LABEL')}{own})."
         )

@@ -1,0 +1,203 @@
+"""The form on which a file's columns and values are given their meanings."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from labeller.errors import Refusal
+from labeller.files.table import quoted
+from labeller.importing.columns import personal
+from labeller.importing.layout import Layout, open_items, take_sample, understand
+from labeller.importing.options import Options
+from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
+from labeller.importing.problems import without_flags
+from labeller.importing.uploads import path_of
+from labeller.importing.values import Values
+from labeller.models import Import, Project
+from labeller.projects import MOST_OVERLAP, Rules, slug_of
+
+HIDDEN, PERSON, UNLABELLED = "", "person", " "
+ROLE_CHOICES = [
+    (HIDDEN, "Hidden column"),
+    (
+        "Shown to annotators and judges",
+        [
+            ("question", "Question"),
+            ("turns", "Conversation"),
+            ("context", "Context"),
+            ("answer_a", "Answer A"),
+            ("answer_b", "Answer B"),
+            ("answer", "The only answer"),
+        ],
+    ),
+    (
+        "Labels",
+        [
+            (PERSON, "One annotator's labels"),
+            ("gold", "Gold"),
+            ("gold_source", "Gold's source"),
+            ("annotator", "Annotator of this row"),
+            ("label", "Label of this row"),
+            ("note", "Note of this row"),
+            ("blind", "Whether this row's label was blind"),
+            ("not_blind", "Who was not blind"),
+        ],
+    ),
+    (
+        "Hidden, with a meaning",
+        [
+            ("id", "Id"),
+            ("model_a", "Model of answer A"),
+            ("model_b", "Model of answer B"),
+            ("model", "Model of the only answer"),
+            ("defect", "Planted defect"),
+            ("group", "Group"),
+            ("split", "Split"),
+        ],
+    ),
+]
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(help_text="CSV, TSV, JSON, JSON Lines, xlsx or Parquet.")
+
+
+def field_name(kind: str, text: str) -> str:
+    """Columns and values can hold anything, so their fields are named by hash."""
+    return f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+class MappingForm(forms.Form):
+    """Its fields depend on one another: the columns decide which values are asked about.
+
+    So a field that the browser has not sent yet takes its proposed value, and the form is always bound.
+    """
+
+    def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
+        super().__init__({name: (data or {})[name] for name in data or ()})
+        self.record, self.submitted = record, data is not None
+        self.layout: Layout | None = None
+        self.preview = Preview()
+        saved = Options(**record.options)
+        self.options = self._read_question(saved)
+        if not record.options:
+            proposed = propose(self.sample, record.project, Path(record.name).stem)
+            self.options = replace(proposed, roles=proposed.roles | self.options.roles)
+        try:
+            self._add_fields()
+            self._read_columns()
+            self.layout = understand(self.sample, self.options, record.project)
+            self._read_values(self.layout)
+            self.preview = look(self.layout, self.options)
+        except Refusal as refusal:
+            self.preview = Preview(problem=without_flags(str(refusal)))
+
+    def _add(self, name: str, field: forms.Field, proposed: object) -> Any:
+        """Add a field, and give its value, or None while that is not valid."""
+        self.fields[name] = field
+        if name not in self.data and not (self.submitted and isinstance(field, forms.BooleanField)):
+            self.data[name] = proposed  # type: ignore[index]
+        try:
+            return field.clean(self[name].data)
+        except forms.ValidationError:
+            return None
+
+    def _read_question(self, saved: Options) -> Options:
+        """Label Studio and Argilla can ask several things about an item, of which one is the label."""
+        table = open_items(path_of(self.record), saved)
+        self.sample = take_sample(table, saved)
+        if len(questions := self.sample.shape.questions) < 2:
+            return saved
+        field = forms.ChoiceField(label="The question that gives the label", choices=[(q, q) for q in questions])
+        asked = self._add("asked", field, saved.roles.get("label") or questions[0]) or questions[0]
+        saved = replace(saved, roles=saved.roles | {"label": asked})
+        self.sample = take_sample(table, saved)
+        return saved
+
+    def _add_fields(self) -> None:
+        if self.record.project:
+            return
+        before = self.options
+        labels = forms.CharField(
+            required=False,
+            help_text="With commas between them. Left empty: A, B and tie for pairs; PASS and FAIL for single answers.",
+        )
+        ordinal = forms.BooleanField(label="The labels are an ordered scale, lowest first", required=False)
+        overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MOST_OVERLAP)
+        name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
+        listed = self._add("labels", labels, ", ".join(before.labels))
+        self.options = replace(
+            before,
+            name=name or "",
+            labels=[label.strip() for label in listed.split(",")] if listed else [],
+            ordinal=bool(self._add("ordinal", ordinal, before.ordinal)),
+            overlap=self._add("overlap", overlap, before.overlap or Rules().overlap),
+        )
+
+    def _read_columns(self) -> None:
+        before = self.options
+        proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
+        chosen: dict[str, list[str]] = {}
+        for column in (column for column in self.sample.columns if not personal(column)):
+            field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
+            role = self._add(field_name("column", column), field, proposed.get(column, HIDDEN))
+            chosen.setdefault(role or HIDDEN, []).append(column)
+        hidden, annotators = chosen.pop(HIDDEN, []), chosen.pop(PERSON, [])
+        asked = {"label": before.roles["label"]} if "asked" in self.fields else {}
+        roles = {"question": ""} | {role: columns[0] for role, columns in chosen.items()} | asked
+        self.options = replace(before, roles=roles, annotators=annotators, hidden=hidden)
+        for columns in chosen.values():
+            if len(columns) > 1:
+                raise Refusal(f"{quoted(columns[0])} and {quoted(columns[1])} have the same role. Change one.")
+
+    def _read_values(self, layout: Layout) -> None:
+        usual, before = Values(layout.scale, {}), self.options.values
+        found = dict.fromkeys([*values_found(layout), *self.record.outcome.get("values", [])])
+        if len(found) > MOST_VALUES:
+            raise Refusal(f"The columns of labels hold {len(found):,} different values. Check which columns they are.")
+        choices = [("", "Choose…"), *((label, label) for label in layout.scale.labels), (UNLABELLED, "Not labelled")]
+        meant = {}
+        for value in found:
+            field = forms.ChoiceField(label=value, choices=choices, error_messages={"required": "Say what this means."})
+            proposed = (before[value] or UNLABELLED) if value in before else usual.read(value) or ""
+            name = field_name("value", f"{value}\n{layout.scale.labels}")
+            if label := self._add(name, field, proposed):
+                meant[value] = label.strip()
+        self.options = replace(self.options, values=meant)
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        try:
+            if Project.objects.filter(slug=slug_of(name)).exists():
+                raise Refusal("A project of that name exists already. Choose another.")
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return name
+
+    @property
+    def ready(self) -> bool:
+        return self.is_valid() and not self.preview.problem
+
+    def _named(self, names: Iterable[str]) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith(tuple(names))]
+
+    @property
+    def project_fields(self) -> list[forms.BoundField]:
+        return self._named(["name", "labels", "ordinal", "overlap"])
+
+    @property
+    def column_fields(self) -> list[forms.BoundField]:
+        return self._named(["asked", "column-"])
+
+    @property
+    def value_fields(self) -> list[forms.BoundField]:
+        return self._named(["value-"])
+
+    @property
+    def people(self) -> list[str]:
+        """The annotators whom the file names itself."""
+        return [whose[1] for whose in map(personal, self.sample.columns) if whose and whose[0] == "label"]

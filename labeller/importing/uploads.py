@@ -1,0 +1,156 @@
+"""Uploaded files: kept while their owner settles the mapping, then imported by a worker."""
+
+import logging
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.files.storage import FileSystemStorage
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import F, Max, Min, Q
+from django.utils import timezone
+
+from labeller.errors import Refusal
+from labeller.files.reading import check_size
+from labeller.importing import staging
+from labeller.importing.imports import carry_out, finish
+from labeller.importing.layout import open_items, take_sample, understand
+from labeller.importing.options import Options, site_limits
+from labeller.models import Import, Project, StagedItem
+
+log = logging.getLogger(__name__)
+
+State = Import.State
+# An import at work reports every second or so, but opening a big workbook can take a minute.
+SILENCE = timedelta(minutes=2)
+KEPT_FOR = timedelta(days=1)
+MOST_ATTEMPTS = 3
+WITH_FILE = (State.DRAFT, State.FAILED, State.QUEUED, State.RUNNING)
+
+
+def folder() -> Path:
+    return Path(settings.ADJUDICA_HOME) / "uploads"
+
+
+def path_of(record: Import) -> Path:
+    return folder() / record.upload
+
+
+def keep(file: UploadedFile) -> Path:
+    """Store an upload under a name of ours. Of the user's name only a plain suffix is used."""
+    check_size(file.size or 0, site_limits())
+    suffix = re.search(r"\.[a-z]{1,8}$", (file.name or "").lower())
+    try:
+        return folder() / FileSystemStorage(folder()).save(secrets.token_hex(16) + (suffix[0] if suffix else ""), file)
+    except OSError as error:
+        raise Refusal(f"The server could not store the file: {error.strerror}.") from error
+
+
+def receive(*, file: UploadedFile, project: Project | None, by: User) -> Import:
+    """A draft import of a file that can at least be read as a table."""
+    path = keep(file)
+    try:
+        take_sample(open_items(path, Options()), Options())
+    except Refusal:
+        path.unlink()
+        raise
+    return Import.objects.create(project=project, by=by, name=file.name or "", upload=path.name)
+
+
+def start(*, record: Import, options: Options) -> None:
+    """Leave the import for a worker's next sweep. Starting it twice starts it once."""
+    waiting = Import.objects.filter(pk=record.pk, state__in=[State.DRAFT, State.FAILED]).exclude(upload="")
+    waiting.update(
+        state=State.QUEUED, options=asdict(options), problem="", rows=0, share_read=0, touched_at=timezone.now()
+    )
+
+
+def stop(*, record: Import) -> bool:
+    """False if it is too late. The worker notices at its next batch, and clears what it staged."""
+    stopped = Import.objects.filter(pk=record.pk, state__in=WITH_FILE).update(
+        state=State.STOPPED, upload="", touched_at=timezone.now()
+    )
+    if stopped and record.upload:
+        path_of(record).unlink(missing_ok=True)
+    return bool(stopped)
+
+
+def work(import_id: int) -> None:
+    """Do whatever an import needs next. Of two deliveries, only one finds anything to claim."""
+    now = timezone.now()
+    this = Import.objects.filter(pk=import_id)
+    record = this.select_related("project", "by").first()
+    if record is None:
+        staging.clear(import_id)
+    elif this.filter(state=State.QUEUED, attempt=record.attempt, touched_at=record.touched_at).update(
+        state=State.RUNNING, attempt=F("attempt") + 1, started_at=now, touched_at=now
+    ):
+        record.attempt += 1
+        _run(record)
+    elif this.filter(state=State.SETTLING, touched_at__lt=now - SILENCE).update(touched_at=now):
+        finish(record)
+    else:
+        newest = staging.staged(import_id).aggregate(newest=Max("pk"))["newest"]
+        over = this.exclude(state__in=[State.QUEUED, State.RUNNING, State.SETTLING])
+        if newest and over.filter(touched_at__lt=now - SILENCE).update(touched_at=now):
+            staging.clear(import_id, below=newest)
+
+
+def _run(record: Import) -> None:
+    options = Options(**record.options)
+    try:
+        sample = take_sample(open_items(path_of(record), options), options)
+        carry_out(record, understand(sample, options, record.project))
+    except Refusal as refusal:
+        _fail(record, str(refusal), outcome={"values": getattr(refusal, "values", [])})
+    except Exception:
+        log.exception("Import %s failed", record.pk)
+        _fail(record, "The server could not finish this import, and nothing was added. Its log has the cause.")
+    else:
+        path_of(record).unlink(missing_ok=True)
+
+
+def _fail(record: Import, problem: str, **changes: Any) -> None:
+    held = Import.objects.filter(pk=record.pk, attempt=record.attempt, state=State.RUNNING)
+    held.update(state=State.FAILED, problem=problem, touched_at=timezone.now(), **changes)
+
+
+def stranded() -> set[int]:
+    """The imports that need a worker: new ones, those whose process died, and those that left staged rows behind."""
+    silent = Q(touched_at__lt=timezone.now() - SILENCE)
+    for record in Import.objects.filter(silent, state=State.RUNNING):
+        dead = Import.objects.filter(silent, pk=record.pk, state=State.RUNNING)
+        if record.upload and record.attempt < MOST_ATTEMPTS:
+            dead.update(state=State.QUEUED)
+        else:
+            dead.update(state=State.FAILED, problem="The import was interrupted, and nothing was added. Start it again.")
+    due = Import.objects.filter(Q(state=State.QUEUED) | (silent & Q(state=State.SETTLING)))
+    left = set(_imports_with_staged_rows())
+    left -= set(Import.objects.filter(~silent, pk__in=left).values_list("pk", flat=True))
+    return left | set(due.values_list("pk", flat=True))
+
+
+def _imports_with_staged_rows() -> Iterator[int]:
+    """One index seek for each, where DISTINCT would read every staged row."""
+    import_id = 0
+    while import_id := StagedItem.objects.filter(import_id__gt=import_id).aggregate(first=Min("import_id"))["first"]:
+        yield import_id
+
+
+def forget_old_files() -> None:
+    """Remove uploads that were never imported, and any whose import or project has gone."""
+    old = timezone.now() - KEPT_FOR
+    Import.objects.filter(state=State.DRAFT, touched_at__lt=old).delete()
+    Import.objects.filter(state=State.FAILED, touched_at__lt=old).exclude(upload="").update(upload="")
+    wanted = set(Import.objects.filter(state__in=WITH_FILE).values_list("upload", flat=True))
+    # A file is stored a moment before its record is made.
+    recent = (timezone.now() - 5 * SILENCE).timestamp()
+    for path in folder().glob("*"):
+        if path.name not in wanted and path.stat().st_mtime < recent:
+            path.unlink(missing_ok=True)
