@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 # run twice at once, and leaves long work to a task.
 PERIODIC_JOBS = [
     (1, "judging.runs.bell.sweep"),
+    (1, "labeller.tasks.sweep_imports"),
+    (600, "labeller.importing.uploads.forget_old_files"),
 ]
 THREADS = 12
 TICK_SECONDS = 0.25

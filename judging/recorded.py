@@ -185,7 +185,9 @@ class _Reader:
         if reading.invalid == "unknown_label" and said and (len(self.strange) < 1000 or said in self.strange):
             self.strange[said] += 1
         reason = cells.get("reason") or reading.reason
-        return Verdict(item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label)))
+        return Verdict(
+            item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label))
+        )
 
     def _order(self, text: str) -> str:
         order = folded(text).upper() or AB

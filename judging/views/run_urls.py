@@ -1,10 +1,11 @@
 from django.urls import include, path
 
-from judging.views import endpoints, judges, runs
+from judging.views import endpoints, judges, recorded, runs
 
 in_a_project = [
     path("", judges.judges, name="judges"),
     path("new/", judges.edit_judge, name="judge-new"),
+    path("import/", recorded.upload, name="import-verdicts"),
     path("use/", judges.use_judge, name="judge-use"),
     path("<int:judge_id>/", judges.judge, name="judge"),
     path("<int:judge_id>/edit/", judges.edit_judge, name="judge-edit"),

@@ -154,7 +154,7 @@ def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
     elif not asked and spare and not sample.shape.name.startswith("preference") and "question" not in roles.declined:
         raise Refusal(
             f"No column holds the question. If it is one of {listed(spare)}, say which "
- "(--map question=COLUMN, or --map question= if there is none)."
+            "(--map question=COLUMN, or --map question= if there is none)."
         )
 
 

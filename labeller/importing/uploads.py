@@ -129,7 +129,9 @@ def stranded() -> set[int]:
         if record.upload and record.attempt < MOST_ATTEMPTS:
             dead.update(state=State.QUEUED)
         else:
-            dead.update(state=State.FAILED, problem="The import was interrupted, and nothing was added. Start it again.")
+            dead.update(
+                state=State.FAILED, problem="The import was interrupted, and nothing was added. Start it again."
+            )
     due = Import.objects.filter(Q(state=State.QUEUED) | (silent & Q(state=State.SETTLING)))
     left = set(_imports_with_staged_rows())
     left -= set(Import.objects.filter(~silent, pk__in=left).values_list("pk", flat=True))
