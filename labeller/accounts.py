@@ -54,14 +54,17 @@ def has_administrator() -> bool:
     return User.objects.filter(is_superuser=True, is_active=True).exists()
 
 
-def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
+def throttling_key(typed: str) -> str:
     """The name under which failed sign-ins are counted, so that another spelling earns no more guesses."""
-    typed = (credentials or request.POST).get("username") or ""
     return tidy_name(typed).casefold()[:LONGEST_NAME]
 
 
+def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
+    return throttling_key((credentials or request.POST).get("username") or "")
+
+
 def forget_failed_sign_ins(user: User) -> None:
-    reset(username=user.username.casefold()[:LONGEST_NAME])
+    reset(username=throttling_key(user.username))
 
 
 def require_another_administrator(user: User) -> None:

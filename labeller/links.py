@@ -126,6 +126,8 @@ def _member_of(link: SignInLink) -> Member | None:
 
 
 def destination(link: SignInLink) -> str:
+    if link.purpose == Purpose.SET_UP and not Project.objects.exists():
+        return reverse("new-project")
     member = _member_of(link)
     return first_page(member) if member else reverse("projects")
 

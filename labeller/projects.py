@@ -79,6 +79,12 @@ def create_project(
     return project
 
 
+def describe_project(*, project: Project, name: str, sampling: Project.Sampling) -> None:
+    """The slug stays as it is, so links and scripts keep working."""
+    project.name, project.sampling = name.strip(), sampling
+    project.save(update_fields=["name", "sampling"])
+
+
 def change_rules(*, project: Project, rules: Rules) -> None:
     """Gold, cases and the queue follow the new rules. Imported and ruled gold stands."""
     with locked(project):

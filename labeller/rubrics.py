@@ -51,6 +51,10 @@ def first_rubric(project: Project, text: RubricText) -> None:
     Round.objects.create(project=project, kind=Round.Kind.REVIEW, number=0, rubric=rubric)
 
 
+def edit_starts_a_round(project: Project) -> bool:
+    return current_round(project).labels.filter(source_import=None).exists()
+
+
 def edit_rubric(*, project: Project, text: RubricText) -> Rubric:
     """Save a new version. Untouched items are labelled under it, in a new round once people have labelled in this one.
 
@@ -62,11 +66,10 @@ def edit_rubric(*, project: Project, text: RubricText) -> Rubric:
             return rubric
         rubric = Rubric.objects.create(project=project, version=rubric.version + 1, **asdict(text))
         project.rounds.filter(kind=Round.Kind.REVIEW, number=0).update(rubric=rubric)
-        this_round = current_round(project)
-        if this_round.labels.filter(source_import=None).exists():
+        if edit_starts_a_round(project):
             new_round(project, Round.Kind.ANNOTATION)
         else:
-            Round.objects.filter(pk=this_round.pk).update(rubric=rubric)
+            Round.objects.filter(pk=current_round(project).pk).update(rubric=rubric)
     return rubric
 
 

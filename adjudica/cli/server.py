@@ -19,10 +19,12 @@ def serve(host: str, port: int) -> None:
     Example:
       adjudica serve --port 8080
     """
+    from adjudica.erasure import finish_deletions
     from adjudica.server import Server
     from labeller.links import set_up_link
 
     server = Server(host, port)
     if link := set_up_link():
         say(f"Open this link to become the site's administrator. It works once:\n  {server.url}{link}")
+    finish_deletions()
     server.run()

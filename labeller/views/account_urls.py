@@ -4,7 +4,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from labeller.views import account, projects, sign_in
+from labeller.views import account, members, people, projects, rubric, settings, sign_in
 
 urlpatterns = [
     path("", projects.projects, name="projects"),
@@ -14,4 +14,15 @@ urlpatterns = [
     path("account/", account.account, name="account"),
     path("account/tokens/", account.new_token, name="new-token"),
     path("account/tokens/<int:pk>/revoke/", account.revoke_token, name="revoke-token"),
+    path("people/", people.people, name="people"),
+    path("people/log/", people.log, name="log"),
+    path("people/<int:pk>/", people.change_person, name="change-person"),
+    path("people/<int:pk>/anonymise/", people.anonymise, name="anonymise"),
+    path("new/", projects.new_project, name="new-project"),
+    path("p/<slug:slug>/set-labelling/", members.switch_labelling, name="set-labelling"),
+    path("p/<slug:slug>/settings/", settings.general, name="settings"),
+    path("p/<slug:slug>/settings/rubric/", rubric.rubric, name="rubric"),
+    path("p/<slug:slug>/settings/members/", members.members, name="members"),
+    path("p/<slug:slug>/settings/members/<int:pk>/", members.change_member, name="change-member"),
+    path("p/<slug:slug>/settings/members/names/<int:pk>/", members.anonymise_name, name="anonymise-name"),
 ]

@@ -1,11 +1,16 @@
-"""The list of a person's projects."""
+"""The list of a person's projects, and making a new one."""
 
+from django import forms
+from django.core.exceptions import PermissionDenied
 from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from labeller.access import may_create_projects, projects_of, user_of
+from labeller.errors import Refusal
 from labeller.models import Member
+from labeller.starters import STARTERS, start_project
+from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
 
 
 def projects(request: HttpRequest) -> HttpResponse:
@@ -13,3 +18,23 @@ def projects(request: HttpRequest) -> HttpResponse:
     role = Subquery(Member.objects.filter(project=OuterRef("pk"), user=user).values("role"))
     listed = projects_of(user).annotate(role=role, item_count=Count("items")).order_by("-created_at")
     return render(request, "projects/list.html", {"projects": listed, "may_create": may_create_projects(user)})
+
+
+class NewProjectForm(forms.Form):
+    name = forms.CharField(max_length=LONGEST_PROJECT_NAME, widget=forms.TextInput({"autofocus": True}))
+    starter = forms.ChoiceField(choices=[(key, starter.title) for key, starter in STARTERS.items()], initial="pair")
+    categories = ListField(required=False, help_text="One on each line, or with commas between.")
+    ordinal = forms.BooleanField(required=False, label="They are in order, from worst to best")
+
+
+def new_project(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    if not may_create_projects(user):
+        raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
+    form = NewProjectForm(request.POST or None)
+    if form.is_valid():
+        try:
+            return redirect(f"/p/{start_project(owner=user, **form.cleaned_data).slug}/")
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    return render(request, "projects/new.html", {"form": form, "starters": STARTERS})

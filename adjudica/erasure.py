@@ -1,0 +1,187 @@
+"""Removing text for good: a whole project, or one item. Both span the two apps, and both are logged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from judging.models import Call, Exchange, JudgeVersion, Run
+from judging.runs.control import stop_run
+from labeller import gold
+from labeller.batches import batches
+from labeller.errors import Refusal
+from labeller.importing import staging
+from labeller.locking import locked
+from labeller.models import (
+    Assignment,
+    Case,
+    Content,
+    Event,
+    GoldEntry,
+    Import,
+    Item,
+    Label,
+    Project,
+    Ruling,
+    SignInLink,
+    Skip,
+    Source,
+)
+from labeller.models.projects import DOOMED
+from labeller.settling import settle
+from labeller.wording import counted
+
+BATCH = 200
+UNDER_WAY = (Import.State.QUEUED, Import.State.RUNNING, Import.State.SETTLING)
+
+
+@contextmanager
+def _overwriting() -> Iterator[None]:
+    """SQLite would otherwise leave the old bytes in free pages and in its write-ahead log."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA secure_delete=ON")
+        yield
+        # A truncating checkpoint holds writers up while it waits for readers, so it must not wait long.
+        patience = cursor.execute("PRAGMA busy_timeout").fetchone()[0]
+        cursor.execute("PRAGMA busy_timeout=1000")
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout={patience}")
+
+
+def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
+    """The ids of rows that the caller removes as it goes."""
+    while batch := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+        yield batch
+
+
+def _discard_files(project: Project) -> None:
+    for record in project.imports.all():
+        if record.upload:
+            (settings.ADJUDICA_HOME / "uploads" / record.upload).unlink(missing_ok=True)
+        staging.clear(record.pk)
+
+
+def delete_project(*, project: Project, by: str) -> None:
+    """Access ends in one short transaction. The rows then go in batches, so other projects keep working."""
+    with locked(project):
+        size = f"{project.name}: {counted(project.items.count(), 'item')}"
+        Event.objects.create(project_slug=project.slug, by=by, action="deleted the project", detail=size)
+        project.members.all().delete()
+        SignInLink.objects.filter(project=project).delete()
+        Project.objects.filter(pk=project.pk).update(slug=f"{DOOMED}{project.pk}")
+        project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
+        for run_id in project.runs.filter(state=Run.State.RUNNING).values_list("pk", flat=True):
+            stop_run(run_id=run_id, reason="The project was deleted.")
+    _purge(project)
+
+
+def finish_deletions() -> None:
+    """Carry on with any deletion that a stopped server left half done."""
+    for project in Project.objects.filter(slug__startswith=DOOMED):
+        _purge(project)
+
+
+def _purge(project: Project) -> None:
+    with _overwriting():
+        _discard_files(project)
+        for run in project.runs.all():
+            for call_ids in _in_batches(run.calls.all()):
+                Call.objects.filter(pk__in=call_ids).only("pk").delete()
+        for item_ids in _in_batches(project.items.all()):
+            with transaction.atomic():
+                items = Item.objects.filter(pk__in=item_ids)
+                content_ids = list(items.values_list("content", flat=True))
+                items.only("pk").delete()
+                Content.objects.filter(pk__in=content_ids).only("pk").delete()
+        Project.objects.filter(pk=project.pk).delete()
+
+
+def copies_of(item: Item) -> QuerySet[Item]:
+    """The item, and any in its project with the same text under another id."""
+    return Item.objects.filter(project=item.project_id, digest=item.digest)
+
+
+def versions_quoting(project: Project, item_ids: list[int]) -> list[JudgeVersion]:
+    """The judge versions that put one of these items into every request, as a worked example."""
+    versions = JudgeVersion.objects.filter(judge__project=project)
+    return [version for version in versions if set(item_ids) & set(version.example_item_ids)]
+
+
+def redact_item(*, item: Item, by: str, reason: str = "") -> None:
+    """Erase an item's text and whatever may quote it, and exclude the item. It is safe to repeat.
+
+    Its id, its labels' values and a hash of its text stay: an import recognises it by them.
+    """
+    project = item.project
+    with _overwriting():
+        with locked(project):
+            item_ids = list(copies_of(item).values_list("pk", flat=True))
+            quoting = versions_quoting(project, item_ids)
+            _require_quiet(project, quoting)
+            for key in copies_of(item).filter(redacted=False).values_list("key", flat=True):
+                detail = f"{key}: {reason}" if reason else key
+                Event.objects.create(project_slug=project.slug, by=by, action="redacted an item", detail=detail)
+            _erase_text(item_ids)
+            _erase_calls(Call.objects.filter(item__in=item_ids))
+            _withdraw(project, item_ids)
+            _discard_files(project)
+            project.imports.filter(state=Import.State.DRAFT).delete()
+            project.imports.update(upload="", problem="")
+        for version in quoting:
+            _erase_example(version, item_ids)
+
+
+def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
+    """Refuse while something could write the text back."""
+    if project.imports.filter(state__in=UNDER_WAY).exists():
+        raise Refusal("An import is under way in this project. Let it finish or stop it, then redact the item.")
+    # A reply is stored under its run's lock, so it either is here to be erased or finds the item redacted.
+    runs = list(project.runs.exclude(state=Run.State.FINISHED).select_for_update(no_key=True).order_by("pk"))
+    for run in runs:
+        if any(run.version_id == version.pk for version in quoting) and (
+            run.is_running or run.calls.filter(state=Call.State.LEASED, due_at__gt=timezone.now()).exists()
+        ):
+            raise Refusal(f"Run {run.pk} is sending this item as a worked example. Stop it, then redact the item.")
+
+
+def _erase_text(item_ids: list[int]) -> None:
+    Content.objects.filter(item__in=item_ids).update(question="", turns=None, context="", answer_a="", answer_b="")
+    Item.objects.filter(pk__in=item_ids).update(
+        redacted=True, model_a="", model_b="", defect="", meta={}, group=f"redacted-{min(item_ids)}"
+    )
+    Label.objects.filter(item__in=item_ids).update(note="")
+    Skip.objects.filter(assignment__item__in=item_ids).update(note="")
+    Ruling.objects.filter(case__item__in=item_ids).update(note="", cause="")
+    GoldEntry.objects.filter(item__in=item_ids, ruling__isnull=False).update(reason="")
+
+
+def _erase_calls(calls: QuerySet[Call]) -> None:
+    Exchange.objects.filter(call__in=calls).delete()
+    calls.update(reply="", reason="", error="")
+
+
+def _withdraw(project: Project, item_ids: list[int]) -> None:
+    included = Item.objects.filter(pk__in=item_ids).exclude(gold_source=Source.EXCLUDED).values_list("pk", flat=True)
+    gold.record(project, [gold.Change(item_id, "", Source.EXCLUDED) for item_id in included], reason="Redacted")
+    cases = Case.objects.filter(item__in=item_ids, state=Case.State.OPEN)
+    cases.update(state=Case.State.DROPPED, closed_at=timezone.now(), holder=None, held_until=None)
+    Assignment.objects.filter(item__in=item_ids, state=Assignment.State.OPEN).update(state=Assignment.State.LAPSED)
+    settle(project, item_ids)
+
+
+def _erase_example(version: JudgeVersion, item_ids: list[int]) -> None:
+    """The example keeps its place, so that a repeat finds this version again. Prompts leave redacted items out."""
+    examples = [example | {"reason": ""} if example["item"] in item_ids else example for example in version.examples]
+    JudgeVersion.objects.filter(pk=version.pk).update(examples=examples)
+    for call_ids in batches(list(Call.objects.filter(run__version=version).values_list("pk", flat=True))):
+        with transaction.atomic():
+            _erase_calls(Call.objects.filter(pk__in=call_ids))

@@ -1,0 +1,66 @@
+"""The pages that confirm a deletion or a redaction."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from adjudica import erasure
+from labeller.access import project_page, user_of
+from labeller.errors import Refusal
+from labeller.models import Label, Member, Role
+from labeller.views.forms import ConfirmationForm
+
+
+@project_page(Role.OWNER)
+def delete_project(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    form = ConfirmationForm(request.POST or None, project.slug)
+    if form.is_valid():
+        erasure.delete_project(project=project, by=user_of(request).username)
+        messages.success(request, f"{project.name} is deleted.")
+        return redirect("projects")
+    context = {
+        "form": form,
+        "items": project.items.count(),
+        "labels": Label.objects.filter(annotator__project=project).count(),
+        "runs": project.runs.count(),
+    }
+    return render(request, "settings/delete.html", context)
+
+
+class RedactionForm(ConfirmationForm):
+    reason = forms.CharField(required=False, max_length=200, help_text="For the log, so do not quote the item.")
+    field_order = ["reason"]
+
+
+@project_page(Role.OWNER)
+def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    """The page shows the question alone: the id or the answers' order would unblind an owner who turns back."""
+    project = member.project
+    item = get_object_or_404(project.items.select_related("content"), pk=pk)
+    form = RedactionForm(request.POST or None, "redact")
+    if form.is_valid():
+        try:
+            erasure.redact_item(item=item, by=user_of(request).username, reason=form.cleaned_data["reason"])
+            messages.success(request, "The item is redacted.")
+            return redirect(f"/p/{project.slug}/")
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    copies = list(erasure.copies_of(item).values_list("pk", flat=True))
+    context = {
+        "form": form,
+        "content": item.content,
+        "redacted": item.redacted,
+        "copies": len(copies) - 1,
+        "relatives": project.items.filter(group=item.group).exclude(pk__in=copies).count(),
+        "is_example": bool(erasure.versions_quoting(project, copies)),
+    }
+    return render(request, "settings/redact.html", context)
+
+
+urlpatterns = [
+    path("p/<slug:slug>/settings/delete/", delete_project, name="delete-project"),
+    path("p/<slug:slug>/items/<int:pk>/redact/", redact, name="redact"),
+]

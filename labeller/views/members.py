@@ -1,0 +1,123 @@
+"""A project's members: inviting them, and changing what they may do."""
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from labeller import links
+from labeller.access import project_page, user_of
+from labeller.accounts import has_password, user_named
+from labeller.anonymising import anonymise_annotator
+from labeller.errors import Refusal
+from labeller.members import change_role, remove_member, set_labelling
+from labeller.models import Member, Project, Role
+from labeller.views.forms import ConfirmationForm, ListField
+from labeller.views.shown_once import Secret, show_once, take_secrets
+
+MOST_AT_ONCE = 200
+
+
+class InviteForm(forms.Form):
+    names = ListField(label="User names", help_text="One on each line, or with commas between. No email is sent.")
+    role = forms.ChoiceField(
+        choices=Role.choices,
+        help_text="Annotators label. Adjudicators also see results and rule on cases. Owners also run the project.",
+    )
+
+
+def _link_to_copy(request: HttpRequest, invitation: links.Invitation) -> Secret:
+    user = invitation.member.user
+    if invitation.sets_password:
+        days = links.LIFETIMES[links.Purpose.INVITATION].days
+        note = f"Send it to them alone: it lets them choose a password. It works once, for {days} days."
+    elif has_password(user):
+        note = "This account exists already, so the link leads through sign-in. If it is someone else's, remove it."
+    else:
+        note = "This account is in use elsewhere but has no password. The site's administrator can send a reset link."
+    return Secret(f"Link for {user.username}", links.absolute(invitation.path, request), note)
+
+
+def _invite_all(request: HttpRequest, project: Project, names: list[str], role: Role) -> None:
+    """All or none. Someone who is a member already keeps their role."""
+    if len(names) > MOST_AT_ONCE:
+        raise Refusal(f"Invite {MOST_AT_ONCE} people at most at a time.")
+    invitations = {}
+    with transaction.atomic():
+        for name in names:
+            is_member = project.members.filter(user=user_named(name)).exists()
+            invitation = links.invite(project=project, name=name, role=None if is_member else role, by=user_of(request))
+            invitations[invitation.member.pk] = invitation
+    show_once(request, f"members:{project.pk}", [_link_to_copy(request, invitation) for invitation in invitations.values()])
+
+
+@never_cache
+@project_page(Role.OWNER)
+def members(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    form = InviteForm(request.POST or None)
+    if form.is_valid():
+        try:
+            _invite_all(request, project, form.cleaned_data["names"], Role(form.cleaned_data["role"]))
+            return redirect("members", project.slug)
+        except Refusal as refusal:
+            form.add_error("names", str(refusal))
+    listed = project.members.select_related("user").annotate(given=Count("annotator__labels")).order_by("pk")
+    context = {
+        "form": form,
+        "members": listed,
+        "roles": Role.choices,
+        "others": project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0),
+        "secrets": take_secrets(request, f"members:{project.pk}"),
+    }
+    return render(request, "settings/members.html", context)
+
+
+@require_POST
+@project_page(Role.OWNER)
+def change_member(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    project = member.project
+    other = get_object_or_404(project.members, pk=pk)
+    name, action, role = other.user.username, request.POST.get("action"), request.POST.get("role", "")
+    try:
+        if action == "link":
+            _invite_all(request, project, [name], Role(other.role))
+        elif action == "role" and role in Role.values:
+            change_role(member=other, role=Role(role))
+            messages.success(request, f"{name} is now an {role}.")
+        elif action == "remove":
+            remove_member(member=other)
+            messages.success(request, f"{name} is no longer a member of {project.name}. Their labels stay.")
+        else:
+            raise Refusal("Choose a new link, a role or removal.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    if project.members.filter(pk=member.pk, role=Role.OWNER).exists():
+        return redirect("members", project.slug)
+    return redirect("projects")
+
+
+@project_page(Role.OWNER)
+def anonymise_name(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    annotator = get_object_or_404(member.project.annotators, pk=pk, member=None)
+    form = ConfirmationForm(request.POST or None, "anonymise")
+    if form.is_valid():
+        anonymise_annotator(annotator=annotator, by=user_of(request).username)
+        messages.success(request, f"Those labels now go by the name {annotator.name}.")
+        return redirect("members", member.project.slug)
+    return render(request, "settings/anonymise_name.html", {"form": form, "annotator": annotator})
+
+
+@require_POST
+@project_page(Role.ADJUDICATOR)
+def switch_labelling(request: HttpRequest, member: Member) -> HttpResponse:
+    """Takes `labels` as a tick box sends it, and `next`."""
+    set_labelling(member=member, labels=request.POST.get("labels", "").lower() in ("on", "true", "yes", "1"))
+    back = request.POST.get("next", "")
+    is_ours = back.startswith("/") and back.isprintable() and url_has_allowed_host_and_scheme(back, None)
+    return redirect(back if is_ours else links.first_page(member))

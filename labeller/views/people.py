@@ -1,0 +1,71 @@
+"""The site administrator's pages: everyone's accounts, and the log."""
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Paginator
+from django.db.models.functions import Lower
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from labeller import links
+from labeller.access import administrator_page, user_of
+from labeller.accounts import set_active, set_administrator
+from labeller.anonymising import anonymise_person
+from labeller.errors import Refusal
+from labeller.models import Event, Member
+from labeller.views.forms import ConfirmationForm
+from labeller.views.shown_once import Secret, show_once, take_secrets
+
+
+@never_cache
+@administrator_page
+def people(request: HttpRequest) -> HttpResponse:
+    users = User.objects.order_by("-is_active", Lower("username"))
+    projects: dict[int, list[str]] = {}
+    for user_id, name in Member.objects.order_by("project").values_list("user", "project__name"):
+        projects.setdefault(user_id, []).append(name)
+    rows = [(user, projects.get(user.pk, [])) for user in users]
+    return render(request, "accounts/people.html", {"rows": rows, "secrets": take_secrets(request, "people")})
+
+
+@require_POST
+@administrator_page
+def change_person(request: HttpRequest, pk: int) -> HttpResponse:
+    me, user, action = user_of(request), get_object_or_404(User, pk=pk), request.POST.get("action")
+    try:
+        if action == "reset":
+            link = links.absolute(links.reset_link(user=user, by=me), request)
+            note = "Send it to them alone: it lets them choose a new password. It works once, for a day."
+            show_once(request, "people", [Secret(f"Reset link for {user.username}", link, note)])
+        elif action in ("deactivate", "reactivate"):
+            set_active(user=user, active=action == "reactivate", by=me.username)
+            messages.success(request, f"{user.username} is {action}d.")
+        elif action in ("promote", "demote"):
+            set_administrator(user=user, administrator=action == "promote", by=me.username)
+            now = "now" if user.is_superuser else "no longer"
+            messages.success(request, f"{user.username} is {now} a site administrator.")
+        else:
+            raise Refusal("Choose one of the buttons beside a name.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    me.refresh_from_db()
+    return redirect("people" if me.is_superuser else "projects")
+
+
+@administrator_page
+def anonymise(request: HttpRequest, pk: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=pk)
+    form = ConfirmationForm(request.POST or None, user.username)
+    if form.is_valid():
+        anonymise_person(user=user, by=user_of(request))
+        messages.success(request, "The account is deleted, and its work no longer carries its name.")
+        return redirect("people")
+    return render(request, "accounts/anonymise.html", {"form": form, "person": user})
+
+
+@administrator_page
+def log(request: HttpRequest) -> HttpResponse:
+    page = Paginator(Event.objects.order_by("-pk"), 100).get_page(request.GET.get("page"))
+    return render(request, "accounts/log.html", {"page": page})

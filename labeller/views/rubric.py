@@ -1,0 +1,65 @@
+"""The rubric's editor and its versions."""
+
+from itertools import zip_longest
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Member, Project, Role, Rubric
+from labeller.rubric_history import history
+from labeller.rubrics import RubricText, current_rubric, edit_rubric, edit_starts_a_round
+from labeller.views.forms import ProseField, unix_lines
+
+Criteria = list[dict[str, str]]
+
+
+class RubricForm(forms.Form):
+    version = forms.IntegerField()
+    instruction = forms.CharField(label="Question", help_text="One line, shown above every item.")
+    guidelines = ProseField(rows=8, required=False, help_text="How to decide, and what to ignore. Markdown works.")
+    reference = ProseField(
+        rows=5, required=False, label="Reference text", help_text="Facts to check answers against, such as a rule card."
+    )
+
+
+def _criteria(data: QueryDict) -> Criteria:
+    rows = zip_longest(data.getlist("criterion"), data.getlist("description"), fillvalue="")
+    criteria = [{"name": name.strip(), "description": unix_lines(description)} for name, description in rows]
+    return [criterion for criterion in criteria if any(criterion.values())]
+
+
+def _save(project: Project, form: RubricForm, criteria: Criteria) -> Rubric:
+    given = form.cleaned_data
+    text = RubricText(given["instruction"], given["guidelines"], criteria, given["reference"])
+    with locked(project):
+        newest = current_rubric(project)
+        if newest.version != given["version"] and RubricText.of(newest) != text:
+            raise Refusal(
+                f"Version {newest.version} was saved while you were editing. "
+                "Read what it changed under Versions, then save again to replace it with your text."
+            )
+        return edit_rubric(project=project, text=text)
+
+
+@project_page(Role.OWNER)
+def rubric(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    current = current_rubric(project)
+    form = RubricForm(request.POST or None, initial={name: getattr(current, name) for name in RubricForm.base_fields})
+    criteria = _criteria(request.POST) if form.is_bound else current.criteria
+    if form.is_valid():
+        try:
+            saved = _save(project, form, criteria)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            unchanged = saved.version == form.cleaned_data["version"]
+            messages.success(request, "Nothing had changed." if unchanged else f"Saved as version {saved.version}.")
+            return redirect("rubric", project.slug)
+    context = {"form": form, "criteria": criteria, "current": current, "versions": history(project)}
+    return render(request, "settings/rubric.html", context | {"starts_a_round": edit_starts_a_round(project)})
