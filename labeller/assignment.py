@@ -39,7 +39,7 @@ def _mark(member: Member) -> str:
 
 
 def next_item(*, member: Member) -> Assignment | None:
-    """This person's open assignment, or a new one: part-labelled items, then untouched ones, then those they skipped."""
+    """This person's open assignment, or a new one: part-labelled items, untouched ones, then those they skipped."""
     if not member.takes_items:
         return None
     project = member.project

@@ -24,7 +24,7 @@ def annotated_by(annotator: Annotator | int, item: str = "pk") -> Exists:
 
 def needs_label_from(annotator: Annotator) -> Q:
     """On cases: this person labels it before the reveal. Someone who annotated a disputed item has done so already."""
-    return Q(reason__in=SAMPLED) | ~annotated_by(annotator, "item")
+    return Q(reason__in=SAMPLED) | Q(~annotated_by(annotator, "item"))
 
 
 def concealed_from(member: Member) -> Q:
@@ -37,8 +37,8 @@ def concealed_from(member: Member) -> Q:
         labelled = Exists(Label.objects.filter(**in_its_round))
         declined = Exists(Assignment.objects.filter(**in_its_round, state=Assignment.State.DECLINED))
         in_queue = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
-        may_be_given |= in_queue & ~labelled & ~declined
-    return may_be_given & ~exposed_to(me)
+        may_be_given |= in_queue & Q(~labelled, ~declined)
+    return may_be_given & Q(~exposed_to(me))
 
 
 def visible(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:

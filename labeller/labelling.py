@@ -120,7 +120,7 @@ def _checked_note(note: str) -> str:
 
 
 def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str]) -> list[str]:
-    """The failed criteria in the rubric's order, checked against every version: it may be edited while a page is open."""
+    """The failed criteria in order. Any version's will do, since the rubric may be edited while a page is open."""
     if not failed:
         return []
     if value == PASS:

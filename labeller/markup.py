@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from django.utils.html import escape
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pygments import highlight
@@ -62,9 +62,9 @@ def printable(text: str) -> str:
 def markdown(text: str) -> SafeString:
     text = printable(text)
     if len(text) > LONGEST_MARKDOWN:
-        return mark_safe(f'<div class="as-typed">{escape(text)}</div>')
+        return SafeString(f'<div class="as-typed">{escape(text)}</div>')
     parser = _parser()
     tokens = parser.parse(text)
     for token in tokens:
         _dress(token)
-    return mark_safe(parser.renderer.render(tokens, parser.options, {}))
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))

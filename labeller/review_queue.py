@@ -101,7 +101,7 @@ def _take(member: Member, case: Case) -> Assignment:
 
 
 def assignment_for(member: Member, case: Case) -> Assignment:
-    """This person's assignment for a case, unsaved if new. Who goes straight to the reveal sees the order they labelled in."""
+    """This person's assignment, unsaved if new. Going straight to the reveal keeps the order they labelled in."""
     if assignment := _mine(member).filter(case=case).first():
         assignment.case = case
         return assignment

@@ -7,7 +7,9 @@ const typing = (element) =>
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (typing(event.target)) {
-    if (event.key === "Escape") event.target.blur();
+    const leaves = event.key === "Enter" && !event.shiftKey && "enterLeaves" in event.target.dataset;
+    if (leaves) event.preventDefault();
+    if (leaves || event.key === "Escape") event.target.blur();
     return;
   }
   const scope = document.querySelector("dialog[open]") ?? document;

@@ -42,7 +42,7 @@ def new_page(browser):
 
 @pytest.fixture
 def page_of(live_server, new_page):
-    """A page signed in as a member, on a server that shares the test database: `page_of(member).goto("/p/answers/")`."""
+    """A page signed in as a member, served from the test database: `page_of(member).goto("/p/answers/")`."""
 
     def open_page(member, **options):
         client = Client()

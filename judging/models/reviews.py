@@ -1,0 +1,16 @@
+from django.db import models
+
+from judging.models.runs import Run
+from labeller.fields import AnyJSONField
+from labeller.models import Annotator, Round
+
+
+class Review(models.Model):
+    """How a review round was drawn from a run: all that is needed to weight its blind labels, frozen at the start."""
+
+    round = models.OneToOneField(Round, models.CASCADE, related_name="review")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="reviews")
+    gold_version = models.PositiveBigIntegerField()
+    seed = models.PositiveBigIntegerField()
+    strata = AnyJSONField(help_text="A list of {gold, outcome, size, sample}.")
+    by = models.ForeignKey(Annotator, models.CASCADE, null=True, related_name="+")

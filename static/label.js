@@ -1,0 +1,196 @@
+// The labelling page. It advances only once the server has stored the answer; until then the choice stays on screen,
+// is kept in this browser, and is sent again.
+"use strict";
+
+const $ = (id) => document.getElementById(id);
+const work = $("work");
+const stored = (what) => `${what}:${work.dataset.who}`;
+const token = () => $("item").dataset.token;
+const ticked = () => [...work.querySelectorAll("[name=criteria]:checked")].map((box) => box.value);
+const rubricVersion = () => $("rubric").firstElementChild.dataset.version;
+const SAVES = ["label", "skip", "flag"];
+// Longer than the server waits for its database, so an abandoned request cannot land after a later one.
+const PATIENCE = 30_000;
+
+let progress = work.dataset.progress ? JSON.parse(work.dataset.progress) : null;
+let busy = false;
+let unsaved = null;
+let retry = null;
+let shownAt = 0;
+
+function keep(what, value) {
+  try {
+    if (value) localStorage.setItem(stored(what), JSON.stringify(value));
+    else localStorage.removeItem(stored(what));
+  } catch {
+    // With this browser's storage full, the choice is still on screen and still sent.
+  }
+}
+const kept = (what) => JSON.parse(localStorage.getItem(stored(what)));
+
+function tell(text, tone, link) {
+  const notice = $("trouble");
+  notice.hidden = !text;
+  notice.className = `notice ${tone}`;
+  notice.textContent = text;
+  if (link) notice.append(" ", Object.assign(document.createElement("a"), link));
+}
+
+function status(text, bad = false) {
+  $("saving").textContent = text;
+  $("saving").classList.toggle("bad", bad);
+}
+
+function mark(choice) {
+  for (const control of document.querySelectorAll("[data-choice]")) {
+    control.classList.toggle("chosen", control.dataset.choice === choice);
+  }
+}
+
+function showProgress() {
+  if (!progress) return;
+  const total = progress.done + progress.left;
+  const minutes = Math.ceil((progress.left * progress.pace) / 60);
+  const left = minutes < 90 ? `${minutes} min` : `${Math.round(minutes / 60).toLocaleString("en")} h`;
+  const counts = `${progress.done.toLocaleString("en")} of ${total.toLocaleString("en")}`;
+  $("count").textContent = minutes ? `${counts} · about ${left} left` : counts;
+  Object.assign($("progress"), { max: total || 1, value: progress.done });
+}
+
+// Counting what is left reads the whole queue, so it is asked for now and then, away from the save.
+async function advanceProgress(counted) {
+  if (!progress) return;
+  if (counted) progress = { ...progress, done: progress.done + 1, left: Math.max(progress.left - 1, 0) };
+  showProgress();
+  const stale = !token() || progress.left < 1 || (counted && (progress.done === 3 || progress.done % 20 === 0));
+  if (!stale) return;
+  const done = progress.done;
+  const fresh = await fetch(work.dataset.progressUrl).then((reply) => reply.json()).catch(() => null);
+  if (fresh && progress.done === done) progress = fresh;
+  showProgress();
+}
+
+function arrive() {
+  shownAt = performance.now();
+  mark($("item").dataset.chosen);
+  showPlain(document.documentElement.classList.contains("plain"));
+  for (const control of document.querySelectorAll("[data-needs-item]")) control.hidden = !token();
+  const draft = kept("draft");
+  if (token() && draft?.token === token()) fill(draft);
+  if (token() && Number(rubricVersion()) > kept("rubric")) $("rubric").showModal();
+}
+
+function fill({ note, criteria }) {
+  $("note").value = note;
+  for (const box of work.querySelectorAll("[name=criteria]")) box.checked = criteria.includes(box.value);
+}
+
+function post(step) {
+  const { criteria = [], ...fields } = step;
+  const body = new URLSearchParams({ ...fields, rubric: rubricVersion() });
+  for (const name of criteria) body.append("criteria", name);
+  // Read each time: signing in again in another tab changes it.
+  const headers = { "X-CSRFToken": /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "" };
+  return fetch(work.dataset.step, { method: "POST", body, headers, redirect: "manual", signal: AbortSignal.timeout(PATIENCE) });
+}
+
+function setUnsaved(step) {
+  unsaved = step;
+  keep("unsaved", step);
+}
+
+async function send(step, attempt = 0) {
+  if (busy) return;
+  const saves = SAVES.includes(step.action);
+  if (unsaved && !saves) return;
+  busy = true;
+  clearTimeout(retry);
+  if (saves) setUnsaved(step);
+  if (saves && step.token === token()) mark(step.choice);
+  if (saves && !attempt) status("Saving…");
+  const reply = await post(step).catch(() => null);
+  const answer = await reply?.json().catch(() => null);
+  busy = false;
+  if (reply?.ok && answer) return advance(step, answer);
+  if (saves) status("✕ Not saved", true);
+  if (answer?.error) {
+    setUnsaved(null);
+    return tell(saves ? `Not saved. ${answer.error}` : answer.error, saves ? "bad" : "blue");
+  }
+  explain(reply, saves);
+  if (saves) retry = setTimeout(() => send(step, attempt + 1), Math.min(500 * 2 ** attempt, 5000));
+}
+
+function explain(reply, saves) {
+  const signedOut = reply && (reply.type === "opaqueredirect" || reply.status === 403);
+  const cause = signedOut ? "You are signed out." : reply ? "The server could not do it." : "The server cannot be reached.";
+  const link = signedOut && { href: work.dataset.signIn, target: "_blank", textContent: "Sign in again in a new tab" };
+  tell(saves ? `Not saved yet. ${cause} Your choice is kept here and will be sent again.` : cause, "bad", link);
+}
+
+function advance(step, answer) {
+  if (SAVES.includes(step.action)) {
+    setUnsaved(null);
+    if (kept("draft")?.token === step.token) keep("draft", null);
+    status(step.action === "skip" ? "✓ Skipped" : "✓ Saved");
+  }
+  if (answer.go) {
+    busy = true;
+    return location.assign(answer.go);
+  }
+  // An answer left over from the other queue is saved, and this page stays as it is.
+  if (!progress) return;
+  tell("");
+  if (answer.rubric) $("rubric").innerHTML = answer.rubric;
+  work.innerHTML = answer.html;
+  document.activeElement.blur();
+  scrollTo(0, 0);
+  arrive();
+  advanceProgress(answer.counted);
+}
+
+function answerWith(action, more = {}) {
+  const seconds = ((performance.now() - shownAt) / 1000).toFixed(2);
+  send({ action, token: token(), note: $("note").value, seconds, ...more });
+}
+
+function choose(choice) {
+  const criteria = work.querySelector(".criteria");
+  if (criteria && choice === "PASS" && ticked().length) {
+    return tell("A criterion is ticked as failed. Untick it to pass this answer.", "gold");
+  }
+  if (criteria && choice === "FAIL" && !ticked().length && !criteria.classList.contains("asking")) {
+    criteria.classList.add("asking");
+    criteria.scrollIntoView({ block: "center" });
+    return tell("Tick what it fails on, then choose FAIL again to save.", "gold");
+  }
+  answerWith("label", { choice, criteria: ticked() });
+}
+
+document.addEventListener("click", (event) => {
+  const control = event.target.closest("[data-choice], [data-action]");
+  if (!control || event.target.closest("a")) return;
+  const { action, choice } = control.dataset;
+  if (action === "back" || action === "next") return send({ action, token: token() });
+  // The second click of a double click would fall on an item that nobody has read.
+  if (event.detail > 1 && performance.now() - shownAt < 600) return;
+  if (control.matches(".answer") && !getSelection().isCollapsed) return;
+  if (action) answerWith(action);
+  else choose(choice);
+});
+
+work.addEventListener("input", () => keep("draft", { token: token(), note: $("note").value, criteria: ticked() }));
+$("rubric").addEventListener("close", () => {
+  if (Number(rubricVersion()) <= kept("rubric")) return;
+  keep("rubric", Number(rubricVersion()));
+  shownAt = performance.now();
+});
+document.querySelector("[data-opens=flag]").addEventListener("click", () => ($("flag-note").value = $("note").value));
+$("flag").addEventListener("submit", () => answerWith("flag", { note: $("flag-note").value }));
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+addEventListener("online", () => unsaved && send(unsaved, 1));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+showProgress();
+arrive();
+if (kept("unsaved")) send(kept("unsaved"));
