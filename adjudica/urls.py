@@ -1,6 +1,8 @@
 from django.urls import include, path
 
 urlpatterns = [
+    path("p/<slug:slug>/", include("labeller.views.label_urls")),
+    path("p/<slug:slug>/", include("adjudica.views.review_urls")),
     path("", include("labeller.urls")),
     path("", include("labeller.views.account_urls")),
     path("", include("adjudica.views.erasure")),

@@ -12,6 +12,7 @@ from labeller.review_queue import RULING_LEASE, awaits_label, free_for, hold, ow
 from labeller.settling import settle
 
 Outcome = Ruling.Outcome
+STILL_BLIND = "You may still be asked to label this item blind. Label it or reveal it first."
 
 
 def take_blind_label(member: Member, label: Label) -> None:
@@ -29,17 +30,27 @@ def take_blind_label(member: Member, label: Label) -> None:
         case.save(update_fields=["blind_label", "state", "closed_at"])
 
 
-def open_reveal(*, member: Member, assignment: Assignment) -> Case:
-    """Let an adjudicator see everything about their case, which is exposure."""
+def open_reveal(*, member: Member, case: Case) -> Assignment | None:
+    """Let an adjudicator see everything about a case, which is exposure. Gives their assignment, if they had one.
+
+    An open case is revealed only after their blind label, and a closed one as any list would be.
+    """
     with locked(member.project):
-        if assignment.queue != Queue.REVIEW or awaits_label(assignment):
-            raise Refusal("Label this case first. The reveal comes after your blind label.")
-        case = Case.objects.select_related("item").get(pk=assignment.case_id or 0)
-        case.blind_label = case.blind_label or own_label(assignment)
-        case.revealed = True
-        case.save(update_fields=["blind_label", "revealed"])
+        case.refresh_from_db(fields=["state", "blind_label"])
+        assignment = case.assignments.filter(annotator=member.annotator).first()
+        labelled = assignment is not None and not awaits_label(assignment)
+        if case.state == Case.State.OPEN:
+            if assignment is None or not labelled:
+                raise Refusal("Take this case from the review queue and label it. The reveal comes after that.")
+            case.blind_label = case.blind_label or own_label(assignment)
+            case.revealed = True
+            case.save(update_fields=["blind_label", "revealed"])
+        elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
+            labelled and case.item.cases.latest("pk") == case
+        ):
+            raise Refusal(STILL_BLIND)
         expose(member=member, item_ids=[case.item_id], how=Exposure.How.CASE)
-    return case
+    return assignment
 
 
 def standing_ruling(case: Case) -> Ruling | None:
@@ -64,6 +75,8 @@ def rule(
         case = Case.objects.select_related("item").filter(project=member.project, pk=case_id).first()
         if case is None:
             raise Refusal("This project has no such case.")
+        if (case.reason, case.state) != (Case.Reason.DIRECT, Case.State.OPEN):
+            open_reveal(member=member, case=case)
         standing = standing_ruling(case)
         outcome, value = _decision(member, case.item, outcome, value, standing)
         said = {
@@ -107,11 +120,6 @@ def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes:
             raise Refusal("This item has a newer case. Rule on that one.")
     elif not free_for(member).filter(pk=case.pk).exists():
         raise Refusal("Another adjudicator is working on this case.")
-    elif case.reason != Case.Reason.DIRECT:
-        assignment = case.assignments.filter(annotator=member.annotator).first()
-        if assignment is None:
-            raise Refusal("Take this case from the review queue first. Its ruling comes after your blind label.")
-        open_reveal(member=member, assignment=assignment)
 
 
 def _apply(member: Member, item: Item, ruling: Ruling) -> None:
@@ -134,11 +142,9 @@ def rule_directly(*, member: Member, item: Item, outcome: str, value: str = "", 
         raise Refusal("Give the reason for this change. It is kept in the item's history.")
     with locked(member.project):
         if concealed(member, Item.objects.filter(pk=item.pk)).exists():
-            raise Refusal("You may still be asked to label this item blind. Label it or reveal it first.")
+            raise Refusal(STILL_BLIND)
         expose(member=member, item_ids=[item.pk])
         case = item.cases.filter(state=Case.State.OPEN).first()
         if case is None:
             case = raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
-        elif not case.assignments.filter(annotator=member.annotator, case__blind_label__isnull=False).exists():
-            raise Refusal("This item has an open case. Rule on it in Review.")
         return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)

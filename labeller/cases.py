@@ -68,8 +68,12 @@ def drop_cases(item_ids: Collection[int]) -> None:
             case.save(update_fields=["reason", "state", "closed_at"])
 
 
-def open_review_round(*, project: Project, sample: Sequence[Drawn]) -> Round:
-    """Put a sample of items into the blind queue, where each case takes a random place."""
+def open_review_round(*, project: Project, sample: Sequence[Drawn], ranked: bool = False) -> Round:
+    """Put a sample of items into the blind queue, where each case takes a random place.
+
+    A `ranked` sample goes to the front in its own order instead, by taking positions below zero. Cases that were open
+    already keep their places, since another round may rely on their being random.
+    """
     with locked(project):
         round = new_round(project, Round.Kind.REVIEW)
         cases = raise_cases(project, {drawn.item_id: drawn.reason for drawn in sample}, round)
@@ -77,4 +81,9 @@ def open_review_round(*, project: Project, sample: Sequence[Drawn]) -> Round:
             Draw(round=round, case=cases[drawn.item_id], reason=drawn.reason, gold=drawn.gold, stratum=drawn.stratum)
             for drawn in sample
         )
+        if ranked:
+            new = [cases[drawn.item_id] for drawn in sample if cases[drawn.item_id].round_id == round.pk]
+            for position, case in enumerate(new, -len(new)):
+                case.position = position
+            Case.objects.bulk_update(new, ["position"])
     return round

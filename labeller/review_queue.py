@@ -1,8 +1,9 @@
 """The review queue: which case an adjudicator gets next. Two adjudicators never hold the same one."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeller.assignment import LEASE, draw_order, hand_over
@@ -45,7 +46,7 @@ def _had(member: Member, *states: State) -> Exists:
 
 
 def next_case(*, member: Member, unlabelled: bool = False, leave_to_others: bool = False) -> Assignment | None:
-    """The case this person is on, or a new one: first those they have never seen, last those they put off.
+    """The case this person is on, or a new one: ranked ones, those they have never seen, and last those put off.
 
     `unlabelled` keeps to cases that lack their blind label, for a client that labels and does not rule.
     """
@@ -58,6 +59,7 @@ def next_case(*, member: Member, unlabelled: bool = False, leave_to_others: bool
         theirs = better_left_to_others(member)
         choices = [
             *(cases.filter(had) for had in begun),
+            new.filter(position__lt=0),
             new.filter(~_seen_by(member.annotator_id)),
             new.filter(~theirs),
             *([] if leave_to_others else [new]),
@@ -143,3 +145,25 @@ def put_off(*, member: Member, assignment: Assignment) -> None:
     with locked(member.project):
         Case.objects.filter(pk=assignment.case_id or 0, holder=member.annotator).update(holder=None, held_until=None)
         Assignment.objects.filter(pk=assignment.pk).update(state=State.SKIPPED, answered_at=timezone.now())
+
+
+@dataclass(frozen=True)
+class ReviewProgress:
+    done: int
+    left: int
+
+    @property
+    def total(self) -> int:
+        return self.done + self.left
+
+    @property
+    def number(self) -> int:
+        return min(self.done + 1, self.total)
+
+
+def review_progress(member: Member) -> ReviewProgress:
+    """The open cases, and those decided since the oldest of them was opened."""
+    waiting = open_cases(member.project)
+    since = waiting.aggregate(since=Min("created_at"))["since"] or timezone.now()
+    decided = member.project.cases.filter(state__in=[Case.State.RULED, Case.State.CONFIRMED], closed_at__gte=since)
+    return ReviewProgress(decided.count(), waiting.count())

@@ -153,6 +153,18 @@ class Migration(migrations.Migration):
                 ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='judging.judgeversion')),
             ],
         ),
+        migrations.CreateModel(
+            name='Review',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('gold_version', models.PositiveBigIntegerField()),
+                ('seed', models.PositiveBigIntegerField()),
+                ('strata', labeller.fields.AnyJSONField(help_text='A list of {gold, outcome, size, sample}.')),
+                ('by', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.annotator')),
+                ('round', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='review', to='labeller.round')),
+                ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='judging.run')),
+            ],
+        ),
         migrations.AddField(
             model_name='call',
             name='run',

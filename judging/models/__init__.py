@@ -3,6 +3,19 @@
 from judging.models.bars import Bars
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.judges import Judge, JudgeVersion
+from judging.models.reviews import Review
 from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
 
-__all__ = ["FAILED", "INVALID", "Bars", "Call", "Endpoint", "Exchange", "Heartbeat", "Judge", "JudgeVersion", "Run"]
+__all__ = [
+    "FAILED",
+    "INVALID",
+    "Bars",
+    "Call",
+    "Endpoint",
+    "Exchange",
+    "Heartbeat",
+    "Judge",
+    "JudgeVersion",
+    "Review",
+    "Run",
+]

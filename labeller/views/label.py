@@ -125,7 +125,9 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
         skip(member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"])
 
 
-def _showing(member: Member, assignment: Assignment | None, step: dict[str, Any], earlier: bool = False) -> dict[str, Any]:
+def _showing(
+    member: Member, assignment: Assignment | None, step: dict[str, Any], earlier: bool = False
+) -> dict[str, Any]:
     context = _item_context(member, assignment, earlier=earlier)
     showing = {"html": render_to_string("labeller/label_item.html", context)}
     if context["rubric"].version != step["rubric"]:
@@ -138,5 +140,5 @@ def _after_blind_label(request: HttpRequest, member: Member, assignment: Assignm
     if state == Case.State.CONFIRMED:
         messages.success(request, "Your last label confirmed both gold and judge, so that case closed itself.")
     if state == Case.State.OPEN and not awaits_label(assignment):
-        return reverse("case", args=[member.project.slug, assignment.token])
+        return reverse("case", args=[member.project.slug, assignment.case_id])
     return reverse("review-next", args=[member.project.slug])

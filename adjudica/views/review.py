@@ -1,0 +1,96 @@
+"""The review queue: a case's blind label, its reveal and its ruling."""
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_GET, require_http_methods
+
+from adjudica.reveal import Reveal
+from judging.evaluations import newest_evaluations
+from judging.models import Review, Run
+from labeller.access import project_page
+from labeller.adjudication import rule
+from labeller.errors import Refusal
+from labeller.lessons import known_causes
+from labeller.models import Case, Member, Role
+from labeller.review_queue import awaits_label, free_for, next_case, put_off, review_progress
+from labeller.rubrics import current_rubric
+from labeller.views.label import labelling_page
+
+
+@require_GET
+@project_page(Role.ADJUDICATOR)
+def review(request: HttpRequest, member: Member) -> HttpResponse:
+    """It counts the open cases and no more: their reasons would colour the blind labels."""
+    project = member.project
+    rounds = Review.objects.filter(run__project=project).select_related("round", "run__version__judge").order_by("-pk")
+    still_open = Q(round__draws__case__state=Case.State.OPEN)
+    context = {
+        "progress": review_progress(member),
+        "free": free_for(member).count(),
+        "rounds": rounds.annotate(drawn=Count("round__draws"), open=Count("round__draws", filter=still_open))[:50],
+        "runs": newest_evaluations(project).filter(state=Run.State.FINISHED),
+    }
+    return render(request, "adjudica/review.html", context)
+
+
+@require_http_methods(["GET", "POST"])
+@never_cache
+@ensure_csrf_cookie
+@project_page(Role.ADJUDICATOR)
+def review_next(request: HttpRequest, member: Member) -> HttpResponse:
+    """A POST says that this person will take cases that are better left to a less exposed adjudicator."""
+    slug, takes_all = member.project.slug, f"takes-all-cases-{member.pk}"
+    if request.method == "POST":
+        request.session[takes_all] = True
+        return redirect("review-next", slug)
+    assignment = next_case(member=member, leave_to_others=not request.session.get(takes_all))
+    if assignment is None:
+        request.session.pop(takes_all, None)
+        if left := free_for(member).count():
+            return render(request, "adjudica/review_others.html", {"left": left})
+        return redirect("review", slug)
+    if awaits_label(assignment):
+        return labelling_page(request, member, assignment, review=review_progress(member))
+    return redirect("case", slug, assignment.case_id)
+
+
+@require_http_methods(["GET", "POST"])
+@never_cache
+@project_page(Role.ADJUDICATOR)
+def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
+    project, problem = member.project, ""
+    case = get_object_or_404(project.cases.select_related("item__content"), pk=case_id)
+    if request.method == "POST":
+        try:
+            return _decide(request, member, case)
+        except Refusal as refusal:
+            problem = str(refusal)
+    context = {
+        "reveal": Reveal(member, case, names="names" in request.GET),
+        "progress": review_progress(member),
+        "rubric": current_rubric(project),
+        "causes": known_causes(project),
+        "problem": problem,
+        "typed": request.POST,
+    }
+    return render(request, "adjudica/case.html", context, status=400 if problem else 200)
+
+
+def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:
+    slug = member.project.slug
+    outcome, _, value = request.POST.get("ruling", "").partition(":")
+    if outcome == "later":
+        for assignment in case.assignments.filter(annotator=member.annotator):
+            put_off(member=member, assignment=assignment)
+        return redirect("review-next", slug)
+    supersedes = case.rulings.filter(pk__in=[pk for pk in request.POST.getlist("supersedes") if pk.isdecimal()]).first()
+    said = {name: request.POST.get(name, "") for name in ("cause", "note")}
+    rule(member=member, case_id=case.pk, outcome=outcome, value=value, supersedes=supersedes and supersedes.pk, **said)
+    if supersedes:
+        messages.success(request, "Your ruling is saved. The one it supersedes stays in the history.")
+        return redirect("case", slug, case.pk)
+    return redirect("review-next", slug)

@@ -1,0 +1,95 @@
+"""What the rulings teach: whose error each case turned out to be, and why."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from django.db.models import Case as Choose
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value, When
+
+from labeller.models import Case, Draw, Item, Label, Project, Ruling
+
+Outcome = Ruling.Outcome
+FINDINGS = {
+    "judge": "Judge error",
+    "label": "Label error",
+    "rubric": "Unclear rubric",
+    "item": "Bad item",
+    "none": "Nothing wrong",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    key: str
+    title: str
+    count: int
+    causes: list[tuple[str, int]]
+
+
+@dataclass(frozen=True)
+class Siding:
+    """Of an adjudicator's rulings on disputes that they had annotated, how many made their own label gold."""
+
+    name: str
+    own: int
+    rulings: int
+
+
+def standing_rulings(project: Project) -> QuerySet[Ruling]:
+    """The rulings not superseded, each with the `finding` that it amounts to."""
+    judge_differed = Exists(
+        Draw.objects.filter(case=OuterRef("case"), reason=Case.Reason.JUDGE, gold=OuterRef("value"))
+    )
+    finding = Choose(
+        When(outcome=Outcome.UNCLEAR, then=Value("rubric")),
+        When(outcome=Outcome.EXCLUDED, then=Value("item")),
+        When(judge_differed, then=Value("judge")),
+        When(
+            Q(outcome=Outcome.CORRECTED) | Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD]),
+            then=Value("label"),
+        ),
+        default=Value("none"),
+    )
+    return Ruling.objects.filter(case__project=project, superseded_by=None).annotate(finding=finding)
+
+
+def with_finding(rulings: QuerySet[Ruling], finding: str) -> QuerySet[Ruling]:
+    return rulings.filter(Q(finding=finding))
+
+
+def findings(project: Project) -> list[Finding]:
+    causes: dict[str, Counter[str]] = {key: Counter() for key in FINDINGS}
+    for ruling in standing_rulings(project).values():
+        causes[dict(ruling)["finding"]][ruling["cause"]] += 1
+    return [
+        Finding(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
+        for key, tags in causes.items()
+    ]
+
+
+def known_causes(project: Project) -> list[str]:
+    """The cause tags in use, commonest first."""
+    tags = Counter(Ruling.objects.filter(case__project=project).exclude(cause="").values_list("cause", flat=True))
+    return [tag for tag, _ in tags.most_common(30)]
+
+
+def sidings(project: Project) -> list[Siding]:
+    own = Label.objects.filter(item=OuterRef("case__item"), annotator=OuterRef("by"), case=None).order_by("-pk")
+    disputes = standing_rulings(project).filter(
+        case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD],
+        outcome__in=[Outcome.STANDS, Outcome.CORRECTED],
+    )
+    rows = disputes.annotate(own=own.values("value")[:1]).values_list("by__name", "value", "own")
+    totals, sided = Counter[str](), Counter[str]()
+    for name, value, label in rows:
+        if label:
+            totals[name] += 1
+            sided[name] += value == label
+    return [Siding(name, sided[name], total) for name, total in sorted(totals.items())]
+
+
+def unclear_items(project: Project) -> QuerySet[Item]:
+    """The items ruled unclear that have not been queued again since."""
+    unclear = standing_rulings(project).filter(outcome=Outcome.UNCLEAR, case__item=OuterRef("pk"))
+    since = Q(case__item__round=None) | Q(case__item__round__created_at__lt=F("created_at"))
+    return project.items.filter(Exists(unclear.filter(since)))
