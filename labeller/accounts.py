@@ -51,7 +51,8 @@ def has_password(user: User) -> bool:
 
 
 def has_administrator() -> bool:
-    return User.objects.filter(is_superuser=True, is_active=True).exists()
+    """The demo's owner has no password, and does not stand in the way of setting the site up for real."""
+    return any(map(has_password, User.objects.filter(is_superuser=True, is_active=True)))
 
 
 def throttling_key(typed: str) -> str:

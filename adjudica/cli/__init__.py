@@ -9,6 +9,7 @@ from labeller.errors import Refusal
 
 # Command name: "module:function" under adjudica.cli.
 COMMANDS = {
+    "demo": "server:demo",
     "serve": "server:serve",
     "worker": "worker:worker",
     "judge": "judges:judge",

@@ -1,4 +1,4 @@
-"""The command that serves the site."""
+"""The commands that serve the site."""
 
 import click
 
@@ -27,4 +27,26 @@ def serve(host: str, port: int) -> None:
     if link := set_up_link():
         say(f"Open this link to become the site's administrator. It works once:\n  {server.url}{link}")
     finish_deletions()
+    server.run()
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@on_site
+def demo(port: int) -> None:
+    """Make two sample projects, then serve them and print sign-in links. It needs no key.
+
+    \b
+    Example:
+      adjudica demo --port 8080
+    """
+    from adjudica.demo.projects import set_up_demo
+    from adjudica.server import Server
+    from labeller.links import demo_link
+
+    server = Server("127.0.0.1", port)
+    people = set_up_demo()
+    say("The sample projects are ready. A model wrote their text, and their annotators are simulated.")
+    for role, user in people.items():
+        say(f"Sign in as the {role}:\n  {server.url}{demo_link(user=user)}")
     server.run()
