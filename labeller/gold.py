@@ -46,11 +46,24 @@ def record(
                 Item.objects.filter(pk__in=batch).update(gold=value, gold_source=source)
 
 
+def _standing_at(version: int) -> QuerySet[GoldEntry]:
+    entries = GoldEntry.objects.filter(version__lte=version)
+    return entries.filter(~Exists(entries.filter(item=OuterRef("item"), pk__gt=OuterRef("pk"))))
+
+
 def entries_at(project: Project, version: int) -> QuerySet[GoldEntry]:
     """Each item's newest entry as of a version. Withdrawn and excluded items have an empty value."""
-    entries = GoldEntry.objects.filter(version__lte=version)
-    later = entries.filter(item=OuterRef("item"), pk__gt=OuterRef("pk"))
-    return entries.filter(~Exists(later), project=project)
+    return _standing_at(version).filter(project=project)
+
+
+def entries_of(item_ids: Sequence[int], version: int) -> QuerySet[GoldEntry]:
+    """The same for a batch of items. Naming the project too would make SQLite read all its entries for each batch."""
+    return _standing_at(version).filter(item__in=item_ids)
+
+
+def entry_of_item(version: int) -> QuerySet[GoldEntry]:
+    """The same as a subquery on items."""
+    return _standing_at(version).filter(item=OuterRef("pk"))
 
 
 def unresolved(project: Project) -> QuerySet[Item]:

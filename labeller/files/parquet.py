@@ -1,14 +1,17 @@
 """Parquet files."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from labeller.errors import Refusal
-from labeller.files.table import MEGABYTE, Limits, Rows, Table, quoted
+from labeller.files.table import MEGABYTE, Limits, Row, Rows, Table, quoted
 
 BATCH_ROWS = 128
+# Marks a column of our own whose values, being nested or of mixed types, are written as JSON text.
+HOLDS_JSON = {b"adjudica": b"json"}
 
 
 def read_parquet(path: Path, limits: Limits) -> Table:
@@ -27,13 +30,18 @@ def read_parquet(path: Path, limits: Limits) -> Table:
     def read(table: Table) -> Rows:
         number = 0
         with _opened(path) as file:
+            coded = [field.name for field in file.schema_arrow if HOLDS_JSON.items() <= (field.metadata or {}).items()]
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(BATCH_ROWS, row_groups=[group], use_threads=False):
-                    yield from enumerate(batch.to_pylist(), number + 1)
+                    yield from enumerate((_decoded(row, coded) for row in batch.to_pylist()), number + 1)
                     number += batch.num_rows
                     table.done = number / max(facts.num_rows, 1)
 
     return Table("Parquet", limits, read)
+
+
+def _decoded(row: Row, coded: list[str]) -> Row:
+    return row | {name: json.loads(row[name]) for name in coded if isinstance(row[name], str)} if coded else row
 
 
 @contextlib.contextmanager
@@ -44,5 +52,5 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as source:
             yield pyarrow.parquet.ParquetFile(source, buffer_size=MEGABYTE, pre_buffer=False)
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
         raise Refusal("The Parquet file is damaged or incomplete. Export it again.") from error

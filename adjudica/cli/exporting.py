@@ -1,0 +1,56 @@
+"""The command that writes a project's records to a file."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import say, warn
+from adjudica.whole_file import whole_file
+from labeller.errors import Refusal
+from labeller.files.writing import FORMATS
+
+
+@click.command()
+@click.argument("project")
+@click.argument("what", type=click.Choice(["items", "labels", "gold", "verdicts", "rulings"]))
+@click.option("--format", "form", type=click.Choice(list(FORMATS)), help="By default the output's ending, or jsonl.")
+@click.option("--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), default="-", metavar="FILE")
+@click.option("--gold-version", default="", metavar="VERSION", help="Gold: as of this number or name.")
+@click.option("--preference", is_flag=True, help="Gold: as prompt, chosen and rejected.")
+@click.option("--history", is_flag=True, help="Labels: every one, changed and review labels included.")
+@click.option("--judge", default="", metavar="NAME", help="Verdicts: of this judge's newest evaluation.")
+@click.option("--run", type=click.IntRange(1), metavar="ID", help="Verdicts: of this run.")
+@on_site
+def export(project: str, what: str, form: str | None, output: str, **options: Any) -> None:
+    """Write a project's items, labels, gold, verdicts or rulings, by default as JSON Lines on standard output.
+
+    \b
+    Examples:
+      adjudica export answers gold > gold.jsonl
+      adjudica export answers items --output items.xlsx
+      adjudica export answers verdicts --judge keyword --format csv
+    """
+    from adjudica import exports
+    from labeller.projects import find_project
+    from labeller.wording import counted
+
+    ending = Path(output).suffix.lower().removeprefix(".")
+    wanted = exports.Wanted(what=what, format=form or (ending if ending in FORMATS else "jsonl"), **options)
+    made = exports.export(project=find_project(project), wanted=wanted)
+    if output != "-":
+        with whole_file(Path(output)) as file:
+            file.writelines(made.chunks)
+        warn(f"Wrote {output}, which covers {counted(made.item_count, 'item')}.")
+    elif not sys.stdout.isatty():
+        sys.stdout.buffer.writelines(made.chunks)
+        sys.stdout.buffer.flush()
+    elif FORMATS[wanted.format].is_text:
+        for chunk in made.chunks:
+            say(chunk.decode().replace("\r\n", "\n").removesuffix("\n"))
+    else:
+        raise Refusal(f"A terminal cannot show {wanted.format}. Add --output {made.filename}.")
+    for note in made.notes if made.item_count else (*made.notes, f"The project has no {what} to export."):
+        warn(note)

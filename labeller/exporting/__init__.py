@@ -1,0 +1,1 @@
+"""The rows of each export. `adjudica.exports` chooses among them and writes the file."""

@@ -1,0 +1,66 @@
+"""Gold as of one version: with its items, or as preference rows for training."""
+
+from django.db.models import Exists
+
+from labeller import gold
+from labeller.errors import Refusal
+from labeller.exporting.sheet import Sheet, columns_of, has_conversations, hidden_fields, read_items, text_fields, texts
+from labeller.files.table import Row
+from labeller.files.writing import Holds
+from labeller.models import Project
+from labeller.scale import TIE, A, B
+from labeller.wording import counted
+
+PROVENANCE = {
+    "gold": ("value", Holds.TEXT),
+    "gold_source": ("source", Holds.TEXT),
+    "gold_version": ("version", Holds.INTEGER),
+    "gold_by": ("by__name", Holds.TEXT),
+    "gold_reason": ("reason", Holds.TEXT),
+}
+
+
+def gold_sheet(project: Project, version: int) -> Sheet:
+    fields = {"id": "key", **text_fields(project), **hidden_fields(project)}
+    columns = texts("id") | {column: holds for column, (_, holds) in PROVENANCE.items()} | columns_of(fields)
+
+    def rows(item_ids: list[int]) -> list[Row]:
+        entries = gold.entries_of(item_ids, version).values_list("item", *(field for field, _ in PROVENANCE.values()))
+        provenance = {item_id: dict(zip(PROVENANCE, values, strict=True)) for item_id, *values in entries}
+        return [
+            {"id": row["id"]} | provenance[item_id] | row | hidden
+            for item_id, row, hidden in read_items(item_ids, fields, columns)
+        ]
+
+    items = project.items.filter(Exists(gold.entry_of_item(version).exclude(value="")))
+    return Sheet(f"gold-v{version}", items, columns, rows, hidden=True)
+
+
+def preference_sheet(project: Project, version: int) -> Sheet:
+    """If any item is a conversation all are written as lists of messages, since trainers want one shape a file."""
+    if not project.scale.is_pair:
+        raise Refusal("Preference rows need pairs, and this project holds single answers. Export its gold as it is.")
+    chat = has_conversations(project)
+    fields = {"id": "key", **text_fields(project), "model_a": "model_a", "model_b": "model_b"}
+    said = dict.fromkeys(("prompt", "chosen", "rejected"), Holds.JSON if chat else Holds.TEXT)
+    columns = texts("id") | said | texts("context", "chosen_model", "rejected_model")
+
+    def rows(item_ids: list[int]) -> list[Row]:
+        values = dict(gold.entries_of(item_ids, version).values_list("item", "value"))
+        return [_preference(row, values[item_id], chat) for item_id, row, _ in read_items(item_ids, fields, columns)]
+
+    entry = gold.entry_of_item(version)
+    rest = project.items.filter(Exists(entry.filter(value=TIE))).count()
+    notes = (f"Left out, since a tie prefers neither answer: {counted(rest, 'pair')}.",) if rest else ()
+    items = project.items.filter(Exists(entry.filter(value__in=(A, B))))
+    return Sheet(f"preferences-v{version}", items, columns, rows, notes=notes)
+
+
+def _preference(item: Row, value: str, chat: bool) -> Row:
+    better, worse = ("a", "b") if value == A else ("b", "a")
+    said = {"prompt": item["question"], "chosen": item[f"answer_{better}"], "rejected": item[f"answer_{worse}"]}
+    if chat:
+        said = {name: [{"role": "user" if name == "prompt" else "assistant", "content": said[name]}] for name in said}
+        said["prompt"] = item["turns"] or said["prompt"]
+    models = {"chosen_model": item[f"model_{better}"], "rejected_model": item[f"model_{worse}"]}
+    return {"id": item["id"], **said, "context": item["context"], **models}

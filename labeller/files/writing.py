@@ -1,0 +1,156 @@
+"""Rows written as JSON Lines, CSV, xlsx or Parquet, a batch at a time."""
+
+import csv
+import io
+import json
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import chain
+from typing import Any
+
+from labeller.batches import batches
+from labeller.files import cells
+from labeller.files.parquet import HOLDS_JSON
+from labeller.files.table import MEGABYTE, Row
+
+SHEET_ROWS = 1_048_576
+# A spreadsheet keeps 15 digits of a number, which would change a long trace id.
+EXACT_BELOW = 10**15
+# Valid inside a JSON string, but a terminal obeys them, `splitlines` breaks at them, or UTF-8 cannot hold them.
+_AWKWARD = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Holds(StrEnum):
+    """What a column holds, under Parquet's name for it."""
+
+    TEXT = "string"
+    INTEGER = "int64"
+    NUMBER = "float64"
+    FLAG = "bool"
+    JSON = "json"
+
+    @classmethod
+    def of(cls, value: object) -> "Holds":
+        if type(value) is int:
+            return cls.INTEGER if -(2**63) <= value < 2**63 else cls.JSON
+        return _BY_TYPE.get(type(value), cls.JSON)
+
+
+_BY_TYPE: dict[type, Holds] = {str: Holds.TEXT, float: Holds.NUMBER, bool: Holds.FLAG}
+Columns = Mapping[str, Holds]
+# Finding the columns may take a pass over the items, which JSON Lines does without.
+Writer = Callable[[Callable[[], Columns], Iterable[list[Row]]], Iterator[bytes]]
+
+
+def to_json(value: object) -> str:
+    text = _encode(value)
+    return text if text.isascii() else _AWKWARD.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _jsonl(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
+    for batch in rows:
+        yield "".join([to_json(row) + "\n" for row in batch]).encode()
+
+
+def _whole(text: str) -> str:
+    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)
+
+
+def _cell(value: Any) -> object:
+    if type(value) is str:
+        return _whole(value)
+    if value is None or value == []:
+        return None
+    exact = type(value) is float or (type(value) is int and abs(value) < EXACT_BELOW)
+    return value if exact else to_json(value)
+
+
+def _grid(names: Iterable[str], rows: Iterable[Row]) -> Iterator[list[object]]:
+    return ([_cell(row.get(name)) for name in names] for row in rows)
+
+
+def _csv(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
+    names = list(columns())
+    for lines in chain([[names]], (_grid(names, batch) for batch in rows)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(cells.csv_row, lines))
+        yield text.getvalue().encode()
+
+
+def _xlsx(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
+    """A workbook is a zip archive, so it is built on disk and sent when it is whole."""
+    import openpyxl
+
+    names = list(columns())
+    book = openpyxl.Workbook(write_only=True)
+
+    def new_sheet() -> Any:
+        sheet = book.create_sheet(f"Sheet{len(book.worksheets) + 1}")
+        sheet.freeze_panes = "A2"
+        sheet.append(cells.xlsx_row(names))
+        return sheet
+
+    sheet = new_sheet()
+    for count, line in enumerate(_grid(names, chain.from_iterable(rows))):
+        if count and count % (SHEET_ROWS - 1) == 0:
+            sheet = new_sheet()
+        sheet.append([None if cell == "" else cell for cell in cells.xlsx_row(line)])
+    with tempfile.TemporaryFile() as file:
+        book.save(file)
+        file.seek(0)
+        yield from iter(lambda: file.read(MEGABYTE), b"")
+
+
+def _parquet(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
+    import pyarrow
+    import pyarrow.parquet
+
+    held = columns()
+    schema = pyarrow.schema(
+        pyarrow.field(name, "string", metadata=HOLDS_JSON) if holds == Holds.JSON else pyarrow.field(name, holds.value)
+        for name, holds in held.items()
+    )
+    written = io.BytesIO()
+
+    def drain() -> bytes:
+        data = written.getvalue()
+        written.seek(0)
+        written.truncate()
+        return data
+
+    # Arrow counts the bytes that it has written itself, so the buffer can be emptied under it.
+    with pyarrow.parquet.ParquetWriter(written, schema) as writer:
+        for group in batches(chain.from_iterable(rows), 2000):
+            values = [_parquet_values(name, holds, group) for name, holds in held.items()]
+            writer.write_table(pyarrow.table(values, schema=schema))
+            yield drain()
+    yield drain()
+
+
+def _parquet_values(name: str, holds: Holds, rows: list[Row]) -> list[Any]:
+    values = [row.get(name) for row in rows]
+    if holds not in (Holds.JSON, Holds.TEXT):
+        return values
+    as_text = to_json if holds == Holds.JSON else _whole
+    return [None if value is None else as_text(value) for value in values]
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    content_type: str
+    write: Writer
+    is_text: bool = False
+
+
+FORMATS = {
+    "jsonl": Format("JSON Lines", "application/x-ndjson", _jsonl, is_text=True),
+    "csv": Format("CSV", "text/csv; charset=utf-8", _csv, is_text=True),
+    "xlsx": Format("Excel", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", _xlsx),
+    "parquet": Format("Parquet", "application/vnd.apache.parquet", _parquet),
+}
