@@ -21,7 +21,9 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         target = path.resolve()
         draft = target.with_name(f".{secrets.token_hex(8)}.part")
         try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), mode), "wb") as file:
+            with os.fdopen(
+                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), mode), "wb"
+            ) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

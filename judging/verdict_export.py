@@ -14,7 +14,6 @@ from labeller.files.writing import Holds
 from labeller.models import Project
 from labeller.scale import reorder
 
-# The request is not among these: it repeats the item, and is the only part of a call that an endpoint's settings touch.
 CALL = {
     "order": ("order", Holds.TEXT),
     "outcome": ("outcome", Holds.TEXT),

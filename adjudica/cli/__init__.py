@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "runs:run",
     "import": "importing:import_items",
     "import-verdicts": "importing:import_verdicts",
+    "export": "exporting:export",
     "invite": "accounts:invite",
     "token": "accounts:token",
     "reset-password": "accounts:reset_password",

@@ -4,7 +4,7 @@ from django.db.models import Exists
 
 from labeller import gold
 from labeller.errors import Refusal
-from labeller.exporting.sheet import Sheet, columns_of, has_conversations, hidden_fields, read_items, text_fields, texts
+from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.models import Project
@@ -40,7 +40,7 @@ def preference_sheet(project: Project, version: int) -> Sheet:
     """If any item is a conversation all are written as lists of messages, since trainers want one shape a file."""
     if not project.scale.is_pair:
         raise Refusal("Preference rows need pairs, and this project holds single answers. Export its gold as it is.")
-    chat = has_conversations(project)
+    chat = has_messages(project, "question", "answer_a", "answer_b")
     fields = {"id": "key", **text_fields(project), "model_a": "model_a", "model_b": "model_b"}
     said = dict.fromkeys(("prompt", "chosen", "rejected"), Holds.JSON if chat else Holds.TEXT)
     columns = texts("id") | said | texts("context", "chosen_model", "rejected_model")

@@ -8,6 +8,7 @@ from labeller.exporting.labels import labels_so_far
 from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
+from labeller.importing.columns import ANNOTATOR_MARKS
 from labeller.models import Project
 
 
@@ -20,7 +21,8 @@ def item_sheet(project: Project) -> Sheet:
     people = {person.pk: person for person in everyone.order_by("pk")}
     personal = [f"label:{person.name}" for person in people.values()]
     personal += [f"note:{person.name}" for person in people.values() if person.noted]
-    columns = columns_of(fields) | texts(*personal) | {"not_blind": Holds.JSON}
+    marks = {role: mark for role, mark in ANNOTATOR_MARKS.items() if any(vars(p)[mark] for p in people.values())}
+    columns = columns_of(fields) | texts(*personal) | dict.fromkeys(["not_blind", *marks], Holds.JSON)
 
     def rows(item_ids: list[int]) -> list[Row]:
         standing: dict[int, dict[int, tuple[str, bool, str]]] = defaultdict(dict)
@@ -38,12 +40,9 @@ def item_sheet(project: Project) -> Sheet:
                     row[f"note:{name}"] = note
                 if not blind:
                     row["not_blind"].append(name)
+            for role, mark in marks.items():
+                row[role] = [people[who].name for who in standing[item_id] if getattr(people[who], mark)]
             written.append(row | hidden)
         return written
 
-    marks = {
-        "These annotators are simulated": [person.name for person in people.values() if person.simulated],
-        "These annotators are set aside": [person.name for person in people.values() if person.set_aside],
-    }
-    notes = tuple(f"{mark}: {', '.join(names)}." for mark, names in marks.items() if names)
-    return Sheet("items", project.items.all(), columns, rows, hidden=True, notes=notes)
+    return Sheet("items", project.items.all(), columns, rows, hidden=True)

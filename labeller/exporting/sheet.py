@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from labeller.batches import batches
 from labeller.files.table import Row
 from labeller.files.writing import Columns, Holds
-from labeller.importing.columns import hidden_column
+from labeller.importing.conversations import structure, turns_of
+from labeller.importing.hidden_names import hidden_column
 from labeller.models import Item, Project
 
 
@@ -48,13 +49,18 @@ def text_fields(project: Project) -> dict[str, str]:
     """Column to field of an item, for what an annotator reads."""
     answers = {"answer_a": "answer_a", "answer_b": "answer_b"} if project.scale.is_pair else {"answer": "answer_a"}
     fields = {"question": "question", "context": "context", **answers}
-    if has_conversations(project):
+    if has_messages(project, "question"):
         fields["turns"] = "turns"
     return {column: f"content__{field}" for column, field in fields.items()}
 
 
-def has_conversations(project: Project) -> bool:
-    return project.items.filter(content__turns__isnull=False).exists()
+def has_messages(project: Project, *fields: str) -> bool:
+    """Whether any item is a conversation, or has text in these fields that an import would take for one."""
+    suspect = Q(content__turns__isnull=False)
+    for field in fields:
+        suspect |= Q(**{f"content__{field}__startswith": "["})
+    rows = project.items.filter(suspect).values_list("content__turns", *(f"content__{field}" for field in fields))
+    return any(turns or any(turns_of(structure(text)) for text in said) for turns, *said in rows.iterator(100))
 
 
 def hidden_fields(project: Project) -> dict[str, str]:
@@ -71,7 +77,9 @@ def read_items(item_ids: list[int], fields: dict[str, str], columns: Columns) ->
     """Each item's pk, its fields by column, and its other columns under names that `columns` leaves free."""
     names: dict[str, str] = {}
     read = []
-    for pk, meta, *values in Item.objects.filter(pk__in=item_ids).order_by("pk").values_list("pk", "meta", *fields.values()):
+    for pk, meta, *values in (
+        Item.objects.filter(pk__in=item_ids).order_by("pk").values_list("pk", "meta", *fields.values())
+    ):
         if not meta.keys() <= names.keys():
             names |= {name: hidden_column(name, columns) for name in meta}
         read.append((pk, dict(zip(fields, values, strict=True)), {names[name]: meta[name] for name in meta}))

@@ -64,7 +64,7 @@ def _whole(text: str) -> str:
 def _cell(value: Any) -> object:
     if type(value) is str:
         return _whole(value)
-    if value is None or value == []:
+    if value is None:
         return None
     exact = type(value) is float or (type(value) is int and abs(value) < EXACT_BELOW)
     return value if exact else to_json(value)

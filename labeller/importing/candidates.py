@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from labeller.files.table import Row, quoted
 from labeller.gold import FROM_LABELS
-from labeller.importing.columns import personal
+from labeller.importing.columns import ANNOTATOR_MARKS, HIDDEN_MARK, personal
 from labeller.importing.conversations import Turn, spoken, structure, text_of, turns_of
 from labeller.importing.layout import Layout, rewritten
 from labeller.importing.options import Options
@@ -89,6 +89,7 @@ class Reader:
         self._seen: set[str] = set()
         self._labellers = {column: column.strip() for column in layout.annotators}
         self._notes: dict[str, str] = {}
+        self.marks: dict[str, dict[str, bool]] = {}
 
     def __iter__(self) -> Iterator[Candidate]:
         sample = self.layout.sample
@@ -153,7 +154,8 @@ class Reader:
     def _question(self, cells: Row) -> tuple[str, list[Turn] | None]:
         asked = cells.get("question")
         turns = turns_of(structure(cells["turns"])) if "turns" in cells else None
-        turns = turns or turns_of(structure(asked) if self.cells_are_text else asked)
+        # Beside an empty cell for turns, a question is text however much it looks like a list of messages.
+        turns = turns or turns_of(structure(asked) if self.cells_are_text and cells.get("turns") != "" else asked)
         if not turns:
             return "" if asked == [] else text_of(asked), None
         if len(turns) == 1 and turns[0]["role"] == "user":
@@ -174,7 +176,11 @@ class Reader:
                     self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}"
                 )
         taken = self.roles.taken
-        found.meta = {column: value for column, value in row.items() if column not in taken and value is not None}
+        found.meta = {
+            column.removeprefix(HIDDEN_MARK): value
+            for column, value in row.items()
+            if column not in taken and value is not None
+        }
 
     def _label(self, number: int, column: str, value: Any, cells: Row) -> str:
         text = text_of(value)
@@ -188,6 +194,9 @@ class Reader:
 
     def _votes(self, number: int, cells: Row, row: Row) -> list[Vote]:
         exposed = _names(cells["not_blind"]) if cells.get("not_blind") else ()
+        for role in ANNOTATOR_MARKS:
+            for name in _names(cells[role]) if cells.get(role) else ():
+                self.marks.setdefault(name, {})[ANNOTATOR_MARKS[role]] = True
         votes = []
         for column in self._labellers if len(self._labellers) <= len(row) else filter(self._labellers.get, row):
             if value := self._label(number, column, row.get(column), cells):

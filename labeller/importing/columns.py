@@ -38,7 +38,13 @@ ITEM_ROLES: Synonyms = {
     "note": (),
     "blind": (),
     "not_blind": (),
+    "simulated_annotators": (),
+    "set_aside_annotators": (),
 }
+# Lists of names in our own export, and the field of an annotator that each sets.
+ANNOTATOR_MARKS = {"simulated_annotators": "simulated", "set_aside_annotators": "set_aside"}
+# Before a column's name, keeps it a hidden column whatever it is called.
+HIDDEN_MARK = "meta:"
 PAIR_ROLES = ("answer_a", "answer_b", "model_a", "model_b")
 SINGLE_ROLES = ("answer", "model")
 LONG_ROLES = ("annotator", "label", "note", "blind")
@@ -149,6 +155,7 @@ def item_roles(
     roles = Roles(columns, ITEM_ROLES, chosen, hidden)
     roles.taken.update(annotators, filter(personal, columns))
     roles.fill("id", "question", "turns", "context", "defect", "group", "split", "gold_source", "not_blind")
+    roles.fill(*ANNOTATOR_MARKS)
     roles.seek("context" if "question" in roles else "question", QUESTION_OR_CONTEXT)
     if "answer" not in roles:
         roles.fill("answer_a", "answer_b")

@@ -163,11 +163,12 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
     publisher = Publisher(record, outcome.added + outcome.unchanged)
     project = stager.project
     rules = (project.overlap, project.overlap_share)
+    people = {name: {"simulated": options.simulated} | stager.reader.marks.get(name, {}) for name in stager.annotators}
     with stager.lease.holding(state=State.SETTLING, share_read=1):
         if record.project is None:
             project = create_project(name=options.name, scale=project.scale, rules=Rules(overlap=project.overlap))
         with locked(project):
-            labels = publisher.publish(project, stager.annotators, simulated=options.simulated)
+            labels = publisher.publish(project, people)
             if rules != (project.overlap, project.overlap_share):
                 # The patterns were drawn up under other rules.
                 settle(project, list(record.items.filter(label_count__gt=0).values_list("pk", flat=True)))

@@ -4,7 +4,7 @@ New items with the same labels and gold come to the same consensus, gold and cas
 first and is settled by the usual rule, and the rest copy what became of it.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from django.db import connection
 from django.db.models import Exists, Min, OuterRef
@@ -39,8 +39,8 @@ class Publisher:
         leaders = staged(record.pk).filter(new=True).values("pattern").annotate(leader=Min("item_id"))
         self.leaders: list[int] = sorted(leaders.values_list("leader", flat=True))
 
-    def publish(self, project: Project, annotators: Collection[str], *, simulated: bool) -> int:
-        """Returns the number of labels added."""
+    def publish(self, project: Project, annotators: Mapping[str, dict[str, bool]]) -> int:
+        """`annotators` gives the fields of each, should they be new. Returns the number of labels added."""
         version = project.gold_version
         self.project = project
         self.values = {
@@ -49,7 +49,7 @@ class Publisher:
             "round": current_round(project).pk,
             "now": connection.ops.adapt_datetimefield_value(timezone.now()),
         }
-        people = [Annotator(project=project, name=name, simulated=simulated) for name in sorted(annotators)]
+        people = [Annotator(project=project, name=name, **annotators[name]) for name in sorted(annotators)]
         Annotator.objects.bulk_create(people, ignore_conflicts=True)
         labels = self._add_labels() if annotators else 0
         if self.leaders:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labeller.files.table import Row, quoted
-from labeller.importing.columns import ITEM_ROLES, folded
+from labeller.importing.columns import HIDDEN_MARK, ITEM_ROLES, folded
 from labeller.importing.conversations import fork, spoken, structure, text_of, turns_of
 from labeller.importing.problems import BadCell
 
@@ -30,7 +30,7 @@ class Shape:
 
 def recognise(sample: Sequence[Row], chosen: Mapping[str, str]) -> Shape:
     """`chosen` is the user's own mapping: naming the answers' columns means the rows are to be taken as they are."""
-    names = {folded(name): name for row in sample for name in row}
+    names = {folded(name): name for row in sample for name in row if not name.startswith(HIDDEN_MARK)}
 
     def has(*wanted: str) -> bool:
         return all(folded(name) in names for name in wanted)
