@@ -7,7 +7,8 @@ Rulings never move the ceiling, so labels given in review stay out and excluded 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,15 @@ class People:
 
         return ceiling(self.ratings)
 
+    def on(self, item_ids: Sequence[int]) -> Ratings:
+        """The ratings of some of the items."""
+        import numpy as np
+
+        every = self.ratings
+        keep = np.isin(every.item_ids, item_ids)[every.item]
+        rows = {name: getattr(every, name)[keep] for name in ("item", "annotator", "code", "group")}
+        return replace(every, **rows)
+
     @property
     def simulated(self) -> list[str]:
         return [annotator.name for annotator in self.annotators.values() if annotator.simulated]
@@ -44,16 +54,17 @@ def coded_scale(project: Project) -> codes.Scale:
     return codes.Scale(len(project.labels), project.ordinal)
 
 
-def last_blind_labels(project: Project) -> QuerySet[Label]:
-    """Each person's last blind annotation of an item in each round, whether or not they are set aside."""
+def labels_by_round(project: Project) -> QuerySet[Label]:
+    """Each person's last blind annotation of an item in each round."""
     blind = Label.objects.filter(case=None, blind=True)
     same = {name: OuterRef(name) for name in ("item", "annotator", "round")}
-    return blind.filter(~Exists(blind.filter(**same, pk__gt=OuterRef("pk"))), round__project=project)
+    last = blind.filter(~Exists(blind.filter(**same, pk__gt=OuterRef("pk"))))
+    return last.filter(annotator__project=project, annotator__set_aside=False)
 
 
 def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[Label]:
     """The labels behind the project's figures, or one round's. A person has at most one of them on an item."""
-    labels = last_blind_labels(project).filter(annotator__set_aside=False)
+    labels = labels_by_round(project)
     if round is not None:
         return labels.filter(round=round)
     if project.rounds.filter(kind=Round.Kind.ANNOTATION).count() == 1:
@@ -66,7 +77,7 @@ def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[
 
 def labels_not_blind(project: Project) -> QuerySet[Label]:
     """Annotations that would count, had they not been given or changed after the person saw the item's hidden side."""
-    return Label.objects.filter(round__project=project, case=None, blind=False, annotator__set_aside=False)
+    return Label.objects.filter(annotator__project=project, case=None, blind=False, annotator__set_aside=False)
 
 
 def people_of(project: Project, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:

@@ -1,0 +1,75 @@
+"""`adjudica agreement`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+from labeller.wording import counted, decimal, figure_text, interval, percent
+
+if TYPE_CHECKING:
+    from labeller.agreement import AgreementReport
+
+MOST_PAIRS = 50
+
+
+@click.command()
+@click.argument("project")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@on_site
+def agreement(project: str, as_json: bool) -> None:
+    """Show how well people agree: the ceiling for a judge."""
+    from labeller.agreement import agreement_report
+    from labeller.projects import find_project
+
+    report = agreement_report(find_project(project), most_pairs=None if as_json else MOST_PAIRS)
+    if as_json:
+        print_json(report.as_json())
+    else:
+        _print(report)
+    for warning in report.warnings:
+        warn(f"Warning: {warning}")
+
+
+def _print(report: AgreementReport) -> None:
+    say(report.sentence)
+    if report.explanation:
+        say(report.explanation)
+    say()
+    if report.pairs:
+        _print_figures(report)
+    say(f"{counted(report.conflicts, 'conflict')}, of which {report.unresolved:,} without gold.")
+    if report.not_blind:
+        say(f"Left out as not blind: {counted(report.not_blind, 'label')}.")
+    for title, names in (("Set aside", report.set_aside), ("Simulated annotators", report.simulated)):
+        if names:
+            say(f"{title}: {', '.join(names)}.")
+    if report.advice:
+        say(report.advice)
+
+
+def _print_figures(report: AgreementReport) -> None:
+    figures = [
+        ("Ceiling (kappa)", figure_text(report.ceiling)),
+        ("Raw agreement", figure_text(report.agreement, "percent")),
+        ("Krippendorff's alpha", figure_text(report.alpha)),
+        ("Fleiss' kappa", figure_text(report.fleiss)),
+        ("Gwet's AC1", figure_text(report.ac1)),
+    ]
+    print_table(["Figure", "Value (95% interval, items)"], figures)
+    pairs = [
+        (
+            " and ".join(annotator.name for annotator in pair.annotators),
+            f"{pair.agreement.n:,}",
+            percent(pair.agreement.value),
+            decimal(pair.kappa.value),
+            interval(pair.kappa),
+        )
+        for pair in report.pairs
+    ]
+    print_table(["Annotators", "Items", "Agreement", "Kappa", "95% interval"], pairs)
+    if len(pairs) < report.pair_count:
+        say(f"These {len(pairs)} pairs share the most items. --json gives all {report.pair_count:,}.")

@@ -1,0 +1,77 @@
+"""The agreement page, and the pages below it."""
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from labeller import breakdowns, members
+from labeller.access import project_page
+from labeller.agreement import Pair, agreement_report
+from labeller.item_links import items_url
+from labeller.matrix import Matrix, matrix
+from labeller.models import Member, Project, Role
+from labeller.profiles import profiles
+
+MOST_PAIRS = 15
+
+
+def _matrix(project: Project, pair: Pair) -> Matrix:
+    first, second = (annotator.name for annotator in pair.annotators)
+    return matrix(
+        pair.table,
+        rows=project.labels,
+        columns=project.labels,
+        sides=(first, second),
+        link=lambda row, column: items_url(project, annotator=first, label=row, other=second, other_label=column),
+    )
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def agreement(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    report = agreement_report(project, most_pairs=MOST_PAIRS)
+    context = {
+        "report": report,
+        "pairs": [(pair, _matrix(project, pair)) for pair in report.pairs],
+        "compared_url": items_url(project, compared=1),
+    }
+    return render(request, "agreement/report.html", context)
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def people(request: HttpRequest, member: Member) -> HttpResponse:
+    found = profiles(member.project)
+    items = Count("labels__item", filter=Q(labels__case=None), distinct=True)
+    context = {
+        "profiles": found,
+        "has_gold": any(profile.gold_agreement.defined for profile in found),
+        "set_aside": member.project.annotators.filter(set_aside=True).annotate(items=items).order_by("pk"),
+    }
+    return render(request, "agreement/people.html", context)
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    context = {
+        "rounds": breakdowns.by_round(project),
+        "criteria": breakdowns.by_criterion(project),
+        "slices": breakdowns.by_slice(project),
+        "simulated": project.annotators.filter(simulated=True, set_aside=False).values_list("name", flat=True),
+    }
+    return render(request, "agreement/breakdown.html", context)
+
+
+@require_POST
+@project_page(Role.OWNER)
+def set_aside(request: HttpRequest, member: Member, pk: int, aside: bool) -> HttpResponse:
+    annotator = get_object_or_404(member.project.annotators, pk=pk)
+    members.set_aside(annotator=annotator, aside=aside, by=member.annotator.name)
+    change = "are set aside" if aside else "count again"
+    messages.success(request, f"The labels of {annotator.name} {change}. Agreement and gold have followed.")
+    return redirect("agreement-people", member.project.slug)
