@@ -83,7 +83,7 @@ def by_slice(project: Project) -> list[Breakdown]:
     for (title, *_), found in kinds.items():
         largest = {one.value for one in sorted(found, key=lambda one: -len(one.item_ids))[:MOST_VALUES]}
         parts = [
-            _part(one.value, people.on(one.item_ids), items_url(project, **one.query, compared=1))
+            _part(one.value, people.on(one.item_ids), items_url(project, one.query, compared=1))
             for one in found
             if one.value in largest
         ]

@@ -1,9 +1,11 @@
 """Links from a count to the items behind it."""
 
+from collections.abc import Mapping
+
 from django.urls import reverse
 
 from labeller.models import Project
 
 
-def items_url(project: Project, **query: str | int) -> str:
-    return reverse("items", args=[project.slug], query=query)
+def items_url(project: Project, query: Mapping[str, str | int] | None = None, /, **more: str | int) -> str:
+    return reverse("items", args=[project.slug], query={**(query or {}), **more})
