@@ -101,7 +101,9 @@ def listing(member: Member, query: Query) -> Listing:
     return Listing(chosen, listed, Tally.of(found.withheld), found.exact, item_ids, list(concealed), before, after)
 
 
-def _page(member: Member, items: QuerySet[Item], order: Order, query: Query) -> tuple[list[int], int | None, int | None]:
+def _page(
+    member: Member, items: QuerySet[Item], order: Order, query: Query
+) -> tuple[list[int], int | None, int | None]:
     """The keys on a page, and the cursors of the pages before and after it."""
     backwards = bool(query.get("before"))
     cursor, descending = query.get("before") or query.get("after"), order.descending != backwards

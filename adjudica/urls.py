@@ -3,6 +3,8 @@ from django.urls import include, path
 urlpatterns = [
     path("p/<slug:slug>/", include("labeller.views.label_urls")),
     path("p/<slug:slug>/", include("adjudica.views.review_urls")),
+    path("p/<slug:slug>/items/", include("adjudica.views.item_urls")),
+    path("p/<slug:slug>/agreement/", include("labeller.views.agreement_urls")),
     path("", include("labeller.urls")),
     path("", include("labeller.views.account_urls")),
     path("", include("adjudica.views.erasure")),

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from django.urls import reverse
 
+from labeller.markup import printable
 from labeller.models import Project
 
 
 def items_url(project: Project, query: Mapping[str, str | int] | None = None, /, **more: str | int) -> str:
-    return reverse("items", args=[project.slug], query={**(query or {}), **more})
+    parameters = {name: printable(str(value)) for name, value in {**(query or {}), **more}.items()}
+    return reverse("items", args=[project.slug], query=parameters)

@@ -17,6 +17,7 @@ COMMANDS = {
     "import": "importing:import_items",
     "import-verdicts": "importing:import_verdicts",
     "export": "exporting:export",
+    "agreement": "agreement:agreement",
     "invite": "accounts:invite",
     "token": "accounts:token",
     "reset-password": "accounts:reset_password",

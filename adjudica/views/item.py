@@ -70,9 +70,9 @@ def _hidden_side(project: Project, item: Item) -> dict[str, Any]:
         "item": item,
         "answers": list(zip(titles, answers_in(item.content, project.scale, AB), strict=True)),
         "facts": _facts(project, item),
-        "labels": [(label, label_details(label)) for label in labels_on(item)],
+        "labels": [(label, label_details(label, project.scale)) for label in labels_on(item)],
         "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item)],
-        "timeline": timeline(item),
+        "timeline": timeline(item, project.scale),
         "corrections": [label for label in project.labels if label != item.gold],
     }
 
