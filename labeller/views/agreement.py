@@ -10,6 +10,7 @@ from labeller import breakdowns, members
 from labeller.access import project_page
 from labeller.agreement import Pair, agreement_report
 from labeller.item_links import items_url
+from labeller.markup import printable
 from labeller.matrix import Matrix, matrix
 from labeller.models import Member, Project, Role
 from labeller.profiles import profiles
@@ -18,7 +19,7 @@ MOST_PAIRS = 15
 
 
 def _matrix(project: Project, pair: Pair) -> Matrix:
-    first, second = (annotator.name for annotator in pair.annotators)
+    first, second = (printable(annotator.name) for annotator in pair.annotators)
     return matrix(
         pair.table,
         rows=project.labels,
