@@ -1,0 +1,162 @@
+"""Uploading, mapping and the worker's side of an import."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+from django.utils import timezone
+
+from labeller.importing import staging, uploads
+from labeller.importing.lease import Lease
+from labeller.models import Content, Import, Item, Project, StagedItem
+from tests.builders import client_of, make_member, make_project
+
+pytestmark = pytest.mark.django_db
+PAIRS = "id,question,answer_a,answer_b\n" + "".join(f"{number},Q{number},a,b\n" for number in range(30))
+
+
+@pytest.fixture
+def owner(monkeypatch):
+    monkeypatch.setattr(staging, "BATCH_ROWS", 10)
+    return make_member(make_project(), "owner", "owner")
+
+
+@pytest.fixture
+def client(owner):
+    return client_of(owner)
+
+
+def upload(client, text, url=None, name="Support replies.csv"):
+    url = url or reverse("import", args=["answers"])
+    return client.post(url, {"file": SimpleUploadedFile(name, text.encode())}, follow=True)
+
+
+def start(client, page, **choices):
+    """Choose by each field's label, and press Import."""
+    names = {field.label: field.name for field in page.context["form"]}
+    data = page.context["form"].data | {names[label]: value for label, value in choices.items()}
+    return client.post(page.request["PATH_INFO"], data | {"action": "start"}, follow=True)
+
+
+def sweep():
+    for import_id in uploads.stranded():
+        uploads.work(import_id)
+
+
+def after_second_batch(monkeypatch, act):
+    update = Lease.update
+
+    def interrupted(lease, **changes):
+        if changes.get("rows") == 30:
+            monkeypatch.setattr(Lease, "update", update)
+            act()
+        return update(lease, **changes)
+
+    monkeypatch.setattr(Lease, "update", interrupted)
+
+
+def test_the_page_asks_what_values_mean_and_then_imports(client, stored):
+    page = upload(client, "task,x,y,rater 1,gold\nQ,a,b,1,2\n")
+    assert "No column holds the answers" in page.text
+    assert "--map" not in page.text
+    page = start(client, page, task="question", x="answer_a", y="answer_b")
+    assert (page.text.count("Say what this means"), Import.objects.get().state) == (2, "draft")
+    start(client, page, **{"1": "A", "2": "B"})
+    sweep()
+    assert stored() == [("Q", "a", "b", "B", {"rater 1": "A"})]
+    assert not uploads.path_of(Import.objects.get()).exists()
+
+
+def test_the_preview_shows_nothing_hidden_and_not_the_stored_order(client):
+    header = "id,question,answer_a,answer_b,model_a,defect,trace,label:one,note:one\n"
+    page = upload(client, header + "secret-1,Shown?,left text,right text,secret-2,secret-3,secret-4,A,secret-5\n")
+    pages = [client.get(page.request["PATH_INFO"]).text for _ in range(25)]
+    assert "Shown?" in page.text
+    assert "secret" not in page.text
+    assert {text.index("left text") < text.index("right text") for text in pages} == {True, False}
+
+
+def test_a_file_makes_a_project_with_its_own_scale(client, owner):
+    page = start(client, upload(client, "prompt,response,label:owner\nQ,a,2\nR,b,5.0\n", reverse("import-new")))
+    sweep()
+    project = Project.objects.get(slug="support-replies")
+    assert (project.labels, project.ordinal) == (["1", "2", "3", "4", "5"], True)
+    member = project.members.get()
+    assert (member.user, member.role, member.annotator.labels.count()) == (owner.user, "owner", 2)
+    assert "2 new items, 2 labels." in client.get(page.request["PATH_INFO"], follow=True).text
+
+
+def test_another_tools_file_needs_no_choices(client, stored):
+    start(client, upload(client, '{"prompt": "Q", "chosen": "a", "rejected": "b"}', name="in.jsonl"))
+    sweep()
+    assert stored() in ([("Q", "a", "b", "A", {})], [("Q", "b", "a", "B", {})])
+
+
+def test_a_value_met_only_by_the_worker_is_asked_about_next(client, monkeypatch):
+    monkeypatch.setattr("labeller.importing.layout.SAMPLE_ROWS", 1)
+    page = start(client, upload(client, "question,answer_a,answer_b,gold\nQ,a,b,A\nR,a,b,same\n"))
+    sweep()
+    page = client.get(page.request["PATH_INFO"])
+    assert ("Row 3" in page.text, Item.objects.count()) == (True, 0)
+    start(client, page, same="tie")
+    sweep()
+    assert sorted(Item.objects.values_list("gold", flat=True)) == ["A", "tie"]
+
+
+def test_an_unreadable_upload_is_refused_on_its_form(client):
+    assert "Row 1 is not valid JSON" in upload(client, "{oops", name="in.json").text
+    assert not Import.objects.exists()
+
+
+def test_imports_are_for_owners_and_a_draft_for_its_uploader(client, owner):
+    annotator = client_of(make_member(owner.project, "annotator-1"))
+    other = client_of(make_member(make_project("other"), "other-owner", "owner"))
+    own = upload(client, PAIRS).request["PATH_INFO"]
+    new = upload(client, PAIRS, reverse("import-new")).request["PATH_INFO"]
+    assert [annotator.get(url).status_code for url in (own, reverse("import-new"))] == [403, 403]
+    assert [other.get(url).status_code for url in (own, new, own.replace("answers", "other"))] == [404, 404, 404]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_stopped_import_leaves_nothing(client, monkeypatch):
+    url = start(client, upload(client, PAIRS)).request["PATH_INFO"]
+    holding = Lease.holding
+
+    def stopped_midway(lease, **changes):
+        if changes.get("rows") == 30:
+            assert (Content.objects.count(), Item.objects.count()) == (20, 0)
+            client.post(url, {"action": "stop"})
+        return holding(lease, **changes)
+
+    monkeypatch.setattr(Lease, "holding", stopped_midway)
+    sweep()
+    assert Import.objects.get().state == "stopped"
+    assert not any(model.objects.exists() for model in (Item, Content, StagedItem))
+
+
+@pytest.mark.parametrize(("kept", "state", "items"), [(True, "done", 30), (False, "failed", 0)])
+def test_the_sweep_resumes_or_clears_an_import_whose_process_died(client, monkeypatch, kept, state, items):
+    def die():
+        raise SystemExit
+
+    start(client, upload(client, PAIRS))
+    with monkeypatch.context() as dying:
+        dying.setattr("labeller.importing.imports.abandon", lambda lease: None)
+        after_second_batch(dying, die)
+        with pytest.raises(SystemExit):
+            sweep()
+    assert (uploads.stranded(), StagedItem.objects.count()) == (set(), 20)
+    Import.objects.update(touched_at=timezone.now() - timedelta(minutes=5), **{} if kept else {"upload": ""})
+    sweep()
+    uploads.work(Import.objects.get().pk)
+    assert (Import.objects.get().state, Item.objects.count(), Content.objects.count()) == (state, items, items)
+    assert not StagedItem.objects.exists()
+
+
+def test_the_list_offers_undo(client):
+    url = start(client, upload(client, PAIRS)).request["PATH_INFO"]
+    sweep()
+    assert "30 new items" in client.get(reverse("import", args=["answers"])).text
+    assert "has been removed" in client.post(url, {"action": "undo"}, follow=True).text
+    assert not Item.objects.exists()
