@@ -216,8 +216,8 @@ class _Reader:
         unclear = [said for said in self.strange if spelling(said) in TWO_WAYS]
         if not self.scale.ordinal and 2 * sum(self.strange[said] for said in unclear) > len(self.seen):
             raise Refusal(
-                f"Most verdicts in column {quoted(self.roles['verdict'])} are {listed(sorted(unclear))}, and the labels "
-                f"are {', '.join(self.scale.labels)}. Say what each means (--value {unclear[0]}=LABEL)."
+                f"Most verdicts in column {quoted(self.roles['verdict'])} are {listed(sorted(unclear))}, and the "
+                f"labels are {', '.join(self.scale.labels)}. Say what each means (--value {unclear[0]}=LABEL)."
             )
 
     def warnings(self) -> list[str]:

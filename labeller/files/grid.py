@@ -42,7 +42,7 @@ def find_header(lines: Sequence[Line], known: Known) -> Header:
 def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
     """Each row below the header. A worksheet is `ragged`: it leaves out empty cells, and may have notes at the side."""
     names = _names(header)
-    unnamed = [name for name, cell in zip(names, header.cells, strict=True) if not cell.strip()]
+    unnamed = set(names) - set(named(header))
     width = len(names)
     for number, row in lines:
         if number <= header.number or row == header.cells or not any(map(str.strip, row)):
@@ -56,13 +56,17 @@ def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
             )
         if ragged:
             row = row + [""] * (width - len(row))
-        named = dict(zip(names, row, strict=False))
+        values = dict(zip(names, row, strict=False))
         for name in unnamed:
-            if not named.get(name, "").strip():
-                named.pop(name, None)
+            if not values.get(name, "").strip():
+                values.pop(name, None)
         if ragged:
-            named |= {f"column {place}": cell for place, cell in enumerate(row[width:], width + 1) if cell.strip()}
-        yield number, named
+            values |= {f"column {place}": cell for place, cell in enumerate(row[width:], width + 1) if cell.strip()}
+        yield number, values
+
+
+def named(header: Header) -> list[str]:
+    return [name for name, cell in zip(_names(header), header.cells, strict=True) if cell.strip()]
 
 
 def _restored(number: int, row: list[str]) -> list[str]:

@@ -47,6 +47,7 @@ class Table:
     format: str
     limits: Limits
     read: Callable[["Table"], Rows]
+    header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     done: float = 0.0
 

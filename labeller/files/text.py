@@ -1,5 +1,6 @@
 """Files of text: CSV and its relatives, JSON and JSON Lines."""
 
+import codecs
 import contextlib
 import csv
 import io
@@ -11,13 +12,15 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from labeller.errors import Refusal
-from labeller.files.grid import HEADER_WITHIN, Header, Line, find_header, rows_under
+from labeller.files.grid import HEADER_WITHIN, Header, Line, find_header, named, rows_under
 from labeller.files.table import MEGABYTE, Known, Limits, Rows, Table, Written, quoted, size
 
 SEPARATORS = ",;\t|"
 # What spreadsheets and editors save as. Left to choose among all its hundred, the detector misreads short files.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "mac_roman"]
-ENCODINGS += ["cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"]
+ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"]
+ENCODINGS += ["cp932", "gb18030", "cp949", "big5"]
+WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_8"]
+SAMPLE_BYTES = 64 * 1024
 
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\r\n]*[\r\n]|```\Z)*")
 _FENCE = re.compile(r"```\w*\s*")
@@ -42,24 +45,29 @@ def read_text(path: Path, suffix: str, limits: Limits, known: Known, encoding: s
 
 
 def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        sample = file.read(SAMPLE_BYTES)
+        wide = sample.count(0) * 8 > len(sample) or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        # The first accented letter may be a long way in.
+        while not wide and sample.isascii() and (more := file.read(SAMPLE_BYTES)):
+            sample = more + file.readline(SAMPLE_BYTES)
+    as_utf8 = codecs.getincrementaldecoder("utf_8")("replace").decode(sample)
+    faults = as_utf8.count("\ufffd") - sample.count("\ufffd".encode())
+    # UTF-8 with a stray byte is still UTF-8, to be refused at that byte rather than garbled throughout.
+    if not wide and 2 * faults <= sum(not letter.isascii() for letter in as_utf8):
+        return "utf_8"
     from charset_normalizer import from_bytes
 
-    with path.open("rb") as file:
-        sample = file.read(64 * 1024)
-        # The first accented letter may be a long way in.
-        while sample.isascii() and b"\0" not in sample and (more := file.read(64 * 1024)):
-            sample = more
-        # Stop at the end of a line, so as not to cut a letter in two.
-        sample += file.readline(32 * MEGABYTE)
-        if b"\0" in sample:
-            sample += file.read(-len(sample) % 4)
-    with contextlib.suppress(UnicodeDecodeError):
-        if sample.decode().count("\0") * 8 <= len(sample):
-            return "utf_8"
-    best = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if best is None:
+    if not wide:
+        lines = sample.splitlines(keepends=True)
+        whole = lines[:-1] if len(sample) >= SAMPLE_BYTES else lines
+        sample = b"".join(line for line in whole if not line.isascii()) or sample
+    matches = from_bytes(sample, cp_isolation=WIDE if wide else ENCODINGS, preemptive_behaviour=False)
+    if (best := matches.best()) is None:
         raise Refusal("The file is not text in any common encoding. Save it as UTF-8 CSV, JSON, xlsx or Parquet.")
-    return best.encoding
+    # A few accents fit several encodings equally well, and then the commonest is the likeliest.
+    equals = [match for match in matches if match.chaos <= best.chaos and match.coherence >= best.coherence - 0.05]
+    return "cp1252" if any("cp1252" in match.could_be_from_charset for match in equals) else best.encoding
 
 
 @contextlib.contextmanager
@@ -115,7 +123,7 @@ def _delimited(path: Path, encoding: str, limits: Limits, known: Known) -> Table
                     table.done = file.buffer.tell() / total
                 yield number, row
 
-    return Table("TSV" if separator == "\t" else "CSV", limits, read)
+    return Table("TSV" if separator == "\t" else "CSV", limits, read, header=named(header))
 
 
 def _lines(

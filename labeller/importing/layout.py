@@ -103,7 +103,8 @@ def take_sample(table: Table, options: Options) -> Sample:
     rows = list(rewritten(iter(rows), shape, problems))
     if not rows:
         problems.check()
-    return Sample(table, shape, rows, list(dict.fromkeys(column for _, row in rows for column in row)))
+    names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
+    return Sample(table, shape, rows, list(dict.fromkeys(names)))
 
 
 def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:

@@ -64,13 +64,13 @@ def test_without_ids_an_item_is_its_text_whichever_answer_comes_first(stored):
 @pytest.mark.parametrize("rules", [{}, {"overlap": 3, "gold_rule": "unanimous"}, {"overlap_share": 0.5}])
 def test_every_item_ends_as_if_it_had_been_settled_by_itself(small_batches, rules):
     project, dice = make_project(**rules), random.Random(1)
-    rows = [pair(key, gold=dice.choice(["", "", "A"])) for key in range(150)]
+    rows = [pair(key, gold=dice.choice(["", "", "B"])) for key in range(150)]
     votes = [row | by(**{name: dice.choice("AAB")}) for row in rows for name in "xyz" if dice.random() < 0.7]
     dice.shuffle(votes)
     assert add_rows(project=project, rows=rows + votes).labels == len(votes)
     published = derived()
     assert (project.gold_version, {reason for _, reason, _ in published[1]}) == (1, {"conflict", "against-gold"})
-    assert dict(gold.as_of(project, 1).values_list("item", "value")) == dict(
+    assert dict(gold.entries_at(project, 1).values_list("item", "value")) == dict(
         project.items.exclude(gold="").values_list("pk", "gold")
     )
     settle(project, project.items.values_list("pk", flat=True))
