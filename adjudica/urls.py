@@ -1,6 +1,10 @@
 from django.urls import include, path
 
+from adjudica.views.health import health
+
 urlpatterns = [
+    path("api/v1/", include("adjudica.api.urls")),
+    path("health/", health),
     path("p/<slug:slug>/", include("labeller.views.label_urls")),
     path("p/<slug:slug>/", include("adjudica.views.review_urls")),
     path("p/<slug:slug>/items/", include("adjudica.views.item_urls")),

@@ -41,9 +41,13 @@ def member_of(user: User, slug: str, role: Role) -> Member:
         if project is None:
             raise Http404("There is no such project, or you are not one of its members.") from None
         member = join(project=project, user=user, role=Role.OWNER)
+    require(member, role)
+    return member
+
+
+def require(member: Member, role: Role) -> None:
     if not member.holds(role):
         raise PermissionDenied(f"This is for the project's {role}s.")
-    return member
 
 
 def project_page(role: Role) -> Callable[[Callable[Concatenate[HttpRequest, Member, P], HttpResponseBase]], View]:

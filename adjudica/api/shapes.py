@@ -1,0 +1,78 @@
+"""The pieces from which requests and replies are described."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from labeller.files.table import quoted
+
+LARGEST_NUMBER = 2**31 - 1
+
+
+class Shape(serializers.Serializer[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        """A misspelt name is refused: ignoring it would lose a note, or give a list without its filter."""
+        if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
+            known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
+            raise serializers.ValidationError({"non_field_errors": [f"{quoted(unknown[0])} is not one of: {known}."]})
+        return super().to_internal_value(data)
+
+
+class Text(serializers.CharField):
+    """Any text at all, kept as it was sent."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"allow_blank": True, "trim_whitespace": False} | options)
+        self.validators = [validator for validator in self.validators if hasattr(validator, "limit_value")]
+
+
+class Count(serializers.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"min_value": 0, "max_value": LARGEST_NUMBER} | options)
+
+
+class Number(serializers.FloatField):
+    def to_internal_value(self, data: Any) -> float:
+        number = super().to_internal_value(data)
+        if not math.isfinite(number):
+            self.fail("invalid")
+        return number
+
+
+@extend_schema_field({"oneOf": [{"type": "string"}, {"type": "number"}]})
+class Word(Text):
+    """A label or an id, which a client may well hold as a number."""
+
+
+@extend_schema_field(
+    {
+        "oneOf": [
+            {"type": "string"},
+            {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}},
+        ]
+    }
+)
+class Question(serializers.JSONField):
+    def __init__(self) -> None:
+        super().__init__(help_text="Text, or a conversation as a list of {role, content}.")
+
+
+def texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=Text(), **options)
+
+
+class Problem(Shape):
+    detail = Text(help_text="The cause and the fix.")
+
+
+class Figure(Shape):
+    """An estimate with its 95% interval, or three nulls and the reason."""
+
+    value = Number(allow_null=True)
+    low = Number(allow_null=True)
+    high = Number(allow_null=True)
+    n = serializers.IntegerField()
+    undefined = Text(allow_null=True)

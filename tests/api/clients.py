@@ -1,0 +1,40 @@
+"""A script's view of the API."""
+
+from django.test import Client
+
+from labeller.tokens import issue_token
+
+
+class Api:
+    """Paths are below the member's project, or below /api/v1 when they start with a slash."""
+
+    def __init__(self, member):
+        self.token = issue_token(user=member.user)
+        self.client = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {self.token}"})
+        self.root = f"/api/v1/projects/{member.project.slug}/"
+
+    def send(self, method, path, body=None, **query):
+        url = f"/api/v1{path}" if path.startswith("/") else self.root + path
+        more = {} if method == "get" else {"data": "" if body is None else body, "content_type": "application/json"}
+        return getattr(self.client, method)(url, query_params=query, **more)
+
+    def call(self, method, path, body=None, status=200, **query):
+        response = self.send(method, path, body, **query)
+        assert response.status_code == status, response.content
+        return response.json() if response.content else None
+
+    def get(self, path, status=200, **query):
+        return self.call("get", path, None, status, **query)
+
+    def post(self, path, body=None, status=200, **query):
+        return self.call("post", path, body, status, **query)
+
+    def refusal(self, method, path, body=None, status=400, **query):
+        return self.call(method, path, body, status, **query)["detail"]
+
+    def label(self, assignment, value, status=200, **more):
+        return self.post(f"/assignments/{assignment['assignment']}/label/", {"value": value, **more}, status)
+
+
+def slot_of(assignment, word):
+    return "first" if word in assignment["first"] else "second"
