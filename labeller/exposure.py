@@ -35,7 +35,7 @@ def concealed_from(member: Member) -> Q:
     if member.takes_items:
         in_its_round = {"annotator": me, "item": OuterRef("pk"), "round": OuterRef("round")}
         labelled = Exists(Label.objects.filter(**in_its_round))
-        declined = Exists(Assignment.objects.filter(**in_its_round, state=Assignment.State.DECLINED))
+        declined = Exists(Assignment.objects.filter(**in_its_round, case=None, state=Assignment.State.DECLINED))
         in_queue = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
         may_be_given |= in_queue & Q(~labelled, ~declined)
     return may_be_given & Q(~exposed_to(me))

@@ -132,8 +132,8 @@ class Migration(migrations.Migration):
                 ('failed_criteria', labeller.fields.AnyJSONField(default=list)),
                 ('note', labeller.fields.AnyTextField(blank=True)),
                 ('annotator', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.annotator')),
-                ('case', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.case')),
-                ('item', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.item')),
+                ('case', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.case')),
+                ('item', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.item')),
                 ('source_import', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='labels', to='labeller.import')),
             ],
         ),
@@ -196,7 +196,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='label',
             name='round',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.round'),
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='labeller.round'),
         ),
         migrations.AddField(
             model_name='item',
@@ -384,6 +384,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='annotator',
             constraint=models.UniqueConstraint(fields=('project', 'user'), name='one_annotator_an_account'),
+        ),
+        migrations.AddIndex(
+            model_name='label',
+            index=models.Index(fields=['item', 'annotator', 'round'], name='labels_of_an_item'),
+        ),
+        migrations.AddIndex(
+            model_name='label',
+            index=models.Index(condition=models.Q(('case__isnull', False)), fields=['case'], name='labels_of_a_case'),
         ),
         migrations.AddConstraint(
             model_name='label',

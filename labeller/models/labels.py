@@ -58,10 +58,10 @@ class Assignment(models.Model):
 class Label(models.Model):
     """A person's answer, in stored A/B terms. A change is a new row. One with a case was given in review."""
 
-    item = models.ForeignKey(Item, models.CASCADE, related_name="labels")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="labels", db_index=False)
     annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="labels")
-    round = models.ForeignKey(Round, models.CASCADE, related_name="labels")
-    case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="labels")
+    round = models.ForeignKey(Round, models.CASCADE, related_name="labels", db_index=False)
+    case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="labels", db_index=False)
     source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="labels")
     value = models.CharField(max_length=60)
     order = models.CharField(max_length=2, blank=True, help_text="Empty for an imported label.")
@@ -73,6 +73,12 @@ class Label(models.Model):
 
     class Meta:
         constraints = [models.CheckConstraint(condition=~Q(value=""), name="label_has_a_value")]
+        # SQLite has no statistics to go by. Given an index on the round, or on the null case, it would take that
+        # over the item's, and read most of the table for each item.
+        indexes = [
+            models.Index(fields=["item", "annotator", "round"], name="labels_of_an_item"),
+            models.Index(fields=["case"], condition=Q(case__isnull=False), name="labels_of_a_case"),
+        ]
 
 
 class Skip(models.Model):
