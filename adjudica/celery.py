@@ -20,7 +20,7 @@ def _configuration() -> dict[str, Any]:
         "max_retries": 0,
     }
     return {
-        "broker_url": url or "memory://",
+        "broker_url": url or "memory://localhost/",
         "broker_transport_options": redis if url else {"polling_interval": 0.05},
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,

@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 CHUNK_SECONDS = 20.0
 RENEW_SECONDS = 2.0
 POLL_SECONDS = 0.05
-# With many calls in flight, commits are spaced by this much, which leaves the write lock free for annotators.
-GATHER_SECONDS = 0.015
+# Commits are at least this far apart, which leaves the write lock free for annotators.
+GATHER_SECONDS = 0.005
 READ_AHEAD = 128
 # A run opens with a few calls, so that a wrong key, model or URL is found before a whole window has been sent.
 OPENING_CALLS, OPENING_SECONDS = 4, 1.0
@@ -91,7 +91,7 @@ class _Chunk:
         self.arrivals: SimpleQueue[Result] = SimpleQueue()
         self.results: list[Result] = []
         self.opened_at: float | None = None
-        self.renewed_at = self.read_at = float("-inf")
+        self.renewed_at = self.written_at = self.read_at = float("-inf")
 
     def work(self) -> None:
         failures = 0
@@ -112,18 +112,18 @@ class _Chunk:
             self.claiming = False
             if not closing.is_set():
                 self.hand_over()
-        if self.claiming:
-            self._read_ahead()
         renew = time.monotonic() - self.renewed_at > RENEW_SECONDS
         if self.results or renew or self._may_proceed():
             self._write(renew=renew)
-        if self.in_flight or (self.claiming and (self.ready or self.read_at > 0)):
+        if self.claiming and self._read_ahead():
+            return
+        if self.in_flight or self.claiming:
             self._wait()
 
-    def _read_ahead(self) -> None:
-        """Prepare calls before they are claimed, so that a freed place is filled at once."""
+    def _read_ahead(self) -> bool:
+        """Prepare calls before they are claimed, so that a freed place is filled at once. True if it found any."""
         if len(self.ready) >= READ_AHEAD // 2 or time.monotonic() - self.read_at < POLL_SECONDS:
-            return
+            return False
         ledger.release_expired(self.run.pk)
         due = self.run.calls.filter(Q(due_at=None) | Q(due_at__lte=timezone.now()), state=Call.State.PENDING)
         in_hand = [*self.in_flight, *(job.call.pk for job in self.ready), *(done.call.pk for done in self.results)]
@@ -135,11 +135,12 @@ class _Chunk:
         except Refusal as refusal:
             stop_run(run_id=self.run.pk, stop=Run.Stop.ERROR, reason=str(refusal))
             self.claiming = False
-            return
+            return False
         self.results += [redacted(call) for call in calls if call.item.redacted]
         self.results += [each for each in prepared if isinstance(each, Result)]
         self.ready += [each for each in prepared if isinstance(each, Job)]
         self.ready.sort(key=lambda job: job.call.attempts == 0)
+        return bool(calls)
 
     def _offer(self) -> list[Job]:
         opening = not self.answered and time.monotonic() - (self.opened_at or time.monotonic()) < OPENING_SECONDS
@@ -159,8 +160,8 @@ class _Chunk:
     def _write(self, *, renew: bool) -> None:
         held = self.in_flight if renew else ()
         entry = ledger.write(self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self._offer())
-        if renew:
-            self.renewed_at = time.monotonic()
+        self.written_at = time.monotonic()
+        self.renewed_at = self.written_at if renew else self.renewed_at
         self.results, self.ready = [], self.ready[entry.used :]
         self.claiming, self.answered = self.claiming and entry.ours, entry.answered
         for job in entry.claimed:
@@ -183,8 +184,7 @@ class _Chunk:
             self.results.append(self.arrivals.get(timeout=POLL_SECONDS))
         except Empty:
             return
-        if len(self.in_flight) > 2 * OPENING_CALLS:
-            time.sleep(GATHER_SECONDS)
+        time.sleep(max(0, self.written_at + GATHER_SECONDS - time.monotonic()))
         while not self.arrivals.empty():
             self.results.append(self.arrivals.get())
         self.in_flight -= {result.call.pk for result in self.results}
