@@ -47,7 +47,7 @@ def read_text(path: Path, suffix: str, limits: Limits, known: Known, encoding: s
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(SAMPLE_BYTES)
-        wide = sample.count(0) * 8 > len(sample) or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        wide = 0 in sample[:4] or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         # The first accented letter may be a long way in.
         while not wide and sample.isascii() and (more := file.read(SAMPLE_BYTES)):
             sample = more + file.readline(SAMPLE_BYTES)
