@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,7 +13,7 @@ from judging.runs.control import stop_run
 from labeller import gold
 from labeller.batches import batches
 from labeller.errors import Refusal
-from labeller.importing import staging
+from labeller.importing import staging, uploads
 from labeller.locking import locked
 from labeller.models import (
     Assignment,
@@ -66,7 +65,7 @@ def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
 def _discard_files(project: Project) -> None:
     for record in project.imports.all():
         if record.upload:
-            (settings.ADJUDICA_HOME / "uploads" / record.upload).unlink(missing_ok=True)
+            uploads.path_of(record).unlink(missing_ok=True)
         staging.clear(record.pk)
 
 
