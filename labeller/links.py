@@ -118,7 +118,7 @@ def _may_hand_over(user: User, by: User | None) -> bool:
 
 
 def first_page(member: Member) -> str:
-    return f"/p/{member.project.slug}/" + ("" if member.adjudicates else "label/")
+    return reverse("overview" if member.adjudicates else "label", args=[member.project.slug])
 
 
 def _member_of(link: SignInLink) -> Member | None:

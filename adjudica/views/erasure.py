@@ -45,7 +45,7 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
         try:
             erasure.redact_item(item=item, by=user_of(request).username, reason=form.cleaned_data["reason"])
             messages.success(request, "The item is redacted.")
-            return redirect(f"/p/{project.slug}/")
+            return redirect("overview", project.slug)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     copies = list(erasure.copies_of(item).values_list("pk", flat=True))

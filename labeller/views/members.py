@@ -1,5 +1,7 @@
 """A project's members: inviting them, and changing what they may do."""
 
+from urllib.parse import urlsplit
+
 from django import forms
 from django.contrib import messages
 from django.db import transaction
@@ -53,7 +55,8 @@ def _invite_all(request: HttpRequest, project: Project, names: list[str], role: 
             is_member = project.members.filter(user=user_named(name)).exists()
             invitation = links.invite(project=project, name=name, role=None if is_member else role, by=user_of(request))
             invitations[invitation.member.pk] = invitation
-    show_once(request, f"members:{project.pk}", [_link_to_copy(request, invitation) for invitation in invitations.values()])
+    to_copy = [_link_to_copy(request, invitation) for invitation in invitations.values()]
+    show_once(request, f"members:{project.pk}", to_copy)
 
 
 @never_cache
@@ -73,6 +76,7 @@ def members(request: HttpRequest, member: Member) -> HttpResponse:
         "members": listed,
         "roles": Role.choices,
         "others": project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0),
+        "local_only": urlsplit(links.absolute("/", request)).hostname in ("localhost", "127.0.0.1", "::1"),
         "secrets": take_secrets(request, f"members:{project.pk}"),
     }
     return render(request, "settings/members.html", context)

@@ -34,7 +34,7 @@ def new_project(request: HttpRequest) -> HttpResponse:
     form = NewProjectForm(request.POST or None)
     if form.is_valid():
         try:
-            return redirect(f"/p/{start_project(owner=user, **form.cleaned_data).slug}/")
+            return redirect("overview", start_project(owner=user, **form.cleaned_data).slug)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     return render(request, "projects/new.html", {"form": form, "starters": STARTERS})

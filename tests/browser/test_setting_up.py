@@ -27,7 +27,10 @@ def test_from_an_empty_site_to_an_invited_annotator(live_server, new_page):
     page.goto("/p/support-replies/settings/rubric/")
     page.get_by_role("button", name="Remove").first.click()
     page.get_by_role("button", name="Add a criterion").click()
-    page.keyboard.type("Brief\n\tNo padding.")
+    page.keyboard.type("Brief")
+    page.keyboard.press("Enter")
+    page.keyboard.press("Tab")
+    page.keyboard.type("No padding.")
     page.get_by_role("button", name="Save as version 2").click()
     expect(page.get_by_text("Saved as version 2.")).to_be_visible()
     assert current_rubric(Project.objects.get()).criterion_names == ["Supported", "Relevant", "Polite", "Brief"]

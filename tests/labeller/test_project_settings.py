@@ -134,7 +134,9 @@ def test_an_owner_cannot_reach_another_projects_people(owner):
     assert client_of(owner).get(f"{MEMBERS}names/{imported.pk}/").status_code == 404
 
 
-@pytest.mark.parametrize("unsafe", ["https://example.org/", "//example.org/", "/\\example.org", "sign-out", "/\r\n", ""])
+@pytest.mark.parametrize(
+    "unsafe", ["https://example.org/", "//example.org/", "/\\example.org", "sign-out", "/\r\n", ""]
+)
 def test_switching_labelling_returns_only_to_this_site(owner, unsafe):
     assert client_of(owner).post("/p/answers/set-labelling/", {"next": unsafe}).url == "/p/answers/"
 
