@@ -38,7 +38,7 @@ def default_rubric(scale: Scale) -> RubricText:
         instruction = "Does this answer pass?"
     else:
         instruction = "How good is this answer?" if scale.ordinal else "Which label fits this answer?"
-    return RubricText(instruction, "Judge whether the answer is correct and does what was asked.")
+    return RubricText(instruction, "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked.")
 
 
 def current_rubric(project: Project) -> Rubric:

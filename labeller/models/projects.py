@@ -59,6 +59,12 @@ class Rubric(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "version"], name="one_rubric_a_version")]
 
     @property
+    def gist(self) -> str:
+        """The guidelines' first line, where it is a short plain sentence that fits beside the question."""
+        line = self.guidelines.strip().partition("\n")[0].strip()
+        return line if len(line) <= 80 and line.endswith(".") and not set(line) & set("*_`#[") else ""
+
+    @property
     def criterion_names(self) -> list[str]:
         return [criterion["name"] for criterion in self.criteria]
 

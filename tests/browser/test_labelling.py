@@ -1,0 +1,147 @@
+import pytest
+from django.contrib.sessions.models import Session
+from playwright.sync_api import expect
+
+from labeller.models import Label, Skip
+from labeller.rubrics import RubricText
+from tests.builders import client_of, make_item, make_member, make_project
+
+STEP = "**/label/step/"
+
+
+@pytest.fixture
+def start(page_of):
+    def open_page(items=4, **project):
+        project = make_project(**project)
+        for _ in range(items):
+            make_item(project)
+        member = make_member(project, "annotator-1")
+        page = page_of(member)
+        page.goto("/p/answers/label/")
+        page.member = member
+        expect(page.locator("#rubric")).to_be_visible()
+        page.keyboard.press("1")
+        page.keyboard.press("Enter")
+        at(page, 0)
+        return page
+
+    return open_page
+
+
+def at(page, number):
+    expect(page.locator(".question .rendered")).to_have_text(f"Question {number}?")
+
+
+def stored(*fields):
+    return list(Label.objects.order_by("pk").values_list(*fields))
+
+
+def test_a_key_or_a_click_labels_and_advances_and_back_changes(start):
+    page = start()
+    page.locator(".answer", has_text="Banana 0").click()
+    at(page, 1)
+    page.keyboard.press("t")
+    at(page, 2)
+    expect(page.locator("#count")).to_have_text("2 of 4")
+    page.keyboard.press("u")
+    at(page, 1)
+    expect(page.locator(".dock .chosen")).to_contain_text("Tie")
+    page.keyboard.press("u")
+    at(page, 0)
+    expect(page.locator(".answer.chosen")).to_contain_text("Banana 0")
+    page.locator(".answer", has_text="Apple 0").click()
+    at(page, 2)
+    expect(page.locator("#count")).to_have_text("2 of 4")
+    assert stored("item__key", "value") == [("item-0", "B"), ("item-1", "tie"), ("item-0", "A")]
+
+
+def test_a_held_key_and_typing_a_note_label_nothing(start):
+    page = start()
+    page.keyboard.down("t")
+    at(page, 1)
+    for _ in range(5):
+        page.keyboard.down("t")
+    page.keyboard.up("t")
+    page.keyboard.press("n")
+    page.keyboard.type("1 is true, 2 is false")
+    page.reload()
+    expect(page.locator("#note")).to_have_value("1 is true, 2 is false")
+    page.keyboard.press("n")
+    page.keyboard.press("Enter")
+    page.keyboard.press("t")
+    at(page, 2)
+    assert stored("item__key", "note") == [("item-0", ""), ("item-1", "1 is true, 2 is false")]
+
+
+def test_skip_flag_and_the_end_of_the_queue(start):
+    page = start(items=2)
+    page.keyboard.press("s")
+    at(page, 1)
+    page.keyboard.press("f")
+    page.keyboard.type("Cut off")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("You skipped this earlier")).to_be_visible()
+    page.keyboard.press("2")
+    expect(page.get_by_text("Nothing is left for you to label")).to_be_visible()
+    assert list(Skip.objects.order_by("pk").values_list("flagged", "note")) == [(False, ""), (True, "Cut off")]
+
+
+def test_a_fail_asks_for_its_criteria(start):
+    criteria = [{"name": name, "description": ""} for name in ("True", "Polite")]
+    page = start(kind="single", rubric=RubricText("Fit to send?", criteria=criteria, reference="Rule **one**"))
+    expect(page.locator(".reference strong")).to_have_text("one")
+    page.keyboard.press("f")
+    expect(page.locator("#trouble")).to_contain_text("Tick what it fails on")
+    page.keyboard.press("2")
+    page.keyboard.press("f")
+    at(page, 1)
+    page.keyboard.press("p")
+    at(page, 2)
+    assert stored("value", "failed_criteria") == [("FAIL", ["Polite"]), ("PASS", [])]
+
+
+def test_a_numbered_scale_answers_to_its_own_digits_and_plain_text_stays_on(start):
+    page = start(kind="single", labels=["0", "1", "2"], ordinal=True)
+    page.keyboard.press("r")
+    page.keyboard.press("0")
+    expect(page.locator(".question .source")).to_have_text("Question 1?")
+    expect(page.locator(".question .rendered")).to_be_hidden()
+    assert stored("value") == [("0",)]
+
+
+@pytest.mark.parametrize("fault", ["dropped", "server error", "reply lost"])
+def test_a_failed_save_keeps_the_choice_on_screen_and_is_sent_again(start, fault):
+    page = start()
+
+    def fail(route):
+        if fault == "reply lost":
+            route.fetch()
+        route.fulfill(status=500, body="<h1>Oops</h1>") if fault == "server error" else route.abort()
+
+    page.route(STEP, fail)
+    page.keyboard.press("t")
+    expect(page.locator("#trouble")).to_contain_text("Not saved yet")
+    expect(page.locator(".dock .chosen")).to_contain_text("Tie")
+    at(page, 0)
+    page.unroute_all(behavior="wait")
+    at(page, 1)
+    expect(page.locator("#saving")).to_have_text("✓ Saved")
+    assert stored("value") == [("tie",)]
+
+
+def test_an_expired_sign_in_loses_nothing_even_if_the_tab_is_closed(start, live_server):
+    page = start()
+    Session.objects.all().delete()
+    page.keyboard.press("t")
+    expect(page.locator("#trouble")).to_contain_text("You are signed out")
+    at(page, 0)
+    context = page.context
+    page.close()
+    assert stored("value") == []
+    context.add_cookies(
+        [{"name": "sessionid", "value": client_of(page.member).session.session_key, "url": live_server.url}]
+    )
+    page = context.new_page()
+    page.goto("/p/answers/label/")
+    at(page, 1)
+    assert stored("item__key", "value") == [("item-0", "tie")]

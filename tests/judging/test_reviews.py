@@ -1,0 +1,120 @@
+import pytest
+
+from judging.audits import gold_audit
+from judging.judges import save_judge
+from judging.models import Call, Run
+from judging.reviews import open_review, pool_of
+from labeller.adjudication import rule, rule_directly
+from labeller.cases import open_cases
+from labeller.errors import Refusal
+from labeller.models import Case, Exposure, Label
+from labeller.review_queue import next_case
+from labeller.rubrics import current_rubric
+from tests.builders import answer, client_of, make_item, make_member, make_project
+
+pytestmark = pytest.mark.django_db
+
+
+def judged(project, verdicts, name="judge"):
+    """A finished run whose verdicts are given by item."""
+    version = save_judge(project=project, name=name, kind="recorded")
+    run = Run.objects.create(
+        project=project, version=version, rubric=current_rubric(project), gold_version=0, state="finished"
+    )
+    for item, verdict in verdicts.items():
+        Call.objects.create(run=run, item=item, state="done", outcome=verdict, reason=f"Said {verdict}")
+    return run
+
+
+@pytest.fixture
+def scene():
+    """Gold and judge agree on 20 PASS and 15 FAIL, and differ on 5 and 10: kappa 0.4."""
+    project = make_project(kind="single")
+    cells = [("PASS", "PASS")] * 20 + [("PASS", "FAIL")] * 5 + [("FAIL", "PASS")] * 10 + [("FAIL", "FAIL")] * 15
+    verdicts = {make_item(project, labels={"one": gold, "two": gold}): verdict for gold, verdict in cells}
+    return project, make_member(project, "owner", "owner"), judged(project, verdicts), verdicts
+
+
+def review_all(member, label_of):
+    while assignment := next_case(member=member):
+        value = label_of(assignment.item)
+        answer(member, assignment, value)
+        if open_cases(member.project).filter(pk=assignment.case_id).exists():
+            rule(member=member, case_id=assignment.case_id, outcome="corrected", value=value)
+
+
+def test_a_round_mixes_a_sample_of_disagreements_with_an_audit(scene):
+    project, owner, run, _ = scene
+    assert vars(pool_of(run)) == {"against_gold": 15, "unusable": 0, "agreements": 35}
+    review = open_review(run=run, by=owner.annotator, audit=7, disagreements=6, seed=1)
+    assert sorted((one["size"], one["sample"]) for one in review.strata) == [(5, 2), (10, 4), (15, 3), (20, 4)]
+    assert sorted(open_cases(project).values_list("reason", flat=True)) == ["audit"] * 7 + ["judge"] * 6
+    assert gold_audit(run).kappa_audited.undefined
+
+
+def test_a_reviewer_who_agrees_with_gold_gives_back_the_original_kappa(scene):
+    _, owner, run, _ = scene
+    open_review(run=run, audit=7, disagreements=6)
+    review_all(owner, lambda item: item.gold)
+    found = gold_audit(run)
+    assert found.kappa_audited.value == pytest.approx(0.4)
+    assert (found.corrections, found.audit.reviewers, found.audit.seen_before) == (0, ("owner",), 0)
+    assert Case.objects.filter(state="confirmed").count() == 7
+
+
+def test_only_blind_labels_enter_the_audited_kappa(scene):
+    _, owner, run, verdicts = scene
+    open_review(run=run, audit=6)
+    while assignment := next_case(member=owner):
+        answer(owner, assignment, assignment.item.gold)
+        if verdicts[assignment.item] != assignment.item.gold:
+            rule(member=owner, case_id=assignment.case_id, outcome="corrected", value=verdicts[assignment.item])
+    found = gold_audit(run)
+    assert found.kappa_audited.value == pytest.approx(0.4)
+    assert (found.corrections, found.prompted_by_this_judge) == (15, 15)
+    assert gold_audit(judged(run.project, verdicts, "other")).prompted_by_this_judge == 0
+    assert gold_audit(run, gold_version=run.reviews.get().gold_version).corrections == 0
+
+
+def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(scene):
+    _, owner, run, verdicts = scene
+    agreeing, differing = list(verdicts)[0], list(verdicts)[20]
+    for item in (agreeing, differing):
+        rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="Wrong number")
+    assert gold_audit(run).original == {differing.pk: "PASS"}
+
+
+def test_an_unfinished_run_cannot_be_reviewed(scene):
+    run = scene[2]
+    run.state = "running"
+    with pytest.raises(Refusal, match="finished evaluation"):
+        open_review(run=run)
+
+
+def test_triage_ranks_the_likeliest_label_errors_first_and_queues_them_in_that_order():
+    project = make_project(kind="single")
+    owner = make_member(project, "owner", "owner")
+    agreed = {"one": "PASS", "two": "PASS"}
+    plain, hasty, outvoted, fine = (make_item(project, labels=agreed, defect=defect) for defect in ("rude", "", "", ""))
+    split = make_item(project, labels=agreed | {"three": "FAIL"})
+    Label.objects.update(seconds=20)
+    Label.objects.filter(item=hasty, annotator__name="one").update(seconds=1)
+    run = judged(project, {plain: "FAIL", hasty: "FAIL", outvoted: "FAIL", split: "FAIL", fine: "PASS"})
+    judged(project, {outvoted: "FAIL", split: "FAIL"}, "other")
+    client, url = client_of(owner), f"/p/answers/review/triage/?run={run.pk}"
+
+    assert "rows" not in client.get("/p/answers/review/triage/").context
+    assert not Exposure.objects.exists()
+    ranked = [suspect for suspect, _ in client.get(url).context["rows"]]
+    assert [suspect.item_id for suspect in ranked] == [split.pk, outvoted.pk, hasty.pk, plain.pk]
+    assert ranked[0].reasons[1:] == ("2 judges agree against gold", "Annotators split 2 to 1")
+    assert ranked[2].reasons[1:] == ("Labelled in haste (1.0 s)",)
+    assert client.get(url + "&defect=rude").context["found"] == 1
+    assert client.get(url + "&direction=Gold FAIL, judge PASS").context["found"] == 0
+
+    client.post(url)
+    taken = []
+    review_all(owner, lambda item: taken.append(item) or "PASS")
+    assert taken == [split, outvoted, hasty, plain]
+    assert client.get(url).context["found"] == 0
+    assert gold_audit(run).audit is None
