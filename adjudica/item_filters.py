@@ -11,7 +11,7 @@ from labeller import gold, slices
 from labeller.errors import Refusal
 from labeller.exposure import annotated_by, concealed, concealed_from, visible
 from labeller.fields import storable
-from labeller.models import Annotator, Item, Member, Project, Round, Skip, Source
+from labeller.models import Annotator, Item, Label, Member, Project, Round, Skip, Source
 from labeller.ratings import counted_labels, labels_not_blind
 
 Query = Mapping[str, str]
@@ -159,6 +159,11 @@ def _round(project: Project, text: str) -> Round:
     return rounds[text]
 
 
+def _has(labels: QuerySet[Label]) -> Q:
+    """The count spares the look-up on unlabelled items."""
+    return Q(label_count__gt=0) & Q(Exists(labels))
+
+
 def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
     """These read the labels that count for agreement, so that each list matches the count that links to it."""
     if query.get("not_blind"):
@@ -169,22 +174,22 @@ def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
     round = _round(project, query["round"]) if query.get("round") else None
     labels = counted_labels(project, round=round).filter(item=OuterRef("pk"))
     if round:
-        yield Filter(("round",), f"Labelled in round {round.number}", Q(Exists(labels)))
+        yield Filter(("round",), f"Labelled in round {round.number}", _has(labels))
     if query.get("compared"):
-        yield Filter(("compared",), "Labelled blind by two or more", Q(Exists(labels[1:])))
+        yield Filter(("compared",), "Labelled blind by two or more", _has(labels[1:]))
     for who, what in (("annotator", "label"), ("other", "other_label")):
         name, text = query.get(who), query.get(what)
         if name and text:
             label = _label(project, text)
             theirs = labels.filter(annotator=_annotator(project, name), value=label)
-            yield Filter((who, what), f"{name} said {label}", Q(Exists(theirs)))
+            yield Filter((who, what), f"{name} said {label}", _has(theirs))
         elif name:
             annotator = _annotator(project, name)
-            any_label = annotated_by(annotator) if annotator.set_aside else Exists(labels.filter(annotator=annotator))
-            yield Filter((who,), f"Labelled by {name}", Q(any_label))
+            any_label = Q(annotated_by(annotator)) if annotator.set_aside else _has(labels.filter(annotator=annotator))
+            yield Filter((who,), f"Labelled by {name}", any_label)
         elif text:
             label = _label(project, text)
-            yield Filter((what,), f"Someone said {label}", Q(Exists(labels.filter(value=label))))
+            yield Filter((what,), f"Someone said {label}", _has(labels.filter(value=label)))
 
 
 def _by_run(project: Project, query: Query) -> Iterator[Filter]:

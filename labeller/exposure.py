@@ -37,7 +37,8 @@ def concealed_from(member: Member) -> Q:
         labelled = Exists(Label.objects.filter(**in_its_round))
         declined = Exists(Assignment.objects.filter(**in_its_round, case=None, state=Assignment.State.DECLINED))
         in_queue = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
-        may_be_given |= in_queue & Q(~labelled, ~declined)
+        # An untouched item has no round. Asking that first spares the look-ups on most rows of a long list.
+        may_be_given = (in_queue & (Q(round=None) | Q(~labelled, ~declined))) | may_be_given
     return may_be_given & Q(~exposed_to(me))
 
 

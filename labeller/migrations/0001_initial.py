@@ -405,6 +405,10 @@ class Migration(migrations.Migration):
             model_name='item',
             index=models.Index(fields=['digest'], name='item_by_content'),
         ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(condition=models.Q(('state', 'conflict')), fields=['project', 'state', 'id'], name='item_conflicts'),
+        ),
         migrations.AddConstraint(
             model_name='item',
             constraint=models.UniqueConstraint(fields=('project', 'key'), name='one_item_an_id'),

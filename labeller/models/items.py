@@ -65,6 +65,7 @@ class Item(models.Model):
         indexes = [
             models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
             models.Index(fields=["digest"], name="item_by_content"),
+            models.Index(fields=["project", "state", "id"], condition=Q(state="conflict"), name="item_conflicts"),
         ]
 
     @property
