@@ -58,6 +58,9 @@ def save_endpoint(
         raise Refusal(f"Concurrency is the number of calls at once: 1 to {MOST_CONCURRENCY}.")
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise Refusal(f"A call's time limit is more than 0 and at most {LONGEST_TIMEOUT} seconds.")
+    moved = urlsplit(base_url).netloc != urlsplit(endpoint.base_url).netloc
+    if moved and endpoint.sealed_key and key is None and not key_env:
+        raise Refusal("The stored key was given for another server. Paste the key for this one, or remove it.")
     if key is not None or key_env:
         endpoint.sealed_key = _cipher().encrypt(_checked_key(key).encode()).decode() if key else ""
     if base_url != endpoint.base_url:

@@ -99,8 +99,9 @@ def wait_for_run(run: "Run") -> "Progress":
         warn(note)
     if not progress.run.is_finished:
         warn(f"Run {run.pk} stopped at {progress.done:,} of {progress.total:,} calls. {progress.run.stop_reason}")
-    if not progress.complete:
-        warn("The run is incomplete. The same command carries on, and pays for no reply twice.")
+        warn("The same command carries on from there.")
+    elif progress.failed:
+        warn(f"Run it again{' without --fresh' if run.fresh else ''} to retry the failed calls. The rest are cached.")
     return progress
 
 

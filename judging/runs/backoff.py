@@ -13,11 +13,11 @@ from judging.runs.asking import conclude
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 30.0
 MOST_ATTEMPTS = 5
-MOST_ATTEMPTS_WHEN_LIMITED = 10
 # Rounds of failures in a row that stop a run. One that has had replies sits out a few minutes of outage.
 STRIKES_IF_NEVER_REACHED = 3
 STRIKES_IF_NEVER_ANSWERED = 5
 STRIKES_IN_AN_OUTAGE = 12
+STRIKES_IF_TOLD_WHEN = 60  # "Try again in a second" may go on until a limit per minute has passed.
 
 
 def succeed(run: Run, endpoint: Endpoint) -> None:
@@ -40,8 +40,8 @@ def fail(run: Run, endpoint: Endpoint, call: Call, failure: Failure, *, sent_at:
             run.strikes += 1
             return run.strikes >= STRIKES_IF_NEVER_ANSWERED
         return False
-    limited = failure.fault is Fault.RATE_LIMIT
-    if call.attempts >= (MOST_ATTEMPTS_WHEN_LIMITED if limited else MOST_ATTEMPTS):
+    limited = failure.fault is Fault.RATE_LIMIT  # That is no fault of the call's, so only the run's strikes bound it.
+    if call.attempts >= MOST_ATTEMPTS and not limited:
         conclude(call, FAILED)
     else:
         call.due_at = now + _wait(call.attempts, failure)
@@ -53,15 +53,17 @@ def fail(run: Run, endpoint: Endpoint, call: Call, failure: Failure, *, sent_at:
         endpoint.paused_until = now + _wait(run.strikes, failure)
     elif failure.retry_after:
         endpoint.paused_until = max(endpoint.paused_until or now, now + timedelta(seconds=failure.retry_after))
-    return run.strikes >= _most_strikes(run, failure.fault)
+    return run.strikes >= _most_strikes(run, failure)
 
 
-def _most_strikes(run: Run, fault: Fault) -> int:
-    if run.answered or fault is Fault.RATE_LIMIT:
+def _most_strikes(run: Run, failure: Failure) -> int:
+    if failure.fault is Fault.RATE_LIMIT:
+        return STRIKES_IF_TOLD_WHEN if 0 < (failure.retry_after or 0) < 10 else STRIKES_IN_AN_OUTAGE
+    if run.answered:
         return STRIKES_IN_AN_OUTAGE
-    return STRIKES_IF_NEVER_REACHED if fault is Fault.UNREACHABLE else STRIKES_IF_NEVER_ANSWERED
+    return STRIKES_IF_NEVER_REACHED if failure.fault is Fault.UNREACHABLE else STRIKES_IF_NEVER_ANSWERED
 
 
 def _wait(times: int, failure: Failure) -> timedelta:
-    own = min(FIRST_WAIT * 2 ** (times - 1), LONGEST_WAIT)
+    own = min(FIRST_WAIT * 2 ** min(times - 1, 20), LONGEST_WAIT)
     return timedelta(seconds=(failure.retry_after or own) * random.uniform(1, 1.25))

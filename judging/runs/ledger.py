@@ -105,8 +105,8 @@ def _claim(run: Run, endpoint: Endpoint, jobs: list[Job], now: datetime) -> tupl
     if not jobs:
         return [], 0
     rows = Call.objects.filter(pk__in=[job.call.pk for job in jobs], state=Call.State.PENDING)
-    # A call that another chunk has tried since this job was made is left to be read again.
-    untouched = set(rows.values_list("pk", "attempts"))
+    # A call that was redacted, or tried by another chunk, since this job was made is left to be read again.
+    untouched = set(rows.filter(item__redacted=False).values_list("pk", "attempts"))
     claimed = [job for job in jobs if (job.call.pk, job.call.attempts) in untouched]
     Call.objects.filter(pk__in=[job.call.pk for job in claimed]).update(state=Call.State.LEASED, due_at=now + LEASE)
     return claimed, len(jobs)

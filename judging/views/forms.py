@@ -85,7 +85,7 @@ class MockJudgeForm(JudgeForm):
 class ModelJudgeForm(JudgeForm):
     endpoint = _EndpointField(Endpoint.objects.order_by("name"), empty_label=None)
     model = forms.CharField(help_text="Its id, as the vendor spells it.")
-    prompt = forms.CharField(required=False, widget=forms.Textarea(attrs={"rows": 12, "class": "code"}))
+    prompt = forms.CharField(required=False, widget=forms.Textarea(attrs={"rows": 15, "class": "code"}))
     reason_first = forms.BooleanField(label="Ask for the reason before the verdict", required=False)
     per_criterion = forms.BooleanField(label="Also ask for a verdict on each criterion", required=False)
     reply_format = forms.ChoiceField(label="Reply to ask for", choices=JudgeVersion.ReplyFormat.choices)

@@ -15,7 +15,7 @@ from judging.models import Call, Exchange, Run
 from judging.parsers import INVALID_KINDS
 from judging.runs.control import resume_run, stop_run
 from judging.runs.progress import progress_of
-from judging.trials import start_trial
+from judging.trials import shown_by, start_trial
 from judging.views.forms import RunForm
 from labeller import exposure
 from labeller.access import project_page
@@ -45,12 +45,11 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         return render(request, "judging/progress.html", context) if found.is_running else HttpResponseClientRefresh()
     context["form"] = RunForm(initial={"cap": found.cap})
     if found.purpose == Run.Purpose.TRIAL and not found.is_running:
-        items = member.project.items.filter(pk__in=found.calls.values("item"))
-        shown = list(exposure.visible(member, items).values_list("pk", flat=True))
-        exposure.expose(member=member, item_ids=shown)
-        calls = found.calls.filter(item__in=shown).select_related("exchange", "item").order_by("item", "order")
-        context["calls"] = [_shown(call) for call in calls]
-        context["concealed"] = exposure.concealed(member, items).exists()
+        context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
+        if not context["concealed"]:
+            exposure.expose(member=member, item_ids=shown_by(found).values_list("pk", flat=True))
+            calls = found.calls.select_related("exchange", "item").order_by("item", "order")
+            context["calls"] = [_shown(call) for call in calls]
     return render(request, "judging/run.html", context)
 
 
@@ -93,7 +92,7 @@ def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
 @require_POST
 def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.runs, pk=run_id, purpose=Run.Purpose.TRIAL)
-    exposure.reveal(member=member, items=member.project.items.filter(pk__in=found.calls.values("item")))
+    exposure.reveal(member=member, items=shown_by(found))
     return redirect("run", member.project.slug, run_id)
 
 

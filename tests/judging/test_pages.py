@@ -57,6 +57,7 @@ def test_a_pasted_key_is_used_but_never_stored_or_shown_in_the_clear(project, ad
     kept = [*Endpoint.objects.values(), *run.calls.values(), *(administrator.get(url).text for url in pages)]
     assert KEY not in str(kept)
     assert "valid key" in kept[-1]
+    assert "another server" in submit(administrator, f"/endpoints/{endpoint.pk}/", base_url="http://127.0.0.1/v1").text
     submit(administrator, f"/endpoints/{endpoint.pk}/", forget_key=True)
     assert key_of(Endpoint.objects.get()) == ""
 

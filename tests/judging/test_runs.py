@@ -82,6 +82,16 @@ def test_passing_faults_are_retried(project, server):
     assert len(server.requests) == 16
 
 
+def test_a_long_rate_limit_fails_no_call_and_an_endless_one_stops_the_run(project, server):
+    limit = error(429, headers={"retry-after-ms": "1"})
+    version = model_judge(project, server, concurrency=1)
+    server.queue(*[limit] * 8)
+    assert outcomes(run_judge(version)) == RIGHT
+    server.script = lambda request: limit
+    run = run_judge(version, fresh=True)
+    assert ("limiting the rate" in run.stop_reason, set(outcomes(run))) == (True, {""})
+
+
 def test_a_rate_limit_pauses_the_whole_endpoint_and_narrows_its_window(project, server):
     server.queue(error(429, headers={"retry-after-ms": "300"}))
     run_judge(model_judge(project, server, concurrency=1))
