@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from adjudica.opinions import calls_on, labels_on, skips_on
-from judging.models import Call
+from judging.models import Call, Run
 from judging.parsers import INVALID_KINDS
 from labeller.adjudication import open_reveal
 from labeller.choices import choices, title_of
@@ -38,6 +38,10 @@ class Option:
     title: str
     key: str
     primary: bool = False
+
+
+def _judge_name(run: Run) -> str:
+    return run.version.judge.name + (" (simulated)" if run.version.simulated else "")
 
 
 class Reveal:
@@ -90,7 +94,7 @@ class Reveal:
         for run, outcomes in runs.items():
             if label in outcomes:
                 orders = "" if len(outcomes) == 1 else ", both orders" if len(set(outcomes)) == 1 else ", one order"
-                tags.append(Tag(run.version.judge.name + orders, "blue"))
+                tags.append(Tag(_judge_name(run) + orders, "blue"))
         return list(dict.fromkeys(tags))
 
     def _who(self, annotator: Annotator) -> str:
@@ -121,14 +125,13 @@ class Reveal:
         return Said(self._who(skip.assignment.annotator), "Flagged" if skip.flagged else "Skipped", skip.note, remarks)
 
     def _judge(self, call: Call) -> Said:
-        version = call.run.version
         remarks = [INVALID_KINDS[call.invalid_kind] + "."] if call.invalid_kind in INVALID_KINDS else []
         if failed := [name for name, verdict in (call.criteria or {}).items() if verdict == "FAIL"]:
             remarks.append(f"Failed on: {', '.join(failed)}.")
         if self.scale.is_pair:
             remarks.append(f"In this call, “A” (the first) was {self.title(reorder(A, call.order))}.")
-        who = version.judge.name + (" (simulated)" if version.simulated else "")
-        return Said(who, self.title(call.outcome), call.reason or call.reply[:2000] or call.error, remarks)
+        reason = call.reason or call.reply[:2000] or call.error
+        return Said(_judge_name(call.run), self.title(call.outcome), reason, remarks)
 
     @property
     def options(self) -> list[Option]:
@@ -142,5 +145,5 @@ class Reveal:
                 options.append(Option(f"corrected:{label}", title, "C" if label == mine else choice.key, label == mine))
         if gold:
             options.append(Option("stands", "Gold stands", "K", gold == mine))
-        options.sort(key=lambda option: (not option.primary, option.key != "K"))
+        options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
         return [*options, Option("unclear", "Rubric is unclear", "R"), Option("excluded", "Exclude item", "X")]

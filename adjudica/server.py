@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-from waitress import create_server
+from waitress.server import create_server
 
 from adjudica.worker import start_embedded
 from labeller.errors import Refusal

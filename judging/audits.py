@@ -30,7 +30,8 @@ class Audit:
 
     @property
     def small(self) -> bool:
-        return self.audited < min(MIN_AUDIT, sum(s["size"] for s in self.review.strata if s["gold"] == s["outcome"]))
+        agreements: int = sum(one["size"] for one in self.review.strata if one["gold"] == one["outcome"])
+        return self.audited < min(MIN_AUDIT, agreements)
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def with_finding(rulings: QuerySet[Ruling], finding: str) -> QuerySet[Ruling]:
 
 def findings(project: Project) -> list[Finding]:
     causes: dict[str, Counter[str]] = {key: Counter() for key in FINDINGS}
-    for ruling in standing_rulings(project).values():
-        causes[dict(ruling)["finding"]][ruling["cause"]] += 1
+    for finding, cause in standing_rulings(project).values_list(F("finding"), "cause"):
+        causes[finding][cause] += 1
     return [
         Finding(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
         for key, tags in causes.items()

@@ -11,6 +11,8 @@ from labeller.rounds import current_round, new_round
 from labeller.scale import Scale
 from labeller.settling import settle
 
+DEFAULT_GUIDELINES = "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked."
+
 
 @dataclass(frozen=True)
 class RubricText:
@@ -38,7 +40,7 @@ def default_rubric(scale: Scale) -> RubricText:
         instruction = "Does this answer pass?"
     else:
         instruction = "How good is this answer?" if scale.ordinal else "Which label fits this answer?"
-    return RubricText(instruction, "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked.")
+    return RubricText(instruction, DEFAULT_GUIDELINES)
 
 
 def current_rubric(project: Project) -> Rubric:

@@ -87,9 +87,10 @@ def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:
         for assignment in case.assignments.filter(annotator=member.annotator):
             put_off(member=member, assignment=assignment)
         return redirect("review-next", slug)
-    supersedes = case.rulings.filter(pk__in=[pk for pk in request.POST.getlist("supersedes") if pk.isdecimal()]).first()
-    said = {name: request.POST.get(name, "") for name in ("cause", "note")}
-    rule(member=member, case_id=case.pk, outcome=outcome, value=value, supersedes=supersedes and supersedes.pk, **said)
+    seen = request.POST.get("supersedes", "")
+    supersedes = int(seen) if seen.isdecimal() and len(seen) < 19 else None
+    cause, note = request.POST.get("cause", ""), request.POST.get("note", "")
+    rule(member=member, case_id=case.pk, outcome=outcome, value=value, cause=cause, note=note, supersedes=supersedes)
     if supersedes:
         messages.success(request, "Your ruling is saved. The one it supersedes stays in the history.")
         return redirect("case", slug, case.pk)

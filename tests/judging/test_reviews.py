@@ -78,7 +78,7 @@ def test_only_blind_labels_enter_the_audited_kappa(scene):
 
 def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(scene):
     _, owner, run, verdicts = scene
-    agreeing, differing = list(verdicts)[0], list(verdicts)[20]
+    agreeing, differing = list(verdicts)[19:21]
     for item in (agreeing, differing):
         rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="Wrong number")
     assert gold_audit(run).original == {differing.pk: "PASS"}
