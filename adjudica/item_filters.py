@@ -197,4 +197,5 @@ def _by_run(project: Project, query: Query) -> Iterator[Filter]:
         from judging.selection import CHOICES, select
 
         if selection := select(project, query):
-            yield Filter(("run", "gold_version", *CHOICES), selection.description, selection.filter)
+            mark = " (a simulated judge)" if selection.outcomes.run.version.simulated else ""
+            yield Filter(("run", "gold_version", *CHOICES), selection.description + mark, selection.filter)

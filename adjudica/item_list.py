@@ -16,6 +16,7 @@ from judging.models import Call
 from labeller.cases import open_cases
 from labeller.errors import Refusal
 from labeller.exposure import concealed_from, expose, reveal
+from labeller.fields import restored
 from labeller.models import Item, Label, Member, Round, Source
 from labeller.rubrics import relabel
 
@@ -144,7 +145,7 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
     items = Item.objects.annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
     rows = []
     for pk in page.item_ids:
-        text = items[pk].question
+        text = restored(items[pk].question)
         question = text[:EXCERPT] + "…" if len(text) > EXCERPT else text
         hidden_side = (items[pk], tuple(labels[pk].values()), tuple(verdicts[pk])) if pk in shown else ()
         rows.append(Row(pk, question, *hidden_side))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from labeller.item_links import items_url
 from labeller.models import Project, Round
-from labeller.ratings import as_ratings, counted_labels, labels_by_round, people_of
+from labeller.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
 from labeller.scale import PASS
 from labeller.slices import MOST_VALUES, slices_of
 from metrics.figure import Figure
@@ -39,7 +39,7 @@ def _part(title: str, ratings: Ratings, url: str) -> Part:
 
 def by_round(project: Project) -> list[Part]:
     rows = defaultdict(list)
-    for round_id, *row in labels_by_round(project).values_list("round", "item", "annotator", "value", "item__group"):
+    for round_id, *row in labels_by_round(project).values_list("round", "item", "annotator", "value", GROUP):
         rows[round_id].append(tuple(row))
     return [
         _part(
@@ -60,7 +60,7 @@ def by_criterion(project: Project) -> list[Part]:
     asked = {one.pk: one.rubric.criterion_names for one in project.rounds.select_related("rubric").order_by("-pk")}
     rows = defaultdict(list)
     labels = counted_labels(project) if any(asked.values()) else counted_labels(project).none()
-    columns = ("item", "annotator", "item__group", "round", "value", "failed_criteria")
+    columns = ("item", "annotator", GROUP, "round", "value", "failed_criteria")
     for item, annotator, group, round_id, value, failed in labels.values_list(*columns):
         if failed or value == PASS:
             for name in {*asked[round_id], *failed}:

@@ -6,7 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from labeller.models import Annotator, Project, Source
-from labeller.ratings import as_ratings, coded_scale, counted_labels
+from labeller.ratings import GROUP, as_ratings, coded_scale, counted_labels
 from labeller.scale import BA
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
@@ -75,7 +75,7 @@ def profiles(project: Project) -> list[Profile]:
     """One for each annotator with a label that counts. Only imported gold is used: any other may hold their vote."""
     from metrics.raters import annotator_agreements
 
-    columns = ("item", "annotator", "value", "item__group", "order", "seconds", "item__length_a", "item__length_b")
+    columns = ("item", "annotator", "value", GROUP, "order", "seconds", "item__length_a", "item__length_b")
     labels = [Given(*row) for row in counted_labels(project).order_by("item").values_list(*columns)]
     by_person: dict[int, list[Given]] = defaultdict(list)
     for label in labels:

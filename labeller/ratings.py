@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Least
 
 from labeller.models import Annotator, Item, Label, Project, Round
@@ -21,6 +22,9 @@ from metrics import codes
 if TYPE_CHECKING:
     from metrics.raters import Ceiling
     from metrics.ratings import Ratings
+
+# A label's group as stored. Groups are only compared, so unescaping each one would be wasted.
+GROUP = ExpressionWrapper(F("item__group"), TextField())
 
 
 @dataclass(frozen=True)
@@ -85,23 +89,23 @@ def people_of(project: Project, *, round: Round | None = None, items: QuerySet[I
     labels = counted_labels(project, round=round)
     if items is not None:
         labels = labels.filter(item__in=items.order_by().values("pk"))
-    rows = list(labels.values_list("item", "annotator", "value", "item__group"))
+    rows = list(labels.values_list("item", "annotator", "value", GROUP))
     ratings = as_ratings(rows, project.scale.labels, ordered=project.ordinal)
     present = set(ratings.annotator_ids.tolist())
     return People(ratings, {one.pk: one for one in project.annotators.order_by("pk") if one.pk in present})
 
 
-def as_ratings(rows: list[tuple[int, int, Any, str]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
+def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
     """From rows of item, annotator, one of `values`, and the item's group."""
     import numpy as np
 
     from metrics.ratings import Ratings
 
     def column(position: int, numbers: dict[Any, int] | None = None) -> Any:
-        cells = (row[position] for row in rows) if numbers is None else (numbers[row[position]] for row in rows)
-        return np.fromiter(cells, np.int64, len(rows))
+        cells = map(itemgetter(position), rows)
+        return np.fromiter(cells if numbers is None else map(numbers.__getitem__, cells), np.int64, len(rows))
 
     # Numbered in sorted order, so that seeded intervals do not depend on the order in which rows arrive.
-    groups = {group: number for number, group in enumerate(sorted({row[3] for row in rows}))}
+    groups = {group: number for number, group in enumerate(sorted(set(map(itemgetter(3), rows))))}
     coded = column(2, {value: code for code, value in enumerate(values)})
     return Ratings.from_labels(column(0), column(1), coded, codes.Scale(len(values), ordered), groups=column(3, groups))
