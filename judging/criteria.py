@@ -31,7 +31,8 @@ class Criteria:
         return np.where(known, np.where((broken & (self.said == FAILS)).any(axis=0), FAILS, PASSES), MISSING)
 
     def wrong_reason(self, outcomes: Outcomes) -> Mask:
-        return np.logical_and(outcomes.outcome == FAILS, self.on_the_reason == PASSES)
+        rows: Mask = (outcomes.outcome == FAILS) & (self.on_the_reason == PASSES)
+        return rows
 
 
 def planted_defects(outcomes: Outcomes) -> list[str]:

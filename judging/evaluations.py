@@ -1,5 +1,7 @@
 """Which items an evaluation covers, and which run speaks for a judge."""
 
+import re
+
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.models import Judge, Run
@@ -21,6 +23,14 @@ def evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
     """Full evaluations, newest first: those that cover `split`, or all but the hold-out's when none is named."""
     runs = project.runs.filter(purpose=Run.Purpose.EVALUATION).select_related("version__judge", "rubric")
     return (runs.exclude(split=HOLDOUT) if split is None else runs.filter(split__in=["", split])).order_by("-pk")
+
+
+def find_run(project: Project, run_id: str) -> Run:
+    runs = project.runs.select_related("version__judge", "rubric")
+    run = runs.filter(pk=run_id).first() if re.fullmatch(r"[0-9]{1,15}", run_id) else None
+    if run is None:
+        raise Refusal(f"There is no run {run_id!r} in {project.slug}. A report gives its run's id.")
+    return run
 
 
 def newest_evaluation(judge: Judge, split: str | None = None) -> Run:

@@ -72,9 +72,15 @@ class Outcomes:
         return self.scored & np.not_equal(self.outcome, self.gold)
 
     @property
+    def waiting(self) -> Mask:
+        """Where the outcome is still to come. One invalid reply settles it without the other."""
+        return self.pending & np.equal(self.outcome, codes.FAILED)
+
+    @property
     def one_order(self) -> Mask:
         """The pairs that were put to the judge in one order only."""
-        return np.logical_and(self.scale.is_pair, (self.ab == codes.MISSING) | (self.ba == codes.MISSING))
+        unasked: Mask = (self.ab == codes.MISSING) | (self.ba == codes.MISSING)
+        return unasked & self.scale.is_pair
 
     def word(self, code: int) -> str:
         """The label or outcome that a code stands for; empty for MISSING."""
@@ -87,12 +93,6 @@ class Outcomes:
         columns: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         kept: dict[str, Any] = {name: rows[keep] for name, rows in columns.items() if isinstance(rows, np.ndarray)}
         return replace(self, **kept)
-
-    def with_gold(self, values: Mapping[int, str]) -> "Outcomes":
-        """The same rows with other gold on these items (by primary key). An empty value means none."""
-        gold, changed = self.gold.copy(), self.among(values)
-        gold[changed] = encode(self.scale, (values[item] for item in self.items[changed].tolist()))
-        return replace(self, gold=gold)
 
     def outcome_on(self, items: Ints) -> Ints:
         """This run's outcomes laid out like another's `items`, MISSING where it has none."""
@@ -107,14 +107,23 @@ def plain_calls(run: Run) -> QuerySet[Call]:
     return run.calls.filter(repeat=0, variant="")
 
 
-def read_outcomes(run: Run, *, gold_version: int | None = None, split: str = "") -> Outcomes:
+def unresolved_among(outcomes: Outcomes) -> Mask:
+    """The annotators' conflicts that lack gold in this reading of it."""
+    disputed = outcomes.run.project.items.filter(state=Item.State.CONFLICT).values_list("pk", flat=True)
+    return outcomes.among(disputed) & (outcomes.gold < 0)
+
+
+def read_outcomes(
+    run: Run, *, gold_version: int | None = None, split: str = "", restored: Mapping[int, str] | None = None
+) -> Outcomes:
     """A run against current gold, or gold as of a version, on all its items or on one split's.
 
     Excluded and redacted items are left out, and so are the judge's worked examples, whose answers it was given.
+    `restored` gives some items, by primary key, the gold that they once had, even if they were excluded since.
     """
     project, scale = run.project, run.project.scale
     calls = list(plain_calls(run).values_list("item", "order", "outcome"))
-    rows = _item_rows(run, {call[0] for call in calls}, gold_version, split)
+    rows = _item_rows(run, {call[0] for call in calls}, gold_version, split, restored or {})
     item_ids, gold, groups, length_a, length_b = zip(*rows, strict=True) if rows else ((),) * 5
     row_of = {item: row for row, item in enumerate(item_ids)}
     calls = [call for call in calls if call[0] in row_of]
@@ -142,7 +151,7 @@ def read_outcomes(run: Run, *, gold_version: int | None = None, split: str = "")
 
 
 def _item_rows(
-    run: Run, judged: set[int], gold_version: int | None, split: str
+    run: Run, judged: set[int], gold_version: int | None, split: str, restored: Mapping[int, str]
 ) -> list[tuple[int, str, str, int, int]]:
     items = Item.objects.filter(project=run.project_id, redacted=False).order_by("pk")
     rows = (items.filter(split=split) if split else items).values_list(
@@ -156,6 +165,6 @@ def _item_rows(
     kept = []
     for pk, current, current_source, group, length_a, length_b in rows:
         gold, source = (current, current_source) if then is None else then.get(pk, ("", ""))
-        if pk in judged and source != Source.EXCLUDED:
-            kept.append((pk, gold, group, length_a, length_b))
+        if pk in judged and (source != Source.EXCLUDED or pk in restored):
+            kept.append((pk, restored.get(pk, gold), group, length_a, length_b))
     return kept

@@ -4,7 +4,6 @@
 that the report counted, so a list and its count cannot drift apart. It loads numpy: import it where it is needed.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -13,8 +12,9 @@ from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
 from judging.criteria import FAILS, planted_defects, read_criteria
-from judging.models import FAILED, INVALID, Run
-from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes
+from judging.evaluations import find_run
+from judging.models import FAILED, INVALID
+from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, unresolved_among
 from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
 from labeller.gold_versions import find_version
@@ -39,7 +39,7 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     """None when the query names no run. Parameters that are not ours are ignored, and a bad value is a Refusal."""
     if not query.get("run"):
         return None
-    run = _run(project, query["run"])
+    run = find_run(project, query["run"])
     version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
     outcomes = read_outcomes(run, gold_version=version)
     keep, phrases = np.ones(len(outcomes), dtype=bool), []
@@ -59,19 +59,6 @@ def among(item_ids: Ints) -> Q:
     return Q(pk__in=RawSQL(",".join(map(str, item_ids.astype(int).tolist())) or "NULL", ()))
 
 
-def _number(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,15}", text):
-        raise Refusal(f"This link should hold a whole number where it has {text!r}.")
-    return int(text)
-
-
-def _run(project: Project, text: str) -> Run:
-    run = project.runs.select_related("version__judge").filter(pk=_number(text)).first()
-    if run is None:
-        raise Refusal(f"This project has no run {text}.")
-    return run
-
-
 def _one_of(options: Mapping[str, Chosen], value: str) -> Chosen:
     if value not in options:
         raise Refusal(f"This link has {value!r} where it should have one of: {', '.join(options)}.")
@@ -82,15 +69,24 @@ def _outcome(outcomes: Outcomes, value: str) -> Chosen:
     options = {
         word: (outcomes.outcome == code, f"outcome {word}") for word, code in outcome_codes(outcomes.scale).items()
     }
-    unanswered = options[FAILED][0]
-    options[FAILED] = unanswered & ~outcomes.pending, "no reply"
-    return _one_of(options | {"pending": (unanswered & outcomes.pending, "not judged yet")}, value)
+    options[FAILED] = options[FAILED][0] & ~outcomes.waiting, "no reply"
+    return _one_of(options | {"pending": (outcomes.waiting, "not judged yet")}, value)
 
 
 def _truth(outcomes: Outcomes, value: str) -> Chosen:
     """Gold as the report read it, which for an earlier version is not the item's gold today."""
     labels = enumerate(outcomes.scale.labels)
     return _one_of({label: (outcomes.gold == code, f"gold {label}") for code, label in labels}, value)
+
+
+def _scored(outcomes: Outcomes, value: str) -> Chosen:
+    parsed = outcomes.scored & (outcomes.outcome != codes.INVALID)
+    options = {"1": (outcomes.scored, "has gold and a reply"), "parsed": (parsed, "has gold and a valid reply")}
+    return _one_of(options, value)
+
+
+def _unresolved(outcomes: Outcomes, _: str) -> Chosen:
+    return unresolved_among(outcomes), "annotators differ and there is no gold"
 
 
 def _trap(outcomes: Outcomes, value: str) -> Chosen:
@@ -117,6 +113,7 @@ def _both(outcomes: Outcomes, value: str) -> Chosen:
     ab, ba = outcomes.ab, outcomes.ba
     known = (ab >= 0) & (ba >= 0) & (outcomes.gold >= 0)
     options = {
+        "parsed": ((ab >= 0) & (ba >= 0), "a verdict in both orders"),
         "right": (known & (ab == ba) & ~outcomes.differs, "right in both orders"),
         "wrong": (known & (ab == ba) & outcomes.differs, "wrong in both orders"),
         "first": ((ab == codes.A) & (ba == codes.B), "chose the first slot in both orders"),
@@ -137,16 +134,25 @@ def _planted(outcomes: Outcomes, value: str) -> Chosen:
 
 
 def _beats(outcomes: Outcomes, value: str) -> Chosen:
-    other = read_outcomes(_run(outcomes.run.project, value), gold_version=outcomes.gold_version)
+    other = read_outcomes(find_run(outcomes.run.project, value), gold_version=outcomes.gold_version)
     theirs = other.outcome_on(outcomes.items)
     rows = outcomes.scored & ~outcomes.differs & answered(theirs) & (theirs != outcomes.gold)
     return rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong"
 
 
+def _shared(outcomes: Outcomes, value: str) -> Chosen:
+    """The items that a comparison of these runs was made on."""
+    rows = np.ones(len(outcomes), dtype=bool)
+    for run in {find_run(outcomes.run.project, number) for number in set(value.split(","))}:
+        rows &= answered(read_outcomes(run, gold_version=outcomes.gold_version).outcome_on(outcomes.items))
+    return rows, "judged by all the judges compared"
+
+
 CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "truth": _truth,
     "outcome": _outcome,
-    "scored": lambda outcomes, _: (outcomes.scored, "has gold and a reply"),
+    "scored": _scored,
+    "unresolved": _unresolved,
     "differs": lambda outcomes, _: (outcomes.differs, "differs from gold"),
     "flipped": lambda outcomes, _: (outcomes.outcome == codes.INCONSISTENT, "verdict changed with the order"),
     "both": _both,
@@ -154,4 +160,5 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "invalid": _invalid,
     "planted": _planted,
     "beats": _beats,
+    "shared": _shared,
 }

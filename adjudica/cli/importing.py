@@ -13,11 +13,11 @@ from adjudica.cli.terminal import print_json, say, warn
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _name_first(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def name_first(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     return _assignments(option, given, str.partition)
 
 
-def _name_last(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def name_last(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     return _assignments(option, given, str.rpartition)
 
 
@@ -36,10 +36,10 @@ def _assignments(
 
 
 map_option = click.option(
-    "--map", "roles", multiple=True, metavar="ROLE=COLUMN", callback=_name_first, help="The column that plays a role."
+    "--map", "roles", multiple=True, metavar="ROLE=COLUMN", callback=name_first, help="The column that plays a role."
 )
 value_option = click.option(
-    "--value", "values", multiple=True, metavar="FROM=TO", callback=_name_last, help="The label that a value means."
+    "--value", "values", multiple=True, metavar="FROM=TO", callback=name_last, help="The label that a value means."
 )
 sheet_option = click.option("--sheet", default="", help="The worksheet to read, if not the likeliest.")
 encoding_option = click.option("--encoding", default="", help="The text's encoding, if it is misread.")

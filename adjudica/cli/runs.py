@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adjudica.cli.reports import print_report
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import warn
 
@@ -59,13 +60,9 @@ def run(
         warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
     warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(started)
-    _print_report(progress.run, as_json)
+    print_report(progress.run, as_json)
     if not progress.complete:
         sys.exit(INCOMPLETE)
-
-
-def _print_report(run: "Run", as_json: bool) -> None:
-    warn(f"Run {run.pk} is {run.state}.")
 
 
 def wait_for_run(run: "Run") -> "Progress":

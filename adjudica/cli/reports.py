@@ -1,0 +1,246 @@
+"""The commands that read a judge's runs: report, compare and gate, and the gate's bars."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adjudica.cli.importing import json_option, name_first, name_last
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+from labeller.errors import Refusal
+
+if TYPE_CHECKING:
+    from judging.models import Run
+    from judging.report.layout import Card
+    from judging.report.scores import Scores
+
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+Command = Callable[..., None]
+
+project_argument = click.argument("project_name", metavar="PROJECT")
+split_option = click.option("--split", help="Score only the items of this split.")
+version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
+confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its bar.")
+junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's lines as JUnit XML.")
+markdown_option = click.option("--markdown", type=OUTPUT, help="Also write a Markdown summary.")
+
+
+def one_run(command: Command) -> Command:
+    """The options that choose a run and the gold to score it against, for `_scores`."""
+    judge = click.option("--judge", metavar="NAME", help="Use this judge's newest evaluation.")
+    run = click.option("--run", metavar="ID", help="Use this run instead.")
+    return project_argument(judge(run(split_option(version_option(command)))))
+
+
+@click.command()
+@one_run
+@click.option("--epsilon", type=float, default=0.2, show_default=True, help="The Alternative Annotator Test's margin.")
+@junit_option
+@markdown_option
+@json_option
+@on_site
+def report(epsilon: float, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
+    """Print a judge's report: its kappa beside the ceiling, its biases and its gate.
+
+    \b
+    Example:
+      adjudica report answers --judge correctness --gold-version launch
+    """
+    _print_report(_scores(**choice), as_json=as_json, epsilon=epsilon, junit=junit, markdown=markdown)
+
+
+def print_report(run: "Run", as_json: bool) -> None:
+    from judging.report.scores import Scores
+
+    _print_report(Scores(run), as_json=as_json)
+
+
+def _print_report(
+    scores: "Scores", *, as_json: bool, junit: Path | None = None, markdown: Path | None = None, **options: float
+) -> None:
+    from judging.report.as_json import report_json
+    from judging.report.build import build_report
+    from judging.report.cards import byline, cards_of
+    from judging.report.ci_files import junit_xml, markdown_summary
+    from judging.report.layout import unlinked
+
+    built = build_report(scores, **options)
+    title, cards = f"{scores.title}: gate {built.gate.verdict}", cards_of(built, unlinked)
+    opening = [byline(built), str(built.summary), built.simulated]
+    _write(junit, lambda: junit_xml([(scores, built.gate)]))
+    _write(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
+    _warn(built.warnings)
+    if as_json:
+        return print_json(report_json(built))
+    _print_cards(title, opening, cards)
+    for kind in built.invalid.kinds:
+        for example in kind.examples:
+            say(
+                f"Invalid reply ({kind.kind}) on {example['id']} {example['order']}".strip() + f": {example['reply']!r}"
+            )
+
+
+@click.command()
+@one_run
+@confident_option
+@junit_option
+@markdown_option
+@json_option
+@on_site
+def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
+    """Hold a judge to the project's bars.
+
+    It exits with 0 if the judge passes, 1 if it fails, 3 if that cannot be told, and 4 if the run is incomplete.
+
+    \b
+    Example:
+      adjudica gate answers --judge correctness --confident --junit gate.xml
+    """
+    from judging.gate import gate_of
+    from judging.report.as_json import gate_json, run_json
+    from judging.report.cards import gate_card
+    from judging.report.cautions import cautions, simulated_note
+    from judging.report.ci_files import junit_xml, markdown_summary
+    from judging.report.summary import summarise
+
+    scores = _scores(**choice)
+    result, warnings = gate_of(scores, confident=confident), cautions(scores)
+    title, summary = f"{scores.title}: gate {result.verdict}", str(summarise(scores, result))
+    opening, cards = [summary, simulated_note(scores)], [gate_card(result, f"Run {scores.run.pk}")]
+    _write(junit, lambda: junit_xml([(scores, result)]))
+    _write(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
+    _warn(warnings)
+    if as_json:
+        print_json({**run_json(scores), "summary": summary, "warnings": warnings, **gate_json(result)})
+    else:
+        _print_cards(title, opening, cards)
+    sys.exit(result.verdict.exit_code)
+
+
+@click.command()
+@project_argument
+@click.option("--run", "run_ids", metavar="ID", multiple=True, help="Compare these runs, not each judge's newest.")
+@split_option
+@version_option
+@click.option("--gate", "gated", is_flag=True, help="Exit as `gate` would for the judge that does worst.")
+@confident_option
+@junit_option
+@markdown_option
+@json_option
+@on_site
+def compare(
+    project_name: str,
+    run_ids: tuple[str, ...],
+    split: str | None,
+    gold_version: str | None,
+    gated: bool,
+    confident: bool,
+    junit: Path | None,
+    markdown: Path | None,
+    as_json: bool,
+) -> None:
+    """Set every judge side by side on the same items, with cost beside quality.
+
+    \b
+    Example:
+      adjudica compare answers --gate --markdown summary.md
+    """
+    from judging.evaluations import find_run
+    from judging.report.as_json import comparison_json
+    from judging.report.ci_files import junit_xml, markdown_summary
+    from judging.report.compare import compare_judges, comparison_cards
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    runs = [find_run(project, run_id) for run_id in dict.fromkeys(run_ids)]
+    found = compare_judges(project, runs=runs, gold_version=gold_version, split=split, confident=confident)
+    title, cards = f"The judges of {project.name}", comparison_cards(found, linked=False)
+    opening = [found.byline, found.summary, found.simulated]
+    _write(junit, lambda: junit_xml([(entry.scores, entry.gate) for entry in found.entries]))
+    _write(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
+    _warn(found.warnings)
+    if as_json:
+        print_json(comparison_json(found))
+    else:
+        _print_cards(title, opening, cards)
+    if gated:
+        sys.exit(found.verdict.exit_code)
+
+
+@click.command()
+@project_argument
+@click.option("--set", "values", multiple=True, metavar="BAR=VALUE", callback=name_first, help="A number, or off.")
+@click.option(
+    "--tie", "ties", multiple=True, metavar="DEFECT=CRITERION", callback=name_last, help="The criterion that it breaks."
+)
+@click.option("--reset", is_flag=True, help="Start from the default bars.")
+@json_option
+@on_site
+def bars(project_name: str, values: dict[str, str], ties: dict[str, str], reset: bool, as_json: bool) -> None:
+    """Show or change the bars that a project's judges must clear.
+
+    \b
+    Example:
+      adjudica bars answers --set kappa=0.7 --set trap_rate=20% --set flip_rate=off
+    """
+    from judging.bars import bars_for, bars_of, set_bars
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    if values or ties or reset:
+        set_bars(project=project, values=values, ties=ties, reset=reset)
+    stored = bars_of(project)
+    numbers = {bar: getattr(stored, bar.name) for bar in bars_for(project.scale)}
+    if as_json:
+        return print_json({"bars": {bar.name: value for bar, value in numbers.items()}, "ties": stored.ties})
+    print_table(["Bar", "Meaning", "Value"], [[bar.name, bar.title, bar.text(value)] for bar, value in numbers.items()])
+    if stored.ties:
+        print_table(["Defect", "Criterion"], stored.ties.items())
+
+
+def _scores(
+    project_name: str, judge: str | None, run: str | None, split: str | None, gold_version: str | None
+) -> "Scores":
+    from judging.evaluations import find_run, newest_evaluation
+    from judging.judges import find_judge
+    from judging.report.scores import Scores
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    if run is not None:
+        chosen = find_run(project, run)
+        if judge not in (None, chosen.version.judge.name):
+            raise Refusal(f"Run {chosen.pk} is a run of {chosen.version.judge.name!r}, not of {judge!r}.")
+    elif judge is not None:
+        chosen = newest_evaluation(find_judge(project, judge), split or None)
+    else:
+        raise Refusal("Name a judge with --judge NAME, or a run with --run ID.")
+    return Scores(chosen, gold_version=gold_version, split=split or "")
+
+
+def _write(path: Path | None, content: Callable[[], bytes]) -> None:
+    if path is None:
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content())
+    except OSError as error:
+        raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+
+
+def _print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> None:
+    say("\n".join([title, *filter(None, opening), ""]))
+    for card in cards:
+        say("\n".join([card.title.upper(), *card.lead]))
+        for table in card.flat_tables:
+            print_table(table.headings, ([cell.text for cell in row] for row in table.rows))
+        if card.notes or not card.flat_tables:
+            say("\n".join([*card.notes, ""]))

@@ -1,0 +1,13 @@
+"""A judge's report. Its modules load numpy, so import them inside the function that needs them.
+
+Measuring
+    scores      Scores: the figures that the gate reads, cheap enough for a list of judges
+    build       Report: the scores, the gate and all the rest, from `build_report(run)`
+    replies, record, preference, cautions    parts of a Report
+    compare     Comparison: every judge on the same items
+Showing
+    summary     the opening sentences
+    cards       a Report as cards, which the page and the terminal both draw (with bias_cards and fail_cards)
+    layout      what a card is made of; chart, the intervals beside the ceiling
+    as_json, ci_files    JSON; JUnit XML and Markdown
+"""

@@ -1,0 +1,149 @@
+"""The report of one run: the single source of the page, the terminal's text and the JSON."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judging.criteria import FAILS
+from judging.evaluations import evaluations
+from judging.gate import Gate, gate_of
+from judging.models import Run
+from judging.report.cautions import cautions, simulated_note
+from judging.report.preference import OwnAnswers, own_answers
+from judging.report.record import Record, record_of
+from judging.report.replies import InvalidReplies, invalid_replies
+from judging.report.scores import Scores, kappa_of
+from judging.report.summary import Summary, summarise
+from judging.selection import among
+from labeller.errors import Refusal
+from labeller.gold_versions import version_title
+from labeller.scale import AB, BA
+from labeller.slices import slices_of
+from metrics.alt_test import EPSILONS, AltTest, alt_test
+from metrics.detection import FailDetection, fail_detection
+from metrics.figure import Figure
+from metrics.kappa import agreement, kappa
+from metrics.samples import labels_needed
+
+DEFAULT_EPSILON = EPSILONS["experts"]
+TARGET_WIDTHS = (0.2, 0.1)
+# A smaller slice says nothing of the judge, and comes close to showing single items' verdicts.
+SMALLEST_SLICE = 5
+MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class SliceScore:
+    dimension: str
+    value: str
+    query: dict[str, str]
+    kappa: Figure
+    agreement: Figure
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The newest evaluation of an earlier version of the same judge."""
+
+    run: int
+    version: int
+    kappa: Figure
+
+
+@dataclass(frozen=True)
+class Report:
+    """`more_labels` maps a width of kappa's interval to the further items with gold that would reach it."""
+
+    scores: Scores
+    gate: Gate
+    summary: Summary
+    gold_title: str
+    simulated: str
+    warnings: list[str]
+    by_order: dict[str, Figure]
+    earlier: Earlier | None
+    epsilon: float
+    alt_test: AltTest | None
+    detection: FailDetection | None
+    by_criterion: dict[str, Figure]
+    wrong_reason: int | None
+    invalid: InvalidReplies
+    own_answers: OwnAnswers | None
+    slices: list[SliceScore]
+    more_labels: dict[float, int]
+    record: Record
+
+
+def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
+    """Call it outside any transaction: `build_report(Scores(run))`."""
+    if not 0 <= epsilon <= 1:
+        raise Refusal("Epsilon lies between 0 and 1: 0.2 for experts, 0.15 for skilled annotators, 0.1 for a crowd.")
+    rows, gate, own = scores.outcomes, gate_of(scores), own_answers(scores.outcomes)
+    pass_fail = scores.scale.is_pass_fail
+    per_criterion = pass_fail and bool(scores.criteria.names)
+    candidate = (
+        f"The judge is also a candidate: its family wrote answers here ({', '.join(own.models)})." if own else ""
+    )
+    return Report(
+        scores=scores,
+        gate=gate,
+        summary=summarise(scores, gate),
+        gold_title=version_title(scores.project, rows.gold_version),
+        simulated=simulated_note(scores),
+        warnings=cautions(scores) + ([candidate] if candidate else []),
+        by_order=_by_order(scores) if scores.scale.is_pair else {},
+        earlier=_earlier(scores),
+        epsilon=epsilon,
+        alt_test=alt_test(scores.people.ratings, rows.items, rows.outcome, epsilon=epsilon),
+        detection=fail_detection(rows.gold, rows.outcome, fail=FAILS) if pass_fail else None,
+        by_criterion=_by_criterion(scores) if per_criterion else {},
+        wrong_reason=int(scores.criteria.wrong_reason(rows).sum()) if per_criterion else None,
+        invalid=invalid_replies(rows),
+        own_answers=own,
+        slices=_slices(scores),
+        more_labels=_more_labels(scores.against.kappa),
+        record=record_of(scores.run),
+    )
+
+
+def _by_order(scores: Scores) -> dict[str, Figure]:
+    rows, figures = scores.outcomes, {}
+    for order, verdicts in ((AB, rows.ab), (BA, rows.ba)):
+        figure = kappa(rows.gold, verdicts, rows.coded, groups=rows.groups)
+        figures[order] = figure if figure.n else Figure.missing("No pair with gold was judged in this order.")
+    return figures
+
+
+def _earlier(scores: Scores) -> Earlier | None:
+    version = scores.run.version
+    runs = evaluations(scores.project, scores.split or None).filter(state=Run.State.FINISHED)
+    run = runs.filter(version__judge=version.judge, version__number__lt=version.number).first()
+    if run is None:
+        return None
+    before = Scores(run, gold_version=scores.asked_version, split=scores.split)
+    return Earlier(run.pk, run.version.number, kappa_of(before.outcomes))
+
+
+def _by_criterion(scores: Scores) -> dict[str, Figure]:
+    criteria, rows = scores.criteria, scores.outcomes
+    return {
+        name: kappa(expected, said, rows.coded, groups=rows.groups)
+        for name, expected, said in zip(criteria.names, criteria.expected, criteria.said, strict=True)
+    }
+
+
+def _slices(scores: Scores) -> list[SliceScore]:
+    """Weakest first, by agreement: a slice of nearly one label has a kappa near 0 however well the judge does."""
+    rows, found = scores.outcomes.where(scores.outcomes.scored), []
+    for one in slices_of(scores.project, scores.project.items.filter(among(rows.items))):
+        if len(one.item_ids) >= SMALLEST_SLICE:
+            part = rows.where(rows.among(one.item_ids))
+            lopsided = np.bincount(part.gold).max() > MOSTLY * len(part)
+            figure = Figure.missing("Gold is mostly one label.", len(part)) if lopsided else kappa_of(part)
+            found.append(SliceScore(one.dimension, one.value, one.query, figure, agreement(part.gold, part.outcome)))
+    return sorted(found, key=lambda one: (one.agreement.value or 0, one.kappa.value or 0))
+
+
+def _more_labels(figure: Figure) -> dict[float, int]:
+    needed = {width: labels_needed(figure, width) or 0 for width in TARGET_WIDTHS}
+    return {width: count - figure.n for width, count in needed.items() if count > figure.n}

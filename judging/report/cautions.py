@@ -1,0 +1,51 @@
+"""What a reader should know before trusting a run's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judging.judges import current_version
+from judging.outcomes import Outcomes
+from judging.report.scores import Scores
+from labeller.rubrics import current_rubric
+from labeller.wording import counted
+from metrics.samples import sample_warnings
+
+
+def simulated_note(scores: Scores) -> str:
+    """Empty when nothing behind the figures is simulated."""
+    judge = "This judge is simulated: it calls no model. " if scores.run.version.simulated else ""
+    return (judge + simulated_people(scores)).strip()
+
+
+def simulated_people(scores: Scores) -> str:
+    names = scores.people.simulated
+    return f"The labels of {', '.join(names)} are simulated: no person gave them." if names else ""
+
+
+def cautions(scores: Scores) -> list[str]:
+    return [*_out_of_date(scores), *_left_out(scores), *sample_cautions(scores.outcomes)]
+
+
+def sample_cautions(outcomes: Outcomes) -> list[str]:
+    rows = outcomes.where(outcomes.scored)
+    counts = np.bincount(rows.gold, minlength=rows.coded.size).tolist()
+    small = sample_warnings(counts, rows.scale.labels, groups=len(np.unique(rows.groups)), pairs=rows.scale.is_pair)
+    return [warning.message for warning in small]
+
+
+def _out_of_date(scores: Scores) -> Iterator[str]:
+    run = scores.run
+    if (newest := current_version(run.version.judge).number) != run.version.number:
+        yield f"This run measured version {run.version.number} of the judge, which is now at version {newest}."
+    if (newest := current_rubric(scores.project).version) != run.rubric.version:
+        yield f"This run used version {run.rubric.version} of the rubric, which is now at version {newest}."
+    if run.truncated_prompts:
+        yield f"The server seems to have cut {counted(run.truncated_prompts, 'prompt')} short."
+
+
+def _left_out(scores: Scores) -> Iterator[str]:
+    if (absent := scores.covered - len(scores.outcomes)) > 0:
+        yield f"This run lacks {absent:,} of the {counted(scores.covered, 'item')} that a new evaluation would cover."
+    if examples := len(scores.run.version.example_item_ids):
+        yield f"The figures leave out {counted(examples, 'item')} that the judge was given as worked examples."

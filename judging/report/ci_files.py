@@ -1,0 +1,61 @@
+"""A gate's result as files that a CI system shows: JUnit XML and a Markdown summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from judging.gate import Gate, Verdict
+from judging.report.layout import Card, Table
+from judging.report.scores import Scores
+from labeller.wording import figure_text
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
+
+
+def junit_xml(gates: Sequence[tuple[Scores, Gate]]) -> bytes:
+    """A suite for each judge and a case for each line. What keeps a judge from passing without failing is an error."""
+    root = Element("testsuites", name="adjudica")
+    for scores, gate in gates:
+        name = _printable(f"{scores.project.slug}.{scores.name}")
+        suite = SubElement(root, "testsuite", name=name + (" (simulated)" if scores.run.version.simulated else ""))
+        case = SubElement(suite, "testcase", classname=name, name="The run can be gated")
+        if gate.obstacles:
+            SubElement(case, "error", message=" ".join(obstacle.reason for obstacle in gate.obstacles))
+        SubElement(case, "system-out").text = f"Run {scores.run.pk}. {gate.kappa_note}"
+        for line in gate.lines:
+            case = SubElement(suite, "testcase", classname=name, name=_printable(line.title))
+            result = line.result(confident=gate.confident)
+            message = f"{result}: {figure_text(line.figure, line.style)}. The bar is {line.bar}."
+            tags = {None: "skipped", Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
+            if tag := tags.get(line.verdict(confident=gate.confident)):
+                SubElement(case, tag, message=message)
+            else:
+                SubElement(case, "system-out").text = message
+    for element in (*root, root):
+        for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            element.set(total, str(len(element.findall(f".//{tag}"))))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def markdown_summary(title: str, paragraphs: Iterable[str], cards: Iterable[Card]) -> bytes:
+    blocks = [f"## {_escaped(title)}", *(_escaped(text) for text in paragraphs if text)]
+    for card in cards:
+        blocks += [f"### {_escaped(card.title)}", *map(_escaped, card.lead)]
+        blocks += [*map(_markdown_table, card.flat_tables), *map(_escaped, card.notes)]
+    return ("\n\n".join(blocks) + "\n").encode()
+
+
+def _markdown_table(table: Table) -> str:
+    headings = table.headings or [""] * len(table.rows[0])
+    rows = [headings, ["---"] * len(headings), *([cell.text for cell in row] for row in table.rows)]
+    return "\n".join(f"| {' | '.join(map(_escaped, row))} |" for row in rows)
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _printable(text))
+
+
+def _printable(text: str) -> str:
+    """XML cannot hold control characters, and a line break would end a Markdown table."""
+    return "".join(character if character.isprintable() else " " for character in text)

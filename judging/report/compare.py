@@ -1,0 +1,195 @@
+"""Every judge on the same items: against the ceiling, against each other, and against what it costs."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from judging.costs import dollars
+from judging.evaluations import newest_evaluations
+from judging.gate import Gate, Verdict, gate_of, worst
+from judging.models import Run
+from judging.outcomes import Outcomes
+from judging.report.cautions import sample_cautions, simulated_people
+from judging.report.chart import interval_chart
+from judging.report.layout import Card, Cell, Table, count_cell, figure_cells, items_link, page_url, unlinked
+from judging.report.record import Record, record_of
+from judging.report.scores import Scores, kappa_of
+from labeller.errors import Refusal
+from labeller.gold_versions import version_title
+from labeller.models import Project
+from labeller.wording import counted, decimal, percent
+from metrics.difference import KappaDifference, kappa_difference
+from metrics.figure import Figure
+from metrics.kappa import agreement
+
+# Past this many judges, each is set against the best alone.
+MOST_FOR_ALL_PAIRS = 6
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`shared` holds the items that all the compared judges share. The gate is the one on the judge's whole run."""
+
+    scores: Scores
+    shared: Outcomes
+    kappa: Figure
+    agreement: Figure
+    gate: Gate
+    record: Record
+
+
+@dataclass(frozen=True)
+class Duel:
+    first: Entry
+    second: Entry
+    difference: KappaDifference
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`entries` are best first. An unfinished run has no figures here, so that it cannot shrink the shared items."""
+
+    entries: list[Entry]
+    duels: list[Duel]
+    items: int
+    ceiling: Figure
+    simulated: str
+    warnings: list[str]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(entry.gate.verdict for entry in self.entries)
+
+    @property
+    def byline(self) -> str:
+        scores = self.entries[0].scores
+        parts = [counted(len(self.entries), "judge"), f"{counted(self.items, scores.unit)} in common"]
+        return " · ".join([*parts, version_title(scores.project, scores.outcomes.gold_version)])
+
+    @property
+    def summary(self) -> str:
+        best = self.entries[0]
+        if not best.kappa.defined:
+            return f"The judges cannot be compared yet. {best.kappa.undefined}"
+        name, score = (
+            best.scores.title,
+            f"a kappa of {decimal(best.kappa.value)} on {counted(self.items, best.scores.unit)}",
+        )
+        rivals = [duel for duel in self.duels if duel.first is best]
+        if not rivals:
+            return f"{name} has {score}. Run another judge to compare it with."
+        level = [duel.second.scores.title for duel in rivals if not duel.difference.better]
+        lead = f"It is not clearly ahead of {', '.join(level)}." if level else "It is clearly ahead of every other."
+        return f"{name} agrees best with gold, with {score}. {lead}"
+
+
+def compare_judges(
+    project: Project,
+    *,
+    runs: list[Run] | None = None,
+    gold_version: str | None = None,
+    split: str | None = None,
+    confident: bool = False,
+) -> Comparison:
+    """These runs, or else each judge's newest evaluation."""
+    runs = runs or list(newest_evaluations(project, split))
+    if not runs:
+        raise Refusal("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
+    everyone = [Scores(run, gold_version=gold_version, split=split or "") for run in runs]
+    for scores in everyone[1:]:
+        if scores.split == everyone[0].split:
+            scores.people = everyone[0].people
+    gates = [gate_of(scores, confident=confident) for scores in everyone]
+    whole = [one for one, gate in zip(everyone, gates, strict=True) if gate.verdict != Verdict.INCOMPLETE]
+    scored = [one.outcomes.items[one.outcomes.scored] for one in whole]
+    shared = reduce(np.intersect1d, scored).tolist() if scored else []
+    entries = [_entry(scores, gate, shared) for scores, gate in zip(everyone, gates, strict=True)]
+    entries.sort(key=lambda entry: (not entry.kappa.defined, -(entry.kappa.value or 0), entry.scores.name))
+    best = entries[0]
+    ceiling, warnings = best.scores.people.ceiling.figure, sample_cautions(best.shared)
+    return Comparison(entries, _duels(entries), len(shared), ceiling, simulated_people(best.scores), warnings)
+
+
+def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Entry:
+    rows = scores.outcomes.where(scores.outcomes.among(shared))
+    kappa, same = kappa_of(rows), agreement(rows.gold, rows.outcome)
+    if gate.verdict == Verdict.INCOMPLETE:
+        kappa = same = Figure.missing("The run is incomplete.")
+    elif not shared:
+        kappa = same = Figure.missing("No item has gold and a reply from every judge.")
+    return Entry(scores, rows, kappa, same, gate, record_of(scores.run))
+
+
+def _duels(entries: list[Entry]) -> list[Duel]:
+    ranked = [entry for entry in entries if entry.kappa.defined]
+    duels = []
+    for index, first in enumerate(ranked if len(ranked) <= MOST_FOR_ALL_PAIRS else ranked[:1]):
+        rows = first.shared
+        for second in ranked[index + 1 :]:
+            found = kappa_difference(rows.gold, rows.outcome, second.shared.outcome, rows.coded, groups=rows.groups)
+            duels.append(Duel(first, second, found))
+    return duels
+
+
+def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
+    entries = comparison.entries
+    chart = interval_chart(
+        [(entry.scores.name, entry.kappa, True) for entry in entries],
+        ceiling=comparison.ceiling,
+        bar=entries[0].gate.lines[0].least,
+    )
+    note = "Each line is the 95% interval of a judge's kappa. The ceiling is how well your annotators agree."
+    cards = [Card("ceiling", "Beside the ceiling", chart=chart, notes=[note]), _quality_card(comparison, linked)]
+    return cards + ([_duels_card(comparison, linked)] if comparison.duels else [])
+
+
+def _quality_card(comparison: Comparison, linked: bool) -> Card:
+    def row(entry: Entry) -> list[Cell]:
+        scores, cost, verdict = entry.scores, entry.record.cost_per_thousand_items, entry.gate.verdict
+        url = page_url("report", scores) if linked else ""
+        missed = ", ".join(line.title for line in entry.gate.failures) if verdict == Verdict.FAILED else ""
+        return [
+            Cell(scores.title, url),
+            *figure_cells(entry.kappa),
+            Cell(percent(entry.agreement.value)),
+            Cell(percent(scores.counts.invalid_rate.value)),
+            Cell("–" if cost is None else dollars(cost)),
+            Cell(verdict.capitalize(), tone=verdict.tone),
+            Cell(missed or " ".join(obstacle.reason for obstacle in entry.gate.obstacles[:1]), quiet=True),
+        ]
+
+    headings = ("Judge", "Kappa", "95% interval", "Same as gold", "Invalid", "For 1,000 items", "Gate", "Held back by")
+    notes = [
+        f"Kappa and agreement are on the {counted(comparison.items, comparison.entries[0].scores.unit)} with gold and "
+        "a reply from every judge. The gate is on each judge's whole run. Cost is at its prices, without the cache."
+    ]
+    if favoured := [
+        entry.scores.name for entry in comparison.entries if entry.scores.corrections.prompted_by_this_judge
+    ]:
+        notes.append(f"Gold was corrected where these judges disagreed, which favours them: {', '.join(favoured)}.")
+    return Card("judges", "Quality and cost", tables=[Table(headings, list(map(row, comparison.entries)))], notes=notes)
+
+
+def _duels_card(comparison: Comparison, linked: bool) -> Card:
+    def wins(winner: Entry, loser: Entry, count: int) -> Cell:
+        link = items_link(winner.scores) if linked else unlinked
+        others = ",".join(str(entry.scores.run.pk) for entry in comparison.entries if entry.kappa.defined)
+        return count_cell(count, link({"beats": loser.scores.run.pk, "shared": others}))
+
+    def row(duel: Duel) -> list[Cell]:
+        found = duel.difference
+        return [
+            Cell(duel.first.scores.title),
+            Cell(duel.second.scores.title),
+            *figure_cells(found.figure, "signed"),
+            wins(duel.first, duel.second, len(found.fixed)),
+            wins(duel.second, duel.first, len(found.broken)),
+            Cell("First is better", tone="good") if found.better else Cell("Too close to call", tone="gold"),
+        ]
+
+    headings = ("First", "Second", "Difference", "95% interval", "Only first right", "Only second right", "Result")
+    note = "Setting two judges side by side on each item shows a real difference sooner than their two intervals do."
+    return Card(
+        "duels", "One against another", tables=[Table(headings, list(map(row, comparison.duels)))], notes=[note]
+    )

@@ -1,0 +1,122 @@
+"""What a card is made of. The page, the terminal and the Markdown summary each know how to draw these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from judging.report.chart import Chart
+from judging.report.scores import Scores
+from labeller.item_links import items_url
+from labeller.matrix import Matrix
+from labeller.wording import STYLES, counted, interval
+from metrics.figure import Figure
+
+LONGEST_FIGURE = 16
+
+# The parameters of `judging.selection` and of the items page. A link turns them into a URL, or off the site nothing.
+Query = Mapping[str, str | int]
+Link = Callable[[Query], str]
+
+
+def unlinked(query: Query) -> str:
+    return ""
+
+
+def _scope(scores: Scores) -> dict[str, str]:
+    version = "" if scores.asked_version is None else str(scores.asked_version)
+    return {name: value for name, value in (("gold_version", version), ("split", scores.split)) if value}
+
+
+def page_url(name: str, scores: Scores) -> str:
+    """One of a run's pages, for the same gold and split."""
+    return f"{reverse(name, args=[scores.project.slug, scores.run.pk])}?{urlencode(_scope(scores))}".removesuffix("?")
+
+
+def items_link(scores: Scores) -> Link:
+    return lambda query: items_url(scores.project, {"run": scores.run.pk, **_scope(scores), **query})
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`tone` makes it a tag of that colour."""
+
+    text: str
+    url: str = ""
+    quiet: bool = False
+    tone: str = ""
+
+    @property
+    def brief(self) -> bool:
+        """Short enough to be a figure or an interval, which should not break across lines."""
+        return len(self.text) <= LONGEST_FIGURE
+
+
+@dataclass(frozen=True)
+class Table:
+    """One with a `folded` title starts closed on the page."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    folded: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    """`lead` is its finding and `notes` explain the figures. On the page, `part` names the template that draws it."""
+
+    key: str
+    title: str
+    lead: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+    chart: Chart | None = None
+    matrix: Matrix | None = None
+    facts: Mapping[str, str] = field(default_factory=dict)
+    part: str = "judging/report/card.html"
+
+    @property
+    def flat_tables(self) -> list[Table]:
+        """All that it holds as tables, for where nothing can be drawn."""
+        tables = []
+        if self.chart:
+            tables.append(Table(("", "Kappa"), [[Cell(title), Cell(text)] for title, text in self.chart.as_text]))
+        if drawn := self.matrix:
+            headings = ["", *(f"{drawn.column_side} {column}" for column in drawn.columns)]
+            rows = [
+                [Cell(f"{drawn.row_side} {title}"), *(Cell(f"{cell.count:,}") for cell in cells)]
+                for title, cells in drawn.rows
+            ]
+            tables.append(Table(headings, rows))
+        if self.facts:
+            tables.append(Table((), [[Cell(name), Cell(text)] for name, text in self.facts.items()]))
+        return [*tables, *self.tables]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One of the large figures under a report's summary. `note` follows its interval, and links to `url`."""
+
+    title: str
+    figure: Figure
+    style: str
+    note: str
+    url: str = ""
+    tone: str = ""
+
+
+FIGURE_HEADINGS = ("Figure", "Value", "95% interval", "Out of")
+
+
+def figure_cells(figure: Figure, style: str = "decimal") -> list[Cell]:
+    return [Cell(STYLES[style](figure.value)), Cell(interval(figure, style), quiet=True)]
+
+
+def figure_row(title: str, figure: Figure, style: str, unit: str, url: str = "") -> list[Cell]:
+    count = count_cell(figure.n, url, unit) if figure.n else Cell("")
+    return [Cell(title), *figure_cells(figure, style), count]
+
+
+def count_cell(count: int, url: str, unit: str = "") -> Cell:
+    return Cell(counted(count, unit) if unit else f"{count:,}", url if count else "")

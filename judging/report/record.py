@@ -1,0 +1,88 @@
+"""The record of a run: what was asked of which model, when, and what it cost."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Avg, Count, Q, Sum
+
+from judging.costs import Prices
+from judging.models import Call, Exchange, Run
+
+
+@dataclass(frozen=True)
+class Record:
+    """`cost` is what was paid, and `full_cost` what the same calls come to without the cache. Null is unknown."""
+
+    kind: str
+    model: str
+    reported_models: list[str]
+    judge_version: int
+    rubric_version: int
+    own_prompt: bool
+    parser: str
+    parameters: dict[str, Any]
+    started_at: datetime
+    seconds: float | None
+    calls: int
+    cached_calls: int
+    calls_without_usage: int
+    input_tokens: int | None
+    output_tokens: int | None
+    mean_latency: float | None
+    prices: Prices | None
+    cost: float | None
+    full_cost: float | None
+    cost_per_thousand_items: float | None
+
+
+def record_of(run: Run) -> Record:
+    version, done = run.version, run.calls.filter(state=Call.State.DONE)
+    sums = done.aggregate(
+        calls=Count("pk"),
+        items=Count("item", distinct=True, filter=Q(input_tokens__isnull=False)),
+        from_cache=Count("pk", filter=Q(cached=True)),
+        unmetered=Count("pk", filter=Q(input_tokens=None)),
+        read=Sum("input_tokens"),
+        written=Sum("output_tokens"),
+        reread=Sum("cached_tokens"),
+        paid=Sum("cost"),
+        wait=Avg("latency"),
+    )
+    full_cost = None
+    if version.prices and sums["read"] is not None:
+        full_cost = version.prices.cost(
+            input_tokens=sums["read"], output_tokens=sums["written"] or 0, cached_tokens=sums["reread"]
+        )
+    return Record(
+        kind=version.kind,
+        model=version.model,
+        reported_models=sorted(done.exclude(reported_model="").values_list("reported_model", flat=True).distinct()),
+        judge_version=version.number,
+        rubric_version=run.rubric.version,
+        own_prompt=bool(version.prompt),
+        parser=version.parser,
+        parameters=_parameters(run),
+        started_at=run.created_at,
+        seconds=(run.finished_at - run.created_at).total_seconds() if run.finished_at else None,
+        calls=sums["calls"],
+        cached_calls=sums["from_cache"],
+        calls_without_usage=sums["unmetered"],
+        input_tokens=sums["read"],
+        output_tokens=sums["written"],
+        mean_latency=sums["wait"],
+        prices=version.prices,
+        cost=sums["paid"] if version.prices else None,
+        full_cost=full_cost,
+        cost_per_thousand_items=None if full_cost is None else 1000 * full_cost / sums["items"],
+    )
+
+
+def _parameters(run: Run) -> dict[str, Any]:
+    """Those of the last request that got a reply, since a model may refuse what the judge's settings ask for."""
+    if run.version.simulated:
+        return dict(run.version.options)
+    answered = Exchange.objects.filter(call__run=run).exclude(key="").order_by("-call")
+    request = answered.values_list("request", flat=True).first() or {}
+    sent = {name: value for name, value in request.items() if name not in ("model", "messages")}
+    return sent | ({"response_format": sent["response_format"].get("type")} if "response_format" in sent else {})

@@ -1,0 +1,77 @@
+"""A run's invalid replies: their kinds, their raw text, and whether the lenient parser would read them."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from judging.models import INVALID, Call, JudgeVersion
+from judging.outcomes import Outcomes, plain_calls
+from judging.parsers import INVALID_KINDS, read_reply
+from judging.prompts import contract_of
+from judging.selection import among
+from metrics import codes
+
+EXAMPLES = 3
+LONGEST_EXAMPLE = 500
+MOST_REREAD = 500
+
+
+@dataclass(frozen=True)
+class InvalidKind:
+    """`examples` is raw text about single items: a page shows it only through `labeller.exposure`."""
+
+    kind: str
+    meaning: str
+    calls: int
+    items: int
+    examples: list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class InvalidReplies:
+    """Of the `reread` replies that were tried with the lenient parser, it read `rescued`."""
+
+    kinds: list[InvalidKind]
+    reread: int
+    rescued: int
+
+
+def invalid_calls(outcomes: Outcomes) -> QuerySet[Call]:
+    items = outcomes.run.project.items.filter(among(outcomes.items[outcomes.outcome == codes.INVALID]))
+    return plain_calls(outcomes.run).filter(outcome=INVALID, item__in=items).order_by("item", "order")
+
+
+def invalid_replies(outcomes: Outcomes) -> InvalidReplies:
+    calls = invalid_calls(outcomes)
+    found: dict[str, list[tuple[int, int]]] = {}
+    for kind, pk, item in calls.values_list("invalid_kind", "pk", "item"):
+        found.setdefault(kind, []).append((pk, item))
+    first = [pk for rows in found.values() for pk, _ in rows[:EXAMPLES]]
+    texts = list(calls.filter(pk__in=first).values_list("invalid_kind", "item__key", "order", "reply"))
+    kinds = [
+        InvalidKind(
+            kind,
+            INVALID_KINDS.get(kind, "The reply could not be read"),
+            calls=len(rows),
+            items=len({item for _, item in rows}),
+            examples=[
+                {"id": key, "order": order, "reply": reply[:LONGEST_EXAMPLE]}
+                for its_kind, key, order, reply in texts
+                if its_kind == kind
+            ],
+        )
+        for kind, rows in sorted(found.items(), key=lambda entry: -len(entry[1]))
+    ]
+    return InvalidReplies(kinds, *_lenient_rescue(outcomes, calls))
+
+
+def _lenient_rescue(outcomes: Outcomes, calls: QuerySet[Call]) -> tuple[int, int]:
+    version = outcomes.run.version
+    if version.kind != JudgeVersion.Kind.MODEL or version.parser != JudgeVersion.Parser.STRICT:
+        return 0, 0
+    contract = contract_of(version, outcomes.run.rubric, outcomes.scale)
+    readings = [
+        read_reply(reply, contract, parser=JudgeVersion.Parser.LENIENT, ending=ending or "")
+        for reply, ending in calls.values_list("reply", "exchange__ending")[:MOST_REREAD]
+    ]
+    return len(readings), sum(bool(reading.label) for reading in readings)

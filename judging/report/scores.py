@@ -1,0 +1,130 @@
+"""A run's main figures: all that the gate needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from judging.audits import Audit, gold_audit
+from judging.criteria import FAILS, Criteria, planted_defects, read_criteria
+from judging.evaluations import covered_items
+from judging.models import Run
+from judging.outcomes import Outcomes, read_outcomes, unresolved_among
+from labeller import gold
+from labeller.errors import Refusal
+from labeller.gold_versions import find_version
+from labeller.ratings import People, people_of
+from metrics.detection import DefectRecall, defect_recall
+from metrics.figure import Figure
+from metrics.gap import CeilingGap, ceiling_gap
+from metrics.kappa import kappa
+from metrics.length import LengthBias, length_bias
+from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
+from metrics.position import PositionBias, position_bias
+
+PART_OF_THE_RUN = "The audit sampled the whole run, so it says nothing of one split."
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """What reviewing judges' disagreements has done to gold, and the two kappas that it cannot flatter."""
+
+    original: Figure
+    audited: Figure
+    prompted: int
+    prompted_by_this_judge: int
+    audit: Audit | None
+
+
+class Scores:
+    """A run against current gold or one version of it. Each figure is computed when it is first read."""
+
+    def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
+        self.run, self.project, self.scale = run, run.project, run.project.scale
+        self.split = split or run.split
+        version = find_version(self.project, gold_version)
+        self.asked_version = None if version == self.project.gold_version else version
+        self.outcomes = read_outcomes(run, gold_version=self.asked_version, split=self.split)
+        if split and not len(self.outcomes):
+            raise Refusal(f"Run {run.pk} has no items in a split named {split!r}.")
+
+    @property
+    def title(self) -> str:
+        version = self.run.version
+        return f"{self.name} v{version.number}" + (" (simulated)" if version.simulated else "")
+
+    @property
+    def name(self) -> str:
+        return self.run.version.judge.name
+
+    @property
+    def unit(self) -> str:
+        return "pair" if self.scale.is_pair else "item"
+
+    @cached_property
+    def against(self) -> AgainstGold:
+        rows = self.outcomes
+        return against_gold(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+
+    @cached_property
+    def counts(self) -> OutcomeCounts:
+        return count_outcomes(self.outcomes.outcome[~self.outcomes.waiting], self.outcomes.coded)
+
+    @property
+    def pending(self) -> int:
+        return int(self.outcomes.waiting.sum())
+
+    @cached_property
+    def covered(self) -> int:
+        """The items that an evaluation started now would judge."""
+        return covered_items(self.project, self.split).exclude(pk__in=self.run.version.example_item_ids).count()
+
+    @cached_property
+    def unresolved(self) -> int:
+        if self.asked_version is None:
+            conflicts = gold.unresolved(self.project)
+            return (conflicts.filter(split=self.split) if self.split else conflicts).count()
+        return int(unresolved_among(self.outcomes).sum())
+
+    @cached_property
+    def people(self) -> People:
+        return people_of(self.project, items=self.project.items.filter(split=self.split) if self.split else None)
+
+    @cached_property
+    def gap(self) -> CeilingGap:
+        return ceiling_gap(self.people.ratings, self.outcomes.items, self.outcomes.outcome)
+
+    @cached_property
+    def position(self) -> PositionBias:
+        return position_bias(self.outcomes.gold, self.outcomes.ab, self.outcomes.ba)
+
+    @cached_property
+    def length(self) -> LengthBias:
+        rows = self.outcomes
+        return length_bias(rows.gold, rows.length_a, rows.length_b, rows.ab, rows.ba)
+
+    @cached_property
+    def planted(self) -> list[str]:
+        return planted_defects(self.outcomes)
+
+    @cached_property
+    def criteria(self) -> Criteria:
+        return read_criteria(self.outcomes, self.planted)
+
+    @cached_property
+    def defects(self) -> dict[str, DefectRecall]:
+        reasons = self.criteria.on_the_reason if self.criteria.names else None
+        return defect_recall(self.planted, self.outcomes.outcome, fail=FAILS, criterion_verdicts=reasons)
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        found, original = gold_audit(self.run, gold_version=self.asked_version), self.against.kappa
+        if found.original:
+            rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=found.original)
+            original = kappa_of(rows)
+        audit, audited = found.audit, found.kappa_audited
+        if audit and self.split != self.run.split:
+            audit, audited = None, Figure.missing(PART_OF_THE_RUN)
+        return Corrections(original, audited, found.corrections, found.prompted_by_this_judge, audit)
+
+
+def kappa_of(rows: Outcomes) -> Figure:
+    return kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)

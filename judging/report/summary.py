@@ -1,0 +1,104 @@
+"""A report's opening: whether the judge can be used, and its worst flaw."""
+
+from dataclasses import dataclass
+
+from judging.gate import Gate, Line, Verdict
+from judging.report.scores import Scores
+from labeller.wording import decimal, percent
+from metrics.samples import MIN_ITEMS
+
+SIGNIFICANT = 0.05
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`flaw` is the part to stress, between `opening` and `evidence`."""
+
+    opening: str
+    flaw: str = ""
+    evidence: str = ""
+
+    def __str__(self) -> str:
+        return self.opening + self.flaw + self.evidence
+
+
+def favours_a_slot(scores: Scores) -> bool:
+    return scores.position.p_value is not None and scores.position.p_value < SIGNIFICANT
+
+
+def length_leaning(scores: Scores) -> str:
+    """Which answer it favours, longer or shorter, if the interval of the length bias leaves out 0."""
+    bias = scores.length.bias
+    return "longer" if (bias.low or 0) > 0 else "shorter" if (bias.high or 0) < 0 else ""
+
+
+def summarise(scores: Scores, gate: Gate) -> Summary:
+    judge = "this simulated judge" if scores.run.version.simulated else "this judge"
+    if gate.verdict == Verdict.PASSED:
+        return Summary(_passing(scores, gate, judge))
+    if gate.verdict != Verdict.FAILED:
+        reason = gate.obstacles[0].reason if gate.obstacles else "An interval straddles its bar."
+        return Summary(f"It is too early to say whether {judge} can be used. {reason}")
+    people = {
+        "worse than a person": " and is worse than a person",
+        "as good as a person": ", though it agrees with your annotators as well as they do with each other",
+    }.get(scores.gap.reading, "")
+    flaw, evidence = _flaw(scores, _worst_line(scores, gate))
+    opening = f"{judge.capitalize()} is not ready to use: it fails the gate{people}. Its worst flaw is that "
+    return Summary(opening, flaw, f", {evidence}.")
+
+
+def _passing(scores: Scores, gate: Gate, judge: str) -> str:
+    people = {
+        "worse than a person": ", though it is still worse than a person",
+        "as good as a person": " and is as good as a person",
+    }.get(scores.gap.reading, f" with a kappa of {gate.lines[0].value}")
+    opening = f"{judge.capitalize()} can be used: it passes the gate{people}."
+    if gate.optimistic:
+        return f"{opening} That kappa is optimistic, since gold was corrected where this judge disagreed."
+    if scores.against.kappa.n < MIN_ITEMS:
+        return f"{opening} With only {scores.against.kappa.n} {scores.unit}s scored, that is a smoke test."
+    if close := [line.title[0].lower() + line.title[1:] for line in gate.lines if line.close]:
+        return f"{opening} Too close to call: {', '.join(close)}."
+    return f"{opening} Every bar is cleared with room to spare."
+
+
+def _worst_line(scores: Scores, gate: Gate) -> Line:
+    """A named flaw comes before low agreement, which is its symptom. Among those, the furthest past its bar."""
+    failed = {line.name for line in gate.failures}
+
+    def badness(line: Line) -> tuple[bool, float]:
+        symptom = (
+            line.name in ("kappa", "ceiling_gap")
+            or (line.name == "flip_rate" and "first_slot" in failed and favours_a_slot(scores))
+            or (line.name == "first_slot" and not favours_a_slot(scores))
+            or (line.name == "trap_rate" and length_leaning(scores) != "longer")
+        )
+        value = line.figure.value or 0.0
+        room = line.least if value < line.least else 1 - line.most
+        share = line.beyond(value) / (abs(room) or 1)
+        return not symptom, share + (line.name == "kappa")
+
+    return max(gate.failures, key=badness)
+
+
+def _flaw(scores: Scores, line: Line) -> tuple[str, str]:
+    value = line.figure.value or 0.0
+    match line.name:
+        case "first_slot":
+            slot, share = ("first", value) if value > 0.5 else ("second", 1 - value)
+            return f"it favours the answer shown {slot}", f"picking that position {percent(share)} of the time"
+        case "flip_rate":
+            return "its verdict depends on the order", f"changing on {line.value} of pairs when the answers swap places"
+        case "trap_rate":
+            flaw = "it favours the longer answer" if length_leaning(scores) == "longer" else "it errs on short answers"
+            return flaw, f"picking the longer one {line.value} of the time when the shorter is right"
+        case "defect_recall":
+            return f"it misses the defect “{line.subject}”", f"catching {line.value} of those planted"
+        case "invalid_rate":
+            return "its replies cannot be read", f"being invalid on {line.value} of {scores.unit}s"
+        case "kappa":
+            return "it is wrong too often", f"with a kappa of {line.value} where the bar is {decimal(line.least)}"
+        case "ceiling_gap":
+            return "it falls short of your annotators", f"with a gap of {line.value} where the bar is {line.bar}"
+    return f"it misses the bar on “{line.title}”", f"with {line.value} where the bar is {line.bar}"

@@ -1,0 +1,123 @@
+"""A run's report, its invalid replies, and the comparison of judges.
+
+A report and a comparison hold figures over many items, so reading them exposes nothing.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from judging.judges import BUILT_INS
+from judging.models import Run
+from judging.parsers import INVALID_KINDS
+from judging.views.judges import FORMS
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.exposure import expose, visible
+from labeller.models import Member, Project, Role
+
+if TYPE_CHECKING:
+    from judging.report.scores import Scores
+
+REPLIES_A_PAGE = 10
+
+
+def _scores(request: HttpRequest, member: Member, run_id: int) -> "Scores":
+    from judging.report.scores import Scores
+
+    run = get_object_or_404(member.project.runs.select_related("version__judge", "rubric"), pk=run_id)
+    return Scores(run, gold_version=request.GET.get("gold_version"), split=request.GET.get("split", ""))
+
+
+def _scope_form(request: HttpRequest, project: Project) -> dict[str, Any]:
+    return {
+        "chosen": {name: request.GET[name] for name in ("gold_version", "split", "epsilon") if request.GET.get(name)},
+        "gold_names": project.gold_names.order_by("-version").values_list("name", flat=True),
+        "splits": project.items.exclude(split="").order_by("split").values_list("split", flat=True).distinct(),
+    }
+
+
+def _refused(request: HttpRequest, refusal: Refusal, status: int = 400) -> HttpResponse:
+    return render(request, "judging/report/refused.html", {"refusal": refusal}, status=status)
+
+
+def _epsilon(text: str, default: float) -> float:
+    try:
+        return float(text or default)
+    except ValueError:
+        raise Refusal(f"Epsilon is a number such as 0.15, not {text!r}.") from None
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    from judging.report.as_json import report_json
+    from judging.report.build import DEFAULT_EPSILON, build_report
+    from judging.report.cards import byline, cards_of, headline_figures
+    from judging.report.layout import items_link, page_url
+    from metrics.alt_test import EPSILONS
+
+    try:
+        scores = _scores(request, member, run_id)
+        built = build_report(scores, epsilon=_epsilon(request.GET.get("epsilon", ""), DEFAULT_EPSILON))
+    except Refusal as refusal:
+        return _refused(request, refusal)
+    if request.GET.get("format") == "json":
+        return JsonResponse(report_json(built), json_dumps_params={"indent": 2})
+    run, link = scores.run, items_link(scores)
+    context = {
+        "report": built,
+        "run": run,
+        "byline": byline(built),
+        "figures": headline_figures(built, link),
+        "cards": cards_of(built, link),
+        "editable": member.is_owner and run.version.kind in FORMS and scores.name not in BUILT_INS,
+        "reviewable": run.is_finished and run.purpose == Run.Purpose.EVALUATION and scores.against.agreement.defined,
+        "incomplete": not run.is_finished or scores.counts.failed,
+        "replies_url": page_url("invalid-replies", scores),
+        "epsilons": EPSILONS.items(),
+    }
+    return render(request, "judging/report/report.html", context | _scope_form(request, member.project))
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    """The raw text tells of single items, so it has a page of its own and reading it is exposure."""
+    from judging.report.layout import page_url
+    from judging.report.replies import invalid_calls
+
+    try:
+        scores = _scores(request, member, run_id)
+    except Refusal as refusal:
+        return _refused(request, refusal)
+    calls = invalid_calls(scores.outcomes)
+    shown = calls.filter(item__in=visible(member, member.project.items.all())).select_related("item")
+    page = Paginator(shown, REPLIES_A_PAGE).get_page(request.GET.get("page"))
+    replies = [(call, INVALID_KINDS.get(call.invalid_kind, "")) for call in page]
+    expose(member=member, item_ids={call.item_id for call, _ in replies})
+    context = {
+        "scores": scores,
+        "page": page,
+        "replies": replies,
+        "concealed": calls.count() - page.paginator.count,
+        "report_url": page_url("report", scores),
+    }
+    return render(request, "judging/report/replies.html", context)
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def compare(request: HttpRequest, member: Member) -> HttpResponse:
+    from judging.report.compare import compare_judges, comparison_cards
+
+    version, split = request.GET.get("gold_version"), request.GET.get("split") or None
+    try:
+        comparison = compare_judges(member.project, gold_version=version, split=split)
+    except Refusal as refusal:
+        return _refused(request, refusal, 400 if version or split else 200)
+    context = {"comparison": comparison, "cards": comparison_cards(comparison, linked=True)}
+    return render(request, "judging/report/compare.html", context | _scope_form(request, member.project))
