@@ -1,5 +1,6 @@
 """Removing text for good: a whole project, or one item. Both span the two apps, and both are logged."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -59,7 +60,11 @@ def _overwriting() -> Iterator[None]:
 def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
     """The ids of rows that the caller removes as it goes."""
     while batch := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+        started = time.monotonic()
         yield batch
+        if connection.vendor == "sqlite":
+            # SQLite's waiting writers poll for the lock, and would never find it free between batches.
+            time.sleep(time.monotonic() - started)
 
 
 def _discard_files(project: Project) -> None:
