@@ -1,6 +1,7 @@
 """Bringing Django up in a command, with the database created and migrated."""
 
 import os
+import sys
 
 import django
 from django.conf import settings
@@ -18,4 +19,8 @@ def open_site() -> None:
         locks.lock(lock, locks.LOCK_EX)
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if executor.loader.applied_migrations and connection.vendor == "sqlite":
+                from adjudica.backup import keep_backup
+
+                print(f"Upgrading the database. It is backed up in {keep_backup(before='upgrade')}.", file=sys.stderr)
             call_command("migrate", verbosity=0, interactive=False)

@@ -137,5 +137,18 @@ def _free_name(stem: str) -> str:
     return next(name for name in (stem, *(f"{stem} ({n + 2})" for n in range(len(taken)))) if name not in taken)
 
 
+def sealing_key() -> str:
+    """What pasted keys are encrypted under. It follows from the site's secret key, and does not give that away."""
+    return base64.urlsafe_b64encode(salted_hmac("endpoint keys", "", algorithm="sha256").digest()).decode()
+
+
+def resealed(sealed_key: str, old_sealing_key: str) -> str:
+    """Another site's pasted key, encrypted for this one. One that was unreadable there stays so."""
+    try:
+        return _cipher().encrypt(Fernet(old_sealing_key).decrypt(sealed_key)).decode()
+    except InvalidToken:
+        return sealed_key
+
+
 def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(salted_hmac("endpoint keys", "", algorithm="sha256").digest()))
+    return Fernet(sealing_key())

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from labeller.files.writing import FORMATS, to_json
 from labeller.importing.imports import add_rows
 from labeller.models import Label, Project
+from tests.adjudica.test_exports import make_run
 from tests.builders import make_project
 
 TRAPS = ["\0", "\r", "\r\n", "\n", "\t", " ", "'", '"', ",", ";", "|", "=1+1", "+", "-", "@", "\\", "\ufeff", "\ufdd0"]
@@ -126,3 +127,23 @@ def test_preference_rows_come_back_with_the_same_winner(cli, form, given_items):
         cli("export", "answers", "gold", "--preference", "--output", folder / f"preferred.{form}")
         cli("import", "again", folder / f"preferred.{form}")
         assert preferences("again") == preferences("answers")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@quick
+@given(
+    st.lists(st.tuples(items, st.sampled_from(["A", "B", "tie", "invalid", "failed"]), texts), min_size=1, max_size=4)
+)
+@example([(PLAIN | {"hidden": dict.fromkeys(NAMES, "x")}, "A", trap) for trap in TRAPS])
+def test_verdicts_come_back_in_both_orders_with_their_replies(cli, form, said):
+    def calls(run):
+        found = run.calls.order_by("item", "order").values_list("item", "order", "outcome", "reply")
+        # With no reply to keep, an import keeps the word that it could not read.
+        return [(*call[:3], "" if call[2:] == ("invalid", "invalid") else call[3]) for call in found]
+
+    with scratch([item for item, _, _ in said]) as (project, folder):
+        answered = zip(project.items.order_by("key"), said, strict=True)
+        run = make_run(project, {(item, order): call[1:] for item, call in answered for order in ("AB", "BA")})
+        cli("export", "answers", "verdicts", "--judge", "keyword", "--output", folder / f"verdicts.{form}")
+        cli("import-verdicts", "answers", folder / f"verdicts.{form}", "--judge", "again")
+        assert calls(project.runs.get(version__judge__name="again")) == calls(run)

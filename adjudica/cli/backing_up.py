@@ -1,0 +1,46 @@
+"""The commands that save a whole site and bring it back."""
+
+from pathlib import Path
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import warn
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@on_site
+def backup(file: Path) -> None:
+    """Save the whole site to one file, while people go on labelling.
+
+    The file holds password hashes and pasted endpoint keys: keep it as you would keep those keys.
+
+    \b
+    Example:
+      adjudica backup friday.backup
+    """
+    from adjudica.backup import write_backup
+    from labeller.wording import counted
+
+    warn(f"Saved {counted(write_backup(path=file), 'record')} to {file}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Overwrite a site that is not empty. It is backed up first.")
+@on_site
+def restore(file: Path, replace: bool) -> None:
+    """Load a backup into this site, all or nothing, on SQLite or PostgreSQL. Stop the server and workers first.
+
+    \b
+    Example:
+      adjudica restore friday.backup
+    """
+    from adjudica.backup import restore_backup
+    from labeller.wording import counted
+
+    restored = restore_backup(path=file, replace=replace)
+    if restored.replaced:
+        warn(f"What the site held is kept in {restored.replaced}.")
+    warn(f"Restored {counted(restored.rows, 'record')} from the backup of {restored.made_at}.")

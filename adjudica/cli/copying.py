@@ -1,0 +1,68 @@
+"""The commands that make a project from another's items."""
+
+from dataclasses import replace
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import say
+
+
+@click.command()
+@click.argument("project")
+@click.argument("new_project")
+@click.option("--criterion", default="", metavar="NAME", help="Narrow the rubric to this one of its criteria.")
+@click.option("--question", default="", metavar="TEXT", help="What the new rubric asks.")
+@click.option("--guidelines", metavar="TEXT", help="The new rubric's guidelines.")
+@click.option("--labels", default="", metavar="L1,L2,...", help="Other labels than the project's.")
+@click.option("--ordinal", is_flag=True, help="Those labels are an ordered scale.")
+@click.option("--with-labels", is_flag=True, help="Copy labels and gold too, if the question is still the same.")
+@on_site
+def copy(
+    project: str,
+    new_project: str,
+    criterion: str,
+    question: str,
+    guidelines: str | None,
+    labels: str,
+    ordinal: bool,
+    with_labels: bool,
+) -> None:
+    """Copy a project's items and members to a new project with another rubric.
+
+    \b
+    Example:
+      adjudica copy answers answers-tone --criterion Tone
+    """
+    from labeller.copying import copy_items, rubric_for_copy
+    from labeller.projects import find_project
+    from labeller.scale import Scale
+
+    source = find_project(project)
+    rubric = rubric_for_copy(source, criterion=criterion, instruction=question)
+    made = copy_items(
+        source=source,
+        name=new_project,
+        rubric=rubric if guidelines is None else replace(rubric, guidelines=guidelines),
+        scale=Scale.declare(source.kind, labels.split(","), ordinal=ordinal) if labels or ordinal else None,
+        with_labels=with_labels,
+    )
+    say(made.sentence)
+
+
+@click.command()
+@click.argument("project")
+@click.argument("new_project")
+@on_site
+def pairs(project: str, new_project: str) -> None:
+    """Make a pair project from a PASS/FAIL one: each defective answer beside a good one to the same question.
+
+    \b
+    Example:
+      adjudica pairs support support-pairs
+    """
+    from labeller.copying import make_pairs
+    from labeller.projects import find_project
+
+    made = make_pairs(source=find_project(project), name=new_project)
+    say(made.sentence)

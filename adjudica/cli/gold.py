@@ -1,0 +1,87 @@
+"""The commands for gold's versions."""
+
+import click
+
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group()
+def gold() -> None:
+    """List, name and compare versions of a project's gold."""
+
+
+@gold.command()
+@click.argument("project")
+@click.option("--all", "everything", is_flag=True, help="Also the versions that are one item's consensus.")
+@as_json
+@on_site
+def versions(project: str, everything: bool, as_json: bool) -> None:
+    """List the imports, the rulings and the named versions, newest first."""
+    from labeller.batches import batches
+    from labeller.gold_history import describe_versions, version_numbers
+    from labeller.projects import find_project
+
+    found = find_project(project)
+    numbers = version_numbers(found, notable=not everything)
+    listed = [version for batch in batches(numbers) for version in describe_versions(found, batch)]
+    if as_json:
+        print_json({"current": found.gold_version, "versions": [vars(version) for version in listed]})
+        return
+    if listed:
+        rows = ((v.number, ", ".join(v.names), f"{v.at:%Y-%m-%d %H:%M}", v.summary, v.by) for v in listed)
+        print_table(["Version", "Name", "When (UTC)", "What changed", "By"], rows)
+    warn(f"The current version is {found.gold_version}.")
+
+
+@gold.command()
+@click.argument("project")
+@click.argument("name")
+@click.option("--version", metavar="VERSION", help="A number or an earlier name. By default, the current version.")
+@on_site
+def name(project: str, name: str, version: str | None) -> None:
+    """Name a version, for use wherever a version's number is taken.
+
+    \b
+    Example:
+      adjudica gold name answers launch
+    """
+    from labeller.gold_versions import name_version
+    from labeller.projects import find_project
+
+    named = name_version(project=find_project(project), name=name, version=version, by=None)
+    say(f"Gold version {named.version} is named {named.name}.")
+
+
+@gold.command()
+@click.argument("project")
+@click.argument("old")
+@click.argument("new", required=False)
+@as_json
+@on_site
+def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
+    """Show the items whose gold differs between two versions. NEW is by default the current one.
+
+    \b
+    Example:
+      adjudica gold diff answers launch
+    """
+    from labeller.gold_history import changed_items, difference
+    from labeller.gold_versions import find_version
+    from labeller.projects import find_project
+
+    found = find_project(project)
+    numbers = find_version(found, old), find_version(found, new)
+    changed = changed_items(found, *numbers)
+    columns = ("before", "after", "source", "reason")
+    rows = list(changed.values_list("key", *columns))
+    summary = difference(changed)
+    if as_json:
+        items = [dict(zip(("id", *columns), row, strict=True)) for row in rows]
+        print_json({"old": numbers[0], "new": numbers[1], **summary.totals, "items": items})
+        return
+    if rows:
+        print_table(["Item", f"Version {numbers[0]}", f"Version {numbers[1]}", "Source", "Reason"], rows)
+    say(summary.sentence)

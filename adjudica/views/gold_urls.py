@@ -1,0 +1,13 @@
+from django.urls import path
+
+from adjudica.views import exports, gold
+from labeller.views import copies
+
+urlpatterns = [
+    path("gold/", gold.gold, name="gold"),
+    path("gold/name/", gold.name, name="name-gold"),
+    path("gold/difference/", gold.difference, name="gold-difference"),
+    path("gold/export/", exports.export_page, name="export"),
+    path("gold/export/download/", exports.download, name="download"),
+    path("settings/copy/", copies.copy, name="copy-project"),
+]

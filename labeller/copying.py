@@ -1,0 +1,190 @@
+"""A new project from an old one: the same items under another rubric, or good and defective answers in pairs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+
+from labeller.batches import batches
+from labeller.errors import Refusal
+from labeller.exporting.items import item_sheet
+from labeller.exporting.sheet import read_items
+from labeller.exposure import expose
+from labeller.files.table import Row
+from labeller.importing.columns import ANNOTATOR_MARKS, personal
+from labeller.importing.imports import add_rows
+from labeller.members import join, set_labelling
+from labeller.models import Annotator, Exposure, Item, Project, Role, Source
+from labeller.projects import Rules, create_project
+from labeller.rubrics import RubricText, current_rubric, default_rubric
+from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
+from labeller.wording import counted
+
+
+@dataclass(frozen=True)
+class Copy:
+    project: Project
+    sentence: str
+
+
+class Answer(NamedTuple):
+    pk: int
+    key: str
+    length: int
+    defect: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Rows that an import can read several times, without all being held in memory."""
+
+    read: Callable[[], Iterator[Row]]
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.read()
+
+
+def rubric_for_copy(source: Project, *, criterion: str = "", instruction: str = "") -> RubricText:
+    """The source's rubric narrowed to one criterion, or with another question. Its reference text comes along."""
+    rubric = RubricText.of(current_rubric(source))
+    if criterion:
+        found = next((c for c in rubric.criteria if c["name"].casefold() == criterion.strip().casefold()), None)
+        if found is None:
+            names = ", ".join(c["name"] for c in rubric.criteria) or "none yet"
+            raise Refusal(f"The rubric has no criterion {criterion!r}. Its criteria are: {names}.")
+        asked = default_rubric(source.scale).instruction.removesuffix("?")
+        guidelines = (
+            f"Judge this criterion alone, and ignore every other merit or fault. {found.get('description', '')}"
+        )
+        rubric = RubricText(f"{asked} on “{found['name']}”?", guidelines.strip(), reference=rubric.reference)
+    elif instruction.strip():
+        rubric = RubricText(instruction, reference=rubric.reference)
+    return replace(rubric, instruction=instruction.strip() or rubric.instruction)
+
+
+def copy_items(
+    *,
+    source: Project,
+    name: str,
+    rubric: RubricText,
+    scale: Scale | None = None,
+    with_labels: bool = False,
+    by: User | None = None,
+) -> Copy:
+    """Labels and gold answer the old rubric's question, so they stay behind unless `with_labels` is set."""
+    scale = scale or source.scale
+    if scale.kind != source.kind or (with_labels and scale != source.scale):
+        raise Refusal("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
+    sheet = item_sheet(source)
+    usable = sheet.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    item_ids = list(usable.order_by("pk").values_list("pk", flat=True))
+    if not item_ids:
+        raise Refusal("This project has no items to copy. Import some first.")
+    answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *filter(personal, sheet.columns)}
+
+    def rows() -> Iterator[Row]:
+        for batch in batches(item_ids):
+            for row in sheet.rows(batch):
+                yield row if with_labels else {column: row[column] for column in row if column not in answers}
+
+    project = _filled(source, name, scale, rubric, _Rows(rows), by)
+    if with_labels:
+        Project.objects.filter(pk=project.pk).update(sampling=source.sampling)
+    _bring_members(source, project, lambda key: [key])
+    left_out = source.items.count() - len(item_ids)
+    rest = f" Left out as excluded or redacted: {counted(left_out, 'item')}." if left_out else ""
+    return Copy(project, f"Copied {counted(len(item_ids), 'item')} to {project.slug}.{rest}")
+
+
+def make_pairs(*, source: Project, name: str, by: User | None = None) -> Copy:
+    """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
+    if not source.scale.is_pass_fail:
+        raise Refusal("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
+    pairs, left_out = _matched(source)
+    if not pairs:
+        raise Refusal("No question has both an answer whose gold is PASS and one whose gold is FAIL.")
+    # Slots alternate within each defect and each side of the length contrast, so neither goes with a slot.
+    pairs.sort(key=lambda pair: (pair[1].defect, pair[0].length > pair[1].length, pair[1].digest))
+    slots = [(good, bad, (A, B)[place % 2]) for place, (good, bad) in enumerate(pairs)]
+    slots.sort(key=lambda slot: slot[1].pk)
+    scale = Scale.declare(PAIR)
+    rubric = replace(RubricText.of(current_rubric(source)), instruction=default_rubric(scale).instruction)
+    project = _filled(source, name, scale, rubric, _Rows(lambda: _pair_rows(slots)), by)
+    Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
+    made_of = defaultdict(list)
+    for good, bad in pairs:
+        made_of[good.key].append(bad.key)
+        made_of[bad.key].append(bad.key)
+    _bring_members(source, project, made_of.__getitem__)
+    rest = f" Left out for want of a good answer: {counted(left_out, 'defective answer')}." if left_out else ""
+    return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}, with the good answer as gold.{rest}")
+
+
+def _matched(source: Project) -> tuple[list[tuple[Answer, Answer]], int]:
+    """Each defective answer with the good one nearest in length, and the number that have none."""
+    by_question: dict[bytes, dict[str, list[Answer]]] = defaultdict(lambda: {PASS: [], FAIL: []})
+    items = source.items.filter(gold__in=(PASS, FAIL), redacted=False).order_by("pk")
+    fields = ("content__question", "content__context", "split", "gold", "pk", "key", "length_a", "defect", "digest")
+    for question, context, split, gold, *answer in items.values_list(*fields).iterator(500):
+        # A pair across two splits would show a held-out answer to whoever tunes the judge.
+        asked = hashlib.sha256(ascii((question, context, split)).encode()).digest()
+        by_question[asked][gold].append(Answer(*answer))
+    pairs, left_out = [], 0
+    for answers in by_question.values():
+        for bad in answers[FAIL]:
+            others = [(abs(good.length - bad.length), good) for good in answers[PASS] if good.digest != bad.digest]
+            if others:
+                pairs.append((min(others)[1], bad))
+            else:
+                left_out += 1
+    return pairs, left_out
+
+
+def _pair_rows(slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
+    shared = {name: f"content__{name}" for name in ("question", "turns", "context")}
+    shared |= {"id": "key", "defect": "defect", "group": "group", "split": "split"}
+    fields = shared | {"answer": "content__answer_a", "model": "model_a"}
+    for batch in batches(slots, 250):
+        item_ids = [answer.pk for good, bad, _ in batch for answer in (good, bad)]
+        items = {pk: (row, hidden) for pk, row, hidden in read_items(item_ids, fields, {})}
+        for good_answer, bad_answer, slot in batch:
+            (good, _), (bad, hidden) = items[good_answer.pk], items[bad_answer.pk]
+            row = hidden | {column: bad[column] for column in shared} | {"gold": slot, "good_id": good["id"]}
+            for side, item in zip("ab" if slot == A else "ba", (good, bad), strict=True):
+                row |= {f"answer_{side}": item["answer"], f"model_{side}": item["model"]}
+            yield row
+
+
+def _filled(source: Project, name: str, scale: Scale, rubric: RubricText, rows: _Rows, by: User | None) -> Project:
+    rules = Rules(source.overlap, source.overlap_share, source.gold_rule, source.third_opinion)
+    project = create_project(name=name, scale=scale, rules=rules, rubric=rubric)
+    try:
+        # Ahead of any labels, which then belong to the same accounts.
+        people = source.annotators.filter(member__isnull=False).values("name", "user_id", "simulated", "set_aside")
+        Annotator.objects.bulk_create(Annotator(project=project, **person) for person in people)
+        add_rows(project=project, rows=rows, by=by, name=f"Items of {source.name}")
+    except BaseException:
+        if not project.items.exists():
+            project.delete()
+        raise
+    return project
+
+
+def _bring_members(source: Project, project: Project, copies_of: Callable[[str], list[str]]) -> None:
+    """Whoever has seen an item's hidden side has seen its copy's: the id, models and defect are the same."""
+    for old in source.members.select_related("user").order_by("pk"):
+        member = join(project=project, user=old.user, role=Role(old.role))
+        seen = Exposure.objects.filter(annotator=old.annotator_id)
+        for how in Exposure.How:
+            keys = {
+                key for known in seen.filter(how=how).values_list("item__key", flat=True) for key in copies_of(known)
+            }
+            for batch in batches(keys):
+                copies = Item.objects.filter(project=project, key__in=batch)
+                expose(member=member, item_ids=copies.values_list("pk", flat=True), how=how)
+        if not old.labels:
+            set_labelling(member=member, labels=False)
