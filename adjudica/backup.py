@@ -100,8 +100,8 @@ def restore_backup(*, path: Path, replace: bool = False) -> Restored:
         with gzip.open(path) as packed, connection.constraint_checks_disabled(), transaction.atomic():
             _rebuild(steps)
             packed.readline()
-            count = _load(map(json.loads, packed), tables, header["sealing_key"])
-            connection.check_constraints()
+            with _keys_checked_afterwards():
+                count = _load(map(json.loads, packed), tables, header["sealing_key"])
             for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                 bulk.execute(statement)
             call_command("migrate", verbosity=0, interactive=False)
@@ -123,6 +123,19 @@ def _snapshot() -> Iterator[None]:
         yield
     finally:
         bulk.execute("ROLLBACK")
+
+
+@contextmanager
+def _keys_checked_afterwards() -> Iterator[None]:
+    """Tables refer to each other in circles, so no order of loading satisfies every foreign key on the way."""
+    if bulk.is_postgresql():
+        bulk.execute("SET CONSTRAINTS ALL DEFERRED")
+        yield
+        # They stay immediate, since the migrations that follow cannot alter a table that has checks pending.
+        bulk.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    else:
+        yield
+        connection.check_constraints()
 
 
 def _tables(steps: Collection[Step], whose: str) -> Tables:
