@@ -4,6 +4,7 @@
 
 The rows are light: about 100 characters of text each. The first LABELLED items have two labels, one in ten of them
 in conflict. Pages are asked for by an owner who also labels, so every other item is concealed: the slow case.
+Times are processor time, which other work on the machine disturbs less than the clock.
 """
 
 import os
@@ -63,9 +64,9 @@ PAGES = [
 
 def best_of_three(work: Callable[[], object]) -> float:
     def once() -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     return min(once() for _ in range(3))
 

@@ -104,9 +104,9 @@ def _profile(
     gold = [code_of.get(imported.get(label.item), MISSING) for label in labels]
     against_gold = (Figure.missing(NO_GOLD),) * 2
     if max(gold) != MISSING:
-        groups = [label.group for label in labels]
-        numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-        against_gold = kappa(gold, own, coded_scale(project), groups=[*map(numbers.get, groups)]), agreement(gold, own)
+        numbers: dict[str, int] = {}
+        groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
+        against_gold = kappa(gold, own, coded_scale(project), groups=groups), agreement(gold, own)
     seconds = [label.seconds for label in labels if label.seconds is not None]
     return Profile(
         annotator,

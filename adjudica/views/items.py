@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from adjudica import item_list
 from adjudica.item_filters import SOURCES, STATES, Chosen
+from judging.evaluations import evaluations
 from labeller import slices
 from labeller.access import project_page
 from labeller.errors import Refusal
@@ -68,6 +69,7 @@ def items(request: HttpRequest, member: Member) -> HttpResponse:
     context |= {
         "page": page,
         "rows": rows,
+        "unreviewed_run": "run" in query and evaluations(project).filter(pk=query["run"], reviews=None).first(),
         "simulated": any(label.annotator.simulated for row in rows for label in row.labels),
         "chips": _chips(request, page.chosen),
         "filtered": bool(page.chosen.filters or page.chosen.search),
