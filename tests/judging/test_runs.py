@@ -1,7 +1,7 @@
 import socket
 import threading
 from datetime import timedelta
-from itertools import count, pairwise
+from itertools import pairwise
 
 import pytest
 from django.utils import timezone
@@ -193,10 +193,10 @@ def test_a_prompt_that_the_server_cut_is_reported(server):
 
 
 def test_a_task_delivered_twice_runs_once_and_hands_over_once(project, server):
-    rings, steps = [], count()
+    rings = []
     run = evaluate(version=model_judge(project, server, concurrency=2))
     for _ in range(2):
-        chunk.work(run.pk, run.turn, enough=lambda: next(steps) >= 1, hand_over=lambda: rings.append(1))
+        chunk.work(run.pk, run.turn, enough=run.calls.filter(state="leased").exists, hand_over=lambda: rings.append(1))
     assert (len(server.requests), rings) == (2, [1])
     chunk.work_chunk(run.pk, run.turn + 1)
     assert (outcomes(run), len(server.requests)) == (RIGHT, 12)
