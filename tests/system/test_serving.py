@@ -42,6 +42,7 @@ def test_a_first_start_prints_a_set_up_link_and_commands_print_links_to_that_ser
 
 def test_behind_an_https_proxy_cookies_are_secure_and_the_deployment_check_is_clean(site):
     site.env["ADJUDICA_URL"] = PUBLIC
+    site.env.pop("DJANGO_ALLOW_ASYNC_UNSAFE", None)  # The browser tests set it.
     check = [sys.executable, ROOT / "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
     checked = subprocess.run(check, env=site.env, cwd=site.folder, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
