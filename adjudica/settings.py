@@ -161,6 +161,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Adjudica API",
+    "DESCRIPTION": "The whole loop, under the roles and blindness of the pages. Make a token on your account page.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,

@@ -41,9 +41,9 @@ def newest_runs(project: Project) -> QuerySet[Run]:
     return full.filter(pk__in=newest).select_related("version__judge").order_by("pk")
 
 
-def chosen_runs(project: Project, *, judge: str, run: int | None) -> list[Run]:
+def chosen_runs(project: Project, *, judge: str, run: int | None, split: str | None = None) -> list[Run]:
     if run is None:
-        return [newest_evaluation(find_judge(project, judge))] if judge else list(newest_runs(project))
+        return [newest_evaluation(find_judge(project, judge), split)] if judge else list(newest_runs(project))
     found = project.runs.select_related("version__judge").filter(pk=run).first()
     if found is None or judge not in ("", found.version.judge.name):
         raise Refusal(f"{project.slug} has no run {run}" + (f" of the judge {judge!r}." if judge else "."))

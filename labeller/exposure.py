@@ -59,7 +59,8 @@ def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Expos
             Exposure.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def reveal(*, member: Member, items: QuerySet[Item]) -> None:
-    """The deliberate step that shows concealed items."""
+def reveal(*, member: Member, items: QuerySet[Item]) -> int:
+    """The deliberate step that shows concealed items. Gives their number."""
     item_ids = list(concealed(member, items).values_list("pk", flat=True))
     expose(member=member, item_ids=item_ids, how=Exposure.How.REVEAL)
+    return len(item_ids)

@@ -47,6 +47,13 @@ def current_rubric(project: Project) -> Rubric:
     return project.rubrics.latest("version")
 
 
+def rubric_for(project: Project, assignment: Assignment | None) -> Rubric:
+    """The version to label by: an annotation's round pins one, and review uses the newest."""
+    if assignment is None or assignment.queue == Queue.REVIEW:
+        return current_rubric(project)
+    return Round.objects.select_related("rubric").get(pk=assignment.round_id).rubric
+
+
 def first_rubric(project: Project, text: RubricText) -> None:
     rubric = Rubric.objects.create(project=project, version=1, **asdict(text))
     Round.objects.create(project=project, kind=Round.Kind.ANNOTATION, number=1, rubric=rubric)

@@ -38,12 +38,12 @@ ASSIGNMENT = PolymorphicProxySerializer("Assignment", [PairAssignment, SingleAss
 
 
 @extend_schema_field(ASSIGNMENT)
-class _AssignmentField(serializers.JSONField):
+class AssignmentField(serializers.JSONField):
     pass
 
 
 class Following(Shape):
-    next = _AssignmentField(allow_null=True, help_text="From the same queue, or null when nothing is left.")
+    next = AssignmentField(allow_null=True, help_text="From the same queue, or null when nothing is left.")
 
 
 class WhichQueue(Shape):

@@ -8,12 +8,13 @@ from rest_framework import exceptions, views
 from rest_framework.response import Response
 
 from labeller.errors import Refusal
+from labeller.importing.problems import without_flags
 
 
 def problem(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error is `{"detail": a sentence}`."""
     if isinstance(error, Refusal | SuspiciousOperation):
-        error = exceptions.ParseError(str(error))
+        error = exceptions.ParseError(without_flags(str(error)))
     elif isinstance(error, exceptions.ValidationError):
         error = exceptions.ParseError(" ".join(list(_faults(error.detail))[:10]))
     elif isinstance(error, exceptions.UnsupportedMediaType):

@@ -1,31 +1,52 @@
 """Review rounds."""
 
+from django.db.models import Count as CountOf
+from django.db.models import Q, QuerySet
+from rest_framework import serializers
 from rest_framework.response import Response
 
 from adjudica.api.operations import Resource, operation
-from adjudica.api.shapes import Count, Shape, Text
-from judging.evaluations import newest_evaluation
-from judging.judges import find_judge
+from adjudica.api.paging import Paged, page_of, plain_page
+from adjudica.api.runs import WhichRun, chosen_run
+from adjudica.api.shapes import Count, Shape, Text, Whole
+from judging.models import Review
 from judging.reviews import open_review
-from labeller.models import Role
+from labeller.models import Case, Role
 from metrics.samples import DEFAULT_AUDIT
 
 
-class NewRound(Shape):
-    judge = Text()
-    audit = Count(default=DEFAULT_AUDIT)
+class NewRound(WhichRun):
+    audit = Count(default=DEFAULT_AUDIT, help_text="How many of the agreements to mix in, drawn at random.")
+    disagreements = Count(required=False, allow_null=True, help_text="How many to draw. By default, all.")
 
 
 class ReviewRound(Shape):
-    round = Count()
-    run = Count()
-    cases = Count()
+    round = Whole(source="round.number")
+    run = Whole(source="run_id")
+    judge = Text(source="run.version.judge.name")
+    gold_version = Whole()
+    cases = Whole()
+    open = Whole()
+    created_at = serializers.DateTimeField(source="round.created_at")
 
 
 class Reviews(Resource):
+    def rounds(self) -> QuerySet[Review]:
+        reviews = Review.objects.filter(run__project=self.project).select_related("round", "run__version__judge")
+        still_open = Q(round__draws__case__state=Case.State.OPEN)
+        return reviews.annotate(cases=CountOf("round__draws"), open=CountOf("round__draws", filter=still_open))
+
+    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, gives=page_of(ReviewRound))
+    def get(self) -> Response:
+        """List the review rounds."""
+        return plain_page(self, self.rounds(), ReviewRound)
+
     @operation("open_review", Role.ADJUDICATOR, takes=NewRound, gives={201: ReviewRound})
     def post(self) -> Response:
-        """Open a review round."""
-        run = newest_evaluation(find_judge(self.project, self.given["judge"]))
-        review = open_review(run=run, by=self.member.annotator, audit=self.given["audit"])
-        return Response({"round": review.round.number, "run": run.pk, "cases": review.round.draws.count()}, status=201)
+        """Open a review round.
+
+        It puts a judge's disagreements with gold, mixed with an audit of its agreements, into the review queue.
+        """
+        sizes = {"audit": self.given["audit"], "disagreements": self.given.get("disagreements")}
+        review = open_review(run=chosen_run(self), by=self.member.annotator, **sizes)
+        return Response(ReviewRound(self.rounds().get(pk=review.pk)).data, 201)

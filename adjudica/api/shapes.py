@@ -10,6 +10,8 @@ from rest_framework import serializers
 from labeller.files.table import quoted
 
 LARGEST_NUMBER = 2**31 - 1
+Boolean = serializers.BooleanField
+Whole = serializers.IntegerField
 
 
 class Shape(serializers.Serializer[Any]):
@@ -29,7 +31,9 @@ class Text(serializers.CharField):
         self.validators = [validator for validator in self.validators if hasattr(validator, "limit_value")]
 
 
-class Count(serializers.IntegerField):
+class Count(Whole):
+    """A whole number that a request may hold: one that any database takes."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"min_value": 0, "max_value": LARGEST_NUMBER} | options)
 
@@ -64,6 +68,14 @@ def texts(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=Text(), **options)
 
 
+def mapping(**options: Any) -> serializers.DictField:
+    return serializers.DictField(child=Word(), required=False, **options)
+
+
+def rows(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.DictField(), **options)
+
+
 class Problem(Shape):
     detail = Text(help_text="The cause and the fix.")
 
@@ -74,5 +86,5 @@ class Figure(Shape):
     value = Number(allow_null=True)
     low = Number(allow_null=True)
     high = Number(allow_null=True)
-    n = serializers.IntegerField()
+    n = Whole()
     undefined = Text(allow_null=True)

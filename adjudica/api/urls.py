@@ -1,9 +1,9 @@
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.urls import include, path, re_path
+from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from adjudica.api import labelling, reviews, schema
+from adjudica.api import cases, exports, gold, items, judges, labelling, members, projects, reviews, runs, schema
 
 
 @csrf_exempt
@@ -14,16 +14,48 @@ def unknown(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"detail": f"There is nothing at this path. {hint}"}, status=404)
 
 
-in_project = [
-    path("next/", labelling.Next.as_view()),
-    path("reviews/", reviews.Reviews.as_view()),
-]
+# In the order of the loop, which the reference page follows.
+RESOURCES = {
+    "projects/": projects.Projects,
+    "projects/<slug:slug>/": projects.OneProject,
+    "~/rubric/": projects.ProjectRubric,
+    "~/members/": members.Members,
+    "~/members/me/": members.OwnMembership,
+    "~/members/<int:member>/": members.OneMember,
+    "~/items/": items.Items,
+    "~/items/<path:id>/": items.OneItem,
+    "~/reveals/": items.Reveals,
+    "~/next/": labelling.Next,
+    "assignments/<slug:assignment>/label/": labelling.GiveLabel,
+    "assignments/<slug:assignment>/skip/": labelling.Skip,
+    "assignments/<slug:assignment>/flag/": labelling.Flag,
+    "~/labels/": gold.Labels,
+    "~/agreement/": gold.Agreement,
+    "~/gold/": gold.Gold,
+    "~/gold/versions/": gold.GoldVersions,
+    "~/endpoints/": judges.Endpoints,
+    "~/judges/": judges.Judges,
+    "~/judges/<path:name>/": judges.OneJudge,
+    "~/verdicts/": judges.RecordedVerdicts,
+    "~/estimate/": runs.Estimate,
+    "~/runs/": runs.Runs,
+    "~/runs/<int:run>/": runs.OneRun,
+    "~/runs/<int:run>/cancel/": runs.Cancel,
+    "~/runs/<int:run>/resume/": runs.Resume,
+    "~/runs/<int:run>/verdicts/": runs.Verdicts,
+    "~/reviews/": reviews.Reviews,
+    "~/cases/": cases.Cases,
+    "~/cases/next/": cases.NextCase,
+    "assignments/<slug:assignment>/reveal/": cases.RevealAssignment,
+    "~/cases/<int:case>/reveal/": cases.RevealCase,
+    "~/cases/<int:case>/rulings/": cases.CaseRulings,
+    "~/rulings/": cases.Rulings,
+    "~/exports/<slug:what>/": exports.Export,
+}
 
 urlpatterns = [
-    path("assignments/<slug:assignment>/label/", labelling.GiveLabel.as_view()),
-    path("assignments/<slug:assignment>/skip/", labelling.Skip.as_view()),
-    path("assignments/<slug:assignment>/flag/", labelling.Flag.as_view()),
-    path("projects/<slug:slug>/", include(in_project)),
+    *(path(route.replace("~", "projects/<slug:slug>"), view.as_view()) for route, view in RESOURCES.items()),
     path("schema/", schema.Schema.as_view(), name="api-schema"),
+    path("docs/", schema.reference, name="api-reference"),
     re_path("", unknown),
 ]

@@ -1,13 +1,13 @@
 """Gold as of one version: with its items, or as preference rows for training."""
 
-from django.db.models import Exists
+from django.db.models import Exists, QuerySet
 
 from labeller import gold
 from labeller.errors import Refusal
 from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
-from labeller.models import Project
+from labeller.models import Item, Project
 from labeller.scale import TIE, A, B
 from labeller.wording import counted
 
@@ -18,6 +18,10 @@ PROVENANCE = {
     "gold_by": ("by__name", Holds.TEXT),
     "gold_reason": ("reason", Holds.TEXT),
 }
+
+
+def items_with_gold(project: Project, version: int) -> QuerySet[Item]:
+    return project.items.filter(Exists(gold.entry_of_item(version).exclude(value="")))
 
 
 def gold_sheet(project: Project, version: int) -> Sheet:
@@ -32,8 +36,7 @@ def gold_sheet(project: Project, version: int) -> Sheet:
             for item_id, row, hidden in read_items(item_ids, fields, columns)
         ]
 
-    items = project.items.filter(Exists(gold.entry_of_item(version).exclude(value="")))
-    return Sheet(f"gold-v{version}", items, columns, rows, hidden=True)
+    return Sheet(f"gold-v{version}", items_with_gold(project, version), columns, rows, hidden=True)
 
 
 def preference_sheet(project: Project, version: int) -> Sheet:

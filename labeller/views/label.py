@@ -19,9 +19,9 @@ from labeller.choices import choices
 from labeller.errors import Refusal
 from labeller.labelling import assignment_of, give_label, latest_label, skip
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Member, Queue, Role, Round, Rubric
+from labeller.models import Assignment, Case, Member, Queue, Role
 from labeller.review_queue import awaits_label
-from labeller.rubrics import current_rubric
+from labeller.rubrics import rubric_for
 from labeller.shown import shown
 
 
@@ -40,15 +40,9 @@ class StepForm(forms.Form):
     rubric = forms.IntegerField(required=False)
 
 
-def _rubric_of(member: Member, assignment: Assignment | None) -> Rubric:
-    if assignment is None or assignment.queue == Queue.REVIEW:
-        return current_rubric(member.project)
-    return Round.objects.select_related("rubric").get(pk=assignment.round_id).rubric
-
-
 def _item_context(member: Member, assignment: Assignment | None, *, earlier: bool = False) -> dict[str, Any]:
-    scale = member.project.scale
-    context = {"member": member, "project": member.project, "scale": scale, "rubric": _rubric_of(member, assignment)}
+    project, scale = member.project, member.project.scale
+    context = {"member": member, "project": project, "scale": scale, "rubric": rubric_for(project, assignment)}
     if assignment is None:
         return context
     label = latest_label(assignment) if earlier else None

@@ -1,0 +1,198 @@
+"""A case from its blind label, through the reveal, to its ruling."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+from django.http import Http404
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.items import find_item
+from adjudica.api.labelling import AssignmentField
+from adjudica.api.operations import Resource, operation
+from adjudica.api.paging import Paged, item_page, page_of, row_of, sheet_page
+from adjudica.api.records import ItemHistory, history_of
+from adjudica.api.shapes import Boolean, Count, Shape, Text, Whole, Word
+from labeller.adjudication import open_reveal, rule, rule_directly
+from labeller.errors import Refusal
+from labeller.exporting import rulings
+from labeller.labelling import LONGEST_NOTE, assignment_of, member_holding
+from labeller.models import Assignment, Case, Member, Role, Ruling
+from labeller.review_queue import awaits_label, next_case, take_case
+from labeller.shown import shown
+
+RulingRow = row_of("RulingRow", {column: holds for column, (_, holds) in rulings.FIELDS.items()})
+UNTIL_REVEALED = "Null while the case is open and you have not had its reveal."
+
+
+class CaseRow(Shape):
+    case = Whole()
+    id = Text(help_text="The item's id.")
+    state = serializers.ChoiceField(Case.State.values)
+    reason = Text(allow_null=True, help_text=f"One of {', '.join(Case.Reason.values)}. {UNTIL_REVEALED}")
+    round = Whole(allow_null=True, help_text=f"0 for a case that opened by itself. {UNTIL_REVEALED}")
+
+
+class WhichCases(Paged):
+    state = serializers.ChoiceField(Case.State.values, required=False)
+
+
+class WhichCase(Shape):
+    case = Count(required=False, help_text="Take this case out of turn.")
+
+
+class Turn(Shape):
+    assignment = AssignmentField()
+    needs_label = Boolean(help_text="If not, go straight to its reveal.")
+
+
+class CaseReveal(Shape):
+    case = Whole()
+    state = serializers.ChoiceField(Case.State.values)
+    reason = serializers.ChoiceField(Case.Reason.choices)
+    order = Text(allow_null=True, help_text="The order in which you saw a pair: under BA, `first` was answer B.")
+    blind_label = Text(allow_null=True)
+    item = ItemHistory()
+    rulings = RulingRow(many=True)
+
+
+class _Decision(Shape):
+    outcome = serializers.ChoiceField(Ruling.Outcome.choices)
+    value = Word(required=False, help_text="For a correction, the new gold: A or B as stored, never first or second.")
+
+
+class NewRuling(_Decision):
+    cause = Text(required=False, max_length=LONGEST_NOTE, help_text="A short tag, such as 'missed a false claim'.")
+    note = Text(required=False, max_length=LONGEST_NOTE)
+    supersedes = Count(required=False, help_text="For a case that has a ruling, that ruling's number.")
+
+
+class DirectRuling(_Decision):
+    id = Word(help_text="The item's id.")
+    reason = Text(max_length=LONGEST_NOTE)
+
+
+def _rulings(member: Member, case: Case) -> list[dict[str, Any]]:
+    return [row for row in rulings.ruling_sheet(member.project).rows([case.item_id]) if row["case"] == case.pk]
+
+
+def _ruled(member: Member, ruling: Ruling) -> Response:
+    return Response(next(row for row in _rulings(member, ruling.case) if row["ruling"] == ruling.pk), 201)
+
+
+def _case(member: Member, pk: int) -> Case:
+    case = member.project.cases.select_related("item__content").filter(pk=pk).first()
+    if case is None:
+        raise Http404("This project has no such case.")
+    return case
+
+
+def _reveal(member: Member, case: Case) -> Response:
+    assignment = open_reveal(member=member, case=case)
+    return Response(
+        {
+            "case": case.pk,
+            "state": case.state,
+            "reason": case.reason,
+            "order": assignment and assignment.order,
+            "blind_label": case.blind_label and case.blind_label.value,
+            "item": history_of(member.project, case.item),
+            "rulings": _rulings(member, case),
+        }
+    )
+
+
+class Cases(Resource):
+    @operation("list_cases", Role.ADJUDICATOR, query=WhichCases, gives=page_of(CaseRow, blind=True))
+    def get(self) -> Response:
+        """List cases.
+
+        One that waits for your blind label is concealed. `limit` counts items.
+        """
+        cases = self.project.cases.filter(state__in=[self.given["state"]] if "state" in self.given else Case.State)
+        answered = Assignment.objects.filter(
+            case=OuterRef("pk"),
+            annotator=self.member.annotator,
+            state__in=[Assignment.State.LABELLED, Assignment.State.DECLINED],
+        )
+
+        def rows(item_ids: list[int]) -> list[dict[str, Any]]:
+            found = cases.filter(item__in=item_ids).select_related("item", "round").annotate(answered=Exists(answered))
+            return [_case_row(case, case.answered) for case in found.order_by("item", "pk")]
+
+        return item_page(self, self.project.items.filter(pk__in=cases.values("item")), rows)
+
+
+def _case_row(case: Case, answered: bool) -> dict[str, Any]:
+    """Round 0 would give the reason away as surely as the reason itself."""
+    told = case.state != Case.State.OPEN or (answered and case.revealed)
+    why = {"reason": case.reason if told else None, "round": case.round.number if told else None}
+    return {"case": case.pk, "id": case.item.key, "state": case.state, **why}
+
+
+class NextCase(Resource):
+    @operation("next_case", Role.ADJUDICATOR, takes=WhichCase, gives={200: Turn, 204: None})
+    def post(self) -> Response:
+        """Take the next case to label or to rule on.
+
+        Unlike `next/?queue=review`, it also gives the cases that have their label and wait for a ruling.
+        """
+        if "case" in self.given:
+            assignment: Assignment | None = take_case(member=self.member, case_id=self.given["case"])
+        else:
+            assignment = next_case(member=self.member)
+        if assignment is None:
+            return Response(status=204)
+        return Response(
+            {"assignment": shown(assignment, self.project.scale).as_json(), "needs_label": awaits_label(assignment)}
+        )
+
+
+class RevealAssignment(Resource):
+    @operation("reveal_assignment", None, gives=CaseReveal)
+    def post(self, assignment: str) -> Response:
+        """See everything about a review assignment's case, after your blind label.
+
+        It is recorded as exposure. For the adjudicator who holds the assignment.
+        """
+        member = member_holding(self.user, assignment)
+        case_id = assignment_of(member, assignment).case_id
+        if case_id is None:
+            raise Refusal("Only an assignment from the review queue has a reveal.")
+        return _reveal(member, _case(member, case_id))
+
+
+class RevealCase(Resource):
+    @operation("reveal_case", Role.ADJUDICATOR, gives=CaseReveal)
+    def post(self, case: int) -> Response:
+        """See everything about a case.
+
+        An open case is revealed only after your blind label. It is recorded as exposure.
+        """
+        return _reveal(self.member, _case(self.member, case))
+
+
+class CaseRulings(Resource):
+    @operation("rule", Role.ADJUDICATOR, takes=NewRuling, gives={201: RulingRow})
+    def post(self, case: int) -> Response:
+        """Rule on a case, after your blind label.
+
+        The same ruling sent twice is stored once.
+        """
+        return _ruled(self.member, rule(member=self.member, case_id=_case(self.member, case).pk, **self.given))
+
+
+class Rulings(Resource):
+    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, gives=page_of(RulingRow, blind=True))
+    def get(self) -> Response:
+        """List the rulings, superseded ones too.
+
+        `limit` counts items.
+        """
+        return sheet_page(self, rulings.ruling_sheet(self.project))
+
+    @operation("rule_directly", Role.ADJUDICATOR, takes=DirectRuling, gives={201: RulingRow})
+    def post(self) -> Response:
+        """Correct or exclude an item with no blind label, giving the reason."""
+        item = find_item(self.project, self.given.pop("id"))
+        return _ruled(self.member, rule_directly(member=self.member, item=item, **self.given))

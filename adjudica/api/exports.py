@@ -1,0 +1,48 @@
+"""Every export in every format, streamed."""
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.shapes import Boolean, Count, Shape, Text
+from adjudica.exports import KINDS, LEAVE_OUT, Wanted, export
+from labeller.files.writing import FORMATS
+from labeller.models import Role
+
+LEFT_OUT = "Adjudica-Concealed"
+
+
+class WhichExport(Shape):
+    format = serializers.ChoiceField(list(FORMATS), default="jsonl")
+    concealed = serializers.ChoiceField([LEAVE_OUT], required=False, help_text="Go without the concealed items.")
+    gold_version = Text(required=False, help_text="Gold: as of this number or name.")
+    preference = Boolean(default=False, help_text="Gold: as prompt, chosen and rejected.")
+    history = Boolean(default=False, help_text="Labels: changed and review labels too.")
+    judge = Text(required=False, help_text="Verdicts: of this judge's newest evaluation.")
+    run = Count(required=False, min_value=1, help_text="Verdicts: of this run.")
+
+
+class Export(Resource):
+    @operation(
+        "export",
+        Role.OWNER,
+        query=WhichExport,
+        gives={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()},
+        parameters=(
+            OpenApiParameter("what", str, OpenApiParameter.PATH, enum=list(KINDS)),
+            OpenApiParameter(LEFT_OUT, int, OpenApiParameter.HEADER, description="Items left out.", response=[200]),
+        ),
+    )
+    def get(self, what: str) -> StreamingHttpResponse:
+        """Download items, labels, gold, verdicts or rulings as a file.
+
+        A file that would hold concealed items is refused, unless you ask to leave them out.
+        """
+        choice = self.given.pop("concealed", "")
+        wanted = Wanted(what=what, **self.given)
+        made = export(project=self.project, wanted=wanted, member=self.member, if_concealed=choice)
+        headers = {"Content-Disposition": content_disposition_header(True, made.filename), LEFT_OUT: made.left_out}
+        return StreamingHttpResponse(made.chunks, made.content_type, headers=headers)

@@ -1,0 +1,165 @@
+"""Items: adding them, listing them, and revealing the concealed ones."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from django.http import Http404
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.paging import Paged, item_page, page_of
+from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
+from adjudica.api.shapes import Boolean, Shape, Text, Whole, Word, mapping, rows, texts
+from adjudica.item_filters import SOURCES, STATES, choose_items
+from labeller import exposure
+from labeller.adjudication import STILL_BLIND
+from labeller.batches import batches
+from labeller.errors import Refusal
+from labeller.files.table import quoted
+from labeller.importing.imports import add_rows
+from labeller.importing.options import Options
+from labeller.models import Item, Label, Project, Role
+
+FILTERS = {
+    "q": "Search the id, question, context and answers.",
+    "gold": "Gold is this label.",
+    "source": f"Where gold came from: {', '.join(SOURCES)}.",
+    "state": f"One of {', '.join(STATES)}.",
+    "defect": "The planted defect.",
+    "split": "Such as dev or holdout.",
+    "model": "The model that wrote an answer.",
+    "column": "A hidden column's name, given with `value`.",
+    "value": "What that column holds.",
+    "band": "A length band, as the items page names it.",
+    "round": "Labelled in this round.",
+    "annotator": "Labelled by this person.",
+    "label": "Given this label, by `annotator` if one is named.",
+    "other": "A second person.",
+    "other_label": "The second person's label.",
+    "run": "Covered by this run. The filters that follow need it.",
+    "gold_version": "Hold the run against this version of gold.",
+    "truth": "Gold, as of that version.",
+    "outcome": "The judge's outcome: a label, inconsistent, invalid, failed or pending.",
+    "both": "In both orders the judge was right or wrong, or chose first or second.",
+    "trap": "1 where gold is the shorter answer, or fell where the judge also chose the longer.",
+    "invalid": "1 for any invalid reply, or its kind.",
+    "planted": "1 for planted defects, or missed, or wrong-reason.",
+    "beats": "Right where this other run is wrong.",
+}
+SWITCHES = {
+    "scored": "Has gold and a reply from the run.",
+    "differs": "The run differs from gold.",
+    "flipped": "The run's verdict changed with the order.",
+    "flagged": "Someone flagged it.",
+    "compared": "Labelled blind by two or more.",
+    "not_blind": "Has a label that was not blind.",
+}
+ItemFilters = type(
+    "ItemFilters",
+    (Paged,),
+    {name: Text(required=False, help_text=meaning) for name, meaning in FILTERS.items()}
+    | {name: Boolean(required=False, help_text=meaning) for name, meaning in SWITCHES.items()},
+)
+
+
+class NewItems(Shape):
+    rows = rows(help_text="As in a file: id, question, context, answer or answer_a and answer_b, gold, label:NAME…")
+    map = mapping(help_text="For a role such as question, the column that holds it.")
+    annotators = texts(required=False, help_text="Columns that each hold one annotator's labels.")
+    values = mapping(help_text="For a value in the rows, the label that it means.")
+    dry_run = Boolean(default=False, help_text="Check the rows and store nothing.")
+
+
+class Imported(Shape):
+    project = Text()
+    added = Whole()
+    unchanged = Whole()
+    labels = Whole()
+    gold = Whole()
+    warnings = texts()
+
+
+class WhichItems(Shape):
+    ids = serializers.ListField(child=Word(), required=False)
+    all = Boolean(default=False)
+
+
+class Revealed(Shape):
+    revealed = Whole(help_text="How many of them had been concealed.")
+
+
+def find_item(project: Project, key: str) -> Item:
+    item = project.items.select_related("content").filter(key=key).first()
+    if item is None:
+        raise Http404(f"No item has the id {quoted(key)}.")
+    return item
+
+
+class Items(Resource):
+    @operation("list_items", Role.ADJUDICATOR, query=ItemFilters, gives=page_of(ItemRow, blind=True))
+    def get(self) -> Response:
+        """List items, with the filters of the items page.
+
+        With a search, `concealed` counts the items that match the search alone.
+        """
+        query = {name: self.given.get(name, "") for name in FILTERS}
+        query |= {name: "1" for name in SWITCHES if self.given.get(name)}
+        chosen = choose_items(self.project, query)
+        withheld = chosen.found_by(self.member, hidden_order=True).withheld
+        return item_page(self, chosen.items, self.rows, counted=withheld)
+
+    def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
+        labels: dict[int, dict[str, str]] = defaultdict(dict)
+        counting = Label.objects.filter(item__in=item_ids, case=None, annotator__set_aside=False).order_by("pk")
+        for item_id, name, value in counting.values_list("item", "annotator__name", "value"):
+            labels[item_id][name] = value
+        items = Item.objects.filter(pk__in=item_ids).select_related("content").order_by("pk")
+        return [item_row(self.project, item) | {"labels": labels[item.pk]} for item in items]
+
+    @operation("add_items", Role.OWNER, takes=NewItems, gives=Imported)
+    def post(self) -> Response:
+        """Add items, with any labels and gold.
+
+        All or nothing, and safe to repeat: rows that the project has already add nothing.
+        """
+        given = self.given
+        options = Options(given.get("map", {}), given.get("annotators", []), values=given.get("values", {}))
+        how = {"by": self.user, "name": "Rows from the API", "options": options, "dry_run": given["dry_run"]}
+        return Response(asdict(add_rows(project=self.project, rows=given["rows"], **how)))
+
+
+class OneItem(Resource):
+    @operation("read_item", Role.ADJUDICATOR, gives=ItemHistory)
+    def get(self, id: str) -> Response:
+        """Read an item, with what people and judges said of it.
+
+        A concealed item is refused until you label or reveal it.
+        """
+        item = find_item(self.project, id)
+        if exposure.concealed(self.member, Item.objects.filter(pk=item.pk)).exists():
+            raise Refusal(STILL_BLIND)
+        exposure.expose(member=self.member, item_ids=[item.pk])
+        return Response(history_of(self.project, item))
+
+
+class Reveals(Resource):
+    @operation("reveal_items", Role.ADJUDICATOR, takes=WhichItems, gives=Revealed)
+    def post(self) -> Response:
+        """Reveal concealed items to yourself.
+
+        It is recorded and cannot be undone. Labels that you give them later are left out of agreement.
+        """
+        if self.given["all"] == ("ids" in self.given):
+            raise Refusal('Give either the ids to reveal or "all": true.')
+        items = self.project.items
+        chosen = [items.all()] if self.given["all"] else [items.filter(key__in=ids) for ids in self.known_ids()]
+        return Response({"revealed": sum(exposure.reveal(member=self.member, items=some) for some in chosen)})
+
+    def known_ids(self) -> list[list[str]]:
+        groups = list(batches(self.given["ids"]))
+        for ids in groups:
+            if unknown := set(ids) - set(self.project.items.filter(key__in=ids).values_list("key", flat=True)):
+                raise Refusal(f"No item has the id {quoted(min(unknown))}. Nothing was revealed.")
+        return groups

@@ -1,0 +1,184 @@
+"""Judges. An owner picks among the endpoints that a site administrator set up, and sees no address or key."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.http import Http404
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.paging import Paged, page_of, plain_page, take_page
+from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, mapping, rows, texts
+from judging import judges, recorded
+from judging.models import Endpoint, JudgeVersion
+from labeller.errors import Refusal
+from labeller.files.table import quoted, table_of
+from labeller.importing.options import site_limits
+from labeller.models import Project, Role
+
+Kind = JudgeVersion.Kind
+
+
+class Dials(Shape):
+    skill = Number(required=False)
+    first = Number(required=False)
+    length = Number(required=False)
+    seed = Count(required=False)
+
+
+class _Settings(Shape):
+    model = Text(required=False)
+    prompt = Text(required=False, help_text="Your own template. Empty means the default, from the rubric.")
+    reason_first = Boolean(required=False)
+    per_criterion = Boolean(required=False)
+    reply_format = serializers.ChoiceField(JudgeVersion.ReplyFormat.choices, required=False)
+    parser = serializers.ChoiceField(JudgeVersion.Parser.choices, required=False)
+    markers = mapping(help_text="Literal text, and the label that it stands for.")
+    temperature = Number(required=False, allow_null=True, help_text="Null leaves it to the model.")
+    max_tokens = Count(required=False)
+    reasoning_effort = Text(required=False)
+    input_price = Number(required=False, allow_null=True, help_text="Dollars for a million tokens.")
+    output_price = Number(required=False, allow_null=True)
+    cached_input_price = Number(required=False, allow_null=True)
+
+
+class JudgeChange(_Settings):
+    endpoint = serializers.CharField(required=False, help_text="The name of one of the site's endpoints.")
+    dials = Dials(required=False, help_text="A mock judge's only setting.")
+
+
+class NewJudge(JudgeChange):
+    name = Text()
+    kind = serializers.ChoiceField([Kind.MODEL.value, Kind.MOCK.value], default=Kind.MODEL.value)
+
+
+class JudgeDetail(_Settings):
+    name = Text(source="judge.name")
+    version = Whole(source="number")
+    kind = serializers.ChoiceField(Kind.values)
+    simulated = Boolean()
+    endpoint = Text(source="endpoint.name", allow_null=True)
+    dials = serializers.SerializerMethodField()
+    warning = serializers.SerializerMethodField()
+
+    @extend_schema_field(Dials(allow_null=True))
+    def get_dials(self, version: JudgeVersion) -> Any:
+        return version.options if version.kind == Kind.MOCK else None
+
+    def get_warning(self, version: JudgeVersion) -> str:
+        return judges.format_mismatch(version)
+
+
+class EndpointName(Shape):
+    name = Text()
+
+
+class Endpoints(Resource):
+    @operation("list_endpoints", Role.OWNER, query=Paged, gives=page_of(EndpointName))
+    def get(self) -> Response:
+        """List the endpoints that a judge can use."""
+        return plain_page(self, Endpoint.objects.all(), EndpointName)
+
+
+def _markers(project: Project, markers: dict[str, str]) -> dict[str, str]:
+    return judges.read_marker_lines([f"{text}={label}" for text, label in markers.items()], project.scale)
+
+
+def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `save_judge`, for a new version after this one."""
+    if misplaced := [name for name in given if (name == "dials") != (version.kind == Kind.MOCK)]:
+        raise Refusal(f"A {version.kind} judge has no setting {misplaced[0]}.")
+    if version.kind == Kind.MOCK:
+        return {"kind": Kind.MOCK, "options": version.options | given.get("dials", {})}
+    settings = given | {"kind": Kind.MODEL}
+    if "markers" in given:
+        settings["markers"] = _markers(project, given["markers"])
+    if "endpoint" in given:
+        known = {endpoint.name: endpoint for endpoint in Endpoint.objects.order_by("name")}
+        if given["endpoint"] not in known:
+            choice = f"The endpoints are: {', '.join(known)}." if known else "There are none yet."
+            raise Refusal(f"No endpoint is named {quoted(given['endpoint'])}. A site administrator adds them. {choice}")
+        settings["endpoint"] = known[given["endpoint"]]
+    return settings
+
+
+READY = texts(
+    help_text="The names of the built-in judges and of those in the site's environment. They run as they are."
+)
+
+
+class Judges(Resource):
+    @operation("list_judges", Role.ADJUDICATOR, query=Paged, gives=page_of(JudgeDetail, ready=READY))
+    def get(self) -> Response:
+        """List the judges, each in its newest version."""
+        page, following = take_page(self, self.project.judges.values_list("pk", flat=True), int)
+        versions = judges.current_versions(self.project).filter(judge__in=page).order_by("judge")
+        ready = [*judges.environment_blocks(), *judges.BUILT_INS]
+        return Response({"results": JudgeDetail(versions, many=True).data, "next": following, "ready": ready})
+
+    @operation("create_judge", Role.OWNER, takes=NewJudge, gives={201: JudgeDetail})
+    def post(self) -> Response:
+        """Make a judge."""
+        name, blank = self.given.pop("name"), JudgeVersion(kind=self.given.pop("kind"))
+        version = judges.create_judge(project=self.project, name=name, **_settings(self.project, blank, self.given))
+        return Response(JudgeDetail(version).data, 201)
+
+
+class OneJudge(Resource):
+    def version_of(self, name: str) -> JudgeVersion:
+        try:
+            return judges.current_version(judges.find_judge(self.project, name))
+        except Refusal as refusal:
+            raise Http404(str(refusal)) from refusal
+
+    @operation("read_judge", Role.ADJUDICATOR, gives=JudgeDetail)
+    def get(self, name: str) -> Response:
+        """Read a judge's newest version."""
+        return Response(JudgeDetail(self.version_of(name)).data)
+
+    @operation("change_judge", Role.OWNER, takes=JudgeChange, gives=JudgeDetail)
+    def patch(self, name: str) -> Response:
+        """Give a judge a new version.
+
+        What you leave out stays as it is, and changing nothing makes no version.
+        """
+        version = self.version_of(name)
+        if version.kind not in (Kind.MODEL, Kind.MOCK) or name in judges.BUILT_INS:
+            raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+        saved = judges.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
+        return Response(JudgeDetail(saved).data)
+
+
+class NewVerdicts(Shape):
+    judge = Text()
+    rows = rows(help_text="Each has id, order (AB or BA), and verdict or reply. Both name the slot as it was shown.")
+    map = mapping(help_text="For a role such as verdict, the column that holds it.")
+    values = mapping(help_text="For a value in the rows, the label that it means.")
+    markers = mapping(help_text="For literal text in a reply, the label that it means.")
+    mapped_back = Boolean(default=False, help_text="Verdicts under BA name the stored answers already.")
+
+
+class RecordedRun(Shape):
+    run = Whole()
+    judge = Text()
+    added = Whole()
+    unchanged = Whole()
+    items = Whole()
+    invalid = Whole()
+    warnings = texts()
+
+
+class RecordedVerdicts(Resource):
+    @operation("add_verdicts", Role.OWNER, takes=NewVerdicts, gives=RecordedRun)
+    def post(self) -> Response:
+        """Record verdicts that a judge gave elsewhere, as one finished evaluation.
+
+        All or nothing. The same verdicts again add no run.
+        """
+        given, markers = self.given, _markers(self.project, self.given.get("markers", {}))
+        options = recorded.VerdictOptions(given.get("map", {}), given.get("values", {}), markers, given["mapped_back"])
+        table = table_of(given["rows"], site_limits())
+        outcome = recorded.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
+        return Response(asdict(outcome))

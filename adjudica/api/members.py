@@ -1,0 +1,91 @@
+"""Who belongs to a project."""
+
+from django.http import Http404
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.paging import Paged, page_of, plain_page
+from adjudica.api.shapes import Boolean, Shape, Text, Whole
+from labeller import links
+from labeller.members import change_role, remove_member, set_labelling
+from labeller.models import Member, Role
+
+
+class Membership(Shape):
+    id = Whole()
+    name = Text(source="user.username")
+    role = serializers.ChoiceField(Role.values)
+    labelling = Boolean(source="labels", help_text="Whether this person takes items to label.")
+
+
+class NewMember(Shape):
+    name = serializers.CharField(help_text="A user name. The account is made if it is new.")
+    role = serializers.ChoiceField(
+        Role.values, required=False, help_text="By default annotator, or the role they have."
+    )
+
+
+class Invitation(Shape):
+    member = Membership()
+    link = Text(help_text="Shown once. Send it to them alone.")
+    sets_password = Boolean(help_text="If not, the link leads through sign-in.")
+
+
+class RoleChange(Shape):
+    role = serializers.ChoiceField(Role.values)
+
+
+class LabellingChange(Shape):
+    labelling = Boolean()
+
+
+class Members(Resource):
+    @operation("list_members", Role.OWNER, query=Paged, gives=page_of(Membership))
+    def get(self) -> Response:
+        """List the members."""
+        return plain_page(self, self.project.members.select_related("user"), Membership)
+
+    @operation("invite", Role.OWNER, takes=NewMember, gives={201: Invitation})
+    def post(self) -> Response:
+        """Invite someone.
+
+        No email is sent. The link replaces any earlier one of theirs to this project.
+        """
+        role = Role(self.given["role"]) if "role" in self.given else None
+        invitation = links.invite(project=self.project, name=self.given["name"], role=role, by=self.user)
+        link = links.absolute(invitation.path, self.request)
+        return Response(Invitation(vars(invitation) | {"link": link}).data, 201)
+
+
+class OneMember(Resource):
+    def other(self, pk: int) -> Member:
+        found = self.project.members.filter(pk=pk).first()
+        if found is None:
+            raise Http404("This project has no such member.")
+        return found
+
+    @operation("change_role", Role.OWNER, takes=RoleChange, gives=Membership)
+    def patch(self, member: int) -> Response:
+        """Change a member's role."""
+        return Response(Membership(change_role(member=self.other(member), role=Role(self.given["role"]))).data)
+
+    @operation("remove_member", Role.OWNER, gives={204: None})
+    def delete(self, member: int) -> Response:
+        """End someone's access.
+
+        Their labels stay.
+        """
+        remove_member(member=self.other(member))
+        return Response(status=204)
+
+
+class OwnMembership(Resource):
+    @operation("switch_labelling", Role.ADJUDICATOR, takes=LabellingChange, gives=Membership)
+    def patch(self) -> Response:
+        """Say whether you take items to label.
+
+        While you do, lists leave out the items that you may still be given.
+        """
+        set_labelling(member=self.member, labels=self.given["labelling"])
+        return Response(Membership(self.member).data)

@@ -1,0 +1,79 @@
+"""Lists in pages. A page follows the last row of the one before, so rows added meanwhile are never repeated or lost."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from adjudica.api.operations import Resource
+from adjudica.api.shapes import Count, Shape, Text, Whole
+from labeller import exposure, links
+from labeller.exporting.sheet import Sheet
+from labeller.files.writing import Columns, Holds
+from labeller.models import Item
+
+USUAL_PAGE, LARGEST_PAGE = 100, 1000
+JSON_TYPES = {Holds.TEXT: "string", Holds.INTEGER: "integer", Holds.NUMBER: "number", Holds.FLAG: "boolean"}
+CONCEALED = "Items left out because you may still be asked to label them blind. Counted on the first page only."
+
+
+class Paged(Shape):
+    limit = Count(min_value=1, max_value=LARGEST_PAGE, default=USUAL_PAGE)
+    after = Count(required=False, max_value=2**53, help_text="Set by the `next` link of the page before.")
+
+
+def page_of(row: type[Shape], *, blind: bool = False, **more: Any) -> type[Shape]:
+    """The shape of a page of these rows."""
+    fields = {"results": row(many=True), "next": Text(allow_null=True, help_text="The next page's URL."), **more}
+    if blind:
+        fields["concealed"] = Whole(allow_null=True, help_text=CONCEALED)
+    return type(f"{row.__name__}Page", (Shape,), fields)
+
+
+def row_of(name: str, columns: Columns) -> type[Shape]:
+    """The shape of an export's rows."""
+
+    def field(holds: Holds) -> Any:
+        schema = {"type": JSON_TYPES[holds]} if holds in JSON_TYPES else {"description": "Any JSON value."}
+        return extend_schema_field(schema)(type("Cell", (serializers.JSONField,), {}))(allow_null=True)
+
+    return type(name, (Shape,), {column: field(holds) for column, holds in columns.items()})
+
+
+def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int]) -> tuple[list[Any], str | None]:
+    """A page's rows, oldest first, and the URL of the next."""
+    limit = view.given["limit"]
+    found = list(rows.filter(pk__gt=view.given.get("after", 0)).order_by("pk")[: limit + 1])
+    if len(found) <= limit:
+        return found, None
+    path = replace_query_param(view.request.get_full_path(), "after", key(found[limit - 1]))
+    return found[:limit], links.absolute(path, view.request)
+
+
+def plain_page(view: Resource, rows: QuerySet[Any], shape: type[Shape], **more: Any) -> Response:
+    """For rows that tell nothing of any one item."""
+    found, following = take_page(view, rows, lambda row: row.pk)
+    return Response({"results": shape(found, many=True).data, "next": following, **more})
+
+
+def concealed_count(view: Resource, items: QuerySet[Item]) -> int | None:
+    """Counting reads every item, so doing it for each page would make a long list quadratic."""
+    return None if "after" in view.given else exposure.concealed(view.member, items).count()
+
+
+def item_page(
+    view: Resource, items: QuerySet[Item], rows: Callable[[list[int]], Any], *, counted: QuerySet[Item] | None = None
+) -> Response:
+    """The rows about a page of items. Concealed items are left out and counted, and showing the rest is recorded."""
+    item_ids, following = take_page(view, exposure.visible(view.member, items).values_list("pk", flat=True), int)
+    concealed = concealed_count(view, items if counted is None else counted)
+    exposure.expose(member=view.member, item_ids=item_ids)
+    return Response({"results": rows(item_ids), "next": following, "concealed": concealed})
+
+
+def sheet_page(view: Resource, sheet: Sheet) -> Response:
+    return item_page(view, sheet.items, sheet.rows)

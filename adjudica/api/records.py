@@ -1,0 +1,98 @@
+"""An item's hidden side as JSON, in stored A/B terms. Showing any of it to a member is exposure."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from adjudica.api.shapes import Boolean, Number, Question, Shape, Text, Whole, texts
+from adjudica.opinions import calls_on, labels_on, skips_on
+from labeller.models import Item, Project
+
+
+class _Item(Shape):
+    id = Text()
+    question = Question()
+    context = Text()  # type: ignore[assignment]
+    answer = Text(required=False, help_text="For a single answer, with `model`.")
+    answer_a = Text(required=False, help_text="For a pair, with `answer_b`, `model_a` and `model_b`.")
+    answer_b = Text(required=False)
+    gold = Text(allow_null=True)
+    gold_source = Text(allow_null=True)
+    state = serializers.ChoiceField(Item.State.choices)
+    model = Text(required=False)
+    model_a = Text(required=False)
+    model_b = Text(required=False)
+    defect = Text()
+    group = Text()
+    split = Text()
+    redacted = Boolean()
+    meta = serializers.DictField(help_text="The file's other columns.")
+
+
+class ItemRow(_Item):
+    labels = serializers.DictField(child=Text(), help_text="Each annotator's newest label, unless they are set aside.")
+
+
+class GivenLabel(Shape):
+    annotator = Text(source="annotator.name")
+    label = Text(source="value")  # type: ignore[assignment]
+    round = Whole(source="round.number")
+    case = Whole(source="case_id", allow_null=True, help_text="Set for a label given in review.")
+    order = Text(help_text="The order that this person saw, in which their note speaks of the answers.")
+    blind = Boolean()
+    note = Text()
+    failed_criteria = texts()
+    seconds = Number(allow_null=True)
+    simulated = Boolean(source="annotator.simulated")
+    set_aside = Boolean(source="annotator.set_aside")
+
+
+class GivenSkip(Shape):
+    annotator = Text(source="assignment.annotator.name")
+    flagged = Boolean()
+    order = Text(source="assignment.order")
+    note = Text()
+
+
+class GivenVerdict(Shape):
+    judge = Text(source="run.version.judge.name")
+    run = Whole(source="run_id")
+    simulated = Boolean(source="run.version.simulated")
+    order = Text(help_text="The order that the judge saw, in which its reason speaks of the answers.")
+    outcome = Text(help_text="A label, invalid or failed.")
+    reason = Text()
+    reply = Text()
+    error = Text()
+    criteria = serializers.DictField(allow_null=True)
+
+
+class ItemHistory(_Item):
+    labels = GivenLabel(many=True)
+    skips = GivenSkip(many=True)
+    verdicts = GivenVerdict(many=True)
+
+
+def item_row(project: Project, item: Item) -> dict[str, Any]:
+    content = item.content
+    if project.scale.is_pair:
+        answers = {"answer_a": content.answer_a, "answer_b": content.answer_b}
+        answers |= {"model_a": item.model_a, "model_b": item.model_b}
+    else:
+        answers = {"answer": content.answer_a, "model": item.model_a}
+    return {
+        "id": item.key,
+        "question": content.turns or content.question,
+        "context": content.context,
+        **answers,
+        "gold": item.gold or None,
+        "gold_source": item.gold_source or None,
+        **{name: getattr(item, name) for name in ("state", "defect", "group", "split", "redacted", "meta")},
+    }
+
+
+def history_of(project: Project, item: Item) -> dict[str, Any]:
+    return item_row(project, item) | {
+        "labels": GivenLabel(labels_on(item), many=True).data,
+        "skips": GivenSkip(skips_on(item), many=True).data,
+        "verdicts": GivenVerdict(calls_on(item), many=True).data,
+    }

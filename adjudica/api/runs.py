@@ -1,0 +1,181 @@
+"""Runs: what one would cost, starting and stopping it, and its verdicts."""
+
+from django.http import Http404
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
+from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, texts
+from judging.evaluations import covered_items
+from judging.judges import current_version, find_judge
+from judging.models import Run
+from judging.runs.control import check_runnable, evaluate, resume_run, stop_run
+from judging.runs.estimate import estimate_run
+from judging.runs.progress import progress_of
+from judging.verdict_export import CALL, RUN, chosen_runs, verdict_sheet
+from labeller.errors import Refusal
+from labeller.exporting.sheet import texts as text_columns
+from labeller.models import Project, Role
+
+VerdictRow = row_of(
+    "VerdictRow", text_columns("id", "verdict", "gold") | RUN | {column: holds for column, (_, holds) in CALL.items()}
+)
+
+
+def split_field() -> serializers.CharField:
+    return serializers.CharField(required=False, max_length=16, help_text="Only the items of this split.")
+
+
+class WhichRun(Shape):
+    """Names a run, for whatever reads one."""
+
+    judge = Text(required=False, help_text="Use this judge's newest evaluation.")
+    run = Count(required=False, help_text="Use this run instead.")
+    split = split_field()
+
+
+def chosen_run(view: Resource) -> Run:
+    judge, run = view.given.get("judge", ""), view.given.get("run")
+    if not judge and run is None:
+        raise Refusal("Name a judge or a run.")
+    return chosen_runs(view.project, judge=judge, run=run, split=view.given.get("split"))[0]
+
+
+def run_numbered(project: Project, pk: int) -> Run:
+    run = project.runs.select_related("version__judge").filter(pk=pk).first()
+    if run is None:
+        raise Http404(f"This project has no run {pk}.")
+    return run
+
+
+class Plan(Shape):
+    judge = Text()
+    split = split_field()
+    fresh = Boolean(default=False, help_text="Call again instead of using cached replies.")
+
+
+class Cap(Shape):
+    cap = Number(
+        required=False, allow_null=True, min_value=0, help_text="Dollars. It stops before it would spend more."
+    )
+
+
+class NewRun(Plan, Cap):
+    pass
+
+
+class RunEstimate(Shape):
+    items = Whole()
+    calls = Whole()
+    cached = Whole()
+    input_tokens = Whole()
+    expected = Number(allow_null=True, help_text="Dollars. Null when the judge has no prices.")
+    worst = Number(allow_null=True)
+    sentence = Text()
+
+
+class RunSummary(Shape):
+    run = Whole(source="pk")
+    judge = Text(source="version.judge.name")
+    judge_version = Whole(source="version.number")
+    simulated = Boolean(source="version.simulated")
+    purpose = serializers.ChoiceField(Run.Purpose.values)
+    split = Text()
+    gold_version = Whole(help_text="When it began.")
+    state = serializers.ChoiceField(Run.State.values)
+    stop = Text(help_text="For a stopped run: cancelled, cap or error.")
+    stop_reason = Text()
+    cap = Number(allow_null=True)
+    spent = serializers.SerializerMethodField(help_text="Dollars. Null when the judge has no prices.")
+    created_at = serializers.DateTimeField()
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+    def get_spent(self, run: Run) -> float | None:
+        return run.spent if run.version.prices else None
+
+
+class _Progress(Shape):
+    total = Whole(help_text="Calls.")
+    done = Whole()
+    invalid = Whole()
+    failed = Whole()
+    complete = Boolean(help_text="Finished, with a reply to every call.")
+    seconds_left = Number(allow_null=True)
+    no_worker = Boolean(help_text="It is waiting, because no worker is running.")
+    notes = texts()
+
+
+class RunProgress(RunSummary, _Progress):
+    pass
+
+
+def _progress(run: Run, status: int = 200) -> Response:
+    progress = progress_of(run.pk)
+    return Response({**RunSummary(progress.run).data, **_Progress(progress).data}, status)
+
+
+class Estimate(Resource):
+    @operation("estimate_run", Role.OWNER, query=Plan, gives=RunEstimate)
+    def get(self) -> Response:
+        """Find what an evaluation would take, without making a call."""
+        version, split = current_version(find_judge(self.project, self.given["judge"])), self.given.get("split", "")
+        items = covered_items(self.project, split)
+        check_runnable(version, items, split)
+        return Response(RunEstimate(estimate_run(version, items, fresh=self.given["fresh"])).data)
+
+
+class Runs(Resource):
+    @operation("list_runs", Role.ADJUDICATOR, query=Paged, gives=page_of(RunSummary))
+    def get(self) -> Response:
+        """List the runs."""
+        return plain_page(self, self.project.runs.select_related("version__judge"), RunSummary)
+
+    @operation("start_run", Role.OWNER, takes=NewRun, gives={202: RunProgress})
+    def post(self) -> Response:
+        """Start an evaluation in the background.
+
+        If the judge has an unfinished one, that is taken up instead, so a repeated request never pays twice.
+        """
+        version = current_version(find_judge(self.project, self.given.pop("judge")))
+        return _progress(evaluate(version=version, **self.given), 202)
+
+
+class OneRun(Resource):
+    @operation("read_run", Role.ADJUDICATOR, gives=RunProgress)
+    def get(self, run: int) -> Response:
+        """Read a run's progress."""
+        return _progress(run_numbered(self.project, run))
+
+
+class Cancel(Resource):
+    @operation("cancel_run", Role.OWNER, gives=RunProgress)
+    def post(self, run: int) -> Response:
+        """Stop a run.
+
+        Replies that are on their way are still stored, and it can be resumed.
+        """
+        found = run_numbered(self.project, run)
+        stop_run(run_id=found.pk)
+        return _progress(found)
+
+
+class Resume(Resource):
+    @operation("resume_run", Role.OWNER, takes=Cap, gives={202: RunProgress})
+    def post(self, run: int) -> Response:
+        """Carry on with a run, and try its failed calls again.
+
+        It keeps its cap unless you give another, or null for none.
+        """
+        found = run_numbered(self.project, run)
+        return _progress(resume_run(run=found, cap=self.given.get("cap", found.cap)), 202)
+
+
+class Verdicts(Resource):
+    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, gives=page_of(VerdictRow, blind=True))
+    def get(self, run: int) -> Response:
+        """List a run's verdicts, with each item's hidden columns.
+
+        `verdict` names the slot as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items.
+        """
+        return sheet_page(self, verdict_sheet(self.project, [run_numbered(self.project, run)]))
