@@ -104,9 +104,7 @@ def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) ->
     return settings
 
 
-READY = texts(
-    help_text="The names of the built-in judges and of those in the site's environment. They run as they are."
-)
+READY = texts(help_text="The built-in judges and those of the site's environment, which run as they are.")
 
 
 class Judges(Resource):

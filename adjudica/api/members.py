@@ -21,9 +21,7 @@ class Membership(Shape):
 
 class NewMember(Shape):
     name = serializers.CharField(help_text="A user name. The account is made if it is new.")
-    role = serializers.ChoiceField(
-        Role.values, required=False, help_text="By default annotator, or the role they have."
-    )
+    role = serializers.ChoiceField(Role.values, required=False, help_text="By default annotator, or their role now.")
 
 
 class Invitation(Shape):

@@ -4,20 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from adjudica.api.operations import Resource
-from adjudica.api.shapes import Count, Shape, Text, Whole
+from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole
 from labeller import exposure, links
 from labeller.exporting.sheet import Sheet
 from labeller.files.writing import Columns, Holds
 from labeller.models import Item
 
 USUAL_PAGE, LARGEST_PAGE = 100, 1000
-JSON_TYPES = {Holds.TEXT: "string", Holds.INTEGER: "integer", Holds.NUMBER: "number", Holds.FLAG: "boolean"}
+CELLS: dict[Holds, Any] = {Holds.TEXT: Text, Holds.INTEGER: Whole, Holds.NUMBER: Number, Holds.FLAG: Boolean}
 CONCEALED = "Items left out because you may still be asked to label them blind. Counted on the first page only."
 
 
@@ -38,8 +37,7 @@ def row_of(name: str, columns: Columns) -> type[Shape]:
     """The shape of an export's rows."""
 
     def field(holds: Holds) -> Any:
-        schema = {"type": JSON_TYPES[holds]} if holds in JSON_TYPES else {"description": "Any JSON value."}
-        return extend_schema_field(schema)(type("Cell", (serializers.JSONField,), {}))(allow_null=True)
+        return CELLS[holds](allow_null=True) if holds in CELLS else serializers.JSONField()
 
     return type(name, (Shape,), {column: field(holds) for column, holds in columns.items()})
 

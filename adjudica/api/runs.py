@@ -56,9 +56,7 @@ class Plan(Shape):
 
 
 class Cap(Shape):
-    cap = Number(
-        required=False, allow_null=True, min_value=0, help_text="Dollars. It stops before it would spend more."
-    )
+    cap = Number(required=False, allow_null=True, min_value=0, help_text="The most to spend, in dollars.")
 
 
 class NewRun(Plan, Cap):

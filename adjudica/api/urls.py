@@ -3,7 +3,20 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from adjudica.api import cases, exports, gold, items, judges, labelling, members, projects, reviews, runs, schema
+from adjudica.api import (
+    cases,
+    exports,
+    gold,
+    items,
+    judges,
+    labelling,
+    members,
+    projects,
+    reports,
+    reviews,
+    runs,
+    schema,
+)
 
 
 @csrf_exempt
@@ -43,6 +56,10 @@ RESOURCES = {
     "~/runs/<int:run>/cancel/": runs.Cancel,
     "~/runs/<int:run>/resume/": runs.Resume,
     "~/runs/<int:run>/verdicts/": runs.Verdicts,
+    "~/report/": reports.Report,
+    "~/compare/": reports.Compare,
+    "~/gate/": reports.Gate,
+    "~/bars/": reports.Bars,
     "~/reviews/": reviews.Reviews,
     "~/cases/": cases.Cases,
     "~/cases/next/": cases.NextCase,

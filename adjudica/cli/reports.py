@@ -100,7 +100,7 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
       adjudica gate answers --judge correctness --confident --junit gate.xml
     """
     from judging.gate import gate_of
-    from judging.report.as_json import gate_json, run_json
+    from judging.report.as_json import gate_report_json
     from judging.report.cards import gate_card
     from judging.report.cautions import cautions, simulated_note
     from judging.report.ci_files import junit_xml, markdown_summary
@@ -114,7 +114,7 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     _write(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
     _warn(warnings)
     if as_json:
-        print_json({**run_json(scores), "summary": summary, "warnings": warnings, **gate_json(result)})
+        print_json(gate_report_json(scores, result))
     else:
         _print_cards(title, opening, cards)
     sys.exit(result.verdict.exit_code)

@@ -8,9 +8,11 @@ from judging.gate import Gate
 from judging.models import FAILED, INVALID
 from judging.outcomes import INCONSISTENT
 from judging.report.build import Report
+from judging.report.cautions import cautions
 from judging.report.compare import Comparison
 from judging.report.record import Record
 from judging.report.scores import Scores
+from judging.report.summary import summarise
 from metrics.figure import Figure
 
 Json = dict[str, Any]
@@ -75,6 +77,12 @@ def run_json(scores: Scores) -> Json:
         "simulated": scores.run.version.simulated,
         "simulated_annotators": scores.people.simulated,
     }
+
+
+def gate_report_json(scores: Scores, gate: Gate) -> Json:
+    """The gate on its own, outside a report."""
+    words = {"summary": str(summarise(scores, gate)), "warnings": cautions(scores)}
+    return {**run_json(scores), **words, **gate_json(gate)}
 
 
 def gate_json(gate: Gate) -> Json:

@@ -119,4 +119,6 @@ def test_only_a_live_token_opens_the_api():
 
 
 def test_a_path_without_its_slash_is_explained_and_not_redirected():
-    assert "end in a slash" in annotator_of(make_project()).refusal("post", "next", status=404)
+    response = annotator_of(make_project()).send("post", "next")
+    assert response.status_code == 404
+    assert "end in a slash" in response.json()["detail"]
