@@ -83,7 +83,7 @@ class OwnMembership(Resource):
     def patch(self) -> Response:
         """Say whether you take items to label.
 
-        While you do, lists leave out the items that you may still be given.
+        While you do, lists leave out the items that you may still be given. Open cases stay concealed either way.
         """
         set_labelling(member=self.member, labels=self.given["labelling"])
         return Response(Membership(self.member).data)

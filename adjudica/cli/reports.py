@@ -74,7 +74,7 @@ def _print_report(
     _write(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
     _warn(built.warnings)
     if as_json:
-        return print_json(report_json(built))
+        return print_json(report_json(built, examples=True))
     _print_cards(title, opening, cards)
     for kind in built.invalid.kinds:
         for example in kind.examples:

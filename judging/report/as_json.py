@@ -19,7 +19,8 @@ Json = dict[str, Any]
 AUDIT_KEYS = ("reviewers", "drawn", "labelled", "seen_before", "indicative")
 
 
-def report_json(report: Report) -> Json:
+def report_json(report: Report, *, examples: bool = False) -> Json:
+    """`examples` of invalid replies tell of single items, so they are not for a member who may label blind."""
     scores, against, corrections = report.scores, report.scores.against, report.scores.corrections
     labels, counts = scores.scale.labels, scores.counts
     figures = {
@@ -54,7 +55,7 @@ def report_json(report: Report) -> Json:
         },
         **(_pair_json(report) if scores.scale.is_pair else {}),
         **_fail_json(report),
-        "invalid_replies": asdict(report.invalid),
+        "invalid_replies": asdict(report.invalid if examples else report.invalid.without_examples()),
         "self_preference": report.own_answers and asdict(report.own_answers),
         "slices": [asdict(one) for one in report.slices],
         "more_labels": [{"width": width, "more": count} for width, count in report.more_labels.items()],

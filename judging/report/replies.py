@@ -1,6 +1,6 @@
 """A run's invalid replies: their kinds, their raw text, and whether the lenient parser would read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
 
@@ -34,6 +34,9 @@ class InvalidReplies:
     kinds: list[InvalidKind]
     reread: int
     rescued: int
+
+    def without_examples(self) -> "InvalidReplies":
+        return replace(self, kinds=[replace(kind, examples=[]) for kind in self.kinds])
 
 
 def invalid_calls(outcomes: Outcomes) -> QuerySet[Call]:

@@ -64,6 +64,7 @@ def test_a_list_leaves_out_concealed_items_says_how_many_and_records_the_rest(ap
 def test_reports_tell_nothing_of_one_item(api):
     reports = [api.get("report/", judge="logged"), api.get("gate/", judge="logged"), api.get("compare/")]
     assert "secret" not in json.dumps([*reports, api.get("agreement/"), api.get(f"runs/{api.run}/")])
+    assert reports[0]["invalid_replies"]["kinds"][0]["calls"] == 1
     assert not exposures()
 
 

@@ -24,6 +24,12 @@ def api():
     return owner_of(make_project())
 
 
+def add_and_reveal(api):
+    """The one conflict waits for its adjudicator's blind label, so lists would leave it out."""
+    api.post("items/", {"rows": ROWS})
+    assert api.post("reveals/", {"all": True}) == {"revealed": 1}
+
+
 def test_an_owner_makes_a_project_and_changes_one_rule_at_a_time(api):
     made = api.post("/projects/", {"name": "Tone", "kind": "single", "labels": [1, 2, 3], "ordinal": True}, 201)
     assert (made["slug"], made["role"], made["choices"], made["overlap"]) == ("tone", "owner", ["1", "2", "3"], 2)
@@ -91,7 +97,7 @@ def test_a_body_past_the_limit_is_refused(api, monkeypatch):
 
 
 def test_items_are_filtered_across_pages(api):
-    api.post("items/", {"rows": ROWS})
+    add_and_reveal(api)
     assert [item["id"] for item in api.rows("items/", limit=2, column="topic", value="even")] == ["q/0", "q/2", "q/4"]
     (conflict,) = api.rows("items/", state="unresolved")
     assert (conflict["labels"], conflict["gold"], conflict["meta"]) == (
@@ -105,7 +111,7 @@ def test_items_are_filtered_across_pages(api):
 
 
 def test_labels_and_agreement_are_those_of_the_commands(api, cli):
-    api.post("items/", {"rows": ROWS})
+    add_and_reveal(api)
     exported = [json.loads(line) for line in cli("export", "answers", "labels").stdout.splitlines()]
     assert len(exported) == 10
     assert api.rows("labels/", limit=2) == exported
@@ -131,7 +137,7 @@ def test_gold_is_read_as_of_a_named_version(api):
     ],
 )
 def test_exports_stream_in_every_format(api, form, read):
-    api.post("items/", {"rows": ROWS})
+    add_and_reveal(api)
     api.post("verdicts/", {"judge": "logged", "rows": [{"id": "q/0", "verdict": "A"}, {"id": "q/1", "verdict": "B"}]})
     api.post("rulings/", {"id": "q/0", "outcome": "corrected", "value": "B", "reason": "Misread"}, 201)
     for what, count in {"items": 5, "labels": 10, "gold": 4, "verdicts": 2, "rulings": 1}.items():
