@@ -19,6 +19,9 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = path.resolve()
+        if target.exists():
+            # A private file stays private.
+            mode &= target.stat().st_mode
         draft = target.with_name(f".{secrets.token_hex(8)}.part")
         try:
             with os.fdopen(

@@ -7,7 +7,9 @@ Figures over many items are shown freely.
 
 from collections.abc import Iterable
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from labeller.batches import batches
 from labeller.cases import SAMPLED
@@ -55,8 +57,13 @@ def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Expos
     seen = Exposure.objects.filter(annotator=member.annotator)
     for batch in batches(item_ids):
         if new := set(batch) - set(seen.filter(item__in=batch).values_list("item", flat=True)):
-            rows = (Exposure(annotator=member.annotator, item_id=item_id, how=how) for item_id in new)
-            Exposure.objects.bulk_create(rows, ignore_conflicts=True)
+            # In SQL, since a model instance for each item would double the time that a large export takes.
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    f"""INSERT INTO labeller_exposure (annotator_id, how, created_at, item_id) SELECT %s, %s, %s, id
+                        FROM labeller_item WHERE id IN ({", ".join(["%s"] * len(new))}) ON CONFLICT DO NOTHING""",
+                    [member.annotator_id, str(how), connection.ops.adapt_datetimefield_value(timezone.now()), *new],
+                )
 
 
 def reveal(*, member: Member, items: QuerySet[Item]) -> int:

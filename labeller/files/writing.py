@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,10 +18,7 @@ from labeller.files.table import MEGABYTE, Row
 SHEET_ROWS = 1_048_576
 # A spreadsheet keeps 15 digits of a number, which would change a long trace id.
 EXACT_BELOW = 10**15
-# Valid inside a JSON string, but a terminal obeys them, `splitlines` breaks at them, or UTF-8 cannot hold them.
-_AWKWARD = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class Holds(StrEnum):
@@ -48,17 +44,25 @@ Writer = Callable[[Callable[[], Columns], Iterable[list[Row]]], Iterator[bytes]]
 
 
 def to_json(value: object) -> str:
-    text = _encode(value)
-    return text if text.isascii() else _AWKWARD.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return _escaped(_encode(value)).decode()
+
+
+def _escaped(json_text: str) -> bytes:
+    """JSON with escapes for what UTF-8 cannot hold, and for the rare characters that some readers break lines at."""
+    for line_break in "\x85\u2028\u2029":
+        if line_break in json_text:
+            json_text = json_text.replace(line_break, f"\\u{ord(line_break):04x}")
+    return json_text.encode(errors="backslashreplace")
 
 
 def _jsonl(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
     for batch in rows:
-        yield "".join([to_json(row) + "\n" for row in batch]).encode()
+        yield b"".join([_escaped(_encode(row) + "\n") for row in batch])
 
 
 def _whole(text: str) -> str:
-    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)
+    """Half an emoji, as in a reply that was cut short, fits no format but JSON."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _cell(value: Any) -> object:

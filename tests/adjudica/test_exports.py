@@ -240,7 +240,7 @@ def test_a_failed_export_leaves_the_old_file(cli, project, tmp_path, monkeypatch
 
     make_item(project)
     (tmp_path / "items.jsonl").write_text("earlier")
-    monkeypatch.setattr(writing, "to_json", full_disk)
+    monkeypatch.setattr(writing, "_encode", full_disk)
     assert "No space" in cli("export", "answers", "items", "--output", tmp_path / "items.jsonl", code=2).stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("items.jsonl", "earlier")]
 

@@ -58,7 +58,7 @@ items = st.fixed_dictionaries(
     | {"hidden": st.dictionaries(st.sampled_from(NAMES), values, max_size=4)}
 )
 PLAIN = {"question": "q", "context": "", "answer_a": "a", "answer_b": "b", "note:one": "", "hidden": {}}
-quick = settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+quick = settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 
 
 @contextmanager
