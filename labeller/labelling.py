@@ -12,7 +12,7 @@ from labeller.assignment import next_item
 from labeller.cases import raise_cases
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
+from labeller.models import Assignment, Case, Exposure, Item, Label, Member, Queue, Skip
 from labeller.review_queue import next_case, put_off
 from labeller.scale import PASS
 from labeller.settling import settle
@@ -61,6 +61,7 @@ def give_label(
     value = project.scale.stored(choice, assignment.order)
     note, criteria = _checked_note(note), _checked_criteria(assignment, value, failed_criteria)
     with locked(project):
+        note = _unless_redacted(assignment, note)
         last = latest_label(assignment)
         if last and (last.value, last.note, last.failed_criteria) == (value, note, criteria):
             return last
@@ -91,6 +92,7 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
     """Pass an item by. Skipped once, it may come back; skipped twice or flagged, it does not. A flag opens a case."""
     note = _checked_note(note)
     with locked(member.project):
+        note = _unless_redacted(assignment, note)
         assignment.refresh_from_db(fields=["state"])
         unanswered = assignment.state in (State.OPEN, State.LAPSED)
         if assignment.skips.filter(flagged=True, note=note).exists() if flag else not unanswered:
@@ -117,6 +119,11 @@ def _checked_note(note: str) -> str:
     if len(note) > LONGEST_NOTE:
         raise Refusal(f"A note holds {LONGEST_NOTE:,} characters at most, and this one has {len(note):,}.")
     return note.strip()
+
+
+def _unless_redacted(assignment: Assignment, note: str) -> str:
+    """A page that was open during a redaction may send a note that quotes the item."""
+    return "" if note and Item.objects.filter(pk=assignment.item_id, redacted=True).exists() else note
 
 
 def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
@@ -89,7 +90,10 @@ class Stager:
             entries |= self._in_project(keys - set(entries), batch)
         for row in batch:
             entry = entries.get(key := row.key)
-            if entry is None and row.digest:
+            if entry is None and row.digest in self._redacted:
+                self._fault(row, "id", "its text was redacted from this project. Remove the row.")
+                continue
+            elif entry is None and row.digest:
                 entry = entries[key] = self._new(key, row)
             elif entry is None:
                 self._fault(row, "id", f"it has no text, and no item has the id {quoted(key)}. Import the item first.")
@@ -98,6 +102,12 @@ class Stager:
                 continue
             self._merge(entry, row)
         return list(entries.values())
+
+    @cached_property
+    def _redacted(self) -> set[str]:
+        """The digests of text that must not come back."""
+        items = self.project.items.filter(redacted=True) if self._has_items else Item.objects.none()
+        return set(items.values_list("digest", flat=True))
 
     def _name_by_content(self, batch: list[Candidate]) -> None:
         """A row with no id is the project's item with the same text, whatever that is called."""
@@ -151,7 +161,8 @@ class Stager:
     def _merge(self, entry: Entry, row: Candidate) -> None:
         order = BA if row.digest and row.order != entry.order else AB
         for vote in row.votes:
-            vote = Vote(self._annotator(vote.annotator), reorder(vote.value, order), vote.note, vote.blind)
+            note = "" if entry.digest in self._redacted else vote.note
+            vote = Vote(self._annotator(vote.annotator), reorder(vote.value, order), note, vote.blind)
             self.tally.changed += entry.votes.get(vote.annotator, vote).value != vote.value
             entry.votes[vote.annotator] = vote
         if row.gold_source:

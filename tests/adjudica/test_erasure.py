@@ -16,7 +16,7 @@ from labeller.importing.imports import add_rows
 from labeller.labelling import skip
 from labeller.models import Event, Project
 from labeller.review_queue import next_case
-from tests.builders import client_of, label_next, make_member, make_project
+from tests.builders import answer, client_of, label_next, make_member, make_project
 from tests.judged import model_judge, run_judge
 from tests.labeller.people import make_user, signed_in
 from tests.model_server import ModelServer, verdict
@@ -111,7 +111,18 @@ def test_importing_the_file_again_does_not_bring_a_redacted_item_back(server):
     owner = worked_project(server)
     redact(owner)
     assert add_rows(project=owner.project, rows=[PRIVATE, HARMLESS]).added == 0
+    noted = {"id": "private", "annotator": "imported", "label": "A", "note": f"It says {MARK}"}
+    assert add_rows(project=owner.project, rows=[noted]).labels == 1
+    with pytest.raises(Refusal, match="its text was redacted"):
+        add_rows(project=owner.project, rows=[PRIVATE | {"id": "renamed"}])
     assert tables_holding(MARK) == set()
+
+
+def test_a_label_from_a_page_that_was_open_during_a_redaction_is_kept_without_its_note(server):
+    owner = worked_project(server)
+    redact(owner)
+    label = answer(owner, owner.annotator.assignments.get(), "B", note=f"It says {MARK}")
+    assert (label.value, tables_holding(MARK)) == ("B", set())
 
 
 def test_deleting_a_project_removes_all_of_it_and_nothing_else(server, monkeypatch):
