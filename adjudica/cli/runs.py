@@ -11,7 +11,7 @@ import click
 
 from adjudica.cli.reports import print_report
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import warn
+from adjudica.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
     from judging.models import Run
@@ -41,7 +41,6 @@ def run(
     Example:
       adjudica run answers --judge correctness --cap 2.50
     """
-    from adjudica.cli.terminal import print_json, say
     from judging.evaluations import covered_items
     from judging.judges import current_version, find_judge
     from judging.runs.control import check_runnable, evaluate
@@ -60,7 +59,8 @@ def run(
         warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
     warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(started)
-    print_report(progress.run, as_json)
+    if as_json or progress.done > progress.failed:  # An empty report would only bury the cause.
+        print_report(progress.run, as_json)
     if not progress.complete:
         sys.exit(INCOMPLETE)
 

@@ -57,10 +57,9 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
     from judging.outcomes import read_outcomes
-    from metrics.kappa import kappa
+    from judging.report.scores import kappa_of
 
-    rows = read_outcomes(get_object_or_404(member.project.runs, pk=run_id))
-    figure = kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+    figure = kappa_of(read_outcomes(get_object_or_404(member.project.runs, pk=run_id)))
     return render(request, "judging/kappa_cell.html", {"kappa": figure})
 
 

@@ -26,6 +26,7 @@ PRICES = {"input_price": 1000.0, "output_price": 5000.0}  # A stub reply then co
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(backoff, "FIRST_WAIT", 0.005)
+    monkeypatch.setattr(chunk, "OPENING_SECONDS", 60)
     with ModelServer(prefers("ripe")) as server:
         yield server
 
@@ -82,10 +83,11 @@ def test_passing_faults_are_retried(project, server):
     assert len(server.requests) == 16
 
 
-def test_a_long_rate_limit_fails_no_call_and_an_endless_one_stops_the_run(project, server):
+def test_a_long_rate_limit_fails_no_call_and_an_endless_one_stops_the_run(project, server, monkeypatch):
+    monkeypatch.setattr(backoff, "STRIKES_IF_TOLD_WHEN", 8)
     limit = error(429, headers={"retry-after-ms": "1"})
     version = model_judge(project, server, concurrency=1)
-    server.queue(*[limit] * 8)
+    server.queue(*[limit] * 6)
     assert outcomes(run_judge(version)) == RIGHT
     server.script = lambda request: limit
     run = run_judge(version, fresh=True)
