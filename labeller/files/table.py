@@ -61,7 +61,7 @@ class Table:
 def table_of(rows: Iterable[Mapping[str, Any]], limits: Limits) -> Table:
     """A table of rows from memory. Only an iterator, which can be read just once, is copied."""
     held = list(rows) if isinstance(rows, Iterator) else rows
-    return Table("rows", limits, lambda _: enumerate(held, 1))  # type: ignore[arg-type]
+    return Table("rows", limits, lambda _: enumerate(held, 1))
 
 
 class Written(float):

@@ -71,7 +71,7 @@ def _encoding(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         file = io.TextIOWrapper(path.open("rb"), encoding=encoding, newline="")
     except LookupError:
@@ -163,7 +163,7 @@ def _json_rows(path: Path, encoding: str, table: Table, known: Known) -> Rows:
         yield from enumerate(chain(first, values), 1)
 
 
-def _json_values(file: io.TextIOWrapper, table: Table, total: int) -> Iterator[Any]:
+def _json_values(file: TextIO, table: Table, total: int) -> Iterator[Any]:
     """Each value of a list, or of a run of values with or without line breaks between them."""
     limits = table.limits
     text, at, number, in_list, ended = "", 0, 1, False, False

@@ -10,7 +10,7 @@ from django import forms
 
 from labeller.errors import Refusal
 from labeller.files.table import quoted
-from labeller.importing.columns import personal
+from labeller.importing.columns import ANNOTATOR_MARKS, personal
 from labeller.importing.layout import Layout, open_items, take_sample, understand
 from labeller.importing.options import Options
 from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
@@ -37,7 +37,7 @@ ROLE_CHOICES = [
     (
         "Labels",
         [
-            (PERSON, "One annotator's labels"),
+            (PERSON, "A person's labels"),
             ("gold", "Gold"),
             ("gold_source", "Gold's source"),
             ("annotator", "Annotator of this row"),
@@ -45,6 +45,7 @@ ROLE_CHOICES = [
             ("note", "Note of this row"),
             ("blind", "Whether this row's label was blind"),
             ("not_blind", "Who was not blind"),
+            *((role, f"Who is {mark.replace('_', ' ')}") for role, mark in ANNOTATOR_MARKS.items()),
         ],
     ),
     (
@@ -126,7 +127,7 @@ class MappingForm(forms.Form):
             required=False,
             help_text="With commas between them. Left empty: A, B and tie for pairs; PASS and FAIL for single answers.",
         )
-        ordinal = forms.BooleanField(label="The labels are an ordered scale, lowest first", required=False)
+        ordinal = forms.BooleanField(label="An ordered scale, lowest first", required=False)
         overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MOST_OVERLAP)
         name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
         listed = self._add("labels", labels, ", ".join(before.labels))

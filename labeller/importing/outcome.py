@@ -52,16 +52,16 @@ class Tally:
         self.named += _names_model(item.answer_a, item.model_a) or _names_model(item.answer_b, item.model_b)
 
     def warnings(self, scale: Scale) -> list[str]:
-        either = ", whichever answer comes first" if scale.is_pair else ""
+        either = ", in either order" if scale.is_pair else ""
         counts = [
-            (self.repeats, "item", "The same text again under another id" + either + ", which is kept"),
-            (self.doubled, "row", "Repeats of an earlier row, which add nothing"),
-            (self.empty, "item", "With an empty answer, which counts as a real answer"),
-            (self.named, "item", "With an answer that names its model, which annotators and judges will see"),
-            (self.changed, "label", "Given twice by one annotator with different values, so the later one is kept"),
-            (self.overruled, "item", "With other gold in the project, which stands until a ruling changes it"),
+            (self.repeats, "item", f"with the same text as another{either}. Repeats under their own ids are kept"),
+            (self.doubled, "row", "that an earlier row had already given. Each is imported once"),
+            (self.empty, "item", "with an empty answer. It counts as a real answer"),
+            (self.named, "item", "with an answer that names its model. Annotators and judges will see the name"),
+            (self.changed, "label", "that the same annotator gives again, differently. The later one is kept"),
+            (self.overruled, "item", "with other gold in the project. That stands until a ruling changes it"),
         ]
-        return [f"{what}: {counted(count, noun)}." for count, noun, what in counts if count] + self._lopsided(scale)
+        return [f"{counted(count, noun)} {what}." for count, noun, what in counts if count] + self._lopsided(scale)
 
     def _lopsided(self, scale: Scale) -> list[str]:
         gold = Counter({label: self.gold[label] for label in (A, B)}) if scale.is_pair else self.gold

@@ -23,8 +23,6 @@ SETTLED_AT_ONCE = 500
 OWN = ("content_id", "position", "key", "digest", *HIDDEN)
 SETTLED = ("gold", "gold_source", "state", "label_count", "offered", "holders", "round_id")
 MINE = "s.import_id = %(import)s"
-LEADERS = f"SELECT pattern, MIN(item_id) AS item_id FROM labeller_stageditem s WHERE {MINE} AND s.new GROUP BY pattern"
-FOLLOWERS = f"labeller_stageditem s JOIN ({LEADERS}) leader ON leader.pattern = s.pattern"
 FOLLOWING = f"{MINE} AND s.new AND s.item_id <> leader.item_id"
 
 
@@ -36,8 +34,12 @@ class Publisher:
         if bulk.is_postgresql() and rows > 5000:
             # Without statistics the planner takes the table for empty, and joins it row by row.
             bulk.execute("ANALYZE labeller_stageditem (import_id, new, pattern, item_id)")
-        leaders = staged(record.pk).filter(new=True).values("pattern").annotate(leader=Min("item_id"))
-        self.leaders: list[int] = sorted(leaders.values_list("leader", flat=True))
+        patterns = staged(record.pk).filter(new=True).values("pattern")
+        firsts = sorted(patterns.annotate(first=Min("pk")).values_list("first", flat=True))
+        self.leading = f"labeller_stageditem s WHERE s.id IN ({', '.join(map(str, firsts))})"
+        leaders = f"SELECT pattern, MIN(item_id) AS item_id FROM {self.leading} GROUP BY pattern"
+        self.followers = f"labeller_stageditem s JOIN ({leaders}) leader ON leader.pattern = s.pattern"
+        self.any_new = bool(firsts)
 
     def publish(self, project: Project, annotators: Mapping[str, dict[str, bool]]) -> int:
         """`annotators` gives the fields of each, should they be new. Returns the number of labels added."""
@@ -52,9 +54,9 @@ class Publisher:
         people = [Annotator(project=project, name=name, **annotators[name]) for name in sorted(annotators)]
         Annotator.objects.bulk_create(people, ignore_conflicts=True)
         labels = self._add_labels() if annotators else 0
-        if self.leaders:
-            self._add_leaders()
-            settle(project, self.leaders, same_version=project.gold_version > version)
+        if self.any_new:
+            leaders = self._add_leaders()
+            settle(project, leaders, same_version=project.gold_version > version)
             self._add_followers()
         return labels
 
@@ -82,17 +84,16 @@ class Publisher:
             self.values,
         )
 
-    def _add_leaders(self) -> None:
+    def _add_leaders(self) -> list[int]:
         untouched = Item()
         self.values |= {name: getattr(untouched, name) for name in SETTLED}
         settled = ", ".join("NULL" if self.values[name] is None else f"%({name})s" for name in SETTLED)
-        leading = f"{MINE} AND s.item_id IN (SELECT item_id FROM ({LEADERS}) leader)"
-        self._add_items(settled, f"labeller_stageditem s WHERE {leading}")
+        self._add_items(settled, self.leading)
         with connection.cursor() as cursor:
-            with_gold = f"FROM labeller_stageditem s WHERE {leading} AND gold_source <> ''"
-            cursor.execute(f"SELECT item_id, gold, gold_source {with_gold}", self.values)
-            changes = [gold.Change(*row) for row in cursor.fetchall()]
-        gold.record(self.project, changes, reason=self.record.gold_reason)
+            cursor.execute(f"SELECT item_id, gold, gold_source FROM {self.leading}")
+            given = [gold.Change(*row) for row in cursor.fetchall()]
+        gold.record(self.project, [change for change in given if change.source], reason=self.record.gold_reason)
+        return [change.item_id for change in given]
 
     def _add_followers(self) -> None:
         if GoldEntry.objects.filter(item__source_import=self.record).exists():
@@ -100,7 +101,7 @@ class Publisher:
             copied = ", ".join(f"g.{column}" for column in shared.split(", "))
             bulk.execute(
                 f"""INSERT INTO labeller_goldentry (item_id, {shared}) SELECT s.item_id, {copied}
-                    FROM {FOLLOWERS} JOIN labeller_goldentry g ON g.item_id = leader.item_id WHERE {FOLLOWING}""",
+                    FROM {self.followers} JOIN labeller_goldentry g ON g.item_id = leader.item_id WHERE {FOLLOWING}""",
                 self.values,
             )
         if Case.objects.filter(item__source_import=self.record).exists():
@@ -108,12 +109,12 @@ class Publisher:
             copied = ", ".join(f"c.{column}" for column in shared.split(", "))
             bulk.execute(
                 f"""INSERT INTO labeller_case (item_id, position, {shared}) SELECT s.item_id, s.position, {copied}
-                    FROM {FOLLOWERS} JOIN labeller_case c ON c.item_id = leader.item_id WHERE {FOLLOWING}""",
+                    FROM {self.followers} JOIN labeller_case c ON c.item_id = leader.item_id WHERE {FOLLOWING}""",
                 self.values,
             )
         self._add_items(
             ", ".join(f"i.{column}" for column in SETTLED),
-            f"{FOLLOWERS} JOIN labeller_item i ON i.id = leader.item_id WHERE {FOLLOWING}",
+            f"{self.followers} JOIN labeller_item i ON i.id = leader.item_id WHERE {FOLLOWING}",
         )
 
     def _add_items(self, settled: str, source: str) -> None:

@@ -58,6 +58,25 @@ def staged(import_id: int) -> QuerySet[StagedItem]:
     return StagedItem.objects.filter(import_id=import_id)
 
 
+class Sieve:
+    """Which keys may have been met before, in 16 MB however many there are. It spares most batches a query."""
+
+    BITS = 27
+
+    def __init__(self) -> None:
+        self._bytes = bytearray(1 << (self.BITS - 3))
+
+    def met_before(self, keys: Iterable[str]) -> list[str]:
+        met, marks, last = [], self._bytes, len(self._bytes) - 1
+        for key in keys:
+            code = hash(key)
+            place, bits = code & last, 1 << (code >> self.BITS & 7) | 1 << (code >> self.BITS + 3 & 7)
+            if marks[place] & bits == bits:
+                met.append(key)
+            marks[place] |= bits
+        return met
+
+
 class Stager:
     """`project` is unsaved when the import is to make it."""
 
@@ -71,6 +90,7 @@ class Stager:
         self._spelt = {name.casefold(): name for name in names}
         self._has_items = bool(project.pk) and project.items.exists()
         self._random = random.Random()
+        self._sieve = Sieve()
 
     def run(self) -> None:
         rows = 0
@@ -85,7 +105,7 @@ class Stager:
         if self._has_items:
             self._name_by_content(batch)
         keys = {row.key for row in batch}
-        entries = self._staged_already(keys)
+        entries = self._staged_already(self._sieve.met_before(keys))
         if self._has_items:
             entries |= self._in_project(keys - set(entries), batch)
         for row in batch:
@@ -117,7 +137,7 @@ class Stager:
             for row in batch:
                 row.known_as = keys.get(row.digest, "")
 
-    def _staged_already(self, keys: set[str]) -> dict[str, Entry]:
+    def _staged_already(self, keys: list[str]) -> dict[str, Entry]:
         entries = {}
         for row in staged(self.lease.pk).filter(key__in=keys).values_list("pk", "labels", *IDENTITY, *HIDDEN):
             identity, (*hidden, meta) = row[2 : 2 + len(IDENTITY)], row[2 + len(IDENTITY) :]

@@ -50,8 +50,8 @@ def built_on(record: Import) -> str:
         )
     # Another app's records, of which this one knows only that they exist.
     for relation in Item._meta.related_objects:
-        if relation.related_model._meta.app_label != Item._meta.app_label:
-            theirs = relation.related_model._default_manager
+        if relation.field.model._meta.app_label != Item._meta.app_label:
+            theirs = relation.field.model._default_manager
             if theirs.filter(**{f"{relation.field.name}__source_import": record}).exists():
                 return "a judge has been run on its items"
     return next((reason for reason, rows in reasons.items() if rows.exists()), "")

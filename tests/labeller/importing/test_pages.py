@@ -8,6 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from labeller.importing import staging, uploads
+from labeller.importing.columns import ITEM_ROLES
+from labeller.importing.forms import PERSON, ROLE_CHOICES
 from labeller.importing.lease import Lease
 from labeller.models import Content, Import, Item, Project, StagedItem
 from tests.builders import client_of, make_member, make_project
@@ -160,3 +162,8 @@ def test_the_list_offers_undo(client):
     assert "30 new items" in client.get(reverse("import", args=["answers"])).text
     assert "has been removed" in client.post(url, {"action": "undo"}, follow=True).text
     assert not Item.objects.exists()
+
+
+def test_the_page_offers_every_role():
+    offered = {role for _, group in ROLE_CHOICES[1:] for role, _ in group}
+    assert offered == {*ITEM_ROLES, PERSON}

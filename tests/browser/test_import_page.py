@@ -1,0 +1,25 @@
+from django.contrib.auth.models import User
+from playwright.sync_api import expect
+
+from labeller.importing import uploads
+from labeller.models import Item
+from tests.builders import make_member, make_project
+from tests.processes import wait_for
+
+
+def test_changing_a_column_changes_the_preview_and_the_page_follows_the_import(page_of, tmp_path):
+    (path := tmp_path / "replies.csv").write_text("task,reply,ok\nWhy?,Because **so**.,yes\n")
+    page = page_of(make_member(make_project(), "owner", "owner"))
+    page.goto("/import/")
+    page.get_by_label("File").set_input_files(path)
+    page.get_by_role("button", name="Upload and preview").click()
+    expect(page.locator("#preview")).to_contain_text("No column holds the answers")
+    for column, role in (("task", "Question"), ("reply", "The only answer"), ("ok", "Gold")):
+        page.get_by_label(column, exact=True).select_option(label=role)
+    expect(page.locator("#preview strong")).to_have_text("so")
+    page.get_by_label("yes").select_option("PASS")
+    page.get_by_role("button", name="Import and make the project").click()
+    expect(page.get_by_text("Waiting for a worker")).to_be_visible()
+    uploads.work(*wait_for(uploads.stranded))
+    expect(page.get_by_text("1 new item, gold for 1 item.")).to_be_visible()
+    assert Item.objects.values_list("gold", "project__members__user").get() == ("PASS", User.objects.get().pk)

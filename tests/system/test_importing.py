@@ -1,0 +1,35 @@
+"""Imports on a real server, with its embedded worker."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.processes import wait_for
+
+ROWS = 20_000
+QUEUE = """
+from labeller.importing import uploads
+from labeller.importing.options import Options
+from labeller.models import Import
+uploads.start(record=Import.objects.create(name="big.csv", upload="big.csv"), options=Options(name="big"))
+"""
+
+
+def test_an_import_killed_midway_shows_nothing_and_is_finished_by_the_next_server(site):
+    def ask(sql):
+        with closing(sqlite3.connect(site.home / "adjudica.sqlite3", timeout=20)) as database, database:
+            return (database.execute(sql).fetchone() or [None])[0]
+
+    (site.home / "uploads").mkdir(exist_ok=True)
+    rows = "".join(f"Question {number},Answer,pass\n" for number in range(ROWS))
+    (site.home / "uploads/big.csv").write_text("question,answer,label:one\n" + rows)
+    site.python(QUEUE)
+    server = site.start("serve", "--port", 0)
+    wait_for(lambda: ask("SELECT rows FROM labeller_import"), "the first batch")
+    server.kill()
+    server.wait()
+    assert (ask("SELECT COUNT(*) FROM labeller_project"), ask("SELECT COUNT(*) FROM labeller_item")) == (0, 0)
+
+    ask("UPDATE labeller_import SET touched_at = '2020-01-01 00:00:00'")
+    site.serve()
+    wait_for(lambda: ask("SELECT state FROM labeller_import") == "done", "the second attempt")
+    assert [ask(f"SELECT COUNT(*) FROM labeller_{table}") for table in ("item", "content", "label")] == [ROWS] * 3
