@@ -231,6 +231,7 @@ def in_thread(run):
 @pytest.mark.django_db(transaction=True)
 def test_runs_that_share_an_endpoint_share_its_limit(project, server):
     server.delay = 0.05
+    server.script = lambda request: wait_for(lambda: server.most_at_once >= 3) and prefers("ripe")(request)
     versions = [model_judge(project, server, name=f"j{n}", model=f"m{n}", concurrency=3) for n in range(3)]
     runs = [evaluate(version=version, here=True) for version in versions]
     for thread in [in_thread(run) for run in runs]:
