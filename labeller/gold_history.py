@@ -13,6 +13,8 @@ from labeller import gold
 from labeller.models import Item, Project, Source
 from labeller.wording import counted
 
+# What `changed_items` adds to each item.
+CHANGE: tuple[str, ...] = ("before", "after", "source", "reason")
 MEANINGS: dict[str, str] = {
     Source.IMPORTED: "Came with the file",
     Source.UNANIMOUS: "Every annotator agreed",

@@ -68,18 +68,17 @@ def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
     Example:
       adjudica gold diff answers launch
     """
-    from labeller.gold_history import changed_items, difference
+    from labeller.gold_history import CHANGE, changed_items, difference
     from labeller.gold_versions import find_version
     from labeller.projects import find_project
 
     found = find_project(project)
     numbers = find_version(found, old), find_version(found, new)
     changed = changed_items(found, *numbers)
-    columns = ("before", "after", "source", "reason")
-    rows = list(changed.values_list("key", *columns))
+    rows = list(changed.values_list("key", *CHANGE))
     summary = difference(changed)
     if as_json:
-        items = [dict(zip(("id", *columns), row, strict=True)) for row in rows]
+        items = [dict(zip(("id", *CHANGE), row, strict=True)) for row in rows]
         print_json({"old": numbers[0], "new": numbers[1], **summary.totals, "items": items})
         return
     if rows:

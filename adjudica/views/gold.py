@@ -63,7 +63,7 @@ def difference(request: HttpRequest, member: Member) -> HttpResponse:
     if request.method == "POST":
         reveal(member=member, items=changed)
         return redirect(reverse("gold-difference", args=[project.slug], query={"old": old, "new": new}))
-    shown = visible(member, changed).values("pk", "key", "content__question", "before", "after", "source", "reason")
+    shown = visible(member, changed).values("pk", "key", "content__question", *gold_history.CHANGE)
     page = Paginator(shown, CHANGES_A_PAGE).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[row["pk"] for row in page])
     hidden = concealed(member, changed).count()

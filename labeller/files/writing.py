@@ -80,9 +80,10 @@ def _grid(names: Iterable[str], rows: Iterable[Row]) -> Iterator[list[object]]:
 
 def _csv(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
     names = list(columns())
-    for lines in chain([[names]], (_grid(names, batch) for batch in rows)):
+    header: list[Row] = [{name: name for name in names}]
+    for batch in chain([header], rows):
         text = io.StringIO()
-        csv.writer(text).writerows(map(cells.csv_row, lines))
+        csv.writer(text).writerows(map(cells.csv_row, _grid(names, batch)))
         yield text.getvalue().encode()
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.db import connection
 
-from adjudica.exports import LEAVE_OUT, REVEAL, Concealed, Wanted, export
+from adjudica.exports import KINDS, LEAVE_OUT, REVEAL, Concealed, Wanted, export
 from judging.judges import find_judge
 from judging.models import Call, Run
 from labeller.adjudication import rule, rule_directly
@@ -19,6 +19,7 @@ from labeller.importing.imports import add_rows
 from labeller.members import set_aside, set_labelling
 from labeller.models import Exposure, Project
 from tests.builders import answer, label_next, make_item, make_member, make_project
+from tests.model_server import ModelServer
 
 FORMATS = list(writing.FORMATS)
 
@@ -151,6 +152,19 @@ def test_verdicts_name_the_slot_shown_and_carry_the_hidden_columns(cli, project)
     ]
     assert found[1].items() >= {"trace": "t-1", "meta:reply": "mine", "run": run.pk, "simulated": True}.items()
     assert [row["verdict"] for row in rows(cli, "answers", "verdicts", "--run", run.pk - 1)] == ["tie"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_key_that_an_endpoint_quotes_back_is_in_no_export(cli, monkeypatch):
+    key = "sk-secret-0123456789abcdef"
+    monkeypatch.setenv("MY_KEY", key)
+    make_item(make_project(), gold_value="A")
+    with ModelServer(lambda request: f"You sent {request.headers['authorization']}") as server:
+        cli("judge", "add", "answers", "mine", "--model", "stub", "--base-url", server.url, "--key-env", "MY_KEY")
+        cli("run", "answers", "--judge", "mine")
+    exported = "".join(cli("export", "answers", what).stdout for what in KINDS)
+    assert "You sent Bearer" in exported
+    assert key not in exported
 
 
 def test_rulings_include_the_superseded(cli, project, owner):

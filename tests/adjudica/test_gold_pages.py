@@ -1,8 +1,11 @@
+import html
 import json
+import re
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from labeller.adjudication import rule_directly
 from labeller.gold_versions import name_version
@@ -49,7 +52,23 @@ def test_the_tab_accounts_for_every_item(owner, history):
     assert (standing.with_gold, standing.unresolved, standing.waiting, standing.excluded) == (4, 1, 1, 1)
     assert standing.by_label == {"A": 3, "B": 1, "tie": 0}
     assert standing.by_source == {"imported": 1, "unanimous": 2, "corrected": 1}
-    assert all(link in response.text for link in ("?gold=A", "?source=corrected", "?state=unresolved"))
+
+
+def test_each_count_opens_its_items(owner, history):
+    client = client_of(owner)
+    links = [html.unescape(link) for link in re.findall(r'href="(/p/answers/items/\?[^"]+)"', client.get(GOLD).text)]
+    client.post("/p/answers/gold/export/download/?what=items")
+    assert {link.partition("?")[2]: len(client.get(link).context["rows"]) for link in links} == {
+        "source=any": 4,
+        "state=unresolved": 1,
+        "state=waiting&source=none": 1,
+        "state=excluded": 1,
+        "gold=A": 3,
+        "gold=B": 1,
+        "source=imported": 1,
+        "source=unanimous": 2,
+        "source=corrected": 1,
+    }
 
 
 def test_an_empty_project_says_how_gold_forms(owner):
@@ -93,8 +112,7 @@ def test_the_difference_holds_what_was_gained_changed_and_lost(cli, project, own
     run = make_run(project, {})
     page = client_of(owner).get(GOLD + "difference/", {"old": "launch"}).text
     assert "1 item gained gold, 1 item changed gold, 1 item lost gold." in page
-    assert f"run {run.pk}" in page
-    assert "?gold_version=2" in page
+    assert f"{reverse('report', args=['answers', run.pk])}?gold_version=2" in page
 
 
 def test_a_change_that_was_taken_back_is_no_difference(cli, project, owner, history):
