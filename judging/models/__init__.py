@@ -5,6 +5,7 @@ from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.judges import Judge, JudgeVersion
 from judging.models.reviews import Review
 from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
+from judging.models.samples import Sample
 
 __all__ = [
     "FAILED",
@@ -18,4 +19,5 @@ __all__ = [
     "JudgeVersion",
     "Review",
     "Run",
+    "Sample",
 ]

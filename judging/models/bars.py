@@ -1,6 +1,6 @@
 from django.db import models
 
-from labeller.fields import AnyJSONField
+from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Project
 
 
@@ -15,4 +15,8 @@ class Bars(models.Model):
     defect_recall = models.FloatField(null=True, default=0.80)
     invalid_rate = models.FloatField(null=True, default=0.05)
     ceiling_gap = models.FloatField(null=True)
+    rate = models.FloatField(null=True, help_text="The least pass or win rate of the product, as the judge scores it.")
+    rate_label = models.CharField(max_length=60, blank=True, help_text="Empty for the scale's usual one.")
+    rate_model = AnyTextField(blank=True)
+    rate_import = models.CharField(max_length=8, default="newest")
     ties = AnyJSONField(default=dict, help_text="For a planted defect type, the criterion that it breaks.")
