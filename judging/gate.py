@@ -116,6 +116,7 @@ class Obstacle:
     """A reason why no figures could pass."""
 
     verdict: Verdict
+    title: str
     reason: str
 
 
@@ -169,24 +170,30 @@ def _obstacles(scores: Scores, kappa: Figure) -> Iterator[Obstacle]:
     run, items = scores.run, len(scores.outcomes)
     if not run.is_finished:
         waiting = f"{scores.pending:,} of its {counted(items, scores.unit)} still to judge"
-        yield Obstacle(Verdict.INCOMPLETE, f"The run is not finished, with {waiting}.")
+        yield Obstacle(Verdict.INCOMPLETE, "Unfinished run", f"The run is not finished, with {waiting}.")
     elif scores.counts.failed > MOST_MISSING * items:
         lost = f"{scores.counts.failed:,} of {counted(items, scores.unit)}"
-        yield Obstacle(Verdict.INCOMPLETE, f"The judge gave no reply on {lost}. Run it again to retry them.")
+        yield Obstacle(
+            Verdict.INCOMPLETE, "Failed calls", f"The judge gave no reply on {lost}. Run it again to retry them."
+        )
     if run.purpose != Run.Purpose.EVALUATION:
-        yield Obstacle(Verdict.INCONCLUSIVE, f"This is a {run.purpose} run, and only a full evaluation can pass.")
+        yield Obstacle(
+            Verdict.INCONCLUSIVE,
+            "Not an evaluation",
+            f"This is a {run.purpose} run, and only a full evaluation can pass.",
+        )
     if not kappa.defined:
-        yield Obstacle(Verdict.INCONCLUSIVE, f"Kappa is undefined. {kappa.undefined}")
+        yield Obstacle(Verdict.INCONCLUSIVE, "No kappa", f"Kappa is undefined. {kappa.undefined}")
     if (single := int(scores.outcomes.one_order.sum())) > MOST_MISSING * items:
         reason = f"It saw {counted(single, 'pair')} in one order only, so a liking for one slot would go unseen."
-        yield Obstacle(Verdict.INCONCLUSIVE, reason)
+        yield Obstacle(Verdict.INCONCLUSIVE, "One order only", reason)
     if scores.unresolved > MOST_MISSING * scores.covered:
         share = f"{scores.unresolved:,} of {counted(scores.covered, 'labelled item')}"
         reason = (
             f"Annotators' conflicts leave {share} without gold, which is over {percent(MOST_MISSING)}. "
             "They are the hard ones, so settle them under Review."
         )
-        yield Obstacle(Verdict.INCONCLUSIVE, reason)
+        yield Obstacle(Verdict.INCONCLUSIVE, "Unresolved conflicts", reason)
 
 
 def _pair_lines(scores: Scores, bars: Bars) -> Iterator[Line]:

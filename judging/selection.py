@@ -19,9 +19,11 @@ from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
 from labeller.gold_versions import find_version
 from labeller.models import Project
+from labeller.scale import AB, BA
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias
+from metrics.outcomes import swap_slots
 
 Chosen = tuple[Mask, str]
 
@@ -69,8 +71,7 @@ def _outcome(outcomes: Outcomes, value: str) -> Chosen:
     options = {
         word: (outcomes.outcome == code, f"outcome {word}") for word, code in outcome_codes(outcomes.scale).items()
     }
-    options[FAILED] = options[FAILED][0] & ~outcomes.waiting, "no reply"
-    return _one_of(options | {"pending": (outcomes.waiting, "not judged yet")}, value)
+    return _one_of(options | {FAILED: (options[FAILED][0] & ~outcomes.waiting, "no reply")}, value)
 
 
 def _truth(outcomes: Outcomes, value: str) -> Chosen:
@@ -85,17 +86,36 @@ def _scored(outcomes: Outcomes, value: str) -> Chosen:
     return _one_of(options, value)
 
 
+def _replied(outcomes: Outcomes, value: str) -> Chosen:
+    options = {"1": (answered(outcomes.outcome), "has a reply"), "parsed": (outcomes.outcome >= 0, "has a verdict")}
+    return _one_of(options, value)
+
+
+def _shown(outcomes: Outcomes, value: str) -> Chosen:
+    options = {
+        order: ((outcomes.gold >= 0) & answered(verdicts), f"has gold and a reply in order {order}")
+        for order, verdicts in ((AB, outcomes.ab), (BA, outcomes.ba))
+    }
+    return _one_of(options, value)
+
+
 def _unresolved(outcomes: Outcomes, _: str) -> Chosen:
     return unresolved_among(outcomes), "annotators differ and there is no gold"
 
 
 def _trap(outcomes: Outcomes, value: str) -> Chosen:
+    if not outcomes.scale.is_pair:
+        raise Refusal("Only pairs have traps.")
+    # With gold reversed, the traps are the pairs of the contrast.
+    gold = swap_slots(outcomes.gold) if value == "contrast" else outcomes.gold
     traps = np.zeros(len(outcomes), dtype=bool)
-    if outcomes.scale.is_pair:
-        traps[list(length_bias(outcomes.gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)] = True
+    traps[list(length_bias(gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)] = True
     longer = np.where(outcomes.length_a > outcomes.length_b, codes.A, codes.B)
-    fell = traps & ((outcomes.ab == longer) | (outcomes.ba == longer))
-    options = {"1": (traps, "gold is the shorter answer"), "fell": (fell, "chose the longer answer against gold")}
+    options = {
+        "1": (traps, "gold is the shorter answer"),
+        "fell": (traps & ((outcomes.ab == longer) | (outcomes.ba == longer)), "chose the longer answer against gold"),
+        "contrast": (traps, "gold is the longer answer"),
+    }
     return _one_of(options, value)
 
 
@@ -152,7 +172,10 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "truth": _truth,
     "outcome": _outcome,
     "scored": _scored,
+    "replied": _replied,
+    "shown": _shown,
     "unresolved": _unresolved,
+    "pending": lambda outcomes, _: (outcomes.waiting, "not judged yet"),
     "differs": lambda outcomes, _: (outcomes.differs, "differs from gold"),
     "flipped": lambda outcomes, _: (outcomes.outcome == codes.INCONSISTENT, "verdict changed with the order"),
     "both": _both,

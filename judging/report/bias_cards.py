@@ -16,9 +16,9 @@ def position_card(report: Report, link: Link) -> Card | None:
         return Card("position", title, [f"That was not measured. {position.flip_rate.undefined}"])
     rows = [
         figure_row("Flip rate", position.flip_rate, "percent", "pair", link({"both": "parsed"})),
-        figure_row("First slot picked", position.first_slot_rate, "percent", "call"),
+        figure_row("First slot picked", position.first_slot_rate, "percent", "call", link({"replied": 1})),
         *(
-            figure_row(f"Kappa, shown {order[0]} then {order[1]}", figure, "decimal", "pair")
+            figure_row(f"Kappa, shown {order[0]} then {order[1]}", figure, "decimal", "pair", link({"shown": order}))
             for order, figure in report.by_order.items()
         ),
     ]
@@ -57,7 +57,7 @@ def length_card(report: Report, link: Link) -> Card | None:
     traps = link({"trap": 1})
     rows = [
         figure_row("Longer wins a trap", length.trap_rate, "percent", "call", traps),
-        figure_row("Shorter wins when longer is right", length.contrast, "percent", "call"),
+        figure_row("Shorter wins when longer is right", length.contrast, "percent", "call", link({"trap": "contrast"})),
         figure_row("The difference: length bias", length.bias, "percent", "call"),
     ]
     parts = [(f"Shown {order[0]} then {order[1]}", figure, traps) for order, figure in length.by_order.items()]
@@ -72,11 +72,11 @@ def length_card(report: Report, link: Link) -> Card | None:
 
 def _length_sentence(report: Report) -> str:
     length, leaning = report.scores.length, length_leaning(report.scores)
-    trapped = f"picks the longer answer {percent(length.trap_rate.value)} of the time when the shorter is right"
+    trapped = f"It picks the longer {percent(length.trap_rate.value)} of the time when the shorter is right"
     if not length.bias.defined:
-        return f"It {trapped}. To tell a bias from plain error, add pairs whose longer answer is right."
+        return f"{trapped}. To tell a bias from plain error, add pairs whose longer answer is right."
     finding = f"It favours the {leaning} answer" if leaning else "Length does not clearly sway it"
-    return f"{finding}: it {trapped}, and the shorter {percent(length.contrast.value)} of the time when the longer is."
+    return f"{finding}. {trapped}, and makes the opposite mistake {percent(length.contrast.value)} of the time."
 
 
 def preference_card(report: Report, link: Link) -> Card | None:

@@ -14,6 +14,7 @@ from judging.report.record import Record, record_of
 from judging.report.replies import InvalidReplies, invalid_replies
 from judging.report.scores import Scores, kappa_of
 from judging.report.summary import Summary, summarise
+from judging.runs.asking import ANSWER_KEY_COLUMN
 from judging.selection import among
 from labeller.errors import Refusal
 from labeller.gold_versions import version_title
@@ -136,7 +137,7 @@ def _slices(scores: Scores) -> list[SliceScore]:
     """Weakest first, by agreement: a slice of nearly one label has a kappa near 0 however well the judge does."""
     rows, found = scores.outcomes.where(scores.outcomes.scored), []
     for one in slices_of(scores.project, scores.project.items.filter(among(rows.items))):
-        if len(one.item_ids) >= SMALLEST_SLICE:
+        if len(one.item_ids) >= SMALLEST_SLICE and one.query.get("column") != ANSWER_KEY_COLUMN:
             part = rows.where(rows.among(one.item_ids))
             lopsided = np.bincount(part.gold).max() > MOSTLY * len(part)
             figure = Figure.missing("Gold is mostly one label.", len(part)) if lopsided else kappa_of(part)

@@ -62,7 +62,9 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
     people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
     figures = [
         Headline("Kappa against gold", kappa, "decimal", count, _kappa_url(report, link)),
-        Headline("Human ceiling", scores.people.ceiling.figure, "decimal", people, tone="gold"),
+        Headline(
+            "Human ceiling", scores.people.ceiling.figure, "decimal", people, link({"run": "", "compared": 1}), "gold"
+        ),
         Headline("Gap to a person", gap.figure, "signed", gap.reading),
     ]
     if scores.scale.is_pair and scores.position.flip_rate.defined:
@@ -109,9 +111,8 @@ def gate_card(gate: Gate, title: str = "Gate") -> Card:
         result = Cell(line.result(confident=gate.confident), tone=tone)
         return [Cell(line.title), Cell(line.value), spread, Cell(line.bar, quiet=True), result]
 
-    notes = [gate.kappa_note]
-    if any(line.close for line in gate.lines):
-        notes.append("Too close to call means that the interval reaches both sides of the bar.")
+    close = " Too close to call means that the interval reaches both sides of the bar."
+    notes = [gate.kappa_note + (close if any(line.close for line in gate.lines) else "")]
     table = Table(("Line", "Value", "95% interval", "Bar", "Result"), [row(line) for line in gate.lines])
     lead = [f"It cannot pass yet. {' '.join(obstacle.reason for obstacle in gate.obstacles)}"] if gate.obstacles else []
     return Card("gate", title, lead, [table], notes, part="judging/report/gate.html")
@@ -132,7 +133,7 @@ def errors_card(report: Report, link: Link) -> Card:
         ("Differ from gold", int(scores.outcomes.differs.sum()), {"differs": 1}),
         ("Left out: annotators differ, and there is no gold yet", scores.unresolved, {"unresolved": 1}),
         ("Left out: the call failed", scores.counts.failed, {"outcome": FAILED}),
-        ("Left out: not judged yet", scores.pending, {"outcome": "pending"}),
+        ("Left out: not judged yet", scores.pending, {"pending": 1}),
     ]
     rows = [[Cell(title), count_cell(count, link(query), scores.unit)] for title, count, query in counts if count]
     notes = ["Inconsistent means that the verdict changed with the order."] if scores.scale.is_pair else []
@@ -177,7 +178,7 @@ def slices_card(report: Report, link: Link) -> Card | None:
     tables = [Table(headings, [row(one) for one in report.slices[:WEAKEST]])]
     if rest := report.slices[WEAKEST:]:
         tables.append(Table(headings, [row(one) for one in rest], folded=counted(len(rest), "more slice")))
-    note = "Among many slices some look weak by luck, so trust those whose whole interval is low."
+    note = "Some of many slices look weak by luck: trust those whose whole interval is low."
     return Card("slices", "Weakest slices", tables=tables, notes=[note])
 
 
@@ -244,11 +245,11 @@ CARDS: list[Callable[[Report, Link], Card | None]] = [
     errors_card,
     slices_card,
     corrections_card,
-    people_card,
     position_card,
     length_card,
     detection_card,
     criteria_card,
+    people_card,
     preference_card,
     invalid_card,
     agreement_card,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from labeller.wording import decimal, figure_text
 from metrics.figure import Figure
 
-TOP, ROW, AXIS = 22, 32, 42
-LONGEST_TITLE = 17
+TOP, ROW, AXIS = 22, 38, 42
+LONGEST_TITLE = 19
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,8 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
     def row(entry: Entry) -> list[Cell]:
         scores, cost, verdict = entry.scores, entry.record.cost_per_thousand_items, entry.gate.verdict
         url = page_url("report", scores) if linked else ""
-        missed = ", ".join(line.title for line in entry.gate.failures) if verdict == Verdict.FAILED else ""
+        missed = [] if verdict == Verdict.INCOMPLETE else entry.gate.failures
+        held = [line.title for line in missed] + [obstacle.title for obstacle in entry.gate.obstacles]
         return [
             Cell(scores.title, url),
             *figure_cells(entry.kappa),
@@ -156,10 +157,19 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
             Cell(percent(scores.counts.invalid_rate.value)),
             Cell("–" if cost is None else dollars(cost)),
             Cell(verdict.capitalize(), tone=verdict.tone),
-            Cell(missed or " ".join(obstacle.reason for obstacle in entry.gate.obstacles[:1]), quiet=True),
+            Cell(" · ".join(held), quiet=True),
         ]
 
-    headings = ("Judge", "Kappa", "95% interval", "Same as gold", "Invalid", "For 1,000 items", "Gate", "Held back by")
+    headings = (
+        "Judge",
+        "Kappa",
+        "95% interval",
+        "Same as gold",
+        "Invalid",
+        "Cost of 1,000 items",
+        "Gate",
+        "Held back by",
+    )
     notes = [
         f"Kappa and agreement are on the {counted(comparison.items, comparison.entries[0].scores.unit)} with gold and "
         "a reply from every judge. The gate is on each judge's whole run. Cost is at its prices, without the cache."

@@ -3,7 +3,7 @@
 from judging.report.build import Report
 from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, count_cell, figure_cells, figure_row
 from labeller.scale import FAIL
-from labeller.wording import percent
+from labeller.wording import counted, percent
 
 
 def detection_card(report: Report, link: Link) -> Card | None:
@@ -26,6 +26,11 @@ def detection_card(report: Report, link: Link) -> Card | None:
     if found.precision.defined:
         lead.append(f"When it fails an answer, gold agrees {percent(found.precision.value)} of the time.")
     notes = ["An invalid reply counts as a miss."] if scores.counts.invalid else []
+    if passed := scores.planted_but_passed:
+        notes.append(
+            f"Gold is PASS on {counted(passed, 'item')} with a planted defect. "
+            "Those are not counted as planted, and their gold is worth a second look."
+        )
     return Card("detection", "What it catches", [" ".join(lead)] if lead else [], tables, notes)
 
 

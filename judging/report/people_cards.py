@@ -21,8 +21,16 @@ def people_card(report: Report, link: Link) -> Card:
         how = "The judge is compared with people on the items that two of them labelled blind."
         return Card("people", title, [f"That cannot be told yet. {gap.figure.undefined}"], notes=[how])
     rows = [
-        figure_row("Human ceiling", scores.people.ceiling.figure, "decimal", scores.unit),
-        figure_row("Gap to a person", gap.figure, "signed", scores.unit),
+        figure_row(
+            "Human ceiling", scores.people.ceiling.figure, "decimal", scores.unit, link({"run": "", "compared": 1})
+        ),
+        figure_row(
+            "Gap to a person",
+            gap.figure,
+            "signed",
+            scores.unit,
+            link({"compared": 1, "replied": "parsed" if scores.scale.ordinal else 1}),
+        ),
     ]
     notes = [
         "Gold is steadier than any one person, so a judge can reach the ceiling against gold and still be worse than "

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judging.audits import Audit, gold_audit
-from judging.criteria import FAILS, Criteria, planted_defects, read_criteria
+from judging.criteria import FAILS, PASSES, Criteria, planted_defects, read_criteria
 from judging.evaluations import covered_items
 from judging.models import Run
 from judging.outcomes import Outcomes, read_outcomes, unresolved_among
 from labeller import gold
 from labeller.errors import Refusal
+from labeller.fields import storable
 from labeller.gold_versions import find_version
 from labeller.ratings import People, people_of
 from metrics.detection import DefectRecall, defect_recall
@@ -39,7 +40,7 @@ class Scores:
 
     def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
         self.run, self.project, self.scale = run, run.project, run.project.scale
-        self.split = split or run.split
+        self.split = storable(split) or run.split
         version = find_version(self.project, gold_version)
         self.asked_version = None if version == self.project.gold_version else version
         self.outcomes = read_outcomes(run, gold_version=self.asked_version, split=self.split)
@@ -106,13 +107,23 @@ class Scores:
         return planted_defects(self.outcomes)
 
     @cached_property
+    def planted_but_passed(self) -> int:
+        planted = self.project.items.exclude(defect="").values_list("pk", flat=True)
+        return int((self.outcomes.among(planted) & (self.outcomes.gold == PASSES)).sum())
+
+    @cached_property
     def criteria(self) -> Criteria:
         return read_criteria(self.outcomes, self.planted)
 
     @cached_property
     def defects(self) -> dict[str, DefectRecall]:
         reasons = self.criteria.on_the_reason if self.criteria.names else None
-        return defect_recall(self.planted, self.outcomes.outcome, fail=FAILS, criterion_verdicts=reasons)
+        # Numbered, since an array of text is as wide as its longest entry in every row. 0 is no defect.
+        names = sorted({"", *self.planted})
+        numbers = {name: number for number, name in enumerate(names)}
+        kinds = [numbers[name] for name in self.planted]
+        found = defect_recall(kinds, self.outcomes.outcome, fail=FAILS, criterion_verdicts=reasons)
+        return {names[int(number)]: recall for number, recall in found.items()}
 
     @cached_property
     def corrections(self) -> Corrections:

@@ -1,8 +1,11 @@
 """Runs whose verdicts a test writes out."""
 
+import json
+
 from judging.judges import save_judge
 from judging.models import Call, Run
 from labeller.rounds import current_round
+from tests.builders import make_item
 
 
 def make_run(project, verdicts, *, name="judge", state="finished", call=None, split="", **settings):
@@ -32,3 +35,17 @@ def make_run(project, verdicts, *, name="judge", state="finished", call=None, sp
         for order, outcome in zip(orders, [said] if isinstance(said, str) else said, strict=False)
     )
     return run
+
+
+def scene(project, *rows, **run):
+    """A run on new items. Each row is a count, their gold, what the judge said, and optionally more for `make_item`."""
+    verdicts = {}
+    for count, gold, said, *more in rows:
+        verdicts |= {make_item(project, gold_value=gold, **(more[0] if more else {})): said for _ in range(count)}
+    return make_run(project, verdicts, **run)
+
+
+def printed(cli, command, *options, judge="judge", code=0):
+    """What a command on the project "answers" prints as JSON."""
+    chosen = ("--judge", judge) if judge else ()
+    return json.loads(cli(command, "answers", *chosen, "--json", *options, code=code).stdout)

@@ -48,7 +48,7 @@ def keys(run, query):
         ("invalid=not_json", {"broken"}),
         ("invalid=empty", set()),
         ("outcome=failed", {"lost"}),
-        ("outcome=pending", {"waiting"}),
+        ("pending=1", {"waiting"}),
         ("trap=fell", {"wrong"}),
     ],
 )
