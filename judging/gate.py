@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MOST_MISSING = 0.05
 # An estimate that sits on its bar passes, whichever way floating point rounded it.
 SLACK = 1e-9
+KAPPA_TITLES = {"kappa": "Kappa", "kappa_audited": "Audited kappa", "kappa_original_gold": "Kappa on original gold"}
 
 
 class Verdict(StrEnum):
@@ -147,7 +148,7 @@ class Gate:
 def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
     bars = bars_of(scores.project)
     used, figure, note = _chosen_kappa(scores, confident)
-    lines = [Line("kappa", "Kappa", figure, least=bars.kappa, style="decimal")]
+    lines = [Line("kappa", KAPPA_TITLES[used], figure, least=bars.kappa, style="decimal")]
     lines += [line for source in LINES for line in source(scores, bars)]
     optimistic = used == "kappa" and scores.corrections.prompted_by_this_judge > 0
     return Gate(lines, list(_obstacles(scores, figure)), confident, used, note, optimistic)

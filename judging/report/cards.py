@@ -137,7 +137,8 @@ def errors_card(report: Report, link: Link) -> Card:
     ]
     rows = [[Cell(title), count_cell(count, link(query), scores.unit)] for title, count, query in counts if count]
     notes = ["Inconsistent means that the verdict changed with the order."] if scores.scale.is_pair else []
-    return Card("errors", "Which way it errs", matrix=drawn, tables=[Table((), rows)] if rows else [], notes=notes)
+    tables = [Table((), rows)] if rows else []
+    return Card("errors", "Which way it errs", (), tables, notes, matrix=drawn, part="judging/report/errors.html")
 
 
 def agreement_card(report: Report, link: Link) -> Card:

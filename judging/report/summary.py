@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from judging.gate import Gate, Line, Verdict
 from judging.report.scores import Scores
-from labeller.wording import decimal, percent
+from labeller.wording import counted, decimal, percent
 from metrics.samples import MIN_ITEMS
 
 SIGNIFICANT = 0.05
@@ -58,9 +58,9 @@ def _passing(scores: Scores, gate: Gate, judge: str) -> str:
         return f"{opening} That kappa is optimistic, since gold was corrected where this judge disagreed."
     if scores.against.kappa.n < MIN_ITEMS:
         return f"{opening} With only {scores.against.kappa.n} {scores.unit}s scored, that is a smoke test."
-    if close := [line.title[0].lower() + line.title[1:] for line in gate.lines if line.close]:
-        return f"{opening} Too close to call: {', '.join(close)}."
-    return f"{opening} Every bar is cleared with room to spare."
+    if close := sum(line.close for line in gate.lines):
+        return f"{opening} It clears {counted(close, 'bar')} too narrowly to be sure."
+    return f"{opening} No line of the gate is a close call."
 
 
 def _worst_line(scores: Scores, gate: Gate) -> Line:
