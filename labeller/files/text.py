@@ -21,6 +21,7 @@ ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256
 ENCODINGS += ["cp932", "gb18030", "cp949", "big5"]
 WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_8"]
 SAMPLE_BYTES = 64 * 1024
+MOST_COLUMNS = 16_384
 
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\r\n]*[\r\n]|```\Z)*")
 _FENCE = re.compile(r"```\w*\s*")
@@ -39,7 +40,9 @@ def read_text(path: Path, suffix: str, limits: Limits, known: Known, encoding: s
     if not encoding.lower().startswith("utf"):
         table.notes.append(f"The file was read as {encoding}. If its letters look wrong, save it as UTF-8.")
     # Counting takes seconds, where importing up to the limit would take minutes.
-    if _lines_exceed(path, limits.rows) and any(islice(table.read(table), limits.rows, None)):
+    if _may_exceed(path, limits.rows, b"}" if table.format == "JSON" else b"\n\r") and any(
+        islice(table.read(table), limits.rows, None)
+    ):
         raise limits.too_many_rows()
     return table
 
@@ -93,11 +96,15 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
             ) from None
 
 
-def _lines_exceed(path: Path, limit: int) -> bool:
-    if path.stat().st_size <= limit:
+def _may_exceed(path: Path, rows: int, endings: bytes) -> bool:
+    """Whether the file has that many of a byte that can end a row."""
+    if path.stat().st_size <= rows:
         return False
+    counts = dict.fromkeys(endings, 0)
     with path.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(lambda: file.read(MEGABYTE), b"")) >= limit
+        while block := file.read(MEGABYTE):
+            counts = {ending: count + block.count(ending) for ending, count in counts.items()}
+    return max(counts.values()) >= rows
 
 
 def _delimited(path: Path, encoding: str, limits: Limits, known: Known) -> Table:
@@ -136,11 +143,15 @@ def _lines(
         while line := file.readline(limits.row_characters):
             if len(line) == limits.row_characters:
                 raise limits.too_long(f"Row {number + 1}")
+            if len(line) > 2 * MEGABYTE and line.count(separator) > 2 * max(MEGABYTE, limits.field_bytes):
+                raise _too_wide(number + 1)
             yield line
 
     try:
         for row in csv.reader(bounded(), delimiter=separator, skipinitialspace=padded, strict=strict):
             number += 1
+            if len(row) > MOST_COLUMNS:
+                raise _too_wide(number)
             if len(row) != 1 or not _FENCE.fullmatch(row[0]):
                 yield number, row
     except csv.Error as error:
@@ -152,6 +163,10 @@ def _lines(
             f"Row {number + 1}: a cell opens with a double quote but does not end with one. "
             'Put quotes around the whole cell and write each quote inside it twice ("").'
         ) from None
+
+
+def _too_wide(number: int) -> Refusal:
+    return Refusal(f"Row {number} has more than {MOST_COLUMNS:,} cells. Check that its lines were not run together.")
 
 
 def _json_rows(path: Path, encoding: str, table: Table, known: Known) -> Rows:

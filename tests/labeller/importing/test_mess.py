@@ -191,11 +191,13 @@ def test_a_row_may_straddle_the_blocks_that_json_is_read_in(bring):
         ({"rows": 1}, workbook(GRID), "in.xlsx", "more than 1 rows"),
         ({"field_bytes": 25}, CLEAN, "in.csv", 'Row 2, column "question": a value is longer than 25 bytes'),
         ({"field_bytes": 25}, "question,answer\nQ," + "x" * 900, "in.csv", "Row 2: a value is longer"),
+        ({}, "question,answer" + "," * 20_000 + "\nQ,a\n", "in.csv", "Row 1 has more than 16,384 cells"),
+        ({"rows": 1}, CLEAN.replace("\n", "\r"), "in.csv", "more than 1 rows"),
         ({"unpacked_bytes": 1000}, workbook(GRID), "in.xlsx", "unpacks to"),
         ({}, '{"answer": "a", "question": ' + "[" * 51 + "]" * 51 + "}", "in.json", "more than 50 deep"),
         ({}, '{"answer": "a", "question": ' + "[" * 100_000, "in.json", "more than 50 deep"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_input_past_a_limit_is_refused(bring, settings, limit, content, name, said):
     settings.ADJUDICA_IMPORT_LIMITS = limit
