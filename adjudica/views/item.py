@@ -115,5 +115,6 @@ def item(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
 @require_POST
 @project_page(Role.ADJUDICATOR)
 def reveal(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    get_object_or_404(member.project.items, pk=pk)
     exposure.reveal(member=member, items=member.project.items.filter(pk=pk))
     return redirect("item", member.project.slug, pk)

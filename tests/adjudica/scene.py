@@ -1,0 +1,135 @@
+"""A project with something behind every route, and a marker word in every hidden field."""
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.test import Client
+
+from judging.reviews import open_review
+from labeller.adjudication import rule
+from labeller.assignment import next_item
+from labeller.importing.imports import add_rows
+from labeller.labelling import skip
+from labeller.links import reset_link
+from labeller.models import ApiToken, Import, Label
+from labeller.review_queue import next_case
+from labeller.tokens import issue_token
+from tests.adjudica import routes
+from tests.builders import answer, make_member, make_project
+from tests.judged import model_judge, run_judge
+from tests.model_server import ModelServer, verdict
+
+MARKER = "zqmark"
+# The only items that everyone has seen: the one with a ruling, and one that needs no more labels.
+RULED, DONE, DISPUTED, SAMPLED, WAITING, FLAGGED = range(6)
+LABELS = {RULED: "AB", DONE: "AA", DISPUTED: "AB", SAMPLED: "BB", WAITING: "A", FLAGGED: ""}
+
+
+def row(number):
+    hidden = {name: f"{MARKER}-{name}-{number}" for name in ("id", "group", "trace")}
+    shared = {name: f"{MARKER}-{name}" for name in ("model_a", "model_b", "defect", f"{MARKER}_column")}
+    labels = {f"label:{MARKER}-person-{who}": value for who, value in enumerate(LABELS[number])}
+    text = {"question": f"Which plum, {number}?", "answer_a": f"Ripe {number}", "answer_b": f"Sour {number}"}
+    return text | hidden | shared | labels | ({"gold": "A"} if number == WAITING else {})
+
+
+def judge_says(request):
+    number = request.part("question")[-2]
+    return verdict("A" if "Ripe" in request.part("answer_a") else "B", f"{MARKER}-reason-{number}")
+
+
+class Scene:
+    def __init__(self):
+        self.project = project = make_project()
+        roles = {routes.ANNOTATOR: "annotator", routes.ADJUDICATOR: "adjudicator", routes.OWNER: "owner"}
+        self.members = {level: make_member(project, role, role) for level, role in roles.items()}
+        self.users = {level: member.user for level, member in self.members.items()} | {
+            routes.OUTSIDER: User.objects.create(username="outsider"),
+            routes.ADMINISTRATOR: User.objects.create(username="administrator", is_superuser=True),
+            routes.ANY_OWNER: make_member(make_project("other"), "other-owner", "owner").user,
+        }
+        add_rows(project=project, rows=map(row, LABELS), name=f"{MARKER}.csv")
+        self.items = {int(item.key[-1]): item for item in project.items.all()}
+        for number, item in self.items.items():
+            Label.objects.filter(item=item).update(note=f"{MARKER}-note-{number}")
+        self._judge()
+        self._review()
+        self.tokens = {person: issue_token(user=user) for person, user in self.users.items()}
+        self.draft = Import.objects.create(by=self.users[routes.OWNER], state="stopped")
+        self.link = reset_link(user=self.users[routes.OUTSIDER]).split("/")[-2]
+
+    def _judge(self):
+        with ModelServer(judge_says) as server:
+            self.version = model_judge(self.project, server, f"{MARKER}-judge")
+            self.run = run_judge(self.version)
+        self.judge_requests = server.requests
+
+    def _review(self):
+        colleague = make_member(self.project, f"{MARKER}-colleague", "adjudicator")
+        self.items[RULED].cases.update(position=1)
+        assignment = next_case(member=colleague)
+        answer(colleague, assignment, "A", note=f"{MARKER}-note-{RULED}")
+        said = {"note": f"{MARKER}-ruling", "cause": f"{MARKER}-cause"}
+        self.case = rule(member=colleague, case_id=assignment.case_id, outcome="corrected", value="A", **said).case
+        for number in (WAITING, FLAGGED):
+            skip(
+                member=colleague,
+                assignment=next_item(member=colleague),
+                flag=number == FLAGGED,
+                note=f"{MARKER}-note-{number}",
+            )
+        self.review = open_review(run=self.run, audit=0)
+
+    def client(self, person):
+        if person == routes.ANYONE:
+            return Client()
+        client = Client(headers={"Authorization": f"Bearer {self.tokens[person]}"})
+        client.force_login(self.users[person], "django.contrib.auth.backends.ModelBackend")
+        return client
+
+    def url(self, route, person, item=DONE, **others):
+        """A route filled in with things that exist. A member's assignment is their own."""
+        member = self.members.get(person, self.members[routes.ANNOTATOR])
+        assignment = None
+        if "{assignment}" in route:
+            reviews = route.endswith("reveal/") and member.adjudicates
+            assignment = next_case(member=member) if reviews else next_item(member=member)
+        owned = {
+            "account/tokens/": ApiToken.objects.filter(user=self.users.get(person)).first() or self.draft,
+            "items/import/": self.project.imports.get(),
+            "import/": self.draft,
+            "items/": self.items[item],
+            "agreement/people/": self.members[routes.ANNOTATOR].annotator,
+            "members/names/": self.project.annotators.filter(user=None).first(),
+            "members/": self.members[routes.ANNOTATOR],
+            "people/": self.users[routes.OUTSIDER],
+        }
+        values = {
+            "slug": self.project.slug,
+            "pk": next((thing.pk for start, thing in owned.items() if start + "{pk}" in route), None),
+            "id": self.items[item].key,
+            "secret": self.link,
+            "assignment": assignment and assignment.token,
+            "member": self.members[routes.ANNOTATOR].pk,
+            "endpoint_id": self.version.endpoint_id,
+            "judge_id": self.version.judge_id,
+            "name": self.version.judge.name,
+            "number": self.review.round.number,
+            "what": "items",
+            **dict.fromkeys(("run", "run_id"), self.run.pk),
+            **dict.fromkeys(("case", "case_id"), self.case.pk),
+        }
+        return "/" + route.format(**values | others)
+
+
+def request(client, method, url, **options):
+    """A reply and its whole text, with whatever the request changed taken back."""
+    if url.startswith("/api/") and method != "get":
+        options = {"data": {}, "content_type": "application/json"} | options
+    with transaction.atomic():
+        session = client.cookies.get("sessionid") and client.cookies["sessionid"].value
+        response = getattr(client, method)(url, **options)
+        body = b"".join(response.streaming_content) if response.streaming else response.content
+        transaction.set_rollback(True)
+    if session:
+        client.cookies["sessionid"] = session
+    return response, f"{response.headers}\n{body.decode(errors='replace')}"

@@ -1,0 +1,109 @@
+"""Marker words in every hidden field, looked for in all that an annotator, a reviewer or a judge can receive."""
+
+import re
+
+import pytest
+
+from labeller.assignment import next_item
+from labeller.models import Assignment, Content
+from labeller.review_queue import next_case
+from tests.adjudica import scene as items
+from tests.adjudica.routes import ADJUDICATOR, ANNOTATOR, OWNER, ROUTES
+from tests.adjudica.scene import MARKER, Scene, request
+
+pytestmark = pytest.mark.django_db(transaction=True)
+CONCEALED = (items.DISPUTED, items.SAMPLED, items.WAITING, items.FLAGGED)
+
+
+def everything(scene, person, methods, routes=ROUTES, query=None, **fill):
+    client = scene.client(person)
+    for route in routes:
+        url = scene.url(route, person, **fill)
+        for method in methods:
+            # What the caller typed in the URL may come back in a refusal.
+            text = request(client, method, url, query_params=query)[1]
+            for typed in re.findall(rf"{MARKER}[\w-]*", url):
+                text = text.replace(typed, "")
+            yield route, text
+
+
+def test_nothing_hidden_reaches_an_annotator_on_any_route():
+    scene = Scene()
+    received = list(everything(scene, ANNOTATOR, ("get", "post"), query={"run": scene.run.pk, "queue": "review"}))
+    received += everything(scene, ANNOTATOR, ("get", "post"))
+    client = scene.client(ANNOTATOR)
+    while assignment := next_item(member=scene.members[ANNOTATOR]):
+        for action in ("next", "label", "back"):
+            step = {"action": action, "token": assignment.token, "choice": "first"}
+            received.append((action, client.post("/p/answers/label/step/", step).text))
+        received.append(
+            (
+                "api",
+                client.post(
+                    f"/api/v1/assignments/{assignment.token}/label/", {"value": "tie"}, "application/json"
+                ).text,
+            )
+        )
+    assert [route for route, text in received if MARKER in text] == []
+    assert sum("Which plum" in text for _, text in received) > 5
+
+
+def test_the_same_search_finds_every_marker_once_it_is_revealed():
+    scene = Scene()
+    scene.client(OWNER).post(scene.url("p/{slug}/items/{pk}/reveal/", OWNER, item=items.SAMPLED))
+    text = "".join(text for _, text in everything(scene, OWNER, ["get"], ["p/{slug}/items/{pk}/"], item=items.SAMPLED))
+    for field in ("id", "trace", "model_a", "model_b", "defect", "person", "note", "judge", "reason"):
+        assert f"{MARKER}-{field}" in text
+
+
+def test_nothing_hidden_reaches_a_judge():
+    requests = Scene().judge_requests
+    assert len(requests) == 10
+    assert not any(MARKER in f"{sent.path}{sent.headers}{sent.raw}" for sent in requests)
+
+
+def test_an_owner_who_labels_meets_nothing_of_an_item_they_may_still_be_given():
+    scene = Scene()
+    received = list(everything(scene, OWNER, ["get"], query={"run": scene.run.pk, "old": 0}))
+    for number in CONCEALED:
+        received += everything(scene, OWNER, ["get"], [r for r in ROUTES if re.search(r"items/\{", r)], item=number)
+    for case in scene.project.cases.filter(state="open"):
+        received += everything(
+            scene, OWNER, ["get", "post"], [r for r in ROUTES if "{case" in r], case=case.pk, case_id=case.pk
+        )
+    for what in ("labels", "gold", "verdicts", "rulings"):
+        exports = [route for route in ROUTES if "export" in route]
+        received += everything(scene, OWNER, ["get"], exports, query={"what": what, "format": "jsonl"}, what=what)
+    leak = re.compile(rf"{MARKER}-\w+-[{''.join(map(str, CONCEALED))}]")
+    assert [(route, leak.search(text)[0]) for route, text in received if leak.search(text)] == []
+    assert any(f"{MARKER}-id-{items.DONE}" in text for _, text in received)
+
+
+def test_a_case_holds_nothing_hidden_before_its_blind_label():
+    scene = Scene()
+    client, member = scene.client(ADJUDICATOR), scene.members[ADJUDICATOR]
+    cases = 0
+    while assignment := next_case(member=member, unlabelled=True):
+        received = (
+            client.get("/p/answers/review/next/").text + client.post("/api/v1/projects/answers/next/?queue=review").text
+        )
+        assert not re.search(f"{MARKER}|{assignment.case.get_reason_display()}", received)
+        client.post("/p/answers/label/step/", {"action": "label", "token": assignment.token, "choice": "tie"})
+        client.post(f"/p/answers/review/cases/{assignment.case_id}/", {"ruling": "unclear"})
+        cases += 1
+    assert cases == 3
+
+
+def test_the_stored_order_cannot_be_told_from_what_is_sent():
+    scene = Scene()
+    client, assignment = scene.client(ANNOTATOR), next_item(member=scene.members[ANNOTATOR])
+
+    def received():
+        page = client.post("/p/answers/label/step/", {"action": "next"}).text
+        return page, client.post("/api/v1/projects/answers/next/").text
+
+    before, content = received(), assignment.item.content
+    Content.objects.filter(pk=content.pk).update(answer_a=content.answer_b, answer_b=content.answer_a)
+    assert received() != before
+    Assignment.objects.filter(pk=assignment.pk).update(order=assignment.order[::-1])
+    assert received() == before
