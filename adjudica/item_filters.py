@@ -78,7 +78,7 @@ def choose_items(project: Project, query: Query) -> Chosen:
     search = query.get("q", "").strip()
     if len(search) > LONGEST_SEARCH:
         raise Refusal(f"A search holds {LONGEST_SEARCH} characters at most, and this one has {len(search):,}.")
-    kinds = (_by_gold, _by_state, _by_hidden_value, _by_labels, _by_run)
+    kinds = (_by_gold, _by_state, _by_hidden_value, _by_origin, _by_labels, _by_run)
     return Chosen(project, search, [one for kind in kinds for one in kind(project, query)])
 
 
@@ -144,6 +144,18 @@ def _by_hidden_value(project: Project, query: Query) -> Iterator[Filter]:
         yield Filter(
             ("band",), f"{slices.length_title(project)}: {band}", slices.of_length(project, band), hidden=False
         )
+
+
+def _by_origin(project: Project, query: Query) -> Iterator[Filter]:
+    if number := query.get("import"):
+        known = {str(pk): f"Import {pk}" for pk in project.imports.values_list("pk", flat=True)}
+        yield Filter(("import",), one_of(known, "import", number), Q(source_import=number))
+    if number := query.get("sample"):
+        from judging.selection import among
+
+        known = {str(pk): f"Random sample {pk}" for pk in project.samples.values_list("pk", flat=True)}
+        phrase = one_of(known, "sample", number)
+        yield Filter(("sample",), phrase, among(project.samples.get(pk=number).item_ids), hidden=False)
 
 
 def _annotator(project: Project, name: str) -> Annotator:

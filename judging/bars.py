@@ -8,9 +8,10 @@ from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Project
 from labeller.rubrics import current_rubric
-from labeller.scale import Scale
+from labeller.scale import Scale, plain
 
 OFF = "off"
+ALL, NEWEST = "all", "newest"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,30 @@ class Bar:
         return value
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A setting that says what the bar on the product's rate is about. Without `options` it takes any text."""
+
+    name: str
+    title: str
+    meaning: str
+    options: tuple[str, ...] = ()
+    blank: str = ""
+    required: bool = False
+
+    def text(self, value: str) -> str:
+        return value
+
+    def read(self, text: str) -> str:
+        typed = text.strip()
+        found = next((option for option in self.options if plain(option) == plain(typed)), None)
+        if found is None and plain(typed) in ("", OFF):
+            return self.blank
+        if found is None and self.options:
+            raise Refusal(f"The setting {self.name} takes one of: {', '.join(self.options)}. Found {text!r}.")
+        return found or typed
+
+
 def _pairs(scale: Scale) -> bool:
     return scale.is_pair
 
@@ -75,11 +100,29 @@ BARS = (
         least=-1.0,
         rate=False,
     ),
+    Bar(
+        "rate",
+        "Your product's rate, at least",
+        "The pass or win rate on items without gold, corrected for the judge's errors.",
+    ),
 )
 
 
-def bars_for(scale: Scale) -> list[Bar]:
-    return [bar for bar in BARS if bar.applies(scale)]
+def bars_for(scale: Scale) -> list[Bar | Subject]:
+    label = f"One of {', '.join(scale.labels)}. Left empty, it is {usual_label(scale)}."
+    model = "Its wins against any other model count" if scale.is_pair else "Only its items count"
+    items = f"“{NEWEST}” for the last import that added items, or “{ALL}”."
+    return [
+        *(bar for bar in BARS if bar.applies(scale)),
+        Subject("rate_label", "The label that the rate counts", label, scale.labels),
+        Subject("rate_model", "The source model that the rate is of", f"{model}. Leave it empty for all items."),
+        Subject("rate_import", "The import that the rate is of", items, (NEWEST, ALL), NEWEST),
+    ]
+
+
+def usual_label(scale: Scale) -> str:
+    """The label whose rate is reported: PASS, A, the top of an ordered scale, or the first category."""
+    return scale.labels[-1 if scale.ordinal else 0]
 
 
 def bars_of(project: Project) -> Bars:

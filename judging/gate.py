@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 MOST_MISSING = 0.05
 # An estimate that sits on its bar passes, whichever way floating point rounded it.
 SLACK = 1e-9
+# The one line that is about the product, and not the judge.
+RATE = "rate"
 KAPPA_TITLES = {"kappa": "Kappa", "kappa_audited": "Audited kappa", "kappa_original_gold": "Kappa on original gold"}
 
 
@@ -141,6 +143,11 @@ class Gate:
         return worst([*held, *filter(None, (line.verdict(confident=self.confident) for line in self.lines))])
 
     @property
+    def half_run(self) -> bool:
+        """Whether the evaluation itself is incomplete."""
+        return any(obstacle.verdict == Verdict.INCOMPLETE and not obstacle.line for obstacle in self.obstacles)
+
+    @property
     def failures(self) -> list[Line]:
         return [line for line in self.lines if line.verdict(confident=self.confident) == Verdict.FAILED]
 
@@ -151,7 +158,13 @@ def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
     lines = [Line("kappa", KAPPA_TITLES[used], figure, least=bars.kappa, style="decimal")]
     lines += [line for source in LINES for line in source(scores, bars)]
     optimistic = used == "kappa" and scores.corrections.prompted_by_this_judge > 0
-    return Gate(lines, list(_obstacles(scores, figure)), confident, used, note, optimistic)
+    obstacles = list(_obstacles(scores, figure))
+    if bars.rate is not None:
+        from judging.scoring.bar import barred_score, rate_gate
+
+        rate = rate_gate(barred_score(scores.run, bars), bars, confident=confident)
+        lines, obstacles, note = lines + rate.lines, obstacles + rate.obstacles, f"{note} {rate.kappa_note}"
+    return Gate(lines, obstacles, confident, used, note, optimistic)
 
 
 def _chosen_kappa(scores: Scores, confident: bool) -> tuple[str, Figure, str]:

@@ -114,22 +114,29 @@ def unresolved_among(outcomes: Outcomes) -> Mask:
 
 
 def read_outcomes(
-    run: Run, *, gold_version: int | None = None, split: str = "", restored: Mapping[int, str] | None = None
+    run: Run,
+    *,
+    gold_version: int | None = None,
+    split: str = "",
+    restored: Mapping[int, str] | None = None,
+    calls: QuerySet[Call] | None = None,
 ) -> Outcomes:
     """A run against current gold, or gold as of a version, on all its items or on one split's.
 
     Excluded and redacted items are left out, and so are the judge's worked examples, whose answers it was given.
     `restored` gives some items, by primary key, the gold that they once had, even if they were excluded since.
+    `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
     """
     project, scale = run.project, run.project.scale
-    calls = list(plain_calls(run).values_list("item", "order", "outcome"))
-    rows = _item_rows(run, {call[0] for call in calls}, gold_version, split, restored or {})
+    found = (plain_calls(run) if calls is None else calls).values_list("item", "order", "outcome")
+    made = list(found) if calls is None else list({call[:2]: call for call in found}.values())
+    rows = _item_rows(run, {call[0] for call in made}, gold_version, split, restored or {})
     item_ids, gold, groups, length_a, length_b = zip(*rows, strict=True) if rows else ((),) * 5
     row_of = {item: row for row, item in enumerate(item_ids)}
-    calls = [call for call in calls if call[0] in row_of]
-    row = np.array([row_of[call[0]] for call in calls], dtype=np.int64)
-    side = np.array([call[1] == BA for call in calls], dtype=np.int64)
-    said = encode(scale, (call[2] for call in calls))
+    made = [call for call in made if call[0] in row_of]
+    row = np.array([row_of[call[0]] for call in made], dtype=np.int64)
+    side = np.array([call[1] == BA for call in made], dtype=np.int64)
+    said = encode(scale, (call[2] for call in made))
     verdicts, pending = np.full((2, len(rows)), codes.MISSING), np.zeros(len(rows), dtype=bool)
     verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
     pending[row[said == codes.MISSING]] = True

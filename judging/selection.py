@@ -56,9 +56,9 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     return Selection(among(outcomes.items[keep]), description, outcomes)
 
 
-def among(item_ids: Ints) -> Q:
+def among(item_ids: Ints | list[int]) -> Q:
     """The keys are written into the SQL, since a database takes far fewer parameters than a run can have items."""
-    return Q(pk__in=RawSQL(",".join(map(str, item_ids.astype(int).tolist())) or "NULL", ()))
+    return Q(pk__in=RawSQL(",".join(map(str, np.asarray(item_ids, dtype=int).tolist())) or "NULL", ()))
 
 
 def _one_of(options: Mapping[str, Chosen], value: str) -> Chosen:

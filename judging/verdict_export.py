@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.evaluations import newest_evaluation
 from judging.judges import find_judge
@@ -35,10 +35,14 @@ RUN = {"judge": Holds.TEXT, "judge_version": Holds.INTEGER, "run": Holds.INTEGER
 
 
 def newest_runs(project: Project) -> QuerySet[Run]:
-    """Each judge's newest evaluation of each split, and its newest scoring run."""
+    """Each judge's newest evaluation of each split, and the scoring runs of the last version that has any."""
     full = project.runs.filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING])
     newest = full.values("version__judge", "purpose", "split").annotate(newest=Max("pk")).values("newest")
-    return full.filter(pk__in=newest).select_related("version__judge").order_by("pk")
+    # A scoring run holds only the verdicts that earlier ones lacked.
+    scoring = full.filter(purpose=Run.Purpose.SCORING)
+    alike = scoring.filter(pk__in=newest, version=OuterRef("version"), rubric=OuterRef("rubric"))
+    earlier = scoring.filter(Exists(alike)).values("pk")
+    return full.filter(Q(pk__in=newest) | Q(pk__in=earlier)).select_related("version__judge").order_by("pk")
 
 
 def chosen_runs(project: Project, *, judge: str, run: int | None, split: str | None = None) -> list[Run]:

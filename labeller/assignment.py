@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from labeller.batches import batches
 from labeller.locking import locked
 from labeller.models import Assignment, Item, Member, Project, Queue
 from labeller.rounds import current_round
@@ -17,6 +18,8 @@ State = Assignment.State
 LEASE = timedelta(minutes=30)
 # A label that took longer than this was given after a break.
 LONGEST_PAUSE = 300
+# More than any position. It keeps a position's last digits, which say how many labels the item needs.
+HEAD_START = 10**15
 
 
 def draw_order(project: Project) -> str:
@@ -51,6 +54,13 @@ def next_item(*, member: Member) -> Assignment | None:
         if assignment is not None:
             settle(project, [hand_over(assignment).item_id])
         return assignment
+
+
+def put_first(project: Project, item_ids: list[int]) -> None:
+    """Move items ahead of the other untouched ones. Among themselves they stay in random order."""
+    with locked(project):
+        for batch in batches(item_ids):
+            project.items.filter(pk__in=batch, position__gte=0).update(position=F("position") - HEAD_START)
 
 
 def _lapse_leases(project: Project) -> None:

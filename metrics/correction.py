@@ -1,10 +1,12 @@
 """A pass or win rate on unlabelled items, corrected for the judge's known errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import bdtr
 
 from metrics.arrays import Floats, Ints, Mask, aligned, answered, as_codes, numbered, ratio, tally
 from metrics.codes import Scale
@@ -15,11 +17,13 @@ from metrics.rates import share
 Sampling = Literal["random", "balanced", "picked"]
 
 MAX_USELESS_DRAWS = 0.025
+UNEVEN = 0.01
 PICKED = (
     "The labelled items were planted or picked by hand, so they do not show how often the judge errs on the rest. "
     "Label a fresh random sample to correct this rate."
 )
 TOO_WEAK = "The labelled items do not show that the judge is better than chance, so its rate cannot be corrected."
+TOO_UNSETTLED = "Too many of the labelled items lack gold to tell how often the judge errs. Settle their conflicts."
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,41 @@ def corrected_rate(
     else:
         raise ValueError(f"Unknown way of sampling: {sampling}.")
     return CorrectedRate(raw, corrected, sampling, int(known.sum()))
+
+
+def bounded_rate(
+    pool: ArrayLike, gold: ArrayLike, outcomes: ArrayLike, scale: Scale, *, target: int, sampling: Sampling
+) -> CorrectedRate:
+    """``corrected_rate`` where some of the labelled items still lack gold, and are not missing at random.
+
+    The estimate goes without them. The interval spans the four extremes of how they could turn out: those that the
+    judge gave the target all right or all wrong, and the rest likewise. Undefined if any of the four is.
+    """
+    found = corrected_rate(pool, gold, outcomes, scale, target=target, sampling=sampling)
+    truth, said = aligned(gold, outcomes, scale=scale)
+    unknown, estimate = (truth < 0) & answered(said), found.corrected
+    if estimate.value is None or not unknown.any():
+        return found
+    ends = [estimate.low, estimate.high]
+    for if_said, if_not in product((target, (target + 1) % scale.size), repeat=2):
+        filled = np.where(unknown, np.where(said == target, if_said, if_not), truth)
+        extreme = corrected_rate(pool, filled, said, scale, target=target, sampling=sampling).corrected
+        if not extreme.defined:
+            return replace(found, corrected=Figure.missing(TOO_UNSETTLED, estimate.n))
+        ends += [extreme.low, extreme.high]
+    known = [end for end in ends if end is not None]
+    return replace(found, corrected=Figure.of(estimate.value, min(known), max(known), estimate.n))
+
+
+def evenly_sampled(batches: ArrayLike, chosen: ArrayLike) -> bool:
+    """Whether the ``chosen`` items could be one random sample of items that came in these ``batches``.
+
+    Not if a batch has none of them, or too few by a one-sided binomial test at 1%, shared among the batches.
+    """
+    flags = np.asarray(chosen, dtype=bool)
+    kinds, index = numbered(np.asarray(batches, dtype=np.int64))
+    rest, drawn = tally((flags.astype(np.int64), index), (2, len(kinds))).astype(np.int64)
+    return bool(flags.any() and drawn.all() and (bdtr(drawn, drawn + rest, flags.mean()) >= UNEVEN / len(kinds)).all())
 
 
 def _by_outcome(pool: Ints, hits: Mask, said: Ints, labels: int, rng: np.random.Generator) -> Figure:

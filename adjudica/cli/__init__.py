@@ -17,6 +17,8 @@ COMMANDS = {
     "report": "reports:report",
     "compare": "reports:compare",
     "gate": "reports:gate",
+    "score": "scoring:score",
+    "summary": "summary:summary",
     "bars": "reports:bars",
     "import": "importing:import_items",
     "import-verdicts": "importing:import_verdicts",

@@ -70,12 +70,12 @@ def _print_report(
     built = build_report(scores, **options)
     title, cards = f"{scores.title}: gate {built.gate.verdict}", cards_of(built, unlinked)
     opening = [byline(built), str(built.summary), built.simulated]
-    _write(junit, lambda: junit_xml([(scores, built.gate)]))
-    _write(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
-    _warn(built.warnings)
+    write_file(junit, lambda: junit_xml([(scores, built.gate)]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
+    warn_of(built.warnings)
     if as_json:
         return print_json(report_json(built, examples=True))
-    _print_cards(title, opening, cards)
+    print_cards(title, opening, cards)
     for kind in built.invalid.kinds:
         for example in kind.examples:
             say(
@@ -110,13 +110,13 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     result, warnings = gate_of(scores, confident=confident), cautions(scores)
     title, summary = f"{scores.title}: gate {result.verdict}", str(summarise(scores, result))
     opening, cards = [summary, simulated_note(scores)], [gate_card(result, f"Run {scores.run.pk}")]
-    _write(junit, lambda: junit_xml([(scores, result)]))
-    _write(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
-    _warn(warnings)
+    write_file(junit, lambda: junit_xml([(scores, result)]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
+    warn_of(warnings)
     if as_json:
         print_json(gate_report_json(scores, result))
     else:
-        _print_cards(title, opening, cards)
+        print_cards(title, opening, cards)
     sys.exit(result.verdict.exit_code)
 
 
@@ -159,13 +159,13 @@ def compare(
     found = compare_judges(project, runs=runs, gold_version=gold_version, split=split, confident=confident)
     title, cards = f"The judges of {project.name}", comparison_cards(found, linked=False)
     opening = [found.byline, found.summary, found.simulated]
-    _write(junit, lambda: junit_xml([(entry.scores, entry.gate) for entry in found.entries]))
-    _write(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
-    _warn(found.warnings)
+    write_file(junit, lambda: junit_xml([(entry.scores, entry.gate) for entry in found.entries]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
+    warn_of(found.warnings)
     if as_json:
         print_json(comparison_json(found))
     else:
-        _print_cards(title, opening, cards)
+        print_cards(title, opening, cards)
     if gated:
         sys.exit(found.verdict.exit_code)
 
@@ -221,7 +221,7 @@ def _scores(
     return Scores(chosen, gold_version=gold_version, split=split or "")
 
 
-def _write(path: Path | None, content: Callable[[], bytes]) -> None:
+def write_file(path: Path | None, content: Callable[[], bytes]) -> None:
     if path is None:
         return
     try:
@@ -231,12 +231,12 @@ def _write(path: Path | None, content: Callable[[], bytes]) -> None:
         raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
 
 
-def _warn(warnings: Iterable[str]) -> None:
+def warn_of(warnings: Iterable[str]) -> None:
     for warning in warnings:
         warn(f"Warning: {warning}")
 
 
-def _print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> None:
+def print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> None:
     say("\n".join([title, *filter(None, opening), ""]))
     for card in cards:
         say("\n".join([card.title.upper(), *card.lead]))

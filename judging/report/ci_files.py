@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from judging.gate import Gate, Verdict
+from judging.models import JudgeVersion
 from judging.report.layout import Card, Table
 from judging.report.scores import Scores
 from labeller.wording import figure_text
@@ -13,19 +14,23 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
 
 
 def junit_xml(gates: Sequence[tuple[Scores, Gate]]) -> bytes:
+    return junit_suites((one.run.version, f"Run {one.run.pk}. {gate.kappa_note}", gate) for one, gate in gates)
+
+
+def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
     """A suite for each judge and a case for each line. What keeps a judge from passing without failing is an error."""
     root = Element("testsuites", name="adjudica")
-    for scores, gate in gates:
-        name = _printable(f"{scores.project.slug}.{scores.name}")
-        suite = SubElement(root, "testsuite", name=name + (" (simulated)" if scores.run.version.simulated else ""))
+    for version, note, gate in gates:
+        name = _printable(f"{version.judge.project.slug}.{version.judge.name}")
+        suite = SubElement(root, "testsuite", name=name + (" (simulated)" if version.simulated else ""))
         case = SubElement(suite, "testcase", classname=name, name="The run can be gated")
         if gate.obstacles:
-            SubElement(case, "error", message=" ".join(obstacle.reason for obstacle in gate.obstacles))
-        SubElement(case, "system-out").text = f"Run {scores.run.pk}. {gate.kappa_note}"
+            SubElement(case, "error", message=_printable(" ".join(obstacle.reason for obstacle in gate.obstacles)))
+        SubElement(case, "system-out").text = _printable(note)
         for line in gate.lines:
             case = SubElement(suite, "testcase", classname=name, name=_printable(line.title))
             result = line.result(confident=gate.confident)
-            message = f"{result}: {figure_text(line.figure, line.style)}. The bar is {line.bar}."
+            message = _printable(f"{result}: {figure_text(line.figure, line.style)}. The bar is {line.bar}.")
             tags = {None: "skipped", Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
             if tag := tags.get(line.verdict(confident=gate.confident)):
                 SubElement(case, tag, message=message)

@@ -101,7 +101,7 @@ def compare_judges(
         if scores.split == everyone[0].split:
             scores.people = everyone[0].people
     gates = [gate_of(scores, confident=confident) for scores in everyone]
-    whole = [one for one, gate in zip(everyone, gates, strict=True) if gate.verdict != Verdict.INCOMPLETE]
+    whole = [one for one, gate in zip(everyone, gates, strict=True) if not gate.half_run]
     scored = [one.outcomes.items[one.outcomes.scored] for one in whole]
     shared = reduce(np.intersect1d, scored).tolist() if scored else []
     entries = [_entry(scores, gate, shared) for scores, gate in zip(everyone, gates, strict=True)]
@@ -114,7 +114,7 @@ def compare_judges(
 def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Entry:
     rows = scores.outcomes.where(scores.outcomes.among(shared))
     kappa, same = kappa_of(rows), agreement(rows.gold, rows.outcome)
-    if gate.verdict == Verdict.INCOMPLETE:
+    if gate.half_run:
         kappa = same = Figure.missing("The run is incomplete.")
     elif not shared:
         kappa = same = Figure.missing("No item has gold and a reply from every judge.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judging.gate import Gate, Line, Verdict
+from judging.gate import RATE, Gate, Line, Verdict
 from judging.report.scores import Scores
 from labeller.wording import counted, decimal, percent
 from metrics.samples import MIN_ITEMS
@@ -36,7 +36,10 @@ def summarise(scores: Scores, gate: Gate) -> Summary:
     judge = "this simulated judge" if scores.run.version.simulated else "this judge"
     if gate.verdict == Verdict.PASSED:
         return Summary(_passing(scores, gate, judge))
-    if gate.verdict != Verdict.FAILED:
+    about = {line.name for line in gate.failures} | {obstacle.line for obstacle in gate.obstacles}
+    if about == {RATE}:
+        return _product(gate, judge)
+    if gate.verdict != Verdict.FAILED or [line.name for line in gate.failures] == [RATE]:
         reason = gate.obstacles[0].reason if gate.obstacles else "An interval straddles its bar."
         return Summary(f"It is too early to say whether {judge} can be used. {reason}")
     people = {
@@ -46,6 +49,17 @@ def summarise(scores: Scores, gate: Gate) -> Summary:
     flaw, evidence = _flaw(scores, _worst_line(scores, gate))
     opening = f"{judge.capitalize()} is not ready to use: it fails the gate{people}. Its worst flaw is that "
     return Summary(opening, flaw, f", {evidence}.")
+
+
+def _product(gate: Gate, judge: str) -> Summary:
+    """The judge misses none of its own bars, so the fault is not the judge's."""
+    opening = f"{judge.capitalize()} misses none of its own bars"
+    if gate.obstacles:
+        return Summary(f"{opening}, but the gate cannot pass yet. {gate.obstacles[0].reason}")
+    line = gate.failures[0]
+    return Summary(
+        f"{opening}, but the gate fails: ", f"the p{line.title[1:]} is {line.value}", f", where the bar is {line.bar}."
+    )
 
 
 def _passing(scores: Scores, gate: Gate, judge: str) -> str:
@@ -79,7 +93,7 @@ def _worst_line(scores: Scores, gate: Gate) -> Line:
         share = line.beyond(value) / (abs(room) or 1)
         return not symptom, share + (line.name == "kappa")
 
-    return max(gate.failures, key=badness)
+    return max((line for line in gate.failures if line.name != RATE), key=badness)
 
 
 def _flaw(scores: Scores, line: Line) -> tuple[str, str]:

@@ -1,10 +1,12 @@
 from django.urls import path
 
-from judging.views import bars, reports
+from judging.views import bars, reports, scoring
 
 urlpatterns = [
     path("runs/<int:run_id>/", reports.report, name="report"),
     path("runs/<int:run_id>/invalid/", reports.invalid_replies, name="invalid-replies"),
     path("compare/", reports.compare, name="compare"),
+    path("summary/", reports.summary, name="summary"),
+    path("<int:judge_id>/score/", scoring.score, name="score"),
     path("gate/", bars.gate, name="gate"),
 ]

@@ -121,3 +121,16 @@ def compare(request: HttpRequest, member: Member) -> HttpResponse:
         return _refused(request, refusal, 400 if version or split else 200)
     context = {"comparison": comparison, "cards": comparison_cards(comparison, linked=True)}
     return render(request, "judging/report/compare.html", context | _scope_form(request, member.project))
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def summary(request: HttpRequest, member: Member) -> HttpResponse:
+    from judging.report.handout import handout
+
+    version, split = request.GET.get("gold_version"), request.GET.get("split") or None
+    try:
+        page = handout(member.project, gold_version=version, split=split)
+    except Refusal as refusal:
+        return _refused(request, refusal)
+    return HttpResponse(page, headers={"Content-Disposition": f'attachment; filename="{member.project.slug}.html"'})

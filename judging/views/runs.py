@@ -37,8 +37,12 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """The page polls itself while the run goes on. A complete evaluation leads on to its report."""
     progress = progress_of(get_object_or_404(member.project.runs, pk=run_id).pk)
     found = progress.run
-    if progress.complete and found.purpose == Run.Purpose.EVALUATION:
+    if progress.complete and found.purpose in (Run.Purpose.EVALUATION, Run.Purpose.SCORING):
         report = reverse("report", args=[member.project.slug, run_id])
+        if found.purpose == Run.Purpose.SCORING:
+            report = reverse(
+                "score", args=[member.project.slug, found.version.judge_id], query=found.options.get("pool")
+            )
         return HttpResponseClientRedirect(report) if "HX-Request" in request.headers else redirect(report)
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:

@@ -1,0 +1,146 @@
+"""The command that puts a judge to work on items without gold."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from adjudica.cli.importing import json_option
+from adjudica.cli.reports import (
+    confident_option,
+    junit_option,
+    markdown_option,
+    print_cards,
+    project_argument,
+    warn_of,
+    write_file,
+)
+from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, say, warn
+from labeller.errors import Refusal
+
+if TYPE_CHECKING:
+    from judging.gate import Gate
+    from judging.scoring.score import Score
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge to score with.")
+@click.option("--import", "which", metavar="all|newest|ID|FILE", default="", help="Score one import's items.")
+@click.option("--split", default="", help="Score one split's items.")
+@click.option("--label", default="", help="The label whose rate is wanted, if not PASS or A.")
+@click.option(
+    "--sampling", type=click.Choice(["random", "balanced", "picked"]), help="Record how the labelled items were chosen."
+)
+@click.option("--sample", type=int, metavar="N", help="Draw N items at random and queue them for labelling.")
+@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
+@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and change nothing.")
+@click.option("--gate", "gated", is_flag=True, help="Hold the corrected rate to its bar, and exit as `gate` does.")
+@confident_option
+@junit_option
+@markdown_option
+@json_option
+@on_site
+def score(
+    project_name: str,
+    judge_name: str,
+    which: str,
+    split: str,
+    label: str,
+    sampling: str | None,
+    sample: int | None,
+    cap: float | None,
+    dry_run: bool,
+    gated: bool,
+    confident: bool,
+    junit: Path | None,
+    markdown: Path | None,
+    as_json: bool,
+) -> None:
+    """Run a judge on the items without gold, and print the pass or win rate, raw and corrected.
+
+    \b
+    Example:
+      adjudica score answers --judge correctness --import newest --gate
+    """
+    from judging.bars import bars_of
+    from judging.judges import current_version, find_judge
+    from judging.scoring.bar import rate_gate
+    from judging.scoring.pool import choose_pool
+    from judging.scoring.samples import draw_sample
+    from judging.scoring.score import Score
+    from labeller.models import Project
+    from labeller.projects import describe_project, find_project
+
+    project = find_project(project_name)
+    version, bars = current_version(find_judge(project, judge_name)), bars_of(project)
+    if (confident or junit) and not gated:
+        raise Refusal("--confident and --junit are about the gate. Add --gate.")
+    if gated and bars.rate is None:
+        raise Refusal(f"There is no bar on the rate. Set one with `adjudica bars {project.slug} --set rate=80%`.")
+    if gated:
+        which, label = which or bars.rate_import, label or bars.rate_label
+    if dry_run and (sampling or sample is not None):
+        raise Refusal("--dry-run changes nothing, so it cannot go with --sampling or --sample.")
+    pool = choose_pool(project, which, split)
+    found = Score(version, pool, label=label)
+    if dry_run:
+        return _print_estimate(found, as_json)
+    if sampling:
+        describe_project(project=project, name=project.name, sampling=Project.Sampling(sampling))
+    if sample is not None:
+        warn(f"The sample holds {len(draw_sample(pool=pool, size=sample).item_ids):,} items, next in the queue.")
+    complete = _judge(Score(version, pool, label=label), cap)
+    found = Score(version, pool, label=label)
+    gate = rate_gate(found, bars, confident=confident) if gated else None
+    _print_score(found, gate, as_json=as_json, junit=junit, markdown=markdown)
+    sys.exit(gate.verdict.exit_code if gate else 0 if complete else INCOMPLETE)
+
+
+def _print_estimate(found: "Score", as_json: bool) -> None:
+    from judging.runs.estimate import Estimate, estimate_run
+    from judging.scoring.running import items_to_judge
+
+    estimate = Estimate(0, 0) if found.recorded else estimate_run(found.version, items_to_judge(found))
+    print_json(vars(estimate)) if as_json else say(estimate.sentence)
+
+
+def _judge(found: "Score", cap: float | None) -> bool:
+    """Whether the judge replied to all that it was asked."""
+    from judging.runs.estimate import estimate_run
+    from judging.scoring.running import items_to_judge, start_scoring
+
+    if found.recorded or not found.lacking.any():
+        return True
+    warn(f"{found.title}: {estimate_run(found.version, items_to_judge(found)).sentence}")
+    run = start_scoring(score=found, cap=cap, here=True)
+    return run is None or wait_for_run(run).complete
+
+
+def _print_score(
+    found: "Score", gate: "Gate | None", *, as_json: bool, junit: Path | None, markdown: Path | None
+) -> None:
+    from judging.report.cards import gate_card
+    from judging.report.ci_files import junit_suites, markdown_summary
+    from judging.report.layout import unlinked
+    from judging.scoring.as_json import score_json
+    from judging.scoring.cards import byline, cards_of, summary
+    from labeller.wording import figure_text
+
+    title = f"{found.title} at work" + (f": gate {gate.verdict}" if gate else "")
+    rates = {"Raw": found.overall.raw, "Corrected": found.overall.corrected} if found.started else {}
+    opening = [byline(found), summary(found), found.simulated]
+    opening += [f"{name}: {figure_text(figure, 'percent')}" for name, figure in rates.items()]
+    cards = [*([gate_card(gate)] if gate else []), *cards_of(found, unlinked)]
+    if gate:
+        write_file(junit, lambda: junit_suites([(found.version, gate.kappa_note, gate)]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
+    warn_of(found.warnings)
+    if found.started and not found.overall.corrected.defined and not found.calibration.under_way:
+        warn("To draw a random sample for labelling, add --sample 100.")
+    if as_json:
+        return print_json(score_json(found, gate))
+    print_cards(title, opening, cards)

@@ -1,0 +1,34 @@
+"""The command that writes the hand-out."""
+
+from pathlib import Path
+
+import click
+
+from adjudica.cli.reports import OUTPUT, project_argument, split_option, version_option
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import warn
+from adjudica.whole_file import whole_file
+
+
+@click.command()
+@project_argument
+@click.option("--output", type=OUTPUT, help="Write to this file instead of standard output.")
+@split_option
+@version_option
+@on_site
+def summary(project_name: str, output: Path | None, split: str | None, gold_version: str | None) -> None:
+    """Write one HTML file for someone with no account: who labelled, the ceiling, gold, judges and gate.
+
+    \b
+    Example:
+      adjudica summary answers --output answers.html
+    """
+    from judging.report.handout import handout
+    from labeller.projects import find_project
+
+    page = handout(find_project(project_name), gold_version=gold_version, split=split or None).encode()
+    if output is None:
+        return click.echo(page, nl=False)
+    with whole_file(output) as file:
+        file.write(page)
+    warn(f"Wrote {output}.")

@@ -1,0 +1,91 @@
+"""The items that a rate is of: a whole project, or one import or split of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from django.db.models import Exists, OuterRef, QuerySet
+
+from judging.bars import ALL, NEWEST
+from judging.outcomes import encode
+from labeller.errors import Refusal
+from labeller.models import Import, Item, Project, Source
+from metrics.arrays import Ints, Mask
+
+
+class Stock:
+    """Every item of a project that can be judged, as columns in order of primary key."""
+
+    def __init__(self, project: Project) -> None:
+        items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED).order_by("pk")
+        rows = list(items.values_list("pk", "source_import", "split", "gold", "state", "model_a", "model_b"))
+        keys, imports, splits, gold, states, model_a, model_b = zip(*rows, strict=True) if rows else ((),) * 7
+        self.items: Ints = np.array(keys, dtype=np.int64)
+        self.imports: Ints = np.array([one or 0 for one in imports], dtype=np.int64)
+        self.splits = np.array(splits, dtype=object)
+        self.gold = encode(project.scale, gold)
+        self.unresolved: Mask = (np.array(states, dtype=object) == Item.State.CONFLICT.value) & (self.gold < 0)
+        self.labelled: Mask = (self.gold >= 0) | self.unresolved
+        self.model_a, self.model_b = np.array(model_a, dtype=object), np.array(model_b, dtype=object)
+        self.nothing: Mask = np.zeros(len(rows), dtype=bool)
+
+    def among(self, item_ids: list[int]) -> Mask:
+        return np.isin(self.items, np.array(item_ids, dtype=np.int64))
+
+    def within(self, import_id: int | None, split: str) -> Mask:
+        rows = self.imports == import_id if import_id else ~self.nothing
+        chosen: Mask = rows & (self.splits == split) if split else rows
+        return chosen
+
+
+@dataclass(frozen=True)
+class Pool:
+    project: Project
+    source_import: Import | None = None
+    split: str = ""
+
+    @cached_property
+    def stock(self) -> Stock:
+        return Stock(self.project)
+
+    @cached_property
+    def rows(self) -> Mask:
+        return self.stock.within(self.import_id, self.split)
+
+    @property
+    def import_id(self) -> int | None:
+        return self.source_import.pk if self.source_import else None
+
+    @property
+    def title(self) -> str:
+        where = import_title(self.source_import) if self.source_import else "all imports"
+        return where + (f", split {self.split}" if self.split else "")
+
+    @property
+    def query(self) -> dict[str, str]:
+        """What chooses it in a URL: the same for the score's page and the list of items."""
+        return {name: str(value) for name, value in (("import", self.import_id), ("split", self.split)) if value}
+
+
+def import_title(record: Import) -> str:
+    return f"import {record.pk}" + (f" ({record.name})" if record.name else "")
+
+
+def imports_with_items(project: Project) -> QuerySet[Import]:
+    """Newest first. An import that only brought labels is not one."""
+    return project.imports.filter(Exists(Item.objects.filter(source_import=OuterRef("pk")))).order_by("-pk")
+
+
+def choose_pool(project: Project, which: str = "", split: str = "") -> Pool:
+    """`which` is "all", "newest", an import's number or its file's name."""
+    which, record = which.strip() or ALL, None
+    if which != ALL:
+        imports = list(imports_with_items(project))
+        record = next((one for one in imports if which in (NEWEST, str(one.pk), one.name)), None)
+        if record is None and which != NEWEST:
+            known = "".join(f", {import_title(one)}" for one in imports[:10])
+            raise Refusal(f"No import {which!r} added items here. Choose from: {ALL}, {NEWEST}{known}.")
+    pool = Pool(project, record, split)
+    if split and not pool.rows.any():
+        raise Refusal(f"No item is in {pool.title}.")
+    return pool

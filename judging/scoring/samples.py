@@ -1,0 +1,101 @@
+"""Random samples of a pool, drawn for people to label."""
+
+import random
+import secrets
+from dataclasses import dataclass
+
+from judging.gate import MOST_MISSING
+from judging.models import Sample
+from judging.scoring.pool import Pool
+from labeller.assignment import put_first
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Project
+from metrics.arrays import Mask
+
+# A correction learnt from fewer labelled items is mostly noise.
+FEWEST_LABELS = 20
+USUAL_SAMPLE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A sample laid over today's items. `frame` holds those that had a chance of being drawn."""
+
+    record: Sample
+    rows: Mask
+    frame: Mask
+    left_out: Mask
+    size: int
+    unresolved: int
+    waiting: int
+
+    @property
+    def ready(self) -> bool:
+        """The easy items get their gold first, so a half-labelled sample is not a random one."""
+        return self.size > 0 and self.waiting <= MOST_MISSING * self.size
+
+    @property
+    def with_gold(self) -> int:
+        return self.size - self.unresolved - self.waiting
+
+    def covers(self, pool: Pool) -> bool:
+        return bool((pool.rows & self.frame).any()) and not (pool.rows & ~self.frame & ~self.left_out).any()
+
+
+def samples_of(pool: Pool) -> list[Drawn]:
+    """All of the project's, newest first."""
+    stock, found = pool.stock, []
+    for record in pool.project.samples.order_by("-pk"):
+        rows, left_out = stock.among(record.item_ids), stock.among(record.left_out)
+        frame = stock.within(record.source_import_id, record.split) & (stock.items <= record.last_item) & ~left_out
+        counts = (int(part.sum()) for part in (rows, rows & stock.unresolved, rows & ~stock.labelled))
+        found.append(Drawn(record, rows, frame, left_out, *counts))
+    return found
+
+
+def hand_chosen(pool: Pool, samples: list[Drawn]) -> Mask:
+    """The labelled items that chance did not choose. They would pull a rate their way, so it leaves them out."""
+    if pool.project.sampling == Project.Sampling.RANDOM:
+        return pool.stock.nothing
+    chosen = pool.stock.labelled.copy()
+    for sample in samples:
+        chosen &= ~sample.frame
+    return chosen
+
+
+def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE) -> Sample:
+    """Draw a sample and put it at the front of the labelling queue.
+
+    A sample that the pool has already is kept, and topped up to `size`: asking twice draws nothing, and nobody can
+    draw again until the rate pleases them.
+    """
+    if size < FEWEST_LABELS:
+        raise Refusal(f"A sample needs at least {FEWEST_LABELS} items. {USUAL_SAMPLE} is usual.")
+    stock = pool.stock
+    with locked(pool.project):
+        samples = samples_of(pool)
+        before = next((one for one in samples if one.covers(pool)), None)
+        left_out = before.left_out if before else hand_chosen(pool, samples)
+        kept = pool.rows & before.rows if before else stock.nothing
+        free = stock.items[pool.rows & ~left_out & ~kept].tolist()
+        wanted = min(size - int(kept.sum()), len(free))
+        if before and wanted <= 0:
+            return before.record
+        if len(free) + kept.sum() < FEWEST_LABELS:
+            raise Refusal(
+                f"A sample needs {FEWEST_LABELS} items to draw from, and there are {len(free)} in {pool.title}. "
+                "Import some of your product's output first."
+            )
+        seed = secrets.randbits(48)
+        drawn = random.Random(seed).sample(free, wanted)
+        put_first(pool.project, drawn)
+        return Sample.objects.create(
+            project=pool.project,
+            source_import=pool.source_import,
+            split=pool.split,
+            last_item=int(stock.items[-1]),
+            left_out=stock.items[left_out].tolist(),
+            item_ids=sorted(drawn + stock.items[kept].tolist()),
+            seed=seed,
+        )
