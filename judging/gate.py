@@ -116,11 +116,12 @@ class Line:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """A reason why no figures could pass."""
+    """A reason why no figures could pass. `line` names the one line that it concerns, if not the whole run."""
 
     verdict: Verdict
     title: str
     reason: str
+    line: str = ""
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Gate:
     def verdict(self) -> Verdict:
         held = [obstacle.verdict for obstacle in self.obstacles]
         # Half a run can neither pass nor fail.
-        if Verdict.INCOMPLETE in held:
+        if self.half_run:
             return Verdict.INCOMPLETE
         return worst([*held, *filter(None, (line.verdict(confident=self.confident) for line in self.lines))])
 

@@ -179,7 +179,9 @@ class Gate(Resource):
 
 
 class ProjectBars(Shape):
-    bars = serializers.DictField(child=Number(allow_null=True), help_text="A null bar is switched off.")
+    bars = serializers.DictField(
+        child=Word(allow_null=True), help_text="Numbers, or null for off. Those named `rate_…` are text."
+    )
     ties = serializers.DictField(child=Text(), help_text="For a planted defect type, the criterion that it breaks.")
 
 

@@ -108,7 +108,7 @@ class RunProgress(RunSummary, _Progress):
     pass
 
 
-def _progress(run: Run, status: int = 200) -> Response:
+def progress_reply(run: Run, status: int = 200) -> Response:
     progress = progress_of(run.pk)
     return Response({**RunSummary(progress.run).data, **_Progress(progress).data}, status)
 
@@ -136,14 +136,14 @@ class Runs(Resource):
         If the judge has an unfinished one, that is taken up instead, so a repeated request never pays twice.
         """
         version = current_version(find_judge(self.project, self.given.pop("judge")))
-        return _progress(evaluate(version=version, **self.given), 202)
+        return progress_reply(evaluate(version=version, **self.given), 202)
 
 
 class OneRun(Resource):
     @operation("read_run", Role.ADJUDICATOR, gives=RunProgress)
     def get(self, run: int) -> Response:
         """Read a run's progress."""
-        return _progress(run_numbered(self.project, run))
+        return progress_reply(run_numbered(self.project, run))
 
 
 class Cancel(Resource):
@@ -155,7 +155,7 @@ class Cancel(Resource):
         """
         found = run_numbered(self.project, run)
         stop_run(run_id=found.pk)
-        return _progress(found)
+        return progress_reply(found)
 
 
 class Resume(Resource):
@@ -166,7 +166,7 @@ class Resume(Resource):
         It keeps its cap unless you give another, or null for none.
         """
         found = run_numbered(self.project, run)
-        return _progress(resume_run(run=found, cap=self.given.get("cap", found.cap)), 202)
+        return progress_reply(resume_run(run=found, cap=self.given.get("cap", found.cap)), 202)
 
 
 class Verdicts(Resource):

@@ -16,6 +16,7 @@ from adjudica.api import (
     reviews,
     runs,
     schema,
+    scoring,
 )
 
 
@@ -59,6 +60,8 @@ RESOURCES = {
     "~/report/": reports.Report,
     "~/compare/": reports.Compare,
     "~/gate/": reports.Gate,
+    "~/score/": scoring.Scoring,
+    "~/samples/": scoring.Samples,
     "~/bars/": reports.Bars,
     "~/reviews/": reviews.Reviews,
     "~/cases/": cases.Cases,

@@ -54,7 +54,7 @@ def summarise(scores: Scores, gate: Gate) -> Summary:
 def _product(gate: Gate, judge: str) -> Summary:
     """The judge misses none of its own bars, so the fault is not the judge's."""
     opening = f"{judge.capitalize()} misses none of its own bars"
-    if gate.obstacles:
+    if not gate.failures:
         return Summary(f"{opening}, but the gate cannot pass yet. {gate.obstacles[0].reason}")
     line = gate.failures[0]
     return Summary(

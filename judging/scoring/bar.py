@@ -55,7 +55,8 @@ def _measured(score: Score, model: str) -> tuple[Figure, list[Obstacle]]:
         figure = (score.of_model(model) if model else score.overall).corrected
     if figure.defined:
         return figure, list(_doubts(score))
-    return figure, [Obstacle(verdict, f"The bar on the product's rate cannot be measured. {figure.undefined}", RATE)]
+    reason = f"The bar on the product's rate cannot be measured. {figure.undefined}"
+    return figure, [Obstacle(verdict, "Product's rate not measured", reason, RATE)]
 
 
 def _remedy(score: Score) -> str:
@@ -74,7 +75,7 @@ def _doubts(score: Score) -> Iterator[Obstacle]:
             f"{score.unsettled:,} of the {counted(learnt, score.unit)} that correct the product's rate lack gold, "
             f"which is over {percent(MOST_MISSING)}. Settle them under Review."
         )
-        yield Obstacle(Verdict.INCONCLUSIVE, reason, RATE)
+        yield Obstacle(Verdict.INCONCLUSIVE, "Conflicts behind the rate", reason, RATE)
     if score.one_order > MOST_MISSING * score.needed.sum():
         reason = f"The product's rate rests on {counted(score.one_order, 'pair')} that the judge saw in one order only."
-        yield Obstacle(Verdict.INCONCLUSIVE, reason, RATE)
+        yield Obstacle(Verdict.INCONCLUSIVE, "Rate from one order", reason, RATE)

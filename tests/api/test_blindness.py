@@ -13,7 +13,7 @@ FOR_ANNOTATORS = {"read_project", "read_rubric", "next_assignment"}
 FOR_OWNERS = {
     *("change_project", "change_rubric", "list_members", "invite", "change_role", "remove_member", "add_items"),
     *("name_gold_version", "list_endpoints", "create_judge", "change_judge", "add_verdicts", "estimate_run"),
-    *("start_run", "cancel_run", "resume_run", "change_bars", "export"),
+    *("start_run", "cancel_run", "resume_run", "change_bars", "export", "start_scoring", "draw_sample"),
 }
 
 

@@ -9,6 +9,7 @@ from labeller.consensus import labels_wanted
 from labeller.models import Project
 from labeller.rubrics import RubricText, current_rubric, edit_rubric
 from tests.builders import client_of, label_next, make_member
+from tests.judged import built_in, run_judge
 
 PASS, FAIL = "PASS", "FAIL"
 # The judge passes 90% of good answers and 20% of bad ones.
@@ -197,8 +198,6 @@ def test_the_command_judges_only_what_this_version_and_rubric_lack(bring, cli, s
 
 
 def test_the_page_starts_a_run_draws_a_sample_and_sets_the_bar(bring, cli):
-    from tests.judged import built_in, run_judge
-
     project = bring("all", BALANCED[35:65] + unlabelled(40, 0), record=False)
     version, owner = built_in(project, "keyword"), client_of(make_member(project, "owner", "owner"))
     url, evaluation = f"/p/shop/judges/{version.judge_id}/score/", run_judge(version)
@@ -222,3 +221,19 @@ def test_the_page_starts_a_run_draws_a_sample_and_sets_the_bar(bring, cli):
     owner.post(url, {"sampling": "random"})
     assert owner.get(url, {"format": "json"}).json()["sampling"] == "random"
     assert owner.get(url, {"import": "99"}).status_code == 400
+
+
+def test_the_api_starts_a_run_draws_a_sample_and_reads_what_the_command_prints(bring, cli, score, client):
+    project = bring("all", BALANCED[35:65] + unlabelled(40, 0))
+    make_member(project, "owner", "owner")
+    headers = {"Authorization": f"Bearer {cli('token', 'owner').stdout.strip()}"}
+
+    def post(path, **body):
+        return client.post(f"/api/v1/projects/shop/{path}/", body, "application/json", headers=headers)
+
+    work_here(post("score", judge="keyword", import_id="newest").json()["run"])
+    assert post("score", judge="keyword").status_code == 204
+    assert post("samples", size=25).json()["size"] == 25
+    found = client.get("/api/v1/projects/shop/score/?judge=keyword", headers=headers).json()
+    assert found["raw"]["n"] == 40
+    assert found == score(judge="keyword")

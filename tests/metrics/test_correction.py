@@ -39,3 +39,9 @@ def test_a_judge_not_shown_to_beat_chance_is_not_corrected():
 def test_picked_items_give_only_the_raw_rate():
     rate = correct("picked")
     assert (rate.raw.value, rate.corrected.undefined) == (0.7, PICKED)
+
+
+@pytest.mark.parametrize(("later", "even"), [(30, True), (22, True), (3, False), (0, False)])
+def test_a_batch_with_far_too_few_labels_was_not_part_of_the_sample(later, even):
+    chosen = [number < 30 for number in range(100)] + [number < later for number in range(100)]
+    assert evenly_sampled([1] * 100 + [2] * 100, chosen) is even

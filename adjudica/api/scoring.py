@@ -1,0 +1,118 @@
+"""The judge at work: its rate on items without gold, the run that it needs, and a random sample to correct it."""
+
+from typing import TYPE_CHECKING
+
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.operations import Resource, operation
+from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
+from adjudica.api.shapes import Boolean, Count, Figure, Shape, Text, Whole, Word, texts
+from judging.judges import current_version, find_judge
+from labeller.models import Role
+
+if TYPE_CHECKING:
+    from judging.scoring.pool import Pool
+    from judging.scoring.score import Score
+
+
+class _WhichPool(Shape):
+    import_id = Word(required=False, help_text="An import's number, its file's name or `newest`. By default, all.")
+    split = split_field()
+
+
+class WhichScore(_WhichPool):
+    judge = Text()
+    label = Word(required=False, help_text="The label whose rate is wanted, if not PASS or A.")
+
+
+class NewScoring(WhichScore, Cap):
+    pass
+
+
+class NewSample(_WhichPool):
+    size = Count(required=False, help_text="By default 100. A sample that exists is topped up to this.")
+
+
+class DrawnSample(Shape):
+    id = Whole()
+    size = Whole()
+
+
+class SampleProgress(DrawnSample):
+    unresolved = Whole()
+    waiting = Whole()
+
+
+class _Rate(Shape):
+    raw = Figure()
+    corrected = Figure()
+    labelled = Whole(help_text="The items with gold that the correction was learnt from.")
+    outcomes = serializers.DictField(child=Whole())
+
+
+class ModelRate(_Rate):
+    """For pairs, outcome A is this model's win and B its loss."""
+
+    model = Text()
+
+
+class ScoreReport(_Rate):
+    """The main keys."""
+
+    judge = Text()
+    judge_version = Whole()
+    simulated = Boolean()
+    label = Text()
+    summary = Text()
+    warnings = texts()
+    items = Whole()
+    without_verdict = Whole()
+    unresolved = Whole()
+    method = Text(help_text="One of: random, balanced, carried over, none.")
+    sample = SampleProgress(allow_null=True)
+    sample_under_way = SampleProgress(allow_null=True)
+    by_model = ModelRate(many=True)
+
+
+def _pool(view: Resource) -> "Pool":
+    from judging.scoring.pool import choose_pool
+
+    return choose_pool(view.project, view.given.get("import_id", ""), view.given.get("split", ""))
+
+
+def _score(view: Resource) -> "Score":
+    from judging.scoring.score import Score
+
+    version = current_version(find_judge(view.project, view.given["judge"]))
+    return Score(version, _pool(view), label=view.given.get("label", ""))
+
+
+class Scoring(Resource):
+    @operation("read_score", Role.ADJUDICATOR, query=WhichScore, gives=ScoreReport)
+    def get(self) -> Response:
+        """Read a judge's pass or win rate on items without gold, raw and corrected."""
+        from judging.scoring.as_json import score_json
+
+        return Response(score_json(_score(self)))
+
+    @operation("start_scoring", Role.OWNER, takes=NewScoring, gives={202: RunProgress, 204: None})
+    def post(self) -> Response:
+        """Judge the items that the score lacks, in the background.
+
+        The status is 204 when none are left. An unfinished run is taken up, so a repeated request never pays twice.
+        """
+        from judging.scoring.running import start_scoring
+
+        run = start_scoring(score=_score(self), cap=self.given.get("cap"))
+        return progress_reply(run, 202) if run else Response(status=204)
+
+
+class Samples(Resource):
+    @operation("draw_sample", Role.OWNER, takes=NewSample, gives=DrawnSample)
+    def post(self) -> Response:
+        """Draw a random sample and put it at the front of the labelling queue."""
+        from judging.scoring.samples import USUAL_SAMPLE, draw_sample
+
+        sample = draw_sample(pool=_pool(self), size=self.given.get("size", USUAL_SAMPLE))
+        return Response({"id": sample.pk, "size": len(sample.item_ids)})
