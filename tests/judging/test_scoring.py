@@ -208,7 +208,7 @@ def test_the_page_starts_a_run_draws_a_sample_and_sets_the_bar(bring, cli):
 
     progress = owner.post(url).url
     assert owner.post(url).url == progress
-    assert owner.post("/p/shop/judges/gate/", {"kappa": "0.6", "rate": "50%", "rate_label": "fail"}).status_code == 302
+    assert owner.post("/p/shop/judges/gate/", {"kappa": "0", "rate": "50%", "rate_label": "fail"}).status_code == 302
     cli("gate", "shop", "--judge", "keyword", code=4)
     assert json.loads(cli("compare", "shop", "--json").stdout)["items"] == 30
 

@@ -1,7 +1,7 @@
 import pytest
 
 from metrics.codes import FAILED, INVALID, Scale
-from metrics.correction import PICKED, TOO_WEAK, corrected_rate
+from metrics.correction import PICKED, TOO_WEAK, corrected_rate, evenly_sampled
 
 PASS, FAIL = 0, 1
 POOL = [PASS] * 700 + [FAIL] * 300 + [FAILED] * 5
