@@ -133,7 +133,7 @@ class Migration(migrations.Migration):
             name='Run',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('purpose', models.CharField(choices=[('evaluation', 'Evaluation'), ('trial', 'Trial'), ('probe', 'Probe'), ('scoring', 'Scoring')], default='evaluation', max_length=16)),
+                ('purpose', models.CharField(choices=[('evaluation', 'Evaluation'), ('trial', 'Trial'), ('probe', 'Probe'), ('scoring', 'Scoring'), ('member', 'Member'), ('opinion', 'Opinion')], default='evaluation', max_length=16)),
                 ('split', models.CharField(blank=True, help_text='Empty when it covers every split.', max_length=16)),
                 ('gold_version', models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")),
                 ('fresh', models.BooleanField(default=False, help_text='Whether it bypasses the cache.')),
@@ -152,6 +152,7 @@ class Migration(migrations.Migration):
                 ('leased_until', models.DateTimeField(default=django.utils.timezone.now)),
                 ('answered', models.BooleanField(default=False, help_text='Whether the endpoint has replied since it last resumed.')),
                 ('strikes', models.PositiveIntegerField(default=0, help_text='Rounds of failures since the last reply.')),
+                ('parent', models.ForeignKey(help_text="For a member's run.", null=True, on_delete=django.db.models.deletion.CASCADE, related_name='parts', to='judging.run')),
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='labeller.project')),
                 ('rubric', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.rubric')),
                 ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='judging.judgeversion')),

@@ -76,7 +76,17 @@ class JudgeVersion(models.Model):
 
     @property
     def simulated(self) -> bool:
-        return self.kind in (self.Kind.MOCK, self.Kind.KEYWORD)
+        return self.kind in (self.Kind.MOCK, self.Kind.KEYWORD) or bool(self.options.get("simulated"))
+
+    @property
+    def member_ids(self) -> list[int]:
+        """The versions that a panel or a cascade is made of, in order. Empty for any other judge."""
+        return list(self.options.get("members", ()))
+
+    @property
+    def priced(self) -> bool:
+        """Whether it calls a model, and what that costs is known."""
+        return self.prices is not None or bool(self.options.get("priced"))
 
     @property
     def prices(self) -> Prices | None:
@@ -86,4 +96,4 @@ class JudgeVersion(models.Model):
 
     @property
     def example_item_ids(self) -> list[int]:
-        return [example["item"] for example in self.examples]
+        return [example["item"] for example in self.examples] + list(self.options.get("examples", ()))

@@ -19,6 +19,8 @@ class Run(models.Model):
         TRIAL = "trial"
         PROBE = "probe"
         SCORING = "scoring"
+        MEMBER = "member"  # One member's part in the run of a panel or a cascade.
+        OPINION = "opinion"  # A second opinion on another run's disagreements. It is never scored.
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -33,6 +35,7 @@ class Run(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="runs")
     rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="+")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="parts", help_text="For a member's run.")
     purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.EVALUATION)
     split = models.CharField(max_length=16, blank=True, help_text="Empty when it covers every split.")
     gold_version = models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")
@@ -76,7 +79,7 @@ class Run(models.Model):
     @property
     def spent_text(self) -> str:
         """Empty when the judge has no prices: unknown is not free."""
-        return dollars(self.spent) if self.version.prices else ""
+        return dollars(self.spent) if self.version.priced else ""
 
     @property
     def cap_text(self) -> str:
