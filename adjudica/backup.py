@@ -9,7 +9,7 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import DatabaseError, connection, transaction
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.state import ProjectState
@@ -203,12 +203,11 @@ def _load(lines: Iterator[Any], tables: Tables, old_key: str) -> int:
         columns = line["columns"]
         if set(columns) != set(known):
             raise ValueError(f"the columns of {line['table']} are not those that its migrations make")
+        storers = [_storer(known[name], old_key) for name in columns]
         # A migration may have put rows there that the backup holds too.
         bulk.execute(f"DELETE FROM {connection.ops.quote_name(line['table'])}")
         while isinstance(line := next(lines, None), list):
-            rows = [
-                [_stored(known[name], value, old_key) for name, value in zip(columns, row, strict=True)] for row in line
-            ]
+            rows = [[store(value) for store, value in zip(storers, row, strict=True)] for row in line]
             bulk.insert(model, columns, rows)
             count += len(rows)
     if line != END or waiting:
@@ -216,10 +215,17 @@ def _load(lines: Iterator[Any], tables: Tables, old_key: str) -> int:
     return count
 
 
-def _stored(field: "Field[Any, Any]", value: Any, old_key: str) -> Any:
-    """Not through `save`, which would stamp each row with today's date."""
-    if value is None or (type(value) is int and field.get_internal_type() != "JSONField"):
-        return value
+def _storer(field: "Field[Any, Any]", old_key: str) -> Callable[[Any], Any]:
+    """From a value in the file to the one in the database. `save` would stamp each row with today's date."""
     if field.column == "sealed_key":
-        value = resealed(value, old_key)
-    return field.get_db_prep_save(field.to_python(value), connection)
+        return lambda value: resealed(value, old_key)
+    # Found once here, since every use of the `connection` proxy looks up the thread's own.
+    database = connections[DEFAULT_DB_ALIAS]
+    is_json = field.get_internal_type() == "JSONField"
+
+    def store(value: Any) -> Any:
+        if value is None or (type(value) is int and not is_json):
+            return value
+        return field.get_db_prep_save(field.to_python(value), database)
+
+    return store

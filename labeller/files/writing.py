@@ -10,6 +10,8 @@ from enum import StrEnum
 from itertools import chain
 from typing import Any
 
+import orjson
+
 from labeller.batches import batches
 from labeller.files import cells
 from labeller.files.parquet import HOLDS_JSON
@@ -48,16 +50,26 @@ def to_json(value: object) -> str:
 
 
 def _escaped(json_text: str) -> bytes:
-    """JSON with escapes for what UTF-8 cannot hold, and for the rare characters that some readers break lines at."""
-    for line_break in "\x85\u2028\u2029":
-        if line_break in json_text:
-            json_text = json_text.replace(line_break, f"\\u{ord(line_break):04x}")
+    """Half a character, which UTF-8 cannot hold, becomes JSON's own escape for it."""
     return json_text.encode(errors="backslashreplace")
+
+
+def _json_line(row: Row) -> bytes:
+    try:
+        return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        # It is several times faster, but takes neither half a character nor an integer beyond 64 bits.
+        return _escaped(_encode(row) + "\n")
 
 
 def _jsonl(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Iterator[bytes]:
     for batch in rows:
-        yield b"".join([_escaped(_encode(row) + "\n") for row in batch])
+        lines = b"".join(map(_json_line, batch))
+        # JSON allows these inside a string, but some readers break lines at them.
+        for line_break in "\x85\u2028\u2029":
+            if (coded := line_break.encode())[-1:] in lines:
+                lines = lines.replace(coded, b"\\u%04x" % ord(line_break))
+        yield lines
 
 
 def _whole(text: str) -> str:

@@ -208,6 +208,11 @@ def test_no_cell_becomes_a_formula_and_a_long_number_keeps_its_digits(cli, proje
     assert not [cell for line in lines for cell in line if cell.startswith(("=", "+", "-", "@"))]
 
 
+def test_a_row_stays_on_one_line_for_any_reader(cli, project):
+    make_item(project, question="a\x85b\u2028c\u2029d\u2026")
+    assert [row["question"] for row in rows(cli, "answers", "items")] == ["a\x85b\u2028c\u2029d\u2026"]
+
+
 def test_a_workbook_goes_on_in_another_sheet(cli, project, monkeypatch):
     monkeypatch.setattr(writing, "SHEET_ROWS", 3)
     for _ in range(3):
@@ -254,7 +259,7 @@ def test_a_failed_export_leaves_the_old_file(cli, project, tmp_path, monkeypatch
 
     make_item(project)
     (tmp_path / "items.jsonl").write_text("earlier")
-    monkeypatch.setattr(writing, "_encode", full_disk)
+    monkeypatch.setattr(writing, "_json_line", full_disk)
     assert "No space" in cli("export", "answers", "items", "--output", tmp_path / "items.jsonl", code=2).stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("items.jsonl", "earlier")]
 
