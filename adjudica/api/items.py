@@ -65,7 +65,10 @@ ItemFilters = type(
 
 
 class NewItems(Shape):
-    rows = rows(help_text="As in a file: id, question, context, answer or answer_a and answer_b, gold, label:NAME…")
+    rows = rows(
+        {"id": "q1", "question": "What is 2 + 2?", "answer_a": "4", "answer_b": "5", "gold": "A"},
+        help_text="As in a file: id, question, context, answer or answer_a and answer_b, gold, label:NAME…",
+    )
     map = mapping(help_text="For a role such as question, the column that holds it.")
     annotators = texts(required=False, help_text="Columns that each hold one annotator's labels.")
     values = mapping(help_text="For a value in the rows, the label that it means.")

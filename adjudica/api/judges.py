@@ -151,7 +151,10 @@ class OneJudge(Resource):
 
 class NewVerdicts(Shape):
     judge = Text()
-    rows = rows(help_text="Each has id, order (AB or BA), and verdict or reply. Both name the slot as it was shown.")
+    rows = rows(
+        {"id": "q1", "order": "AB", "verdict": "A"},
+        help_text="Each has id, order (AB or BA), and verdict or reply. Both name the slot as it was shown.",
+    )
     map = mapping(help_text="For a role such as verdict, the column that holds it.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
     markers = mapping(help_text="For literal text in a reply, the label that it means.")

@@ -10,6 +10,7 @@ from rest_framework import serializers
 from labeller.files.table import quoted
 
 LARGEST_NUMBER = 2**31 - 1
+MOST_ENTRIES = 50_000
 Boolean = serializers.BooleanField
 Whole = serializers.IntegerField
 
@@ -20,6 +21,10 @@ class Shape(serializers.Serializer[Any]):
         if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only)
             raise serializers.ValidationError({"non_field_errors": [f"{quoted(unknown[0])} is not one of: {known}."]})
+        # A field's own limit is checked only after each of its entries has been, which for millions takes minutes.
+        for name, value in data.items() if isinstance(data, Mapping) else ():
+            if isinstance(value, list | dict) and len(value) > MOST_ENTRIES:
+                raise serializers.ValidationError({name: [f"Send {MOST_ENTRIES:,} at most in one request."]})
         return super().to_internal_value(data)
 
 
@@ -72,8 +77,14 @@ def mapping(**options: Any) -> serializers.DictField:
     return serializers.DictField(child=Word(), required=False, **options)
 
 
-def rows(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.DictField(), **options)
+def rows(example: dict[str, str], **options: Any) -> serializers.ListField:
+    """Rows as a file holds them. Which columns they need is for the import to say."""
+
+    @extend_schema_field({"type": "object", "additionalProperties": True, "examples": [example]})
+    class Row(serializers.DictField):
+        pass
+
+    return serializers.ListField(child=Row(), **options)
 
 
 class Problem(Shape):

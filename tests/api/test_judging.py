@@ -54,17 +54,22 @@ def test_a_model_judge_is_made_estimated_run_stopped_and_resumed(monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"base_url": "http://127.0.0.1:9/v1", "model": "m"}, '"base_url" is not one of'),
-        ({"endpoint": "http://127.0.0.1:9/v1", "model": "m"}, "A site administrator adds them"),
         ({"model": "m"}, "needs an endpoint"),
         ({"kind": "mock", "model": "m"}, "A mock judge has no setting model"),
         ({"kind": "mock", "dials": {"skill": 1000}}, "dials run from"),
     ],
 )
-def test_an_owner_cannot_bring_an_address_or_a_senseless_setting(settings, message):
+def test_a_senseless_setting_makes_no_judge(settings, message):
     api = owner_of(make_project())
     assert message in api.refusal("post", "judges/", {"name": "mine", **settings})
-    assert (api.rows("judges/"), Endpoint.objects.count()) == ([], 0)
+    assert api.rows("judges/") == []
+
+
+def test_an_owner_cannot_bring_an_address_of_their_own(stub):
+    api, judge = owner_of(make_project()), {"name": "mine", "model": "m"}
+    assert '"base_url" is not one of' in api.refusal("post", "judges/", judge | {"base_url": stub.url})
+    assert "A site administrator adds them" in api.refusal("post", "judges/", judge | {"endpoint": stub.url})
+    assert (api.rows("judges/"), Endpoint.objects.count(), stub.requests) == ([], 0, [])
 
 
 def test_a_change_makes_a_version_and_keeps_the_other_settings():

@@ -6,7 +6,6 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from adjudica.api import protocol
 from labeller.models import Item
 from tests.api.clients import Api, owner_of, slot_of
 from tests.builders import make_item, make_member, make_project
@@ -91,9 +90,11 @@ def test_numbers_and_gaps_arrive_as_pandas_wrote_them(api):
     assert (item["answer_a"], item["answer_b"], item["gold"]) == ("4.50", "5", None)
 
 
-def test_a_body_past_the_limit_is_refused(api, monkeypatch):
-    monkeypatch.setattr(protocol, "LARGEST_BODY", 100)
-    assert "in several" in api.refusal("post", "items/", {"rows": ROWS}, 413)
+def test_a_large_body_is_taken_and_one_past_a_limit_is_refused(api):
+    rows = [row | {"context": "x" * 700_000} for row in ROWS]
+    assert api.post("items/", {"rows": rows})["added"] == 5
+    assert "16 MB at most" in api.refusal("post", "items/", {"rows": rows * 5}, 413)
+    assert api.refusal("post", "items/", {"rows": [0] * 50_001}) == "rows: Send 50,000 at most in one request."
 
 
 def test_items_are_filtered_across_pages(api):
