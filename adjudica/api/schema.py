@@ -27,5 +27,5 @@ class Schema(SpectacularAPIView):
     """JSON, unless `?format=yaml` asks otherwise."""
 
     authentication_classes = []
-    content_negotiation_class = DefaultContentNegotiation  # type: ignore[assignment]
+    content_negotiation_class = DefaultContentNegotiation
     renderer_classes = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer]
