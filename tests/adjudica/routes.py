@@ -102,7 +102,7 @@ PROJECT_API = {
     "rubric/": (ANNOTATOR, OWNER),
     "next/": ANNOTATOR,
     "members/": OWNER,
-    "members/me/": (ANNOTATOR, ADJUDICATOR),
+    "members/me/": ADJUDICATOR,
     "members/{member}/": OWNER,
     "items/": (ADJUDICATOR, OWNER),
     "items/{id}/": ADJUDICATOR,

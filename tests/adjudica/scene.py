@@ -5,6 +5,8 @@ from django.db import transaction
 from django.test import Client
 
 from judging.reviews import open_review
+from judging.runs.chunk import work_here
+from judging.runs.control import start_run
 from labeller.adjudication import rule
 from labeller.assignment import next_item
 from labeller.importing.imports import add_rows
@@ -22,6 +24,8 @@ MARKER = "zqmark"
 # The only items that everyone has seen: the one with a ruling, and one that needs no more labels.
 RULED, DONE, DISPUTED, SAMPLED, WAITING, FLAGGED = range(6)
 LABELS = {RULED: "AB", DONE: "AA", DISPUTED: "AB", SAMPLED: "BB", WAITING: "A", FLAGGED: ""}
+# These routes read their body before they ask who sent it.
+BODIES = {"/projects/": {"name": "New", "kind": "pair"}, "/label/": {"value": "tie"}}
 
 
 def row(number):
@@ -61,6 +65,13 @@ class Scene:
         with ModelServer(judge_says) as server:
             self.version = model_judge(self.project, server, f"{MARKER}-judge")
             self.run = run_judge(self.version)
+            self.trial = start_run(
+                version=self.version,
+                purpose="trial",
+                items=self.project.items.filter(pk=self.items[WAITING].pk),
+                here=True,
+            )
+            work_here(self.trial.pk)
         self.judge_requests = server.requests
 
     def _review(self):
@@ -91,8 +102,8 @@ class Scene:
         member = self.members.get(person, self.members[routes.ANNOTATOR])
         assignment = None
         if "{assignment}" in route:
-            reviews = route.endswith("reveal/") and member.adjudicates
-            assignment = next_case(member=member) if reviews else next_item(member=member)
+            reviewer = member if member.adjudicates else self.members[routes.ADJUDICATOR]
+            assignment = next_case(member=reviewer) if route.endswith("reveal/") else next_item(member=member)
         owned = {
             "account/tokens/": ApiToken.objects.filter(user=self.users.get(person)).first() or self.draft,
             "items/import/": self.project.imports.get(),
@@ -115,7 +126,7 @@ class Scene:
             "name": self.version.judge.name,
             "number": self.review.round.number,
             "what": "items",
-            **dict.fromkeys(("run", "run_id"), self.run.pk),
+            **dict.fromkeys(("run", "run_id"), (self.trial if "trial" in route else self.run).pk),
             **dict.fromkeys(("case", "case_id"), self.case.pk),
         }
         return "/" + route.format(**values | others)
@@ -124,7 +135,8 @@ class Scene:
 def request(client, method, url, **options):
     """A reply and its whole text, with whatever the request changed taken back."""
     if url.startswith("/api/") and method != "get":
-        options = {"data": {}, "content_type": "application/json"} | options
+        body = next((body for end, body in BODIES.items() if url.endswith(end)), {})
+        options = {"data": body, "content_type": "application/json"} | options
     with transaction.atomic():
         session = client.cookies.get("sessionid") and client.cookies["sessionid"].value
         response = getattr(client, method)(url, **options)

@@ -71,6 +71,9 @@ def test_an_owner_who_labels_meets_nothing_of_an_item_they_may_still_be_given():
         received += everything(
             scene, OWNER, ["get", "post"], [r for r in ROUTES if "{case" in r], case=case.pk, case_id=case.pk
         )
+    received += everything(
+        scene, OWNER, ["get"], [r for r in ROUTES if "{run" in r], run=scene.trial.pk, run_id=scene.trial.pk
+    )
     for what in ("labels", "gold", "verdicts", "rulings"):
         exports = [route for route in ROUTES if "export" in route]
         received += everything(scene, OWNER, ["get"], exports, query={"what": what, "format": "jsonl"}, what=what)
