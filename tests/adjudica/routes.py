@@ -62,7 +62,7 @@ PROJECT_PAGES = {
     "judges/runs/{run_id}/invalid/": ADJUDICATOR,
     "judges/runs/{run_id}/stop/": OWNER,
     "judges/runs/{run_id}/resume/": OWNER,
-    "judges/runs/{run_id}/reveal-trial/": OWNER,
+    "judges/runs/{run_id}/reveal-trial/": ADJUDICATOR,
     "judges/compare/": ADJUDICATOR,
     "judges/gate/": (ADJUDICATOR, OWNER),
     "review/": ADJUDICATOR,
