@@ -87,7 +87,7 @@ def roomy_cache() -> Iterator[None]:
         return
     with connection.cursor() as cursor:
         usual = cursor.execute("PRAGMA cache_size").fetchone()[0]
-    execute("PRAGMA cache_size = -120000")
+    execute("PRAGMA cache_size = -65536")
     try:
         yield
     finally:

@@ -13,6 +13,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.files.storage import FileSystemStorage
 from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
 from django.db.models import F, Max, Min, Q
 from django.utils import timezone
 
@@ -31,6 +32,7 @@ State = Import.State
 SILENCE = timedelta(minutes=2)
 KEPT_FOR = timedelta(days=1)
 MOST_ATTEMPTS = 3
+INTERRUPTED = "The import was interrupted, and nothing was added. Start it again."
 WITH_FILE = (State.DRAFT, State.FAILED, State.QUEUED, State.RUNNING)
 
 
@@ -124,14 +126,14 @@ def _fail(record: Import, problem: str, **changes: Any) -> None:
 def stranded() -> set[int]:
     """The imports that need a worker: new ones, those whose process died, and those that left staged rows behind."""
     silent = Q(touched_at__lt=timezone.now() - SILENCE)
-    for record in Import.objects.filter(silent, state=State.RUNNING):
-        dead = Import.objects.filter(silent, pk=record.pk, state=State.RUNNING)
-        if record.upload and record.attempt < MOST_ATTEMPTS:
-            dead.update(state=State.QUEUED)
-        else:
-            dead.update(
-                state=State.FAILED, problem="The import was interrupted, and nothing was added. Start it again."
-            )
+    if (dead := Import.objects.filter(silent, state=State.RUNNING)).exists():
+        with transaction.atomic():
+            # One that is locked is in the middle of a long publish, and waiting for it would hold up the sweep.
+            for record in dead.select_for_update(skip_locked=True):
+                if record.upload and record.attempt < MOST_ATTEMPTS:
+                    dead.filter(pk=record.pk).update(state=State.QUEUED)
+                else:
+                    dead.filter(pk=record.pk).update(state=State.FAILED, problem=INTERRUPTED)
     due = Import.objects.filter(Q(state=State.QUEUED) | (silent & Q(state=State.SETTLING)))
     left = set(_imports_with_staged_rows())
     left -= set(Import.objects.filter(~silent, pk__in=left).values_list("pk", flat=True))
