@@ -23,7 +23,7 @@ class _WhichPool(Shape):
 
 class WhichScore(_WhichPool):
     judge = Text()
-    label = Word(required=False, help_text="The label whose rate is wanted, if not PASS or A.")
+    label = Word(required=False, help_text="The label to count, if not PASS or A.")  # type: ignore[assignment]
 
 
 class NewScoring(WhichScore, Cap):
@@ -63,7 +63,7 @@ class ScoreReport(_Rate):
     judge = Text()
     judge_version = Whole()
     simulated = Boolean()
-    label = Text()
+    label = Text()  # type: ignore[assignment]
     summary = Text()
     warnings = texts()
     items = Whole()

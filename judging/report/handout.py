@@ -107,7 +107,7 @@ def _annotators_card(project: Project) -> Card:
             rows.append([Cell(one.name), *(count_cell(count, "") for count in counts), mark])
     if not rows:
         return Card("annotators", "Who labelled", ["Nobody has labelled here. Any gold was imported with the items."])
-    table = Table(("Name", "Items labelled", "Reviewed blind", "Rulings", ""), rows)
+    table = Table(("Name", "Items labelled", "Items reviewed", "Rulings", ""), rows)
     return Card("annotators", "Who labelled", tables=[table])
 
 

@@ -45,9 +45,11 @@ def summary(score: Score) -> str:
 
 def headline_figures(score: Score, link: Link) -> list[Headline]:
     rate = score.overall
+    # The list of items cannot leave out just those that the rate does.
+    url = link({}) if rate.raw.n == score.pool.rows.sum() else ""
     learnt = f"learnt from {counted(rate.labelled, 'labelled ' + score.unit)}"
     return [
-        Headline("Raw: what the judge says", rate.raw, "percent", counted(rate.raw.n, score.unit), link({})),
+        Headline("Raw: what the judge says", rate.raw, "percent", counted(rate.raw.n, score.unit), url),
         Headline("Corrected: what people would say", rate.corrected, "percent", learnt, tone="gold"),
     ]
 

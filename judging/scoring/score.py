@@ -159,8 +159,7 @@ class Score:
         elif method == Method.NONE:
             corrected = Figure.missing(self.calibration.reason, raw.n)
         elif found.labelled < FEWEST_LABELS:
-            few = f"Too few labels: it needs {FEWEST_LABELS} with gold and a verdict, and has {found.labelled}."
-            corrected = Figure.missing(few, raw.n)
+            corrected = Figure.missing(f"Too few labelled: {found.labelled} of the {FEWEST_LABELS} needed.", raw.n)
         counts = {word: int((pool == code).sum()) for word, code in outcome_codes(self.scale).items()}
         return Rate(model, raw, corrected, found.labelled, counts)
 

@@ -100,18 +100,22 @@ def _figures(found: "Score") -> dict[str, Any]:
 
 
 def _controls(found: "Score") -> dict[str, Any]:
+    from judging.scoring.calibration import Method
     from judging.scoring.pool import import_title, imports_with_items
     from judging.scoring.running import items_to_judge, unfinished_scoring
     from judging.scoring.samples import USUAL_SAMPLE
 
     project, calibration, lacking = found.project, found.calibration, int(found.lacking.sum())
-    sample = calibration.under_way or (calibration.sample if calibration.method == "random" else None)
+    fair = calibration.method == Method.RANDOM
+    sample = calibration.under_way or (calibration.sample if fair else None)
     return {
         "lacking": lacking,
         "estimate": estimate_run(found.version, items_to_judge(found)) if lacking and not found.recorded else None,
         "unfinished": unfinished_scoring(found),
         "run_form": RunForm(),
         "samplable": found.counted.any(),
+        "sample_first": found.counted.any() and calibration.method == Method.NONE,
+        "fair": fair,
         "sample": sample,
         "sample_url": sample and items_url(project, sample=sample.record.pk),
         "sample_form": SampleForm(initial={"size": 2 * sample.size if sample else USUAL_SAMPLE}),

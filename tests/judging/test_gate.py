@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from dataclasses import asdict, replace
 from xml.etree import ElementTree
@@ -145,6 +146,9 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
     report = printed(cli, "report")
     assert report["kappa_audited"]["value"] < report["kappa_original_gold"]["value"] < report["kappa"]["value"]
     assert printed(cli, "gate", code=1)["lines"][0]["figure"] == report["kappa_audited"]
+    handout = cli("summary", "answers").stdout.partition("Before and after review")[2]
+    kappas = [f"{report[name]['value']:.2f}" for name in ("kappa_original_gold", "kappa", "kappa_audited")]
+    assert re.findall(r">(\d\.\d\d)</td>", handout) == kappas
     assert (
         "blind labels of owner, who had labelled or seen 17 of" in cli("report", "answers", "--judge", "judge").stdout
     )

@@ -8,8 +8,9 @@ from judging.runs.chunk import work_here
 from labeller.consensus import labels_wanted
 from labeller.models import Project
 from labeller.rubrics import RubricText, current_rubric, edit_rubric
-from tests.builders import client_of, label_next, make_member
-from tests.judged import built_in, run_judge
+from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.judged import built_in, model_judge, run_judge
+from tests.model_server import ModelServer, prefers
 
 PASS, FAIL = "PASS", "FAIL"
 # The judge passes 90% of good answers and 20% of bad ones.
@@ -195,6 +196,21 @@ def test_the_command_judges_only_what_this_version_and_rubric_lack(bring, cli, s
     edit_rubric(project=project, text=RubricText(**text))
     assert len(score(judge="keyword")["runs"]) == 1
     assert Run.objects.latest("pk").calls.count() == 50
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_run_stopped_by_its_cap_resumes_and_later_items_get_a_run_of_their_own(cli, score):
+    project = make_project("shop")
+    for number in range(4):
+        make_item(project, answers=["ripe", "sour"][:: 1 if number else -1])
+    with ModelServer(prefers("ripe")) as server:
+        model_judge(project, server, name="grader", input_price=1, output_price=1)
+        assert score("--cap", "0", code=4)["raw"]["value"] is None
+        assert score("--cap", "5")["raw"]["value"] == 0.75
+        make_item(project, answers=["sour", "ripe"])
+        assert score()["raw"]["value"] == 0.6
+    assert [run.calls.count() for run in Run.objects.order_by("pk")] == [8, 2]
+    assert len(cli("export", "shop", "verdicts").stdout.splitlines()) == 10
 
 
 def test_the_page_starts_a_run_draws_a_sample_and_sets_the_bar(bring, cli):
