@@ -83,7 +83,7 @@ def delete_project(*, project: Project, by: str) -> None:
         SignInLink.objects.filter(project=project).delete()
         Project.objects.filter(pk=project.pk).update(slug=f"{DOOMED}{project.pk}")
         project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
-        for run_id in project.runs.filter(state=Run.State.RUNNING).values_list("pk", flat=True):
+        for run_id in project.runs.exclude(state=Run.State.FINISHED).values_list("pk", flat=True):
             stop_run(run_id=run_id, reason="The project was deleted.")
     _purge(project)
 
@@ -152,7 +152,9 @@ def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
     runs = list(project.runs.exclude(state=Run.State.FINISHED).select_for_update(no_key=True).order_by("pk"))
     for run in runs:
         if any(run.version_id == version.pk for version in quoting) and (
-            run.is_running or run.calls.filter(state=Call.State.LEASED, due_at__gt=timezone.now()).exists()
+            run.is_running
+            or run.batches.filter(is_open=True).exists()
+            or run.calls.filter(state=Call.State.LEASED, due_at__gt=timezone.now()).exists()
         ):
             raise Refusal(f"Run {run.pk} is sending this item as a worked example. Stop it, then redact the item.")
 

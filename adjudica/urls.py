@@ -15,5 +15,6 @@ urlpatterns = [
     path("", include("adjudica.views.erasure")),
     path("", include("labeller.views.import_urls")),
     path("", include("judging.views.run_urls")),
+    path("", include("judging.views.schedule_urls")),
     path("p/<slug:slug>/judges/", include("judging.views.report_urls")),
 ]

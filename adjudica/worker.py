@@ -22,6 +22,11 @@ log = logging.getLogger(__name__)
 # run twice at once, and leaves long work to a task.
 PERIODIC_JOBS = [
     (1, "judging.runs.bell.sweep"),
+    (1, "judging.batch.tending.sweep"),
+    (600, "judging.batch.tending.forget_batches"),
+    (2, "judging.recalibration.schedules.start_due"),
+    (2, "judging.recalibration.checking.sweep"),
+    (2, "judging.recalibration.webhook.sweep"),
     (1, "labeller.tasks.sweep_imports"),
     (600, "labeller.importing.uploads.forget_old_files"),
 ]

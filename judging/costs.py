@@ -6,6 +6,7 @@ from typing import Any
 
 CHARACTERS_PER_TOKEN = 4
 MILLION = 1_000_000
+BATCH_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Prices:
         cached_price = self.input if self.cached_input is None else self.cached_input
         paid_for_input = (input_tokens - cached_tokens) * self.input + cached_tokens * cached_price
         return (paid_for_input + output_tokens * self.output) / MILLION
+
+    def in_a_batch(self) -> "Prices":
+        cached_input = None if self.cached_input is None else self.cached_input * BATCH_SHARE
+        return Prices(self.input * BATCH_SHARE, self.output * BATCH_SHARE, cached_input)
 
 
 def estimate_input_tokens(request: dict[str, Any]) -> int:

@@ -30,16 +30,20 @@ LONGEST_TIMEOUT = 3600
 _KEY = re.compile(r"[!-~]*")
 
 
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and _KEY.fullmatch(url))
+    except ValueError:
+        return False
+
+
 def checked_base_url(url: str) -> str:
     """A base URL without the path that the SDK adds to it."""
     url = url.strip().rstrip("/").removesuffix("/chat/completions")
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not _KEY.fullmatch(url) or len(url) > 500:
+    if not is_web_address(url) or len(url) > 500:
         raise Refusal("A base URL starts with http:// or https://, such as https://api.openai.com/v1.")
+    parts = urlsplit(url)
     if parts.username or parts.password or parts.query or parts.fragment:
         raise Refusal("A base URL is shown on pages, so it takes no password or query. Give the key separately.")
     return url

@@ -2,9 +2,26 @@
 
 from celery import shared_task
 
+from judging.batch import tending
+from judging.recalibration import checking, webhook
 from judging.runs.chunk import work_chunk
 
 
 @shared_task(name="judging.work_run")
 def work_run(run_id: int, turn: int) -> None:
     work_chunk(run_id, turn)
+
+
+@shared_task(name="judging.tend_batch")
+def tend_batch(batch_id: int, turn: int) -> None:
+    tending.tend(batch_id, turn)
+
+
+@shared_task(name="judging.check_run")
+def check_run(run_id: int) -> None:
+    checking.check_run(run_id)
+
+
+@shared_task(name="judging.deliver_notice")
+def deliver_notice(notice_id: int, attempts: int) -> None:
+    webhook.deliver(notice_id, attempts)

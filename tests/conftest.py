@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.processes import ROOT, Site
-from tests.servers import postgresql  # noqa: F401
+from tests.servers import postgresql, redis_url  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -12,6 +12,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from tests.processes import wait_for
+
 
 def free_port():
     with socket.socket() as probe:
@@ -78,3 +80,20 @@ def postgresql():
         pytest.skip("PostgreSQL's initdb is neither on PATH nor in /usr/lib/postgresql: install the server")
     with running_postgresql(programs) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    """A Redis of its own: `site.env["ADJUDICA_BROKER_URL"] = redis_url`."""
+    program, port, log = shutil.which("redis-server"), free_port(), tmp_path / "redis.log"
+    if program is None:
+        pytest.skip("redis-server is not on PATH: install it")
+    with log.open("w") as output:
+        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        process = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
+    try:
+        wait_for(lambda: "Ready to accept" in log.read_text(), "Redis")
+        yield f"redis://127.0.0.1:{port}/0"
+    finally:
+        process.kill()
+        process.wait()

@@ -53,6 +53,7 @@ class Plan(Shape):
     judge = Text()
     split = split_field()
     fresh = Boolean(default=False, help_text="Call again instead of using cached replies.")
+    batch = Boolean(default=False, help_text="Use the Batch API: half the price, and up to 24 hours.")
 
 
 class Cap(Shape):
@@ -120,7 +121,9 @@ class Estimate(Resource):
         version, split = current_version(find_judge(self.project, self.given["judge"])), self.given.get("split", "")
         items = covered_items(self.project, split)
         check_runnable(version, items, split)
-        return Response(RunEstimate(estimate_run(version, items, fresh=self.given["fresh"])).data)
+        return Response(
+            RunEstimate(estimate_run(version, items, fresh=self.given["fresh"], batch=self.given["batch"])).data
+        )
 
 
 class Runs(Resource):

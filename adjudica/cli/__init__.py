@@ -14,6 +14,7 @@ COMMANDS = {
     "worker": "worker:worker",
     "judge": "judges:judge",
     "run": "runs:run",
+    "schedule": "schedules:schedule",
     "report": "reports:report",
     "compare": "reports:compare",
     "gate": "reports:gate",

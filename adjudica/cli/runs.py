@@ -25,13 +25,23 @@ REFRESH_SECONDS = 0.25
 @click.argument("project_name", metavar="PROJECT")
 @click.option("--judge", "judge_name", metavar="NAME", required=True, help="One of yours, or a built-in one.")
 @click.option("--fresh", is_flag=True, help="Call the model again instead of using cached replies.")
+@click.option("--batch", is_flag=True, help="Use the Batch API: half the price, and up to 24 hours.")
+@click.option("--no-wait", is_flag=True, help="With --batch: send or collect what can be now, and leave.")
 @click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
 @click.option("--split", default="", help="Judge only the items of this split.")
 @click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @on_site
 def run(
-    project_name: str, judge_name: str, fresh: bool, cap: float | None, split: str, dry_run: bool, as_json: bool
+    project_name: str,
+    judge_name: str,
+    fresh: bool,
+    batch: bool,
+    no_wait: bool,
+    cap: float | None,
+    split: str,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Run a judge, wait for it, and print its report.
 
@@ -43,29 +53,32 @@ def run(
     """
     from judging.evaluations import covered_items
     from judging.judges import current_version, find_judge
-    from judging.runs.control import check_runnable, evaluate
+    from judging.runs.control import check_runnable, check_spending, evaluate
     from judging.runs.estimate import estimate_run
     from labeller.projects import find_project
 
+    if no_wait and not batch:
+        raise click.UsageError("--no-wait goes with --batch. An ordinary run is worked by the command itself.")
     project = find_project(project_name)
     version = current_version(find_judge(project, judge_name))
     items = covered_items(project, split)
     check_runnable(version, items, split)
-    estimate = estimate_run(version, items, fresh=fresh)
+    check_spending(version, cap=None, batch=batch)
+    estimate = estimate_run(version, items, fresh=fresh, batch=batch)
     if dry_run:
         return print_json(vars(estimate)) if as_json else say(estimate.sentence)
-    started = evaluate(version=version, split=split, fresh=fresh, cap=cap, here=True)
+    started = evaluate(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=True)
     if started.resumed_from:
         warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
     warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
-    progress = wait_for_run(started)
+    progress = wait_for_run(started, wait=not no_wait)
     if as_json or progress.done > progress.failed:  # An empty report would only bury the cause.
         print_report(progress.run, as_json)
     if not progress.complete:
         sys.exit(INCOMPLETE)
 
 
-def wait_for_run(run: "Run") -> "Progress":
+def wait_for_run(run: "Run", *, wait: bool = True) -> "Progress":
     """Work a run in this process under a progress bar, until it finishes or stops. Then say what went wrong."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn
@@ -78,7 +91,8 @@ def wait_for_run(run: "Run") -> "Progress":
     console = Console(stderr=True)
     bar = Bar(*Bar.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal)
     task = bar.add_task("Judging", total=None)
-    working = threading.Thread(target=work_here, args=(run.pk,), daemon=True)
+    working = threading.Thread(target=work_here, args=(run.pk,), kwargs={"wait": wait}, daemon=True)
+    told: set[str] = set()
     with bar, _interruption() as interrupted:
         working.start()
         while working.is_alive():
@@ -87,19 +101,33 @@ def wait_for_run(run: "Run") -> "Progress":
                 interrupted.clear()
                 stop_run(run_id=run.pk, reason="It was interrupted.")
                 warn("Stopping once the calls in flight are back. Ctrl-C again leaves without them.")
-            if console.is_terminal:
+            if console.is_terminal or run.batch:
                 progress = progress_of(run.pk)
+                _tell_once([*progress.batches, *progress.notes] if progress.batches else [], told)
                 description = f"Judging {progress.run.spent_text}"
                 bar.update(task, total=progress.total, completed=progress.done, description=description)
     progress = progress_of(run.pk)
-    for note in progress.notes:
-        warn(note)
-    if not progress.run.is_finished:
+    _tell_once([*progress.batches, *progress.notes], told)
+    _say_what_is_left(progress)
+    return progress
+
+
+def _tell_once(sentences: list[str], told: set[str]) -> None:
+    for sentence in sentences:
+        if sentence not in told:
+            told.add(sentence)
+            warn(sentence)
+
+
+def _say_what_is_left(progress: "Progress") -> None:
+    run = progress.run
+    if run.is_running:
+        warn(f"Run {run.pk} goes on. A running server collects its replies, and so does the same command.")
+    elif not run.is_finished:
         warn(f"Run {run.pk} stopped at {progress.done:,} of {progress.total:,} calls. {progress.run.stop_reason}")
         warn("The same command carries on from there.")
     elif progress.failed:
         warn(f"Run it again{' without --fresh' if run.fresh else ''} to retry the failed calls. The rest are cached.")
-    return progress
 
 
 @contextmanager

@@ -14,13 +14,36 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Batch',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('size', models.PositiveIntegerField(help_text='Calls.')),
+                ('dropped', labeller.fields.AnyJSONField(default=list, help_text='The parameters that its requests go without.')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('file_id', labeller.fields.AnyTextField(blank=True)),
+                ('ordered', models.BooleanField(default=False, help_text='Whether the vendor may have been asked to create it.')),
+                ('vendor_id', labeller.fields.AnyTextField(blank=True)),
+                ('status', models.CharField(blank=True, help_text="The vendor's word.", max_length=16)),
+                ('answered', models.PositiveIntegerField(default=0, help_text="The vendor's count.")),
+                ('cancelling', models.BooleanField(default=False, help_text='Whether it was stopped from here.')),
+                ('is_open', models.BooleanField(db_index=True, default=True)),
+                ('refused', labeller.fields.AnyJSONField(default=list, help_text='Parameters that the model turned out to refuse.')),
+                ('too_large', models.BooleanField(default=False, help_text="Whether it passed the account's limit on queued tokens.")),
+                ('turn', models.PositiveIntegerField(default=0)),
+                ('leased_until', models.DateTimeField(default=django.utils.timezone.now)),
+                ('poll_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('strikes', models.PositiveIntegerField(default=0, help_text='Failures in a row to get an answer about it.')),
+                ('problem', labeller.fields.AnyTextField(blank=True, help_text='The last of them.')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Call',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('order', models.CharField(blank=True, help_text='AB or BA for a pair, empty for a single answer.', max_length=2)),
                 ('repeat', models.PositiveSmallIntegerField(default=0)),
                 ('variant', models.CharField(blank=True, help_text='How a probe changed the item, if it did.', max_length=32)),
-                ('state', models.CharField(choices=[('pending', 'Pending'), ('leased', 'Leased'), ('done', 'Done')], default='pending', max_length=8)),
+                ('state', models.CharField(choices=[('pending', 'Pending'), ('leased', 'Leased'), ('batched', 'Batched'), ('done', 'Done')], default='pending', max_length=8)),
                 ('outcome', models.CharField(blank=True, help_text='A label in stored A/B terms, invalid or failed. Empty until done.', max_length=60)),
                 ('invalid_kind', models.CharField(blank=True, help_text='A key of parsers.INVALID_KINDS.', max_length=16)),
                 ('due_at', models.DateTimeField(help_text='When a pending call may be retried, or a lease ends.', null=True)),
@@ -37,6 +60,7 @@ class Migration(migrations.Migration):
                 ('error', labeller.fields.AnyTextField(blank=True, help_text='Why the last attempt failed.')),
                 ('reason', labeller.fields.AnyTextField(blank=True, help_text='It names slots as they were shown.')),
                 ('reply', labeller.fields.AnyTextField(blank=True)),
+                ('batch', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='judging.batch')),
                 ('item', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='labeller.item')),
             ],
         ),
@@ -93,6 +117,11 @@ class Migration(migrations.Migration):
                 'constraints': [models.CheckConstraint(condition=models.Q(('concurrency__range', (1, 256))), name='concurrency_in_range'), models.CheckConstraint(condition=models.Q(('key_env', ''), ('sealed_key', ''), _connector='OR'), name='one_key_an_endpoint')],
             },
         ),
+        migrations.AddField(
+            model_name='batch',
+            name='endpoint',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='judging.endpoint'),
+        ),
         migrations.CreateModel(
             name='Judge',
             fields=[
@@ -137,6 +166,7 @@ class Migration(migrations.Migration):
                 ('split', models.CharField(blank=True, help_text='Empty when it covers every split.', max_length=16)),
                 ('gold_version', models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")),
                 ('fresh', models.BooleanField(default=False, help_text='Whether it bypasses the cache.')),
+                ('batch', models.BooleanField(default=False, help_text='Whether its calls go through the Batch API.')),
                 ('options', labeller.fields.AnyJSONField(default=dict, help_text="What only its purpose or its judge's kind needs.")),
                 ('state', models.CharField(choices=[('running', 'Running'), ('stopped', 'Stopped'), ('finished', 'Finished')], db_index=True, default='running', max_length=8)),
                 ('stop', models.CharField(blank=True, choices=[('cancelled', 'Cancelled'), ('cap', 'Cap'), ('error', 'Error')], max_length=16)),
@@ -170,10 +200,45 @@ class Migration(migrations.Migration):
                 ('run', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='reviews', to='judging.run')),
             ],
         ),
+        migrations.CreateModel(
+            name='Recalibration',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('checked_for', models.DateTimeField(help_text="The run's `resumed_at`: one that resumes is checked anew.", null=True)),
+                ('rung_at', models.DateTimeField(help_text='When a worker was last asked to check it.', null=True)),
+                ('gold_version', models.PositiveBigIntegerField(default=0, help_text='The one gold behind all three figures.')),
+                ('kappa', labeller.fields.AnyJSONField(help_text='Null until the run is complete.', null=True)),
+                ('change', labeller.fields.AnyJSONField(help_text="Kappa less the previous run's.", null=True)),
+                ('drift', labeller.fields.AnyJSONField(help_text="Kappa less the baseline's.", null=True)),
+                ('gate', models.CharField(blank=True, max_length=16)),
+                ('reported_models', labeller.fields.AnyJSONField(default=list)),
+                ('baseline', models.BooleanField(default=False, help_text='Later runs are set against the newest one so marked.')),
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='recalibration', to='judging.run')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Notice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('findings', labeller.fields.AnyJSONField(help_text='A list of {kind, text}.')),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('dismissed_at', models.DateTimeField(null=True)),
+                ('send_at', models.DateTimeField(db_index=True, help_text='When the webhook is next tried, if it is.', null=True)),
+                ('attempts', models.PositiveSmallIntegerField(default=0)),
+                ('delivery', models.CharField(blank=True, help_text='How the last attempt went.', max_length=100)),
+                ('judge', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='notices', to='judging.judge')),
+                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='notices', to='judging.run')),
+            ],
+        ),
         migrations.AddField(
             model_name='call',
             name='run',
             field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='judging.run'),
+        ),
+        migrations.AddField(
+            model_name='batch',
+            name='run',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='batches', to='judging.run'),
         ),
         migrations.CreateModel(
             name='Sample',
@@ -188,6 +253,28 @@ class Migration(migrations.Migration):
                 ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='samples', to='labeller.project')),
                 ('source_import', models.ForeignKey(help_text='Null for all.', null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.import')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Schedule',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('every', models.CharField(choices=[('daily', 'Daily'), ('weekly', 'Weekly'), ('monthly', 'Monthly')], max_length=8)),
+                ('cap', models.FloatField(help_text='Dollars for each run.', null=True)),
+                ('batch', models.BooleanField(default=False)),
+                ('since', models.DateTimeField(help_text='Runs fall due whole days, weeks or months after this.')),
+                ('next_at', models.DateTimeField(db_index=True)),
+                ('judge', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='schedule', to='judging.judge')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Webhook',
+            fields=[
+                ('id', models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ('url', models.CharField(max_length=1000)),
+            ],
+            options={
+                'constraints': [models.CheckConstraint(condition=models.Q(('id', 1)), name='one_webhook_a_site')],
+            },
         ),
         migrations.AddConstraint(
             model_name='judge',

@@ -1,23 +1,30 @@
 """The records of judging. A judge's versions never change, and a call is written once."""
 
 from judging.models.bars import Bars
+from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.judges import Judge, JudgeVersion
 from judging.models.reviews import Review
 from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
 from judging.models.samples import Sample
+from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
 
 __all__ = [
     "FAILED",
     "INVALID",
     "Bars",
+    "Batch",
     "Call",
     "Endpoint",
     "Exchange",
     "Heartbeat",
     "Judge",
     "JudgeVersion",
+    "Notice",
+    "Recalibration",
     "Review",
     "Run",
     "Sample",
+    "Schedule",
+    "Webhook",
 ]

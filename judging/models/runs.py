@@ -2,7 +2,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from judging.costs import dollars
+from judging.costs import Prices, dollars
+from judging.models.batches import Batch
 from judging.models.judges import JudgeVersion
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Item, Project, Rubric
@@ -40,6 +41,7 @@ class Run(models.Model):
     split = models.CharField(max_length=16, blank=True, help_text="Empty when it covers every split.")
     gold_version = models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")
     fresh = models.BooleanField(default=False, help_text="Whether it bypasses the cache.")
+    batch = models.BooleanField(default=False, help_text="Whether its calls go through the Batch API.")
     options = AnyJSONField(default=dict, help_text="What only its purpose or its judge's kind needs.")
 
     state = models.CharField(max_length=8, choices=State, default=State.RUNNING, db_index=True)
@@ -77,6 +79,11 @@ class Run(models.Model):
         return self.state == self.State.FINISHED
 
     @property
+    def prices(self) -> Prices | None:
+        prices = self.version.prices
+        return prices.in_a_batch() if prices and self.batch else prices
+
+    @property
     def spent_text(self) -> str:
         """Empty when the judge has no prices: unknown is not free."""
         return dollars(self.spent) if self.version.priced else ""
@@ -92,6 +99,7 @@ class Call(models.Model):
     class State(models.TextChoices):
         PENDING = "pending"
         LEASED = "leased"
+        BATCHED = "batched"  # In an open batch, for as long as that takes.
         DONE = "done"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="calls", db_index=False)
@@ -106,6 +114,7 @@ class Call(models.Model):
     invalid_kind = models.CharField(max_length=16, blank=True, help_text="A key of parsers.INVALID_KINDS.")
 
     due_at = models.DateTimeField(null=True, help_text="When a pending call may be retried, or a lease ends.")
+    batch = models.ForeignKey(Batch, models.SET_NULL, null=True, related_name="+", db_index=False)
     attempts = models.PositiveSmallIntegerField(default=0)
     reserved = models.FloatField(default=0, help_text="Dollars held against the run's cap while it is leased.")
     cached = models.BooleanField(default=False)

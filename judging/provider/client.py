@@ -70,16 +70,20 @@ class Provider:
                         raise httpx2.ReadTimeout("deadline")
                     if len(body) > LARGEST_REPLY:
                         return Failure(Fault.NOT_A_COMPLETION, f"it was larger than {LARGEST_REPLY >> 20} MB")
-                return classify(response.status_code, self._scrub(body.decode(errors="replace")), response.headers)
+                return classify(response.status_code, self.scrub(body.decode(errors="replace")), response.headers)
         except openai.APIStatusError as error:
-            return classify(error.status_code, self._scrub(error.response.text), error.response.headers)
+            return classify(error.status_code, self.scrub(error.response.text), error.response.headers)
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-            if isinstance(cause, httpx2.TimeoutException) and not isinstance(cause, httpx2.ConnectTimeout):
-                return Failure(Fault.TIMEOUT, f"no whole reply in {self._timeout:g} s")
-            return Failure(Fault.UNREACHABLE, self._scrub(f"{self.sdk.base_url}: {cause or error}"))
+            return self.failure_of(error, self._timeout)
         except UnicodeEncodeError:
             return Failure(Fault.REJECTED, "the item holds characters that cannot be sent as UTF-8")
+
+    def failure_of(self, error: Exception, seconds: float) -> Failure:
+        """What a request that got no HTTP response within `seconds` comes to."""
+        cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
+        if isinstance(cause, httpx2.TimeoutException) and not isinstance(cause, httpx2.ConnectTimeout):
+            return Failure(Fault.TIMEOUT, f"no whole reply in {seconds:g} s")
+        return Failure(Fault.UNREACHABLE, self.scrub(f"{self.sdk.base_url}: {cause or error}"))
 
     def _keep_own_headers(self, request: httpx2.Request) -> None:
         """The SDK adds headers from OPENAI_* variables, which are not meant for whichever server this is."""
@@ -88,7 +92,7 @@ class Provider:
                 del request.headers[name]
         request.headers["Authorization"] = f"Bearer {self._key}"
 
-    def _scrub(self, text: str) -> str:
+    def scrub(self, text: str) -> str:
         """Vendors quote a wrong key back, and what they say is stored and shown."""
         return text.replace(self._key, "[key]") if len(self._key) >= SHORTEST_SECRET else text
 

@@ -128,16 +128,16 @@ def _fault(status: int, codes: set[str]) -> Fault:
 
 
 def _error(body: object) -> dict[str, Any]:
-    outer = _mapping(body[0] if isinstance(body, list) and body else body)  # Gemini wraps its error in a list.
+    outer = as_mapping(body[0] if isinstance(body, list) and body else body)  # Gemini wraps its error in a list.
     error = outer.get("error", outer)
     return error if isinstance(error, dict) else {"message": error}
 
 
 def _completion(body: object) -> Completion | None:
-    whole = _mapping(body)
+    whole = as_mapping(body)
     choices = whole.get("choices")
-    choice = _mapping(choices[0]) if isinstance(choices, list) and choices else {}
-    finish, message = str(choice.get("finish_reason") or ""), _mapping(choice.get("message"))
+    choice = as_mapping(choices[0]) if isinstance(choices, list) and choices else {}
+    finish, message = str(choice.get("finish_reason") or ""), as_mapping(choice.get("message"))
     text = _text(message.get("content"))
     if finish.startswith("content_filter"):
         ending = "content_filter"
@@ -149,29 +149,29 @@ def _completion(body: object) -> Completion | None:
         ending = ""
     else:
         return None
-    return Completion(text, ending, str(whole.get("model") or ""), *_usage(_mapping(whole.get("usage"))))
+    return Completion(text, ending, str(whole.get("model") or ""), *_usage(as_mapping(whole.get("usage"))))
 
 
 def _text(content: object) -> str:
     if isinstance(content, list):
-        parts = [_mapping(part) for part in content]
+        parts = [as_mapping(part) for part in content]
         return "".join(_text(part.get("text")) for part in parts if part.get("type", "text") == "text")
     return content if isinstance(content, str) else ""
 
 
 def _usage(usage: dict[str, Any]) -> tuple[int | None, int | None, int]:
-    prompt, output, total = (_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+    prompt, output, total = (as_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
     if prompt is not None and total is not None:
         output = max(output or 0, total - prompt)  # Some vendors bill thinking without counting it as completion.
-    cached = _count(_mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
+    cached = as_count(as_mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
     return prompt, output, min(cached or 0, prompt or 0)
 
 
-def _count(value: object) -> int | None:
+def as_count(value: object) -> int | None:
     return value if isinstance(value, int) and 0 <= value < 2**31 else None
 
 
-def _mapping(value: object) -> dict[str, Any]:
+def as_mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 

@@ -149,7 +149,7 @@ class ModelAsker:
     ) -> Result:
         """The result of a reply that has just been paid for."""
         self._read(call, completion)
-        prices, used, written = self._version.prices, completion.input_tokens, completion.output_tokens
+        prices, used, written = self._run.prices, completion.input_tokens, completion.output_tokens
         if prices and used is not None and written is not None:
             call.cost = prices.cost(input_tokens=used, output_tokens=written, cached_tokens=completion.cached_tokens)
         expected = estimate_input_tokens(sent)
@@ -181,7 +181,7 @@ class ModelAsker:
         conclude(call, reorder(reading.label, call.order) or INVALID)
 
     def _worst_cost(self, request: dict[str, Any]) -> float:
-        prices, most = self._version.prices, self._version.max_tokens
+        prices, most = self._run.prices, self._version.max_tokens
         return prices.cost(input_tokens=estimate_input_tokens(request), output_tokens=most) if prices else 0.0
 
 

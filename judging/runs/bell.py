@@ -16,12 +16,16 @@ SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 
 
 def ring(run_id: int, turn: int) -> None:
+    send("judging.work_run", run_id, turn)
+
+
+def send(task: str, *arguments: int) -> None:
     from kombu.exceptions import OperationalError
 
     try:
-        import_string(settings.ADJUDICA_CELERY_APP).send_task("judging.work_run", (run_id, turn), retry=False)
+        import_string(settings.ADJUDICA_CELERY_APP).send_task(task, arguments, retry=False)
     except OperationalError as error:
-        log.warning("The broker cannot be reached, so run %s waits for a sweep: %s", run_id, error)
+        log.warning("The broker cannot be reached, so %s%s waits for a sweep: %s", task, arguments, error)
 
 
 def sweep() -> None:

@@ -14,7 +14,9 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Q
 from django.utils import timezone
 
-from judging.models import Call, Endpoint, Run
+from judging.batch.packing import pack
+from judging.batch.tending import tend_due
+from judging.models import Batch, Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
 from judging.runs import ledger
 from judging.runs.asking import ASKERS, Job, Result, redacted
@@ -44,15 +46,20 @@ def work_chunk(run_id: int, turn: int) -> None:
     work(run_id, turn, enough=lambda: time.monotonic() > ends, hand_over=lambda: ring(run_id, turn + 1))
 
 
-def work_here(run_id: int) -> None:
-    """Work a run to its end without a broker. If someone else takes it over, watch, and take it back if they die."""
+def work_here(run_id: int, *, wait: bool = True) -> None:
+    """Work a run to its end without a broker. If someone else takes it over, watch, and take it back if they die.
+
+    A stopped run's batches are seen to their end too. Without `wait`, it returns when only the vendor has work to do.
+    """
     running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
     try:
         first = True
-        while (run := running.first()) is not None:
-            if first or run.leased_until <= timezone.now():
+        while (run := running.first()) is not None or Batch.objects.filter(run=run_id, is_open=True).exists():
+            if run and (first or run.leased_until <= timezone.now()):
                 work(run_id, run.turn)
-            else:
+            elif not tend_due(run_id):
+                if not wait:
+                    return
                 time.sleep(5 * POLL_SECONDS)
             first = False
     finally:
@@ -67,7 +74,10 @@ def work(
     if closing.is_set() or not ledger.take_turn(run_id, turn):
         return
     try:
-        _Chunk(run_id, turn + 1, enough, hand_over).work()
+        if Run.objects.filter(pk=run_id, batch=True).exists():
+            pack(run_id, turn + 1)
+        else:
+            _Chunk(run_id, turn + 1, enough, hand_over).work()
     except (Run.DoesNotExist, Endpoint.DoesNotExist):
         return  # Its project was deleted.
     except (OperationalError, InterfaceError):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from judging.costs import dollars
 from judging.evaluations import covered_items
-from judging.models import FAILED, Call, Endpoint, JudgeVersion, Run
+from judging.models import FAILED, Batch, Call, Endpoint, JudgeVersion, Run
 from judging.runs.asking import ASKERS
 from judging.runs.bell import ring
 from judging.runs.ledger import LEASE
@@ -33,6 +33,7 @@ def start_run(
     split: str = "",
     fresh: bool = False,
     cap: float | None = None,
+    batch: bool = False,
     repeats: int = 1,
     variants: Sequence[str] = ("",),
     options: dict[str, Any] | None = None,
@@ -45,7 +46,7 @@ def start_run(
     project = version.judge.project
     items = covered_items(project, split) if items is None else items
     check_runnable(version, items, split)
-    _check_cap(version, cap)
+    check_spending(version, cap=cap, batch=batch)
     with locked(project):
         run = Run.objects.create(
             project=project,
@@ -56,6 +57,7 @@ def start_run(
             split=split,
             fresh=fresh,
             cap=cap,
+            batch=batch,
             options=options or {},
         )
         for order in orders_of(project):
@@ -67,14 +69,20 @@ def start_run(
 
 
 def evaluate(
-    *, version: JudgeVersion, split: str = "", fresh: bool = False, cap: float | None = None, here: bool = False
+    *,
+    version: JudgeVersion,
+    split: str = "",
+    fresh: bool = False,
+    cap: float | None = None,
+    batch: bool = False,
+    here: bool = False,
 ) -> Run:
     """Start an evaluation, or take up the unfinished one: a double click or a repeated command never pays twice."""
     with locked(version.judge.project):
         run = unfinished_evaluation(version, split)
         if run is None or (fresh and not run.fresh):
-            return start_run(version=version, split=split, fresh=fresh, cap=cap, here=here)
-        return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
+            return start_run(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=here)
+        return resume_run(run=run, cap=run.cap if cap is None else cap, batch=batch, here=here)
 
 
 def unfinished_evaluation(version: JudgeVersion, split: str = "") -> Run | None:
@@ -90,14 +98,17 @@ def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = ""
 
 
 def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = "It was stopped by hand.") -> None:
-    """No new call starts. Replies that are on their way are still stored."""
+    """No new call starts. Replies that are on their way are still stored, and so is what its batches finished."""
     running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
     running.update(state=Run.State.STOPPED, stop=stop, stop_reason=reason)
+    if stop == Run.Stop.CANCELLED:
+        Batch.objects.filter(run=run_id, is_open=True).update(cancelling=True)
+        _poll_now(run_id)
 
 
-def resume_run(*, run: Run, cap: float | None, here: bool = False) -> Run:
-    """Carry on under this cap, and give the failed calls another try."""
-    _check_cap(run.version, cap)
+def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: bool = False) -> Run:
+    """Carry on under this cap, and give the failed calls another try. While a batch is out, the mode stays."""
+    check_spending(run.version, cap=cap, batch=bool(batch))
     check_runnable(run.version, Item.objects.filter(calls__run=run))
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
@@ -107,6 +118,9 @@ def resume_run(*, run: Run, cap: float | None, here: bool = False) -> Run:
         run.calls.filter(state=Call.State.PENDING, attempts__gt=0).update(attempts=1, due_at=None)
         run.state, run.stop, run.stop_reason, run.finished_at = Run.State.RUNNING, "", "", None
         run.cap, run.answered, run.strikes = cap, False, 0
+        if batch is not None and not run.batches.filter(is_open=True).exists():
+            run.batch = batch
+        _poll_now(run.pk)
         run.resumed_at, run.resumed_from = timezone.now(), run.calls.filter(state=Call.State.DONE).count()
         _set_going(run, here=here)
     return run
@@ -122,7 +136,14 @@ def _set_going(run: Run, *, here: bool) -> None:
         transaction.on_commit(lambda: ring(run.pk, run.turn))
 
 
-def _check_cap(version: JudgeVersion, cap: float | None) -> None:
+def _poll_now(run_id: int) -> None:
+    """But not a batch that is being looked for: its vendor needs time to list it."""
+    Batch.objects.filter(run=run_id, is_open=True).exclude(ordered=True, vendor_id="").update(poll_at=timezone.now())
+
+
+def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = False) -> None:
+    if batch and version.kind != JudgeVersion.Kind.MODEL:
+        raise Refusal(f"Batch mode is for a judge that calls one model, and {version.judge.name!r} is not one.")
     if cap is None:
         return
     if not 0 <= cap < math.inf:

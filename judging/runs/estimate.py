@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Avg, QuerySet
 
 from judging.cache import cache_key, known_keys
-from judging.costs import dollars, estimate_input_tokens
+from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens
 from judging.models import Call, JudgeVersion
 from judging.prompts import Prompt
 from judging.runs.control import orders_of
@@ -38,6 +38,13 @@ class Estimate:
         return "Unknown" if self.worst is None else dollars(self.worst)
 
     @property
+    def batch_sentence(self) -> str:
+        if not self.expected or not self.worst:
+            return ""
+        expected, worst = (dollars(amount * BATCH_SHARE) for amount in (self.expected, self.worst))
+        return f"In a batch: expected cost {expected}, at worst {worst}."
+
+    @property
     def sentence(self) -> str:
         calls = f"{counted(self.calls, 'call')} on {counted(self.items, 'item')}"
         calls += f", {self.cached:,} of them cached" if self.cached else ""
@@ -48,7 +55,7 @@ class Estimate:
         return f"{calls}. Expected cost {self.expected_text}, at worst {self.worst_text}."
 
 
-def estimate_run(version: JudgeVersion, items: QuerySet[Item], *, fresh: bool = False) -> Estimate:
+def estimate_run(version: JudgeVersion, items: QuerySet[Item], *, fresh: bool = False, batch: bool = False) -> Estimate:
     project = version.judge.project
     count, orders = items.count(), orders_of(project)
     calls = count * len(orders)
@@ -65,8 +72,9 @@ def estimate_run(version: JudgeVersion, items: QuerySet[Item], *, fresh: bool = 
         return Estimate(count, calls, calls)
     if version.prices is None:
         return Estimate(count, calls, calls - to_send, tokens, None, None)
-    expected = version.prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
-    worst = version.prices.cost(input_tokens=tokens, output_tokens=to_send * version.max_tokens)
+    prices = version.prices.in_a_batch() if batch else version.prices
+    expected = prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
+    worst = prices.cost(input_tokens=tokens, output_tokens=to_send * version.max_tokens)
     return Estimate(count, calls, calls - to_send, tokens, expected, worst)
 
 

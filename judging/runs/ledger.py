@@ -15,7 +15,7 @@ from judging.runs import backoff
 from judging.runs.asking import Job, Result, redacted
 
 LEASE = timedelta(seconds=10)
-OPEN = (Call.State.PENDING, Call.State.LEASED)
+OPEN = (Call.State.PENDING, Call.State.LEASED, Call.State.BATCHED)
 _IDENTITY = ("id", "run", "item", "order", "repeat", "variant")
 _RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in _IDENTITY]
 
@@ -89,7 +89,7 @@ def free_places(endpoint: Endpoint, run_id: int, now: datetime) -> int:
     limit = min(int(endpoint.window or endpoint.concurrency), endpoint.concurrency)
     runs = Run.objects.filter(version__endpoint=endpoint)
     in_flight = list(_in_flight(now).filter(run__in=runs).values_list("run", flat=True))
-    working = runs.filter(state=Run.State.RUNNING, leased_until__gt=now).exclude(pk=run_id).count() + 1
+    working = runs.filter(state=Run.State.RUNNING, batch=False, leased_until__gt=now).exclude(pk=run_id).count() + 1
     return max(0, min(limit - len(in_flight), math.ceil(limit / working) - in_flight.count(run_id)))
 
 
@@ -128,12 +128,15 @@ def _affordable(run: Run, jobs: list[Job], now: datetime) -> list[Job]:
         rows = Call.objects.filter(pk__in=[job.call.pk for job in fitting], state=Call.State.PENDING)
         rows.update(reserved=max(job.worst_cost for job in fitting))
     elif not reserved:
-        reason = (
-            f"It has spent {dollars(run.spent)}, and one more call could cost {dollars(jobs[0].worst_cost)} and pass "
-            f"the spending cap of {dollars(run.cap)}. Raise the cap and resume."
-        )
-        _stop(run, Run.Stop.CAP, reason)
+        _stop(run, Run.Stop.CAP, cap_reason(run, jobs[0]))
     return fitting
+
+
+def cap_reason(run: Run, job: Job) -> str:
+    return (
+        f"It has spent {dollars(run.spent)}, and one more call could cost {dollars(job.worst_cost)} and pass "
+        f"the spending cap of {run.cap_text}. Raise the cap and resume."
+    )
 
 
 def _learn(run: Run, endpoint: Endpoint, result: Result, now: datetime) -> None:

@@ -6,8 +6,15 @@ from datetime import datetime
 from django.db.models import Count
 from django.utils import timezone
 
-from judging.models import FAILED, INVALID, Call, Run
-from judging.runs.bell import worker_is_running
+from judging.models import FAILED, INVALID, Batch, Call, Run
+from judging.runs.bell import SILENCE, worker_is_running
+from labeller.wording import counted
+
+_STATUSES = {
+    "": "is being sent",
+    "validating": "is being checked by the vendor",
+    "in_progress": "is with the vendor, who has up to 24 hours",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,12 @@ class Progress:
     seconds_left: float | None
     no_worker: bool
     notes: list[str]
+    batches: list[str]
+
+    @property
+    def live(self) -> bool:
+        """Whether more may yet arrive."""
+        return self.run.is_running or bool(self.batches)
 
     @property
     def complete(self) -> bool:
@@ -34,8 +47,11 @@ def progress_of(run_id: int) -> Progress:
     total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
     by_outcome = {outcome: n for _, outcome, n in counts}
     now = timezone.now()
-    no_worker = run.is_running and run.leased_until <= now and not worker_is_running()
-    pace = (done - run.resumed_from) / max((now - run.resumed_at).total_seconds(), 0.001)
+    batches = list(run.batches.filter(is_open=True).order_by("pk")) if run.batch else []
+    # A batch run rests between turns, so only a late poll shows that nobody is working it.
+    idle = all(max(b.poll_at, b.leased_until) < now - SILENCE for b in batches) if batches else run.leased_until <= now
+    no_worker = (run.is_running or bool(batches)) and idle and not worker_is_running()
+    pace = 0 if run.batch else (done - run.resumed_from) / max((now - run.resumed_at).total_seconds(), 0.001)
     return Progress(
         run=run,
         total=total,
@@ -45,8 +61,18 @@ def progress_of(run_id: int) -> Progress:
         in_flight=sum(n for state, _, n in counts if state == Call.State.LEASED),
         seconds_left=max(1, (total - done) / pace) if run.is_running and pace > 0 and not no_worker else None,
         no_worker=no_worker,
-        notes=_notes(run, by_outcome.get(FAILED, 0), now),
+        notes=_notes(run, by_outcome.get(FAILED, 0), now)
+        + [f"Still trying. {b.problem}" for b in batches if b.problem],
+        batches=[_batch_sentence(batch) for batch in batches],
     )
+
+
+def _batch_sentence(batch: Batch) -> str:
+    status = _STATUSES.get(batch.status, "is being finished")
+    if batch.cancelling:
+        status = "is being cancelled, which can take ten minutes. What it finished is kept"
+    answered = f" Answered so far: {batch.answered:,}." if batch.answered else ""
+    return f"A batch of {counted(batch.size, 'call')} {status}.{answered}"
 
 
 def _notes(run: Run, failed: int, now: datetime) -> list[str]:

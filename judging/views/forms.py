@@ -122,3 +122,4 @@ class RunForm(forms.Form):
         label="Spending cap, in dollars", required=False, help_text="The run stops before it would spend more."
     )
     fresh = forms.BooleanField(label="Call again instead of using cached replies", required=False)
+    batch = forms.BooleanField(label="Use the Batch API: half the price, and up to 24 hours", required=False)

@@ -101,7 +101,8 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         estimate = estimate_run(version, items)
         context["estimate"] = estimate
         context["fresh_estimate"] = estimate_run(version, items, fresh=True) if estimate.cached else None
-        context["unfinished"] = unfinished_evaluation(version)
+        context["unfinished"] = unfinished = unfinished_evaluation(version)
+        form.initial["batch"] = bool(unfinished and unfinished.batch)
     return render(request, "judging/judge.html", context)
 
 

@@ -46,7 +46,7 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         return HttpResponseClientRedirect(report) if "HX-Request" in request.headers else redirect(report)
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:
-        return render(request, "judging/progress.html", context) if found.is_running else HttpResponseClientRefresh()
+        return render(request, "judging/progress.html", context) if progress.live else HttpResponseClientRefresh()
     context["form"] = RunForm(initial={"cap": found.cap})
     if found.purpose == Run.Purpose.TRIAL and not found.is_running:
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
@@ -80,7 +80,11 @@ def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     found, form = get_object_or_404(member.project.runs, pk=run_id), RunForm(request.POST)
     if not form.is_valid():
         raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
-    resume_run(run=found, cap=form.cleaned_data["cap"] if "cap" in request.POST else found.cap)
+    resume_run(
+        run=found,
+        cap=form.cleaned_data["cap"] if "cap" in request.POST else found.cap,
+        batch=False if "directly" in request.POST else None,
+    )
     return redirect("run", member.project.slug, run_id)
 
 

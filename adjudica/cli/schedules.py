@@ -1,0 +1,192 @@
+"""The commands that measure a judge on a schedule."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from judging.models import Judge, Notice, Schedule
+
+in_a_project = click.argument("project_name", metavar="PROJECT")
+of_a_judge = click.option("--judge", "judge_name", metavar="NAME", required=True)
+
+
+@click.group()
+def schedule() -> None:
+    """Measure a judge again daily, weekly or monthly."""
+
+
+@schedule.command("set")
+@in_a_project
+@click.argument("every", type=click.Choice(["daily", "weekly", "monthly"]))
+@of_a_judge
+@click.option("--cap", type=float, metavar="DOLLARS", help="Stop a run before it spends more than this.")
+@click.option("--batch", is_flag=True, help="Use the Batch API: half the price, and up to 24 hours.")
+@on_site
+def set_one(project_name: str, every: str, judge_name: str, cap: float | None, batch: bool) -> None:
+    """Start or replace a judge's schedule. A new one's first run is due at once.
+
+    \b
+    Example:
+      adjudica schedule set answers weekly --judge correctness --cap 2.50
+    """
+    from judging.recalibration.schedules import set_schedule
+    from judging.runs.bell import worker_is_running
+
+    say(_sentence(set_schedule(judge=_judge(project_name, judge_name), every=every, cap=cap, batch=batch)))
+    if not worker_is_running():
+        warn("No worker is running. Runs start while `adjudica serve` or `adjudica worker` does.")
+
+
+@schedule.command()
+@in_a_project
+@of_a_judge
+@on_site
+def remove(project_name: str, judge_name: str) -> None:
+    """End a judge's schedule. Its history stays."""
+    from judging.recalibration.schedules import remove_schedule
+
+    remove_schedule(judge=_judge(project_name, judge_name))
+    say(f"{judge_name} has no schedule now.")
+
+
+@schedule.command("list")
+@in_a_project
+@click.option("--json", "as_json", is_flag=True)
+@on_site
+def list_all(project_name: str, as_json: bool) -> None:
+    """Print a project's schedules, and the notices that nobody has dismissed."""
+    from judging.models import Schedule
+    from judging.recalibration.notices import open_notices
+    from judging.recalibration.webhook import payload_of
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    schedules = Schedule.objects.filter(judge__project=project).select_related("judge").order_by("judge__name")
+    if as_json:
+        rows = [
+            {"judge": s.judge.name, "every": s.every, "cap": s.cap, "batch": s.batch, "next_at": s.next_at.isoformat()}
+            for s in schedules
+        ]
+        return print_json({"schedules": rows, "notices": [payload_of(notice) for notice in open_notices(project)]})
+    say("\n".join(map(_sentence, schedules)) or "No judge is scheduled. Start with `adjudica schedule set`.")
+    for notice in open_notices(project):
+        _print_notice(notice)
+
+
+@schedule.command()
+@in_a_project
+@of_a_judge
+@on_site
+def run(project_name: str, judge_name: str) -> None:
+    """Make a scheduled run now and wait for it. It needs no server.
+
+    It exits with 1 if the run raises a notice, and with 4 if the run is incomplete.
+    """
+    from judging.recalibration.checking import check_run
+    from judging.recalibration.history import history_of
+    from judging.recalibration.schedules import recalibrate_now
+    from judging.recalibration.webhook import deliver
+
+    judge = _judge(project_name, judge_name)
+    ended = wait_for_run(recalibrate_now(judge=judge, here=True)).run
+    check_run(ended.pk)
+    point = next(point for point in history_of(judge) if point.run == ended.pk)
+    say(f"Run {ended.pk}: " + (f"kappa {point.kappa_text}" if point.kappa else point.state))
+    notices = list(ended.notices.filter(created_at__gte=ended.resumed_at))
+    for notice in notices:
+        _print_notice(notice)
+        deliver(notice.pk, 0)
+    sys.exit(1 if point.kappa and notices else 0 if point.kappa else INCOMPLETE)
+
+
+@schedule.command()
+@in_a_project
+@of_a_judge
+@click.option("--json", "as_json", is_flag=True)
+@on_site
+def history(project_name: str, judge_name: str, as_json: bool) -> None:
+    """Print a judge's scheduled runs, oldest first."""
+    from judging.recalibration.history import history_of
+
+    points = history_of(_judge(project_name, judge_name))
+    if as_json:
+        return print_json([asdict(point) | {"at": point.at.isoformat()} for point in points])
+    if not points:
+        return say(f"{judge_name} has had no scheduled run yet.")
+    print_table(
+        ("Run", "Started", "Kappa", "Against the previous run", "Against the baseline", "Gate", "What changed"),
+        (
+            (p.run, p.at.date(), p.kappa_text, p.change_text, p.drift_text, p.gate or "–", p.changes_text)
+            for p in points
+        ),
+    )
+
+
+@schedule.command()
+@in_a_project
+@of_a_judge
+@on_site
+def baseline(project_name: str, judge_name: str) -> None:
+    """Measure drift from the newest scheduled run on."""
+    from judging.recalibration.checking import accept_as_baseline
+
+    say(f"Run {accept_as_baseline(judge=_judge(project_name, judge_name)).run_id} is now the baseline.")
+
+
+@schedule.command()
+@in_a_project
+@on_site
+def dismiss(project_name: str) -> None:
+    """Dismiss all of a project's notices."""
+    from judging.recalibration.notices import dismiss_notices, open_notices
+    from labeller.projects import find_project
+    from labeller.wording import counted
+
+    say(f"Dismissed {counted(dismiss_notices(notices=open_notices(find_project(project_name))), 'notice')}.")
+
+
+@schedule.command()
+@click.argument("url")
+@click.option("--test", is_flag=True, help="Also send a test message.")
+@on_site
+def webhook(url: str, test: bool) -> None:
+    """Send every project's notices to this URL. An empty one removes the webhook."""
+    from judging.recalibration.webhook import send_test, set_webhook, webhook_url
+
+    set_webhook(url=url)
+    say("The webhook is set." if webhook_url() else "No webhook is set now.")
+    if test:
+        send_test()
+        say("The test message was delivered.")
+
+
+def _judge(project_name: str, judge_name: str) -> "Judge":
+    from judging.judges import find_judge
+    from labeller.projects import find_project
+
+    return find_judge(find_project(project_name), judge_name)
+
+
+def _sentence(found: "Schedule") -> str:
+    from django.utils.timezone import localtime
+
+    from judging.costs import dollars
+
+    terms = (" in batches" if found.batch else "") + (
+        "" if found.cap is None else f", for up to {dollars(found.cap)} a run"
+    )
+    due = f"{localtime(found.next_at):%Y-%m-%d %H:%M %Z}"
+    return f"{found.judge.name} is measured {found.every}{terms}. The next run is due at {due}."
+
+
+def _print_notice(notice: "Notice") -> None:
+    say(f"Notice about {notice.judge.name}, {notice.created_at:%Y-%m-%d}:")
+    for finding in notice.findings:
+        say(f"  {finding['text']}")

@@ -1,0 +1,121 @@
+"""A judge's schedule and history, its notices, and the site's webhook. All are figures, so they expose no item."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from judging.bars import bars_of
+from judging.evaluations import covered_items
+from judging.judges import current_version
+from judging.models import Notice, Schedule
+from judging.recalibration.chart import time_chart
+from judging.recalibration.checking import accept_as_baseline
+from judging.recalibration.history import history_of
+from judging.recalibration.notices import dismiss_notices
+from judging.recalibration.schedules import recalibrate_now, remove_schedule, set_schedule
+from judging.recalibration.webhook import send_test, set_webhook, webhook_url
+from judging.runs.bell import worker_is_running
+from judging.runs.estimate import estimate_run
+from judging.views.forms import RunForm
+from labeller.access import administrator_page, project_page, require
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+
+RECENT_NOTICES = 20
+
+
+class ScheduleForm(RunForm):
+    fresh = None  # type: ignore[assignment]
+    every = forms.ChoiceField(label="How often", choices=Schedule.Every, initial=Schedule.Every.WEEKLY)
+
+
+class WebhookForm(forms.Form):
+    url = forms.CharField(label="URL", required=False, help_text="Leave it empty to send nothing.")
+
+
+@project_page(Role.ADJUDICATOR)
+def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    judge = get_object_or_404(member.project.judges, pk=judge_id)
+    schedule, version = Schedule.objects.filter(judge=judge).first(), current_version(judge)
+    if request.method == "POST":
+        require(member, Role.OWNER)
+    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=vars(schedule) if schedule else {})
+    if form.is_valid():
+        try:
+            set_schedule(judge=judge, **form.cleaned_data)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, "Saved the schedule." + ("" if schedule else " Its first run starts now."))
+            return redirect("judge-history", member.project.slug, judge_id)
+    points = history_of(judge)
+    notices = list(judge.notices.order_by("-pk")[:RECENT_NOTICES])
+    context = {
+        "judge": judge,
+        "version": version,
+        "schedule": schedule,
+        "form": form,
+        "points": points[::-1],
+        "newest": next((point for point in reversed(points) if point.kappa), None),
+        "chart": time_chart(points, bar=bars_of(member.project).kappa),
+        "notices": notices,
+        "no_worker": schedule and not worker_is_running(),
+        "has_webhook": bool(webhook_url()),
+    }
+    if member.is_owner:
+        context["estimate"] = estimate_run(version, covered_items(member.project), fresh=True)
+    return render(request, "judging/history.html", context)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def remove(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    remove_schedule(judge=get_object_or_404(member.project.judges, pk=judge_id))
+    messages.success(request, "Removed the schedule. Its history stays.")
+    return redirect("judge-history", member.project.slug, judge_id)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def run_now(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    run = recalibrate_now(judge=get_object_or_404(member.project.judges, pk=judge_id))
+    return redirect("run", member.project.slug, run.pk)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def baseline(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    accepted = accept_as_baseline(judge=get_object_or_404(member.project.judges, pk=judge_id))
+    messages.success(request, f"Run {accepted.run_id} is now the baseline.")
+    return redirect("judge-history", member.project.slug, judge_id)
+
+
+@project_page(Role.ADJUDICATOR)
+@require_POST
+def dismiss(request: HttpRequest, member: Member, notice_id: int) -> HttpResponse:
+    notices = Notice.objects.filter(judge__project=member.project, pk=notice_id)
+    notice = get_object_or_404(notices)
+    dismiss_notices(notices=notices)
+    if "from_history" in request.POST:
+        return redirect("judge-history", member.project.slug, notice.judge_id)
+    return redirect("overview", member.project.slug)
+
+
+@administrator_page
+@sensitive_post_parameters("url")
+def webhook(request: HttpRequest) -> HttpResponse:
+    form = WebhookForm(request.POST if request.method == "POST" else None, initial={"url": webhook_url()})
+    if form.is_valid():
+        try:
+            set_webhook(url=form.cleaned_data["url"])
+            if "test" in request.POST:
+                send_test()
+        except Refusal as refusal:
+            form.add_error("url", str(refusal))
+        else:
+            messages.success(request, "The test message was delivered." if "test" in request.POST else "Saved.")
+            return redirect("webhook")
+    return render(request, "judging/webhook.html", {"form": form})

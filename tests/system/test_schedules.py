@@ -1,0 +1,72 @@
+"""Schedules and batches under real workers."""
+
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from tests.batch_server import BatchServer
+from tests.model_server import ModelServer, Response, prefers
+from tests.processes import wait_for
+
+PAIRS = 12
+LONG_AGO = "'2020-01-01 00:00:00'"
+
+
+def sql(site, statement):
+    """Much quicker than starting Django for each look."""
+    with closing(sqlite3.connect(next(site.home.glob("*.sqlite3")), timeout=60)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def add_judge(site, server, more=""):
+    site.python(
+        "from tests.judged import *\n"
+        f"version = add_model_judge(project=fruit_project({PAIRS}), name='mine', model='m', base_url={server.url!r})\n"
+        + more
+    )
+
+
+@pytest.mark.parametrize("broker", ["embedded", "redis"])
+def test_each_scheduled_run_and_its_notice_happen_once(site, request, broker):
+    if broker == "redis":
+        site.env["ADJUDICA_BROKER_URL"] = request.getfixturevalue("redis_url")
+    with ModelServer(prefers("ripe")) as server, ModelServer(lambda request: Response()) as receiver:
+        add_judge(
+            site,
+            server,
+            "from judging.recalibration import schedules, webhook\n"
+            f"schedules.set_schedule(judge=version.judge, every='daily'); webhook.set_webhook(url={receiver.url!r})",
+        )
+        workers = [site.start("worker"), site.start("worker")] if broker == "redis" else [site.serve()]
+        wait_for(lambda: len(sql(site, "SELECT 1 FROM judging_heartbeat")) == len(workers), "the workers")
+        wait_for(lambda: sql(site, "SELECT 1 FROM judging_recalibration WHERE kappa IS NOT NULL"), "the first run")
+        server.script = prefers("sour")
+        sql(site, f"UPDATE judging_schedule SET next_at = {LONG_AGO}")
+        wait_for(lambda: sql(site, "SELECT 1 FROM judging_notice WHERE delivery = 'Delivered'"), "the notice")
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.wait(60)
+            assert "Traceback" not in worker.log.read_text()
+    assert (sql(site, "SELECT state FROM judging_run"), len(server.requests)) == ([("finished",)] * 2, 4 * PAIRS)
+    assert [[found["kind"] for found in sent.body["findings"]] for sent in receiver.requests] == [["drop", "gate"]]
+
+
+def test_a_crash_between_creating_a_batch_and_storing_its_id_does_not_pay_twice(site):
+    killed = threading.Event()
+    with BatchServer(prefers("ripe")) as server:
+        server.on_create = lambda response: killed.wait(120) and response
+        add_judge(site, server)
+        command = site.start("run", "answers", "--judge", "mine", "--batch")
+        wait_for(lambda: server.batches, "the batch")
+        command.kill()
+        command.wait()
+        killed.set()
+        assert sql(site, "SELECT vendor_id FROM judging_batch") == [("",)]
+        sql(site, f"UPDATE judging_batch SET leased_until = {LONG_AGO}")
+        site.serve()
+        wait_for(lambda: sql(site, "SELECT state FROM judging_run") == [("finished",)], "the run")
+    assert (server.sizes, len(server.billed)) == ([2 * PAIRS], 2 * PAIRS)
+    assert sql(site, "SELECT outcome, count(*) FROM judging_call GROUP BY 1") == [("A", PAIRS), ("B", PAIRS)]
