@@ -17,4 +17,5 @@ urlpatterns = [
     path("", include("judging.views.run_urls")),
     path("", include("judging.views.schedule_urls")),
     path("p/<slug:slug>/judges/", include("judging.views.report_urls")),
+    path("p/<slug:slug>/judges/", include("judging.views.workbench_urls")),
 ]

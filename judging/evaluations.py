@@ -7,12 +7,15 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from judging.models import Judge, Run
 from labeller.errors import Refusal
 from labeller.models import Item, Label, Project, Source
-
-HOLDOUT = "holdout"
+from labeller.splits import HOLDOUT, chosen_split
 
 
 def covered_items(project: Project, split: str = "") -> QuerySet[Item]:
-    """Every item with a label or gold, unresolved conflicts included, or all of them while nothing is labelled."""
+    """Every item with a label or gold, unresolved conflicts included, or all of them while nothing is labelled.
+
+    Once there is a hold-out, only those in dev unless another split is named.
+    """
+    split = chosen_split(project, split)
     items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
     known = items.filter(~Q(gold="") | Exists(Label.objects.filter(item=OuterRef("pk"))))
     items = known if known.exists() else items
@@ -22,7 +25,8 @@ def covered_items(project: Project, split: str = "") -> QuerySet[Item]:
 def evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
     """Full evaluations, newest first: those that cover `split`, or all but the hold-out's when none is named."""
     runs = project.runs.filter(purpose=Run.Purpose.EVALUATION).select_related("version__judge", "rubric")
-    return (runs.exclude(split=HOLDOUT) if split is None else runs.filter(split__in=["", split])).order_by("-pk")
+    runs = runs.filter(split__in=["", chosen_split(project, split)]) if split else runs.exclude(split=HOLDOUT)
+    return runs.order_by("-pk")
 
 
 def find_run(project: Project, run_id: str) -> Run:

@@ -156,6 +156,7 @@ class Gate:
 def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
     bars = bars_of(scores.project)
     used, figure, note = _chosen_kappa(scores, confident)
+    note += f" {scores.looks.sentence}" if scores.looks else ""
     lines = [Line("kappa", KAPPA_TITLES[used], figure, least=bars.kappa, style="decimal")]
     lines += [line for source in LINES for line in source(scores, bars)]
     optimistic = used == "kappa" and scores.corrections.prompted_by_this_judge > 0

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
+from judging.holdout import count_look
 from judging.models import FAILED, INVALID, Call, Run
 from labeller.gold import entries_at
 from labeller.models import Item, Source
 from labeller.scale import BA, Scale
+from labeller.splits import HOLDOUT, chosen_split
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
@@ -53,6 +55,7 @@ class Outcomes:
     groups: Ints
     length_a: Ints
     length_b: Ints
+    split: str = ""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -154,7 +157,16 @@ def read_outcomes(
         groups=np.array([numbers.setdefault(group, len(numbers)) for group in groups], dtype=np.int64),
         length_a=np.array(length_a, dtype=np.int64),
         length_b=np.array(length_b, dtype=np.int64),
+        split=split,
     )
+
+
+def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") -> Outcomes:
+    """`read_outcomes` for whatever a person will see: dev unless told otherwise, and a look at the hold-out counts."""
+    outcomes = read_outcomes(run, gold_version=gold_version, split=chosen_split(run.project, split or run.split))
+    if outcomes.split == HOLDOUT and answered(outcomes.outcome).any():
+        count_look(run)
+    return outcomes
 
 
 def _item_rows(

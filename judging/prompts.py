@@ -51,6 +51,15 @@ def default_template(scale: Scale) -> str:
     return f"{task}\n\n{{{{rubric}}}}\n\n{_FAIRNESS} {_DATA}\n\n{{{{examples}}}}\n\n{{{{reply_format}}}}"
 
 
+def prompt_text(version: JudgeVersion, scale: Scale) -> str:
+    return version.prompt or default_template(scale)
+
+
+def stored_prompt(text: str, scale: Scale) -> str:
+    """The default's text is stored as no prompt at all, so saving it untouched makes no new version."""
+    return "" if text.split() == default_template(scale).split() else text
+
+
 def check_template(template: str, scale: Scale) -> None:
     known = (*item_fields(scale), *RUBRIC_FIELDS)
     for match in _PLACEHOLDER.finditer(template):
@@ -72,7 +81,7 @@ class Prompt:
     def __init__(self, version: JudgeVersion, rubric: Rubric, scale: Scale) -> None:
         self.contract = contract_of(version, rubric, scale)
         self._version, self._scale = version, scale
-        template = version.prompt or default_template(scale)
+        template = prompt_text(version, scale)
         self._values = _rubric_values(rubric) | {"examples": self._examples(), "reply_format": self._reply_format()}
         for name in ("examples", "reply_format"):
             if not self._values[name]:

@@ -31,12 +31,12 @@ class Pool:
 
 def reviewable(run: Run) -> "Outcomes":
     """A run's outcomes against one fixed gold version, even while people go on labelling."""
-    from judging.outcomes import read_outcomes
+    from judging.outcomes import read_to_show
 
     if run.purpose != Run.Purpose.EVALUATION or not run.is_finished:
         raise Refusal("Only a finished evaluation can be reviewed. Let this run finish, or resume it.")
     run.project.refresh_from_db(fields=["gold_version"])
-    return read_outcomes(run, gold_version=run.project.gold_version)
+    return read_to_show(run, gold_version=run.project.gold_version)
 
 
 def pool_of(run: Run) -> Pool:

@@ -13,13 +13,16 @@ from django.db.models.expressions import RawSQL
 
 from judging.criteria import FAILS, planted_defects, read_criteria
 from judging.evaluations import find_run
+from judging.holdout import looks_at
 from judging.models import FAILED, INVALID
-from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, unresolved_among
+from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, read_to_show, unresolved_among
 from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
+from labeller.fields import storable
 from labeller.gold_versions import find_version
 from labeller.models import Project
 from labeller.scale import AB, BA
+from labeller.splits import HOLDOUT
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias
@@ -43,13 +46,17 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
         return None
     run = find_run(project, query["run"])
     version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
-    outcomes = read_outcomes(run, gold_version=version)
+    outcomes = read_to_show(run, gold_version=version, split=storable(query.get("split", "")))
     keep, phrases = np.ones(len(outcomes), dtype=bool), []
     for name, choose in CHOICES.items():
         if value := query.get(name):
             rows, phrase = choose(outcomes, value)
             keep &= rows
             phrases.append(phrase)
+    if outcomes.split == HOLDOUT:
+        phrases.append(looks_at(project).phrase)
+    elif outcomes.split and not query.get("split"):
+        phrases.append(f"in {outcomes.split}")
     if version is not None:
         phrases.append(f"gold as of version {version}")
     description = f"Judge {run.version.judge.name}, run {run.pk}" + (f": {', '.join(phrases)}" if phrases else "")
@@ -154,7 +161,9 @@ def _planted(outcomes: Outcomes, value: str) -> Chosen:
 
 
 def _beats(outcomes: Outcomes, value: str) -> Chosen:
-    other = read_outcomes(find_run(outcomes.run.project, value), gold_version=outcomes.gold_version)
+    other = read_to_show(
+        find_run(outcomes.run.project, value), gold_version=outcomes.gold_version, split=outcomes.split
+    )
     theirs = other.outcome_on(outcomes.items)
     rows = outcomes.scored & ~outcomes.differs & answered(theirs) & (theirs != outcomes.gold)
     return rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong"

@@ -1,23 +1,68 @@
-"""Trying a judge on one item, to see the exact request and reply before paying for a run."""
+"""Trying a judge on an item or a few, to see its requests and replies before paying for a run."""
+
+from collections.abc import Sequence
 
 from django.db.models import Q, QuerySet
 
-from judging.evaluations import HOLDOUT, covered_items
+from judging.evaluations import covered_items
 from judging.models import JudgeVersion, Run
 from judging.runs.control import start_run
 from labeller.errors import Refusal
 from labeller.exposure import visible
 from labeller.models import Item, Member
+from labeller.splits import HOLDOUT
+
+TRIED_AT_ONCE, MOST_TRIED = 5, 50
+TRIAL_CAUTION = "A few chosen items prove nothing, and show little of what a change broke. Run the judge to find out."
 
 
 def start_trial(*, member: Member, version: JudgeVersion) -> Run:
     """Each trial takes the next item, from those that this member may see if there are any. It always calls."""
-    items = covered_items(member.project).exclude(split=HOLDOUT).order_by("position")
+    items = covered_items(member.project).order_by("position")
     items = seen if (seen := visible(member, items)).exists() else items
     if not (count := items.count()):
         raise Refusal("There are no items to try the judge on yet. Import some first.")
     item = items[version.runs.filter(purpose=Run.Purpose.TRIAL).count() % count]
     return start_run(version=version, purpose=Run.Purpose.TRIAL, items=items.filter(pk=item.pk), fresh=True)
+
+
+def try_on_items(
+    *,
+    version: JudgeVersion,
+    member: Member | None = None,
+    items: Sequence[Item] = (),
+    count: int | None = None,
+    here: bool = False,
+) -> Run:
+    """Try these items, or else `count` that the judge's last evaluation got wrong, made up with others.
+
+    The choice stays the same until the next evaluation, so that one edit can be set against another.
+    """
+    project, count = version.judge.project, len(items) or (TRIED_AT_ONCE if count is None else count)
+    if not 1 <= count <= MOST_TRIED:
+        raise Refusal(f"A trial takes 1 to {MOST_TRIED} items. For more, run the judge.")
+    for item in items:
+        if item.split == HOLDOUT:
+            raise Refusal(f"{item.key!r} is in the hold-out, which is not for trying prompts on.")
+        if item.excluded or item.pk in version.example_item_ids:
+            raise Refusal(f"{item.key!r} is {'excluded' if item.excluded else 'an example'}, so it is not scored.")
+    chosen = project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, member, count))
+    return start_run(version=version, purpose=Run.Purpose.TRIAL, items=chosen, here=here)
+
+
+def _worth_trying(version: JudgeVersion, member: Member | None, count: int) -> list[int]:
+    """Wrong ones first. Within the wrong and the rest, those that this member may see come first."""
+    from judging.changes import measured, on_dev
+    from judging.selection import among
+
+    items = covered_items(version.judge.project).exclude(pk__in=version.example_item_ids).order_by("position")
+    pools = [items]
+    if run := measured(version).first():
+        outcomes = on_dev(run)
+        pools.insert(0, items.filter(among(outcomes.items[outcomes.differs])))
+    if member:
+        pools = [part for pool in pools for part in (visible(member, pool), pool)]
+    return list(dict.fromkeys(pk for pool in pools for pk in pool.values_list("pk", flat=True)[:count]))[:count]
 
 
 def shown_by(trial: Run) -> QuerySet[Item]:

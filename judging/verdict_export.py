@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.evaluations import newest_evaluation
+from judging.holdout import count_look, looks_at
 from judging.judges import find_judge
 from judging.models import Call, Run
 from labeller.errors import Refusal
@@ -13,6 +14,7 @@ from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.models import Project
 from labeller.scale import reorder
+from labeller.splits import HOLDOUT
 
 CALL = {
     "order": ("order", Holds.TEXT),
@@ -76,6 +78,11 @@ def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:
         return written
 
     notes = [f"Run {run.pk} is not finished: calls still to make have no row." for run in runs if not run.is_finished]
+    if held := set(calls.filter(item__split=HOLDOUT).values_list("run", flat=True).distinct()):
+        for run in runs:
+            if run.pk in held:
+                count_look(run)
+        notes.append(f"These verdicts include the hold-out's. {looks_at(project).sentence}")
     if len(runs) > 1:
         named = ", ".join(f"{run.pk} ({run.version.judge.name})" for run in runs)
         notes.append(f"These are the verdicts of runs {named}. To import them elsewhere, export one run at a time.")

@@ -46,10 +46,10 @@ def _parts(rubric: Rubric) -> dict[str, str]:
 
 def _changes(old: Rubric, new: Rubric) -> list[tuple[str, list[Piece]]]:
     before = _parts(old)
-    return [(title, _difference(before[title], text)) for title, text in _parts(new).items() if text != before[title]]
+    return [(title, difference(before[title], text)) for title, text in _parts(new).items() if text != before[title]]
 
 
-def _difference(before: str, after: str) -> list[Piece]:
+def difference(before: str, after: str) -> list[Piece]:
     old, new = (re.findall(r"\n|[^\S\n]*\S+|[^\S\n]+", text) for text in (before, after))
     pieces = []
     for change, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():

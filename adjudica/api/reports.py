@@ -49,6 +49,7 @@ class _OfRun(Shape):
     judge_version = Whole()
     state = Text()
     split = Text(allow_null=True)
+    holdout_looks = Whole(allow_null=True, help_text="For figures from the hold-out, the looks at it so far.")
     gold_version = Whole()
     simulated = Boolean()
     simulated_annotators = texts()

@@ -24,7 +24,9 @@ VerdictRow = row_of(
 
 
 def split_field() -> serializers.CharField:
-    return serializers.CharField(required=False, max_length=16, help_text="Only the items of this split.")
+    return serializers.CharField(
+        required=False, max_length=16, help_text="Only this split: by default dev, if there is a hold-out."
+    )
 
 
 class WhichRun(Shape):

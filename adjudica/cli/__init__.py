@@ -15,6 +15,7 @@ COMMANDS = {
     "judge": "judges:judge",
     "run": "runs:run",
     "schedule": "schedules:schedule",
+    "split": "splitting:split",
     "report": "reports:report",
     "compare": "reports:compare",
     "gate": "reports:gate",

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
+from adjudica.cli import workbench
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn
-from labeller.errors import Refusal
 
 PRICE = click.FloatRange(min=0)
 
 
-@click.group()
+@click.group(commands=workbench.COMMANDS)
 def judge() -> None:
-    """Add or change a judge."""
+    """Add a judge, or improve one."""
 
 
 @judge.command()
@@ -27,7 +27,7 @@ def judge() -> None:
 @click.option("--parser", type=click.Choice(["strict", "lenient", "markers"]), help="[default: strict]")
 @click.option("--marker", "markers", metavar="TEXT=LABEL", multiple=True, help="Text that stands for a label.")
 @click.option("--prompt", help="Your own prompt. An empty one restores the default, written from the rubric.")
-@click.option("--prompt-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="The same, in UTF-8.")
+@click.option("--prompt-file", type=workbench.PROMPT_FILE, help="The same, in UTF-8.")
 @click.option("--reply-format", type=click.Choice(["schema", "json", "markers", "own"]), help="What to ask for.")
 @click.option("--reason-first/--verdict-first", default=None, help="[default: reason-first]")
 @click.option("--per-criterion/--no-per-criterion", default=None, help="Also ask for a verdict on each criterion.")
@@ -55,22 +55,10 @@ def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Pat
     project = find_project(project_name)
     settings = {option: value for option, value in options.items() if value is not None}
     if prompt_file:
-        if "prompt" in settings:
-            raise Refusal("Give --prompt or --prompt-file, not both.")
-        settings["prompt"] = _read_prompt(prompt_file)
+        settings["prompt"] = workbench.given_prompt(settings.get("prompt"), prompt_file)
     if markers:
         settings = {"parser": "markers", **settings, "markers": read_marker_lines(list(markers), project.scale)}
     version = add_model_judge(project=project, name=name, **settings)
     if mismatch := format_mismatch(version):
         warn(f"Warning: {mismatch}")
     say(f"{version.judge.name} is at version {version.number}: {version.model} at {settings['base_url']}")
-
-
-def _read_prompt(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if not text.strip():
-        raise Refusal(f"{path} is empty. Write the prompt in it, or leave --prompt-file out for the default.")
-    return text

@@ -21,7 +21,7 @@ OUTPUT = click.Path(dir_okay=False, path_type=Path)
 Command = Callable[..., None]
 
 project_argument = click.argument("project_name", metavar="PROJECT")
-split_option = click.option("--split", help="Score only the items of this split.")
+split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
 version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
 confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its bar.")
 junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's lines as JUnit XML.")

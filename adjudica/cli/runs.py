@@ -28,7 +28,7 @@ REFRESH_SECONDS = 0.25
 @click.option("--batch", is_flag=True, help="Use the Batch API: half the price, and up to 24 hours.")
 @click.option("--no-wait", is_flag=True, help="With --batch: send or collect what can be now, and leave.")
 @click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
-@click.option("--split", default="", help="Judge only the items of this split.")
+@click.option("--split", default="", help="Judge only this split.  [default: dev, once there is a hold-out]")
 @click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @on_site

@@ -230,6 +230,15 @@ class Migration(migrations.Migration):
                 ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='notices', to='judging.run')),
             ],
         ),
+        migrations.CreateModel(
+            name='Look',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('redraws', models.PositiveIntegerField(help_text='How often the hold-out had been redrawn by then.')),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('run', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='looks', to='judging.run')),
+            ],
+        ),
         migrations.AddField(
             model_name='call',
             name='run',
@@ -267,6 +276,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Split',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('share', models.FloatField(help_text="Null when a file's split column decided it.", null=True)),
+                ('seed', models.PositiveBigIntegerField()),
+                ('redrawn', models.BooleanField(default=False, help_text='Whether it replaced a hold-out.')),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('project', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='splits', to='labeller.project')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Webhook',
             fields=[
                 ('id', models.PositiveSmallIntegerField(default=1, primary_key=True, serialize=False)),
@@ -291,6 +311,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='run',
             constraint=models.CheckConstraint(condition=models.Q(models.Q(('state', 'stopped'), models.Q(('stop', ''), _negated=True)), models.Q(models.Q(('state', 'stopped'), _negated=True), ('stop', '')), _connector='OR'), name='a_stopped_run_says_why'),
+        ),
+        migrations.AddConstraint(
+            model_name='look',
+            constraint=models.UniqueConstraint(fields=('run', 'redraws'), name='one_look_a_run'),
         ),
         migrations.AddIndex(
             model_name='call',

@@ -3,6 +3,7 @@
 from judging.models.bars import Bars
 from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
+from judging.models.holdout import Look, Split
 from judging.models.judges import Judge, JudgeVersion
 from judging.models.reviews import Review
 from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
@@ -20,11 +21,13 @@ __all__ = [
     "Heartbeat",
     "Judge",
     "JudgeVersion",
+    "Look",
     "Notice",
     "Recalibration",
     "Review",
     "Run",
     "Sample",
     "Schedule",
+    "Split",
     "Webhook",
 ]

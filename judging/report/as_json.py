@@ -74,6 +74,7 @@ def run_json(scores: Scores) -> Json:
         "judge_version": scores.run.version.number,
         "state": scores.run.state,
         "split": scores.split or None,
+        "holdout_looks": scores.looks and scores.looks.count,
         "gold_version": scores.outcomes.gold_version,
         "simulated": scores.run.version.simulated,
         "simulated_annotators": scores.people.simulated,

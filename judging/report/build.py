@@ -8,6 +8,7 @@ from judging.criteria import FAILS
 from judging.evaluations import evaluations
 from judging.gate import Gate, gate_of
 from judging.models import Run
+from judging.outcomes import read_to_show
 from judging.report.cautions import cautions, simulated_note
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
@@ -118,11 +119,13 @@ def _by_order(scores: Scores) -> dict[str, Figure]:
 def _earlier(scores: Scores) -> Earlier | None:
     version = scores.run.version
     runs = evaluations(scores.project, scores.split or None).filter(state=Run.State.FINISHED)
+    if scores.looks:
+        runs = runs.filter(looks__redraws=scores.looks.redraws)  # Or this page would take a second look unasked.
     run = runs.filter(version__judge=version.judge, version__number__lt=version.number).first()
     if run is None:
         return None
-    before = Scores(run, gold_version=scores.asked_version, split=scores.split)
-    return Earlier(run.pk, run.version.number, kappa_of(before.outcomes))
+    before = read_to_show(run, gold_version=scores.asked_version, split=scores.split)
+    return Earlier(run.pk, run.version.number, kappa_of(before.where(~before.among(version.example_item_ids))))
 
 
 def _by_criterion(scores: Scores) -> dict[str, Figure]:

@@ -47,7 +47,7 @@ def byline(report: Report) -> str:
     parts = [
         f"Run {scores.run.pk}",
         items,
-        scores.split and f"split {scores.split}",
+        scores.split_text,
         report.gold_title,
         f"rubric {record.rubric_version}",
         record.cost is not None and dollars(record.cost),
@@ -59,6 +59,7 @@ def byline(report: Report) -> str:
 def headline_figures(report: Report, link: Link) -> list[Headline]:
     scores, kappa, gap = report.scores, report.scores.against.kappa, report.scores.gap
     count = counted(kappa.n, scores.unit) + (", optimistic" if scores.corrections.prompted else "")
+    count += f", {scores.looks.phrase}" if scores.looks else ""
     people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
     figures = [
         Headline("Kappa against gold", kappa, "decimal", count, _kappa_url(report, link)),

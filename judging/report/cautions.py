@@ -36,6 +36,7 @@ def sample_cautions(outcomes: Outcomes) -> list[str]:
 
 def _out_of_date(scores: Scores) -> Iterator[str]:
     run = scores.run
+    yield from scores.looks.cautions if scores.looks else ()
     if (newest := current_version(run.version.judge).number) != run.version.number:
         yield f"This run measured version {run.version.number} of the judge, which is now at version {newest}."
     if (newest := current_rubric(scores.project).version) != run.rubric.version:

@@ -65,6 +65,7 @@ class Comparison:
     def byline(self) -> str:
         scores = self.entries[0].scores
         parts = [counted(len(self.entries), "judge"), f"{counted(self.items, scores.unit)} in common"]
+        parts += filter(None, [scores.split_text])
         return " · ".join([*parts, version_title(scores.project, scores.outcomes.gold_version)])
 
     @property
@@ -108,6 +109,9 @@ def compare_judges(
     entries.sort(key=lambda entry: (not entry.kappa.defined, -(entry.kappa.value or 0), entry.scores.name))
     best = entries[0]
     ceiling, warnings = best.scores.people.ceiling.figure, sample_cautions(best.shared)
+    warnings += best.scores.looks.cautions if best.scores.looks else []
+    if examples := {item for run in runs for item in run.version.example_item_ids}:
+        warnings.append(f"Every judge's kappa leaves out {counted(len(examples), 'item')} given to any as examples.")
     return Comparison(entries, _duels(entries), len(shared), ceiling, simulated_people(best.scores), warnings)
 
 

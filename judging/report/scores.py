@@ -6,13 +6,15 @@ from functools import cached_property
 from judging.audits import Audit, gold_audit
 from judging.criteria import FAILS, PASSES, Criteria, planted_defects, read_criteria
 from judging.evaluations import covered_items
+from judging.holdout import Looks, looks_at
 from judging.models import Run
-from judging.outcomes import Outcomes, read_outcomes, unresolved_among
+from judging.outcomes import Outcomes, read_outcomes, read_to_show, unresolved_among
 from labeller import gold
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.gold_versions import find_version
 from labeller.ratings import People, people_of
+from labeller.splits import HOLDOUT
 from metrics.detection import DefectRecall, defect_recall
 from metrics.figure import Figure
 from metrics.gap import CeilingGap, ceiling_gap
@@ -21,7 +23,7 @@ from metrics.length import LengthBias, length_bias
 from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
 from metrics.position import PositionBias, position_bias
 
-PART_OF_THE_RUN = "The audit sampled the whole run, so it says nothing of one split."
+PART_OF_THE_RUN = "The audit sampled items outside this split, so it says nothing of the split alone."
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ class Scores:
 
     def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
         self.run, self.project, self.scale = run, run.project, run.project.scale
-        self.split = storable(split) or run.split
         version = find_version(self.project, gold_version)
         self.asked_version = None if version == self.project.gold_version else version
-        self.outcomes = read_outcomes(run, gold_version=self.asked_version, split=self.split)
+        self.outcomes = read_to_show(run, gold_version=self.asked_version, split=storable(split))
+        self.split = self.outcomes.split
         if split and not len(self.outcomes):
             raise Refusal(f"Run {run.pk} has no items in a split named {split!r}.")
 
@@ -59,6 +61,15 @@ class Scores:
     @property
     def unit(self) -> str:
         return "pair" if self.scale.is_pair else "item"
+
+    @cached_property
+    def looks(self) -> Looks | None:
+        """None unless these figures are from the hold-out."""
+        return looks_at(self.project) if self.split == HOLDOUT else None
+
+    @property
+    def split_text(self) -> str:
+        return self.split and f"split {self.split}" + (f" · {self.looks.phrase}" if self.looks else "")
 
     @cached_property
     def against(self) -> AgainstGold:
@@ -132,7 +143,7 @@ class Scores:
             rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=found.original)
             original = kappa_of(rows)
         audit, audited = found.audit, found.kappa_audited
-        if audit and self.split != self.run.split:
+        if audit and self.split and audit.review.round.draws.exclude(case__item__split=self.split).exists():
             audit, audited = None, Figure.missing(PART_OF_THE_RUN)
         return Corrections(original, audited, found.corrections, found.prompted_by_this_judge, audit)
 

@@ -19,6 +19,7 @@ from labeller.locking import locked
 from labeller.models import Item, Project
 from labeller.rubrics import current_rubric
 from labeller.scale import AB, BA
+from labeller.splits import chosen_split
 
 
 def orders_of(project: Project) -> tuple[str, ...]:
@@ -44,7 +45,8 @@ def start_run(
     A worker takes it from there. With `here`, workers leave it to the caller, who works it with `work_here`.
     """
     project = version.judge.project
-    items = covered_items(project, split) if items is None else items
+    if items is None:
+        items, split = covered_items(project, split), chosen_split(project, split)
     check_runnable(version, items, split)
     check_spending(version, cap=cap, batch=batch)
     with locked(project):
@@ -86,6 +88,7 @@ def evaluate(
 
 
 def unfinished_evaluation(version: JudgeVersion, split: str = "") -> Run | None:
+    split = chosen_split(version.judge.project, split)
     run = version.runs.filter(purpose=Run.Purpose.EVALUATION, split=split).order_by("pk").last()
     return run if run and not run.is_finished and run.rubric == current_rubric(run.project) else None
 
@@ -94,6 +97,7 @@ def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = ""
     if version.kind not in ASKERS:
         raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead.")
     if not items.exists():
+        split = chosen_split(version.judge.project, split)
         raise Refusal(f"No labelled item is in the split {split!r}." if split else "There are no items to judge yet.")
 
 

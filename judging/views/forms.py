@@ -7,7 +7,7 @@ from django import forms
 from judging.judges import LONGEST_NAME, read_marker_lines
 from judging.models import Endpoint, JudgeVersion
 from judging.offline import Dials
-from judging.prompts import default_template
+from judging.prompts import prompt_text, stored_prompt
 from labeller.scale import Scale
 
 
@@ -107,13 +107,12 @@ class ModelJudgeForm(JudgeForm):
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
         values = {name: getattr(version, name) for name in self.base_fields if name != "name"}
         markers = "\n".join(f"{text}={label}" for text, label in version.markers.items())
-        return values | {"markers": markers, "prompt": version.prompt or default_template(self.scale)}
+        return values | {"markers": markers, "prompt": prompt_text(version, self.scale)}
 
     def settings(self) -> dict[str, Any]:
         values = self.cleaned_data
         lines = [line for line in values["markers"].splitlines() if line.strip()]
-        is_default = values["prompt"].split() == default_template(self.scale).split()
-        own = {"markers": read_marker_lines(lines, self.scale), "prompt": "" if is_default else values["prompt"]}
+        own = {"markers": read_marker_lines(lines, self.scale), "prompt": stored_prompt(values["prompt"], self.scale)}
         return values | own | {"kind": JudgeVersion.Kind.MODEL}
 
 

@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from judging.evaluations import covered_items, newest_evaluations
+from judging.holdout import looks_at
 from judging.judges import (
     BUILT_INS,
     create_judge,
@@ -30,6 +31,7 @@ from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, RunFor
 from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.models import Member, Role
+from labeller.splits import HOLDOUT, chosen_split
 
 FORMS: dict[str, type[JudgeForm]] = {JudgeVersion.Kind.MODEL: ModelJudgeForm, JudgeVersion.Kind.MOCK: MockJudgeForm}
 RECENT_RUNS = 30
@@ -80,10 +82,11 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     version = current_version(find_judge(member.project, found.name))  # Which follows its JUDGE_ block, if it has one.
     if request.method == "POST" and not member.is_owner:
         raise PermissionDenied("This is for the project's owners.")
+    split = chosen_split(member.project, HOLDOUT if request.GET.get("split") == HOLDOUT else "")
     form = RunForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            return redirect("run", member.project.slug, evaluate(version=version, **form.cleaned_data).pk)
+            return redirect("run", member.project.slug, evaluate(version=version, split=split, **form.cleaned_data).pk)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     runs = Run.objects.filter(version__judge=found).select_related("version", "rubric")
@@ -94,14 +97,16 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "editable": version.kind in FORMS and found.name not in BUILT_INS,
         "mismatch": format_mismatch(version) if version.endpoint else "",
         "form": form,
+        "split": split,
+        "looks": looks_at(member.project) if split == HOLDOUT else None,
         "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
     }
     if member.is_owner and version.kind in ASKERS:
-        items = covered_items(member.project)
+        items = covered_items(member.project, split)
         estimate = estimate_run(version, items)
         context["estimate"] = estimate
         context["fresh_estimate"] = estimate_run(version, items, fresh=True) if estimate.cached else None
-        context["unfinished"] = unfinished = unfinished_evaluation(version)
+        context["unfinished"] = unfinished = unfinished_evaluation(version, split)
         form.initial["batch"] = bool(unfinished and unfinished.batch)
     return render(request, "judging/judge.html", context)
 

@@ -21,6 +21,7 @@ from labeller import exposure
 from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.models import Member, Role
+from labeller.splits import HOLDOUT
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
         if not context["concealed"]:
             exposure.expose(member=member, item_ids=shown_by(found).values_list("pk", flat=True))
-            calls = found.calls.select_related("exchange", "item").order_by("item", "order")
+            calls = (
+                found.calls.exclude(item__split=HOLDOUT).select_related("exchange", "item").order_by("item", "order")
+            )
             context["calls"] = [_shown(call) for call in calls]
     return render(request, "judging/run.html", context)
 
@@ -60,10 +63,10 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @project_page(Role.ADJUDICATOR)
 def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
-    from judging.outcomes import read_outcomes
+    from judging.outcomes import read_to_show
     from judging.report.scores import kappa_of
 
-    figure = kappa_of(read_outcomes(get_object_or_404(member.project.runs, pk=run_id)))
+    figure = kappa_of(read_to_show(get_object_or_404(member.project.runs, pk=run_id)))
     return render(request, "judging/kappa_cell.html", {"kappa": figure})
 
 

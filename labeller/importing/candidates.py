@@ -17,6 +17,7 @@ from labeller.importing.problems import BadCell, Problems
 from labeller.importing.values import Values
 from labeller.models import Source
 from labeller.scale import AB, BA
+from labeller.splits import split_name
 
 LONGEST_ID = 500
 LONGEST_NAME = 150
@@ -169,7 +170,7 @@ class Reader:
         if "group" in cells:
             found.group = id_of(cells["group"]) or found.group
         if "split" in cells:
-            found.split = text_of(cells["split"]).strip().lower()
+            found.split = split_name(text_of(cells["split"]))
             if len(found.split) > LONGEST_SPLIT or not found.split.isprintable():
                 advice = "Use dev or holdout, or keep the column as a hidden one (--map split=)."
                 raise BadCell(

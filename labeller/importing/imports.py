@@ -26,6 +26,7 @@ from labeller.members import join
 from labeller.models import Import, Project, Role, Source
 from labeller.projects import Rules, change_rules, create_project, slug_of
 from labeller.settling import settle
+from labeller.splits import place_new_items
 
 State = Import.State
 TRIES = 3
@@ -169,6 +170,7 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
             project = create_project(name=options.name, scale=project.scale, rules=Rules(overlap=project.overlap))
         with locked(project):
             labels = publisher.publish(project, people)
+            place_new_items(project)
             if rules != (project.overlap, project.overlap_share):
                 # The patterns were drawn up under other rules.
                 settle(project, list(record.items.filter(label_count__gt=0).values_list("pk", flat=True)))

@@ -409,6 +409,10 @@ class Migration(migrations.Migration):
             model_name='item',
             index=models.Index(condition=models.Q(('state', 'conflict')), fields=['project', 'state', 'id'], name='item_conflicts'),
         ),
+        migrations.AddIndex(
+            model_name='item',
+            index=models.Index(condition=models.Q(('split', 'holdout')), fields=['project', 'split'], name='item_holdout'),
+        ),
         migrations.AddConstraint(
             model_name='item',
             constraint=models.UniqueConstraint(fields=('project', 'key'), name='one_item_an_id'),

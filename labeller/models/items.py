@@ -66,6 +66,7 @@ class Item(models.Model):
             models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
             models.Index(fields=["digest"], name="item_by_content"),
             models.Index(fields=["project", "state", "id"], condition=Q(state="conflict"), name="item_conflicts"),
+            models.Index(fields=["project", "split"], condition=Q(split="holdout"), name="item_holdout"),
         ]
 
     @property

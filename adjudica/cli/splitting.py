@@ -1,0 +1,44 @@
+"""The command that draws a project's hold-out."""
+
+from dataclasses import asdict
+
+import click
+
+from adjudica.cli.importing import json_option
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+
+
+@click.command()
+@click.argument("project_name", metavar="PROJECT")
+@click.option("--holdout", "share", metavar="SHARE", help="How much to hold out, such as 0.3 or 30%.")
+@click.option("--seed", type=int, help="The same seed and items give the same draw.  [default: 0, then 1, ...]")
+@click.option("--redraw", is_flag=True, help="Replace the hold-out. It is logged, and earlier looks still count.")
+@json_option
+@on_site
+def split(project_name: str, share: str | None, seed: int | None, redraw: bool, as_json: bool) -> None:
+    """Hold some items out, to test a judge on what its prompt was not tuned on.
+
+    Groups stay whole and labels balanced, and a file's own split column is honoured. From then on, runs and reports
+    use dev unless given --split holdout. Without --holdout it shows the hold-out and how often it was looked at.
+
+    \b
+    Example:
+      adjudica split answers --holdout 0.3
+    """
+    from judging.holdout import holdout_of, read_share, split_project
+    from labeller.projects import find_project
+    from labeller.wording import percent
+
+    project = find_project(project_name)
+    warn(split_project(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))
+    found = holdout_of(project)
+    assert found
+    for caution in found.cautions:
+        warn(f"Warning: {caution}")
+    if as_json:
+        counts = {"dev": found.dev, "holdout": found.held, "seed": found.split and found.split.seed}
+        return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.looks)})
+    say(f"{found.sentence}\n{found.looks.sentence}\n")
+    rows = [(row.label, f"{row.dev:,}", f"{row.holdout:,}", percent(row.share)) for row in found.balance]
+    print_table(("Items", "Dev", "Hold-out", "Held out"), rows)

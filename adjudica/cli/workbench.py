@@ -1,0 +1,273 @@
+"""The commands that improve a judge: edit its prompt, try it, and see what changed."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from adjudica.cli.importing import json_option
+from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+from labeller.errors import Refusal
+
+if TYPE_CHECKING:
+    from judging.changes import Moved
+    from judging.models import Judge, JudgeVersion
+    from labeller.models import Item
+
+Command = Callable[..., None]
+PROMPT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+MOST_LISTED = 20
+
+
+def of_a_judge(command: Command) -> Command:
+    return click.argument("project_name", metavar="PROJECT")(click.argument("name")(command))
+
+
+def between_versions(command: Command) -> Command:
+    return of_a_judge(click.argument("old", required=False)(click.argument("new", required=False)(command)))
+
+
+def given_prompt(prompt: str | None, path: Path | None) -> str | None:
+    if path is None:
+        return prompt
+    if prompt is not None:
+        raise Refusal("Give --prompt or --prompt-file, not both.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if not text.strip():
+        raise Refusal(f"{path} is empty. Write the prompt in it, or leave --prompt-file out for the default.")
+    return text
+
+
+@click.command("prompt")
+@of_a_judge
+@click.argument("version", required=False)
+@on_site
+def show_prompt(project_name: str, name: str, version: str | None) -> None:
+    """Print a judge's prompt, to edit in a file.
+
+    \b
+    Example:
+      adjudica judge prompt answers correctness > judge.txt
+    """
+    from judging.prompts import prompt_text
+    from judging.workbench import editable_version, find_version
+
+    judge = _judge(project_name, name)
+    say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.scale))
+
+
+@click.command()
+@of_a_judge
+@click.option("--prompt", help="The new prompt. An empty one restores the default.")
+@click.option("--prompt-file", type=PROMPT_FILE, help="The same, from a UTF-8 file.")
+@click.option("--reason-first/--verdict-first", default=None, help="Which the judge writes first.")
+@click.option("--restore", metavar="VERSION", help="Bring an earlier version back, as a new one.")
+@on_site
+def edit(
+    project_name: str,
+    name: str,
+    prompt: str | None,
+    prompt_file: Path | None,
+    reason_first: bool | None,
+    restore: str | None,
+) -> None:
+    """Save a new version of a judge's prompt, and print what differs.
+
+    \b
+    Example:
+      adjudica judge edit answers correctness --prompt-file judge.txt
+    """
+    from judging.workbench import edit_prompt, editable_version, restore_version
+
+    judge, prompt = _judge(project_name, name), given_prompt(prompt, prompt_file)
+    before = editable_version(judge)
+    if (prompt is None and reason_first is None) == (restore is None):
+        raise Refusal("Give a change (--prompt, --prompt-file, --reason-first, --verdict-first), or --restore alone.")
+    if restore is None:
+        _print_saved(before, edit_prompt(judge=judge, prompt=prompt, reason_first=reason_first))
+    else:
+        _print_saved(before, restore_version(judge=judge, number=restore))
+
+
+@click.command()
+@between_versions
+@on_site
+def diff(project_name: str, name: str, old: str | None, new: str | None) -> None:
+    """Print what differs between two versions: by default, the last two.
+
+    \b
+    Example:
+      adjudica judge diff answers correctness 1 3
+    """
+    from judging.workbench import find_version
+
+    first, second = _versions(_judge(project_name, name), old, new)
+    _print_difference(first or find_version(second.judge, max(1, second.number - 1)), second)
+
+
+@click.command("try")
+@of_a_judge
+@click.option("--item", "keys", metavar="ID", multiple=True, help="Try these items instead.")
+@click.option("--count", type=int, help="How many items to try.  [default: 5]")
+@json_option
+@on_site
+def try_out(project_name: str, name: str, keys: tuple[str, ...], count: int | None, as_json: bool) -> None:
+    """Try a judge on a few items, first those that it got wrong.
+
+    \b
+    Example:
+      adjudica judge try answers correctness --count 10
+    """
+    from judging.changes import moved, tried
+    from judging.judges import current_version
+    from judging.trials import TRIAL_CAUTION, try_on_items
+
+    judge = _judge(project_name, name)
+    trial = try_on_items(version=current_version(judge), items=_items(judge, keys), count=count, here=True)
+    progress = wait_for_run(trial)
+    old, new = tried(trial)
+    rows = moved(old, new, new.items.tolist())
+    if as_json:
+        print_json({"run": trial.pk, "version": trial.version.number, "items": list(map(_moved_json, rows))})
+    else:
+        _print_moved(rows)
+        say(TRIAL_CAUTION)
+    if not progress.complete:
+        sys.exit(INCOMPLETE)
+
+
+@click.command()
+@between_versions
+@json_option
+@on_site
+def changes(project_name: str, name: str, old: str | None, new: str | None, as_json: bool) -> None:
+    """Show what a version fixed and broke, and whether the change is real.
+
+    By default it sets the newest version against the nearest earlier one that was run.
+
+    \b
+    Example:
+      adjudica judge changes answers correctness
+    """
+    from judging.changes import changes_in, moved
+    from labeller.batches import batches
+
+    first, second = _versions(_judge(project_name, name), old, new)
+    found = changes_in(second, first)
+    for caution in found.cautions:
+        warn(f"Warning: {caution}")
+    if not as_json:
+        say(f"{found.sentence}\n")
+        for item_ids in filter(None, (found.broken, found.fixed)):
+            _print_moved(moved(found.old, found.new, item_ids[:MOST_LISTED]))
+            if len(item_ids) > MOST_LISTED:
+                say(f"And {len(item_ids) - MOST_LISTED:,} more, which --json lists.\n")
+        return
+    sides = {"old": (found.old.run, found.kappa_before), "new": (found.new.run, found.kappa_now)}
+    print_json(
+        {
+            "summary": found.sentence,
+            "reading": found.reading,
+            "warnings": found.cautions,
+            "items": len(found.new),
+            "difference": found.difference.figure.as_dict(),
+            **{
+                side: {"version": run.version.number, "run": run.pk, "kappa": kappa.as_dict()}
+                for side, (run, kappa) in sides.items()
+            },
+            **{
+                kind: [_moved_json(row) for batch in batches(item_ids) for row in moved(found.old, found.new, batch)]
+                for kind, item_ids in (("fixed", found.fixed), ("broken", found.broken))
+            },
+        }
+    )
+
+
+@click.command()
+@of_a_judge
+@click.option("--add", metavar="ID", multiple=True, help="An adjudicated item to show the judge, with its gold.")
+@click.option("--reason", help="Why that gold is right.  [default: the ruling's note]")
+@click.option("--remove", metavar="ID", multiple=True, help="An example to take out.")
+@on_site
+def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[str, ...], reason: str | None) -> None:
+    """List, add or remove a judge's worked examples, which its score leaves out.
+
+    \b
+    Example:
+      adjudica judge example answers correctness --add q17
+    """
+    from judging.workbench import adjudicated_items, editable_version, set_examples
+
+    judge = _judge(project_name, name)
+    version = editable_version(judge)
+    if reason is not None and len(add) != 1:
+        raise Refusal("A reason belongs to one example. Give it with exactly one --add.")
+    if add or remove:
+        saved = set_examples(judge=judge, add=_items(judge, add), remove=_items(judge, remove), reason=reason)
+        return _print_saved(version, saved)
+    keys = dict(judge.project.items.filter(pk__in=version.example_item_ids).values_list("pk", "key"))
+    rows = [(keys.get(one["item"], "–"), one["label"], "In the prompt", one["reason"]) for one in version.examples]
+    others = adjudicated_items(judge.project).exclude(pk__in=keys)[:MOST_LISTED]
+    rows += [(item.key, item.gold, "Can be added", vars(item)["ruling_note"]) for item in others]
+    if not rows:
+        return say("No case has been adjudicated yet. Rule on some under Review, and they can be examples.")
+    print_table(("Item", "Label", "Example", "Reason"), rows)
+
+
+COMMANDS = (show_prompt, edit, diff, try_out, changes, example)
+
+
+def _judge(project_name: str, name: str) -> "Judge":
+    from judging.judges import find_judge
+    from labeller.projects import find_project
+
+    return find_judge(find_project(project_name), name)
+
+
+def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeVersion | None", "JudgeVersion"]:
+    from judging.judges import current_version
+    from judging.workbench import find_version
+
+    return find_version(judge, old) if old else None, find_version(judge, new) if new else current_version(judge)
+
+
+def _items(judge: "Judge", keys: Sequence[str]) -> list["Item"]:
+    found = {item.key: item for item in judge.project.items.filter(key__in=keys)}
+    if missing := [key for key in keys if key not in found]:
+        raise Refusal(f"There is no item {missing[0]!r} in {judge.project.slug}.")
+    return [found[key] for key in dict.fromkeys(keys)]
+
+
+def _print_saved(before: "JudgeVersion", saved: "JudgeVersion") -> None:
+    if saved == before:
+        return say(f"Nothing changed: {saved.judge.name} is at version {saved.number}.")
+    say(f"Saved {saved.judge.name} as version {saved.number}.")
+    _print_difference(before, saved)
+
+
+def _print_difference(old: "JudgeVersion", new: "JudgeVersion") -> None:
+    from judging.differences import Difference
+
+    found = Difference(old, new)
+    lines = [*(f"{title}: {before} → {after}" for title, before, after in found.settings), found.unified]
+    say("\n".join(filter(None, lines)) or f"Versions {old.number} and {new.number} are the same.")
+
+
+def _print_moved(rows: Sequence["Moved"]) -> None:
+    headings = ("Item", "Result", "Gold", "Before", "Now", "The judge's reason")
+    print_table(
+        headings,
+        ((row.item.key, row.result, row.item.gold, row.before, row.now, "\n".join(row.reasons)) for row in rows),
+    )
+
+
+def _moved_json(row: "Moved") -> dict[str, object]:
+    outcomes = {"gold": row.item.gold or None, "before": row.before or None, "now": row.now}
+    return {"id": row.item.key, "result": row.result.lower(), **outcomes, "reasons": row.reasons}

@@ -1,0 +1,43 @@
+"""The hold-out's page: drawing it, its balance, and every look at it."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from judging.holdout import holdout_of, looks_in, read_share, split_project
+from judging.judges import current_versions
+from judging.runs.asking import ASKERS
+from labeller.access import project_page, require, user_of
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+
+
+class SplitForm(forms.Form):
+    share = forms.CharField(
+        label="Share to hold out", initial="30%", help_text="Aim for 100 items or more, and leave enough to tune on."
+    )
+    seed = forms.IntegerField(required=False, help_text="Optional. The same seed and items give the same draw.")
+    redraw = forms.BooleanField(label="Replace the split that the items have now", required=False)
+
+
+@project_page(Role.ADJUDICATOR)
+def holdout(request: HttpRequest, member: Member) -> HttpResponse:
+    project, form = member.project, SplitForm(request.POST if request.method == "POST" else None)
+    if form.is_bound:
+        require(member, Role.OWNER)
+    if form.is_valid():
+        try:
+            chosen = form.cleaned_data | {"share": read_share(form.cleaned_data["share"])}
+            messages.success(request, split_project(project=project, by=user_of(request).username, **chosen))
+            return redirect("holdout", project.slug)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    context = {
+        "form": form,
+        "holdout": holdout_of(project),
+        "any_split": project.items.exclude(split="").exists(),
+        "looks": looks_in(project),
+        "versions": current_versions(project).filter(kind__in=list(ASKERS)),
+    }
+    return render(request, "judging/holdout.html", context)

@@ -1,0 +1,230 @@
+"""The prompt workbench: edit, try, run, and see what changed. It shows dev items only, and only through exposure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from judging.differences import Difference
+from judging.evaluations import covered_items
+from judging.judges import current_version, find_judge
+from judging.models import Judge, JudgeVersion, Run
+from judging.prompts import RUBRIC_FIELDS, item_fields, prompt_text
+from judging.runs.control import evaluate
+from judging.runs.estimate import estimate_run
+from judging.runs.progress import progress_of
+from judging.trials import TRIAL_CAUTION, TRIED_AT_ONCE, try_on_items
+from judging.views.forms import RunForm
+from judging.workbench import (
+    adjudicated_items,
+    edit_prompt,
+    editable_version,
+    find_version,
+    restore_version,
+    set_examples,
+)
+from labeller import exposure
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.item_links import items_url
+from labeller.models import Item, Member, Role
+from labeller.splits import HOLDOUT, has_holdout
+from labeller.views.forms import ProseField
+
+if TYPE_CHECKING:
+    from judging.changes import Moved
+    from judging.outcomes import Outcomes
+
+MOST_LISTED = 10
+
+
+class PromptForm(RunForm):
+    prompt = ProseField(rows=18, required=False)
+    reason_first = forms.TypedChoiceField(
+        label="The judge writes",
+        choices=[("True", "Its reason, then its verdict"), ("False", "Its verdict, then its reason")],
+        coerce=lambda choice: choice == "True",
+    )
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The first of `count` items. Of those, `concealed` are withheld from this member."""
+
+    rows: list["Moved"]
+    count: int
+    concealed: int
+    url: str = ""
+
+    @property
+    def more(self) -> bool:
+        return self.count > len(self.rows) + self.concealed
+
+
+def _judge(member: Member, judge_id: int) -> Judge:
+    """Through `find_judge`, which follows its JUDGE_ block if it has one."""
+    return find_judge(member.project, get_object_or_404(member.project.judges, pk=judge_id).name)
+
+
+def _shown(request: HttpRequest, member: Member, item_ids: Sequence[int]) -> list[int]:
+    """Those that this member may see, which is recorded. The page's reveal button shows the others too."""
+    items = member.project.items.filter(pk__in=item_ids).exclude(split=HOLDOUT)
+    if "reveal" in request.POST:
+        exposure.reveal(member=member, items=items)
+    shown = list(exposure.visible(member, items).values_list("pk", flat=True))
+    exposure.expose(member=member, item_ids=shown)
+    return shown
+
+
+def _listed(
+    request: HttpRequest, member: Member, runs: tuple["Outcomes | None", "Outcomes"], item_ids: list[int], url: str = ""
+) -> Listed:
+    from judging.changes import moved
+
+    first = item_ids[:MOST_LISTED] if url else item_ids
+    shown = _shown(request, member, first)
+    return Listed(moved(*runs, shown), len(item_ids), len(first) - len(shown), url)
+
+
+def _changes(request: HttpRequest, member: Member, new: JudgeVersion, old: JudgeVersion | None) -> dict[str, Any]:
+    from judging.changes import changes_in
+
+    try:
+        found = changes_in(new, old)
+    except Refusal as refusal:
+        return {"no_changes": str(refusal)}
+    runs, before, now = (found.old, found.new), found.old.run.pk, found.new.run.pk
+    return {
+        "changes": found,
+        "broken": _listed(request, member, runs, found.broken, items_url(member.project, run=before, beats=now)),
+        "fixed": _listed(request, member, runs, found.fixed, items_url(member.project, run=now, beats=before)),
+    }
+
+
+def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dict[str, Any]:
+    """What this version's newest trial or evaluation has come to."""
+    from judging.changes import tried
+
+    runs = version.runs.filter(purpose__in=[Run.Purpose.TRIAL, Run.Purpose.EVALUATION]).exclude(split=HOLDOUT)
+    run = runs.order_by("pk").last()
+    context: dict[str, Any] = {"judge": version.judge, "version": version}
+    if run is None:
+        return context
+    progress = progress_of(run.pk)
+    context |= {"progress": progress, "run": progress.run}
+    if not progress.run.is_finished:
+        return context
+    if run.purpose == Run.Purpose.EVALUATION:
+        return context | _changes(request, member, version, None)
+    old, new = tried(run)
+    return context | {"trial": _listed(request, member, (old, new), new.items.tolist()), "caution": TRIAL_CAUTION}
+
+
+@project_page(Role.OWNER)
+def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    """While a run goes on only the results are fetched again, so that nothing typed meanwhile is lost."""
+    judge, project = _judge(member, judge_id), member.project
+    version = editable_version(judge)
+    if "HX-Request" in request.headers:
+        return render(request, "judging/workbench/results.html", _results(request, member, version))
+    shown = {"prompt": prompt_text(version, project.scale), "reason_first": version.reason_first}
+    form = PromptForm(request.POST if "reason_first" in request.POST else None, initial=shown)
+    if form.is_valid():
+        try:
+            _save(request, member, version, form.cleaned_data)
+            return redirect("workbench", project.slug, judge_id)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+            version = current_version(judge)
+    context = {
+        "form": form,
+        "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(project.scale))],
+        "tried_at_once": TRIED_AT_ONCE,
+        "estimate": estimate_run(version, covered_items(project), fresh=True),
+        "has_holdout": has_holdout(project),
+        "difference": _difference(version),
+    }
+    return render(request, "judging/workbench/edit.html", context | _results(request, member, version))
+
+
+def _difference(version: JudgeVersion) -> Difference | None:
+    """From the version that its results are set against, where one has been run."""
+    from judging.changes import baseline
+
+    if run := baseline(version):
+        return Difference(run.version, version)
+    return Difference(find_version(version.judge, version.number - 1), version) if version.number > 1 else None
+
+
+def _save(request: HttpRequest, member: Member, before: JudgeVersion, given: dict[str, Any]) -> None:
+    version = edit_prompt(judge=before.judge, prompt=given["prompt"], reason_first=given["reason_first"])
+    then = request.POST.get("then")
+    if version != before or not then:
+        messages.success(request, _saved(before, version))
+    if then == "try":
+        try_on_items(version=version, member=member)
+    elif then == "run":
+        evaluate(version=version, cap=given["cap"])
+
+
+def _saved(before: JudgeVersion, version: JudgeVersion) -> str:
+    return "Nothing changed." if version == before else f"Saved as version {version.number}."
+
+
+@project_page(Role.ADJUDICATOR)
+def versions(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    """Any two versions side by side: what differs in them, and in what they got right."""
+    judge = _judge(member, judge_id)
+    new = find_version(judge, request.GET.get("new") or current_version(judge).number)
+    old = find_version(judge, request.GET.get("old") or max(1, new.number - 1))
+    history = list(judge.versions.order_by("-number"))
+    context = {"judge": judge, "version": history[0], "history": history, "difference": Difference(old, new)}
+    changes = {} if old == new else _changes(request, member, new, old)
+    return render(request, "judging/workbench/versions.html", context | changes)
+
+
+@project_page(Role.OWNER)
+@require_POST
+def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    judge = _judge(member, judge_id)
+    before = current_version(judge)
+    messages.success(request, _saved(before, restore_version(judge=judge, number=request.POST.get("number", ""))))
+    return redirect("workbench", member.project.slug, judge_id)
+
+
+class ExampleForm(forms.Form):
+    item = forms.IntegerField(min_value=0, max_value=2**62)
+    reason = ProseField(rows=2, required=False)
+
+
+@project_page(Role.OWNER)
+def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    judge, project = _judge(member, judge_id), member.project
+    version, form = editable_version(judge), ExampleForm(request.POST)
+    if form.is_valid():
+        item = get_object_or_404(exposure.visible(member, project.items.all()), pk=form.cleaned_data["item"])
+        change: dict[str, Any] = {"remove" if "remove" in request.POST else "add": [item]}
+        saved = set_examples(judge=judge, reason=form.cleaned_data["reason"], **change)
+        messages.success(request, _saved(version, saved))
+        return redirect("judge-examples", project.slug, judge_id)
+    search = request.GET.get("id", "").strip()
+    others = exposure.visible(member, adjudicated_items(project)).exclude(pk__in=version.example_item_ids)
+    offered = list((others.filter(key=search) if search else others).select_related("content")[:MOST_LISTED])
+    shown = _shown(request, member, [*version.example_item_ids, *(item.pk for item in offered)])
+    items = Item.objects.select_related("content").in_bulk(shown)
+    in_use = [(items[one["item"]], one) for one in version.examples if one["item"] in items]
+    context = {
+        "judge": judge,
+        "version": version,
+        "in_use": in_use,
+        "concealed": len(version.examples) - len(in_use),
+        "offered": offered,
+        "search": search,
+        "searchable": search or len(offered) == MOST_LISTED,
+    }
+    return render(request, "judging/workbench/examples.html", context)
