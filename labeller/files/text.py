@@ -1,13 +1,13 @@
 """Files of text: CSV and its relatives, JSON and JSON Lines."""
 
-import codecs
 import contextlib
 import csv
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,11 +16,9 @@ from labeller.files.grid import HEADER_WITHIN, Header, Line, find_header, named,
 from labeller.files.table import MEGABYTE, Known, Limits, Rows, Table, Written, quoted, size
 
 SEPARATORS = ",;\t|"
-# What spreadsheets and editors save as. Left to choose among all its hundred, the detector misreads short files.
-ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "mac_roman"]
+# What spreadsheets and editors save as. Given Windows-1250 or Mac Roman too, the detector misreads Western accents.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"]
 ENCODINGS += ["cp932", "gb18030", "cp949", "big5"]
-WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_8"]
-SAMPLE_BYTES = 64 * 1024
 MOST_COLUMNS = 16_384
 
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\r\n]*[\r\n]|```\Z)*")
@@ -48,29 +46,13 @@ def read_text(path: Path, suffix: str, limits: Limits, known: Known, encoding: s
 
 
 def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = file.read(SAMPLE_BYTES)
-        wide = 0 in sample[:4] or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        # The first accented letter may be a long way in.
-        while not wide and sample.isascii() and (more := file.read(SAMPLE_BYTES)):
-            sample = more + file.readline(SAMPLE_BYTES)
-    as_utf8 = codecs.getincrementaldecoder("utf_8")("replace").decode(sample)
-    faults = as_utf8.count("\ufffd") - sample.count("\ufffd".encode())
-    # UTF-8 with a stray byte is still UTF-8, to be refused at that byte rather than garbled throughout.
-    if not wide and 2 * faults <= sum(not letter.isascii() for letter in as_utf8):
-        return "utf_8"
-    from charset_normalizer import from_bytes
+    """The detector is shown the first lines that are not plain ASCII, which may be a long way in."""
+    import chardet
 
-    if not wide:
-        lines = sample.splitlines(keepends=True)
-        whole = lines[:-1] if len(sample) >= SAMPLE_BYTES else lines
-        sample = b"".join(line for line in whole if not line.isascii()) or sample
-    matches = from_bytes(sample, cp_isolation=WIDE if wide else ENCODINGS, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
-        raise Refusal("The file is not text in any common encoding. Save it as UTF-8 CSV, JSON, xlsx or Parquet.")
-    # A few accents fit several encodings equally well, and then the commonest is the likeliest.
-    equals = [match for match in matches if match.chaos <= best.chaos and match.coherence >= best.coherence - 0.05]
-    return "cp1252" if any("cp1252" in match.could_be_from_charset for match in equals) else best.encoding
+    with path.open("rb") as file:
+        lines = iter(partial(file.readline, MEGABYTE), b"")
+        sample = b"".join(islice(filterfalse(bytes.isascii, lines), 50))
+    return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
 
 
 @contextlib.contextmanager
