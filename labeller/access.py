@@ -12,6 +12,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from labeller.members import join
 from labeller.models import Member, Project, Role
 from labeller.models.projects import DOOMED
+from labeller.prepared import first, prepared
 
 P = ParamSpec("P")
 View = Callable[..., HttpResponseBase]
@@ -32,14 +33,18 @@ def may_create_projects(user: User) -> bool:
     return user.is_superuser or Member.objects.filter(user=user, role=Role.OWNER).exists()
 
 
+@prepared
+def _membership(user_id: int, slug: str) -> QuerySet[Member]:
+    return Member.objects.select_related("project", "annotator").filter(user=user_id, project__slug=slug)
+
+
 def member_of(user: User, slug: str, role: Role) -> Member:
     """A site administrator becomes an owner of any project that they open without being a member."""
-    try:
-        member = Member.objects.select_related("project", "annotator").get(user=user, project__slug=slug)
-    except Member.DoesNotExist:
+    member = first(_membership(user.pk, slug))
+    if member is None:
         project = projects_of(user).filter(slug=slug).first()
         if project is None:
-            raise Http404("There is no such project, or you are not one of its members.") from None
+            raise Http404("There is no such project, or you are not one of its members.")
         member = join(project=project, user=user, role=Role.OWNER)
     require(member, role)
     return member

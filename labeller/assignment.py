@@ -2,14 +2,16 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from labeller.batches import batches
 from labeller.locking import locked
-from labeller.models import Assignment, Item, Member, Project, Queue
+from labeller.models import Annotator, Assignment, Item, Member, Project, Queue
+from labeller.prepared import first, insert, prepared, set_fields
 from labeller.rounds import current_round
 from labeller.scale import AB, BA
 from labeller.settling import settle
@@ -29,6 +31,8 @@ def draw_order(project: Project) -> str:
 def hand_over(assignment: Assignment) -> Assignment:
     """Open an assignment with a fresh lease."""
     assignment.state, assignment.handed_at = State.OPEN, timezone.now()
+    if assignment.pk is None:
+        return insert(assignment)
     assignment.save()
     return assignment
 
@@ -47,7 +51,7 @@ def next_item(*, member: Member) -> Assignment | None:
         return None
     project = member.project
     with locked(project):
-        if held := _mine(member).filter(state=State.OPEN).order_by().first():
+        if held := first(_held(member.annotator_id)):
             return hand_over(held)
         _lapse_leases(project)
         assignment = _offered(member) or _skipped(member).order_by("answered_at").first()
@@ -63,27 +67,49 @@ def put_first(project: Project, item_ids: list[int]) -> None:
             project.items.filter(pk__in=batch, position__gte=0).update(position=F("position") - HEAD_START)
 
 
+@prepared
+def _held(annotator_id: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(annotator=annotator_id, queue=Queue.LABEL, state=State.OPEN)
+
+
+@prepared
+def _open_since(project_id: int, moment: datetime) -> QuerySet[Assignment]:
+    people = Annotator.objects.filter(project=project_id)
+    return Assignment.objects.filter(state=State.OPEN, handed_at__lt=moment, queue=Queue.LABEL, annotator__in=people)
+
+
 def _lapse_leases(project: Project) -> None:
-    expired = Assignment.objects.filter(state=State.OPEN, handed_at__lt=timezone.now() - LEASE)
-    expired = expired.filter(queue=Queue.LABEL, annotator__in=project.annotators.all())
-    if item_ids := list(expired.values_list("item", flat=True)):
-        expired.filter(item__in=item_ids).update(state=State.LAPSED)
-        settle(project, item_ids)
+    for expired in batches(_open_since(project.pk, timezone.now() - LEASE)):
+        set_fields(Assignment, [assignment.pk for assignment in expired], state=State.LAPSED)
+        settle(project, {assignment.item_id for assignment in expired})
+
+
+@prepared
+def _front_of_queue(project_id: int, holders_below: str | None) -> QuerySet[Item, Any]:
+    queue = Item.objects.filter(project=project_id, offered=True).order_by("-holders", "position")
+    if holders_below is not None:
+        queue = queue.filter(holders__lt=holders_below)
+    return queue.values_list("pk", "holders", "round")[:1]
+
+
+@prepared
+def _earlier(annotator_id: int, item_id: int, round_id: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(annotator=annotator_id, item=item_id, round=round_id, case=None)
 
 
 def _offered(member: Member) -> Assignment | None:
     """The index keeps items with the same holders together, so all that this person has had are passed in one step."""
     project = member.project
-    queue = project.items.filter(offered=True).order_by("-holders", "position").values_list("pk", "holders", "round")
-    found = queue.first()
+    found = first(_front_of_queue(project.pk, None))
     while found and _mark(member) in found[1]:
-        found = queue.filter(holders__lt=found[1]).first()
+        found = first(_front_of_queue(project.pk, found[1]))
     if found is None:
         return None
     item_id, _, round_id = found
+    if round_id and (lapsed := first(_earlier(member.annotator_id, item_id, round_id))):
+        return lapsed
     place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-    lapsed = Assignment.objects.filter(**place, round=round_id, case=None).first() if round_id else None
-    return lapsed or Assignment(**place, round_id=round_id or current_round(project).pk, order=draw_order(project))
+    return Assignment(**place, round_id=round_id or current_round(project).pk, order=draw_order(project))
 
 
 def _skipped(member: Member) -> QuerySet[Assignment]:
@@ -92,7 +118,7 @@ def _skipped(member: Member) -> QuerySet[Assignment]:
 
 def previous(*, member: Member, before: Assignment | None) -> Assignment | None:
     """What this person answered before `before`, or last of all."""
-    answered = _mine(member).filter(state__in=[State.LABELLED, State.SKIPPED, State.DECLINED])
+    answered = _mine(member).exclude(state__in=[State.OPEN, State.LAPSED])
     if before and before.answered_at and before.state not in (State.OPEN, State.LAPSED):
         answered = answered.filter(answered_at__lt=before.answered_at)
     return answered.filter(answered_at__isnull=False).order_by("-answered_at").first()
@@ -114,8 +140,11 @@ def progress(member: Member) -> Progress:
     mine = _mine(member)
     left = 0
     if member.takes_items:
-        offered = Item.objects.filter(project=member.project, offered=True).exclude(holders__contains=_mark(member))
-        left = offered.count() + mine.filter(state=State.OPEN).count() + _skipped(member).count()
+        # Counted apart, both are read from the queue's index alone, and the many untouched items need no comparing.
+        offered = Item.objects.filter(project=member.project, offered=True)
+        begun = offered.filter(holders__gt="").exclude(holders__contains=_mark(member))
+        left = offered.filter(holders="").count() + begun.count()
+        left += mine.filter(state=State.OPEN).count() + _skipped(member).count()
     recent = member.annotator.labels.filter(seconds__lt=LONGEST_PAUSE).order_by("-pk")[:21]
     times = sorted(seconds or 0 for seconds in recent.values_list("seconds", flat=True))
     return Progress(mine.filter(state=State.LABELLED).count(), left, times[len(times) // 2] if times[2:] else None)

@@ -9,6 +9,7 @@ from django.utils import timezone
 from labeller.batches import batches
 from labeller.locking import locked
 from labeller.models import Case, Draw, Project, Round
+from labeller.prepared import prepared
 from labeller.rounds import new_round, standing_review
 
 Reason = Case.Reason
@@ -30,8 +31,9 @@ def open_cases(project: Project) -> QuerySet[Case]:
     return Case.objects.filter(project=project, state=Case.State.OPEN)
 
 
-def _open_on(item_ids: Collection[int]) -> list[Case]:
-    return list(Case.objects.filter(item__in=item_ids, state=Case.State.OPEN))
+@prepared
+def _open_on(item_ids: list[int]) -> QuerySet[Case]:
+    return Case.objects.filter(item__in=item_ids, state=Case.State.OPEN)
 
 
 def _most_pressing(*reasons: str) -> str:
@@ -59,7 +61,7 @@ def raise_cases(project: Project, reasons: Mapping[int, str], round: Round | Non
 
 def drop_cases(item_ids: Collection[int]) -> None:
     """These items' labels give no cause for a case. One that a review round drew stays, for that reason."""
-    for case in _open_on(item_ids):
+    for case in _open_on(list(item_ids)):
         if case.reason in FROM_LABELS:
             if drawn := list(case.draws.values_list("reason", flat=True)):
                 case.reason = _most_pressing(*drawn)

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from labeller.batches import batches
 from labeller.locking import locked
 from labeller.models import Annotator, GoldEntry, Item, Project, Ruling, Source
+from labeller.prepared import insert, set_fields
 
 FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.SINGLE)
 
@@ -35,15 +36,19 @@ def record(
     with locked(project):
         if not same_version:
             project.gold_version += 1
-            project.save(update_fields=["gold_version"])
+            set_fields(Project, [project.pk], gold_version=project.gold_version)
         common = {"project": project, "version": project.gold_version, "by": by, "reason": reason, "ruling": ruling}
-        GoldEntry.objects.bulk_create(GoldEntry(**vars(change), **common) for change in changes)
+        entries = [GoldEntry(**vars(change), **common) for change in changes]
+        if len(entries) == 1:
+            insert(entries[0])
+        else:
+            GoldEntry.objects.bulk_create(entries)
         alike = defaultdict(list)
         for change in changes:
             alike[change.value, change.source].append(change.item_id)
         for (value, source), item_ids in alike.items():
             for batch in batches(item_ids):
-                Item.objects.filter(pk__in=batch).update(gold=value, gold_source=source)
+                set_fields(Item, batch, gold=value, gold_source=source)
 
 
 def _standing_at(version: int) -> QuerySet[GoldEntry]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
@@ -13,6 +14,7 @@ from labeller.cases import raise_cases
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Exposure, Item, Label, Member, Queue, Skip
+from labeller.prepared import first, insert, prepared, set_fields
 from labeller.review_queue import next_case, put_off
 from labeller.scale import PASS
 from labeller.settling import settle
@@ -21,8 +23,29 @@ State = Assignment.State
 LONGEST_NOTE = 10_000
 
 
+@prepared
+def _assignment(token: str, annotator_id: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(token=token, annotator=annotator_id)
+
+
+@prepared
+def _holder(token: str, user_id: int) -> QuerySet[Member]:
+    members = Member.objects.select_related("project", "annotator")
+    return members.filter(user=user_id, annotator__assignments__token=token)
+
+
+@prepared
+def _newest_label(item_id: int, annotator_id: int, round_id: int, case_id: int | None) -> QuerySet[Label]:
+    return Label.objects.filter(item=item_id, annotator=annotator_id, round=round_id, case=case_id).order_by("-pk")[:1]
+
+
+@prepared
+def _exposure(annotator_id: int, item_id: int) -> QuerySet[Exposure]:
+    return Exposure.objects.filter(annotator=annotator_id, item=item_id)
+
+
 def assignment_of(member: Member, token: str) -> Assignment:
-    assignment = Assignment.objects.filter(token=token, annotator=member.annotator).order_by().first()
+    assignment = first(_assignment(token, member.annotator_id))
     if assignment is None or (assignment.queue == Queue.REVIEW and not member.adjudicates):
         raise Http404("You have no such assignment.")
     assignment.annotator = member.annotator
@@ -30,8 +53,7 @@ def assignment_of(member: Member, token: str) -> Assignment:
 
 
 def member_holding(user: User, token: str) -> Member:
-    members = Member.objects.select_related("project", "annotator")
-    member = members.filter(user=user, annotator__assignments__token=token).first()
+    member = first(_holder(token, user.pk))
     if member is None:
         raise Http404("You have no such assignment.")
     return member
@@ -43,8 +65,7 @@ def next_in(*, member: Member, queue: str) -> Assignment | None:
 
 
 def latest_label(assignment: Assignment) -> Label | None:
-    given = Label.objects.filter(item=assignment.item_id, annotator=assignment.annotator_id, round=assignment.round_id)
-    return given.filter(case=assignment.case_id).order_by("-pk").first()
+    return first(_newest_label(assignment.item_id, assignment.annotator_id, assignment.round_id, assignment.case_id))
 
 
 def give_label(
@@ -67,18 +88,19 @@ def give_label(
             return last
         now = timezone.now()
         timed = seconds is not None and math.isfinite(seconds) and seconds >= 0
-        label = Label.objects.create(
+        label = Label(
             item_id=assignment.item_id,
             annotator=member.annotator,
             round_id=assignment.round_id,
             case_id=assignment.case_id,
             value=value,
             order=assignment.order,
-            blind=not Exposure.objects.filter(annotator=member.annotator, item=assignment.item_id).exists(),
+            blind=not _exposure(member.annotator_id, assignment.item_id),
             seconds=seconds if timed else (now - assignment.handed_at).total_seconds(),
             failed_criteria=criteria,
             note=note,
         )
+        insert(label)
         if last is None:
             _answer(assignment, State.LABELLED)
         if assignment.queue == Queue.REVIEW:
@@ -112,7 +134,7 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
 
 def _answer(assignment: Assignment, state: State) -> None:
     assignment.state, assignment.answered_at = state, timezone.now()
-    assignment.save(update_fields=["state", "answered_at"])
+    set_fields(Assignment, [assignment.pk], state=state, answered_at=assignment.answered_at)
 
 
 def _checked_note(note: str) -> str:

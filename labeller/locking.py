@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from labeller.models import Project
+from labeller.prepared import prepared
 
 RULES = ("overlap", "overlap_share", "third_opinion", "gold_rule", "gold_version")
 _held: ContextVar[Project | None] = ContextVar("locked_project", default=None)
+
+
+@prepared
+def _rules_under_lock(project_id: int) -> QuerySet[Project, Any]:
+    return Project.objects.select_for_update(no_key=True).values_list(*RULES).filter(pk=project_id)
 
 
 @contextmanager
@@ -22,8 +30,9 @@ def locked(project: Project) -> Iterator[None]:
         yield
         return
     with transaction.atomic():
-        row = Project.objects.select_for_update(no_key=True).values_list(*RULES).get(pk=project.pk)
-        for name, value in zip(RULES, row, strict=True):
+        if not (rows := _rules_under_lock(project.pk)):
+            raise Project.DoesNotExist
+        for name, value in zip(RULES, rows[0], strict=True):
             setattr(project, name, value)
         token = _held.set(project)
         try:

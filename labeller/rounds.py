@@ -1,11 +1,19 @@
 """Finding and numbering a project's rounds."""
 
+from django.db.models import QuerySet
+
 from labeller.models import Project, Round
+from labeller.prepared import prepared
+
+
+@prepared
+def _newest(project_id: int, kind: str) -> QuerySet[Round]:
+    return Round.objects.filter(project=project_id, kind=kind).order_by("-number")[:1]
 
 
 def current_round(project: Project) -> Round:
     """The annotation round that untouched items join."""
-    return project.rounds.filter(kind=Round.Kind.ANNOTATION).latest("number")
+    return _newest(project.pk, Round.Kind.ANNOTATION.value)[0]
 
 
 def standing_review(project: Project) -> Round:
@@ -15,5 +23,5 @@ def standing_review(project: Project) -> Round:
 
 def new_round(project: Project, kind: Round.Kind) -> Round:
     """The next round, under the newest rubric. Call it with the project locked."""
-    number = project.rounds.filter(kind=kind).latest("number").number + 1
+    number = _newest(project.pk, kind.value)[0].number + 1
     return Round.objects.create(project=project, kind=kind, number=number, rubric=project.rubrics.latest("version"))

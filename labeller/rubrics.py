@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
+from django.db.models import QuerySet
+
 from labeller.batches import batches
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Assignment, Project, Queue, Round, Rubric
+from labeller.prepared import prepared
 from labeller.rounds import current_round, new_round
 from labeller.scale import Scale
 from labeller.settling import settle
@@ -47,11 +50,16 @@ def current_rubric(project: Project) -> Rubric:
     return project.rubrics.latest("version")
 
 
+@prepared
+def _rubric_of(round_id: int) -> QuerySet[Rubric]:
+    return Rubric.objects.filter(pk__in=Round.objects.filter(pk=round_id).values("rubric"))
+
+
 def rubric_for(project: Project, assignment: Assignment | None) -> Rubric:
     """The version to label by: an annotation's round pins one, and review uses the newest."""
     if assignment is None or assignment.queue == Queue.REVIEW:
         return current_rubric(project)
-    return Round.objects.select_related("rubric").get(pk=assignment.round_id).rubric
+    return _rubric_of(assignment.round_id)[0]
 
 
 def first_rubric(project: Project, text: RubricText) -> None:

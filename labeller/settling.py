@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -18,6 +18,7 @@ from labeller.cases import drop_cases, raise_cases
 from labeller.consensus import CONFLICT, WAITING, Consensus, consensus, labels_wanted, wants_third_opinion
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Item, Label, Project, Queue, Role, Ruling, Source
+from labeller.prepared import prepared, set_fields
 
 State = Assignment.State
 
@@ -63,25 +64,42 @@ def settle_all(project: Project, items: QuerySet[Item]) -> None:
         settle(project, batch)
 
 
-def _load(project: Project, item_ids: list[int]) -> dict[int, Facts]:
+@prepared
+def _items(item_ids: list[int]) -> QuerySet[Item, Any]:
     columns = ("pk", "project", "position", "gold", "gold_source", "redacted", *Place._fields)
-    rows = Item.objects.filter(pk__in=item_ids).values_list(*columns)
+    return Item.objects.filter(pk__in=item_ids).values_list(*columns)
+
+
+@prepared
+def _labels(item_ids: list[int]) -> QuerySet[Label, Any]:
+    columns = ("item", "case", "round", "annotator", "annotator__set_aside", "value", "created_at")
+    return Label.objects.filter(item__in=item_ids).order_by("pk").values_list(*columns)
+
+
+@prepared
+def _assignments(item_ids: list[int]) -> QuerySet[Assignment, Any]:
+    assignments = Assignment.objects.filter(item__in=item_ids, queue=Queue.LABEL)
+    return assignments.values_list("item", "round", "annotator", "state")
+
+
+@prepared
+def _rulings(item_ids: list[int]) -> QuerySet[Ruling, Any]:
+    return Ruling.objects.filter(case__item__in=item_ids).order_by("pk").values_list("case__item", "outcome", "created_at")
+
+
+def _load(project: Project, item_ids: list[int]) -> dict[int, Facts]:
+    rows = _items(item_ids)
     items = {row[0]: Facts(row[2], row[3], row[4], row[5], Place(*row[6:])) for row in rows if row[1] == project.pk}
-    labels = Label.objects.filter(item__in=items).order_by("pk")
-    for item_id, case_id, round_id, annotator_id, aside, value, at in labels.values_list(
-        "item", "case", "round", "annotator", "annotator__set_aside", "value", "created_at"
-    ):
+    for item_id, case_id, round_id, annotator_id, aside, value, at in _labels(list(items)):
         if case_id is None:
             items[item_id].labels.setdefault(round_id, {})[annotator_id] = None if aside else value
             items[item_id].labelled_at = at
-    assignments = Assignment.objects.filter(item__in=items, queue=Queue.LABEL)
-    for item_id, round_id, annotator_id, state in assignments.values_list("item", "round", "annotator", "state"):
+    for item_id, round_id, annotator_id, state in _assignments(list(items)):
         if state != State.LAPSED:
             items[item_id].assignments.append((round_id, annotator_id, state))
     # A ruling matters only where labels could contradict it.
     if touched := [item_id for item_id, facts in items.items() if facts.labels or _declined(facts) or facts.gold]:
-        rulings = Ruling.objects.filter(case__item__in=touched).order_by("pk")
-        for item_id, outcome, at in rulings.values_list("case__item", "outcome", "created_at"):
+        for item_id, outcome, at in _rulings(touched):
             items[item_id].ruling = (outcome, at)
     return items
 
@@ -121,7 +139,7 @@ class Settler:
             elif facts.labels or _declined(facts):
                 calm.append(item_id)
         for place, ids in moved.items():
-            Item.objects.filter(pk__in=ids).update(**place._asdict())
+            set_fields(Item, ids, **place._asdict())
         gold.record(self.project, changes, same_version=self.same_version)
         self.same_version |= bool(changes)
         raise_cases(self.project, reasons)

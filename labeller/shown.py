@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from labeller.models import Assignment, Content
+from labeller.prepared import prepared
 from labeller.scale import BA, Scale
 
 
@@ -27,7 +30,12 @@ def answers_in(content: Content, scale: Scale, order: str) -> tuple[str, ...]:
     return (content.answer_b, content.answer_a) if order == BA else (content.answer_a, content.answer_b)
 
 
+@prepared
+def _content_of(item_id: int) -> QuerySet[Content]:
+    return Content.objects.filter(item=item_id)
+
+
 def shown(assignment: Assignment, scale: Scale) -> Shown:
-    content = Content.objects.get(item=assignment.item_id)
+    content = _content_of(assignment.item_id)[0]
     answers = answers_in(content, scale, assignment.order)
     return Shown(assignment.token, content.question, content.turns, content.context, answers)

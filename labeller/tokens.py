@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from labeller.accounts import require_active
 from labeller.models import ApiToken
+from labeller.prepared import first, prepared
 
 
 def new_secret() -> str:
@@ -27,10 +28,14 @@ def issue_token(*, user: User, name: str = "") -> str:
     return token
 
 
+@prepared
+def _live(digest: str) -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related("user")
+
+
 def user_of_token(token: str) -> User | None:
     """None for a token that is unknown or revoked, or whose account is deactivated."""
-    live = ApiToken.objects.filter(digest=digest_of(token), revoked_at=None, user__is_active=True)
-    found = live.select_related("user").first()
+    found = first(_live(digest_of(token)))
     return found.user if found else None
 
 

@@ -1,0 +1,24 @@
+"""Django's sessions in the database, read by a prepared query because every request makes it."""
+
+from datetime import datetime
+
+from django.contrib.sessions.backends import db
+from django.contrib.sessions.models import Session
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from labeller.fields import storable
+from labeller.prepared import first, prepared
+
+
+@prepared
+def _live(key: str, now: datetime) -> QuerySet[Session]:
+    return Session.objects.filter(session_key=key, expire_date__gt=now)
+
+
+class SessionStore(db.SessionStore):
+    def _get_session_from_db(self) -> Session | None:
+        session = first(_live(storable(self.session_key or ""), timezone.now()))
+        if session is None:
+            self._session_key = None
+        return session

@@ -1,0 +1,119 @@
+"""Queries that are turned into SQL once.
+
+Django takes ten times longer to build a small query than the database takes to answer it, and saving a label makes
+about thirty. Only the SQL is kept: every call reads the database afresh.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache, wraps
+from types import NoneType
+from typing import Any, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
+
+Row = TypeVar("Row")
+Stored = TypeVar("Stored", bound=Model)
+# A number, a time, plain text such as a token, None, or a list of primary keys.
+Argument = int | datetime | str | list[int] | None
+
+
+class _Slot(Expression):
+    """Stands for an argument while the SQL is made."""
+
+    def __init__(self, place: int) -> None:
+        super().__init__(Field())
+        self.place = place
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        return "%s", [self]
+
+
+class _Compiled:
+    def __init__(self, queryset: QuerySet[Any, Any]) -> None:
+        self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
+        self.sql, self.parameters = self.compiler.as_sql()
+        self.converters = list(self.compiler.get_converters([column[0] for column in self.compiler.select]).items())
+        self.model = queryset.model if queryset._iterable_class is ModelIterable else None
+        self.related = get_related_populators(self.compiler.klass_info, self.compiler.select, DEFAULT_DB_ALIAS)
+
+    def rows(self, arguments: Sequence[Any]) -> list[Any]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        values = [_plain(arguments[one.place], connection) if type(one) is _Slot else one for one in self.parameters]
+        with connection.cursor() as cursor:
+            cursor.execute(self.sql, values)
+            return [self._read(list(row), connection) for row in cursor.fetchall()]
+
+    def _read(self, row: list[Any], connection: Any) -> Any:
+        for place, (converters, expression) in self.converters:
+            for convert in converters:
+                row[place] = convert(row[place], expression, connection)
+        if self.model is None:
+            return tuple(row)
+        fields = self.model._meta.concrete_fields
+        instance = self.model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in fields], row[: len(fields)])
+        for related in self.related:
+            related.populate(row, instance)
+        return instance
+
+
+def _plain(value: Any, connection: Any) -> Any:
+    if isinstance(value, datetime):
+        return connection.ops.adapt_datetimefield_value(value)
+    return value[0] if isinstance(value, list) else value
+
+
+def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
+    """Make a function that builds a queryset give its rows instead: whole instances, or `values_list` tuples.
+
+    It may only pass its arguments to filters. A list of any length but one takes Django's usual way.
+    """
+
+    @cache
+    def compiled(*kinds: type) -> _Compiled:
+        return _Compiled(build(*(None if kind is NoneType else _Slot(place) for place, kind in enumerate(kinds))))
+
+    @wraps(build)
+    def rows(*arguments: Argument) -> list[Row]:
+        if any(isinstance(one, list) and len(one) != 1 for one in arguments):
+            return list(build(*arguments))
+        return compiled(*map(type, arguments)).rows(arguments)
+
+    return rows
+
+
+def first(rows: list[Row]) -> Row | None:
+    return rows[0] if rows else None
+
+
+def set_fields(model: type[Model], ids: Sequence[int], **values: Any) -> None:
+    """`model.objects.filter(pk__in=ids).update(**values)`, for plain values."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    fields: list[Any] = [model._meta.get_field(name) for name in values]
+    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    stored = [field.get_db_prep_save(value, connection) for field, value in zip(fields, values.values(), strict=True)]
+    with connection.cursor() as cursor:
+        sql = f"UPDATE {model._meta.db_table} SET {changes} WHERE id IN ({', '.join(['%s'] * len(ids))})"
+        cursor.execute(sql, [*stored, *ids])
+
+
+@cache
+def _insertion(model: type[Model]) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", fields
+
+
+def insert(instance: Stored) -> Stored:
+    """`instance.save()`, for a new row with an automatic id."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, fields = _insertion(type(instance))
+    stored = [field.get_db_prep_save(field.pre_save(instance, True), connection) for field in fields]
+    returns = connection.features.can_return_columns_from_insert
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} RETURNING id" if returns else sql, stored)
+        instance.pk = cursor.fetchall()[0][0] if returns else cursor.lastrowid
+    instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    return instance
