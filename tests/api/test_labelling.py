@@ -33,6 +33,14 @@ def test_an_assignment_holds_nothing_hidden():
     assert {shown["first"], shown["second"]} == {"Apple 0", "Banana 0"}
 
 
+def test_a_label_and_the_next_item_take_one_transaction_and_few_queries(django_assert_max_num_queries):
+    api = annotator_of(make_project())
+    first = api.post("next/")
+    with django_assert_max_num_queries(27) as queries:
+        api.label(first, "tie")
+    assert sum(query["sql"].startswith("SAVEPOINT") for query in queries) == 1
+
+
 def test_a_label_sent_twice_is_stored_once():
     api = annotator_of(make_project())
     first = api.post("next/")
