@@ -40,6 +40,10 @@ class Site:
         """Run `adjudica ARGS` to its end."""
         return self._finish([sys.executable, "-m", "adjudica", *map(str, args)], code)
 
+    def shell(self, script):
+        """Run a script from the manual, in which `adjudica` is this checkout's."""
+        return self._finish(["sh", "-ec", f'adjudica() {{ "{sys.executable}" -m adjudica "$@"; }}\n{script}'], 0)
+
     def python(self, source):
         """Run Python with the site open, and give what it printed."""
         opening = "from adjudica.startup import open_site; open_site()\n"
