@@ -84,7 +84,9 @@ def _assignments(item_ids: list[int]) -> QuerySet[Assignment, Any]:
 
 @prepared
 def _rulings(item_ids: list[int]) -> QuerySet[Ruling, Any]:
-    return Ruling.objects.filter(case__item__in=item_ids).order_by("pk").values_list("case__item", "outcome", "created_at")
+    return (
+        Ruling.objects.filter(case__item__in=item_ids).order_by("pk").values_list("case__item", "outcome", "created_at")
+    )
 
 
 def _load(project: Project, item_ids: list[int]) -> dict[int, Facts]:

@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from judging.evaluations import evaluations
 from judging.gate import Gate, Verdict, gate_of
-from judging.models import FAILED, Judge, Recalibration, Run
+from judging.models import FAILED, Call, Judge, Recalibration, Run
 from judging.recalibration.notices import Finding, raise_notice
 from judging.recalibration.schedules import recalibrations
 from judging.runs.bell import send
 from labeller.errors import Refusal
-from labeller.wording import STYLES, counted, decimal
+from labeller.wording import counted, decimal, interval, signed
 
 if TYPE_CHECKING:
     from judging.report.scores import Scores
@@ -138,10 +138,10 @@ def _difference(scores: Scores, earlier: Run) -> KappaDifference:
 
 
 def _drop_text(scores: Scores, earlier: Run, found: KappaDifference, title: str) -> str:
-    figure, signed = found.figure, STYLES["signed"]
+    figure = found.figure
     text = (
         f"It agrees less with gold than {title} (run {earlier.pk}) did: kappa changed by {signed(figure.value)} "
-        f"({signed(figure.low)} to {signed(figure.high)}) on the same {counted(figure.n, scores.unit)} and the same "
+        f"({interval(figure, 'signed')}) on the same {counted(figure.n, scores.unit)} and the same "
         f"gold, and is now {decimal(scores.against.kappa.value)}."
     )
     edits = edits_between(earlier, scores.run)
@@ -159,7 +159,8 @@ def _failed_gate(gate: Gate) -> Iterator[Finding]:
 
 
 def _reported_models(run: Run) -> list[str]:
-    named = run.calls.exclude(reported_model="").order_by("reported_model").values_list("reported_model", flat=True)
+    calls = Call.objects.filter(run__in=[run.pk, *run.parts.values_list("pk", flat=True)])
+    named = calls.exclude(reported_model="").order_by("reported_model").values_list("reported_model", flat=True)
     return [model[:LONGEST_MODEL_ID] for model in named.distinct()[:MOST_MODEL_IDS]]
 
 

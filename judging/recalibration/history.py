@@ -8,7 +8,7 @@ from judging.gate import Verdict
 from judging.models import Judge, Recalibration, Run
 from judging.recalibration.checking import edits_between
 from judging.recalibration.schedules import recalibrations
-from labeller.wording import STYLES, figure_text
+from labeller.wording import figure_text, interval, signed
 from metrics.figure import Figure
 
 RECENT = 60
@@ -89,4 +89,4 @@ def _figure(stored: dict[str, Any] | None) -> Figure | None:
 def _difference_text(figure: Figure | None) -> str:
     if figure is None or not figure.defined:
         return "–"
-    return "{} ({} to {})".format(*map(STYLES["signed"], (figure.value, figure.low, figure.high)))
+    return f"{signed(figure.value)} ({interval(figure, 'signed')})"

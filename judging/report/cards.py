@@ -218,13 +218,13 @@ def record_card(report: Report, link: Link) -> Card:
         "Started": f"{record.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         "Calls": f"{record.calls:,}{cached}",
         "Time for a call": f"{record.mean_latency:.2f} s on average" if calls_a_model and record.mean_latency else "",
-        **(_cost_facts(record) if calls_a_model else {}),
+        **(_cost_facts(record, batch=report.scores.run.batch) if calls_a_model else {}),
     }
     notes = ["The server reported more than one model during this run."] if len(record.reported_models) > 1 else []
     return Card("record", "Record of the run", facts={name: text for name, text in facts.items() if text}, notes=notes)
 
 
-def _cost_facts(record: Record) -> dict[str, str]:
+def _cost_facts(record: Record, *, batch: bool) -> dict[str, str]:
     if record.input_tokens is None:
         return {"Tokens": "Not reported, so the cost is unknown"}
     tokens = f"{record.input_tokens:,} in, {record.output_tokens or 0:,} out"
@@ -236,7 +236,7 @@ def _cost_facts(record: Record) -> dict[str, str]:
     listed = ", ".join(f"{dollars(price)} {name}" for name, price in prices.items() if price is not None)
     return {
         "Tokens": tokens,
-        "Prices": f"{listed}, for a million tokens",
+        "Prices": f"{listed}, for a million tokens" + ("; this run's batches cost half" if batch else ""),
         "Cost": f"{dollars(record.cost or 0)} paid; {dollars(record.cost_per_thousand_items)} for 1,000 new items",
     }
 

@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
+from judging.recalibration.notices import Finding, raise_notice
 from judging.reviews import open_review
 from judging.runs.chunk import work_here
 from judging.runs.control import start_run
@@ -72,6 +73,7 @@ class Scene:
                 here=True,
             )
             work_here(self.trial.pk)
+        self.notice = raise_notice(judge=self.version.judge, run=self.run, findings=[Finding("gate", f"{MARKER}-gate")])
         self.judge_requests = server.requests
 
     def _review(self):
@@ -122,6 +124,7 @@ class Scene:
             "assignment": assignment and assignment.token,
             "member": self.members[routes.ANNOTATOR].pk,
             "endpoint_id": self.version.endpoint_id,
+            "notice_id": self.notice.pk,
             "judge_id": self.version.judge_id,
             "name": self.version.judge.name,
             "number": self.review.round.number,

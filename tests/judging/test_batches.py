@@ -207,6 +207,7 @@ def test_a_repeated_task_or_download_changes_nothing(server, version):
     assert len(server.requests) == asked
     replies = [(Call.objects.earliest("pk").pk, Completion(verdict("A"), input_tokens=400, output_tokens=20))]
     collect(batch, replies)
+    collect(batch, replies)
     assert finished(run).spent == 3.0
 
 

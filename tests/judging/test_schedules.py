@@ -13,7 +13,7 @@ from judging.models import Notice, Recalibration, Run, Schedule
 from judging.recalibration import webhook
 from judging.recalibration.checking import accept_as_baseline, check_run
 from judging.recalibration.history import history_of
-from judging.recalibration.schedules import next_due, set_schedule, start_due
+from judging.recalibration.schedules import next_due, set_schedule, start_due, start_if_due
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
 from labeller import gold
@@ -126,6 +126,14 @@ def test_a_run_that_cannot_start_says_why_and_the_schedule_goes_on(server, judge
     start_due()
     assert "needs the judge's prices" in Notice.objects.get().findings[0]["text"]
     assert not Run.objects.exists()
+
+
+def test_a_worker_that_saw_the_schedule_due_too_late_starts_nothing(judge):
+    stale = Schedule.objects.get()
+    start_due()
+    Run.objects.update(state="finished")
+    start_if_due(schedule=stale)
+    assert Run.objects.count() == 1
 
 
 def test_downtime_and_a_slow_run_pile_nothing_up(judge):
