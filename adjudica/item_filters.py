@@ -16,6 +16,7 @@ from labeller.ratings import counted_labels, labels_not_blind
 
 Query = Mapping[str, str]
 LONGEST_SEARCH = 200
+FEW = 4
 STATES = {**dict(Item.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
 SOURCES = {"any": "Has gold", "none": "No gold", **{source: f"Gold: {source}" for source in Source.values}}
 
@@ -35,7 +36,8 @@ class Found:
     """What one member may be told of a query's items.
 
     `listed` may hold concealed items, of which only the question can be shown. `withheld` are concealed items that
-    can be counted and revealed, but not listed. They match the query if `exact`, and otherwise only its search.
+    can be counted and revealed, but not listed. They match the query if `exact`, and otherwise only the part
+    that singles items out.
     """
 
     listed: QuerySet[Item]
@@ -59,14 +61,20 @@ class Chosen:
         texts = ("content__question", "content__context", "content__answer_a", "content__answer_b")
         return _containing(self.search, "key", *texts)
 
+    def _singles_out(self, one: Filter) -> bool:
+        """An id does, and so does a hidden column's value that only a few items have."""
+        return one.names[0] in ("id", "column") and not self.project.items.filter(one.test)[FEW:].exists()
+
     def found_by(self, member: Member, *, hidden_order: bool = False, matches: QuerySet[Item] | None = None) -> Found:
         """`matches` stands in for `items`, for a caller that has already found them."""
         items = self.items if matches is None else matches
         if hidden_order or any(one.hidden for one in self.filters):
-            if not self.search:
+            singling = [one.test for one in self.filters if self._singles_out(one)]
+            if not self.search and len(singling) in (0, len(self.filters)):
                 return Found(visible(member, items), concealed(member, items))
-            # A search can single out one item, and then even a count would answer "is its gold A?".
-            return Found(visible(member, items), concealed(member, self.project.items.filter(self._searched)), False)
+            # With one item singled out, even a count would answer "is its gold A?".
+            wider = self.project.items.filter(self._searched if self.search else Q(*singling))
+            return Found(visible(member, items), concealed(member, wider), False)
         if not self.search:
             return Found(items, items.none())
         withheld = concealed_from(member) & ~_containing(self.search, "content__question")

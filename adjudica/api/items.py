@@ -105,7 +105,7 @@ class Items(Resource):
     def get(self) -> Response:
         """List items, with the filters of the items page.
 
-        With a search, `concealed` counts the items that match the search alone.
+        With a search or a rare column value, `concealed` counts the items that match that alone.
         """
         query = {name: self.given.get(name, "") for name in FILTERS}
         query |= {name: "1" for name in SWITCHES if self.given.get(name)}

@@ -82,6 +82,13 @@ def test_an_owner_who_labels_meets_nothing_of_an_item_they_may_still_be_given():
     assert any(f"{MARKER}-id-{items.DONE}" in text for _, text in received)
 
 
+@pytest.mark.parametrize("singled", [f"id={MARKER}-id-4", f"column=trace&value={MARKER}-trace-4", "q=plum, 4"])
+def test_a_count_does_not_give_away_one_items_gold(singled):
+    client = Scene().client(OWNER)
+    for label in "AB":
+        assert "1 concealed item is left out" in client.get(f"/p/answers/items/?{singled}&gold={label}").text
+
+
 def test_a_case_holds_nothing_hidden_before_its_blind_label():
     scene = Scene()
     client, member = scene.client(ADJUDICATOR), scene.members[ADJUDICATOR]
