@@ -148,7 +148,7 @@ def _evaluation(version: JudgeVersion) -> Run:
 def tried(trial: Run) -> tuple[Outcomes | None, Outcomes]:
     """A trial's outcomes, after those of the newest evaluation that came before it."""
     before = measured(trial.version).filter(pk__lt=trial.pk).first()
-    return before and on_dev(before), on_dev(trial)
+    return on_dev(before) if before else None, on_dev(trial)
 
 
 def moved(old: Outcomes | None, new: Outcomes, item_ids: Sequence[int]) -> list[Moved]:

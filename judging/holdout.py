@@ -126,9 +126,7 @@ def _examples(project: Project) -> set[int]:
 
 def count_look(run: Run) -> None:
     """Whatever shows a run's results on the hold-out calls this first."""
-    look = {"run": run, "redraws": _redraws(run.project)}
-    if not Look.objects.filter(**look).exists():  # Reading again should not wait for the write lock.
-        Look.objects.get_or_create(**look)
+    Look.objects.get_or_create(run=run, redraws=_redraws(run.project))
 
 
 def looks_in(project: Project) -> QuerySet[Look]:

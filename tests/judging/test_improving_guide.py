@@ -33,7 +33,7 @@ def model(request):
 @pytest.mark.django_db(transaction=True)
 def test_the_guide_takes_a_weak_prompt_to_a_passing_gate_with_one_look(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with open("replies.csv", "w", newline="") as file:
+    with (tmp_path / "replies.csv").open("w", newline="") as file:
         rows = [(f"r{n}", f"Can I return order {n}?", "Returns: 30 days.", *REPLIES[n % 10]) for n in range(200)]
         csv.writer(file).writerows([("id", "question", "context", "answer", "gold"), *rows])
     guide = (ROOT / "docs/improving.md").read_text().split("\n## ")[1]
