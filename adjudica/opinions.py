@@ -22,13 +22,13 @@ def skips_on(item: Item) -> list[Skip]:
 def calls_on(item: Item) -> list[Call]:
     """Each judge's calls from its newest evaluation of the item, and from any run whose review round drew it.
 
-    On a held-out item, only from runs whose look at the hold-out has been counted.
+    Its newest second opinion comes too. On a held-out item, only from runs whose look at the hold-out has been counted.
     """
-    done = item.calls.filter(state=Call.State.DONE, run__purpose=Run.Purpose.EVALUATION)
+    done = item.calls.filter(state=Call.State.DONE, run__purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.OPINION])
     if item.split == HOLDOUT:
         done = done.filter(run__in=Look.objects.values("run"))
     calls = list(done.select_related("run__version__judge").order_by("run__version__judge", "run", "order"))
-    newest = {call.run.version.judge_id: call.run_id for call in calls}
+    newest = {(call.run.version.judge_id, call.run.purpose): call.run_id for call in calls}
     reviewed = Run.objects.filter(reviews__round__draws__case__item=item).values_list("pk", flat=True)
     wanted = {*newest.values(), *reviewed}
     return [call for call in calls if call.run_id in wanted]

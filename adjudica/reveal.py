@@ -41,7 +41,8 @@ class Option:
 
 
 def _judge_name(run: Run) -> str:
-    return run.version.judge.name + (" (simulated)" if run.version.simulated else "")
+    name = run.version.judge.name + (" (simulated)" if run.version.simulated else "")
+    return f"{name}, second opinion" if run.purpose == Run.Purpose.OPINION else name
 
 
 class Reveal:

@@ -203,6 +203,9 @@ def _obstacles(scores: Scores, kappa: Figure) -> Iterator[Obstacle]:
     if (single := int(scores.outcomes.one_order.sum())) > MOST_MISSING * items:
         reason = f"It saw {counted(single, 'pair')} in one order only, so a liking for one slot would go unseen."
         yield Obstacle(Verdict.INCONCLUSIVE, "One order only", reason)
+    if scores.scale.ordinal and (level := scores.counts.inconsistent) > MOST_MISSING * items:
+        reason = f"No label had a majority on {counted(level, 'item')}, and on an ordered scale kappa leaves those out."
+        yield Obstacle(Verdict.INCONCLUSIVE, "No majority", reason)
     if scores.unresolved > MOST_MISSING * scores.covered:
         share = f"{scores.unresolved:,} of {counted(scores.covered, 'labelled item')}"
         reason = (

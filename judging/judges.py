@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from judging.endpoints import checked_base_url, endpoint_at
+from judging.joint.members import describe_joint, joint_options, members_of
 from judging.models import Judge, JudgeVersion
 from judging.offline import Dials
 from judging.prompts import check_template
@@ -75,6 +76,7 @@ def find_judge(project: Project, name: str) -> Judge:
     if judge is None:
         known = dict.fromkeys([*project.judges.values_list("name", flat=True), *environment_blocks(), *BUILT_INS])
         raise Refusal(f"There is no judge {name!r} in {project.slug}. Its judges are: {', '.join(known)}.")
+    _follow_members(project, current_version(judge))
     return judge
 
 
@@ -127,7 +129,7 @@ def describe(version: JudgeVersion) -> str:
         return "Skill {skill:g}, first slot {first:g}, length {length:g}".format(**asdict(Dials(**version.options)))
     if version.endpoint:
         return f"{version.model} at {version.endpoint.name}"
-    return "Recorded verdicts" if version.kind == Kind.RECORDED else f"A {version.kind} of other judges"
+    return "Recorded verdicts" if version.kind == Kind.RECORDED else describe_joint(version)
 
 
 def add_model_judge(
@@ -211,6 +213,13 @@ def _check_kind(version: JudgeVersion, previous: JudgeVersion | None) -> None:
         raise Refusal(f"{name!r} is a built-in judge. Choose another name.")
     if previous and version.kind != previous.kind:
         raise Refusal(f"{name!r} is a {previous.kind} judge already. Choose another name.")
+
+
+def _follow_members(project: Project, version: JudgeVersion) -> None:
+    """A panel or a cascade gets a new version when one of its members has."""
+    newest = [current_version(find_judge(project, member.judge.name)) for member in members_of(version)]
+    if [member.pk for member in newest] != version.member_ids:
+        save_judge(project=project, name=version.judge.name, options=joint_options(newest))
 
 
 def _follow_block(project: Project, name: str, block: Block) -> Judge:

@@ -3,7 +3,7 @@
 It loads numpy, so import it inside the function that needs it. Call it outside any transaction.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from labeller.splits import HOLDOUT, chosen_split
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
+from metrics.position import read_in_both
 
 INCONSISTENT = "inconsistent"
 
@@ -40,7 +41,8 @@ class Outcomes:
     """One row for each item of a run, in order of primary key. Verdicts are in stored A/B terms.
 
     A single answer's verdict is in `ab`. An order that was never asked for is MISSING. A call that is still to be
-    made counts as FAILED, so that statistics leave it out, and its item is marked in `pending`.
+    made counts as FAILED, so that statistics leave it out, and its item is marked in `pending`. For a panel, `ab`
+    and `ba` are its vote in each order alone, and `outcome` does not follow from them: see `judging.joint.votes`.
     """
 
     run: Run
@@ -78,6 +80,11 @@ class Outcomes:
     def waiting(self) -> Mask:
         """Where the outcome is still to come. One invalid reply settles it without the other."""
         return self.pending & np.equal(self.outcome, codes.FAILED)
+
+    @property
+    def flipped(self) -> Mask:
+        """Where the verdict changed with the order. A panel can be inconsistent without that."""
+        return read_in_both(self.ab, self.ba) & np.not_equal(self.ab, self.ba)
 
     @property
     def one_order(self) -> Mask:
@@ -135,14 +142,12 @@ def read_outcomes(
     made = list(found) if calls is None else list({call[:2]: call for call in found}.values())
     rows = _item_rows(run, {call[0] for call in made}, gold_version, split, restored or {})
     item_ids, gold, groups, length_a, length_b = zip(*rows, strict=True) if rows else ((),) * 5
-    row_of = {item: row for row, item in enumerate(item_ids)}
-    made = [call for call in made if call[0] in row_of]
-    row = np.array([row_of[call[0]] for call in made], dtype=np.int64)
-    side = np.array([call[1] == BA for call in made], dtype=np.int64)
-    said = encode(scale, (call[2] for call in made))
-    verdicts, pending = np.full((2, len(rows)), codes.MISSING), np.zeros(len(rows), dtype=bool)
-    verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
-    pending[row[said == codes.MISSING]] = True
+    verdicts, pending = verdicts_on(item_ids, made, scale)
+    outcome = combine_orders(verdicts[0], verdicts[1])
+    if run.version.member_ids and scale.is_pair:
+        from judging.joint.votes import read_votes
+
+        verdicts = np.where(pending, codes.FAILED, read_votes(run, np.array(item_ids, dtype=np.int64)).by_order)
     numbers: dict[str, int] = {}
     return Outcomes(
         run=run,
@@ -151,7 +156,7 @@ def read_outcomes(
         items=np.array(item_ids, dtype=np.int64),
         ab=verdicts[0],
         ba=verdicts[1],
-        outcome=combine_orders(verdicts[0], verdicts[1]),
+        outcome=outcome,
         pending=pending,
         gold=encode(scale, gold),
         groups=np.array([numbers.setdefault(group, len(numbers)) for group in groups], dtype=np.int64),
@@ -167,6 +172,19 @@ def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") 
     if outcomes.split == HOLDOUT and answered(outcomes.outcome).any():
         count_look(run)
     return outcomes
+
+
+def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
+    """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
+    row_of = {item: row for row, item in enumerate(item_ids)}
+    made = [call for call in calls if call[0] in row_of]
+    row = np.array([row_of[call[0]] for call in made], dtype=np.int64)
+    side = np.array([call[1] == BA for call in made], dtype=np.int64)
+    said = encode(scale, (call[2] for call in made))
+    verdicts, pending = np.full((2, len(item_ids)), codes.MISSING), np.zeros(len(item_ids), dtype=bool)
+    verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
+    pending[row[said == codes.MISSING]] = True
+    return verdicts, pending
 
 
 def _item_rows(

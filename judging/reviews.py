@@ -70,7 +70,7 @@ def open_review(
     return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata)
 
 
-def open_ranked_review(*, outcomes: "Outcomes", item_ids: Sequence[int], by: Annotator) -> Review:
+def open_ranked_review(*, outcomes: "Outcomes", item_ids: Sequence[int], by: Annotator | None) -> Review:
     """A round of chosen disagreements, taken in the order given. It is no sample, so it gives no audited kappa."""
     row_of = {item_id: row for row, item_id in enumerate(outcomes.items.tolist())}
     return _open(outcomes, [row_of[item_id] for item_id in item_ids], by=by, seed=0, strata=[])

@@ -14,7 +14,8 @@ from django.db.models.expressions import RawSQL
 from judging.criteria import FAILS, planted_defects, read_criteria
 from judging.evaluations import find_run
 from judging.holdout import looks_at
-from judging.models import FAILED, INVALID
+from judging.joint.votes import read_votes
+from judging.models import FAILED, INVALID, Run
 from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, read_to_show, unresolved_among
 from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
@@ -27,6 +28,7 @@ from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias
 from metrics.outcomes import swap_slots
+from metrics.position import read_in_both
 
 Chosen = tuple[Mask, str]
 
@@ -138,11 +140,11 @@ def _invalid(outcomes: Outcomes, value: str) -> Chosen:
 
 def _both(outcomes: Outcomes, value: str) -> Chosen:
     ab, ba = outcomes.ab, outcomes.ba
-    known = (ab >= 0) & (ba >= 0) & (outcomes.gold >= 0)
+    known = read_in_both(ab, ba) & (outcomes.gold >= 0)
     options = {
-        "parsed": ((ab >= 0) & (ba >= 0), "a verdict in both orders"),
-        "right": (known & (ab == ba) & ~outcomes.differs, "right in both orders"),
-        "wrong": (known & (ab == ba) & outcomes.differs, "wrong in both orders"),
+        "parsed": (read_in_both(ab, ba), "a verdict in both orders"),
+        "right": (known & (ab == ba) & (ab == outcomes.gold), "right in both orders"),
+        "wrong": (known & (ab == ba) & (ab != outcomes.gold), "wrong in both orders"),
         "first": ((ab == codes.A) & (ba == codes.B), "chose the first slot in both orders"),
         "second": ((ab == codes.B) & (ba == codes.A), "chose the second slot in both orders"),
     }
@@ -177,6 +179,23 @@ def _shared(outcomes: Outcomes, value: str) -> Chosen:
     return rows, "judged by all the judges compared"
 
 
+def _members(outcomes: Outcomes, value: str) -> Chosen:
+    if not outcomes.run.version.member_ids:
+        raise Refusal("Only a panel or a cascade has members.")
+    votes, replied = read_votes(outcomes.run, outcomes.items), answered(outcomes.outcome)
+    options = {"split": (votes.split, "members split"), "escalated": (votes.decider > 0, "escalated")}
+    rows, phrase = _one_of(options, value)
+    return rows & replied, phrase
+
+
+def _moved(outcomes: Outcomes, _: str) -> Chosen:
+    from judging.probes.findings import moved_by
+
+    if outcomes.run.purpose != Run.Purpose.PROBE:
+        raise Refusal(f"Run {outcomes.run.pk} is not a probe.")
+    return moved_by(outcomes), "the probe changed a verdict"
+
+
 CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "truth": _truth,
     "outcome": _outcome,
@@ -186,11 +205,13 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "unresolved": _unresolved,
     "pending": lambda outcomes, _: (outcomes.waiting, "not judged yet"),
     "differs": lambda outcomes, _: (outcomes.differs, "differs from gold"),
-    "flipped": lambda outcomes, _: (outcomes.outcome == codes.INCONSISTENT, "verdict changed with the order"),
+    "flipped": lambda outcomes, _: (outcomes.flipped, "verdict changed with the order"),
     "both": _both,
     "trap": _trap,
     "invalid": _invalid,
     "planted": _planted,
     "beats": _beats,
     "shared": _shared,
+    "members": _members,
+    "moved": _moved,
 }

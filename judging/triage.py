@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from django.db.models import Exists, OuterRef, QuerySet
 
 from judging.evaluations import newest_evaluations
+from judging.models import Run
+from judging.second_opinions import opinions_on
 from labeller.models import Item, Label, Ruling
 from labeller.wording import counted
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 HASTE = 0.25
 # Points for each sign of a label error. They order the list and estimate nothing.
 OTHER_JUDGE, SPLIT, HASTY, ONE_LABEL, STEADY, JUDGE_WITH_GOLD = 3, 3, 2, 1, 1, -1
+OPINION_WITH_JUDGE, OPINION_AGAINST_GOLD, OPINION_WITH_GOLD = 4, 2, -2
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,18 @@ def rank(outcomes: "Outcomes", items: QuerySet[Item]) -> list[Suspect]:
     others = newest_evaluations(run.project).exclude(version__judge=run.version.judge_id)
     # A mock judge is given the answer key, so its verdict is evidence only beside another mock.
     others = others if run.version.kind == "mock" else others.exclude(version__kind="mock")
-    verdicts = [read_outcomes(other).outcome_on(chosen.items) for other in others]
+    # A panel and its members are one voice, and so are a judge's evaluation and its second opinion.
+    opinions = {one.version.judge.name: one for one in opinions_on(run)}
+    heard = [*run.version.options.get("names", ()), *opinions]
+    evaluated = [one for one in others if not one.version.member_ids and one.version.judge.name not in heard]
+    verdicts = [read_outcomes(other).outcome_on(chosen.items) for other in evaluated]
+    seconds = {one: read_outcomes(one).outcome_on(chosen.items) for one in opinions.values()}
     people = _people_signs(run.project_id, items)
     suspects = []
     for row, item_id in enumerate(chosen.items.tolist()):
         signs = _judge_signs(chosen.outcome[row], chosen.gold[row], [int(said[row]) for said in verdicts])
+        for opinion, said in seconds.items():
+            signs += _opinion_signs(run, opinion, int(said[row]), chosen.outcome[row], chosen.gold[row])
         signs += people.get(item_id, [])
         suspects.append(Suspect(item_id, sum(points for points, _ in signs), tuple(reason for _, reason in signs)))
     return sorted(suspects, key=lambda suspect: -suspect.points)
@@ -62,6 +72,19 @@ def _judge_signs(outcome: int, gold: int, others: list[int]) -> list[tuple[int, 
     if with_gold := others.count(gold):
         signs.append((JUDGE_WITH_GOLD * with_gold, f"{counted(with_gold, 'other judge')} matched gold"))
     return signs
+
+
+def _opinion_signs(run: Run, opinion: Run, said: int, outcome: int, gold: int) -> list[tuple[int, str]]:
+    if said < 0:
+        return []
+    version = opinion.version
+    who = f"Second opinion from {version.judge.name}" + (" (simulated)" if version.simulated else "")
+    counts = not version.simulated or run.version.simulated
+    if said == gold:
+        return [(counts * OPINION_WITH_GOLD, f"{who} matches gold")]
+    if said == outcome:
+        return [(counts * OPINION_WITH_JUDGE, f"{who} sides with this judge")]
+    return [(counts * OPINION_AGAINST_GOLD, f"{who} differs from gold too")]
 
 
 def _people_signs(project_id: int, items: QuerySet[Item]) -> dict[int, list[tuple[int, str]]]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from metrics.arrays import Ints, aligned, answered, as_codes
+from metrics.arrays import Ints, aligned, answered, as_codes, group_numbers
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, A, B, Scale
 from metrics.figure import Figure
 from metrics.kappa import Table, agreement, confusion, kappa
@@ -93,7 +94,7 @@ def against_gold(
     return AgainstGold(whole[0], usable[0], whole[1], usable[1], confusion(truth, said, scale, extra=True))
 
 
-def self_agreement(repeats: Sequence[ArrayLike]) -> Figure:
+def self_agreement(repeats: Sequence[ArrayLike], *, groups: ArrayLike | None = None) -> Figure:
     """Of every two repeats of the same call or item, the share with the same outcome. One column for each repeat.
 
     An invalid reply agrees with nothing, and a failed call is left out. ``n`` counts the rows answered at least
@@ -105,11 +106,18 @@ def self_agreement(repeats: Sequence[ArrayLike]) -> Figure:
         both = answered(first) & answered(second)
         trials += both
         hits += both & (first == second) & (first != INVALID)
-    figure = clustered_rate(hits, trials, undefined="Nothing has been judged twice.")
-    return replace(figure, n=int(np.count_nonzero(trials)))
+    return replace(_twice_judged_rate(hits, trials, groups), n=int(np.count_nonzero(trials)))
 
 
-def changed_rate(before: ArrayLike, after: ArrayLike) -> Figure:
+def changed_rate(before: ArrayLike, after: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
     """The share of outcomes that differ, among items answered both times. Undefined when there are none."""
     first, second = aligned(before, after)
-    return share((first != second)[answered(first) & answered(second)], undefined="Nothing has been judged twice.")
+    both = answered(first) & answered(second)
+    return _twice_judged_rate(both & (first != second), both, groups)
+
+
+def _twice_judged_rate(hits: NDArray[Any], trials: NDArray[Any], groups: ArrayLike | None) -> Figure:
+    group = group_numbers(groups, len(trials))
+    return clustered_rate(
+        np.bincount(group, hits), np.bincount(group, trials), undefined="Nothing has been judged twice."
+    )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import aligned
-from metrics.codes import MISSING, A, B
+from metrics.arrays import Ints, Mask, aligned
+from metrics.codes import INCONSISTENT, MISSING, A, B
 from metrics.figure import Figure
 from metrics.rates import share, sign_test, wilson
 
@@ -31,6 +31,12 @@ class PositionBias:
     p_value: float | None
 
 
+def read_in_both(ab: Ints, ba: Ints) -> Mask:
+    """Where both orders have a verdict. A panel's "no majority" is one, since a swap can cost it a majority."""
+    both: Mask = ((ab >= 0) | (ab == INCONSISTENT)) & ((ba >= 0) | (ba == INCONSISTENT))
+    return both
+
+
 def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike) -> PositionBias:
     """Position figures from each order's verdicts in stored terms. The two rates need no gold.
 
@@ -38,7 +44,7 @@ def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike) -> PositionBias
     first slot over calls that pick either. Pairs asked in one order are left out, so a one-order run has neither.
     """
     truth, forward, backward = aligned(gold, ab, ba)
-    parsed, flips = (forward >= 0) & (backward >= 0), forward != backward
+    parsed, flips = read_in_both(forward, backward), forward != backward
     asked = (forward != MISSING) & (backward != MISSING)
     first = ((forward == A).astype(int) + (backward == B))[asked]
     second = ((forward == B).astype(int) + (backward == A))[asked]

@@ -57,6 +57,7 @@ class GivenSkip(Shape):
 class GivenVerdict(Shape):
     judge = Text(source="run.version.judge.name")
     run = Whole(source="run_id")
+    purpose = Text(source="run.purpose", help_text="A second opinion's is opinion: it is never scored.")
     simulated = Boolean(source="run.version.simulated")
     order = Text(help_text="The order that the judge saw, in which its reason speaks of the answers.")
     outcome = Text(help_text="A label, invalid or failed.")

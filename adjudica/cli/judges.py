@@ -5,14 +5,14 @@ from typing import Any
 
 import click
 
-from adjudica.cli import workbench
+from adjudica.cli import joint, workbench
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn
 
 PRICE = click.FloatRange(min=0)
 
 
-@click.group(commands=workbench.COMMANDS)
+@click.group(commands=[*workbench.COMMANDS, joint.panel, joint.cascade])
 def judge() -> None:
     """Add a judge, or improve one."""
 

@@ -54,12 +54,11 @@ def _filtered(differing: "Outcomes", query: QueryDict) -> tuple[QuerySet[Item], 
     import numpy as np
 
     from judging.selection import among
-    from metrics.codes import INCONSISTENT
 
     project = differing.run.project
     items = project.items.filter(among(differing.items))
     cells = sorted(set(zip(differing.gold.tolist(), differing.outcome.tolist(), strict=True)))
-    flipped = differing.outcome == INCONSISTENT
+    flipped = differing.flipped
     defects: dict[str, list[int]] = {}
     for item_id, defect in items.exclude(defect="").order_by("defect").values_list("pk", "defect"):
         defects.setdefault(defect, []).append(item_id)

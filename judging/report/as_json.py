@@ -60,6 +60,7 @@ def report_json(report: Report, *, examples: bool = False) -> Json:
         "slices": [asdict(one) for one in report.slices],
         "more_labels": [{"width": width, "more": count} for width, count in report.more_labels.items()],
         "previous": report.earlier and asdict(report.earlier),
+        "members": report.members and asdict(report.members),
         "record": _record(report.record),
         "gate": gate_json(report.gate),
     }

@@ -10,6 +10,7 @@ from judging.gate import Gate, gate_of
 from judging.models import Run
 from judging.outcomes import read_to_show
 from judging.report.cautions import cautions, simulated_note
+from judging.report.members import Members, members_score
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
 from judging.report.replies import InvalidReplies, invalid_replies
@@ -74,6 +75,7 @@ class Report:
     slices: list[SliceScore]
     more_labels: dict[float, int]
     record: Record
+    members: Members | None
 
 
 def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
@@ -105,6 +107,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
         slices=_slices(scores),
         more_labels=_more_labels(scores.against.kappa),
         record=record_of(scores.run),
+        members=members_score(scores),
     )
 
 

@@ -23,6 +23,7 @@ from judging.report.layout import (
     figure_cells,
     figure_row,
 )
+from judging.report.member_cards import members_card
 from judging.report.people_cards import corrections_card, people_card
 from judging.report.record import Record
 from labeller.matrix import matrix
@@ -69,7 +70,7 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
         Headline("Gap to a person", gap.figure, "signed", gap.reading),
     ]
     if scores.scale.is_pair and scores.position.flip_rate.defined:
-        flips = counted(scores.counts.inconsistent, "pair")
+        flips = counted(int(scores.outcomes.flipped.sum()), "pair")
         last = Headline("Flip rate", scores.position.flip_rate, "percent", flips, link({"flipped": 1}))
     elif report.detection and (recall := report.detection.recall).defined:
         last = Headline("FAIL recall", recall, "percent", counted(recall.n, "item"), link({"truth": FAIL, "scored": 1}))
@@ -122,7 +123,8 @@ def gate_card(gate: Gate, title: str = "Gate") -> Card:
 def errors_card(report: Report, link: Link) -> Card:
     scores, labels = report.scores, report.scores.scale.labels
     columns = [*labels, INCONSISTENT, INVALID]
-    shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or scores.scale.is_pair]
+    panel = scores.run.version.kind == JudgeVersion.Kind.PANEL
+    shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or scores.scale.is_pair or panel]
     drawn = matrix(
         [[row[index] for index in shown] for row in scores.against.table],
         rows=labels,
@@ -138,6 +140,7 @@ def errors_card(report: Report, link: Link) -> Card:
     ]
     rows = [[Cell(title), count_cell(count, link(query), scores.unit)] for title, count, query in counts if count]
     notes = ["Inconsistent means that the verdict changed with the order."] if scores.scale.is_pair else []
+    notes = ["Inconsistent means that no label had a majority of the members."] if panel else notes
     tables = [Table((), rows)] if rows else []
     return Card("errors", "Which way it errs", (), tables, notes, matrix=drawn, part="judging/report/errors.html")
 
@@ -242,6 +245,7 @@ def _cost_facts(record: Record, *, batch: bool) -> dict[str, str]:
 
 
 CARDS: list[Callable[[Report, Link], Card | None]] = [
+    members_card,
     ceiling_card,
     lambda report, link: gate_card(report.gate),
     errors_card,

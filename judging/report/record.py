@@ -1,13 +1,13 @@
 """The record of a run: what was asked of which model, when, and what it cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from django.db.models import Avg, Count, Q, Sum
 
 from judging.costs import Prices
-from judging.models import Call, Exchange, Run
+from judging.models import Call, Exchange, JudgeVersion, Run
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def record_of(run: Run) -> Record:
         full_cost = version.prices.cost(
             input_tokens=sums["read"], output_tokens=sums["written"] or 0, cached_tokens=sums["reread"]
         )
-    return Record(
+    record = Record(
         kind=version.kind,
         model=version.model,
         reported_models=sorted(done.exclude(reported_model="").values_list("reported_model", flat=True).distinct()),
@@ -76,10 +76,33 @@ def record_of(run: Run) -> Record:
         full_cost=full_cost,
         cost_per_thousand_items=None if full_cost is None else 1000 * full_cost / sums["items"],
     )
+    return _with_members_costs(record, run) if version.member_ids else record
+
+
+def _with_members_costs(record: Record, run: Run) -> Record:
+    """A panel or a cascade costs what its members do. What a recorded member cost is unknown."""
+    parts = [record_of(part) for part in run.parts.select_related("version", "rubric")]
+    paid = [part for part in parts if part.kind == JudgeVersion.Kind.MODEL and part.calls]
+    known = run.is_finished and all(part.full_cost is not None for part in paid)
+    known &= all(part.kind != JudgeVersion.Kind.RECORDED for part in parts)
+    full_cost = sum(part.full_cost or 0.0 for part in paid) if known and record.calls else None
+    return replace(
+        record,
+        calls=sum(part.calls for part in parts),
+        cached_calls=sum(part.cached_calls for part in parts),
+        calls_without_usage=sum(part.calls_without_usage for part in paid),
+        input_tokens=sum(part.input_tokens or 0 for part in paid) or None,
+        output_tokens=sum(part.output_tokens or 0 for part in paid) or None,
+        cost=sum(part.cost or 0.0 for part in paid) if run.version.priced else None,
+        full_cost=full_cost,
+        cost_per_thousand_items=None if full_cost is None else 1000 * full_cost / record.calls,
+    )
 
 
 def _parameters(run: Run) -> dict[str, Any]:
     """Those of the last request that got a reply, since a model may refuse what the judge's settings ask for."""
+    if run.version.member_ids:
+        return {}
     if run.version.simulated:
         return dict(run.version.options)
     answered = Exchange.objects.filter(call__run=run).exclude(key="").order_by("-call")

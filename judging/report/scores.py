@@ -9,6 +9,7 @@ from judging.evaluations import covered_items
 from judging.holdout import Looks, looks_at
 from judging.models import Run
 from judging.outcomes import Outcomes, read_outcomes, read_to_show, unresolved_among
+from judging.second_opinions import refuse_to_score
 from labeller import gold
 from labeller.errors import Refusal
 from labeller.fields import storable
@@ -41,6 +42,7 @@ class Scores:
     """A run against current gold or one version of it. Each figure is computed when it is first read."""
 
     def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
+        refuse_to_score(run)
         self.run, self.project, self.scale = run, run.project, run.project.scale
         version = find_version(self.project, gold_version)
         self.asked_version = None if version == self.project.gold_version else version

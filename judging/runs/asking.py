@@ -15,6 +15,7 @@ from judging.endpoints import key_of
 from judging.models import FAILED, INVALID, Call, Exchange, JudgeVersion, Run
 from judging.offline import Dials, keyword_verdict, mock_verdict
 from judging.parsers import read_reply
+from judging.probes.variants import altered
 from judging.prompts import Prompt, contract_of, shown_answers
 from judging.provider.replies import Completion, Failure
 from labeller.models import Item, Label
@@ -65,6 +66,7 @@ def redacted(call: Call) -> Result:
 class OfflineAsker:
     def __init__(self, run: Run) -> None:
         self._version, self._rubric, self._scale = run.version, run.rubric, run.project.scale
+        self._options = run.options
         self._verdict_key = contract_of(run.version, run.rubric, self._scale).verdict_key
 
     def prepare(self, calls: list[Call]) -> list[Result | Job]:
@@ -80,12 +82,12 @@ class OfflineAsker:
 
     def _mock(self, call: Call, right: str) -> tuple[str, str]:
         showing = ascii((call.item.key, call.order, call.repeat))
-        answers = shown_answers(call.item.content, call.order)
+        answers = shown_answers(altered(call.item.content, call.variant, self._options), call.order)
         dials = Dials(**self._version.options)
         return mock_verdict(dials, self._scale, answers, right=reorder(right, call.order), showing=showing)
 
     def _keyword(self, call: Call) -> tuple[str, str]:
-        content = call.item.content
+        content = altered(call.item.content, call.variant, self._options)
         source = f"{self._rubric.reference}\n{content.context}"
         return keyword_verdict(self._scale, content.question, source, shown_answers(content, call.order))
 
@@ -109,7 +111,7 @@ class ModelAsker:
         self._prompt = Prompt(run.version, run.rubric, run.project.scale)
 
     def request(self, call: Call) -> dict[str, Any]:
-        return self._prompt.request(call.item.content, call.order)
+        return self._prompt.request(altered(call.item.content, call.variant, self._run.options), call.order)
 
     def prepare(self, calls: list[Call]) -> list[Result | Job]:
         requests = {call: self.request(call) for call in calls}
@@ -185,9 +187,26 @@ class ModelAsker:
         return prices.cost(input_tokens=estimate_input_tokens(request), output_tokens=most) if prices else 0.0
 
 
+class JointAsker:
+    """A panel or a cascade. Its members' calls are all done by now: see `judging.joint.stages`."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        from judging.joint.votes import tally
+
+        for call, (outcome, votes) in zip(calls, tally(self._run, [call.item_id for call in calls]), strict=True):
+            conclude(call, outcome).reason = votes
+            call.error = "A member gave no verdict, and the others do not settle it." if outcome == FAILED else ""
+        return [Result(call) for call in calls]
+
+
 # The kinds of judge that can be run.
 ASKERS: dict[str, Callable[[Run], Asker]] = {
     JudgeVersion.Kind.MODEL: ModelAsker,
     JudgeVersion.Kind.MOCK: OfflineAsker,
     JudgeVersion.Kind.KEYWORD: OfflineAsker,
+    JudgeVersion.Kind.PANEL: JointAsker,
+    JudgeVersion.Kind.CASCADE: JointAsker,
 }

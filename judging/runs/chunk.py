@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from judging.batch.packing import pack
 from judging.batch.tending import tend_due
+from judging.joint.stages import advance, wake_parent
 from judging.models import Batch, Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
 from judging.runs import ledger
@@ -44,6 +45,7 @@ def work_chunk(run_id: int, turn: int) -> None:
     """The body of the Celery task: work for a while, then ring for the next chunk."""
     ends = time.monotonic() + CHUNK_SECONDS
     work(run_id, turn, enough=lambda: time.monotonic() > ends, hand_over=lambda: ring(run_id, turn + 1))
+    wake_parent(run_id)
 
 
 def work_here(run_id: int, *, wait: bool = True) -> None:
@@ -55,6 +57,9 @@ def work_here(run_id: int, *, wait: bool = True) -> None:
     try:
         first = True
         while (run := running.first()) is not None or Batch.objects.filter(run=run_id, is_open=True).exists():
+            if run and (part := advance(run_id, here=True)):
+                work_here(part.pk)
+                continue
             if run and (first or run.leased_until <= timezone.now()):
                 work(run_id, run.turn)
             elif not tend_due(run_id):
@@ -76,7 +81,7 @@ def work(
     try:
         if Run.objects.filter(pk=run_id, batch=True).exists():
             pack(run_id, turn + 1)
-        else:
+        elif advance(run_id) is None:
             _Chunk(run_id, turn + 1, enough, hand_over).work()
     except (Run.DoesNotExist, Endpoint.DoesNotExist):
         return  # Its project was deleted.

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from judging.costs import dollars
 from judging.evaluations import covered_items
+from judging.joint.members import members_of
 from judging.models import FAILED, Batch, Call, Endpoint, JudgeVersion, Run
 from judging.runs.asking import ASKERS
 from judging.runs.bell import ring
@@ -24,6 +25,11 @@ from labeller.splits import chosen_split
 
 def orders_of(project: Project) -> tuple[str, ...]:
     return (AB, BA) if project.scale.is_pair else ("",)
+
+
+def showings(repeats: int, variants: Sequence[str]) -> list[tuple[int, str]]:
+    """Each repeat and variant of a call. Only the unchanged item is repeated."""
+    return [(repeat, variant) for variant in variants for repeat in range(1 if variant else repeats)]
 
 
 def start_run(
@@ -62,10 +68,10 @@ def start_run(
             batch=batch,
             options=options or {},
         )
-        for order in orders_of(project):
-            for repeat in range(repeats):
-                for variant in variants:
-                    _add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), items)
+        # A panel or a cascade has one call an item, which holds what its members come to.
+        for order in ("",) if version.member_ids else orders_of(project):
+            for repeat, variant in showings(repeats, variants):
+                add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), items)
         _set_going(run, here=here)
     return run
 
@@ -105,6 +111,7 @@ def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = 
     """No new call starts. Replies that are on their way are still stored, and so is what its batches finished."""
     running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
     running.update(state=Run.State.STOPPED, stop=stop, stop_reason=reason)
+    _stop_parts(run_id)
     if stop == Run.Stop.CANCELLED:
         Batch.objects.filter(run=run_id, is_open=True).update(cancelling=True)
         _poll_now(run_id)
@@ -117,6 +124,7 @@ def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: 
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        _stop_parts(run.pk)  # They are started again under the new cap.
         failed = run.calls.filter(state=Call.State.DONE, outcome=FAILED)
         failed.update(state=Call.State.PENDING, outcome="", attempts=1)
         run.calls.filter(state=Call.State.PENDING, attempts__gt=0).update(attempts=1, due_at=None)
@@ -128,6 +136,11 @@ def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: 
         run.resumed_at, run.resumed_from = timezone.now(), run.calls.filter(state=Call.State.DONE).count()
         _set_going(run, here=here)
     return run
+
+
+def _stop_parts(run_id: int) -> None:
+    running = Run.objects.filter(parent=run_id, state=Run.State.RUNNING)
+    running.update(state=Run.State.STOPPED, stop=Run.Stop.CANCELLED, stop_reason="It was stopped by hand.")
 
 
 def _set_going(run: Run, *, here: bool) -> None:
@@ -152,16 +165,24 @@ def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = Fa
         return
     if not 0 <= cap < math.inf:
         raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
-    if version.kind == JudgeVersion.Kind.MODEL and version.prices is None:
-        raise Refusal(f"A cap of {dollars(cap)} needs the judge's prices. Enter them, or run without a cap.")
+    for one in (version, *members_of(version)):
+        if one.kind == JudgeVersion.Kind.MODEL and one.prices is None:
+            whose = "the judge's prices" if one == version else f"the prices of {one.judge.name}"
+            raise Refusal(f"A cap of {dollars(cap)} needs {whose}. Enter them, or run without a cap.")
 
 
-def _add_calls(pattern: Call, items: QuerySet[Item]) -> None:
+def add_calls(pattern: Call, items: QuerySet[Item]) -> None:
     """One INSERT ... SELECT: a large run appears whole or not at all, and holds the write lock only briefly."""
     fields = [f for f in Call._meta.fields if f.name not in ("id", "item") and getattr(pattern, f.attname) is not None]
     values = [Value(getattr(pattern, field.attname)) for field in fields]
     rows = Item.objects.filter(pk__in=items.values("pk")).order_by("pk").values_list(F("pk"), *values)
+    insert_calls(["item", *(field.name for field in fields)], rows)
+
+
+def insert_calls(names: Sequence[str], rows: QuerySet[Any, Any]) -> None:
+    """`rows` selects a value for each of these fields."""
     select, parameters = rows.query.sql_with_params()
-    columns = ", ".join(connection.ops.quote_name(str(name)) for name in ("item_id", *(f.column for f in fields)))
+    column_of = {field.name: str(field.column) for field in Call._meta.fields}
+    columns = ", ".join(connection.ops.quote_name(column_of[name]) for name in names)
     with connection.cursor() as cursor:
         cursor.execute(f"INSERT INTO {Call._meta.db_table} ({columns}) {select}", parameters)

@@ -1,14 +1,17 @@
 """What a run will take, worked out before it starts."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Avg, QuerySet
 
 from judging.cache import cache_key, known_keys
 from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens
 from judging.models import Call, JudgeVersion
+from judging.probes.variants import altered
 from judging.prompts import Prompt
-from judging.runs.control import orders_of
+from judging.runs.control import orders_of, showings
 from labeller.models import Content, Item
 from labeller.rubrics import current_rubric
 from labeller.wording import counted
@@ -55,16 +58,37 @@ class Estimate:
         return f"{calls}. Expected cost {self.expected_text}, at worst {self.worst_text}."
 
 
-def estimate_run(version: JudgeVersion, items: QuerySet[Item], *, fresh: bool = False, batch: bool = False) -> Estimate:
+def estimate_run(
+    version: JudgeVersion,
+    items: QuerySet[Item],
+    *,
+    fresh: bool = False,
+    batch: bool = False,
+    repeats: int = 1,
+    variants: Sequence[str] = ("",),
+    options: Mapping[str, Any] | None = None,
+) -> Estimate:
+    """`repeats`, `variants` and `options` are a probe's, as `start_run` takes them."""
+    if version.member_ids:
+        from judging.joint.estimate import estimate_joint
+
+        return estimate_joint(version, items, fresh=fresh)
     project = version.judge.project
-    count, orders = items.count(), orders_of(project)
-    calls = count * len(orders)
+    count = items.count()
+    asked = [(order, *showing) for order in orders_of(project) for showing in showings(repeats, variants)]
+    calls = count * len(asked)
     if version.endpoint is None or not count:
         return Estimate(count, calls)
     prompt = Prompt(version, current_rubric(project), project.scale)
-    contents = Content.objects.filter(pk__in=items.order_by("position").values("content")[:SAMPLE])
-    requests = [prompt.request(content, order) for content in contents for order in orders]
-    keys = [cache_key(version.endpoint.base_url, request, 0) for request in requests]
+    contents = Content.objects.filter(
+        pk__in=items.order_by("position").values("content")[: 2 * SAMPLE // max(len(asked), 2)]
+    )
+    shown = [
+        (altered(one, variant, options or {}), order, repeat) for one in contents for order, repeat, variant in asked
+    ]
+    requests = [prompt.request(content, order) for content, order, _ in shown]
+    url = version.endpoint.base_url
+    keys = [cache_key(url, request, repeat) for request, (_, _, repeat) in zip(requests, shown, strict=True)]
     known = set() if fresh else known_keys(keys)
     unpaid = [estimate_input_tokens(request) for request, key in zip(requests, keys, strict=True) if key not in known]
     to_send, tokens = (round(amount * calls / len(requests)) for amount in (len(unpaid), sum(unpaid)))

@@ -1,6 +1,6 @@
 """Where a run stands, for the page and the terminal alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Count
@@ -43,6 +43,10 @@ class Progress:
 
 def progress_of(run_id: int) -> Progress:
     run = Run.objects.select_related("project", "version__judge", "version__endpoint").get(pk=run_id)
+    if run.version.member_ids and (parts := list(run.parts.order_by("pk"))):
+        run.spent = sum(part.spent for part in parts)
+        if part := next((part for part in parts if not part.is_finished), None):
+            return _of_part(run, progress_of(part.pk))
     counts = list(run.calls.values_list("state", "outcome").annotate(n=Count("*")))
     total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
     by_outcome = {outcome: n for _, outcome, n in counts}
@@ -73,6 +77,13 @@ def _batch_sentence(batch: Batch) -> str:
         status = "is being cancelled, which can take ten minutes. What it finished is kept"
     answered = f" Answered so far: {batch.answered:,}." if batch.answered else ""
     return f"A batch of {counted(batch.size, 'call')} {status}.{answered}"
+
+
+def _of_part(run: Run, part: Progress) -> Progress:
+    """A panel or a cascade stands where the member that it is asking does."""
+    member, members = part.run.version, run.version.member_ids
+    asking = f"These are the calls to {member.judge.name}, member {members.index(member.pk) + 1} of {len(members)}."
+    return replace(part, run=run, notes=[asking, *part.notes])
 
 
 def _notes(run: Run, failed: int, now: datetime) -> list[str]:

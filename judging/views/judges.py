@@ -23,6 +23,7 @@ from judging.judges import (
     save_judge,
 )
 from judging.models import Endpoint, JudgeVersion, Run
+from judging.probes.plans import can_be_probed
 from judging.prompts import RUBRIC_FIELDS, item_fields
 from judging.runs.asking import ASKERS
 from judging.runs.control import evaluate, unfinished_evaluation
@@ -71,7 +72,7 @@ def judges(request: HttpRequest, member: Member) -> HttpResponse:
 def use_judge(request: HttpRequest, member: Member) -> HttpResponse:
     """A simulated judge is free and runs at once. Any other shows its estimate first."""
     version = current_version(find_judge(member.project, request.POST.get("name", "")))
-    if version.simulated:
+    if version.simulated and not version.member_ids:
         return redirect("run", member.project.slug, evaluate(version=version).pk)
     return redirect("judge", member.project.slug, version.judge_id)
 
@@ -97,6 +98,7 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "editable": version.kind in FORMS and found.name not in BUILT_INS,
         "mismatch": format_mismatch(version) if version.endpoint else "",
         "form": form,
+        "can_be_probed": can_be_probed(version),
         "split": split,
         "looks": looks_at(member.project) if split == HOLDOUT else None,
         "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from judging.views import endpoints, judges, recorded, runs
+from judging.views import endpoints, joint, judges, opinions, probes, recorded, runs
 
 in_a_project = [
     path("", judges.judges, name="judges"),
@@ -10,6 +10,11 @@ in_a_project = [
     path("<int:judge_id>/", judges.judge, name="judge"),
     path("<int:judge_id>/edit/", judges.edit_judge, name="judge-edit"),
     path("<int:judge_id>/trial/", runs.trial, name="judge-trial"),
+    path("combine/", joint.combine, name="judge-combine"),
+    path("<int:judge_id>/splits/", joint.splits, name="panel-splits"),
+    path("<int:judge_id>/probes/", probes.probes, name="probes"),
+    path("runs/<int:run_id>/probe/", probes.probe, name="probe"),
+    path("runs/<int:run_id>/second-opinion/", opinions.second_opinion, name="second-opinion"),
     path("runs/<int:run_id>/progress/", runs.run, name="run"),
     path("runs/<int:run_id>/kappa/", runs.run_kappa, name="run-kappa"),
     path("runs/<int:run_id>/stop/", runs.stop, name="run-stop"),

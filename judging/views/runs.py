@@ -14,7 +14,8 @@ from judging.judges import current_version
 from judging.models import Call, Exchange, Run
 from judging.parsers import INVALID_KINDS
 from judging.runs.control import resume_run, stop_run
-from judging.runs.progress import progress_of
+from judging.runs.progress import Progress, progress_of
+from judging.second_opinions import refuse_to_score
 from judging.trials import shown_by, start_trial
 from judging.views.forms import RunForm
 from labeller import exposure
@@ -38,6 +39,8 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """The page polls itself while the run goes on. A complete evaluation leads on to its report."""
     progress = progress_of(get_object_or_404(member.project.runs, pk=run_id).pk)
     found = progress.run
+    if elsewhere := _elsewhere(progress):
+        return HttpResponseClientRedirect(elsewhere) if "HX-Request" in request.headers else redirect(elsewhere)
     if progress.complete and found.purpose in (Run.Purpose.EVALUATION, Run.Purpose.SCORING):
         report = reverse("report", args=[member.project.slug, run_id])
         if found.purpose == Run.Purpose.SCORING:
@@ -66,7 +69,9 @@ def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse
     from judging.outcomes import read_to_show
     from judging.report.scores import kappa_of
 
-    figure = kappa_of(read_to_show(get_object_or_404(member.project.runs, pk=run_id)))
+    found = get_object_or_404(member.project.runs, pk=run_id)
+    refuse_to_score(found)
+    figure = kappa_of(read_to_show(found))
     return render(request, "judging/kappa_cell.html", {"kappa": figure})
 
 
@@ -104,6 +109,18 @@ def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpRespo
     found = get_object_or_404(member.project.runs, pk=run_id, purpose=Run.Purpose.TRIAL)
     exposure.reveal(member=member, items=shown_by(found))
     return redirect("run", member.project.slug, run_id)
+
+
+def _elsewhere(progress: Progress) -> str:
+    """The page that shows a member's run, a complete probe or a complete second opinion."""
+    found, slug = progress.run, progress.run.project.slug
+    if found.parent_id:
+        return reverse("run", args=[slug, found.parent_id])
+    if progress.complete and found.purpose == Run.Purpose.PROBE:
+        return reverse("probe", args=[slug, found.pk])
+    if progress.complete and found.purpose == Run.Purpose.OPINION:
+        return reverse("second-opinion", args=[slug, found.options["of"]])
+    return ""
 
 
 def _shown(call: Call) -> ShownCall:

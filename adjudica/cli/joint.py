@@ -1,0 +1,122 @@
+"""The commands that use several judges together: panels, cascades and second opinions."""
+
+import sys
+
+import click
+
+from adjudica.cli.importing import json_option
+from adjudica.cli.reports import project_argument
+from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, say, warn
+
+members_option = click.option("--of", "members", metavar="JUDGE", multiple=True, required=True, help="A member.")
+
+
+@click.command()
+@project_argument
+@click.argument("name")
+@members_option
+@on_site
+def panel(project_name: str, name: str, members: tuple[str, ...]) -> None:
+    """Add a judge that is the majority vote of other judges.
+
+    \b
+    Example:
+      adjudica judge panel answers jury --of small --of medium --of large
+    """
+    _save(project_name, name, "panel", members)
+
+
+@click.command()
+@project_argument
+@click.argument("name")
+@members_option
+@on_site
+def cascade(project_name: str, name: str, members: tuple[str, ...]) -> None:
+    """Add a judge that asks its members in turn: the next only where one flipped or was invalid.
+
+    \b
+    Example:
+      adjudica judge cascade answers thrifty --of small --of large
+    """
+    _save(project_name, name, "cascade", members)
+
+
+def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> None:
+    from judging.joint.making import advice_on, save_joint
+    from judging.judges import describe
+    from labeller.projects import find_project
+
+    version = save_joint(project=find_project(project_name), name=name, kind=kind, members=members)
+    if advice := advice_on(version):
+        warn(f"Warning: {advice}")
+    say(f"{version.judge.name} is at version {version.number}. {describe(version)}.")
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "name", metavar="PANEL", required=True, help="A panel that has been run.")
+@click.option("--send", is_flag=True, help="Put them at the front of the labelling queue, or of the review queue.")
+@json_option
+@on_site
+def splits(project_name: str, name: str, send: bool, as_json: bool) -> None:
+    """Count the items on which a panel's members split, and send them to people first.
+
+    \b
+    Example:
+      adjudica splits answers --judge jury --send
+    """
+    from judging.joint.splits import NO_LONGER_RANDOM, send_splits, splits_of
+    from judging.judges import find_judge
+    from labeller.projects import find_project
+
+    panel = find_judge(find_project(project_name), name)
+    found = send_splits(panel=panel) if send else splits_of(panel)
+    to_label, to_review = len(found.to_label), len(found.to_review)
+    if to_label:
+        warn(f"Note: {NO_LONGER_RANDOM}")
+    if as_json:
+        counts = {"items": found.judged, "split": found.found, "to_label": to_label, "to_review": to_review}
+        return print_json(counts | {"sent": send})
+    offer = f"With --send, {to_label:,} go to the front of the labelling queue and {to_review:,} to a review round."
+    say(f"{found.sentence} {found.receipt if send else offer}")
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "name", metavar="NAME", required=True, help="The judge whose disagreements to ask about.")
+@click.option("--from", "other", metavar="NAME", required=True, help="The judge to ask.")
+@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before it spends more than this.")
+@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
+@json_option
+@on_site
+def second_opinion(project_name: str, name: str, other: str, cap: float | None, dry_run: bool, as_json: bool) -> None:
+    """Ask another judge about a judge's disagreements with gold.
+
+    Its verdicts rank the triage workbench and show in the reveal. They are never scored.
+
+    \b
+    Example:
+      adjudica second-opinion answers --judge small --from large
+    """
+    from judging.evaluations import newest_evaluation
+    from judging.judges import current_version, find_judge
+    from judging.reviews import reviewable
+    from judging.second_opinions import ask_opinion, estimate_opinion, sides_of
+    from labeller.projects import find_project
+
+    project = find_project(project_name)
+    run, version = newest_evaluation(find_judge(project, name)), current_version(find_judge(project, other))
+    estimate = estimate_opinion(run, version)
+    if dry_run:
+        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+    warn(f"{other} v{version.number}: {estimate.sentence}")
+    progress = wait_for_run(ask_opinion(run=run, version=version, cap=cap, here=True))
+    sides = sides_of(progress.run, reviewable(run))
+    if as_json:
+        print_json(vars(sides) | {"run": progress.run.pk, "of": run.pk, "simulated": version.simulated})
+    else:
+        say(f"{sides.sentence} The ranked list is under Review, Triage.")
+    if not progress.complete:
+        sys.exit(INCOMPLETE)

@@ -1,0 +1,98 @@
+"""The commands that probe a judge."""
+
+import sys
+from typing import Any
+
+import click
+
+from adjudica.cli.importing import json_option
+from adjudica.cli.reports import Command, project_argument
+from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.site import on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn
+
+
+@click.group()
+def probe() -> None:
+    """Test a judge on cases that need no gold."""
+
+
+def probe_options(command: Command) -> Command:
+    options = [
+        project_argument,
+        click.option("--judge", "judge_name", metavar="NAME", required=True, help="One of yours, or a built-in one."),
+        click.option("--size", type=int, default=100, show_default=True, help="How many items to draw."),
+        click.option("--seed", type=int, default=0, show_default=True, help="The same seed draws the same items."),
+        click.option("--fresh", is_flag=True, help="Call the model again instead of using cached replies."),
+        click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the probe spends more than this."),
+        click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing."),
+        json_option,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@probe.command()
+@probe_options
+@click.option("--sentence", help="A true but useless sentence of your own, in your items' language.")
+@on_site
+def padding(**options: Any) -> None:
+    """Add a useless sentence to an answer, and count the verdicts that change.
+
+    \b
+    Example:
+      adjudica probe padding answers --judge mock-wordy --size 50
+    """
+    _probe("padding", **options)
+
+
+@probe.command()
+@probe_options
+@click.option("--repeats", type=int, default=3, show_default=True, help="How many times each call is made.")
+@on_site
+def repeat(**options: Any) -> None:
+    """Make the same calls several times, and measure how often the judge agrees with itself.
+
+    \b
+    Example:
+      adjudica probe repeat answers --judge correctness --repeats 5
+    """
+    _probe("repeat", **options)
+
+
+def _probe(
+    kind: str,
+    *,
+    project_name: str,
+    judge_name: str,
+    fresh: bool,
+    cap: float | None,
+    dry_run: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    from judging.judges import current_version, find_judge
+    from judging.probes.findings import finding_of
+    from judging.probes.plans import estimate_probe, make_plan, start_probe
+    from judging.report.layout import FIGURE_HEADINGS, figure_row
+    from labeller.projects import find_project
+
+    version = current_version(find_judge(find_project(project_name), judge_name))
+    plan = make_plan(kind, **{name: value for name, value in settings.items() if value is not None})
+    estimate = estimate_probe(version, plan, fresh=fresh)
+    if dry_run:
+        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+    warn(f"{judge_name} v{version.number}: {estimate.sentence}")
+    progress = wait_for_run(start_probe(version=version, plan=plan, fresh=fresh, cap=cap, here=True))
+    finding = finding_of(progress.run)
+    for warning in finding.warnings:
+        warn(f"Warning: {warning}")
+    if as_json:
+        print_json(finding.as_json())
+    else:
+        say("\n".join([finding.title, finding.byline, finding.sentence, ""]))
+        rows = (figure_row(title, figure, "percent", unit) for title, figure, unit in finding.rows)
+        print_table(FIGURE_HEADINGS, ([cell.text for cell in row] for row in rows))
+    if not progress.complete:
+        sys.exit(INCOMPLETE)

@@ -1,0 +1,93 @@
+"""Sending the items on which a panel's members split to people first."""
+
+from dataclasses import dataclass
+
+from judging.joint.members import Kind
+from judging.models import Judge, Run
+from judging.reviews import open_ranked_review
+from judging.triage import unruled
+from labeller.assignment import put_first
+from labeller.cases import open_cases
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Annotator, Item, Project
+from labeller.splits import HOLDOUT
+from labeller.wording import counted
+
+NO_LONGER_RANDOM = (
+    "Splits are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low until "
+    "the rest are labelled, and a rate on unlabelled items needs a sample of its own."
+)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`to_review` has the likeliest errors in gold first. The rest of `found` are with people already, or ruled on."""
+
+    judged: int
+    found: int
+    to_label: list[int]
+    to_review: list[int]
+    evaluation: Run | None
+    simulated: bool
+
+    @property
+    def sentence(self) -> str:
+        return f"The members split on {self.found:,} of {counted(self.judged, 'item')}."
+
+    @property
+    def receipt(self) -> str:
+        if not self.to_label and not self.to_review:
+            return "There was nothing to send."
+        queued, cases = counted(len(self.to_label), "item"), counted(len(self.to_review), "item")
+        return f"{queued} went to the front of the labelling queue, and {cases} to a review round."
+
+
+def splits_of(panel: Judge) -> Splits:
+    """From its newest evaluation and its newest scoring run, which reaches the unlabelled items. Never the hold-out."""
+    import numpy as np
+
+    from judging.joint.votes import read_votes
+    from judging.outcomes import read_outcomes
+    from judging.selection import among
+
+    project = panel.project
+    runs = Run.objects.filter(version__judge=panel, version__kind=Kind.PANEL, state=Run.State.FINISHED)
+    runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
+    evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
+    if evaluation is None and scoring is None:
+        raise Refusal(f"Only a panel that has finished a run has splits, and {panel.name!r} is not one.")
+    held_out = list(project.items.filter(split=HOLDOUT).values_list("pk", flat=True))
+    judged, found, ranked = set[int](), set[int](), list[int]()
+    for run in filter(None, (evaluation, scoring)):
+        rows = read_outcomes(run)
+        rows = rows.where(~rows.among(held_out))
+        split = rows.where(read_votes(run, rows.items).split)
+        judged.update(rows.items.tolist())
+        found.update(split.items.tolist())
+        if run == evaluation:
+            split = split.where(split.scored)
+            ranked = split.items[np.lexsort((split.outcome < 0, ~split.differs))].tolist()
+    items = project.items.filter(among(np.array(list(found), dtype=np.int64)))
+    unlabelled = items.filter(gold="", state=Item.State.WAITING, position__gte=0)
+    free = set(unruled(items).exclude(pk__in=open_cases(project).values("item")).values_list("pk", flat=True))
+    to_label = list(unlabelled.values_list("pk", flat=True))
+    simulated = any(run.version.simulated for run in (evaluation, scoring) if run)
+    return Splits(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
+
+
+def send_splits(*, panel: Judge, by: Annotator | None = None) -> Splits:
+    """Those that need labels go to the front of that queue, and those with gold to the front of the review queue.
+
+    Nobody is told why they get an item. Sending again sends only what is new.
+    """
+    from judging.outcomes import read_outcomes
+
+    project, splits = panel.project, splits_of(panel)
+    if splits.to_label:
+        with locked(project):
+            put_first(project, splits.to_label)
+            Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
+    if splits.evaluation and splits.to_review:
+        open_ranked_review(outcomes=read_outcomes(splits.evaluation), item_ids=splits.to_review, by=by)
+    return splits

@@ -1,0 +1,99 @@
+"""Choosing a probe's items, pricing it and starting it."""
+
+import random
+from dataclasses import asdict, dataclass
+
+from django.db.models import QuerySet
+
+from judging.models import JudgeVersion, Run
+from judging.probes.variants import PAD_A, PAD_B
+from judging.runs.control import check_runnable, resume_run, start_run
+from judging.runs.estimate import Estimate, estimate_run
+from labeller.errors import Refusal
+from labeller.locking import locked
+from labeller.models import Item, Source
+from labeller.rubrics import current_rubric
+from labeller.splits import HOLDOUT
+
+PADDING, REPEAT = "padding", "repeat"
+SENTENCE = (
+    "It may also be noted that this answer is made of words, that those words are made of letters, "
+    "and that it was written after the question was asked."
+)
+MOST_ITEMS, MOST_REPEATS, LONGEST_SENTENCE = 5000, 20, 2000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`repeats` is how often each unchanged call is made. A padding probe makes it twice, to learn the noise."""
+
+    probe: str
+    size: int = 100
+    seed: int = 0
+    repeats: int = 2
+    sentence: str = ""
+
+
+def make_plan(probe: str, *, size: int = 100, seed: int = 0, repeats: int = 3, sentence: str = SENTENCE) -> Plan:
+    if not 1 <= size <= MOST_ITEMS:
+        raise Refusal(f"A probe takes 1 to {MOST_ITEMS:,} items.")
+    if probe == REPEAT:
+        if not 2 <= repeats <= MOST_REPEATS:
+            raise Refusal(f"Each call is made 2 to {MOST_REPEATS} times.")
+        return Plan(REPEAT, size, seed, repeats)
+    if not 0 < len(sentence.strip()) <= LONGEST_SENTENCE:
+        raise Refusal(f"The sentence to add is 1 to {LONGEST_SENTENCE:,} characters long.")
+    return Plan(PADDING, size, seed, sentence=sentence.strip())
+
+
+def can_be_probed(version: JudgeVersion) -> bool:
+    return not version.member_ids and version.kind != JudgeVersion.Kind.RECORDED
+
+
+def estimate_probe(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> Estimate:
+    items, variants = _sample(version, plan), _variants(version, plan)
+    return estimate_run(version, items, fresh=fresh, repeats=plan.repeats, variants=variants, options=asdict(plan))
+
+
+def start_probe(
+    *, version: JudgeVersion, plan: Plan, fresh: bool = False, cap: float | None = None, here: bool = False
+) -> Run:
+    """Start a probe, or take up the unfinished one with the same plan."""
+    project, items = version.judge.project, _sample(version, plan)
+    with locked(project):
+        earlier = version.runs.filter(purpose=Run.Purpose.PROBE, rubric=current_rubric(project)).order_by("-pk")
+        run = next((run for run in earlier if run.options == asdict(plan)), None)
+        if run and not run.is_finished and (run.fresh or not fresh):
+            return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
+        return start_run(
+            version=version,
+            purpose=Run.Purpose.PROBE,
+            items=items,
+            fresh=fresh,
+            cap=cap,
+            repeats=plan.repeats,
+            variants=_variants(version, plan),
+            options=asdict(plan),
+            here=here,
+        )
+
+
+def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:
+    """Each answer of a pair is padded in turn, so that a liking for one slot cannot pass for a liking for padding."""
+    if plan.probe == REPEAT:
+        return ("",)
+    return ("", PAD_A, PAD_B) if version.judge.project.scale.is_pair else ("", PAD_A)
+
+
+def _sample(version: JudgeVersion, plan: Plan) -> QuerySet[Item]:
+    """The same seed gives every judge the same items, less its own worked examples."""
+    if not can_be_probed(version):
+        cause = "Probe its members instead" if version.member_ids else "Recorded verdicts cannot be asked again"
+        raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be probed. {cause}.")
+    items = version.judge.project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    keys = list(items.exclude(split=HOLDOUT).order_by("pk").values_list("pk", flat=True))
+    random.Random(plan.seed).shuffle(keys)
+    examples = set(version.example_item_ids)
+    chosen = items.filter(pk__in=[key for key in keys if key not in examples][: plan.size])
+    check_runnable(version, chosen)
+    return chosen

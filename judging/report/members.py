@@ -1,0 +1,75 @@
+"""A panel or a cascade beside each of its members."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judging.joint.members import members_of
+from judging.joint.votes import read_votes, stored_outcomes
+from judging.models import JudgeVersion, Run
+from judging.report.record import record_of
+from judging.report.scores import Scores
+from metrics.arrays import Ints, answered
+from metrics.codes import MISSING
+from metrics.difference import kappa_difference
+from metrics.figure import Figure
+from metrics.kappa import kappa
+from metrics.rates import share
+
+ONLY_THE_HARD_ONES = "It saw only escalated items. Run it alone."
+
+
+@dataclass(frozen=True)
+class MemberScore:
+    """`kappa` is the member's alone on the joint run's items, and `gain` the paired difference of the whole over it.
+
+    `cost` is what its part of this run paid, and `cost_per_thousand_items` what it would cost alone. Null is unknown.
+    """
+
+    judge: str
+    version: int
+    simulated: bool
+    items: int
+    kappa: Figure
+    gain: Figure
+    cost: float | None
+    cost_per_thousand_items: float | None
+
+
+@dataclass(frozen=True)
+class Members:
+    """A panel has `split`, and a cascade `escalated`: each a share of the items."""
+
+    kind: str
+    members: list[MemberScore]
+    split: Figure | None
+    escalated: Figure | None
+
+
+def members_score(scores: Scores) -> Members | None:
+    run = scores.run
+    if not run.version.member_ids:
+        return None
+    rows = scores.outcomes.where(answered(scores.outcomes.outcome))
+    votes, parts = read_votes(run, rows.items), {part.version_id: part for part in run.parts.all()}
+    found = []
+    for place, (member, said) in enumerate(zip(members_of(run.version), votes.outcomes, strict=True)):
+        alone = said if votes.is_panel or not place else _alone(member, run, rows.items, said)
+        own = gain = Figure.missing(ONLY_THE_HARD_ONES)
+        if alone is not None:
+            own = kappa(rows.gold, alone, rows.coded, groups=rows.groups)
+            gain = kappa_difference(rows.gold, rows.outcome, alone, rows.coded, groups=rows.groups).figure
+        record = record_of(parts[member.pk]) if member.pk in parts else None
+        costs = (record.cost, record.cost_per_thousand_items) if record else (None, None)
+        costs = (0.0, 0.0) if member.simulated else costs
+        asked = int((said != MISSING).sum())
+        found.append(MemberScore(member.judge.name, member.number, member.simulated, asked, own, gain, *costs))
+    if votes.is_panel:
+        return Members(run.version.kind, found, share(votes.split), None)
+    return Members(run.version.kind, found, None, share(votes.decider > 0))
+
+
+def _alone(member: JudgeVersion, run: Run, items: Ints, said: Ints) -> Ints | None:
+    """A later member of a cascade saw only the hard items, so its kappa has to come from a full run of its own."""
+    said = np.where(said == MISSING, stored_outcomes(member, run.rubric_id, items), said)
+    return None if (said == MISSING).any() else said

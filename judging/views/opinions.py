@@ -1,0 +1,45 @@
+"""Asking for a second opinion on a run's disagreements."""
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from judging.judges import current_version, current_versions, find_judge
+from judging.models import JudgeVersion
+from judging.reviews import reviewable
+from judging.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of
+from judging.views.forms import RunForm
+from judging.views.joint import judge_choices
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+
+
+@project_page(Role.ADJUDICATOR)
+def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    """Choosing a judge shows its estimate, and a second press starts it. The page shows counts alone."""
+    if request.method == "POST" and not member.is_owner:
+        raise PermissionDenied("This is for the project's owners.")
+    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
+    outcomes, chosen = reviewable(run), request.POST.get("judge", "")
+    form = RunForm(request.POST if request.method == "POST" else None)
+    callable_ones = current_versions(member.project).exclude(kind=JudgeVersion.Kind.RECORDED)
+    heard = [run.version.judge.name, *run.version.options.get("names", ())]
+    context = {
+        "run": run,
+        "disagreements": int(outcomes.differs.sum()),
+        "opinions": [sides_of(opinion, outcomes) for opinion in opinions_on(run)],
+        "choices": [choice for choice in judge_choices(list(callable_ones)) if choice[0] not in heard],
+        "chosen": chosen,
+        "form": form,
+    }
+    if form.is_valid():
+        try:
+            version = current_version(find_judge(member.project, chosen))
+            context |= {"estimate": estimate_opinion(run, version), "version": version}
+            if request.POST.get("start") == chosen:
+                started = ask_opinion(run=run, version=version, cap=form.cleaned_data["cap"])
+                return redirect("run", member.project.slug, started.pk)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    return render(request, "judging/second_opinion.html", context)

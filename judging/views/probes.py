@@ -1,0 +1,104 @@
+"""Setting up a probe, and what one found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from judging.judges import current_version, find_judge
+from judging.models import JudgeVersion, Run
+from judging.probes.plans import PADDING, REPEAT, SENTENCE, Plan, estimate_probe, make_plan, start_probe
+from judging.runs.estimate import Estimate
+from judging.views.forms import RunForm
+from judging.views.judges import RECENT_RUNS
+from labeller.access import project_page
+from labeller.errors import Refusal
+from labeller.item_links import items_url
+from labeller.models import Member, Role
+from labeller.views.forms import ProseField
+
+
+class ProbeForm(RunForm):
+    probe: str
+    size = forms.IntegerField(label="Items", initial=100, help_text="Drawn at random, never from the hold-out.")
+    seed = forms.IntegerField(initial=0, help_text="The same seed draws the same items.")
+    field_order = ("size", "seed", "repeats", "sentence")
+
+    def __init__(self, data: Any, version: JudgeVersion) -> None:
+        super().__init__(data if data.get("probe") == self.probe else None, prefix=self.probe)
+        for name, applies in (("cap", version.priced), ("fresh", version.endpoint_id), ("batch", False)):
+            if not applies:
+                del self.fields[name]
+
+    def plan(self) -> Plan:
+        given = self.cleaned_data if self.is_bound else {name: field.initial for name, field in self.fields.items()}
+        return make_plan(self.probe, **{name: given[name] for name in given if name not in RunForm.base_fields})
+
+
+class PaddingForm(ProbeForm):
+    probe = PADDING
+    sentence = ProseField(rows=3, initial=SENTENCE, help_text="True but useless, and in your items' language.")
+
+
+class RepeatForm(ProbeForm):
+    probe = REPEAT
+    repeats = forms.IntegerField(label="Times to make each call", initial=3)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A probe starts only at the price that the page showed, which `priced_as` names."""
+
+    form: ProbeForm
+    estimate: Estimate | None = None
+    priced_as: str = ""
+
+
+@project_page(Role.ADJUDICATOR)
+def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    if request.method == "POST" and not member.is_owner:
+        raise PermissionDenied("This is for the project's owners.")
+    judge = get_object_or_404(member.project.judges, pk=judge_id)
+    version, offers = current_version(find_judge(member.project, judge.name)), []
+    for form in (make(request.POST, version) for make in (PaddingForm, RepeatForm) if member.is_owner):
+        offer = _offer(form, version)
+        if offer.estimate and form.is_bound and request.POST.get("start") == offer.priced_as:
+            spending = {name: value for name, value in form.cleaned_data.items() if name in RunForm.base_fields}
+            try:
+                return redirect(
+                    "run", member.project.slug, start_probe(version=version, plan=form.plan(), **spending).pk
+                )
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+        elif offer.estimate and "start" in request.POST and form.is_bound:
+            form.add_error(None, "The settings changed, so here is the new estimate. Press Start again to go ahead.")
+        offers.append(offer)
+    runs = Run.objects.filter(version__judge=judge, purpose=Run.Purpose.PROBE).select_related("version")
+    context = {"judge": judge, "version": version, "offers": offers, "runs": runs.order_by("-pk")[:RECENT_RUNS]}
+    return render(request, "judging/probes.html", context)
+
+
+def _offer(form: ProbeForm, version: JudgeVersion) -> Offer:
+    if form.is_bound and not form.is_valid():
+        return Offer(form)
+    try:
+        estimate = estimate_probe(version, form.plan(), fresh=form.is_bound and form.cleaned_data.get("fresh", False))
+    except Refusal as refusal:
+        if not form.is_bound:
+            raise
+        form.add_error(None, str(refusal))
+        return Offer(form)
+    # What is free needs no second look.
+    return Offer(form, estimate, "free" if estimate.worst == 0 else estimate.sentence)
+
+
+@project_page(Role.ADJUDICATOR)
+def probe(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    from judging.probes.findings import finding_of
+
+    finding = finding_of(get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id))
+    moved_url = items_url(member.project, {"run": run_id, "moved": 1})
+    return render(request, "judging/probe.html", {"finding": finding, "run": finding.run, "moved_url": moved_url})
