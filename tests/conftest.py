@@ -12,6 +12,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what the pass on PostgreSQL repeats. pytest-django lets no other test reach the test database."""
+    for item in items:
+        reaches = {"db", "transactional_db", "live_server", "django_db_setup"} & set(item.fixturenames)
+        if reaches or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

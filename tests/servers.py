@@ -14,6 +14,8 @@ import pytest
 
 from tests.processes import wait_for
 
+NO_POSTGRESQL = "PostgreSQL's initdb is neither on PATH nor in /usr/lib/postgresql: install the server"
+
 
 def free_port():
     with socket.socket() as probe:
@@ -77,7 +79,7 @@ def postgresql():
     """A cluster of its own: `site.env["ADJUDICA_DATABASE_URL"] = postgresql.new_database()`."""
     programs = postgresql_programs()
     if programs is None:
-        pytest.skip("PostgreSQL's initdb is neither on PATH nor in /usr/lib/postgresql: install the server")
+        pytest.skip(NO_POSTGRESQL)
     with running_postgresql(programs) as cluster:
         yield cluster
 

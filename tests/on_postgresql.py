@@ -1,0 +1,23 @@
+"""`python -m tests.on_postgresql [pytest's arguments]` repeats the tests of the database on a throw-away PostgreSQL."""
+
+import os
+import subprocess
+import sys
+
+from tests.servers import NO_POSTGRESQL, postgresql_programs, running_postgresql
+
+
+def main():
+    programs = postgresql_programs()
+    if programs is None:
+        print(f"The tests were not repeated on PostgreSQL. {NO_POSTGRESQL}", file=sys.stderr)
+        return 1 if os.environ.get("CI") else 0
+    with running_postgresql(programs) as cluster:
+        env = os.environ | {"ADJUDICA_TEST_DATABASE_URL": cluster.url()}
+        code = subprocess.call([sys.executable, "-m", "pytest", "-m", "database", *sys.argv[1:]], env=env)
+    # The arguments may name only tests that need no database.
+    return 0 if code == 5 and sys.argv[1:] else code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
