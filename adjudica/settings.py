@@ -85,6 +85,7 @@ if env.str("ADJUDICA_DATABASE_URL", ""):
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ADJUDICA_HOME / "adjudica.sqlite3"}}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["ENGINE"] = "adjudica.sqlite"
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that starts to write fails at once when another has written, whatever the timeout.
         "transaction_mode": "IMMEDIATE",

@@ -1,0 +1,30 @@
+"""Django's SQLite backend, with a queue for the write lock.
+
+SQLite has no queue. A writer that finds the lock taken sleeps for longer and longer, so newcomers overtake it, and on a
+busy site it can time out while hundreds of others write. Here a process's threads line up, and only the first asks.
+"""
+
+import threading
+import time
+
+from django.db import OperationalError
+from django.db.backends.sqlite3 import base
+
+_first_in_line = threading.Lock()
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def _start_transaction_under_autocommit(self) -> None:
+        timeout, arrived = self.settings_dict["OPTIONS"]["timeout"], time.monotonic()
+        if not _first_in_line.acquire(timeout=timeout):
+            raise OperationalError("database is locked")
+        try:
+            # One timeout covers both waits, because the labelling page counts on it.
+            self._wait_at_most(timeout - (time.monotonic() - arrived))
+            super()._start_transaction_under_autocommit()  # type: ignore[misc]
+        finally:
+            _first_in_line.release()
+            self._wait_at_most(timeout)
+
+    def _wait_at_most(self, seconds: float) -> None:
+        self.connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
