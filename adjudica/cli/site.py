@@ -7,6 +7,8 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec
 
+from labeller.errors import Refusal
+
 P = ParamSpec("P")
 
 
@@ -15,9 +17,14 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        from django.db import InterfaceError, OperationalError
+
         from adjudica.startup import open_site
 
-        open_site()
-        command(*args, **kwargs)
+        try:
+            open_site()
+            command(*args, **kwargs)
+        except (OperationalError, InterfaceError) as error:
+            raise Refusal(f"The database failed: {' '.join(str(error).split())}") from error
 
     return run

@@ -13,8 +13,8 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.files.storage import FileSystemStorage
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
-from django.db.models import F, Max, Min, Q
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, Max, Min, Q, QuerySet
 from django.utils import timezone
 
 from labeller.errors import Refusal
@@ -33,6 +33,7 @@ SILENCE = timedelta(minutes=2)
 KEPT_FOR = timedelta(days=1)
 MOST_ATTEMPTS = 3
 INTERRUPTED = "The import was interrupted, and nothing was added. Start it again."
+SERVER_FAULT = "The server could not finish this import, and nothing was added. Its log has the cause."
 WITH_FILE = (State.DRAFT, State.FAILED, State.QUEUED, State.RUNNING)
 
 
@@ -111,16 +112,27 @@ def _run(record: Import) -> None:
         carry_out(record, understand(sample, options, record.project))
     except Refusal as refusal:
         _fail(record, str(refusal), outcome={"values": getattr(refusal, "values", [])})
+    except (OperationalError, InterfaceError):
+        log.exception("The database failed during import %s", record.pk)
+        # If it is still away, this raises too, and the sweep finds the import silent.
+        connection.close()
+        if record.attempt < MOST_ATTEMPTS:
+            _held(record).update(state=State.QUEUED, touched_at=timezone.now())
+        else:
+            _fail(record, SERVER_FAULT)
     except Exception:
         log.exception("Import %s failed", record.pk)
-        _fail(record, "The server could not finish this import, and nothing was added. Its log has the cause.")
+        _fail(record, SERVER_FAULT)
     else:
         path_of(record).unlink(missing_ok=True)
 
 
+def _held(record: Import) -> QuerySet[Import]:
+    return Import.objects.filter(pk=record.pk, attempt=record.attempt, state=State.RUNNING)
+
+
 def _fail(record: Import, problem: str, **changes: Any) -> None:
-    held = Import.objects.filter(pk=record.pk, attempt=record.attempt, state=State.RUNNING)
-    held.update(state=State.FAILED, problem=problem, touched_at=timezone.now(), **changes)
+    _held(record).update(state=State.FAILED, problem=problem, touched_at=timezone.now(), **changes)
 
 
 def stranded() -> set[int]:

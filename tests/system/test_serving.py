@@ -7,7 +7,7 @@ import subprocess
 import sys
 from urllib.parse import urlencode, urlsplit
 
-from tests.processes import ROOT
+from tests.processes import ROOT, Site
 
 PUBLIC = "https://labels.example.org"
 
@@ -63,3 +63,13 @@ def test_behind_an_https_proxy_cookies_are_secure_and_the_deployment_check_is_cl
     submit(port, "/sign-in/", proxied, username="owner", password="a guess")
     counted = site.python("from axes.models import AccessAttempt; print(AccessAttempt.objects.get().ip_address)")
     assert counted == "192.0.2.7\n"
+
+
+def test_a_database_that_does_not_answer_is_one_line_without_the_password(tmp_path):
+    site = Site(tmp_path)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        site.env["ADJUDICA_DATABASE_URL"] = f"postgresql://adjudica:hunter2@127.0.0.1:{deaf.getsockname()[1]}/site"
+        said = site.run("serve", "--port", 0, code=2).stderr
+    assert said.startswith("Error: The database failed: connection")
+    assert "hunter2" not in said
