@@ -5,14 +5,21 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 # Checks load the settings, which make a data folder: keep that out of the user's own.
 SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
+# A file's tests stay in one process, so that its fixtures are made once.
+PYTEST := -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint migrations lock
+.PHONY: demo test test-sqlite test-postgres lint migrations lock
 
 demo: $(VENV)/installed
 	ADJUDICA_HOME=$${ADJUDICA_HOME:-.demo} $(BIN)/python -m adjudica demo --port $(PORT)
 
-test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+test: test-sqlite test-postgres
+
+test-sqlite: $(VENV)/installed-dev
+	$(BIN)/python -m pytest $(PYTEST) $(ARGS)
+
+test-postgres: $(VENV)/installed-dev
+	$(BIN)/python -m tests.on_postgresql $(PYTEST) $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

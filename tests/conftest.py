@@ -1,24 +1,32 @@
 import os
 import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
 
 from tests.processes import ROOT, Site
-from tests.servers import postgresql, redis_url  # noqa: F401
+from tests.servers import copy_database, postgresql, redis_server, redis_url  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
+# pytest-django lets no test reach the test database without one of these, or its marker.
+DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "site"}
 
-@pytest.hookimpl(tryfirst=True)
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Marks what the pass on PostgreSQL repeats. pytest-django lets no other test reach the test database."""
+    """Mark what the pass on PostgreSQL repeats, and start the long tests first so that no process is left with them."""
     for item in items:
-        reaches = {"db", "transactional_db", "live_server", "django_db_setup"} & set(item.fixturenames)
-        if reaches or item.get_closest_marker("django_db"):
+        fixtures = set(item.fixturenames)
+        reaches = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
+        if reaches and "postgresql" not in fixtures and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
+    yield
+    items.sort(key=lambda item: item.path.parent.name != "system")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,11 +52,23 @@ def migrated_home(tmp_path_factory):
     return site.home
 
 
+@pytest.fixture(scope="session")
+def migrated_database(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("migrated"))
+    site.env["ADJUDICA_DATABASE_URL"] = copy_database(urlsplit(POSTGRESQL)._replace(path="/template1").geturl())
+    site.python("pass")
+    return site.env["ADJUDICA_DATABASE_URL"]
+
+
 @pytest.fixture
-def site(tmp_path, migrated_home):
-    """An empty site of its own, driven through real processes."""
+def site(tmp_path, request):
+    """An empty site of its own, on the kind of database that this pass tests, driven through real processes."""
     site = Site(tmp_path)
-    shutil.copytree(migrated_home, site.home)
+    if POSTGRESQL:
+        site.home.mkdir()
+        site.env["ADJUDICA_DATABASE_URL"] = copy_database(request.getfixturevalue("migrated_database"))
+    else:
+        shutil.copytree(request.getfixturevalue("migrated_home"), site.home)
     yield site
     site.stop()
 

@@ -2,10 +2,14 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
+
+import psycopg
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -29,6 +33,7 @@ class Site:
             "DJANGO_SETTINGS_MODULE": "adjudica.settings",
             "PYTHONPATH": str(ROOT),
         }
+        self.command = [sys.executable, "-m", "adjudica"]
         self.processes = []
 
     def _finish(self, command, code):
@@ -38,7 +43,7 @@ class Site:
 
     def run(self, *args, code=0):
         """Run `adjudica ARGS` to its end."""
-        return self._finish([sys.executable, "-m", "adjudica", *map(str, args)], code)
+        return self._finish([*self.command, *map(str, args)], code)
 
     def shell(self, script):
         """Run a script from the manual, in which `adjudica` is this checkout's."""
@@ -49,11 +54,23 @@ class Site:
         opening = "from adjudica.startup import open_site; open_site()\n"
         return self._finish([sys.executable, "-c", opening + source], 0).stdout
 
+    def sql(self, statement):
+        """Run a statement on the site's database, whichever kind it is, and give its rows."""
+        url = self.env["ADJUDICA_DATABASE_URL"]
+        opened = psycopg.connect(url) if url else sqlite3.connect(self.home / "adjudica.sqlite3", timeout=60)
+        with closing(opened) as database, database:
+            cursor = database.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def value(self, statement):
+        """The first column of the first row, if there is one."""
+        return next((row[0] for row in self.sql(statement)), None)
+
     def start(self, *args):
         """Start `adjudica ARGS`. What it prints goes to the file `process.log`."""
         log = self.folder / f"process-{len(self.processes)}.log"
         with log.open("w") as output:
-            command = [sys.executable, "-m", "adjudica", *map(str, args)]
+            command = [*self.command, *map(str, args)]
             process = subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=output, stderr=output)
         process.log = log
         self.processes.append(process)

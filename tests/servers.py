@@ -6,11 +6,13 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+import redis
 
 from tests.processes import wait_for
 
@@ -36,7 +38,7 @@ class Cluster:
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(folder, self.user)
-        self._run("initdb", "--no-sync", "--auth=trust", "--username=adjudica", "--encoding=UTF8", "--locale=C")
+        self._run("initdb", "--no-sync", "--auth=trust", "--username=adjudica", "--encoding=UTF8", "--locale=C.UTF-8")
 
     def _run(self, program, *args):
         command = [self.programs / program, "-D", self.folder / "data", *args]
@@ -56,10 +58,15 @@ class Cluster:
 
     def new_database(self):
         """The URL of an empty database."""
-        name = f"site_{uuid.uuid4().hex}"
-        with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+        return copy_database(self.url("template1"))
+
+
+def copy_database(url):
+    """The URL of a new database on the same server, which starts as a copy of this one."""
+    address, name = urlsplit(url), f"site_{uuid.uuid4().hex}"
+    with psycopg.connect(address._replace(path="/postgres").geturl(), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {address.path[1:]}")
+    return address._replace(path=f"/{name}").geturl()
 
 
 @contextmanager
@@ -84,18 +91,43 @@ def postgresql():
         yield cluster
 
 
-@pytest.fixture
-def redis_url(tmp_path):
-    """A Redis of its own: `site.env["ADJUDICA_BROKER_URL"] = redis_url`."""
-    program, port, log = shutil.which("redis-server"), free_port(), tmp_path / "redis.log"
+class Redis:
+    """It saves nothing, so each start is an empty one."""
+
+    def __init__(self, program):
+        self.program, self.port = program, free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url)
+
+    def start(self):
+        command = [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.process = subprocess.Popen(command, cwd=tempfile.gettempdir(), stdout=subprocess.DEVNULL)
+        wait_for(self._answers, "Redis")
+
+    def _answers(self):
+        assert self.process.poll() is None, "Redis did not start"
+        with suppress(redis.ConnectionError):
+            return self.client.ping()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    """A Redis of its own, which a test may stop and start."""
+    program = shutil.which("redis-server")
     if program is None:
         pytest.skip("redis-server is not on PATH: install it")
-    with log.open("w") as output:
-        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        process = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
-    try:
-        wait_for(lambda: "Ready to accept" in log.read_text(), "Redis")
-        yield f"redis://127.0.0.1:{port}/0"
-    finally:
-        process.kill()
-        process.wait()
+    server = Redis(program)
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    """An empty Redis: `site.env["ADJUDICA_BROKER_URL"] = redis_url`."""
+    redis_server.client.flushall()
+    return redis_server.url

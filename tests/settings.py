@@ -11,6 +11,9 @@ os.environ["ADJUDICA_HOME"] = tempfile.mkdtemp(prefix="adjudica-tests-")
 os.environ["ADJUDICA_DATABASE_URL"] = os.environ.get("ADJUDICA_TEST_DATABASE_URL", "")
 os.environ["ADJUDICA_BROKER_URL"] = ""
 os.environ["ADJUDICA_URL"] = ""
+# Tests start many processes, two at a time: none should compile the project again or spin a second thread for numpy.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 atexit.register(shutil.rmtree, os.environ["ADJUDICA_HOME"], ignore_errors=True)
 
 from adjudica.settings import *  # noqa: E402, F403

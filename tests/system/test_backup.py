@@ -7,6 +7,8 @@ import pytest
 
 from tests.processes import Site
 
+pytestmark = pytest.mark.sqlite
+
 KEY = "sk-pasted-0123456789"
 FILL = f"""
 from judging.endpoints import save_endpoint

@@ -1,8 +1,5 @@
 """Imports on a real server, with its embedded worker."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.processes import wait_for
 
 ROWS = 20_000
@@ -15,10 +12,7 @@ uploads.start(record=Import.objects.create(name="big.csv", upload="big.csv"), op
 
 
 def test_an_import_killed_midway_shows_nothing_and_is_finished_by_the_next_server(site):
-    def ask(sql):
-        with closing(sqlite3.connect(site.home / "adjudica.sqlite3", timeout=20)) as database, database:
-            return (database.execute(sql).fetchone() or [None])[0]
-
+    ask = site.value
     (site.home / "uploads").mkdir(exist_ok=True)
     rows = "".join(f"Question {number},Answer,pass\n" for number in range(ROWS))
     (site.home / "uploads/big.csv").write_text("question,answer,label:one\n" + rows)

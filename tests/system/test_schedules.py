@@ -1,8 +1,6 @@
 """Schedules and batches under real workers."""
 
-import sqlite3
 import threading
-from contextlib import closing
 
 import pytest
 
@@ -12,12 +10,6 @@ from tests.processes import wait_for
 
 PAIRS = 12
 LONG_AGO = "'2020-01-01 00:00:00'"
-
-
-def sql(site, statement):
-    """Much quicker than starting Django for each look."""
-    with closing(sqlite3.connect(next(site.home.glob("*.sqlite3")), timeout=60)) as database, database:
-        return database.execute(statement).fetchall()
 
 
 def add_judge(site, server, more=""):
@@ -40,17 +32,17 @@ def test_each_scheduled_run_and_its_notice_happen_once(site, request, broker):
             f"schedules.set_schedule(judge=version.judge, every='daily'); webhook.set_webhook(url={receiver.url!r})",
         )
         workers = [site.start("worker"), site.start("worker")] if broker == "redis" else [site.serve()]
-        wait_for(lambda: len(sql(site, "SELECT 1 FROM judging_heartbeat")) == len(workers), "the workers")
-        wait_for(lambda: sql(site, "SELECT 1 FROM judging_recalibration WHERE kappa IS NOT NULL"), "the first run")
+        wait_for(lambda: len(site.sql("SELECT 1 FROM judging_heartbeat")) == len(workers), "the workers")
+        wait_for(lambda: site.sql("SELECT 1 FROM judging_recalibration WHERE kappa IS NOT NULL"), "the first run")
         server.script = prefers("sour")
-        sql(site, f"UPDATE judging_schedule SET next_at = {LONG_AGO}")
-        wait_for(lambda: sql(site, "SELECT 1 FROM judging_notice WHERE delivery = 'Delivered'"), "the notice")
+        site.sql(f"UPDATE judging_schedule SET next_at = {LONG_AGO}")
+        wait_for(lambda: site.sql("SELECT 1 FROM judging_notice WHERE delivery = 'Delivered'"), "the notice")
         for worker in workers:
             worker.terminate()
         for worker in workers:
             worker.wait(60)
             assert "Traceback" not in worker.log.read_text()
-    assert (sql(site, "SELECT state FROM judging_run"), len(server.requests)) == ([("finished",)] * 2, 4 * PAIRS)
+    assert (site.sql("SELECT state FROM judging_run"), len(server.requests)) == ([("finished",)] * 2, 4 * PAIRS)
     assert [[found["kind"] for found in sent.body["findings"]] for sent in receiver.requests] == [["drop", "gate"]]
 
 
@@ -64,9 +56,9 @@ def test_a_crash_between_creating_a_batch_and_storing_its_id_does_not_pay_twice(
         command.kill()
         command.wait()
         killed.set()
-        assert sql(site, "SELECT vendor_id FROM judging_batch") == [("",)]
-        sql(site, f"UPDATE judging_batch SET leased_until = {LONG_AGO}")
+        assert site.sql("SELECT vendor_id FROM judging_batch") == [("",)]
+        site.sql(f"UPDATE judging_batch SET leased_until = {LONG_AGO}")
         site.serve()
-        wait_for(lambda: sql(site, "SELECT state FROM judging_run") == [("finished",)], "the run")
+        wait_for(lambda: site.sql("SELECT state FROM judging_run") == [("finished",)], "the run")
     assert (server.sizes, len(server.billed)) == ([2 * PAIRS], 2 * PAIRS)
-    assert sql(site, "SELECT outcome, count(*) FROM judging_call GROUP BY 1") == [("A", PAIRS), ("B", PAIRS)]
+    assert site.sql("SELECT outcome, count(*) FROM judging_call GROUP BY 1 ORDER BY 1") == [("A", PAIRS), ("B", PAIRS)]

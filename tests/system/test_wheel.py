@@ -1,0 +1,63 @@
+"""The wheel, installed as a user installs it and run far from the source."""
+
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from importlib.metadata import distributions
+from pathlib import Path
+
+import pytest
+import requests
+from packaging.utils import canonicalize_name
+
+from tests.processes import ROOT, Site, wait_for
+
+
+def lend_requirements(packages):
+    """Link the pinned requirements from this environment, and none of the tools that only the checks need."""
+    pinned = set(re.findall(r"^([\w.-]+)==", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
+    for installed in distributions():
+        if canonicalize_name(installed.name) in pinned:
+            for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+                if not (packages / name).exists():
+                    (packages / name).symlink_to(installed.locate_file(name))
+
+
+@pytest.fixture
+def installed(tmp_path):
+    environment, dist, elsewhere = tmp_path / "environment", tmp_path / "dist", tmp_path / "elsewhere"
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", dist], cwd=ROOT, check=True)
+    venv.create(environment, with_pip=True, symlinks=True)
+    lend_requirements(Path(sysconfig.get_path("purelib", "venv", {"base": environment})))
+    elsewhere.mkdir()
+    site = Site(elsewhere)
+    del site.env["PYTHONPATH"], site.env["DJANGO_SETTINGS_MODULE"]
+    # With no index, this fails if the wheel needs anything that requirements.txt lacks.
+    install = [environment / "bin/pip", "install", "--quiet", "--no-index", *dist.glob("*.whl")]
+    subprocess.run(install, env=site.env, cwd=elsewhere, check=True)
+    site.command = [environment / "bin/adjudica"]
+    yield site
+    site.stop()
+
+
+def test_the_installed_demo_serves_pages_and_finishes_a_run_beside_a_users_own_metrics_module(installed):
+    (installed.folder / "metrics.py").write_text("raise SystemExit('The decoy was imported')")
+    server = installed.serve("demo")
+    browser = requests.Session()
+    link = re.search(r"owner:\s+(\S+)", server.log.read_text())[1]
+    page = browser.get(link)
+    slug = re.search(r'href="/p/([\w-]+)/"', page.text)[1]
+    stylesheet = re.search(r'href="/(static/[\w/]+\.css)', page.text)[1]
+    assert browser.get(f"{server.url}/{stylesheet}").content == (ROOT / stylesheet).read_bytes()
+
+    owner = installed.value(
+        "SELECT username FROM auth_user JOIN labeller_member ON user_id = auth_user.id WHERE role = 'owner'"
+    )
+    headers = {"Authorization": f"Bearer {installed.run('token', owner).stdout.strip()}"}
+    api = f"{server.url}/api/v1/projects/{slug}"
+    run = requests.post(f"{api}/runs/", json={"judge": "keyword", "fresh": True}, headers=headers).json()["run"]
+    wait_for(lambda: requests.get(f"{api}/runs/{run}/", headers=headers).json()["complete"], "the run")
+    assert requests.get(f"{api}/report/", {"run": run}, headers=headers).json()["items"] > 0
+    assert "Traceback" not in server.log.read_text()
