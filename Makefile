@@ -8,10 +8,12 @@ SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
 # A file's tests stay in one process, so that its fixtures are made once.
 PYTEST := -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-sqlite test-postgres lint migrations lock
+.PHONY: demo install test test-sqlite test-postgres lint migrations lock
 
 demo: $(VENV)/installed
 	ADJUDICA_HOME=$${ADJUDICA_HOME:-.demo} $(BIN)/python -m adjudica demo --port $(PORT)
+
+install: $(VENV)/installed-dev
 
 test: test-sqlite test-postgres
 

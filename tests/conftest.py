@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests.servers import copy_database, postgresql, redis_server, redis_url  # 
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# With Django, pandas and the SDK loaded, collecting at the usual pace is a fair part of the suite's time.
+gc.set_threshold(50_000)
 
 POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
 # pytest-django lets no test reach the test database without one of these, or its marker.
