@@ -51,7 +51,8 @@ class Point:
 
 def history_of(judge: Judge) -> list[Point]:
     """Oldest first."""
-    points, last = [], None
+    points: list[Point] = []
+    last: Recalibration | None = None
     for one in list(recalibrations(judge)[: RECENT + 1])[::-1]:
         kappa, change, drift = map(_figure, (one.kappa, one.change, one.drift))
         changes = _changes(last, one) if last and kappa else {}

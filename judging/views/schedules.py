@@ -53,7 +53,7 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
             return redirect("judge-history", member.project.slug, judge_id)
     points = history_of(judge)
     notices = list(judge.notices.order_by("-pk")[:RECENT_NOTICES])
-    context = {
+    context: dict[str, object] = {
         "judge": judge,
         "version": version,
         "schedule": schedule,
