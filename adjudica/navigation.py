@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from labeller.cases import open_cases
 from labeller.models import Member, Role
@@ -33,13 +33,7 @@ class Tab:
 
 def tabs(member: Member, path: str) -> list[Tab]:
     """A tab is current on every page below its URL."""
-    urls = {}
-    for title, name, role in TABS:
-        if member.holds(role):
-            try:
-                urls[title] = reverse(name, args=[member.project.slug])
-            except NoReverseMatch:
-                continue
+    urls = {title: reverse(name, args=[member.project.slug]) for title, name, role in TABS if member.holds(role)}
     current = max((url for url in urls.values() if path.startswith(url)), key=len, default="")
     return [
         Tab(title, url, url == current, open_cases(member.project).count() if title == "Review" else 0)

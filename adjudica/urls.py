@@ -10,7 +10,6 @@ urlpatterns = [
     path("p/<slug:slug>/items/", include("adjudica.views.item_urls")),
     path("p/<slug:slug>/agreement/", include("labeller.views.agreement_urls")),
     path("p/<slug:slug>/", include("adjudica.views.gold_urls")),
-    path("", include("labeller.urls")),
     path("", include("labeller.views.account_urls")),
     path("", include("adjudica.views.erasure")),
     path("", include("labeller.views.import_urls")),
