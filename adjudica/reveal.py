@@ -32,7 +32,7 @@ class Said:
 
 @dataclass(frozen=True)
 class Option:
-    """A ruling that one key makes. `name` is what the form sends: the outcome, then any new gold."""
+    """A ruling that one key makes. `name` is what the form sends: the outcome, then the gold that it leaves."""
 
     name: str
     title: str
@@ -145,6 +145,6 @@ class Reveal:
                 title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"
                 options.append(Option(f"corrected:{label}", title, "C" if label == mine else choice.key, label == mine))
         if gold:
-            options.append(Option("stands", "Gold stands", "K", gold == mine))
+            options.append(Option(f"stands:{gold}", "Gold stands", "K", gold == mine))
         options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
         return [*options, Option("unclear", "Rubric is unclear", "R"), Option("excluded", "Exclude item", "X")]

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from judging.holdout import count_look
 from judging.models import FAILED, INVALID, Call, Run
-from labeller.gold import entries_at
+from labeller.gold import disputed, entries_at
 from labeller.models import Item, Source
 from labeller.scale import BA, Scale
 from labeller.splits import HOLDOUT, chosen_split
@@ -119,8 +119,8 @@ def plain_calls(run: Run) -> QuerySet[Call]:
 
 def unresolved_among(outcomes: Outcomes) -> Mask:
     """The annotators' conflicts that lack gold in this reading of it."""
-    disputed = outcomes.run.project.items.filter(state=Item.State.CONFLICT).values_list("pk", flat=True)
-    return outcomes.among(disputed) & (outcomes.gold < 0)
+    project = outcomes.run.project
+    return outcomes.among(project.items.filter(disputed(project)).values_list("pk", flat=True)) & (outcomes.gold < 0)
 
 
 def read_outcomes(

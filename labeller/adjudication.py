@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
-from labeller import gold
-from labeller.cases import raise_cases
+from labeller import gold, notes
+from labeller.cases import SAMPLED, raise_cases
 from labeller.errors import Refusal
 from labeller.exposure import concealed, expose
 from labeller.locking import locked
@@ -22,6 +22,8 @@ def take_blind_label(member: Member, label: Label) -> None:
         return
     if free_for(member).filter(pk=case.pk).exists():
         hold(case, member, RULING_LEASE)
+    if case.revealed and not label.blind:
+        return
     if case.blind_label is None or (case.blind_label.annotator_id == label.annotator_id and not case.revealed):
         case.blind_label = label
         drawn_as = set(case.draws.values_list("gold", flat=True))
@@ -36,13 +38,15 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
     An open case is revealed only after their blind label, and a closed one as any list would be.
     """
     with locked(member.project):
-        case.refresh_from_db(fields=["state", "blind_label"])
+        case.refresh_from_db(fields=["state", "reason", "blind_label", "revealed"])
         assignment = case.assignments.filter(annotator=member.annotator).first()
         labelled = assignment is not None and not awaits_label(assignment)
         if case.state == Case.State.OPEN:
             if assignment is None or not labelled:
                 raise Refusal("Take this case from the review queue and label it. The reveal comes after that.")
-            case.blind_label = case.blind_label or own_label(assignment)
+            if not (case.blind_label or case.revealed) and (label := own_label(assignment)):
+                # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
+                case.blind_label = label if label.case_id or case.reason not in SAMPLED else None
             case.revealed = True
             case.save(update_fields=["blind_label", "revealed"])
         elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
@@ -69,8 +73,10 @@ def rule(
 ) -> Ruling:
     """Rule on a case that this member has seen revealed. `value` is the new gold, in stored terms, for a correction.
 
+    With `stands` it may name the gold that the member saw, in case a label has changed it since.
     A ruled case takes a new ruling only if `supersedes` names its standing one, so none is overruled unseen.
     """
+    note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.LONGEST_CAUSE)
     with locked(member.project):
         case = Case.objects.select_related("item").filter(project=member.project, pk=case_id).first()
         if case is None:
@@ -83,8 +89,8 @@ def rule(
             "by_id": member.annotator_id,
             "outcome": outcome,
             "value": value,
-            "cause": cause.strip(),
-            "note": note.strip(),
+            "cause": notes.unless_redacted(case.item_id, cause),
+            "note": notes.unless_redacted(case.item_id, note),
         }
         if standing and all(getattr(standing, name) == given for name, given in said.items()):
             return standing
@@ -100,6 +106,8 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
     """The outcome, and the gold that it leaves."""
     if outcome not in Outcome.values:
         raise Refusal(f"A ruling is one of {', '.join(Outcome.values)}.")
+    if item.redacted and outcome != Outcome.EXCLUDED:
+        raise Refusal("This item is redacted, so it stays excluded.")
     if outcome == Outcome.CORRECTED:
         scale = member.project.scale
         label = scale.read(value)
@@ -109,6 +117,8 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
         return Outcome.STANDS if unchanged else outcome, label
     if outcome == Outcome.STANDS and not item.gold:
         raise Refusal("This item has no gold to stand. Choose its label instead.")
+    if outcome == Outcome.STANDS and value and member.project.scale.read(value) != item.gold:
+        raise Refusal("Gold has changed since you saw this case. Look again, then rule.")
     return outcome, "" if outcome == Outcome.EXCLUDED else item.gold
 
 

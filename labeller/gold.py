@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from labeller.batches import batches
 from labeller.locking import locked
-from labeller.models import Annotator, GoldEntry, Item, Project, Ruling, Source
+from labeller.models import Annotator, GoldEntry, Item, Label, Project, Ruling, Source
 from labeller.prepared import insert, set_fields
 
 FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.SINGLE)
@@ -71,6 +71,17 @@ def entry_of_item(version: int) -> QuerySet[GoldEntry]:
     return _standing_at(version).filter(item=OuterRef("pk"))
 
 
+def disputed(project: Project) -> Q:
+    """On items: annotators differ. A conflict without gold stays one while it awaits a third opinion or new labels."""
+    annotations = Label.objects.filter(case=None, annotator__set_aside=False)
+    beside = {"item": OuterRef("item"), "round": OuterRef("round")}
+    later = Label.objects.filter(**beside, annotator=OuterRef("annotator"), case=None, pk__gt=OuterRef("pk"))
+    newest = annotations.filter(~Exists(later))
+    differ = newest.filter(Exists(newest.filter(**beside, value__gt=OuterRef("value"))), item=OuterRef("pk"))
+    waiting = Q(state=Item.State.WAITING, gold="", label_count__gte=max(2, project.overlap))
+    return Q(state=Item.State.CONFLICT) | (waiting & Q(Exists(differ)))
+
+
 def unresolved(project: Project) -> QuerySet[Item]:
     """The conflicts that still lack gold."""
-    return project.items.filter(state=Item.State.CONFLICT, gold="").exclude(gold_source=Source.EXCLUDED)
+    return project.items.filter(disputed(project), gold="").exclude(gold_source=Source.EXCLUDED)

@@ -8,19 +8,19 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
+from labeller import notes
 from labeller.adjudication import take_blind_label
 from labeller.assignment import next_item
 from labeller.cases import raise_cases
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Exposure, Item, Label, Member, Queue, Skip
+from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
 from labeller.prepared import first, insert, prepared, set_fields
 from labeller.review_queue import next_case, put_off
 from labeller.scale import PASS
 from labeller.settling import settle
 
 State = Assignment.State
-LONGEST_NOTE = 10_000
 
 
 @prepared
@@ -80,10 +80,13 @@ def give_label(
     """Store a label, however late it comes. The same one sent again is not stored twice; a change is a new label."""
     project = member.project
     value = project.scale.stored(choice, assignment.order)
-    note, criteria = _checked_note(note), _checked_criteria(assignment, value, failed_criteria)
+    note, criteria = notes.checked(note), _checked_criteria(assignment, value, failed_criteria)
     with locked(project):
-        note = _unless_redacted(assignment, note)
+        note = notes.unless_redacted(assignment.item_id, note)
         last = latest_label(assignment)
+        # An import may have brought this person's label while they held the assignment, which is then still open.
+        if last is None or not last.order:
+            _answer(assignment, State.LABELLED)
         if last and (last.value, last.note, last.failed_criteria) == (value, note, criteria):
             return last
         now = timezone.now()
@@ -101,8 +104,6 @@ def give_label(
             note=note,
         )
         insert(label)
-        if last is None:
-            _answer(assignment, State.LABELLED)
         if assignment.queue == Queue.REVIEW:
             take_blind_label(member, label)
         else:
@@ -112,12 +113,15 @@ def give_label(
 
 def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "") -> None:
     """Pass an item by. Skipped once, it may come back; skipped twice or flagged, it does not. A flag opens a case."""
-    note = _checked_note(note)
+    note = notes.checked(note)
     with locked(member.project):
-        note = _unless_redacted(assignment, note)
+        note = notes.unless_redacted(assignment.item_id, note)
         assignment.refresh_from_db(fields=["state"])
         unanswered = assignment.state in (State.OPEN, State.LAPSED)
-        if assignment.skips.filter(flagged=True, note=note).exists() if flag else not unanswered:
+        if flag and assignment.skips.filter(flagged=True, note=note).exists():
+            return
+        if not (flag or unanswered):
+            _keep_note(assignment, note)
             return
         skipped_before = assignment.skips.exists()
         Skip.objects.create(assignment=assignment, flagged=flag, note=note)
@@ -127,25 +131,21 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
         if assignment.state != State.LABELLED:
             _answer(assignment, State.DECLINED if flag or skipped_before else State.SKIPPED)
         if assignment.queue == Queue.LABEL:
-            if flag:
+            if flag and not notes.is_redacted(assignment.item_id):
                 raise_cases(member.project, {assignment.item_id: Case.Reason.FLAGGED})
             settle(member.project, [assignment.item_id])
+
+
+def _keep_note(assignment: Assignment, note: str) -> None:
+    """Skipping what was answered already changes nothing, but a new note is not thrown away."""
+    label = latest_label(assignment)
+    if note and note != (label and label.note) and not assignment.skips.filter(note=note).exists():
+        Skip.objects.create(assignment=assignment, note=note)
 
 
 def _answer(assignment: Assignment, state: State) -> None:
     assignment.state, assignment.answered_at = state, timezone.now()
     set_fields(Assignment, [assignment.pk], state=state, answered_at=assignment.answered_at)
-
-
-def _checked_note(note: str) -> str:
-    if len(note) > LONGEST_NOTE:
-        raise Refusal(f"A note holds {LONGEST_NOTE:,} characters at most, and this one has {len(note):,}.")
-    return note.strip()
-
-
-def _unless_redacted(assignment: Assignment, note: str) -> str:
-    """A page that was open during a redaction may send a note that quotes the item."""
-    return "" if note and Item.objects.filter(pk=assignment.item_id, redacted=True).exists() else note
 
 
 def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str]) -> list[str]:

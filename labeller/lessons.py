@@ -40,12 +40,14 @@ def standing_rulings(project: Project) -> QuerySet[Ruling]:
     judge_differed = Exists(
         Draw.objects.filter(case=OuterRef("case"), reason=Case.Reason.JUDGE, gold=OuterRef("value"))
     )
+    first = Ruling.objects.filter(case=OuterRef("case"), supersedes=None)
+    unchanged = Exists(first.filter(gold_before=OuterRef("value")))
     finding = Choose(
         When(outcome=Outcome.UNCLEAR, then=Value("rubric")),
         When(outcome=Outcome.EXCLUDED, then=Value("item")),
         When(judge_differed, then=Value("judge")),
         When(
-            Q(outcome=Outcome.CORRECTED) | Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD]),
+            Q(~unchanged) | Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD]),
             then=Value("label"),
         ),
         default=Value("none"),
@@ -74,7 +76,8 @@ def known_causes(project: Project) -> list[str]:
 
 
 def sidings(project: Project) -> list[Siding]:
-    own = Label.objects.filter(item=OuterRef("case__item"), annotator=OuterRef("by"), case=None).order_by("-pk")
+    earlier = Label.objects.filter(case=None, created_at__lte=OuterRef("created_at")).order_by("-pk")
+    own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"))
     disputes = standing_rulings(project).filter(
         case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD],
         outcome__in=[Outcome.STANDS, Outcome.CORRECTED],

@@ -18,6 +18,8 @@ from labeller.fields import UNSTORABLE
 # Longer text is shown as it is, and longer code without colours: parsing either can take seconds.
 LONGEST_MARKDOWN = 200_000
 LONGEST_COLOURED = 20_000
+# The parser drops whatever lies deeper than this, and in a list all the text after it.
+DEEPEST = 20
 
 
 def _coloured(code: str, language: str, _attributes: str) -> str:
@@ -48,7 +50,7 @@ def _dress(token: Token) -> None:
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": 20, "highlight": _coloured})
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": DEEPEST, "highlight": _coloured})
     parser.add_render_rule("image", _image)
     # A link definition renders as nothing, which would hide a line such as "[1]: source" from the annotator.
     return parser.disable("reference")
@@ -61,10 +63,10 @@ def printable(text: str) -> str:
 
 def markdown(text: str) -> SafeString:
     text = printable(text)
-    if len(text) > LONGEST_MARKDOWN:
-        return SafeString(f'<div class="as-typed">{escape(text)}</div>')
     parser = _parser()
-    tokens = parser.parse(text)
+    tokens = parser.parse(text) if len(text) <= LONGEST_MARKDOWN else None
+    if tokens is None or any(token.level >= DEEPEST - 1 for token in tokens):
+        return SafeString(f'<div class="as-typed">{escape(text)}</div>')
     for token in tokens:
         _dress(token)
     return SafeString(parser.renderer.render(tokens, parser.options, {}))

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Annotator, Assignment, Case, Event, Member, Project, Role
+from labeller.models import Annotator, Assignment, Case, Event, Item, Member, Project, Role
 from labeller.settling import settle, settle_all
 
 
@@ -26,6 +26,9 @@ def change_role(*, member: Member, role: Role) -> Member:
             _keep_an_owner(member)
             member.role, member.labels = role, member.labels or role == Role.ANNOTATOR
             member.save(update_fields=["role", "labels"])
+            if not member.adjudicates:
+                _release_cases(member.annotator)
+            settle(member.project, _waiting_on_people(member.project))
     return member
 
 
@@ -50,7 +53,7 @@ def remove_member(*, member: Member) -> None:
     with locked(member.project):
         _keep_an_owner(member)
         member.delete()
-        Case.objects.filter(holder=member.annotator, state=Case.State.OPEN).update(holder=None, held_until=None)
+        _release_cases(member.annotator)
         _release(member.annotator)
 
 
@@ -75,11 +78,22 @@ def set_aside(*, annotator: Annotator, aside: bool, by: str) -> None:
     settle_all(project, project.items.filter(pk__in=annotator.labels.values("item")))
 
 
+def _release_cases(annotator: Annotator) -> None:
+    Case.objects.filter(holder=annotator, state=Case.State.OPEN).update(holder=None, held_until=None)
+
+
 def _release(annotator: Annotator) -> None:
-    """Free this person's place in the queue, and open cases for skipped items that were waiting for them."""
-    project = annotator.project
+    """Free this person's place in the queue, and open cases for the items that were waiting for them."""
     held = annotator.assignments.filter(state=Assignment.State.OPEN)
-    declined = Assignment.objects.filter(annotator__project=project, state=Assignment.State.DECLINED)
-    item_ids = {*held.values_list("item", flat=True), *declined.values_list("item", flat=True)}
+    item_ids = {*held.values_list("item", flat=True), *_waiting_on_people(annotator.project)}
     held.update(state=Assignment.State.LAPSED)
-    settle(project, item_ids)
+    settle(annotator.project, item_ids)
+
+
+def _waiting_on_people(project: Project) -> set[int]:
+    """The items that open a case once nobody is left to label them: declined, or awaiting a third opinion."""
+    declined = Assignment.objects.filter(annotator__project=project, state=Assignment.State.DECLINED)
+    item_ids = set(declined.values_list("item", flat=True))
+    if project.third_opinion:
+        item_ids.update(project.items.filter(state=Item.State.WAITING, label_count__gte=2).values_list("pk", flat=True))
+    return item_ids

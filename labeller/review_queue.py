@@ -53,7 +53,8 @@ def next_case(*, member: Member, unlabelled: bool = False, leave_to_others: bool
     with locked(member.project):
         cases = free_for(member).order_by("position")
         if unlabelled:
-            cases = cases.filter(needs_label_from(member.annotator), ~_had(member, State.DECLINED), blind_label=None)
+            answered = _had(member, State.LABELLED, State.DECLINED)
+            cases = cases.filter(needs_label_from(member.annotator), ~answered, blind_label=None)
         begun = _had(member, State.OPEN), _had(member, State.LABELLED, State.DECLINED)
         new = cases.filter(~_had(member, State.SKIPPED))
         theirs = better_left_to_others(member)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from labeller.batches import batches
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Assignment, Project, Queue, Round, Rubric
+from labeller.models import Assignment, Project, Queue, Round, Rubric, Ruling
 from labeller.prepared import prepared
 from labeller.rounds import current_round, new_round
 from labeller.scale import Scale
@@ -90,12 +90,18 @@ def edit_rubric(*, project: Project, text: RubricText) -> Rubric:
     return rubric
 
 
+def _used(round: Round, item_ids: list[int]) -> bool:
+    """Whether any of these items has been labelled in this round, or ruled on since it began."""
+    rulings = Ruling.objects.filter(case__item__in=item_ids, created_at__gt=round.created_at)
+    return round.labels.filter(item__in=item_ids).exists() or rulings.exists()
+
+
 def relabel(*, project: Project, item_ids: Iterable[int]) -> Round:
     """Queue chosen items again under the newest rubric. Their gold stands until they have their new labels."""
     ids = list(item_ids)
     with locked(project):
         target = current_round(project)
-        if any(target.labels.filter(item__in=batch).exists() for batch in batches(ids)):
+        if any(_used(target, batch) for batch in batches(ids)):
             target = new_round(project, Round.Kind.ANNOTATION)
     for batch in batches(ids):
         with locked(project):

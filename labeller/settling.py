@@ -42,7 +42,8 @@ class Facts:
     place: Place
     # By round, then by annotator: the newest label, or None where that person is set aside.
     labels: dict[int, dict[int, str | None]] = field(default_factory=dict)
-    labelled_at: datetime | None = None
+    labelled_at: dict[int, datetime] = field(default_factory=dict)
+    declined_at: list[datetime] = field(default_factory=list)
     assignments: list[tuple[int, int, str]] = field(default_factory=list)
     ruling: tuple[str, datetime] | None = None
 
@@ -79,7 +80,7 @@ def _labels(item_ids: list[int]) -> QuerySet[Label, Any]:
 @prepared
 def _assignments(item_ids: list[int]) -> QuerySet[Assignment, Any]:
     assignments = Assignment.objects.filter(item__in=item_ids, queue=Queue.LABEL)
-    return assignments.values_list("item", "round", "annotator", "state")
+    return assignments.values_list("item", "round", "annotator", "state", "answered_at")
 
 
 @prepared
@@ -95,19 +96,17 @@ def _load(project: Project, item_ids: list[int]) -> dict[int, Facts]:
     for item_id, case_id, round_id, annotator_id, aside, value, at in _labels(list(items)):
         if case_id is None:
             items[item_id].labels.setdefault(round_id, {})[annotator_id] = None if aside else value
-            items[item_id].labelled_at = at
-    for item_id, round_id, annotator_id, state in _assignments(list(items)):
+            items[item_id].labelled_at[round_id] = at
+    for item_id, round_id, annotator_id, state, at in _assignments(list(items)):
+        if state == State.DECLINED:
+            items[item_id].declined_at.append(at)
         if state != State.LAPSED:
             items[item_id].assignments.append((round_id, annotator_id, state))
     # A ruling matters only where labels could contradict it.
-    if touched := [item_id for item_id, facts in items.items() if facts.labels or _declined(facts) or facts.gold]:
+    if touched := [item_id for item_id, facts in items.items() if facts.labels or facts.declined_at or facts.gold]:
         for item_id, outcome, at in _rulings(touched):
             items[item_id].ruling = (outcome, at)
     return items
-
-
-def _declined(facts: Facts) -> bool:
-    return any(state == State.DECLINED for _, _, state in facts.assignments)
 
 
 class Settler:
@@ -133,12 +132,12 @@ class Settler:
                 moved[place].append(item_id)
             if facts.gold_source == Source.EXCLUDED:
                 continue
-            agreed = self._newest_consensus(facts, place)
+            agreed, labelled_at = self._newest_consensus(facts, place)
             if change := _gold_change(item_id, facts, agreed):
                 changes.append(change)
-            if reason := _reason(facts, agreed, stranded):
+            if reason := _reason(facts, agreed, labelled_at, stranded):
                 reasons[item_id] = reason
-            elif facts.labels or _declined(facts):
+            elif facts.labels or facts.declined_at:
                 calm.append(item_id)
         for place, ids in moved.items():
             set_fields(Item, ids, **place._asdict())
@@ -157,7 +156,11 @@ class Settler:
         declined = {who for who, state in handed.items() if state == State.DECLINED}
         values = facts.values(round_id)
         wanted = labels_wanted(self.project, facts.position)
-        if wants_third_opinion(self.project, values, wanted) and self.people - labelled - declined:
+        if (
+            wants_third_opinion(self.project, values, wanted)
+            and not _ruled(facts)
+            and self.people - labelled - declined
+        ):
             wanted += 1
         state = consensus(self.project, values, wanted).state
         waiting = state == Item.State.WAITING and facts.gold_source != Source.EXCLUDED and not facts.redacted
@@ -172,15 +175,15 @@ class Settler:
         )
         return place, waiting and bool(declined) and not self.people - labelled - declined
 
-    def _newest_consensus(self, facts: Facts, place: Place) -> Consensus:
-        """What the labels come to in the newest round that has them all."""
+    def _newest_consensus(self, facts: Facts, place: Place) -> tuple[Consensus, list[datetime]]:
+        """What the labels come to in the newest round that has them all, and when that round last got one."""
         wanted = labels_wanted(self.project, facts.position)
         for round_id in sorted(facts.labels, reverse=True):
             if round_id == place.round_id and place.state == Item.State.WAITING:
                 continue
             if (agreed := consensus(self.project, facts.values(round_id), wanted)) != WAITING:
-                return agreed
-        return WAITING
+                return agreed, [facts.labelled_at[round_id]]
+        return WAITING, []
 
 
 def _ruled(facts: Facts) -> bool:
@@ -202,15 +205,18 @@ def _gold_change(item_id: int, facts: Facts, agreed: Consensus) -> gold.Change |
     return None if same else gold.Change(item_id, agreed.value, agreed.source)
 
 
-def _reason(facts: Facts, agreed: Consensus, stranded: bool) -> str:
-    """Why the labels call for a case, if they do. Labels that an adjudicator has already weighed do not."""
-    if facts.ruling and (facts.labelled_at is None or facts.labelled_at <= facts.ruling[1]):
-        return ""
-    if agreed.value and _pinned(facts) and agreed.value != facts.gold:
-        # Gold that arrives already ruled on was weighed against these labels elsewhere.
-        return Case.Reason.AGAINST_GOLD if facts.ruling or not _ruled(facts) else ""
-    if _ruled(facts):
-        return ""
-    if agreed == CONFLICT:
-        return Case.Reason.CONFLICT
-    return Case.Reason.STRANDED if stranded else ""
+def _since_ruling(facts: Facts, moments: list[datetime]) -> bool:
+    return facts.ruling is None or any(moment > facts.ruling[1] for moment in moments)
+
+
+def _reason(facts: Facts, agreed: Consensus, labelled_at: list[datetime], stranded: bool) -> str:
+    """Why the labels call for a case, if they do. What an adjudicator has already weighed does not."""
+    if _since_ruling(facts, labelled_at):
+        if agreed.value and _pinned(facts) and agreed.value != facts.gold:
+            # Gold that arrives already ruled on was weighed against these labels elsewhere.
+            return Case.Reason.AGAINST_GOLD if facts.ruling or not _ruled(facts) else ""
+        if agreed == CONFLICT and not _ruled(facts):
+            return Case.Reason.CONFLICT
+    if stranded and not _ruled(facts) and _since_ruling(facts, [*facts.labelled_at.values(), *facts.declined_at]):
+        return Case.Reason.STRANDED
+    return ""

@@ -16,8 +16,9 @@ from adjudica.api.shapes import Boolean, Count, Shape, Text, Whole, Word
 from labeller.adjudication import open_reveal, rule, rule_directly
 from labeller.errors import Refusal
 from labeller.exporting import rulings
-from labeller.labelling import LONGEST_NOTE, assignment_of, member_holding
+from labeller.labelling import assignment_of, member_holding
 from labeller.models import Assignment, Case, Member, Role, Ruling
+from labeller.notes import LONGEST_CAUSE, LONGEST_NOTE
 from labeller.review_queue import awaits_label, next_case, take_case
 from labeller.shown import shown
 
@@ -62,7 +63,7 @@ class _Decision(Shape):
 
 
 class NewRuling(_Decision):
-    cause = Text(required=False, max_length=LONGEST_NOTE, help_text="A short tag, such as 'missed a false claim'.")
+    cause = Text(required=False, max_length=LONGEST_CAUSE, help_text="A short tag, such as 'missed a false claim'.")
     note = Text(required=False, max_length=LONGEST_NOTE)
     supersedes = Count(required=False, help_text="For a case that has a ruling, that ruling's number.")
 

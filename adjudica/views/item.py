@@ -17,8 +17,8 @@ from labeller.access import project_page
 from labeller.adjudication import rule_directly
 from labeller.errors import Refusal
 from labeller.item_links import items_url
-from labeller.labelling import LONGEST_NOTE
 from labeller.models import Case, Item, Member, Project, Role, Ruling
+from labeller.notes import LONGEST_NOTE
 from labeller.scale import AB
 from labeller.shown import answers_in
 from labeller.slices import LONGEST_VALUE, column_text

@@ -14,6 +14,7 @@ from judging.models import Review, Run
 from labeller.access import project_page
 from labeller.adjudication import rule
 from labeller.errors import Refusal
+from labeller.labelling import skip
 from labeller.lessons import known_causes
 from labeller.models import Case, Member, Role
 from labeller.review_queue import awaits_label, free_for, next_case, put_off, review_progress
@@ -83,13 +84,14 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
 def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:
     slug = member.project.slug
     outcome, _, value = request.POST.get("ruling", "").partition(":")
+    cause, note = request.POST.get("cause", ""), request.POST.get("note", "")
     if outcome == "later":
         for assignment in case.assignments.filter(annotator=member.annotator):
+            skip(member=member, assignment=assignment, note=note)
             put_off(member=member, assignment=assignment)
         return redirect("review-next", slug)
     seen = request.POST.get("supersedes", "")
     supersedes = int(seen) if seen.isdecimal() and len(seen) < 19 else None
-    cause, note = request.POST.get("cause", ""), request.POST.get("note", "")
     rule(member=member, case_id=case.pk, outcome=outcome, value=value, cause=cause, note=note, supersedes=supersedes)
     if supersedes:
         messages.success(request, "Your ruling is saved. The one it supersedes stays in the history.")

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from judging.bars import ALL, NEWEST
 from judging.outcomes import encode
 from labeller.errors import Refusal
+from labeller.gold import unresolved
 from labeller.models import Import, Item, Project, Source
 from metrics.arrays import Ints, Mask
 
@@ -18,13 +19,13 @@ class Stock:
 
     def __init__(self, project: Project) -> None:
         items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED).order_by("pk")
-        rows = list(items.values_list("pk", "source_import", "split", "gold", "state", "model_a", "model_b"))
-        keys, imports, splits, gold, states, model_a, model_b = zip(*rows, strict=True) if rows else ((),) * 7
+        rows = list(items.values_list("pk", "source_import", "split", "gold", "model_a", "model_b"))
+        keys, imports, splits, gold, model_a, model_b = zip(*rows, strict=True) if rows else ((),) * 6
         self.items: Ints = np.array(keys, dtype=np.int64)
         self.imports: Ints = np.array([one or 0 for one in imports], dtype=np.int64)
         self.splits = np.array(splits, dtype=object)
         self.gold = encode(project.scale, gold)
-        self.unresolved: Mask = (np.array(states, dtype=object) == Item.State.CONFLICT.value) & (self.gold < 0)
+        self.unresolved: Mask = self.among(list(unresolved(project).values_list("pk", flat=True)))
         self.labelled: Mask = (self.gold >= 0) | self.unresolved
         self.model_a, self.model_b = np.array(model_a, dtype=object), np.array(model_b, dtype=object)
         self.nothing: Mask = np.zeros(len(rows), dtype=bool)

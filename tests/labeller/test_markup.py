@@ -45,3 +45,10 @@ def test_any_text_is_stored_unchanged_and_can_be_shown():
     content = Content.objects.get(question=text)
     assert (content.question, content.turns[0]["content"]) == (text, text)
     assert markdown(text).encode().count("\ufffd".encode()) == 3
+
+
+def test_nothing_is_hidden_by_deep_nesting():
+    for opening in ("".join(f"{'  ' * depth}- level {depth}\n" for depth in range(12)), "> " * 25 + "level 11\n"):
+        html = markdown(opening + "\nThe conclusion.")
+        assert "level 11" in html
+        assert "The conclusion." in html
