@@ -13,7 +13,7 @@ from judging.models import Notice, Recalibration, Run, Schedule
 from judging.recalibration import webhook
 from judging.recalibration.checking import accept_as_baseline, check_run
 from judging.recalibration.history import history_of
-from judging.recalibration.schedules import next_due, set_schedule, start_due, start_if_due
+from judging.recalibration.schedules import next_due, recalibrate_now, set_schedule, start_due, start_if_due
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
 from labeller import gold
@@ -241,3 +241,16 @@ def test_a_history_outlasts_redaction_and_goes_with_its_project(server, judge):
     assert (next_day(), history_of(judge)[-1].change.n) == (["drop", "gate"], ITEMS - 1)
     delete_project(project=judge.project, by="owner")
     assert not any(model.objects.exists() for model in (Schedule, Recalibration, Notice))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_scheduled_panel_calls_its_members_again_and_sees_their_model_ids(cli, server):
+    model_judge(fruit_project(4), server)
+    cli("judge", "panel", "answers", "jury", "--of", "model", "--of", "mock-clean", "--of", "keyword")
+    cli("run", "answers", "--judge", "model")
+    cli("schedule", "set", "answers", "daily", "--judge", "jury")
+    for server.model in ("old", "new"):
+        run = recalibrate_now(judge=Schedule.objects.get().judge, here=True)
+        work_here(run.pk)
+        check_run(run.pk)
+    assert (len(server.requests), run.notices.get().findings[-1]["kind"]) == (3 * 8, "model")
