@@ -108,7 +108,7 @@ class Scene:
             assignment = next_case(member=reviewer) if route.endswith("reveal/") else next_item(member=member)
         owned = {
             "account/tokens/": ApiToken.objects.filter(user=self.users.get(person)).first() or self.draft,
-            "items/import/": self.project.imports.get(),
+            "items/import/": self.project.imports.earliest("pk"),
             "import/": self.draft,
             "items/": self.items[item],
             "agreement/people/": self.members[routes.ANNOTATOR].annotator,

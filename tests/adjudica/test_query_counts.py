@@ -1,0 +1,83 @@
+"""Every page makes as many queries for a big project as for a small one."""
+
+from collections import Counter
+
+import pytest
+from django.db import connection
+
+from judging.reviews import open_review
+from labeller.adjudication import rule
+from labeller.gold_versions import name_version
+from labeller.importing.imports import add_rows
+from labeller.review_queue import next_case
+from labeller.tokens import issue_token
+from tests.adjudica.routes import ADMINISTRATOR, OWNER, ROUTES
+from tests.adjudica.scene import LABELS, Scene, judge_says, request, row
+from tests.builders import answer, label_next, make_member, make_project
+from tests.judged import model_judge, run_judge
+from tests.model_server import ModelServer
+
+pytestmark = pytest.mark.django_db(transaction=True)
+# These set judges side by side, and read a report for each. Nothing but another judge may add to their queries.
+EACH_JUDGE = {"p/{slug}/judges/compare/", "p/{slug}/judges/summary/", "api/v1/projects/{slug}/compare/"}
+
+
+def grow(scene, step, judge):
+    """Add some of everything, and point the scene at the new run and review round."""
+    project, owner = scene.project, scene.members[OWNER]
+    rows = [
+        {name.replace("person", f"person-{step}"): value for name, value in row(number).items()}
+        | {"id": f"more-{step}-{copy}-{number}", "group": f"{step}-{copy}", "context": f"{step} {copy}"}
+        | {"model_a": f"model-{step}", "defect": f"defect-{step}"}
+        for copy in range(3)
+        for number in LABELS
+    ]
+    add_rows(project=project, rows=rows, name=f"more-{step}.csv")
+    colleague = make_member(project, f"colleague-{step}", "adjudicator")
+    for member in (colleague, owner, make_member(project, f"annotator-{step}")):
+        label_next(member, "A", note="Riper.")
+    scene.version, scene.run = judge, run_judge(judge)
+    scene.review = open_review(run=scene.run, audit=1)
+    for _ in range(3):
+        assignment = next_case(member=colleague)
+        answer(colleague, assignment, "tie")
+        rule(member=colleague, case_id=assignment.case_id, outcome="corrected", value="B", cause=f"cause-{step}")
+    name_version(project=project, name=f"name-{step}", by=owner.annotator)
+    make_member(make_project(f"project-{step}"), owner.user.username, "owner")
+    issue_token(user=owner.user)
+
+
+def queries_of(scene, routes):
+    clients, found = {person: scene.client(person) for person in (OWNER, ADMINISTRATOR)}, {}
+    for route in routes:
+        person = ADMINISTRATOR if ROUTES[route] == ADMINISTRATOR else OWNER
+        url, made = scene.url(route, person), Counter()
+
+        def count(execute, sql, *rest, made=made):
+            made[sql.partition(" FROM ")[2][:120] or sql[:60]] += 1
+            return execute(sql, *rest)
+
+        with connection.execute_wrapper(count):
+            response, _ = request(clients[person], "get", url)
+        if response.status_code == 200:
+            found[route] = made
+    return found
+
+
+def grown(before, after):
+    more = {route: made - before[route] for route, made in after.items() if made.total() > before[route].total()}
+    return "\n".join(f"{route} also asks {dict(extra)}" for route, extra in more.items())
+
+
+def test_no_page_makes_more_queries_as_the_project_grows():
+    scene = Scene()
+    with ModelServer(judge_says) as server:
+        # Some queries are made only once there is something to find, such as a second judge.
+        judge = model_judge(scene.project, server, "second")
+        grow(scene, 1, judge)
+        before = queries_of(scene, ROUTES)
+        assert len(before) > 60
+        grow(scene, 2, judge)
+        assert not grown(before, queries_of(scene, before.keys() & EACH_JUDGE))
+        grow(scene, 3, model_judge(scene.project, server, "third"))
+    assert not grown(before, queries_of(scene, before.keys() - EACH_JUDGE))
