@@ -5,6 +5,8 @@ It loads numpy, so import it inside the function that needs it. Call it outside 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import repeat
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from django.db.models import QuerySet
 
 from judging.holdout import count_look
 from judging.models import FAILED, INVALID, Call, Run
+from labeller.columns import read_columns
 from labeller.gold import disputed, entries_at
 from labeller.models import Item, Source
 from labeller.scale import BA, Scale
@@ -32,8 +35,7 @@ def outcome_codes(scale: Scale) -> dict[str, int]:
 
 def encode(scale: Scale, words: Iterable[str]) -> Ints:
     """Labels or outcomes as codes. Anything else, such as the empty gold of an item without any, is MISSING."""
-    known = outcome_codes(scale)
-    return np.fromiter((known.get(word, codes.MISSING) for word in words), dtype=np.int64)
+    return np.fromiter(map(outcome_codes(scale).get, words, repeat(codes.MISSING)), dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,30 +140,27 @@ def read_outcomes(
     `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
     """
     project, scale = run.project, run.project.scale
-    found = (plain_calls(run) if calls is None else calls).values_list("item", "order", "outcome")
-    made = list(found) if calls is None else list({call[:2]: call for call in found}.values())
-    rows = _item_rows(run, {call[0] for call in made}, gold_version, split, restored or {})
-    item_ids, gold, groups, length_a, length_b = zip(*rows, strict=True) if rows else ((),) * 5
-    verdicts, pending = verdicts_on(item_ids, made, scale)
+    made = _made(run, calls)
+    items, gold, groups, length_a, length_b = _items(run, made[0], gold_version, split, restored or {})
+    verdicts, pending = _laid_out(items, made, scale)
     outcome = combine_orders(verdicts[0], verdicts[1])
     if run.version.member_ids and scale.is_pair:
         from judging.joint.votes import read_votes
 
-        verdicts = np.where(pending, codes.FAILED, read_votes(run, np.array(item_ids, dtype=np.int64)).by_order)
-    numbers: dict[str, int] = {}
+        verdicts = np.where(pending, codes.FAILED, read_votes(run, items).by_order)
     return Outcomes(
         run=run,
         scale=scale,
         gold_version=project.gold_version if gold_version is None else gold_version,
-        items=np.array(item_ids, dtype=np.int64),
+        items=items,
         ab=verdicts[0],
         ba=verdicts[1],
         outcome=outcome,
         pending=pending,
-        gold=encode(scale, gold),
-        groups=np.array([numbers.setdefault(group, len(numbers)) for group in groups], dtype=np.int64),
-        length_a=np.array(length_a, dtype=np.int64),
-        length_b=np.array(length_b, dtype=np.int64),
+        gold=gold,
+        groups=groups,
+        length_a=length_a,
+        length_b=length_b,
         split=split,
     )
 
@@ -176,32 +175,51 @@ def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") 
 
 def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
     """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
-    row_of = {item: row for row, item in enumerate(item_ids)}
-    made = [call for call in calls if call[0] in row_of]
-    row = np.array([row_of[call[0]] for call in made], dtype=np.int64)
-    side = np.array([call[1] == BA for call in made], dtype=np.int64)
-    said = encode(scale, (call[2] for call in made))
-    verdicts, pending = np.full((2, len(item_ids)), codes.MISSING), np.zeros(len(item_ids), dtype=bool)
+    return _laid_out(np.array(item_ids, dtype=np.int64), _as_columns(calls), scale)
+
+
+def _as_columns(calls: Iterable[tuple[int, str, str]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*calls, strict=True)] or [[], [], []]
+
+
+def _made(run: Run, calls: QuerySet[Call] | None) -> list[list[Any]]:
+    columns = ("item", "order", "outcome")
+    if calls is None:
+        return read_columns(plain_calls(run), *columns)
+    return _as_columns({call[:2]: call for call in calls.values_list(*columns)}.values())
+
+
+def _laid_out(items: Ints, calls: list[list[Any]], scale: Scale) -> tuple[Ints, Mask]:
+    judged, orders, outcomes = np.array(calls[0], dtype=np.int64), calls[1], calls[2]
+    kept, ranking = np.isin(judged, items), np.argsort(items)
+    row = ranking[np.searchsorted(items, judged[kept], sorter=ranking)]
+    side = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)[kept]
+    said = encode(scale, outcomes)[kept]
+    verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
     verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
     pending[row[said == codes.MISSING]] = True
     return verdicts, pending
 
 
-def _item_rows(
-    run: Run, judged: set[int], gold_version: int | None, split: str, restored: Mapping[int, str]
-) -> list[tuple[int, str, str, int, int]]:
-    items = Item.objects.filter(project=run.project_id, redacted=False).order_by("pk")
-    rows = (items.filter(split=split) if split else items).values_list(
-        "pk", "gold", "gold_source", "group", "length_a", "length_b"
+def _items(
+    run: Run, judged: list[int], gold_version: int | None, split: str, restored: Mapping[int, str]
+) -> list[Ints]:
+    """The primary key, gold, group and two lengths of each item that counts, in order of primary key."""
+    items = Item.objects.filter(project=run.project_id, redacted=False)
+    pks, gold, sources, groups, *lengths = read_columns(
+        items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
     )
-    judged = judged.difference(run.version.example_item_ids)
-    then = None
     if gold_version is not None:
-        entries = entries_at(run.project, gold_version).values_list("item", "value", "source")
-        then = {item: (value, source) for item, value, source in entries}
-    kept = []
-    for pk, current, current_source, group, length_a, length_b in rows:
-        gold, source = (current, current_source) if then is None else then.get(pk, ("", ""))
-        if pk in judged and (source != Source.EXCLUDED or pk in restored):
-            kept.append((pk, restored.get(pk, gold), group, length_a, length_b))
-    return kept
+        entered, values, how = read_columns(entries_at(run.project, gold_version), "item", "value", "source")
+        gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
+        sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
+    if restored:
+        gold = list(map(restored.get, pks, gold))
+    ids = np.array(pks, dtype=np.int64)
+    excluded = np.fromiter(map(eq, sources, repeat(Source.EXCLUDED.value)), dtype=bool) & ~np.isin(ids, list(restored))
+    rows = np.flatnonzero(np.isin(ids, judged) & ~np.isin(ids, run.version.example_item_ids) & ~excluded)
+    rows = rows[np.argsort(ids[rows])]
+    numbers: dict[str, int] = {}
+    numbered = np.array([numbers.setdefault(groups[row], len(numbers)) for row in rows.tolist()], dtype=np.int64)
+    coded = encode(run.project.scale, gold)
+    return [ids[rows], coded[rows], numbered, *(np.array(length, dtype=np.int64)[rows] for length in lengths)]

@@ -10,12 +10,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Least
 
+from labeller.columns import read_columns
 from labeller.models import Annotator, Item, Label, Project, Round
 from metrics import codes
 
@@ -89,23 +91,32 @@ def people_of(project: Project, *, round: Round | None = None, items: QuerySet[I
     labels = counted_labels(project, round=round)
     if items is not None:
         labels = labels.filter(item__in=items.order_by().values("pk"))
-    rows = list(labels.values_list("item", "annotator", "value", GROUP))
-    ratings = as_ratings(rows, project.scale.labels, ordered=project.ordinal)
+    columns = read_columns(labels, "item", "annotator", "value", GROUP)
+    ratings = _from_columns(columns, project.scale.labels, project.ordinal)
     present = set(ratings.annotator_ids.tolist())
     return People(ratings, {one.pk: one for one in project.annotators.order_by("pk") if one.pk in present})
 
 
 def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
     """From rows of item, annotator, one of `values`, and the item's group."""
+    return _from_columns([list(map(itemgetter(place), rows)) for place in range(4)], values, ordered)
+
+
+def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bool) -> Ratings:
     import numpy as np
 
     from metrics.ratings import Ratings
 
-    def column(position: int, numbers: dict[Any, int] | None = None) -> Any:
-        cells = map(itemgetter(position), rows)
-        return np.fromiter(cells if numbers is None else map(numbers.__getitem__, cells), np.int64, len(rows))
+    items, annotators, given, groups = columns
 
+    def numbered(cells: list[Any], among: Sequence[Any]) -> Any:
+        return np.fromiter(map(dict(zip(among, count())).__getitem__, cells), np.int64, len(cells))
+
+    item, annotator = np.array([items, annotators], dtype=np.int64)
+    _, firsts, of_item = np.unique(item, return_index=True, return_inverse=True)
+    groups = list(map(groups.__getitem__, firsts.tolist()))
     # Numbered in sorted order, so that seeded intervals do not depend on the order in which rows arrive.
-    groups = {group: number for number, group in enumerate(sorted(set(map(itemgetter(3), rows))))}
-    coded = column(2, {value: code for code, value in enumerate(values)})
-    return Ratings.from_labels(column(0), column(1), coded, codes.Scale(len(values), ordered), groups=column(3, groups))
+    group = numbered(groups, sorted(set(groups)))[of_item]
+    return Ratings.from_labels(
+        item, annotator, numbered(given, values), codes.Scale(len(values), ordered), groups=group
+    )

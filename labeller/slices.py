@@ -4,15 +4,17 @@ import json
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from django.db import connection
-from django.db.models import BooleanField, Case, F, Func, Q, QuerySet, Value, When
-from django.db.models.functions import Greatest, Least
+from django.db.models import BooleanField, Case, F, Func, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Greatest, Least
 from django.db.models.lookups import Exact, LessThan, LessThanOrEqual
 
+from labeller.columns import read_columns
 from labeller.errors import Refusal
-from labeller.fields import storable
+from labeller.fields import map_text, restored, storable
 from labeller.models import Item, Project
 
 # A column with more values than this, or with longer ones, holds ids or free text and divides nothing.
@@ -110,12 +112,18 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
     models: dict[str, list[int]] = defaultdict(list)
     lengths: dict[str, list[int]] = defaultdict(list)
     columns: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    rows = items.annotate(band=_length_band(project)).order_by("pk")
-    for pk, model_a, model_b, band, meta in rows.values_list("pk", "model_a", "model_b", "band", "meta").iterator():
-        for model in {model_a, model_b} - {""}:
-            models[model].append(pk)
+    pks, models_a, models_b, bands, metas = read_columns(
+        items, "pk", "model_a", "model_b", _length_band(project), Cast("meta", TextField())
+    )
+    # Most items share their hidden columns with many others.
+    read = lru_cache(10_000)(lambda meta: map_text(json.loads(meta), restored).items())
+    for pk, model_a, model_b, band, meta in sorted(zip(pks, models_a, models_b, bands, metas, strict=True)):
+        if model_a:
+            models[restored(model_a)].append(pk)
+        if model_b and model_b != model_a:
+            models[restored(model_b)].append(pk)
         lengths[band].append(pk)
-        for name, value in meta.items():
+        for name, value in read(meta):
             if len(columns[name]) <= MOST_VALUES and not isinstance(value, list | dict) and value not in (None, ""):
                 columns[name][column_text(value)].append(pk)
     bands = [band for band in length_bands(project) if band in lengths]

@@ -393,6 +393,10 @@ class Migration(migrations.Migration):
             model_name='label',
             index=models.Index(condition=models.Q(('case__isnull', False)), fields=['case'], name='labels_of_a_case'),
         ),
+        migrations.AddIndex(
+            model_name='label',
+            index=models.Index(condition=models.Q(('blind', False)), fields=['annotator', 'blind'], name='labels_not_blind'),
+        ),
         migrations.AddConstraint(
             model_name='label',
             constraint=models.CheckConstraint(condition=models.Q(('value', ''), _negated=True), name='label_has_a_value'),
@@ -435,7 +439,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='assignment',
-            index=models.Index(fields=['state', 'handed_at'], name='assignment_leases'),
+            index=models.Index(fields=['state', 'annotator', 'queue'], name='assignment_states'),
         ),
         migrations.AddConstraint(
             model_name='assignment',

@@ -51,7 +51,7 @@ class Assignment(models.Model):
         ]
         indexes = [
             models.Index(fields=["annotator", "queue", "answered_at"], name="assignment_history"),
-            models.Index(fields=["state", "handed_at"], name="assignment_leases"),
+            models.Index(fields=["state", "annotator", "queue"], name="assignment_states"),
         ]
 
 
@@ -78,6 +78,7 @@ class Label(models.Model):
         indexes = [
             models.Index(fields=["item", "annotator", "round"], name="labels_of_an_item"),
             models.Index(fields=["case"], condition=Q(case__isnull=False), name="labels_of_a_case"),
+            models.Index(fields=["annotator", "blind"], condition=Q(blind=False), name="labels_not_blind"),
         ]
 
 
