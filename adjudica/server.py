@@ -13,6 +13,8 @@ from labeller.errors import Refusal
 from labeller.links import remember_address
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
+# A request lets go of the interpreter at every query. Beside a busy worker thread it would wait 5 ms to get it back.
+SWITCH_SECONDS = 0.0002
 
 
 def _behind_proxy() -> dict[str, Any]:
@@ -52,6 +54,7 @@ class Server:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"Adjudica is at {self.url}/ (Ctrl-C stops it)", flush=True)
+        sys.setswitchinterval(SWITCH_SECONDS)
         stop_worker = start_embedded()
         try:
             self._waitress.run()

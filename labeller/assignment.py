@@ -18,6 +18,7 @@ from labeller.settling import settle
 
 State = Assignment.State
 LEASE = timedelta(minutes=30)
+AT_WORK = timedelta(minutes=2)
 # A label that took longer than this was given after a break.
 LONGEST_PAUSE = 300
 # More than any position. It keeps a position's last digits, which say how many labels the item needs.
@@ -76,6 +77,11 @@ def _held(annotator_id: int) -> QuerySet[Assignment]:
 def _open_since(project_id: int, moment: datetime) -> QuerySet[Assignment]:
     people = Annotator.objects.filter(project=project_id)
     return Assignment.objects.filter(state=State.OPEN, handed_at__lt=moment, queue=Queue.LABEL, annotator__in=people)
+
+
+def someone_is_labelling() -> bool:
+    """Whether anyone, in any project, has just been handed something."""
+    return Assignment.objects.filter(state=State.OPEN, handed_at__gt=timezone.now() - AT_WORK).exists()
 
 
 def _lapse_leases(project: Project) -> None:

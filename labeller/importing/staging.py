@@ -18,6 +18,7 @@ from labeller.importing import bulk
 from labeller.importing.candidates import Candidate, Reader, Vote, order_of
 from labeller.importing.lease import Lease
 from labeller.importing.outcome import Tally
+from labeller.importing.pace import Pace
 from labeller.models import Content, Item, Label, Project, Source, StagedItem
 from labeller.scale import AB, BA, reorder
 
@@ -93,11 +94,12 @@ class Stager:
         self._sieve = Sieve()
 
     def run(self) -> None:
-        rows = 0
-        for batch in _short_batches(self.reader):
+        rows, pace = 0, Pace(BATCH_ROWS)
+        for batch in _short_batches(self.reader, pace):
             entries = self._entries(batch)
             rows += len(batch)
-            self._write(entries, rows)
+            with pace.turn():
+                self._write(entries, rows)
         self.reader.problems.check()
         self._count()
 
@@ -283,14 +285,14 @@ def _content(content_id: int, row: Candidate) -> tuple[object, ...]:
     )
 
 
-def _short_batches(rows: Iterable[Candidate]) -> Iterator[list[Candidate]]:
+def _short_batches(rows: Iterable[Candidate], pace: Pace) -> Iterator[list[Candidate]]:
     batch: list[Candidate] = []
     characters = 0
     for row in rows:
         batch.append(row)
         characters += len(row.question) + len(row.context) + len(row.answer_a) + len(row.answer_b)
         characters += sum(len(str(value)) for value in row.meta.values())
-        if len(batch) == BATCH_ROWS or characters > BATCH_CHARACTERS:
+        if len(batch) >= pace.rows or characters > BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0
     if batch:
@@ -300,8 +302,9 @@ def _short_batches(rows: Iterable[Candidate]) -> Iterator[list[Candidate]]:
 def clear(import_id: int, *, published: bool = False, below: int | None = None) -> None:
     """Remove what an import staged, up to a staged row's id, and any text of it that no item came to use."""
     rows = staged(import_id) if below is None else staged(import_id).filter(pk__lte=below)
-    while bounds := list(rows.order_by("key").values_list("key", flat=True)[:5000]):
-        with transaction.atomic():
+    pace = Pace(5000)
+    while bounds := list(rows.order_by("key").values_list("key", flat=True)[: pace.rows]):
+        with pace.turn(), transaction.atomic():
             batch = rows.filter(key__lte=bounds[-1])
             if not published:
                 unused = Content.objects.filter(pk__in=batch.values("content_id"), item=None)
