@@ -32,8 +32,9 @@ def postgresql_programs():
 
 
 class Cluster:
-    def __init__(self, programs, folder):
+    def __init__(self, programs, folder, fsync=False):
         self.programs, self.folder, self.port = programs, folder, free_port()
+        self.fsync = "on" if fsync else "off"
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
@@ -46,7 +47,7 @@ class Cluster:
         assert done.returncode == 0, done.stdout + done.stderr
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync={self.fsync}"
         self._run("pg_ctl", "--wait", "--log", self.folder / "log", "--options", options, "start")
 
     def stop(self):
@@ -70,10 +71,10 @@ def copy_database(url):
 
 
 @contextmanager
-def running_postgresql(programs):
+def running_postgresql(programs, fsync=False):
     # Not under pytest's folder, which another user cannot enter.
     with tempfile.TemporaryDirectory(prefix="adjudica-postgresql-") as folder:
-        cluster = Cluster(programs, Path(folder))
+        cluster = Cluster(programs, Path(folder), fsync)
         try:
             cluster.start()
             yield cluster

@@ -1,0 +1,42 @@
+"""The agreement page and a judge's report, beside a bare SQL read of the rows that they are made from."""
+
+import json
+import random
+
+from benchmarks.history import label_front
+from benchmarks.stage import API, PAGES, PROJECT, Json, Stage, median_seconds
+
+LABELS = 'SELECT item_id, annotator_id, value, "group" FROM labeller_label JOIN labeller_item i ON i.id = item_id'
+ITEMS = 'SELECT id, gold, "group", length_a, length_b FROM labeller_item'
+CALLS = 'SELECT item_id, "order", outcome FROM judging_call'
+
+
+def _import_verdicts(stage: Stage) -> None:
+    draw, path = random.Random(0), stage.folder / "verdicts.jsonl"
+    with stage.database() as database, path.open("w") as file:
+        for key, gold in database.execute("SELECT key, gold FROM labeller_item"):
+            for order in ("AB", "BA"):
+                verdict = gold if gold and draw.random() < 0.8 else draw.choice("AB")
+                print(json.dumps({"id": key, "order": order, "verdict": verdict}), file=file)
+    stage.run("import-verdicts", PROJECT, path, "--judge", "recorded", "--mapped-back")
+
+
+def pages(stage: Stage) -> Json:
+    """Every item has two labels and a verdict in both orders."""
+    label_front(stage, 1)
+    _import_verdicts(stage)
+    with stage.serving() as sign_in, stage.database() as database:
+        owner = sign_in("owner")
+        run = owner.get(f"{API}runs/").json()["results"][0]["run"]
+
+        def beside_sql(page: str, *queries: str) -> Json:
+            owner.get(PAGES + page)  # The first one loads numpy.
+            return {
+                "seconds": median_seconds(lambda: owner.get(PAGES + page)),
+                "sql_seconds": median_seconds(lambda: [database.execute(query).fetchall() for query in queries]),
+            }
+
+        return {
+            "agreement": beside_sql("agreement/", LABELS),
+            "report": beside_sql(f"judges/runs/{run}/", LABELS, ITEMS, CALLS),
+        }

@@ -1,0 +1,130 @@
+"""The results as Markdown. Whatever was not measured shows as a dash, and no ratio is made from it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.peers import NAMES
+from benchmarks.stage import ANNOTATORS, Json
+
+Value = float | None
+Row = tuple[str, ...]
+HEADINGS = ("Work", *NAMES.values(), "Adjudica", "Result", "Aim", "Met")
+NO_PEERS = ("", "")
+
+
+def _at(found: Any, path: str) -> Any:
+    for name in path.split("."):
+        found = found.get(name) if isinstance(found, dict) else None
+    return found
+
+
+def _ratio(above: Value, below: Value) -> Value:
+    return above / below if above and below else None
+
+
+def _text(value: Value, unit: str) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}".replace(" %", "%")
+
+
+def _held(value: Value, unit: str, aim: float, *, at_most: bool = False) -> Row:
+    met = "–" if value is None else "yes" if (value <= aim if at_most else value >= aim) else "**no**"
+    return _text(value, unit), f"{'at most' if at_most else 'at least'} {aim:g} {unit}".replace(" %", "%"), met
+
+
+class Table:
+    def __init__(self, results: Json) -> None:
+        self.results = results
+        self.pairs = {size: f"{count:,}" for size, count in results["pairs"].items()}
+
+    def get(self, path: str, factor: float = 1) -> Value:
+        value = _at(self.results, path)
+        return None if value is None else value * factor
+
+    def peers(self, size: str, path: str, factor: float = 1) -> list[Value]:
+        """Each peer's better annotator."""
+        found = [[self.get(f"{peer}-{size}.{path.format(who)}", factor) for who in ANNOTATORS] for peer in NAMES]
+        return [min(filter(None, values), default=None) for values in found]
+
+    def save(self, step: str, route: str = "page") -> Value:
+        """Our slower annotator."""
+        return max(filter(None, (self.get(f"{step}.{route}_{who}.median_ms") for who in ANNOTATORS)), default=None)
+
+    def race(self, title: str, peers: list[Value], ours: Value, unit: str, aim: float, *, rate: bool = False) -> Row:
+        """Against the faster peer. With a peer's figure missing there is no telling which that is."""
+        best = (max if rate else min)(peers) if all(peers) else None
+        lead = _ratio(ours, best) if rate else _ratio(best, ours)
+        shown = [_text(value, unit) for value in peers] + [""] * (len(NAMES) - len(peers))
+        return title, *shown, _text(ours, unit), *_held(lead, "× as fast", aim)
+
+    def labelling(self) -> Iterator[Row]:
+        for size, aim in (("small", 8), ("medium", 25)):
+            peers = self.peers(size, "http_{}_annotator.median_ms")
+            for route, name in (("page", "the page's request"), ("api", "the API")):
+                title = f"Save and get the next, {self.pairs[size]} pairs, {name}"
+                yield self.race(title, peers, self.save(f"save-{size}", route), "ms", aim)
+        for step, title in (("large", f"{self.pairs['large']} pairs"), ("late", f"{self.pairs['medium']}, 90% done")):
+            ours = self.save(f"save-{step}")
+            growth = _held(_ratio(ours, self.save("save-small")), f"× our {self.pairs['small']}", 1.5, at_most=True)
+            yield f"Save and get the next, {title}", *NO_PEERS, _text(ours, "ms"), *growth
+        peers = self.peers("small", "browser_{}_annotator.cycle.median_ms")
+        yield self.race("Key press to next item on screen", peers, self.get("browser.cycle.median_ms"), "ms", 6)
+        sizes = [*self.peers("small", "browser_{}_annotator.first_page.bytes", 1e-3)]
+        ours = self.get("browser.first_page.bytes", 1e-3)
+        yield (
+            "Labelling page, empty cache",
+            *(_text(size, "kB") for size in [*sizes, ours]),
+            *_held(ours, "kB", 150, at_most=True),
+        )
+
+    def moving(self) -> Iterator[Row]:
+        potato = _ratio(self.results["pairs"]["medium"], self.get("potato-medium.start_with_import.seconds"))
+        peers = [self.get("label-studio-medium.import.rows_per_s"), potato]
+        ours = self.get("import-medium.rows_per_s")
+        yield self.race(f"Import, {self.pairs['medium']} pairs", peers, ours, "rows/s", 3, rate=True)
+        rate, peak = _text(self.get("import-large.rows_per_s"), "rows/s"), self.get("import-large.peak_mb")
+        yield f"Import, {self.pairs['large']} pairs", *NO_PEERS, rate, *_held(peak, "MB", 300, at_most=True)
+        peers = [self.get("label-studio-small.export_all.seconds")]
+        yield self.race(f"Full export, {self.pairs['small']} pairs", peers, self.get("export.items_jsonl"), "s", 30)
+
+    def judging(self) -> Iterator[Row]:
+        for step, title in (("run-embedded", "embedded"), ("run-team", "Redis and PostgreSQL")):
+            share = f"{step}.share_of_limit"
+            held = _held(self.get(share, 100), "% of the limit", 90)
+            yield f"Judge run, {title}", *NO_PEERS, _text(self.get(share, 128), "calls/s"), *held
+        growth = self.results["pairs"]["medium"] / self.results["pairs"]["small"]
+        for page, title in (("agreement", "Agreement page"), ("report", "Judge report")):
+            ours, small = (self.get(f"reports-{size}.{page}.seconds") for size in ("medium", "small"))
+            held = _held(_ratio(ours, self.get(f"reports-medium.{page}.sql_seconds")), "× bare SQL", 3, at_most=True)
+            yield f"{title}, {self.pairs['medium']} items", *NO_PEERS, _text(ours, "s"), *held
+            held = _held(_ratio(ours, small), f"× longer at {self.pairs['medium']}", growth, at_most=True)
+            yield f"{title}, {self.pairs['small']} items", *NO_PEERS, _text(small, "s"), *held
+
+    def busy(self) -> Iterator[Row]:
+        titles = {"run-embedded": "a run, embedded", "run-team": "a run, Redis", "upload": "an import, embedded"}
+        for step, title in titles.items():
+            p95, worst = self.get(f"{step}.during.p95_ms"), self.get(f"{step}.during.max_ms")
+            held = _held(_ratio(p95, self.get(f"{step}.idle.p95_ms")), "× idle", 5, at_most=True)
+            yield f"Saving during {title}, p95", *NO_PEERS, f"{_text(p95, 'ms')} (worst {_text(worst, 'ms')})", *held
+
+    def others(self) -> Iterator[Row]:
+        large = self.pairs["large"]
+        yield f"Opening the labelling page, {large} pairs", _text(self.get("save-large.open_ms"), "ms")
+        yield f"Counting what is left, {large} pairs", _text(self.get("save-large.progress_ms"), "ms")
+        yield "Import while someone labels", _text(self.get("upload.rows_per_s"), "rows/s")
+        for step, title in (("lists", f"List of {large} items"), ("export", f"Export of {self.pairs['small']} pairs")):
+            for name, value in self.results.get(step, {}).items():
+                if name != "error":
+                    yield f"{title}: {name.replace('_', ' as ')}", _text(value, "s")
+
+    def markdown(self) -> str:
+        versions = [f"{name} {_at(self.results, f'{peer}-small.version') or 'not run'}" for peer, name in NAMES.items()]
+        failures = [f"- `{step}` failed." for step, found in self.results.items() if _at(found, "error")]
+        main = [*self.labelling(), *self.moving(), *self.judging(), *self.busy()]
+        parts = [_grid(HEADINGS, main), _grid(("Other work", "Adjudica"), list(self.others()))]
+        return "\n\n".join([f"{self.results['machine']}. {', '.join(versions)}.", *parts, "\n".join(failures)]).strip()
+
+
+def _grid(headings: Row, rows: list[Row]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ("---",) * len(headings), *rows))
