@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Ints, Mask, aligned, answered
+from metrics.arrays import Ints, Mask, aligned, answered, as_codes
 from metrics.codes import FAILED, INCONSISTENT, INVALID
 
 
@@ -35,7 +35,7 @@ def deciding_member(members: Sequence[ArrayLike]) -> Ints:
     """In a cascade, the first member whose outcome is not unsettled, or else the last."""
     stops = np.stack([~unsettled(outcomes) for outcomes in members])
     stops[-1] = True
-    return stops.argmax(axis=0).astype(np.int64)
+    return as_codes(stops.argmax(axis=0))
 
 
 def split(members: Sequence[ArrayLike]) -> Mask:

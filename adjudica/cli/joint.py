@@ -58,9 +58,10 @@ def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> 
 @project_argument
 @click.option("--judge", "name", metavar="PANEL", required=True, help="A panel that has been run.")
 @click.option("--send", is_flag=True, help="Put them at the front of the labelling queue, or of the review queue.")
+@click.option("--most-cases", type=int, metavar="N", help="Send no more than this many to review.")
 @json_option
 @on_site
-def splits(project_name: str, name: str, send: bool, as_json: bool) -> None:
+def splits(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool) -> None:
     """Count the items on which a panel's members split, and send them to people first.
 
     \b
@@ -72,7 +73,7 @@ def splits(project_name: str, name: str, send: bool, as_json: bool) -> None:
     from labeller.projects import find_project
 
     panel = find_judge(find_project(project_name), name)
-    found = send_splits(panel=panel) if send else splits_of(panel)
+    found = send_splits(panel=panel, most_cases=most_cases) if send else splits_of(panel)
     to_label, to_review = len(found.to_label), len(found.to_review)
     if to_label:
         warn(f"Note: {NO_LONGER_RANDOM}")

@@ -1,6 +1,6 @@
 """Sending the items on which a panel's members split to people first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judging.joint.members import Kind
 from judging.models import Judge, Run
@@ -76,14 +76,17 @@ def splits_of(panel: Judge) -> Splits:
     return Splits(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
 
 
-def send_splits(*, panel: Judge, by: Annotator | None = None) -> Splits:
+def send_splits(*, panel: Judge, by: Annotator | None = None, most_cases: int | None = None) -> Splits:
     """Those that need labels go to the front of that queue, and those with gold to the front of the review queue.
 
     Nobody is told why they get an item. Sending again sends only what is new.
     """
     from judging.outcomes import read_outcomes
 
+    if (most_cases or 0) < 0:
+        raise Refusal("The number of cases to open cannot be negative.")
     project, splits = panel.project, splits_of(panel)
+    splits = replace(splits, to_review=splits.to_review[:most_cases])
     if splits.to_label:
         with locked(project):
             put_first(project, splits.to_label)

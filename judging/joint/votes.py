@@ -45,7 +45,7 @@ class Votes:
         return deciding_member(list(self.outcomes))
 
     def _of_decider(self, rows: Ints) -> Ints:
-        return np.take_along_axis(rows, self.decider[None], axis=0)[0]
+        return np.take_along_axis(rows, self.decider[None], axis=0).ravel()
 
     def _vote_in(self, verdicts: Ints) -> Ints:
         """A member that saw only the other order leaves this one unasked: the rest would be another panel."""

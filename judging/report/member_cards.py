@@ -25,7 +25,8 @@ def members_card(report: Report, link: Link) -> Card | None:
         return [Cell("–" if amount is None else dollars(amount)) for amount in amounts]
 
     whole = [Cell(f"The {joint.kind}"), *figure_cells(scores.against.kappa), Cell(""), Cell("")]
-    rows = [[*whole, Cell(f"{len(scores.outcomes):,}"), *costs(record.cost, record.cost_per_thousand_items)]]
+    spent = 0.0 if record.full_cost == 0 else record.cost
+    rows = [[*whole, Cell(f"{len(scores.outcomes):,}"), *costs(spent, record.cost_per_thousand_items)]]
     for one in joint.members:
         name = Cell(f"{one.judge} v{one.version}" + (" (simulated)" if one.simulated else ""))
         gain = figure_cells(one.gain, "signed") if one.gain.defined else [Cell("–"), Cell("")]

@@ -56,6 +56,12 @@ class CascadeForm(JointForm):
     second = forms.ChoiceField(label="The dear judge", help_text="It is asked where the first flipped or was invalid.")
 
 
+class SplitsForm(forms.Form):
+    most_cases = forms.IntegerField(
+        label="Most cases to open", required=False, help_text="The likeliest errors in gold go first. Empty means all."
+    )
+
+
 @project_page(Role.OWNER)
 def combine(request: HttpRequest, member: Member) -> HttpResponse:
     versions = list(current_versions(member.project))
@@ -80,8 +86,9 @@ def combine(request: HttpRequest, member: Member) -> HttpResponse:
 def splits(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     """It shows counts alone, so the owner can still label these items blind."""
     panel = get_object_or_404(member.project.judges, pk=judge_id)
-    if request.method == "POST":
-        messages.success(request, send_splits(panel=panel, by=member.annotator).receipt)
+    form = SplitsForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        messages.success(request, send_splits(panel=panel, by=member.annotator, **form.cleaned_data).receipt)
         return redirect("panel-splits", member.project.slug, judge_id)
-    context = {"judge": panel, "splits": splits_of(panel), "no_longer_random": NO_LONGER_RANDOM}
+    context = {"judge": panel, "form": form, "splits": splits_of(panel), "no_longer_random": NO_LONGER_RANDOM}
     return render(request, "judging/splits.html", context)

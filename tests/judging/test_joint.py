@@ -222,7 +222,9 @@ def test_splits_go_to_the_front_of_the_queue_or_to_review_and_only_once(cli):
     member = make_member(project, "owner", "owner")
     page = reverse("panel-splits", args=["answers", Judge.objects.get(name="judge").pk])
     assert "split on 2 of 4 items" in client_of(member).get(page).text
-    assert "1 item went to the front" in client_of(member).post(page, follow=True).text
+    held_back = client_of(member).post(page, {"most_cases": 0}, follow=True)
+    assert "1 item went to the front of the labelling queue, and 0 items" in held_back.text
+    assert printed(cli, "splits", "--send")["to_review"] == 1
     assert next_item(member=make_member(project, "annotator-1")).item == items[3]
     assert (Case.objects.get().item, Exposure.objects.count()) == (items[2], 0)
     project.refresh_from_db()
