@@ -147,7 +147,9 @@ def read_outcomes(
     if run.version.member_ids and scale.is_pair:
         from judging.joint.votes import read_votes
 
-        verdicts = np.where(pending, codes.FAILED, read_votes(run, items).by_order)
+        theirs = None if calls is None else Call.objects.filter(run__parent__in=calls.order_by().values("run"))
+        votes = read_votes(run, items, theirs)
+        verdicts = np.where(pending, codes.FAILED, votes.by_order)
     return Outcomes(
         run=run,
         scale=scale,

@@ -55,8 +55,8 @@ class Votes:
 
 
 def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Votes:
-    """The members' verdicts on these items. `calls` narrows what is read, when the items are few."""
-    calls = (Call.objects.all() if calls is None else calls).filter(run__parent=run)
+    """The members' verdicts on these items. `calls` stand in for all those of the run's parts; the newest counts."""
+    calls = Call.objects.filter(run__parent=run) if calls is None else calls.order_by("run")
     made: dict[int, list[tuple[int, str, str]]] = {member: [] for member in run.version.member_ids}
     for member, item, order, outcome in calls.values_list("run__version", "item", "order", "outcome"):
         made[member].append((item, order, outcome))
@@ -68,7 +68,7 @@ def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Vo
 
 def tally(run: Run, item_ids: list[int]) -> list[tuple[str, str]]:
     """Each item's outcome, and who said what."""
-    votes = read_votes(run, np.array(item_ids, dtype=np.int64), Call.objects.filter(item__in=item_ids))
+    votes = read_votes(run, np.array(item_ids, dtype=np.int64), Call.objects.filter(run__parent=run, item__in=item_ids))
     words = {code: word for word, code in outcome_codes(run.project.scale).items()}
     said = words | {codes.FAILED: "no reply", codes.MISSING: "no verdict"}
     names = run.version.options["names"]

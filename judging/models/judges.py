@@ -79,6 +79,12 @@ class JudgeVersion(models.Model):
         return self.kind in (self.Kind.MOCK, self.Kind.KEYWORD) or bool(self.options.get("simulated"))
 
     @property
+    def simulated_note(self) -> str:
+        """Empty unless it is simulated."""
+        cause = "at least one of its members" if self.member_ids else "it"
+        return f"This judge is simulated: {cause} calls no model." if self.simulated else ""
+
+    @property
     def member_ids(self) -> list[int]:
         """The versions that a panel or a cascade is made of, in order. Empty for any other judge."""
         return list(self.options.get("members", ()))

@@ -62,7 +62,7 @@ class Finding:
     @property
     def warnings(self) -> list[str]:
         found = {
-            "This judge is simulated: it calls no model.": self.run.version.simulated,
+            self.run.version.simulated_note: self.run.version.simulated,
             "The probe is not finished, and calls without a reply are left out.": not self.run.is_finished,
             f"With under {MIN_ITEMS} items, a weak effect can go unseen.": self.items < MIN_ITEMS and not self.effect,
         }

@@ -14,10 +14,7 @@ from metrics.samples import sample_warnings
 
 def simulated_note(scores: Scores) -> str:
     """Empty when nothing behind the figures is simulated."""
-    judge = "This judge is simulated: it calls no model. " if scores.run.version.simulated else ""
-    if judge and scores.run.version.member_ids:
-        judge = "This judge is simulated: one or more of its members call no model. "
-    return (judge + simulated_people(scores)).strip()
+    return f"{scores.run.version.simulated_note} {simulated_people(scores)}".strip()
 
 
 def simulated_people(scores: Scores) -> str:

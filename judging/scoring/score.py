@@ -166,7 +166,7 @@ class Score:
     @cached_property
     def simulated(self) -> str:
         """Empty when nothing behind the figures is simulated."""
-        notes = ["This judge is simulated: it calls no model."] if self.version.simulated else []
+        notes = [self.version.simulated_note] if self.version.simulated else []
         people = self.project.annotators.filter(simulated=True, set_aside=False).order_by("pk")
         if self.learnt.any() and (names := ", ".join(people.values_list("name", flat=True))):
             notes.append(f"The labels of {names} are simulated: no person gave them.")

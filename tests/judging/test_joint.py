@@ -183,6 +183,17 @@ def test_a_bad_panel_is_explained_and_leaves_nothing(cli, members, message):
     assert not Judge.objects.exists()
 
 
+def test_a_panel_scores_unlabelled_items_in_both_orders_and_finds_their_splits(cli):
+    project = fruit_project(2)
+    make_item(project, question="Which fruit?", answers=("This fruit", "That"))
+    save_judge(project=project, name="first", kind="mock", options={"skill": 0, "first": 50})
+    combine(cli, "panel", "keyword", "first")
+    printed(cli, "run")
+    scored = cli("score", "answers", "--judge", "judge")
+    assert "one order" not in scored.stderr
+    assert printed(cli, "splits")["to_label"] == 1
+
+
 def test_a_panel_is_no_member_of_another(cli):
     fruit_project(1)
     combine(cli, "panel", "keyword", "mock-clean")
