@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.servers import NO_POSTGRESQL, postgresql_programs, running_postgresql
 
 
@@ -16,7 +18,7 @@ def main():
         env = os.environ | {"ADJUDICA_TEST_DATABASE_URL": cluster.url()}
         code = subprocess.call([sys.executable, "-m", "pytest", "-m", "database", *sys.argv[1:]], env=env)
     # The arguments may name only tests that need no database.
-    return 0 if code == 5 and sys.argv[1:] else code
+    return 0 if code == pytest.ExitCode.NO_TESTS_COLLECTED and not os.environ.get("CI") else code
 
 
 if __name__ == "__main__":
