@@ -73,6 +73,7 @@ def test_a_worked_project_imports_again_whole(cli, project, owner, tmp_path, for
     corrected, excluded = make_item(project, gold_value="A"), make_item(project, gold_value="A")
     rule_directly(member=owner, item=corrected, outcome="corrected", value="B", reason="Wrong sum")
     rule_directly(member=owner, item=excluded, outcome="excluded", reason="Garbled")
+    project.items.filter(split="").update(split="dev")
     project.annotators.filter(name="robot").update(simulated=True)
     set_aside(annotator=project.annotators.get(name="careless"), aside=True, by="owner")
 
