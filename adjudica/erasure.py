@@ -3,15 +3,18 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from judging.models import Call, Exchange, JudgeVersion, Run
 from judging.runs.control import stop_run
 from labeller import gold
+from labeller.access import projects_of
 from labeller.batches import batches
 from labeller.errors import Refusal
 from labeller.importing import staging, uploads
@@ -26,6 +29,7 @@ from labeller.models import (
     Item,
     Label,
     Project,
+    Role,
     Ruling,
     SignInLink,
     Skip,
@@ -112,6 +116,54 @@ def _purge(project: Project) -> None:
 def copies_of(item: Item) -> QuerySet[Item]:
     """The item, and any in its project with the same text under another id."""
     return Item.objects.filter(project=item.project_id, digest=item.digest)
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """Other projects that hold an item's text. A user may redact the `items` of those they own.
+
+    Those that they are not a member of are only counted.
+    """
+
+    items: list[Item]
+    owned: list[Project]
+    not_owned: list[Project]
+    unnamed: int
+
+
+def elsewhere(item: Item, user: User) -> Elsewhere:
+    """Copies in other projects, and the pairs made from a single answer or the answers behind a pair."""
+    content, same = item.content, Q(digest=item.digest)
+    made_from = Q(content__question=content.question) & ~Q(project__kind=item.project.kind)
+    for answer, length in ((content.answer_a, item.length_a), (content.answer_b, item.length_b)):
+        if answer:
+            in_a_slot = Q(length_a=length, content__answer_a=answer) | Q(length_b=length, content__answer_b=answer)
+            same |= in_a_slot & made_from
+    others = Item.objects.exclude(project=item.project_id).exclude(project__slug__startswith=DOOMED)
+    items = list(others.filter(same, redacted=False).select_related("project").order_by("project", "pk"))
+    projects = list(dict.fromkeys(one.project for one in items))
+    known = set(projects_of(user))
+    lesser = Project.objects.filter(members__user=user, members__role__in=[Role.ANNOTATOR, Role.ADJUDICATOR])
+    owned = known - set(lesser)
+    return Elsewhere(
+        items=[one for one in items if one.project in owned],
+        owned=[project for project in projects if project in owned],
+        not_owned=[project for project in projects if project in known - owned],
+        unnamed=len(set(projects) - known),
+    )
+
+
+def redact_everywhere(*, item: Item, user: User, reason: str = "") -> None:
+    """Redact an item in every project of this user's that holds its text.
+
+    The item itself goes last: after a refusal, its text is what finds the rest again.
+    """
+    for other in elsewhere(item, user).items:
+        try:
+            redact_item(item=other, by=user.username, reason=reason)
+        except Refusal as refusal:
+            raise Refusal(f"In {other.project.name}: {refusal}") from refusal
+    redact_item(item=item, by=user.username, reason=reason)
 
 
 def versions_quoting(project: Project, item_ids: list[int]) -> list[JudgeVersion]:

@@ -15,7 +15,7 @@ from adjudica.item_filters import Chosen, Query, choose_items, one_of
 from judging.models import Call
 from labeller.cases import open_cases
 from labeller.errors import Refusal
-from labeller.exposure import concealed_from, expose, reveal
+from labeller.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.fields import restored
 from labeller.models import Item, Label, Member, Round, Source
 from labeller.rubrics import relabel
@@ -127,6 +127,12 @@ def _place(member: Member, order: Order, cursor: str) -> Any:
     for place in anchor.annotate(place=order.by).values_list("place", flat=True):
         return place
     raise Refusal("This link continues from an item that is not in the project. Open the list from its start.")
+
+
+def would_expose(member: Member, page: Listing) -> int:
+    """How many of the page's rows would show this member something for the first time."""
+    shown = set(page.item_ids) - set(page.concealed)
+    return Item.objects.filter(~exposed_to(member.annotator), pk__in=shown).count()
 
 
 def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:

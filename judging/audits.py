@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from django.db.models import Exists, F, OuterRef, Q
 
 from judging.models import FAILED, Call, Review, Run
+from labeller.batches import batches
+from labeller.gold import entries_of
 from labeller.models import Case, Draw, Label, Ruling
 from metrics.figure import Figure
 from metrics.samples import MIN_AUDIT
 
 NO_ROUND = "No review round with an audit has been opened on this run."
+NEWEST = 2**62
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,15 @@ class Audit:
     @property
     def indicative(self) -> bool:
         return 2 * self.seen_before > self.labelled
+
+    @property
+    def covered(self) -> int:
+        """The items that had both gold and a verdict when the round began. The figure speaks for no others."""
+        return sum(one["size"] for one in self.review.strata)
+
+    @property
+    def begun_only(self) -> bool:
+        return 2 * self.labelled < self.drawn
 
     @property
     def small(self) -> bool:
@@ -52,18 +64,22 @@ class GoldAudit:
 
 
 def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
-    """The audit is the run's newest round that has a figure, or failing that its newest."""
+    """The audit is the run's newest round that has a figure and half its labels, or else the nearest to that."""
     original, own = _prompted_corrections(run, gold_version)
     reviews = [review for review in run.reviews.select_related("round").order_by("-pk") if review.strata]
-    audits = (audit_of(review) for review in reviews)
-    newest = next(audits, None)
-    if newest and not newest.kappa.defined:
-        newest = next((audit for audit in audits if audit.kappa.defined), newest)
-    return GoldAudit(original, own, newest)
+    audits = []
+    for audit in map(audit_of, reviews):
+        if audit.kappa.defined and not audit.begun_only:
+            return GoldAudit(original, own, audit)
+        audits.append(audit)
+    return GoldAudit(original, own, max(audits, key=lambda audit: audit.kappa.defined, default=None))
 
 
 def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], int]:
-    """A change counts when a review round drew its case, or when it was made by hand after a judge had differed."""
+    """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
+
+    So does one that follows a ruling of unclear, which sends the item to be labelled again.
+    """
 
     def prompted(**judge: int) -> Q:
         drew = Draw.objects.filter(case=OuterRef("case"), **{f"round__review__{key}": pk for key, pk in judge.items()})
@@ -72,22 +88,19 @@ def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int,
         ).exclude(Q(outcome=OuterRef("gold_before")) | Q(outcome=FAILED))
         return Q(Exists(drew)) | Q(Exists(differed), case__reason=Case.Reason.DIRECT)
 
-    changes = (
-        Ruling.objects.filter(case__project=run.project_id).exclude(gold_before="").exclude(value=F("gold_before"))
-    )
-    if gold_version is not None:
-        changes = changes.filter(gold_entries__version__lte=gold_version)
-    rows = changes.filter(prompted()).annotate(own=prompted(run__version__judge=run.version.judge_id)).order_by("-pk")
-    before, own, now = {}, set(), {}
-    for item, gold_before, current, by_this_judge in rows.values_list(
-        "case__item", "gold_before", "case__item__gold", "own"
-    ):
-        before[item], now[item] = gold_before, current
-        if by_this_judge:
-            own.add(item)
+    moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
+    changes = Ruling.objects.filter(moved, prompted(), case__project=run.project_id).exclude(gold_before="")
+    rulings = changes.annotate(own=prompted(run__version__judge=run.version.judge_id)).order_by("-pk")
+    rows = list(rulings.values_list("case__item", "gold_before", "created_at", "own"))
+    now = {}
+    for batch in batches({row[0] for row in rows}):
+        entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
+        now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
+    rows = [row for row in rows if row[0] in now and row[2] <= now[row[0]][1]]
+    before = {item: gold for item, gold, _, _ in rows}
     # A correction that a later ruling undid has left nothing to flatter the judge.
-    original = {item: gold for item, gold in before.items() if gold_version is not None or gold != now[item]}
-    return original, len(own & original.keys())
+    original = {item: gold for item, gold in before.items() if gold != now[item][0]}
+    return original, len({item for item, _, _, own in rows if own} & original.keys())
 
 
 def audit_of(review: Review) -> Audit:

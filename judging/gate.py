@@ -170,9 +170,29 @@ def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
 
 
 def _chosen_kappa(scores: Scores, confident: bool) -> tuple[str, Figure, str]:
+    """A partial audit may lower a judge's kappa, but cannot raise it."""
+    audited = scores.corrections.audited
+    used, figure, note = _unaudited_kappa(scores, confident)
+    if audited.value is None:
+        return used, figure, note
+    lack = _audit_lacks(scores)
+    if lack and figure.value is not None and figure.value < audited.value:
+        return used, figure, f"{note} The audited kappa is higher, but its round {lack}."
+    return "kappa_audited", audited, "The gate uses the audited kappa" + (f", whose round {lack}." if lack else ".")
+
+
+def _audit_lacks(scores: Scores) -> str:
+    """Why the round does not speak for the whole run. Conflicts settled since it began are the hard items."""
+    audit, items = scores.corrections.audit, int(scores.outcomes.scored.sum())
+    if audit and audit.begun_only:
+        return f"has only {audit.labelled:,} of its {counted(audit.drawn, 'blind label')}"
+    if audit and (later := items - audit.covered) > MOST_MISSING * items:
+        return f"leaves out {counted(later, 'item')} that had no gold when it began"
+    return ""
+
+
+def _unaudited_kappa(scores: Scores, confident: bool) -> tuple[str, Figure, str]:
     corrections = scores.corrections
-    if corrections.audited.defined:
-        return "kappa_audited", corrections.audited, "The gate uses the audited kappa."
     version = "current gold" if scores.asked_version is None else f"gold version {scores.asked_version}"
     if not corrections.prompted_by_this_judge:
         return "kappa", scores.against.kappa, f"The gate uses kappa against {version}."

@@ -95,14 +95,17 @@ function post(step) {
 }
 
 function setUnsaved(step) {
+  // Another tab may be keeping an answer of its own.
+  if (step || kept("unsaved")?.token === unsaved?.token) keep("unsaved", step);
   unsaved = step;
-  keep("unsaved", step);
 }
 
 async function send(step, attempt = 0) {
   if (busy) return;
   const saves = SAVES.includes(step.action);
   if (unsaved && !saves) return;
+  // An answer left over from an earlier page is not pushed out by one for this item.
+  if (unsaved && unsaved.token !== step.token) return send(unsaved, 1);
   busy = true;
   clearTimeout(retry);
   if (saves) setUnsaved(step);

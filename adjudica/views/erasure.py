@@ -9,7 +9,7 @@ from django.urls import path
 from adjudica import erasure
 from labeller.access import project_page, user_of
 from labeller.errors import Refusal
-from labeller.models import Label, Member, Role
+from labeller.models import Label, Member, Project, Role
 from labeller.views.forms import ConfirmationForm
 
 
@@ -32,7 +32,14 @@ def delete_project(request: HttpRequest, member: Member) -> HttpResponse:
 
 class RedactionForm(ConfirmationForm):
     reason = forms.CharField(required=False, max_length=200, help_text="For the log, so do not quote the item.")
-    field_order = ["reason"]
+    everywhere = forms.BooleanField(required=False, initial=True)
+    field_order = ["everywhere", "reason"]
+
+    def offer(self, projects: list[Project]) -> None:
+        if projects:
+            self.fields["everywhere"].label = f"Also redact it in {', '.join(project.name for project in projects)}"
+        else:
+            del self.fields["everywhere"]
 
 
 @project_page(Role.OWNER)
@@ -40,10 +47,15 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
     """The page shows the question alone: the id or the answers' order would unblind an owner who turns back."""
     project = member.project
     item = get_object_or_404(project.items.select_related("content"), pk=pk)
-    form = RedactionForm(request.POST or None, "redact")
+    user, form = user_of(request), RedactionForm(request.POST or None, "redact")
+    elsewhere = erasure.elsewhere(item, user)
+    form.offer(elsewhere.owned)
     if form.is_valid():
         try:
-            erasure.redact_item(item=item, by=user_of(request).username, reason=form.cleaned_data["reason"])
+            if form.cleaned_data.get("everywhere"):
+                erasure.redact_everywhere(item=item, user=user, reason=form.cleaned_data["reason"])
+            else:
+                erasure.redact_item(item=item, by=user.username, reason=form.cleaned_data["reason"])
             messages.success(request, "The item is redacted.")
             return redirect("overview", project.slug)
         except Refusal as refusal:
@@ -52,6 +64,7 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
     context = {
         "form": form,
         "content": item.content,
+        "elsewhere": elsewhere,
         "redacted": item.redacted,
         "copies": len(copies) - 1,
         "relatives": project.items.filter(group=item.group).exclude(pk__in=copies).count(),

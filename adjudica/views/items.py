@@ -5,17 +5,19 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST
 
 from adjudica import item_list
 from adjudica.item_filters import SOURCES, STATES, Chosen
 from judging.evaluations import evaluations
+from judging.models import Run
 from labeller import slices
 from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.exposure import visible
 from labeller.item_links import items_url
 from labeller.models import Item, Member, Role
+from labeller.splits import HOLDOUT
 from labeller.wording import counted
 
 CURSORS = ("before", "after")
@@ -55,7 +57,21 @@ def _chips(request: HttpRequest, chosen: Chosen) -> list[tuple[str, str]]:
     return [(one.phrase, items_url(chosen.project, _query(request, *CURSORS, *one.names))) for one in chosen.filters]
 
 
-@require_safe
+def _round_to_offer(request: HttpRequest, member: Member) -> Run | None:
+    """The listed run, while it could have a review round and has had none. A POST declines the offer for good."""
+    if not request.GET.get("run"):
+        return None
+    run = evaluations(member.project).filter(pk=request.GET["run"], state=Run.State.FINISHED, reviews=None).first()
+    # A round on a whole run draws from dev alone.
+    if run is None or request.GET.get("split") == HOLDOUT != run.split:
+        return None
+    declined = f"lists-run-{run.pk}"
+    if request.method == "POST":
+        request.session[declined] = True
+    return None if request.session.get(declined) else run
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
 @project_page(Role.ADJUDICATOR)
 def items(request: HttpRequest, member: Member) -> HttpResponse:
     project, query = member.project, _query(request, *CURSORS)
@@ -64,12 +80,16 @@ def items(request: HttpRequest, member: Member) -> HttpResponse:
         page = item_list.listing(member, _query(request))
     except Refusal as refusal:
         return render(request, "items/list.html", context | {"refusal": str(refusal)}, status=400)
+    run = _round_to_offer(request, member)
+    if request.method == "POST":
+        return redirect(items_url(project, _query(request)))
+    if run and (unseen := item_list.would_expose(member, page)):
+        return render(request, "items/round_first.html", {"run": run, "unseen": unseen})
     in_review = item_list.in_review(member, page.unseen)
     rows = item_list.show_rows(member=member, page=page, run=query.get("run", ""))
     context |= {
         "page": page,
         "rows": rows,
-        "unreviewed_run": "run" in query and evaluations(project).filter(pk=query["run"], reviews=None).first(),
         "simulated": any(label.annotator.simulated for row in rows for label in row.labels),
         "chips": _chips(request, page.chosen),
         "filtered": bool(page.chosen.filters or page.chosen.search),

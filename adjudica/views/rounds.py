@@ -11,6 +11,7 @@ from judging.models import Review
 from judging.reviews import open_review, pool_of
 from labeller.access import project_page
 from labeller.errors import Refusal
+from labeller.gold import unresolved
 from labeller.models import Case, Member, Role
 from metrics.samples import DEFAULT_AUDIT, MIN_AUDIT
 
@@ -43,6 +44,7 @@ def review_new(request: HttpRequest, member: Member, run_id: int) -> HttpRespons
             form.add_error(None, str(refusal))
     unfinished = run.reviews.filter(round__draws__case__state=Case.State.OPEN).exists()
     context = {"run": run, "pool": pool_of(run), "form": form, "unfinished": unfinished}
+    context["unresolved"] = unresolved(member.project).count()
     return render(request, "adjudica/review_new.html", context)
 
 

@@ -1,6 +1,7 @@
 import pytest
 from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db.models import Q
 
 from adjudica import erasure
 from judging.evaluations import covered_items
@@ -10,11 +11,12 @@ from judging.runs.control import evaluate
 from labeller.adjudication import rule_directly
 from labeller.assignment import next_item
 from labeller.cases import open_cases
+from labeller.copying import copy_items, make_pairs, rubric_for_copy
 from labeller.errors import Refusal
 from labeller.importing import uploads
 from labeller.importing.imports import add_rows
 from labeller.labelling import skip
-from labeller.models import Event, Project
+from labeller.models import Event, Item, Project
 from labeller.review_queue import next_case
 from tests.builders import answer, client_of, label_next, make_member, make_project
 from tests.judged import model_judge, run_judge
@@ -167,3 +169,39 @@ def test_redacted_text_is_gone_from_the_files_in_the_data_folder(server, setting
     assert on_disk()
     redact(owner)
     assert not on_disk()
+
+
+@pytest.mark.parametrize("start", ["answers", "pairs"])
+def test_redaction_reaches_the_copies_and_pairs_that_a_person_owns_and_names_the_rest(start):
+    source = make_project(kind="single")
+    owner = make_member(source, "owner", "owner")
+    answers = {"good": ("Ripe", "PASS"), "private": (f"Sour {MARK}", "FAIL")}
+    rows = [{"id": key, "question": "Which?", "answer": text, "gold": gold} for key, (text, gold) in answers.items()]
+    add_rows(project=source, rows=rows)
+    make_pairs(source=source, name="pairs")
+    _, shared, foreign = (
+        copy_items(source=source, name=name, rubric=rubric_for_copy(source)).project
+        for name in ("my-copy", "shared-copy", "foreign-copy")
+    )
+    shared.members.update(role="annotator")
+    foreign.members.all().delete()
+    item = Item.objects.get(project__slug=start, key="private")
+    client, url = client_of(owner), f"/p/{start}/items/{item.pk}/redact/"
+    page = client.get(url).text
+    assert "my-copy" in page.partition("Also redact it in")[2]
+    assert "the same text in shared-copy" in page
+    assert "1 project that you are not a member of" in page
+    assert "foreign-copy" not in page
+    assert client.post(url, {"confirmation": "redact", "everywhere": "on"}).status_code == 302
+    holding = Item.objects.filter(Q(content__answer_a__contains=MARK) | Q(content__answer_b__contains=MARK))
+    assert {one.project for one in holding} == {shared, foreign}
+    assert source.items.get(key="good").redacted == (start == "pairs")
+
+
+def test_redaction_keeps_to_its_project_unless_asked():
+    source = make_project()
+    owner = make_member(source, "owner", "owner")
+    add_rows(project=source, rows=[PRIVATE])
+    copy = copy_items(source=source, name="copy", rubric=rubric_for_copy(source)).project
+    client_of(owner).post(f"/p/answers/items/{source.items.get().pk}/redact/", {"confirmation": "redact"})
+    assert (source.items.get().redacted, copy.items.get().redacted) == (True, False)

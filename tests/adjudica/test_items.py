@@ -152,7 +152,6 @@ def test_each_filter_finds_its_items(project, owner, client):
     ]
     for query, items in expected:
         assert listed(client, **query) == [item.pk for item in items], query
-    assert f"/review/new/{run.pk}/" in client.get(ITEMS, {"run": run.pk}).text
 
 
 @pytest.mark.parametrize(

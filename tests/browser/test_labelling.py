@@ -145,3 +145,22 @@ def test_an_expired_sign_in_loses_nothing_even_if_the_tab_is_closed(start, live_
     page.goto("/p/answers/label/")
     at(page, 1)
     assert stored("item__key", "value") == [("item-0", "tie")]
+
+
+def test_a_change_left_unsaved_is_not_pushed_out_by_the_next_answer(start):
+    page = start()
+    page.keyboard.press("1")
+    at(page, 1)
+    page.keyboard.press("u")
+    at(page, 0)
+    page.route(STEP, lambda route: route.abort())
+    page.keyboard.press("t")
+    expect(page.locator("#trouble")).to_contain_text("Not saved yet")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    at(page, 1)
+    expect(page.locator("#trouble")).to_contain_text("Not saved yet")
+    page.keyboard.press("2")
+    page.unroute_all(behavior="wait")
+    expect(page.locator("#saving")).to_have_text("✓ Saved")
+    assert stored("item__key", "value")[1:] == [("item-0", "tie")]

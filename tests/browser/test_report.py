@@ -17,6 +17,9 @@ def test_an_owner_reads_a_report_opens_a_cell_and_lowers_a_bar(page_of):
     expect(page.get_by_role("heading", level=1)).to_contain_text("Gate failed")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.locator(".matrix").get_by_role("link", name="3").press("Enter")
+    expect(page.get_by_role("link", name="Open a review round")).to_be_visible()
+    page.wait_for_load_state()
+    page.keyboard.press("l")
     expect(page.get_by_text("3 items", exact=True)).to_be_visible()
 
     page.goto(report)

@@ -127,7 +127,7 @@ def test_everything_defaults_to_dev_even_for_an_older_run_and_takes_no_look(cli,
     assert (report["run"], report["split"], report["kappa"]["n"], report["holdout_looks"]) == (old.pk, "dev", 56, None)
     assert figures(cli, "compare", "answers")["items"] == 56
     assert client.get("/api/v1/projects/answers/gate/?judge=mock-clean").json()["lines"][0]["figure"]["n"] == 56
-    assert len(client.get(f"/p/answers/items/?run={old.pk}").context["page"].listed.item_ids) == 56
+    assert len(client.post(f"/p/answers/items/?run={old.pk}", follow=True).context["page"].listed.item_ids) == 56
     assert "Simulated" not in client.get(f"/p/answers/items/{Item.objects.filter(split='holdout')[0].pk}/").text
     assert "Simulated" in client.get(f"/p/answers/items/{Item.objects.filter(split='dev')[0].pk}/").text
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from judging.audits import gold_audit
@@ -8,9 +10,9 @@ from labeller.adjudication import rule, rule_directly
 from labeller.cases import open_cases
 from labeller.errors import Refusal
 from labeller.models import Case, Exposure, Label
-from labeller.review_queue import next_case
-from labeller.rubrics import current_rubric
-from tests.builders import answer, client_of, make_item, make_member, make_project
+from labeller.review_queue import next_case, take_case
+from labeller.rubrics import current_rubric, relabel
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
 
@@ -118,3 +120,69 @@ def test_triage_ranks_the_likeliest_label_errors_first_and_queues_them_in_that_o
     assert taken == [split, outvoted, hasty, plain]
     assert client.get(url).context["found"] == 0
     assert gold_audit(run).audit is None
+
+
+def label_one_of_each_kind(owner, review, value_of):
+    for draw in {(draw.gold, draw.stratum): draw for draw in review.round.draws.all()}.values():
+        answer(owner, take_case(member=owner, case_id=draw.case_id), value_of(draw))
+
+
+def gate_json(cli):
+    return json.loads(cli("gate", "answers", "--judge", "judge", "--json", code=1).stdout)
+
+
+def test_a_round_that_has_only_begun_cannot_pass_a_judge_or_displace_a_finished_one(scene, cli):
+    _, owner, run, _ = scene
+    first = open_review(run=run)
+    label_one_of_each_kind(owner, first, lambda draw: draw.stratum)
+    assert gold_audit(run).kappa_audited.value == 1
+    assert gate_json(cli)["kappa_used"] == "kappa"
+    review_all(owner, lambda item: item.gold)
+    label_one_of_each_kind(owner, open_review(run=run), lambda draw: draw.stratum)
+    assert gold_audit(run).audit.review == first
+
+
+def test_an_audit_of_the_easy_items_cannot_pass_a_judge_once_the_conflicts_have_gold(cli):
+    project = make_project(kind="single")
+    owner = make_member(project, "owner", "owner")
+    verdicts = {make_item(project, labels={"one": gold, "two": gold}): gold for gold in ["PASS", "FAIL"] * 5}
+    verdicts |= {make_item(project, labels={"one": "PASS", "two": "FAIL"}): "PASS" for _ in range(5)}
+    run = judged(project, verdicts)
+    assert "settle them first" in client_of(owner).get(f"/p/answers/review/new/{run.pk}/").text
+    open_review(run=run)
+    review_all(owner, lambda item: item.gold or "FAIL")
+    assert gold_audit(run).kappa_audited.value == 1
+    assert gate_json(cli)["lines"][0]["figure"]["value"] == pytest.approx(0.4)
+
+
+def test_gold_that_changes_after_a_disagreement_was_ruled_unclear_counts_as_prompted():
+    project = make_project(kind="single", overlap=1)
+    item, owner = make_item(project, labels={"one": "PASS"}), make_member(project, "owner", "owner")
+    run = judged(project, {item: "FAIL"})
+    open_review(run=run)
+    assignment = next_case(member=owner)
+    answer(owner, assignment, "FAIL")
+    rule(member=owner, case_id=assignment.case_id, outcome="unclear")
+    relabel(project=project, item_ids=[item.pk])
+    before = project.gold_version
+    assert gold_audit(run).original == {}
+    label_next(make_member(project, "annotator-1"), "FAIL")
+    assert (gold_audit(run).original, gold_audit(run).prompted_by_this_judge) == ({item.pk: "PASS"}, 1)
+    assert [gold_audit(run, gold_version=version).corrections for version in (before, before + 1)] == [0, 1]
+
+
+def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
+    project, owner, run, _ = scene
+    client, url = client_of(owner), f"/p/answers/items/?run={run.pk}&differs=1"
+    for _ in range(2):
+        offer = client.get(url).text
+        assert f"/review/new/{run.pk}/" in offer
+        assert "15 items" in offer
+    assert not Exposure.objects.exists()
+    assert len(client.post(url, follow=True).context["rows"]) == Exposure.objects.count() == 15
+    assert len(client.get(f"/p/answers/items/?run={run.pk}").context["rows"]) == 50
+    assert "rows" in client_of(owner).get(url).context, "Nothing in it is new to them."
+    other = client_of(make_member(project, "adjudicator", "adjudicator"))
+    assert "rows" not in other.get(url).context
+    open_review(run=run, audit=0, disagreements=2)
+    assert len(other.get(url).context["rows"]) == 13
