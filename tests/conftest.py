@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,6 +15,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # With Django, pandas and the SDK loaded, collecting at the usual pace is a fair part of the suite's time.
 gc.set_threshold(50_000)
+# A suite started in the background ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
 # pytest-django lets no test reach the test database without one of these, or its marker.
