@@ -55,7 +55,8 @@ def _issue(purpose: Purpose, user: User | None, project: Project | None = None, 
         issued_by=by,
         expires_at=timezone.now() + LIFETIMES[purpose],
     )
-    return reverse("link", args=[secret])
+    # Loading every route of the site would double the time that `adjudica invite` takes.
+    return reverse("link", "labeller.views.account_urls", args=[secret])
 
 
 def set_up_link() -> str | None:

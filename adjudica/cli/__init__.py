@@ -1,10 +1,12 @@
 """The `adjudica` command. Each command's module loads only when it is asked for."""
 
 import sys
+from difflib import get_close_matches
 from importlib import import_module
 
 import click
 
+from adjudica.cli.listing import list_in_full
 from labeller.errors import Refusal
 
 # Command name: "module:function" under adjudica.cli.
@@ -38,6 +40,13 @@ COMMANDS = {
     "token": "accounts:token",
     "reset-password": "accounts:reset_password",
 }
+# What the help lists first, in the order in which a newcomer needs it.
+SECTIONS = {
+    "Start": ["demo", "serve"],
+    "Items, people and gold": ["import", "invite", "agreement", "gold", "export"],
+    "Judges": ["judge", "run", "import-verdicts", "report", "compare", "gate"],
+    "Running a site": ["worker", "backup", "restore", "token", "reset-password"],
+}
 
 
 class Commands(click.Group):
@@ -50,6 +59,18 @@ class Commands(click.Group):
         module, function = COMMANDS[cmd_name].split(":")
         command: click.Command = getattr(import_module(f"adjudica.cli.{module}"), function)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        placed = {name for names in SECTIONS.values() for name in names}
+        for title, names in (SECTIONS | {"Going further": [name for name in COMMANDS if name not in placed]}).items():
+            list_in_full(formatter, title, {name: self.get_command(ctx, name) for name in names})
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing and (near := get_close_matches(args[0], COMMANDS, 1)):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:

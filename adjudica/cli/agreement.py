@@ -21,7 +21,12 @@ MOST_PAIRS = 50
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @on_site
 def agreement(project: str, as_json: bool) -> None:
-    """Show how well people agree: the ceiling for a judge."""
+    """Show how well people agree: the ceiling for a judge.
+
+    \b
+    Example:
+      adjudica agreement answers
+    """
     from labeller.agreement import agreement_report
     from labeller.projects import find_project
 

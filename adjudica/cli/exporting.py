@@ -17,7 +17,14 @@ from labeller.files.writing import FORMATS
 @click.argument("project")
 @click.argument("what", type=click.Choice(["items", "labels", "gold", "verdicts", "rulings"]))
 @click.option("--format", "form", type=click.Choice(list(FORMATS)), help="By default the output's ending, or jsonl.")
-@click.option("--output", "-o", type=click.Path(dir_okay=False, allow_dash=True), default="-", metavar="FILE")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    default="-",
+    metavar="FILE",
+    help="Write to this file.",
+)
 @click.option("--gold-version", default="", metavar="VERSION", help="Gold: as of this number or name.")
 @click.option("--preference", is_flag=True, help="Gold: as prompt, chosen and rejected.")
 @click.option("--history", is_flag=True, help="Labels: every one, changed and review labels included.")

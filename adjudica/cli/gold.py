@@ -2,15 +2,22 @@
 
 import click
 
+from adjudica.cli.listing import Group
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-@click.group()
+@click.group(cls=Group)
 def gold() -> None:
-    """List, name and compare versions of a project's gold."""
+    """List, name and compare versions of a project's gold.
+
+    \b
+    Examples:
+      adjudica gold versions answers
+      adjudica gold name answers launch
+    """
 
 
 @gold.command()
@@ -19,7 +26,12 @@ def gold() -> None:
 @as_json
 @on_site
 def versions(project: str, everything: bool, as_json: bool) -> None:
-    """List the imports, the rulings and the named versions, newest first."""
+    """List the imports, the rulings and the named versions, newest first.
+
+    \b
+    Example:
+      adjudica gold versions answers
+    """
     from labeller.batches import batches
     from labeller.gold_history import describe_versions, version_numbers
     from labeller.projects import find_project

@@ -6,15 +6,21 @@ from typing import Any
 import click
 
 from adjudica.cli import joint, workbench
+from adjudica.cli.listing import Group
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn
 
 PRICE = click.FloatRange(min=0)
 
 
-@click.group(commands=[*workbench.COMMANDS, joint.panel, joint.cascade])
+@click.group(cls=Group, commands=[*workbench.COMMANDS, joint.panel, joint.cascade])
 def judge() -> None:
-    """Add a judge, or improve one."""
+    """Add a judge, or improve one.
+
+    \b
+    Example:
+      adjudica judge prompt answers correctness
+    """
 
 
 @judge.command()

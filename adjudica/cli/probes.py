@@ -6,15 +6,21 @@ from typing import Any
 import click
 
 from adjudica.cli.importing import json_option
+from adjudica.cli.listing import Group
 from adjudica.cli.reports import Command, project_argument
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn
 
 
-@click.group()
+@click.group(cls=Group)
 def probe() -> None:
-    """Test a judge on cases that need no gold."""
+    """Test a judge on cases that need no gold.
+
+    \b
+    Example:
+      adjudica probe padding answers --judge correctness
+    """
 
 
 def probe_options(command: Command) -> Command:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adjudica.cli.listing import Group
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn
@@ -14,12 +15,17 @@ if TYPE_CHECKING:
     from judging.models import Judge, Notice, Schedule
 
 in_a_project = click.argument("project_name", metavar="PROJECT")
-of_a_judge = click.option("--judge", "judge_name", metavar="NAME", required=True)
+of_a_judge = click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge that is measured.")
 
 
-@click.group()
+@click.group(cls=Group)
 def schedule() -> None:
-    """Measure a judge again daily, weekly or monthly."""
+    """Measure a judge again daily, weekly or monthly.
+
+    \b
+    Example:
+      adjudica schedule set answers weekly --judge correctness
+    """
 
 
 @schedule.command("set")
@@ -49,7 +55,12 @@ def set_one(project_name: str, every: str, judge_name: str, cap: float | None, b
 @of_a_judge
 @on_site
 def remove(project_name: str, judge_name: str) -> None:
-    """End a judge's schedule. Its history stays."""
+    """End a judge's schedule. Its history stays.
+
+    \b
+    Example:
+      adjudica schedule remove answers --judge correctness
+    """
     from judging.recalibration.schedules import remove_schedule
 
     remove_schedule(judge=_judge(project_name, judge_name))
@@ -58,10 +69,15 @@ def remove(project_name: str, judge_name: str) -> None:
 
 @schedule.command("list")
 @in_a_project
-@click.option("--json", "as_json", is_flag=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @on_site
 def list_all(project_name: str, as_json: bool) -> None:
-    """Print a project's schedules, and the notices that nobody has dismissed."""
+    """Print a project's schedules, and the notices that nobody has dismissed.
+
+    \b
+    Example:
+      adjudica schedule list answers
+    """
     from judging.models import Schedule
     from judging.recalibration.notices import open_notices
     from judging.recalibration.webhook import payload_of
@@ -88,6 +104,10 @@ def run(project_name: str, judge_name: str) -> None:
     """Make a scheduled run now and wait for it. It needs no server.
 
     It exits with 1 if the run raises a notice, and with 4 if the run is incomplete.
+
+    \b
+    Example:
+      adjudica schedule run answers --judge correctness
     """
     from judging.recalibration.checking import check_run
     from judging.recalibration.history import history_of
@@ -109,10 +129,15 @@ def run(project_name: str, judge_name: str) -> None:
 @schedule.command()
 @in_a_project
 @of_a_judge
-@click.option("--json", "as_json", is_flag=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @on_site
 def history(project_name: str, judge_name: str, as_json: bool) -> None:
-    """Print a judge's scheduled runs, oldest first."""
+    """Print a judge's scheduled runs, oldest first.
+
+    \b
+    Example:
+      adjudica schedule history answers --judge correctness
+    """
     from judging.recalibration.history import history_of
 
     points = history_of(_judge(project_name, judge_name))
@@ -134,7 +159,12 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
 @of_a_judge
 @on_site
 def baseline(project_name: str, judge_name: str) -> None:
-    """Measure drift from the newest scheduled run on."""
+    """Measure drift from the newest scheduled run on.
+
+    \b
+    Example:
+      adjudica schedule baseline answers --judge correctness
+    """
     from judging.recalibration.checking import accept_as_baseline
 
     say(f"Run {accept_as_baseline(judge=_judge(project_name, judge_name)).run_id} is now the baseline.")
@@ -144,7 +174,12 @@ def baseline(project_name: str, judge_name: str) -> None:
 @in_a_project
 @on_site
 def dismiss(project_name: str) -> None:
-    """Dismiss all of a project's notices."""
+    """Dismiss all of a project's notices.
+
+    \b
+    Example:
+      adjudica schedule dismiss answers
+    """
     from judging.recalibration.notices import dismiss_notices, open_notices
     from labeller.projects import find_project
     from labeller.wording import counted
@@ -157,7 +192,12 @@ def dismiss(project_name: str) -> None:
 @click.option("--test", is_flag=True, help="Also send a test message.")
 @on_site
 def webhook(url: str, test: bool) -> None:
-    """Send every project's notices to this URL. An empty one removes the webhook."""
+    """Send every project's notices to this URL. An empty one removes the webhook.
+
+    \b
+    Example:
+      adjudica schedule webhook https://example.com/hook --test
+    """
     from judging.recalibration.webhook import send_test, set_webhook, webhook_url
 
     set_webhook(url=url)

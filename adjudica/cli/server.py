@@ -8,7 +8,7 @@ from adjudica.cli.terminal import say
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free port.")
 @on_site
 def serve(host: str, port: int) -> None:
     """Serve the site, with the embedded worker unless a broker is set.
@@ -31,7 +31,7 @@ def serve(host: str, port: int) -> None:
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free port.")
 @on_site
 def demo(port: int) -> None:
     """Make two sample projects, then serve them and print sign-in links. It needs no key.

@@ -1,0 +1,34 @@
+"""The command line as someone who has never used it reads it."""
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from adjudica.cli import COMMANDS, main
+
+
+def paths(command=main, path=()):
+    yield path
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from paths(command.get_command(context, name), (*path, name))
+
+
+@pytest.mark.parametrize("path", list(paths()), ids=" ".join)
+def test_help_has_an_example_and_no_line_cut_short(path):
+    text = CliRunner().invoke(main, [*path, "--help"]).output
+    assert " ".join(["adjudica", *path]) in text.partition("Example")[2]
+    assert not [line for line in text.splitlines()[1:] if line.endswith("...") and line[-4].islower()]
+
+
+def test_help_lists_every_command_once_with_the_first_steps_first():
+    listing = CliRunner().invoke(main, ["--help"]).output.partition("Start:")[2]
+    names = [line.split()[0] for line in listing.splitlines() if line.startswith("  ") and line[2] != " "]
+    assert names[:3] == ["demo", "serve", "import"]
+    assert sorted(names) == sorted(COMMANDS)
+
+
+def test_a_mistyped_command_names_the_one_meant():
+    result = CliRunner().invoke(main, ["improt"])
+    assert (result.exit_code, "Did you mean 'import'?" in result.output) == (2, True)
