@@ -61,6 +61,11 @@ def standing_ruling(case: Case) -> Ruling | None:
     return case.rulings.select_related("by").order_by("-pk").first()
 
 
+def last_ruling(member: Member) -> Ruling | None:
+    """The one to go back to, after a wrong key."""
+    return Ruling.objects.filter(by=member.annotator_id).order_by("-pk").first()
+
+
 def rule(
     *,
     member: Member,

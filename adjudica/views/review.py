@@ -12,7 +12,7 @@ from adjudica.reveal import Reveal
 from judging.evaluations import newest_evaluations
 from judging.models import Review, Run
 from labeller.access import project_page
-from labeller.adjudication import rule
+from labeller.adjudication import last_ruling, rule
 from labeller.errors import Refusal
 from labeller.labelling import skip
 from labeller.lessons import known_causes
@@ -32,6 +32,7 @@ def review(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "progress": review_progress(member),
         "free": free_for(member).count(),
+        "last_ruling": last_ruling(member),
         "rounds": rounds.annotate(drawn=Count("round__draws"), open=Count("round__draws", filter=still_open))[:50],
         "runs": newest_evaluations(project).filter(state=Run.State.FINISHED),
     }
@@ -52,10 +53,12 @@ def review_next(request: HttpRequest, member: Member) -> HttpResponse:
     if assignment is None:
         request.session.pop(takes_all, None)
         if left := free_for(member).count():
-            return render(request, "adjudica/review_others.html", {"left": left})
+            return render(request, "adjudica/review_others.html", {"left": left, "last_ruling": last_ruling(member)})
         return redirect("review", slug)
     if awaits_label(assignment):
-        return labelling_page(request, member, assignment, review=review_progress(member))
+        return labelling_page(
+            request, member, assignment, review=review_progress(member), last_ruling=last_ruling(member)
+        )
     return redirect("case", slug, assignment.case_id)
 
 
@@ -75,6 +78,7 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
         "progress": review_progress(member),
         "rubric": current_rubric(project),
         "causes": known_causes(project),
+        "last_ruling": last_ruling(member),
         "problem": problem,
         "typed": request.POST,
     }
