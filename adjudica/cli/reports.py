@@ -241,6 +241,8 @@ def print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> 
     for card in cards:
         say("\n".join([card.title.upper(), *card.lead]))
         for table in card.flat_tables:
+            if table.folded:
+                say(f"{table.folded}:")
             print_table(table.headings, ([cell.text for cell in row] for row in table.rows))
         if card.notes or not card.flat_tables:
             say("\n".join([*card.notes, ""]))

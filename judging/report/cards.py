@@ -174,7 +174,7 @@ def agreement_card(report: Report, link: Link) -> Card:
 def slices_card(report: Report, link: Link) -> Card | None:
     def row(one: SliceScore) -> list[Cell]:
         url = link({"scored": 1, **one.query})
-        title = Cell(f"{one.dimension[:1].upper()}{one.dimension[1:]}: {one.value}", url)
+        title = Cell(f"{one.dimension}: {one.value}", url)
         return [title, Cell(f"{one.agreement.n:,}"), Cell(percent(one.agreement.value)), *figure_cells(one.kappa)]
 
     if not report.slices:
