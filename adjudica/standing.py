@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.urls import reverse
 
 from judging.evaluations import newest_evaluations
 from judging.models import Run
 from labeller.assignment import Progress, progress
 from labeller.cases import open_cases
-from labeller.models import Item, Member, Source
+from labeller.models import Item, Label, Member, Source
 from labeller.wording import counted
 
 
@@ -54,9 +54,13 @@ class Standing:
         self.wanting, self.gold = counts["wanting"], counts["with_gold"]
         self.mine = progress(member)
         self.people = project.members.filter(labels=True).count()
+        self.imported_people = project.annotators.filter(
+            Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None
+        ).count()
         self.cases = open_cases(project).count()
         self.runs = list(newest_evaluations(project))
-        self.reviewed = project.runs.filter(reviews__isnull=False).exists()
+        newest = self.runs[0].pk if self.runs else 0
+        self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
         self.simulated = project.annotators.filter(simulated=True).exists()
 
     def _url(self, name: str, *args: int) -> str:
@@ -102,23 +106,31 @@ class Standing:
         if not self.items:
             why = "Upload the model's answers as a spreadsheet or JSON. Labels and gold in the file come along."
             return self._owner("Import items", why, "Import a file", "import")
-        if (
-            self.wanting
-            and not self.compared
-            and self.people < min(2, self.member.project.overlap)
-            and self.member.is_owner
-        ):
+        if self._short_of_people and self.member.is_owner:
             why = "How well two people agree is the ceiling for any judge, so it takes two. Each gets a link."
             return self._owner("Invite an annotator", why, "Invite", "members")
-        if self.wanting and self.mine.left:
+        # Someone alone with imported gold came to measure a judge, not to label what the file left out.
+        only_measuring = self.gold and not self.mine.done and self.people < 2
+        if self.wanting and self.mine.left and not only_measuring:
             return annotator_step(self.member, self.mine)
         if self.cases:
             why = "You label each one blind, then see what everyone said, and rule."
             return NextStep(f"Review {counted(self.cases, 'case')}", why, "Start reviewing", self._url("review-next"))
-        if not self.gold:
-            why = f"Gold forms once an item has its labels. {counted(self.waiting, 'item')} still need some."
-            return NextStep("Wait for the other annotators", why, "See the agreement so far", self._url("agreement"))
-        return None
+        if self.gold:
+            return None
+        why = "Every item is excluded or redacted, so there is nothing to label or to judge."
+        return self._waiting() if self.wanting else self._owner("Import more items", why, "Import a file", "import")
+
+    @property
+    def _short_of_people(self) -> bool:
+        too_few = not self.people or self.people + self.imported_people < self.member.project.overlap
+        return bool(self.wanting and not self.gold and too_few)
+
+    def _waiting(self) -> NextStep:
+        why = f"Gold forms once an item has its labels. Still short of them: {counted(self.wanting, 'item')}."
+        if self.member.is_owner and not self.compared:
+            return NextStep("Wait for the other annotators", why, "See how far they are", self._url("members"))
+        return NextStep("Wait for the other annotators", why, "See the agreement so far", self._url("agreement"))
 
     def _measuring(self) -> NextStep | None:
         if not self.runs:
@@ -132,4 +144,4 @@ class Standing:
         if not self.reviewed:
             why = "See whether it can be trusted. Then review its disagreements: some will be errors in gold."
             return NextStep(f"Read the report on {name}", why, "Open the report", self._url("report", run.pk))
-        return None
+        return self._waiting() if self.wanting and self.people > 1 else None

@@ -6,11 +6,12 @@ their answers shuffled; labels appear only as a sorted list of the values found,
 
 import contextlib
 import random
+import re
 from dataclasses import dataclass, field, replace
 
 from labeller.errors import Refusal
 from labeller.importing.candidates import Candidate, Reader
-from labeller.importing.columns import Ambiguous, item_roles, looks_personal, personal
+from labeller.importing.columns import Ambiguous, Roles, item_roles, looks_personal, personal
 from labeller.importing.conversations import Turn, text_of
 from labeller.importing.layout import Layout, Sample, understand
 from labeller.importing.options import Options
@@ -22,6 +23,8 @@ from labeller.scale import MOST_LABELS
 
 ROWS_SHOWN = 3
 MOST_VALUES = 40
+LAST_WORDS = {"question": ("question", "prompt", "query"), "answer": ("answer", "reply", "response", "output")}
+RIVALS = {"question": ("turns",), "answer": ("answer_a", "answer_b")}
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,24 @@ def propose(sample: Sample, project: Project | None, name: str) -> Options:
             break
         except Ambiguous as ambiguous:
             chosen[ambiguous.role] = ambiguous.columns[0]
+    _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)
     if project is None:
         with contextlib.suppress(Refusal):
             options = _with_scale(understand(sample, options, None), options)
     return options
+
+
+def _guess_by_last_word(roles: Roles, sample: Sample) -> None:
+    """People head a spreadsheet with "Customer question" and "Bot reply"."""
+    for role, words in LAST_WORDS.items():
+        if roles.keys() & {role, *RIVALS[role]}:
+            continue
+        free = [column for column in sample.columns if column not in roles.taken and not personal(column)]
+        found = [column for column in free if re.split(r"[\W_]+", column.strip().casefold())[-1] in words]
+        if len(found) == 1:
+            roles.give(role, found[0])
 
 
 def _few_values(sample: Sample, column: str) -> bool:

@@ -16,6 +16,7 @@ from labeller.importing.outcome import Outcome
 from labeller.importing.problems import without_flags
 from labeller.importing.undoing import built_on, undo
 from labeller.models import Import, Member, Project, Role
+from labeller.views.members import InviteForm
 
 State = Import.State
 LISTED = 50
@@ -101,7 +102,13 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
         "seconds_left": _seconds_left(record),
         "built_on": built_on(record) if record.state == State.DONE else "",
     }
+    if record.state == State.DONE and record.project and _lacks_annotators(record.project):
+        context["invitation"] = InviteForm()
     return render(request, "labeller/import_status.html", context)
+
+
+def _lacks_annotators(project: Project) -> bool:
+    return project.members.count() == 1 and not project.items.exclude(gold="").exists()
 
 
 def _polling(request: HttpRequest) -> bool:

@@ -1,14 +1,18 @@
 """The list of a person's projects, and making a new one."""
 
 from django import forms
+from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from labeller.access import may_create_projects, projects_of, user_of
 from labeller.errors import Refusal
-from labeller.models import Member
+from labeller.importing import uploads
+from labeller.importing.problems import without_flags
+from labeller.models import Member, Project
 from labeller.starters import STARTERS, start_project
 from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
 
@@ -25,16 +29,33 @@ class NewProjectForm(forms.Form):
     starter = forms.ChoiceField(choices=[(key, starter.title) for key, starter in STARTERS.items()], initial="pair")
     categories = ListField(required=False, help_text="One on each line, or with commas between.")
     ordinal = forms.BooleanField(required=False, label="They are in order, from worst to best")
+    file = forms.FileField(
+        required=False,
+        allow_empty_file=True,
+        label="Items to label",
+        help_text="A spreadsheet, CSV or JSON file of the model's answers. You can also bring one later.",
+    )
 
 
 def new_project(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     if not may_create_projects(user):
         raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
-    form = NewProjectForm(request.POST or None)
+    form = NewProjectForm(request.POST or None, request.FILES or None)
     if form.is_valid():
+        file = form.cleaned_data.pop("file")
         try:
-            return redirect("overview", start_project(owner=user, **form.cleaned_data).slug)
+            project = start_project(owner=user, **form.cleaned_data)
+            return _bring_in(request, project, file) if file else redirect("overview", project.slug)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     return render(request, "projects/new.html", {"form": form, "starters": STARTERS})
+
+
+def _bring_in(request: HttpRequest, project: Project, file: UploadedFile) -> HttpResponse:
+    try:
+        record = uploads.receive(file=file, project=project, by=user_of(request))
+    except Refusal as refusal:
+        messages.error(request, f"The project is made, but its file was not read. {without_flags(str(refusal))}")
+        return redirect("import", project.slug)
+    return redirect("import-detail", project.slug, record.pk)
