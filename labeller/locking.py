@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from labeller.models import Project
-from labeller.prepared import prepared
+from labeller.prepared import only, prepared
 
 RULES = ("overlap", "overlap_share", "third_opinion", "gold_rule", "gold_version")
 _held: ContextVar[Project | None] = ContextVar("locked_project", default=None)
@@ -30,9 +30,7 @@ def locked(project: Project) -> Iterator[None]:
         yield
         return
     with transaction.atomic():
-        if not (rows := _rules_under_lock(project.pk)):
-            raise Project.DoesNotExist
-        for name, value in zip(RULES, rows[0], strict=True):
+        for name, value in zip(RULES, only(_rules_under_lock(project.pk), Project), strict=True):
             setattr(project, name, value)
         token = _held.set(project)
         try:

@@ -7,7 +7,7 @@ about thirty. Only the SQL is kept: every call reads the database afresh.
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache, wraps
-from types import NoneType
+from itertools import cycle
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -18,17 +18,19 @@ Row = TypeVar("Row")
 Stored = TypeVar("Stored", bound=Model)
 # A number, a time, plain text such as a token, None, or a list of primary keys.
 Argument = int | datetime | str | list[int] | None
+# Each length of list has SQL of its own.
+LONGEST_LIST = 16
 
 
 class _Slot(Expression):
-    """Stands for an argument while the SQL is made."""
+    """Stands for an argument, or for each entry of a list, while the SQL is made."""
 
-    def __init__(self, place: int) -> None:
+    def __init__(self, place: int, size: int) -> None:
         super().__init__(Field())
-        self.place = place
+        self.place, self.size = place, size
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+        return ", ".join(["%s"] * self.size), [self] * self.size
 
 
 class _Compiled:
@@ -39,9 +41,10 @@ class _Compiled:
         self.model = queryset.model if queryset._iterable_class is ModelIterable else None
         self.related = get_related_populators(self.compiler.klass_info, self.compiler.select, DEFAULT_DB_ALIAS)
 
-    def rows(self, arguments: Sequence[Any]) -> list[Any]:
+    def rows(self, arguments: list[list[Any]]) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
-        values = [_plain(arguments[one.place], connection) if type(one) is _Slot else one for one in self.parameters]
+        given = list(map(cycle, arguments))
+        values = [_plain(next(given[one.place]), connection) if type(one) is _Slot else one for one in self.parameters]
         with connection.cursor() as cursor:
             cursor.execute(self.sql, values)
             return [self._read(list(row), connection) for row in cursor.fetchall()]
@@ -60,26 +63,25 @@ class _Compiled:
 
 
 def _plain(value: Any, connection: Any) -> Any:
-    if isinstance(value, datetime):
-        return connection.ops.adapt_datetimefield_value(value)
-    return value[0] if isinstance(value, list) else value
+    return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
 
 
 def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
     """Make a function that builds a queryset give its rows instead: whole instances, or `values_list` tuples.
 
-    It may only pass its arguments to filters. A list of any length but one takes Django's usual way.
+    It may only pass its arguments to filters. A long or empty list takes Django's usual way.
     """
 
     @cache
-    def compiled(*kinds: type) -> _Compiled:
-        return _Compiled(build(*(None if kind is NoneType else _Slot(place) for place, kind in enumerate(kinds))))
+    def compiled(*sizes: int | None) -> _Compiled:
+        return _Compiled(build(*(size and _Slot(place, size) for place, size in enumerate(sizes))))
 
     @wraps(build)
     def rows(*arguments: Argument) -> list[Row]:
-        if any(isinstance(one, list) and len(one) != 1 for one in arguments):
+        listed: list[list[Any]] = [one if isinstance(one, list) else [one] for one in arguments]
+        if not all(0 < len(one) <= LONGEST_LIST for one in listed):
             return list(build(*arguments))
-        return compiled(*map(type, arguments)).rows(arguments)
+        return compiled(*(None if one == [None] else len(one) for one in listed)).rows(listed)
 
     return rows
 
@@ -88,8 +90,17 @@ def first(rows: list[Row]) -> Row | None:
     return rows[0] if rows else None
 
 
+def only(rows: list[Row], model: Any) -> Row:
+    """As `get` would: a row that has gone raises the model's DoesNotExist."""
+    if not rows:
+        raise model.DoesNotExist
+    return rows[0]
+
+
 def set_fields(model: type[Model], ids: Sequence[int], **values: Any) -> None:
     """`model.objects.filter(pk__in=ids).update(**values)`, for plain values."""
+    if not ids:
+        return
     connection = connections[DEFAULT_DB_ALIAS]
     fields: list[Any] = [model._meta.get_field(name) for name in values]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)

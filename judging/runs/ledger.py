@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,6 +14,7 @@ from judging.costs import dollars
 from judging.models import Call, Endpoint, Exchange, Run
 from judging.runs import backoff
 from judging.runs.asking import Job, Result, redacted
+from labeller.prepared import only, prepared, set_fields
 
 LEASE = timedelta(seconds=10)
 OPEN = (Call.State.PENDING, Call.State.LEASED, Call.State.BATCHED)
@@ -37,14 +39,41 @@ def take_turn(run_id: int, turn: int) -> bool:
     return bool(waiting.update(turn=turn + 1, leased_until=timezone.now() + LEASE))
 
 
+@prepared
+def _locked_endpoint(pk: int) -> QuerySet[Endpoint]:
+    return Endpoint.objects.select_for_update(no_key=True).filter(pk=pk)
+
+
+@prepared
+def _locked_run(pk: int) -> QuerySet[Run]:
+    return Run.objects.select_for_update(of=["self"], no_key=True).select_related("version").filter(pk=pk)
+
+
+@prepared
+def _standing(call_ids: list[int]) -> QuerySet[Call, Any]:
+    return Call.objects.filter(pk__in=call_ids).values_list("pk", "state", "attempts", "item__redacted")
+
+
+@prepared
+def _runs_of_calls_in_flight(endpoint_id: int, now: datetime) -> QuerySet[Call, Any]:
+    return _in_flight(now).filter(run__in=Run.objects.filter(version__endpoint=endpoint_id)).values_list("run")
+
+
+@prepared
+def _runs_at_work(endpoint_id: int, now: datetime) -> QuerySet[Run, Any]:
+    runs = Run.objects.filter(version__endpoint=endpoint_id, state=Run.State.RUNNING, batch=False)
+    return runs.filter(leased_until__gt=now).values_list("pk")
+
+
 def write(
     run_id: int, turn: int, endpoint_id: int | None, results: list[Result], held: Collection[int], jobs: list[Job]
 ) -> Entry:
     """`held` are the calls whose leases to renew. `jobs` are offered in order, and as many are claimed as may be."""
     with transaction.atomic():
         # Always the endpoint, then the run. The endpoint's lock is what makes its limit hold across workers.
-        endpoint = Endpoint.objects.select_for_update(no_key=True).get(pk=endpoint_id) if endpoint_id else None
-        run = Run.objects.select_for_update(of=["self"], no_key=True).select_related("version").get(pk=run_id)
+        endpoint = only(_locked_endpoint(endpoint_id), Endpoint) if endpoint_id else None
+        run = only(_locked_run(run_id), Run)
+        before = dict(vars(run))
         now = timezone.now()
         pace = _pace(endpoint)
         store(run, endpoint, results, now)
@@ -55,7 +84,8 @@ def write(
             run.state, run.finished_at = Run.State.FINISHED, now
         if _ours(run, turn):
             run.leased_until = now + LEASE
-        run.save()
+        if changed := {name: value for name, value in vars(run).items() if before.get(name, value) != value}:
+            set_fields(Run, [run.pk], **changed)
         if endpoint and _pace(endpoint) != pace:
             endpoint.save(update_fields=["window", "paused_until", "refused"])
     refused = frozenset(endpoint.refused.get(run.version.model, ())) if endpoint else frozenset[str]()
@@ -66,8 +96,8 @@ def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datet
     """The first result for a call stands: after a lease has run out, two chunks may both bring one."""
     if not results:
         return
-    rows = Call.objects.filter(pk__in=[result.call.pk for result in results], state__in=OPEN)
-    is_redacted = dict(rows.values_list("pk", "item__redacted"))
+    rows = _standing([result.call.pk for result in results])
+    is_redacted = {pk: gone for pk, state, _, gone in rows if state in OPEN}
     for result in results:
         run.spent += result.charge
         if endpoint:
@@ -87,9 +117,8 @@ def free_places(endpoint: Endpoint, run_id: int, now: datetime) -> int:
     if endpoint.paused_until and endpoint.paused_until > now:
         return 0
     limit = min(int(endpoint.window or endpoint.concurrency), endpoint.concurrency)
-    runs = Run.objects.filter(version__endpoint=endpoint)
-    in_flight = list(_in_flight(now).filter(run__in=runs).values_list("run", flat=True))
-    working = runs.filter(state=Run.State.RUNNING, batch=False, leased_until__gt=now).exclude(pk=run_id).count() + 1
+    in_flight = [pk for (pk,) in _runs_of_calls_in_flight(endpoint.pk, now)]
+    working = len({run_id, *(pk for (pk,) in _runs_at_work(endpoint.pk, now))})
     return max(0, min(limit - len(in_flight), math.ceil(limit / working) - in_flight.count(run_id)))
 
 
@@ -104,11 +133,11 @@ def _claim(run: Run, endpoint: Endpoint, jobs: list[Job], now: datetime) -> tupl
     jobs = _affordable(run, jobs[: free_places(endpoint, run.pk, now)], now)
     if not jobs:
         return [], 0
-    rows = Call.objects.filter(pk__in=[job.call.pk for job in jobs], state=Call.State.PENDING)
+    rows = _standing([job.call.pk for job in jobs])
     # A call that was redacted, or tried by another chunk, since this job was made is left to be read again.
-    untouched = set(rows.filter(item__redacted=False).values_list("pk", "attempts"))
+    untouched = {(pk, attempts) for pk, state, attempts, gone in rows if state == Call.State.PENDING and not gone}
     claimed = [job for job in jobs if (job.call.pk, job.call.attempts) in untouched]
-    Call.objects.filter(pk__in=[job.call.pk for job in claimed]).update(state=Call.State.LEASED, due_at=now + LEASE)
+    set_fields(Call, [job.call.pk for job in claimed], state=Call.State.LEASED, due_at=now + LEASE)
     return claimed, len(jobs)
 
 
