@@ -33,10 +33,17 @@ class _Slot(Expression):
         return ", ".join(["%s"] * self.size), [self] * self.size
 
 
+def _with_words_written_in(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any]]:
+    """SQLite plans a query afresh on every call if a parameter, such as 'open', decides whether an index applies."""
+    words = [isinstance(one, str) and one.isidentifier() for one in parameters]
+    marks = tuple(f"'{one}'" if word else "%s" for one, word in zip(parameters, words, strict=True))
+    return sql.replace("%%", "%%%%") % marks, [one for one, word in zip(parameters, words, strict=True) if not word]
+
+
 class _Compiled:
     def __init__(self, queryset: QuerySet[Any, Any]) -> None:
         self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        self.sql, self.parameters = self.compiler.as_sql()
+        self.sql, self.parameters = _with_words_written_in(*self.compiler.as_sql())
         self.converters = list(self.compiler.get_converters([column[0] for column in self.compiler.select]).items())
         self.model = queryset.model if queryset._iterable_class is ModelIterable else None
         self.related = get_related_populators(self.compiler.klass_info, self.compiler.select, DEFAULT_DB_ALIAS)
