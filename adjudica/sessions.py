@@ -1,7 +1,9 @@
-"""Django's sessions in the database, read by a prepared query because every request makes it."""
+"""Django's own sessions and accounts, read by prepared queries because every request makes them."""
 
 from datetime import datetime
 
+from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.models import User
 from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
@@ -22,3 +24,13 @@ class SessionStore(db.SessionStore):
         if session is None:
             self._session_key = None
         return session
+
+
+@prepared
+def _active(user_id: int) -> QuerySet[User]:
+    return User.objects.filter(pk=user_id, is_active=True)
+
+
+class Accounts(ModelBackend):
+    def get_user(self, user_id: int) -> User | None:
+        return first(_active(user_id))

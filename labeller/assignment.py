@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from labeller.batches import batches
@@ -55,7 +56,8 @@ def next_item(*, member: Member) -> Assignment | None:
         if held := first(_held(member.annotator_id)):
             return hand_over(held)
         _lapse_leases(project)
-        assignment = _offered(member) or _skipped(member).order_by("answered_at").first()
+        # Ordered by the bare column, SQLite would walk this person's whole history to find what they skipped.
+        assignment = _offered(member) or _skipped(member).order_by(Coalesce("answered_at", "handed_at")).first()
         if assignment is not None:
             settle(project, [hand_over(assignment).item_id])
         return assignment

@@ -26,7 +26,7 @@ def make_member(project, name, role="annotator"):
 
 def client_of(member):
     client = Client()
-    client.force_login(member.user, "django.contrib.auth.backends.ModelBackend")
+    client.force_login(member.user)
     return client
 
 

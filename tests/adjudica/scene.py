@@ -96,7 +96,7 @@ class Scene:
         if person == routes.ANYONE:
             return Client()
         client = Client(headers={"Authorization": f"Bearer {self.tokens[person]}"})
-        client.force_login(self.users[person], "django.contrib.auth.backends.ModelBackend")
+        client.force_login(self.users[person])
         return client
 
     def url(self, route, person, item=DONE, **others):

@@ -59,7 +59,7 @@ def test_another_projects_records_cannot_be_reached_through_ones_own():
 
 def test_every_page_refuses_a_post_from_another_site_and_sets_the_policy():
     scene, client = Scene(), Client(enforce_csrf_checks=True)
-    client.force_login(scene.users[ADMINISTRATOR], "django.contrib.auth.backends.ModelBackend")
+    client.force_login(scene.users[ADMINISTRATOR])
     for route in ROUTES:
         response, _ = request(client, "post", scene.url(route, ANYONE))
         assert turned_away(response), route

@@ -46,7 +46,7 @@ def page_of(live_server, new_page):
 
     def open_page(member, **options):
         client = Client()
-        client.force_login(member.user, "django.contrib.auth.backends.ModelBackend")
+        client.force_login(member.user)
         page = new_page(base_url=live_server.url, **options)
         page.context.add_cookies([{"name": "sessionid", "value": client.session.session_key, "url": live_server.url}])
         return page

@@ -14,7 +14,7 @@ def make_user(name, **fields):
 
 def signed_in(user):
     client = Client()
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    client.force_login(user)
     return client
 
 
