@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from django.db import connection
+from django.db.models import F
 
 from judging.reviews import open_review
 from labeller.adjudication import rule
@@ -33,15 +34,19 @@ def grow(scene, step, judge):
         for number in LABELS
     ]
     add_rows(project=project, rows=rows, name=f"more-{step}.csv")
+    # The queues' order is fixed, since it decides whether a report has corrections to read.
+    project.items.update(position=F("pk"))
     colleague = make_member(project, f"colleague-{step}", "adjudicator")
     for member in (colleague, owner, make_member(project, f"annotator-{step}")):
         label_next(member, "A", note="Riper.")
     scene.version, scene.run = judge, run_judge(judge)
     scene.review = open_review(run=scene.run, audit=1)
+    project.cases.update(position=F("item"))
+    project.cases.filter(reason="judge").update(position=-F("item"))
     for _ in range(3):
         assignment = next_case(member=colleague)
         answer(colleague, assignment, "tie")
-        rule(member=colleague, case_id=assignment.case_id, outcome="corrected", value="B", cause=f"cause-{step}")
+        rule(member=colleague, case_id=assignment.case_id, outcome="corrected", value="tie", cause=f"cause-{step}")
     name_version(project=project, name=f"name-{step}", by=owner.annotator)
     make_member(make_project(f"project-{step}"), owner.user.username, "owner")
     issue_token(user=owner.user)
