@@ -20,7 +20,7 @@ class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
         return {"type": "http", "scheme": "bearer", "description": HOW_TO_SIGN_IN}
 
 
-reference = login_not_required(TemplateView.as_view(template_name="adjudica/api.html"))
+reference = login_not_required(TemplateView.as_view(template_name="api_reference.html"))
 
 
 class Schema(SpectacularAPIView):

@@ -26,4 +26,4 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     else:
         mine = progress(member)
         context |= {"mine": mine, "step": annotator_step(member, mine)}
-    return render(request, "adjudica/overview.html", context)
+    return render(request, "projects/overview.html", context)

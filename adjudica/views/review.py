@@ -36,7 +36,7 @@ def review(request: HttpRequest, member: Member) -> HttpResponse:
         "rounds": rounds.annotate(drawn=Count("round__draws"), open=Count("round__draws", filter=still_open))[:50],
         "runs": newest_evaluations(project).filter(state=Run.State.FINISHED),
     }
-    return render(request, "adjudica/review.html", context)
+    return render(request, "review/queue.html", context)
 
 
 @require_http_methods(["GET", "POST"])
@@ -53,7 +53,7 @@ def review_next(request: HttpRequest, member: Member) -> HttpResponse:
     if assignment is None:
         request.session.pop(takes_all, None)
         if left := free_for(member).count():
-            return render(request, "adjudica/review_others.html", {"left": left, "last_ruling": last_ruling(member)})
+            return render(request, "review/others.html", {"left": left, "last_ruling": last_ruling(member)})
         return redirect("review", slug)
     if awaits_label(assignment):
         return labelling_page(
@@ -82,7 +82,7 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
         "problem": problem,
         "typed": request.POST,
     }
-    return render(request, "adjudica/case.html", context, status=400 if problem else 200)
+    return render(request, "review/case.html", context, status=400 if problem else 200)
 
 
 def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:

@@ -45,7 +45,7 @@ def review_new(request: HttpRequest, member: Member, run_id: int) -> HttpRespons
     unfinished = run.reviews.filter(round__draws__case__state=Case.State.OPEN).exists()
     context = {"run": run, "pool": pool_of(run), "form": form, "unfinished": unfinished}
     context["unresolved"] = unresolved(member.project).count()
-    return render(request, "adjudica/review_new.html", context)
+    return render(request, "review/new_round.html", context)
 
 
 @require_GET
@@ -55,4 +55,4 @@ def review_round(request: HttpRequest, member: Member, number: int) -> HttpRespo
     review = get_object_or_404(reviews, run__project=member.project, round__number=number)
     states = {state: Count("pk", filter=Q(case__state=state)) for state in Case.State.values}
     context = {"review": review, "audit": audit_of(review), "cases": review.round.draws.aggregate(**states)}
-    return render(request, "adjudica/review_round.html", context)
+    return render(request, "review/round.html", context)

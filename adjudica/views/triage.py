@@ -30,13 +30,13 @@ def triage(request: HttpRequest, member: Member) -> HttpResponse:
     query = request.GET
     runs = list(newest_evaluations(member.project).filter(state=Run.State.FINISHED))
     if not runs:
-        return render(request, "adjudica/triage.html")
+        return render(request, "review/triage.html")
     run = next((run for run in runs if str(run.pk) == query.get("run")), runs[0])
     outcomes = reviewable(run)
     matching, filters = _filtered(outcomes.where(outcomes.differs), query)
     context = {"runs": runs, "run": run, "filters": filters}
     if "run" not in query:
-        return render(request, "adjudica/triage.html", context)
+        return render(request, "review/triage.html", context)
     suspects = rank(outcomes, visible(member, matching))
     item_ids = [suspect.item_id for suspect in suspects[:PAGE]]
     expose(member=member, item_ids=item_ids)
@@ -46,7 +46,7 @@ def triage(request: HttpRequest, member: Member) -> HttpResponse:
     questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", Left("question", 160)))
     rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
     listed = {"rows": rows, "found": len(suspects), "hidden": matching.count() - len(suspects), "asked": True}
-    return render(request, "adjudica/triage.html", context | listed)
+    return render(request, "review/triage.html", context | listed)
 
 
 def _filtered(differing: "Outcomes", query: QueryDict) -> tuple[QuerySet[Item], list[dict[str, Any]]]:

@@ -76,7 +76,7 @@ def _upload(request: HttpRequest, project: Project | None) -> HttpResponse:
     records = project.imports.all() if project else Import.objects.filter(project=None, by=user_of(request))
     newest = records.select_related("project", "by").order_by("-pk")[:LISTED]
     listed = [(record, _url(record), _outcome(record)) for record in newest]
-    return render(request, "labeller/import_upload.html", {"form": form, "imports": listed})
+    return render(request, "importing/upload.html", {"form": form, "imports": listed})
 
 
 def _detail(request: HttpRequest, record: Import) -> HttpResponse:
@@ -104,7 +104,7 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
     }
     if record.state == State.DONE and record.project and _lacks_annotators(record.project):
         context["invitation"] = InviteForm()
-    return render(request, "labeller/import_status.html", context)
+    return render(request, "importing/status.html", context)
 
 
 def _lacks_annotators(project: Project) -> bool:
@@ -129,4 +129,4 @@ def _mapping(request: HttpRequest, record: Import) -> HttpResponse:
             return redirect(_url(record))
         messages.error(request, "Nothing is imported yet: settle what is marked below.")
     context = {"record": record, "form": form, "preview": form.preview, "problem": without_flags(record.problem)}
-    return render(request, "labeller/import_mapping.html", context)
+    return render(request, "importing/mapping.html", context)

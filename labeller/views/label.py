@@ -59,7 +59,7 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
 
 def labelling_page(request: HttpRequest, member: Member, assignment: Assignment | None, **more: Any) -> HttpResponse:
     context = _item_context(member, assignment) | {"choices": choices(member.project.scale)} | more
-    return render(request, "labeller/label.html", context)
+    return render(request, "labelling/label.html", context)
 
 
 @require_GET
@@ -123,9 +123,9 @@ def _showing(
     member: Member, assignment: Assignment | None, step: dict[str, Any], earlier: bool = False
 ) -> dict[str, Any]:
     context = _item_context(member, assignment, earlier=earlier)
-    showing = {"html": render_to_string("labeller/label_item.html", context)}
+    showing = {"html": render_to_string("labelling/item.html", context)}
     if context["rubric"].version != step["rubric"]:
-        showing["rubric"] = render_to_string("labeller/label_rubric.html", context)
+        showing["rubric"] = render_to_string("labelling/rubric.html", context)
     return showing
 
 

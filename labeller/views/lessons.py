@@ -28,7 +28,7 @@ def lessons(request: HttpRequest, member: Member) -> HttpResponse:
         "sidings": sidings(project),
         "unclear": unclear_items(project).count(),
     }
-    return render(request, "labeller/lessons.html", context)
+    return render(request, "review/lessons.html", context)
 
 
 @require_GET
@@ -50,7 +50,7 @@ def rulings(request: HttpRequest, member: Member) -> HttpResponse:
         "finding": FINDINGS.get(finding),
         "cause": cause,
     }
-    return render(request, "labeller/rulings.html", context)
+    return render(request, "review/rulings.html", context)
 
 
 @require_POST
