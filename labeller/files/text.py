@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -51,7 +51,7 @@ def _encoding(path: Path) -> str:
 
     with path.open("rb") as file:
         lines = iter(partial(file.readline, MEGABYTE), b"")
-        sample = b"".join(islice(filterfalse(bytes.isascii, lines), 50))
+        sample = b"".join(islice((line for line in lines if not line.isascii()), 50))
     return chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
 
 
