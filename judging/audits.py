@@ -1,6 +1,7 @@
 """How far reviewing has moved a judge's score: the gold before judges prompted corrections, and the audited kappa."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q
 
@@ -92,7 +93,7 @@ def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int,
     changes = Ruling.objects.filter(moved, prompted(), case__project=run.project_id).exclude(gold_before="")
     rulings = changes.annotate(own=prompted(run__version__judge=run.version.judge_id)).order_by("-pk")
     rows = list(rulings.values_list("case__item", "gold_before", "created_at", "own"))
-    now = {}
+    now: dict[int, tuple[str, datetime]] = {}
     for batch in batches({row[0] for row in rows}):
         entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
         now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
