@@ -87,8 +87,9 @@ class Reveal:
         if self.item.gold == label:
             tags.append(Tag("Gold", "gold"))
         newest = {one.annotator_id: one.value for one in self._labels if not (one.case_id or one.annotator.set_aside)}
+        own = newest.pop(self.mine.annotator_id, None) if self.mine and not self.mine.case_id else None
         if votes := Counter(newest.values())[label]:
-            tags.append(Tag(counted(votes, "annotator")))
+            tags.append(Tag(counted(votes, "other annotator" if own == label else "annotator")))
         runs = defaultdict(list)
         for call in self._calls:
             runs[call.run].append(call.outcome)

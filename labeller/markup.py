@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from django.utils.html import escape
@@ -69,4 +70,8 @@ def markdown(text: str) -> SafeString:
         return SafeString(f'<div class="as-typed">{escape(text)}</div>')
     for token in tokens:
         _dress(token)
+    for outer, inner in pairwise(tokens):
+        # A quotation takes its direction from its text, but passes over any that has a direction of its own.
+        if outer.type == "blockquote_open":
+            inner.attrs.pop("dir", None)
     return SafeString(parser.renderer.render(tokens, parser.options, {}))

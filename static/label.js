@@ -17,6 +17,7 @@ let busy = false;
 let unsaved = null;
 let retry = null;
 let shownAt = 0;
+let touched = false;
 
 function keep(what, value) {
   try {
@@ -75,9 +76,18 @@ function arrive() {
   mark($("item").dataset.chosen);
   showPlain(document.documentElement.classList.contains("plain"));
   for (const control of document.querySelectorAll("[data-needs-item]")) control.hidden = !token();
+  keepBothInView();
   const draft = kept("draft");
   if (token() && draft?.token === token()) fill(draft);
   if (token() && Number(rubricVersion()) > kept("rubric")) $("rubric").showModal();
+}
+
+// Beside a long answer the shorter one stays in view, once it has been scrolled to its end.
+function keepBothInView() {
+  const answers = [...work.querySelectorAll(".answer[data-choice]")];
+  const room = innerHeight - document.querySelector(".dock").offsetHeight - 16;
+  answers[0]?.parentElement.classList.toggle("lengthy", answers.some((answer) => answer.offsetHeight > room));
+  for (const answer of answers) answer.style.top = `${Math.min(16, room - answer.offsetHeight)}px`;
 }
 
 function fill({ note, criteria }) {
@@ -170,6 +180,9 @@ function choose(choice) {
   answerWith("label", { choice, criteria: ticked() });
 }
 
+// Safari reports every click as a mouse's, so the pointer is asked instead.
+document.addEventListener("pointerdown", (event) => (touched = event.pointerType === "touch"));
+
 document.addEventListener("click", (event) => {
   const control = event.target.closest("[data-choice], [data-action]");
   if (!control || event.target.closest("a")) return;
@@ -177,7 +190,9 @@ document.addEventListener("click", (event) => {
   if (action === "back" || action === "next") return send({ action, token: token() });
   // The second click of a double click would fall on an item that nobody has read.
   if (event.detail > 1 && performance.now() - shownAt < 600) return;
-  if (control.matches(".answer") && !getSelection().isCollapsed) return;
+  // A finger lands on an answer to stop it scrolling, and a table is clicked to be scrolled.
+  const reading = !getSelection().isCollapsed || touched || event.target.closest("table");
+  if (control.matches(".answer") && reading) return;
   if (action) answerWith(action);
   else choose(choice);
 });
@@ -190,6 +205,7 @@ $("rubric").addEventListener("close", () => {
 });
 document.querySelector("[data-opens=flag]").addEventListener("click", () => ($("flag-note").value = $("note").value));
 $("flag").addEventListener("submit", () => answerWith("flag", { note: $("flag-note").value }));
+new ResizeObserver(keepBothInView).observe(work);
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
 addEventListener("online", () => unsaved && send(unsaved, 1));
 addEventListener("pageshow", (event) => event.persisted && location.reload());

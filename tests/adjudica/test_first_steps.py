@@ -108,3 +108,10 @@ def test_a_ruling_made_by_mistake_is_one_key_away_and_the_queue_goes_on_after_it
     mended = client.post(case, {"ruling": "corrected:A", "supersedes": Ruling.objects.get().pk}, follow=True)
     assert 'href="/p/answers/review/next/" data-key="enter"' in mended.text
     assert owner.project.items.get(pk=assignment.item_id).gold == "A"
+
+
+def test_the_reveal_does_not_count_an_adjudicator_again_among_the_annotators():
+    owner = owner_of({"labels": {"first": "B"}})
+    label_next(owner, "A")
+    reveal = client_of(owner).get("/p/answers/review/next/", follow=True).context["reveal"]
+    assert sorted([tag.text for tag in tags] for _, tags in reveal.answers) == [["1 annotator"], ["You"]]

@@ -164,3 +164,23 @@ def test_a_change_left_unsaved_is_not_pushed_out_by_the_next_answer(start):
     page.unroute_all(behavior="wait")
     expect(page.locator("#saving")).to_have_text("✓ Saved")
     assert stored("item__key", "value")[1:] == [("item-0", "tie")]
+
+
+def test_both_answers_stay_in_reach_beside_a_long_one_and_a_finger_on_the_text_labels_nothing(page_of):
+    project = make_project()
+    make_item(project, answers=("A long one.\n\n" * 200, "A short one."))
+    page = page_of(make_member(project, "annotator-1"), has_touch=True)
+    page.goto("/p/answers/label/")
+    page.get_by_role("button", name="Continue").tap()
+    page.evaluate("scrollTo(0, 2000)")
+    short, long = (page.locator(".answer", has_text=text) for text in ("A short one.", "A long one."))
+    expect(short.locator(".rendered")).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 390, "height": 780})
+    long.locator(".rendered p").nth(100).tap()
+    expect(page.locator("#saving")).to_be_empty()
+    long.get_by_role("link", name="Go to the other answer").tap()
+    expect(short.locator(".rendered")).to_be_in_viewport()
+    page.get_by_role("button", name="Tie").tap()
+    expect(page.get_by_text("Nothing is left for you to label")).to_be_visible()
+    assert stored("value") == [("tie",)]

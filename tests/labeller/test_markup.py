@@ -52,3 +52,7 @@ def test_nothing_is_hidden_by_deep_nesting():
         html = markdown(opening + "\nThe conclusion.")
         assert "level 11" in html
         assert "The conclusion." in html
+
+
+def test_a_quotation_takes_its_direction_from_its_first_paragraph():
+    assert '<blockquote dir="auto">\n<p>' in markdown("> שלום")
