@@ -73,6 +73,10 @@ def _plain(value: Any, connection: Any) -> Any:
     return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
 
 
+def _listed(argument: Argument) -> list[Any]:
+    return argument if isinstance(argument, list) else [argument]
+
+
 def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
     """Make a function that builds a queryset give its rows instead: whole instances, or `values_list` tuples.
 
@@ -85,7 +89,7 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
 
     @wraps(build)
     def rows(*arguments: Argument) -> list[Row]:
-        listed: list[list[Any]] = [one if isinstance(one, list) else [one] for one in arguments]
+        listed = list(map(_listed, arguments))
         if not all(0 < len(one) <= LONGEST_LIST for one in listed):
             return list(build(*arguments))
         return compiled(*(None if one == [None] else len(one) for one in listed)).rows(listed)
