@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import warn
+from adjudica.cli.terminal import warn, working
 
 
 @click.command()
@@ -23,7 +23,9 @@ def backup(file: Path) -> None:
     from adjudica.backup import write_backup
     from labeller.wording import counted
 
-    warn(f"Saved {counted(write_backup(path=file), 'record')} to {file}.")
+    with working("Backing up"):
+        records = write_backup(path=file)
+    warn(f"Saved {counted(records, 'record')} to {file}.")
 
 
 @click.command()
@@ -40,7 +42,8 @@ def restore(file: Path, replace: bool) -> None:
     from adjudica.backup import restore_backup
     from labeller.wording import counted
 
-    restored = restore_backup(path=file, replace=replace)
+    with working("Restoring"):
+        restored = restore_backup(path=file, replace=replace)
     if restored.replaced:
         warn(f"What the site held is kept in {restored.replaced}.")
     warn(f"Restored {counted(restored.rows, 'record')} from the backup of {restored.made_at}.")

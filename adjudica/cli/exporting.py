@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say, warn
+from adjudica.cli.terminal import say, warn, working
 from adjudica.whole_file import whole_file
 from labeller.errors import Refusal
 from labeller.files.writing import FORMATS
@@ -48,7 +48,7 @@ def export(project: str, what: str, form: str | None, output: str, **options: An
     wanted = exports.Wanted(what=what, format=form or (ending if ending in FORMATS else "jsonl"), **options)
     made = exports.export(project=find_project(project), wanted=wanted)
     if output != "-":
-        with whole_file(Path(output)) as file:
+        with working("Writing"), whole_file(Path(output)) as file:
             file.writelines(made.chunks)
         warn(f"Wrote {output}, which covers {counted(made.item_count, 'item')}.")
     elif not sys.stdout.isatty():

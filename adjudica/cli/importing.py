@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, say, warn
+from adjudica.cli.terminal import print_json, say, warn, working
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -171,7 +171,8 @@ def import_verdicts(
         roles, values, read_marker_lines(list(markers), found.scale), mapped_back, sheet, encoding
     )
     table = recorded.open_verdicts(file, options)
-    outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
+    with working("Importing verdicts"):
+        outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
     for warning in outcome.warnings:
         warn(f"Warning: {warning}")
     if as_json:

@@ -1,8 +1,10 @@
 """Printing. Results go to standard output, the rest to standard error, and users' text never acts on the terminal."""
 
+import contextlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -20,6 +22,20 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     click.echo(inert(text), err=True)
+
+
+@contextlib.contextmanager
+def working(doing: str) -> Iterator[None]:
+    """On a terminal, a moving bar and the time taken, for work whose length is not known beforehand."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress(doing, BarColumn(), TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+        bar.add_task(doing, total=None)
+        yield
 
 
 def print_json(value: object) -> None:

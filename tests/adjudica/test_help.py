@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from adjudica.cli import COMMANDS, main
+from adjudica.cli.terminal import working
 
 
 def paths(command=main, path=()):
@@ -32,3 +33,13 @@ def test_help_lists_every_command_once_with_the_first_steps_first():
 def test_a_mistyped_command_names_the_one_meant():
     result = CliRunner().invoke(main, ["improt"])
     assert (result.exit_code, "Did you mean 'import'?" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_long_work_shows_a_bar_on_a_terminal_alone(terminal, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    with working("Backing up"):
+        pass
+    printed = capsys.readouterr()
+    assert (printed.out, "Backing up" in printed.err) == ("", terminal)
