@@ -118,7 +118,7 @@ def agreement_report(project: Project, *, most_pairs: int | None = None) -> Agre
         ac1=gwet_ac1(ratings),
         pairs=pairs,
         pair_count=people.ceiling.pairs,
-        sentence=_sentence(ceiling, raw),
+        sentence=_sentence(ceiling, raw, ordinal=project.scale.ordinal),
         explanation=_explanation(project, ceiling, raw, counts),
         warnings=_warnings(project, people, counts),
         items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
@@ -137,7 +137,7 @@ def _items_by_label(people: People) -> list[float]:
     return [float(count) for count in np.bincount(ratings.code, (on_item > 1) / on_item, ratings.scale.size)]
 
 
-def _sentence(ceiling: Figure, raw: Figure) -> str:
+def _sentence(ceiling: Figure, raw: Figure, *, ordinal: bool) -> str:
     if raw.value is None:
         return "No item has blind labels from two people yet, so there is no ceiling."
     same = f"give the same label {percent(raw.value)} of the time"
@@ -146,7 +146,8 @@ def _sentence(ceiling: Figure, raw: Figure) -> str:
     if ceiling.high - ceiling.low > TOO_WIDE and ceiling.high >= LOW_KAPPA:
         return f"It is too early to tell. Your annotators {same}, but their kappa could be {interval(ceiling)}."
     verdict, advice = next(words for least, *words in VERDICTS if max(-1, round(ceiling.value, 2)) >= least)
-    return f"Your annotators {verdict}: they {same}, and their kappa is {decimal(ceiling.value)}. {advice}"
+    kappa = "their kappa, which gives credit for a near miss," if ordinal else "their kappa"
+    return f"Your annotators {verdict}: they {same}, and {kappa} is {decimal(ceiling.value)}. {advice}"
 
 
 def _explanation(project: Project, ceiling: Figure, raw: Figure, counts: list[float]) -> str:

@@ -73,14 +73,17 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
             return _decide(request, member, case)
         except Refusal as refusal:
             problem = str(refusal)
+    reveal = Reveal(member, case, names="names" in request.GET)
+    # Mending one's own ruling should not mean typing its note and cause again.
+    own = next((ruling for ruling in reveal.rulings[:1] if ruling.by_id == member.annotator_id), None)
     context = {
-        "reveal": Reveal(member, case, names="names" in request.GET),
+        "reveal": reveal,
         "progress": review_progress(member),
         "rubric": current_rubric(project),
         "causes": known_causes(project),
         "last_ruling": last_ruling(member),
         "problem": problem,
-        "typed": request.POST,
+        "typed": request.POST or own,
     }
     return render(request, "review/case.html", context, status=400 if problem else 200)
 

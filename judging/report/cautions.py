@@ -7,8 +7,9 @@ import numpy as np
 from judging.judges import current_version
 from judging.outcomes import Outcomes
 from judging.report.scores import Scores
+from labeller.agreement import LOW_KAPPA
 from labeller.rubrics import current_rubric
-from labeller.wording import counted
+from labeller.wording import counted, decimal
 from metrics.samples import sample_warnings
 
 
@@ -23,7 +24,7 @@ def simulated_people(scores: Scores) -> str:
 
 
 def cautions(scores: Scores) -> list[str]:
-    return [*_out_of_date(scores), *_left_out(scores), *sample_cautions(scores.outcomes)]
+    return [*_out_of_date(scores), *_left_out(scores), *_low_ceiling(scores), *sample_cautions(scores.outcomes)]
 
 
 def sample_cautions(outcomes: Outcomes) -> list[str]:
@@ -42,6 +43,15 @@ def _out_of_date(scores: Scores) -> Iterator[str]:
         yield f"This run used version {run.rubric.version} of the rubric, which is now at version {newest}."
     if run.truncated_prompts:
         yield f"The server seems to have cut {counted(run.truncated_prompts, 'prompt')} short."
+
+
+def _low_ceiling(scores: Scores) -> Iterator[str]:
+    ceiling = scores.people.ceiling.figure
+    if ceiling.high is not None and ceiling.high < LOW_KAPPA:
+        yield (
+            f"Your annotators agree little with each other (kappa {decimal(ceiling.value)}), so being as good as a "
+            "person means little. Make the rubric clearer first."
+        )
 
 
 def _left_out(scores: Scores) -> Iterator[str]:

@@ -14,6 +14,14 @@ from labeller.wording import STYLES, counted, interval
 from metrics.figure import Figure
 
 LONGEST_FIGURE = 16
+MEANINGS = {
+    "Kappa against gold": "How well it matches the agreed labels: 0 is guessing, 1 is perfect.",
+    "Human ceiling": "How well your annotators match each other, on the same scale.",
+    "Gap to a person": "Below 0, people agree with it less than with each other.",
+    "Flip rate": "How often its verdict changes when the answers swap places.",
+    "FAIL recall": "How many of the failing answers it catches.",
+    "Same as gold": "How often it gives exactly the agreed label, luck included.",
+}
 
 # The parameters of `judging.selection` and of the items page. A link turns them into a URL, or off the site nothing.
 Query = Mapping[str, str | int]
@@ -104,6 +112,10 @@ class Headline:
     note: str
     url: str = ""
     tone: str = ""
+
+    @property
+    def meaning(self) -> str:
+        return MEANINGS.get(self.title, "") if self.figure.defined else ""
 
 
 FIGURE_HEADINGS = ("Figure", "Value", "95% interval", "Out of")

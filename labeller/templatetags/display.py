@@ -28,6 +28,7 @@ def figure_card(
     note: str = "",
     url: str = "",
     tone: str = "",
+    meaning: str = "",
 ) -> dict[str, Any]:
     """A headline figure with its interval and count. `url` opens the items behind it."""
     return {
@@ -37,5 +38,6 @@ def figure_card(
         "interval": wording.interval(figure, style),
         "count": note or wording.counted(figure.n, unit),
         "url": url,
+        "meaning": meaning,
         "tone": tone,
     }

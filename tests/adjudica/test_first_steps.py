@@ -103,7 +103,8 @@ def test_a_ruling_made_by_mistake_is_one_key_away_and_the_queue_goes_on_after_it
     case = f"/p/answers/review/cases/{assignment.case_id}/"
     assert "Your last ruling" not in client.get("/p/answers/review/next/").text
     answer(owner, assignment, "A")
-    following = client.post(case, {"ruling": "excluded"}, follow=True)
+    following = client.post(case, {"ruling": "excluded", "note": "Kept for next time"}, follow=True)
+    assert "Kept for next time</textarea>" in client.get(case).text
     assert f'href="{case}" data-key="u"' in following.text
     mended = client.post(case, {"ruling": "corrected:A", "supersedes": Ruling.objects.get().pk}, follow=True)
     assert 'href="/p/answers/review/next/" data-key="enter"' in mended.text
@@ -115,3 +116,20 @@ def test_the_reveal_does_not_count_an_adjudicator_again_among_the_annotators():
     label_next(owner, "A")
     reveal = client_of(owner).get("/p/answers/review/next/", follow=True).context["reveal"]
     assert sorted([tag.text for tag in tags] for _, tags in reveal.answers) == [["1 annotator"], ["You"]]
+
+
+def test_a_report_says_what_its_figures_mean_and_that_a_low_ceiling_is_easy_to_reach():
+    owner = owner_of()
+    pairs = [{"first": first, "second": second} for first in "AB" for second in "AB"] * 20
+    items = [make_item(owner.project, gold_value="A", labels=labels) for labels in pairs]
+    run = make_run(owner.project, dict.fromkeys(items, "A"))
+    text = client_of(owner).get(f"/p/answers/judges/runs/{run.pk}/").text
+    assert "How well your annotators match each other" in text
+    assert "agree little with each other (kappa 0.00)" in text
+
+
+def test_agreement_on_an_ordered_scale_says_why_kappa_can_be_high_with_few_labels_the_same(cli):
+    project = make_project(kind="single", labels=list("12345"), ordinal=True)
+    for first, second in ["12", "21", "45", "54", "11", "55"] * 10:
+        make_item(project, labels={"first": first, "second": second})
+    assert "33% of the time, and their kappa, which gives credit for a near miss," in cli("agreement", "answers").output
