@@ -74,7 +74,9 @@ def _plain(value: Any, connection: Any) -> Any:
 
 
 def _listed(argument: Argument) -> list[Any]:
-    return argument if isinstance(argument, list) else [argument]
+    if isinstance(argument, list):
+        return argument
+    return [argument]
 
 
 def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
