@@ -95,7 +95,7 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
         return _mapping(request, record) if not _polling(request) else _go(request, _url(record))
     if request.method == "POST" or (_polling(request) and not record.under_way):
         return _go(request, _url(record))
-    context = {
+    context: dict[str, object] = {
         "record": record,
         "outcome": _outcome(record),
         "problem": without_flags(record.problem),
