@@ -1,4 +1,4 @@
-"""A project's bars, and the ties between its planted defects and its criteria."""
+"""A project's bars, and the criterion that each planted defect breaks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -137,10 +137,10 @@ def set_bars(
     *,
     project: Project,
     values: Mapping[str, str] | None = None,
-    ties: Mapping[str, str] | None = None,
+    defect_criteria: Mapping[str, str] | None = None,
     reset: bool = False,
 ) -> Bars:
-    """Change the bars and ties that are named, from the defaults if `reset`. An empty criterion unties a defect."""
+    """Change the bars and defects that are named, from the defaults if `reset`. An empty criterion means none."""
     known = {bar.name: bar for bar in bars_for(project.scale)}
     numbers = {}
     for name, text in (values or {}).items():
@@ -150,21 +150,25 @@ def set_bars(
         numbers[bar.name] = bar.read(text)
     with locked(project):
         stored = bars_of(project)
-        bars = Bars(pk=stored.pk, project=project, ties=stored.ties) if reset else stored
+        bars = Bars(pk=stored.pk, project=project, defect_criteria=stored.defect_criteria) if reset else stored
         for name, number in numbers.items():
             setattr(bars, name, number)
-        bars.ties = {defect: name for defect, name in (bars.ties | _checked(project, ties or {})).items() if name}
+        bars.defect_criteria = {
+            defect: name
+            for defect, name in (bars.defect_criteria | _checked(project, defect_criteria or {})).items()
+            if name
+        }
         bars.save()
     return bars
 
 
-def _checked(project: Project, ties: Mapping[str, str]) -> dict[str, str]:
-    if not ties:
+def _checked(project: Project, defect_criteria: Mapping[str, str]) -> dict[str, str]:
+    if not defect_criteria:
         return {}
     defects, criteria = defect_types(project), current_rubric(project).criterion_names
     return {
         _named(defect, defects, "planted defect"): criterion.strip() and _named(criterion, criteria, "criterion")
-        for defect, criterion in ties.items()
+        for defect, criterion in defect_criteria.items()
     }
 
 

@@ -53,17 +53,17 @@ def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
 
 
 def _expected(outcomes: Outcomes, defects: list[str], names: list[str]) -> Ints:
-    """A gold PASS meets every criterion. A tied defect breaks its own alone. Else annotators' ticks decide."""
+    """A gold PASS meets every criterion. A defect that has one breaks it alone. Else annotators' ticks decide."""
     project = outcomes.run.project
-    ties, ticks = bars_of(project).ties, defaultdict(list)
+    defect_criteria, ticks = bars_of(project).defect_criteria, defaultdict(list)
     for item, failed in counted_labels(project).filter(value=FAIL).values_list("item", "failed_criteria"):
         if failed:
             ticks[item].append(failed)
     expected = np.full((len(names), len(outcomes)), MISSING)
     expected[:, outcomes.gold == PASSES] = PASSES
     for row, (item, defect) in enumerate(zip(outcomes.items.tolist(), defects, strict=True)):
-        if ties.get(defect) in names:
-            expected[:, row] = [FAILS if name == ties[defect] else PASSES for name in names]
+        if defect_criteria.get(defect) in names:
+            expected[:, row] = [FAILS if name == defect_criteria[defect] else PASSES for name in names]
         elif item in ticks and outcomes.gold[row] == FAILS:
             leads = (sum(1 if name in failed else -1 for failed in ticks[item]) for name in names)
             expected[:, row] = [FAILS if lead > 0 else PASSES if lead < 0 else MISSING for lead in leads]

@@ -15,7 +15,7 @@ from django.db.models import QuerySet
 from judging.holdout import count_look
 from judging.models import FAILED, INVALID, Call, Run
 from labeller.columns import read_columns
-from labeller.gold import disputed, entries_at
+from labeller.gold import entries_at, in_conflict
 from labeller.models import Item, Source
 from labeller.scale import BA, Scale
 from labeller.splits import HOLDOUT, chosen_split
@@ -122,7 +122,7 @@ def plain_calls(run: Run) -> QuerySet[Call]:
 def unresolved_among(outcomes: Outcomes) -> Mask:
     """The annotators' conflicts that lack gold in this reading of it."""
     project = outcomes.run.project
-    return outcomes.among(project.items.filter(disputed(project)).values_list("pk", flat=True)) & (outcomes.gold < 0)
+    return outcomes.among(project.items.filter(in_conflict(project)).values_list("pk", flat=True)) & (outcomes.gold < 0)
 
 
 def read_outcomes(

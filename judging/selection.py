@@ -183,7 +183,7 @@ def _members(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.run.version.member_ids:
         raise Refusal("Only a panel or a cascade has members.")
     votes, replied = read_votes(outcomes.run, outcomes.items), answered(outcomes.outcome)
-    options = {"split": (votes.split, "members split"), "escalated": (votes.decider > 0, "escalated")}
+    options = {"disputed": (votes.disputed, "members differ"), "escalated": (votes.decider > 0, "escalated")}
     rows, phrase = _one_of(options, value)
     return rows & replied, phrase
 

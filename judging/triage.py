@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # A label is hasty when it took under this share of its author's usual time.
 HASTE = 0.25
 # Points for each sign of a label error. They order the list and estimate nothing.
-OTHER_JUDGE, SPLIT, HASTY, ONE_LABEL, STEADY, JUDGE_WITH_GOLD = 3, 3, 2, 1, 1, -1
+OTHER_JUDGE, CONFLICT, HASTY, ONE_LABEL, STEADY, JUDGE_WITH_GOLD = 3, 3, 2, 1, 1, -1
 OPINION_WITH_JUDGE, OPINION_AGAINST_GOLD, OPINION_WITH_GOLD = 4, 2, -2
 
 
@@ -101,7 +101,7 @@ def _people_signs(project_id: int, items: QuerySet[Item]) -> dict[int, list[tupl
     for item_id, labels in newest.items():
         votes = sorted(Counter(value for value, _ in labels.values()).values(), reverse=True)
         if len(votes) > 1:
-            signs[item_id].append((SPLIT, f"Annotators split {' to '.join(map(str, votes))}"))
+            signs[item_id].append((CONFLICT, f"Annotators split {' to '.join(map(str, votes))}"))
         elif len(labels) == 1:
             signs[item_id].append((ONE_LABEL, "Only one person labelled it"))
         if hasty := [took for who, (_, took) in labels.items() if took is not None and took < HASTE * usual[who]]:

@@ -73,7 +73,7 @@ class AgreementReport:
 
     def as_json(self) -> dict[str, Any]:
         figures = ("ceiling", "alpha", "agreement", "fleiss", "ac1")
-        words = ("sentence", "explanation", "warnings", "simulated", "set_aside", "labels")
+        words = ("explanation", "warnings", "labels")
         counts = ("items_needed", "conflicts", "unresolved", "not_blind")
         pairs = [
             {
@@ -87,6 +87,9 @@ class AgreementReport:
         return {
             **{name: getattr(self, name).as_dict() for name in figures},
             "pairs": pairs,
+            "summary": self.sentence,
+            "simulated_annotators": self.simulated,
+            "set_aside_annotators": self.set_aside,
             **{name: getattr(self, name) for name in counts + words},
         }
 

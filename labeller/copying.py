@@ -49,7 +49,7 @@ class _Rows:
 
 
 def rubric_for_copy(source: Project, *, criterion: str = "", instruction: str = "") -> RubricText:
-    """The source's rubric narrowed to one criterion, or with another question. Its reference text comes along."""
+    """The source's rubric narrowed to one criterion, or with another instruction. Its reference text comes along."""
     rubric = RubricText.of(current_rubric(source))
     if criterion:
         found = next((c for c in rubric.criteria if c["name"].casefold() == criterion.strip().casefold()), None)

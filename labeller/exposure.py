@@ -25,7 +25,7 @@ def annotated_by(annotator: Annotator | int, item: str = "pk") -> Exists:
 
 
 def needs_label_from(annotator: Annotator) -> Q:
-    """On cases: this person labels it before the reveal. Someone who annotated a disputed item has done so already."""
+    """On cases: this person labels it before the reveal. Someone who annotated a conflict has done so already."""
     return Q(reason__in=SAMPLED) | Q(~annotated_by(annotator, "item"))
 
 

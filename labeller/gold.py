@@ -71,7 +71,7 @@ def entry_of_item(version: int) -> QuerySet[GoldEntry]:
     return _standing_at(version).filter(item=OuterRef("pk"))
 
 
-def disputed(project: Project) -> Q:
+def in_conflict(project: Project) -> Q:
     """On items: annotators differ. A conflict without gold stays one while it awaits a third opinion or new labels."""
     annotations = Label.objects.filter(case=None, annotator__set_aside=False)
     beside = {"item": OuterRef("item"), "round": OuterRef("round")}
@@ -84,4 +84,4 @@ def disputed(project: Project) -> Q:
 
 def unresolved(project: Project) -> QuerySet[Item]:
     """The conflicts that still lack gold."""
-    return project.items.filter(disputed(project), gold="").exclude(gold_source=Source.EXCLUDED)
+    return project.items.filter(in_conflict(project), gold="").exclude(gold_source=Source.EXCLUDED)

@@ -28,7 +28,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Siding:
-    """Of an adjudicator's rulings on disputes that they had annotated, how many made their own label gold."""
+    """Of an adjudicator's rulings on conflicts that they had annotated, how many made their own label gold."""
 
     name: str
     own: int
@@ -78,11 +78,11 @@ def known_causes(project: Project) -> list[str]:
 def sidings(project: Project) -> list[Siding]:
     earlier = Label.objects.filter(case=None, created_at__lte=OuterRef("created_at")).order_by("-pk")
     own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"))
-    disputes = standing_rulings(project).filter(
+    conflicts = standing_rulings(project).filter(
         case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD],
         outcome__in=[Outcome.STANDS, Outcome.CORRECTED],
     )
-    rows = disputes.annotate(own=own.values("value")[:1]).values_list("by__name", "value", "own")
+    rows = conflicts.annotate(own=own.values("value")[:1]).values_list("by__name", "value", "own")
     totals, sided = Counter[str](), Counter[str]()
     for name, value, label in rows:
         if label:

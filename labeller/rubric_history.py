@@ -37,7 +37,7 @@ def history(project: Project) -> list[Version]:
 def _parts(rubric: Rubric) -> dict[str, str]:
     criteria = "\n".join(f"{criterion['name']}: {criterion.get('description', '')}" for criterion in rubric.criteria)
     return {
-        "Question": rubric.instruction,
+        "Instruction": rubric.instruction,
         "Guidelines": rubric.guidelines,
         "Criteria": criteria,
         "Reference text": rubric.reference,

@@ -26,7 +26,7 @@ class RubricText:
 
     def __post_init__(self) -> None:
         if not self.instruction.strip():
-            raise Refusal("The rubric needs its question, such as 'Which answer is more correct?'.")
+            raise Refusal("The rubric needs its instruction, such as 'Which answer is more correct?'.")
         names = [criterion["name"].strip().casefold() for criterion in self.criteria]
         if "" in names or len(set(names)) < len(names):
             raise Refusal("Each criterion needs a name of its own.")

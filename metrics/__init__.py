@@ -20,7 +20,7 @@ Modules (the first three do not import numpy; import the others where they are f
     raters      ceiling, pair_agreements, annotator_agreements, raw_agreement
     panel       krippendorff_alpha, fleiss_kappa, gwet_ac1
     outcomes    combine_orders, swap_slots, count_outcomes, against_gold, self_agreement, changed_rate
-    votes       majority, unsettled, deciding_member, split
+    votes       majority, unsettled, deciding_member, disputed
     padding     padding_pull
     position    position_bias, first_slot_share
     length      length_bias (the trap rate)

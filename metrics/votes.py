@@ -38,7 +38,7 @@ def deciding_member(members: Sequence[ArrayLike]) -> Ints:
     return as_codes(stops.argmax(axis=0))
 
 
-def split(members: Sequence[ArrayLike]) -> Mask:
+def disputed(members: Sequence[ArrayLike]) -> Mask:
     """Where those who replied did not all give one label. An invalid reply is no opinion, but a flip is a doubt."""
     votes = np.stack(aligned(*members))
     lowest = np.where(votes >= 0, votes, np.iinfo(np.int64).max).min(axis=0)

@@ -52,11 +52,11 @@ class AgreementReport(Shape):
     conflicts = Whole()
     unresolved = Whole()
     not_blind = Whole()
-    sentence = Text()
+    summary = Text()
     explanation = Text()
     warnings = texts()
-    simulated = texts()
-    set_aside = texts()
+    simulated_annotators = texts()
+    set_aside_annotators = texts()
     labels = texts()
 
 

@@ -183,12 +183,14 @@ class ProjectBars(Shape):
     bars = serializers.DictField(
         child=Word(allow_null=True), help_text="Numbers, or null for off. Those named `rate_…` are text."
     )
-    ties = serializers.DictField(child=Text(), help_text="For a planted defect type, the criterion that it breaks.")
+    defect_criteria = serializers.DictField(
+        child=Text(), help_text="For a planted defect type, the criterion that it breaks."
+    )
 
 
 class BarsChange(Shape):
     bars = serializers.DictField(child=Word(allow_null=True), required=False, help_text="Null switches a bar off.")
-    ties = mapping()
+    defect_criteria = mapping()
     reset = Boolean(default=False, help_text="Start from the default bars.")
 
 
@@ -196,7 +198,7 @@ class Bars(Resource):
     def stored(self) -> Response:
         stored = bars_of(self.project)
         numbers = {bar.name: getattr(stored, bar.name) for bar in bars_for(self.project.scale)}
-        return Response({"bars": numbers, "ties": stored.ties})
+        return Response({"bars": numbers, "defect_criteria": stored.defect_criteria})
 
     @operation("read_bars", Role.ADJUDICATOR, gives=ProjectBars)
     def get(self) -> Response:

@@ -73,7 +73,7 @@ class RunEstimate(Shape):
     input_tokens = Whole()
     expected = Number(allow_null=True, help_text="Dollars. Null when the judge has no prices.")
     worst = Number(allow_null=True)
-    sentence = Text()
+    summary = Text(source="sentence")
 
 
 class RunSummary(Shape):

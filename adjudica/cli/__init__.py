@@ -19,7 +19,7 @@ COMMANDS = {
     "schedule": "schedules:schedule",
     "split": "splitting:split",
     "probe": "probes:probe",
-    "splits": "joint:splits",
+    "disputes": "joint:disputes",
     "second-opinion": "joint:second_opinion",
     "report": "reports:report",
     "compare": "reports:compare",

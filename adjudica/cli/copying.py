@@ -12,17 +12,17 @@ from adjudica.cli.terminal import say
 @click.argument("project")
 @click.argument("new_project")
 @click.option("--criterion", default="", metavar="NAME", help="Narrow the rubric to this one of its criteria.")
-@click.option("--question", default="", metavar="TEXT", help="What the new rubric asks.")
+@click.option("--instruction", default="", metavar="TEXT", help="What the new rubric asks.")
 @click.option("--guidelines", metavar="TEXT", help="The new rubric's guidelines.")
 @click.option("--labels", default="", metavar="L1,L2,...", help="Other labels than the project's.")
 @click.option("--ordinal", is_flag=True, help="Those labels are an ordered scale.")
-@click.option("--with-labels", is_flag=True, help="Copy labels and gold too, if the question is still the same.")
+@click.option("--with-labels", is_flag=True, help="Copy labels and gold too, if the instruction is still the same.")
 @on_site
 def copy(
     project: str,
     new_project: str,
     criterion: str,
-    question: str,
+    instruction: str,
     guidelines: str | None,
     labels: str,
     ordinal: bool,
@@ -39,7 +39,7 @@ def copy(
     from labeller.scale import Scale
 
     source = find_project(project)
-    rubric = rubric_for_copy(source, criterion=criterion, instruction=question)
+    rubric = rubric_for_copy(source, criterion=criterion, instruction=instruction)
     made = copy_items(
         source=source,
         name=new_project,

@@ -25,7 +25,7 @@ from labeller.files.writing import FORMATS
     metavar="FILE",
     help="Write to this file.",
 )
-@click.option("--gold-version", default="", metavar="VERSION", help="Gold: as of this number or name.")
+@click.option("--gold-version", default="", metavar="NUMBER|NAME", help="Gold: as of this number or name.")
 @click.option("--preference", is_flag=True, help="Gold: as prompt, chosen and rejected.")
 @click.option("--history", is_flag=True, help="Labels: every one, changed and review labels included.")
 @click.option("--judge", default="", metavar="NAME", help="Verdicts: of this judge's newest evaluation.")

@@ -40,7 +40,8 @@ def versions(project: str, everything: bool, as_json: bool) -> None:
     numbers = version_numbers(found, notable=not everything)
     listed = [version for batch in batches(numbers) for version in describe_versions(found, batch)]
     if as_json:
-        print_json({"current": found.gold_version, "versions": [vars(version) for version in listed]})
+        shown = [{"version": v.number, "names": v.names, "at": v.at, "by": v.by, "sources": v.sources} for v in listed]
+        print_json({"newest": found.gold_version, "versions": shown})
         return
     if listed:
         rows = ((v.number, ", ".join(v.names), f"{v.at:%Y-%m-%d %H:%M}", v.summary, v.by) for v in listed)

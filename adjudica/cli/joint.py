@@ -61,24 +61,24 @@ def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> 
 @click.option("--most-cases", type=int, metavar="N", help="Send no more than this many to review.")
 @json_option
 @on_site
-def splits(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool) -> None:
-    """Count the items on which a panel's members split, and send them to people first.
+def disputes(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool) -> None:
+    """Count the items on which a panel's members differ, and send them to people first.
 
     \b
     Example:
-      adjudica splits answers --judge jury --send
+      adjudica disputes answers --judge jury --send
     """
-    from judging.joint.splits import NO_LONGER_RANDOM, send_splits, splits_of
+    from judging.joint.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
     from judging.judges import find_judge
     from labeller.projects import find_project
 
     panel = find_judge(find_project(project_name), name)
-    found = send_splits(panel=panel, most_cases=most_cases) if send else splits_of(panel)
+    found = send_disputes(panel=panel, most_cases=most_cases) if send else disputes_of(panel)
     to_label, to_review = len(found.to_label), len(found.to_review)
     if to_label:
         warn(f"Note: {NO_LONGER_RANDOM}")
     if as_json:
-        counts = {"items": found.judged, "split": found.found, "to_label": to_label, "to_review": to_review}
+        counts = {"items": found.judged, "disputed": found.found, "to_label": to_label, "to_review": to_review}
         return print_json(counts | {"sent": send})
     offer = f"With --send, {to_label:,} go to the front of the labelling queue and {to_review:,} to a review round."
     say(f"{found.sentence} {found.receipt if send else offer}")

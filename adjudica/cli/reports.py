@@ -174,12 +174,19 @@ def compare(
 @project_argument
 @click.option("--set", "values", multiple=True, metavar="BAR=VALUE", callback=name_first, help="A number, or off.")
 @click.option(
-    "--tie", "ties", multiple=True, metavar="DEFECT=CRITERION", callback=name_last, help="The criterion that it breaks."
+    "--defect",
+    "defect_criteria",
+    multiple=True,
+    metavar="DEFECT=CRITERION",
+    callback=name_last,
+    help="The criterion that it breaks.",
 )
 @click.option("--reset", is_flag=True, help="Start from the default bars.")
 @json_option
 @on_site
-def bars(project_name: str, values: dict[str, str], ties: dict[str, str], reset: bool, as_json: bool) -> None:
+def bars(
+    project_name: str, values: dict[str, str], defect_criteria: dict[str, str], reset: bool, as_json: bool
+) -> None:
     """Show or change the bars that a project's judges must clear.
 
     \b
@@ -190,15 +197,17 @@ def bars(project_name: str, values: dict[str, str], ties: dict[str, str], reset:
     from labeller.projects import find_project
 
     project = find_project(project_name)
-    if values or ties or reset:
-        set_bars(project=project, values=values, ties=ties, reset=reset)
+    if values or defect_criteria or reset:
+        set_bars(project=project, values=values, defect_criteria=defect_criteria, reset=reset)
     stored = bars_of(project)
     numbers = {bar: getattr(stored, bar.name) for bar in bars_for(project.scale)}
     if as_json:
-        return print_json({"bars": {bar.name: value for bar, value in numbers.items()}, "ties": stored.ties})
+        return print_json(
+            {"bars": {bar.name: value for bar, value in numbers.items()}, "defect_criteria": stored.defect_criteria}
+        )
     print_table(["Bar", "Meaning", "Value"], [[bar.name, bar.title, bar.text(value)] for bar, value in numbers.items()])
-    if stored.ties:
-        print_table(["Defect", "Criterion"], stored.ties.items())
+    if stored.defect_criteria:
+        print_table(["Defect", "Criterion"], stored.defect_criteria.items())
 
 
 def _scores(

@@ -87,7 +87,7 @@ def list_all(project_name: str, as_json: bool) -> None:
     schedules = Schedule.objects.filter(judge__project=project).select_related("judge").order_by("judge__name")
     if as_json:
         rows = [
-            {"judge": s.judge.name, "every": s.every, "cap": s.cap, "batch": s.batch, "next_at": s.next_at.isoformat()}
+            {"judge": s.judge.name, "every": s.every, "cap": s.cap, "batch": s.batch, "next_at": s.next_at}
             for s in schedules
         ]
         return print_json({"schedules": rows, "notices": [payload_of(notice) for notice in open_notices(project)]})
@@ -142,7 +142,7 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
 
     points = history_of(_judge(project_name, judge_name))
     if as_json:
-        return print_json([asdict(point) | {"at": point.at.isoformat()} for point in points])
+        return print_json({"runs": [asdict(point) for point in points]})
     if not points:
         return say(f"{judge_name} has had no scheduled run yet.")
     print_table(

@@ -12,7 +12,7 @@ from adjudica.whole_file import whole_file
 
 @click.command()
 @project_argument
-@click.option("--output", type=OUTPUT, help="Write to this file instead of standard output.")
+@click.option("--output", "-o", type=OUTPUT, help="Write to this file instead of standard output.")
 @split_option
 @version_option
 @on_site

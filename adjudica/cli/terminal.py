@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 import click
 
@@ -39,7 +40,11 @@ def working(doing: str) -> Iterator[None]:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, allow_nan=False, default=str))
+    click.echo(json.dumps(value, indent=2, allow_nan=False, default=_as_text))
+
+
+def _as_text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

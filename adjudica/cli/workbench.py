@@ -115,27 +115,27 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
 @click.command("try")
 @of_a_judge
 @click.option("--item", "keys", metavar="ID", multiple=True, help="Try these items instead.")
-@click.option("--count", type=int, help="How many items to try.  [default: 5]")
+@click.option("--size", type=int, help="How many items to try.  [default: 5]")
 @json_option
 @on_site
-def try_out(project_name: str, name: str, keys: tuple[str, ...], count: int | None, as_json: bool) -> None:
+def try_out(project_name: str, name: str, keys: tuple[str, ...], size: int | None, as_json: bool) -> None:
     """Try a judge on a few items, first those that it got wrong.
 
     \b
     Example:
-      adjudica judge try answers correctness --count 10
+      adjudica judge try answers correctness --size 10
     """
     from judging.changes import moved, tried
     from judging.judges import current_version
     from judging.trials import TRIAL_CAUTION, try_on_items
 
     judge = _judge(project_name, name)
-    trial = try_on_items(version=current_version(judge), items=_items(judge, keys), count=count, here=True)
+    trial = try_on_items(version=current_version(judge), items=_items(judge, keys), count=size, here=True)
     progress = wait_for_run(trial)
     old, new = tried(trial)
     rows = moved(old, new, new.items.tolist())
     if as_json:
-        print_json({"run": trial.pk, "version": trial.version.number, "items": list(map(_moved_json, rows))})
+        print_json({"run": trial.pk, "judge_version": trial.version.number, "items": list(map(_moved_json, rows))})
     else:
         _print_moved(rows)
         say(TRIAL_CAUTION)
@@ -179,7 +179,7 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
             "items": len(found.new),
             "difference": found.difference.figure.as_dict(),
             **{
-                side: {"version": run.version.number, "run": run.pk, "kappa": kappa.as_dict()}
+                side: {"judge_version": run.version.number, "run": run.pk, "kappa": kappa.as_dict()}
                 for side, (run, kappa) in sides.items()
             },
             **{

@@ -52,7 +52,7 @@ def _fill(project: Project, sample: samples.Sample) -> None:
     add_rows(project=project, rows=rows, name="Sample items, written by a model")
     with locked(project):
         label_most(project, sample)
-        Bars.objects.update_or_create(project=project, defaults={"ties": sample.defect_criteria})
+        Bars.objects.update_or_create(project=project, defaults={"defect_criteria": sample.defect_criteria})
         # The annotators were given a random share of the pairs, but the replies' defects are planted.
         project.sampling = Project.Sampling.RANDOM if project.scale.is_pair else Project.Sampling.PICKED
         project.save(update_fields=["sampling"])

@@ -11,7 +11,7 @@ from judging.outcomes import outcome_codes, read_outcomes, verdicts_on
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
-from metrics.votes import deciding_member, majority, split
+from metrics.votes import deciding_member, disputed, majority
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +37,8 @@ class Votes:
         return self._vote_in(self.ab), self._vote_in(self.ba)
 
     @property
-    def split(self) -> Mask:
-        return split(list(self.outcomes))
+    def disputed(self) -> Mask:
+        return disputed(list(self.outcomes))
 
     @property
     def decider(self) -> Ints:

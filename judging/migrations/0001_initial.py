@@ -86,7 +86,7 @@ class Migration(migrations.Migration):
                 ('rate_label', models.CharField(blank=True, help_text="Empty for the scale's usual one.", max_length=60)),
                 ('rate_model', labeller.fields.AnyTextField(blank=True)),
                 ('rate_import', models.CharField(default='newest', max_length=8)),
-                ('ties', labeller.fields.AnyJSONField(default=dict, help_text='For a planted defect type, the criterion that it breaks.')),
+                ('defect_criteria', labeller.fields.AnyJSONField(default=dict, help_text='For a planted defect type, the criterion that it breaks.')),
                 ('project', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='labeller.project')),
             ],
         ),

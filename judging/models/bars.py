@@ -19,4 +19,4 @@ class Bars(models.Model):
     rate_label = models.CharField(max_length=60, blank=True, help_text="Empty for the scale's usual one.")
     rate_model = AnyTextField(blank=True)
     rate_import = models.CharField(max_length=8, default="newest")
-    ties = AnyJSONField(default=dict, help_text="For a planted defect type, the criterion that it breaks.")
+    defect_criteria = AnyJSONField(default=dict, help_text="For a planted defect type, the criterion that it breaks.")

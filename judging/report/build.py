@@ -49,7 +49,7 @@ class Earlier:
     """The newest evaluation of an earlier version of the same judge."""
 
     run: int
-    version: int
+    judge_version: int
     kappa: Figure
 
 

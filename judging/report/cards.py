@@ -94,7 +94,7 @@ def ceiling_card(report: Report, link: Link) -> Card:
     if all(figure.defined for figure in report.by_order.values()):
         rows += [(f"Shown {order[0]} then {order[1]}", figure, False) for order, figure in report.by_order.items()]
     if report.earlier:
-        rows.append((f"Previous, v{report.earlier.version}", report.earlier.kappa, False))
+        rows.append((f"Previous, v{report.earlier.judge_version}", report.earlier.kappa, False))
     ceiling = scores.people.ceiling.figure
     note = "Kappa is agreement beyond chance: 0 is guessing and 1 is perfect. Each line is a 95% interval. " + (
         "The ceiling is how well your annotators agree with each other."

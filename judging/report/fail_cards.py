@@ -55,8 +55,8 @@ def criteria_card(report: Report, link: Link) -> Card | None:
     wrong = count_cell(report.wrong_reason, link({"planted": "wrong-reason"}), "item")
     notes = [
         "Right for the wrong reason means that it failed the item, but on no criterion that the item breaks.",
-        "An item breaks the criterion tied to its planted defect, or else those ticked by most annotators who failed "
-        "it. Failed items with neither are left out. An owner ties defects to criteria beside the gate's bars.",
+        "An item breaks the criterion of its planted defect, or else those ticked by most annotators who failed "
+        "it. Failed items with neither are left out. An owner sets each defect's criterion beside the gate's bars.",
     ]
     tables = [
         Table(("Criterion", "Kappa", *FIGURE_HEADINGS[2:]), rows),

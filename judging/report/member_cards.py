@@ -28,17 +28,17 @@ def members_card(report: Report, link: Link) -> Card | None:
     spent = 0.0 if record.full_cost == 0 else record.cost
     rows = [[*whole, Cell(f"{len(scores.outcomes):,}"), *costs(spent, record.cost_per_thousand_items)]]
     for one in joint.members:
-        name = Cell(f"{one.judge} v{one.version}" + (" (simulated)" if one.simulated else ""))
+        name = Cell(f"{one.judge} v{one.judge_version}" + (" (simulated)" if one.simulated else ""))
         gain = figure_cells(one.gain, "signed") if one.gain.defined else [Cell("–"), Cell("")]
         paid = costs(one.cost, one.cost_per_thousand_items)
         rows.append([name, *figure_cells(one.kappa), *gain, Cell(f"{one.items:,}"), *paid])
     headings = ("Judge", "Kappa", "95% interval", f"The {joint.kind}'s gain", "95% interval", "Asked about", "Paid")
-    title, figure = ("Members split", joint.split) if joint.split else ("Escalated", joint.escalated)
+    title, figure = ("Disputed", joint.disputed) if joint.disputed else ("Escalated", joint.escalated)
     assert figure
     share = figure_row(title, figure, "percent", scores.unit, link({"replied": 1}))
-    share[0] = Cell(title, link({"members": "split" if joint.split else "escalated"}))
+    share[0] = Cell(title, link({"members": "disputed" if joint.disputed else "escalated"}))
     tables = [Table((*headings, "For 1,000 items"), rows), Table(FIGURE_HEADINGS, [share])]
-    notes = [PANEL_NOTE if joint.split else CASCADE_NOTE] if scores.scale.is_pair else []
+    notes = [PANEL_NOTE if joint.disputed else CASCADE_NOTE] if scores.scale.is_pair else []
     if record.full_cost is None:
         notes.append("The cost is unknown where a member is recorded, has no prices or reports no tokens.")
     return Card("members", "Beside its members", _lead(joint), tables, notes, part="judging/report/members.html")

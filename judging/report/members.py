@@ -27,7 +27,7 @@ class MemberScore:
     """
 
     judge: str
-    version: int
+    judge_version: int
     simulated: bool
     items: int
     kappa: Figure
@@ -38,11 +38,11 @@ class MemberScore:
 
 @dataclass(frozen=True)
 class Members:
-    """A panel has `split`, and a cascade `escalated`: each a share of the items."""
+    """A panel has `disputed`, and a cascade `escalated`: each a share of the items."""
 
     kind: str
     members: list[MemberScore]
-    split: Figure | None
+    disputed: Figure | None
     escalated: Figure | None
 
 
@@ -65,7 +65,7 @@ def members_score(scores: Scores) -> Members | None:
         asked = int((said != MISSING).sum())
         found.append(MemberScore(member.judge.name, member.number, member.simulated, asked, own, gain, *costs))
     if votes.is_panel:
-        return Members(run.version.kind, found, share(votes.split), None)
+        return Members(run.version.kind, found, share(votes.disputed), None)
     return Members(run.version.kind, found, None, share(votes.decider > 0))
 
 

@@ -32,7 +32,7 @@ class BarsForm(forms.Form):
             self.fields[key] = forms.ChoiceField(
                 label=f"The defect “{printable(defect)}” breaks",
                 choices=[("", "No criterion"), *((name, name) for name in criteria)],
-                initial=stored.ties.get(defect),
+                initial=stored.defect_criteria.get(defect),
                 required=False,
                 disabled=not editable,
             )
@@ -56,8 +56,8 @@ def gate(request: HttpRequest, member: Member) -> HttpResponse:
         set_bars(project=project, reset=True)
     elif form.is_valid():
         values = {bar.name: form.cleaned_data[bar.name] for bar in form.bars}
-        ties = {defect: form.cleaned_data[key] for key, defect in form.defects.items()}
-        set_bars(project=project, values=values, ties=ties)
+        defect_criteria = {defect: form.cleaned_data[key] for key, defect in form.defects.items()}
+        set_bars(project=project, values=values, defect_criteria=defect_criteria)
     else:
         return render(request, "judging/report/bars.html", {"form": form})
     messages.success(request, "The bars are saved. Every report and gate uses them from now on.")

@@ -1,4 +1,4 @@
-"""Combining judges, and sending a panel's splits to people."""
+"""Combining judges, and sending a panel's disputes to people."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from judging.joint.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
 from judging.joint.making import advice_on, save_joint
 from judging.joint.members import Kind
-from judging.joint.splits import NO_LONGER_RANDOM, send_splits, splits_of
 from judging.judges import BUILT_INS, LONGEST_NAME, current_versions, environment_blocks
 from judging.models import JudgeVersion
 from labeller.access import project_page
@@ -56,7 +56,7 @@ class CascadeForm(JointForm):
     second = forms.ChoiceField(label="The dear judge", help_text="It is asked where the first flipped or was invalid.")
 
 
-class SplitsForm(forms.Form):
+class DisputesForm(forms.Form):
     most_cases = forms.IntegerField(
         label="Most cases to open", required=False, help_text="The likeliest errors in gold go first. Empty means all."
     )
@@ -83,12 +83,12 @@ def combine(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 @project_page(Role.OWNER)
-def splits(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+def disputes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     """It shows counts alone, so the owner can still label these items blind."""
     panel = get_object_or_404(member.project.judges, pk=judge_id)
-    form = SplitsForm(request.POST if request.method == "POST" else None)
+    form = DisputesForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        messages.success(request, send_splits(panel=panel, by=member.annotator, **form.cleaned_data).receipt)
-        return redirect("panel-splits", member.project.slug, judge_id)
-    context = {"judge": panel, "form": form, "splits": splits_of(panel), "no_longer_random": NO_LONGER_RANDOM}
-    return render(request, "judging/splits.html", context)
+        messages.success(request, send_disputes(panel=panel, by=member.annotator, **form.cleaned_data).receipt)
+        return redirect("panel-disputes", member.project.slug, judge_id)
+    context = {"judge": panel, "form": form, "disputes": disputes_of(panel), "no_longer_random": NO_LONGER_RANDOM}
+    return render(request, "judging/disputes.html", context)

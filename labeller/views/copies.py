@@ -31,9 +31,9 @@ class PairsForm(forms.Form):
 class CopyForm(PairsForm):
     prefix = "copy"
     criterion = forms.ChoiceField(required=False, help_text="The new rubric asks about this criterion alone.")
-    question = forms.CharField(
+    instruction = forms.CharField(
         required=False,
-        label="The new rubric's question",
+        label="The new rubric's instruction",
         help_text="Leave it empty to keep this one, or to have it written from the criterion.",
     )
     labels = ListField(required=False, label="Other labels", help_text="Leave it empty to keep this project's.")
@@ -41,7 +41,7 @@ class CopyForm(PairsForm):
     with_labels = forms.BooleanField(
         required=False,
         label="Copy labels and gold too",
-        help_text="Only if the question is the same: people gave them under this project's rubric.",
+        help_text="Only if the instruction is the same: people gave them under this project's rubric.",
     )
 
     def __init__(self, data: Any, member: Member) -> None:
@@ -60,7 +60,7 @@ class CopyForm(PairsForm):
         return copy_items(
             source=source,
             name=given["name"],
-            rubric=rubric_for_copy(source, criterion=given.get("criterion", ""), instruction=given["question"]),
+            rubric=rubric_for_copy(source, criterion=given.get("criterion", ""), instruction=given["instruction"]),
             scale=Scale.declare(source.kind, labels, ordinal=ordinal) if labels or ordinal else None,
             with_labels=given["with_labels"],
             by=self.member.user,

@@ -20,7 +20,7 @@ Criteria = list[dict[str, str]]
 
 class RubricForm(forms.Form):
     version = forms.IntegerField()
-    instruction = forms.CharField(label="Question", help_text="One line, shown above every item.")
+    instruction = forms.CharField(help_text="One line, shown above every item.")
     guidelines = ProseField(rows=8, required=False, help_text="How to decide, and what to ignore. Markdown works.")
     reference = ProseField(
         rows=5, required=False, label="Reference text", help_text="Facts to check answers against, such as a rule card."

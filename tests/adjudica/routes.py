@@ -75,7 +75,7 @@ PROJECT_PAGES = {
     "judges/{judge_id}/restore/": OWNER,
     "judges/holdout/": (ADJUDICATOR, OWNER),
     "judges/combine/": OWNER,
-    "judges/{judge_id}/splits/": OWNER,
+    "judges/{judge_id}/disputes/": OWNER,
     "judges/{judge_id}/probes/": (ADJUDICATOR, OWNER),
     "judges/runs/{run_id}/probe/": ADJUDICATOR,
     "judges/runs/{run_id}/second-opinion/": (ADJUDICATOR, OWNER),

@@ -105,7 +105,7 @@ def test_a_bar_on_the_gap_fails_a_judge_worse_than_the_people(cli):
 
 
 @pytest.mark.parametrize(
-    "option", ["--set=flip_rate=20", "--set=kappa=off", "--set=kappa=nan", "--set=speed=1", "--tie=a=b"]
+    "option", ["--set=flip_rate=20", "--set=kappa=off", "--set=kappa=nan", "--set=speed=1", "--defect=a=b"]
 )
 def test_a_bad_bar_changes_nothing(cli, option):
     make_project()

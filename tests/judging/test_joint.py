@@ -68,10 +68,10 @@ def test_a_panel_votes_on_outcomes_and_measures_order_on_each_orders_vote(cli):
     report = printed(cli, "run", code=4)
     assert words(Run.objects.get(pk=report["run"])) == ["A", "inconsistent", "inconsistent", "A", "failed"]
     assert (report["flip_rate"]["value"], report["flip_rate"]["n"], report["agreement"]["value"]) == (0.25, 4, 0.5)
-    assert (report["members"]["split"]["value"], report["record"]["cost_per_thousand_items"]) == (0.75, None)
+    assert (report["members"]["disputed"]["value"], report["record"]["cost_per_thousand_items"]) == (0.75, None)
     owner = client_of(make_member(project, "owner", "owner"))
     owner.post(reverse("reveal-items", args=["answers"]))
-    queries = ({"flipped": 1}, {"both": "right"}, {"members": "split"})
+    queries = ({"flipped": 1}, {"both": "right"}, {"members": "disputed"})
     assert [listed(owner, report["run"], **query) for query in queries] == [1, 3, 3]
 
 
@@ -84,7 +84,7 @@ def test_a_one_order_member_leaves_the_panels_position_figures_undefined(cli):
     assert "one order only" in " ".join(report["gate"]["obstacles"])
 
 
-def test_on_an_ordered_scale_a_panel_cannot_pass_by_leaving_out_its_splits(cli):
+def test_on_an_ordered_scale_a_panel_cannot_pass_by_leaving_out_its_disputes(cli):
     project = make_project(kind="single", labels=("1", "2", "3"), ordinal=True)
     items = [make_item(project, gold_value=gold) for gold in "1313"]
     for name, said in zip("xyz", ("1311", "1312", "1313"), strict=True):
@@ -183,7 +183,7 @@ def test_a_bad_panel_is_explained_and_leaves_nothing(cli, members, message):
     assert not Judge.objects.exists()
 
 
-def test_a_panel_scores_unlabelled_items_in_both_orders_and_finds_their_splits(cli):
+def test_a_panel_scores_unlabelled_items_in_both_orders_and_finds_their_disputes(cli):
     project = fruit_project(2)
     make_item(project, question="Which fruit?", answers=("This fruit", "That"))
     save_judge(project=project, name="first", kind="mock", options={"skill": 0, "first": 50})
@@ -191,7 +191,7 @@ def test_a_panel_scores_unlabelled_items_in_both_orders_and_finds_their_splits(c
     printed(cli, "run")
     scored = cli("score", "answers", "--judge", "judge")
     assert "one order" not in scored.stderr
-    assert printed(cli, "splits")["to_label"] == 1
+    assert printed(cli, "disputes")["to_label"] == 1
 
 
 def test_a_panel_is_no_member_of_another(cli):
@@ -221,26 +221,32 @@ def test_the_pages_make_price_stop_and_finish_a_cascade_through_the_workers_task
     assert "Beside its members" in owner.get(progress, follow=True).text
 
 
-def test_splits_go_to_the_front_of_the_queue_or_to_review_and_only_once(cli):
+def test_disputes_go_to_the_front_of_the_queue_or_to_review_and_only_once(cli):
     project = make_project(overlap=1)
     items = [make_item(project) for _ in range(4)]
     for name, said in zip("xyz", ("AAAA", "AAAA", "AABB"), strict=True):
         make_run(project, dict(zip(items, said, strict=True)), name=name)
     combine(cli, "panel", "x", "y", "z")
-    assert "finished a run" in cli("splits", "answers", "--judge", "judge", code=2).stderr
+    assert "finished a run" in cli("disputes", "answers", "--judge", "judge", code=2).stderr
     printed(cli, "run")
     gold.record(project, [gold.Change(items[2].pk, "B", "imported")])
     member = make_member(project, "owner", "owner")
-    page = reverse("panel-splits", args=["answers", Judge.objects.get(name="judge").pk])
-    assert "split on 2 of 4 items" in client_of(member).get(page).text
+    page = reverse("panel-disputes", args=["answers", Judge.objects.get(name="judge").pk])
+    assert "differ on 2 of 4 items" in client_of(member).get(page).text
     held_back = client_of(member).post(page, {"most_cases": 0}, follow=True)
     assert "1 item went to the front of the labelling queue, and 0 items" in held_back.text
-    assert printed(cli, "splits", "--send")["to_review"] == 1
+    assert printed(cli, "disputes", "--send")["to_review"] == 1
     assert next_item(member=make_member(project, "annotator-1")).item == items[3]
     assert (Case.objects.get().item, Exposure.objects.count()) == (items[2], 0)
     project.refresh_from_db()
     assert project.sampling == "picked"
-    assert printed(cli, "splits", "--send") == {"items": 4, "split": 2, "to_label": 0, "to_review": 0, "sent": True}
+    assert printed(cli, "disputes", "--send") == {
+        "items": 4,
+        "disputed": 2,
+        "to_label": 0,
+        "to_review": 0,
+        "sent": True,
+    }
 
 
 def test_a_second_opinion_ranks_triage_and_shows_in_the_reveal_but_is_never_scored(cli, server):

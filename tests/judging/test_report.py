@@ -55,7 +55,7 @@ def test_a_judge_can_be_right_for_the_wrong_reason(cli):
     assert (untied["right_for_the_wrong_reason"], untied["kappa_by_criterion"]["Correct"]["n"]) == (0, 8)
     assert untied["kappa_by_criterion"]["Correct"]["value"] == 1
 
-    cli("bars", "answers", "--tie", "Rude=polite")
+    cli("bars", "answers", "--defect", "Rude=polite")
     tied = printed(cli, "report")
     assert tied["right_for_the_wrong_reason"] == 4
     assert (tied["defect_recall"]["rude"]["value"], tied["defect_recall_on_criterion"]["rude"]["value"]) == (1, 0)

@@ -110,7 +110,12 @@ def test_annotators_see_no_report_and_only_owners_change_bars():
     assert bars_of(project).kappa == 0.6
     assert owner.post(f"{JUDGES}/gate/", bars).status_code == 302
     saved = bars_of(project)
-    assert (saved.kappa, saved.defect_recall, saved.invalid_rate, saved.ties) == (0.7, None, 0.025, {"rude": "Polite"})
+    assert (saved.kappa, saved.defect_recall, saved.invalid_rate, saved.defect_criteria) == (
+        0.7,
+        None,
+        0.025,
+        {"rude": "Polite"},
+    )
 
     other = client_of(make_member(make_project("other"), "outsider", "owner"))
     assert other.get(f"/p/other/judges/runs/{run.pk}/").status_code == 404

@@ -194,7 +194,9 @@ def test_the_commands_run_a_schedule_without_a_server(cli, server, judge, receiv
     server.wrong = 12
     assert "failed the gate: kappa 0.40" in cli("schedule", "run", *mine, code=1).stdout
     assert json.loads(cli("schedule", "list", "answers", "--json").stdout)["notices"] == [receiver.requests[0].body]
-    assert json.loads(cli("schedule", "history", *mine, "--json").stdout)[1]["change"]["value"] == pytest.approx(-0.6)
+    assert json.loads(cli("schedule", "history", *mine, "--json").stdout)["runs"][1]["change"][
+        "value"
+    ] == pytest.approx(-0.6)
     assert "−0.60" in cli("schedule", "history", *mine).stdout
     assert "1 notice" in cli("schedule", "dismiss", "answers").stdout
     cli("schedule", "remove", *mine)

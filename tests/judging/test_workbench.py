@@ -90,7 +90,7 @@ def test_restoring_makes_a_new_version_whose_replies_are_cached(cli, judge, serv
     judge("edit", "--prompt", "", "--verdict-first")
     assert "reason first → verdict first" in judge("diff").stdout
     assert "Nothing changed" in judge("edit", "--prompt", judge("prompt").stdout).stdout
-    judge("try", "--count", 1)
+    judge("try", "--size", 1)
     assert '{"verdict": "...", "reason"' in server.requests[-1].text
     assert "as version 3" in judge("edit", "--restore", 1).stdout
     assert "are the same" in judge("diff", 1, 3).stdout
@@ -101,7 +101,7 @@ def test_restoring_makes_a_new_version_whose_replies_are_cached(cli, judge, serv
 def test_a_trial_takes_items_that_it_got_wrong_and_never_the_holdouts(cli, judge, first):
     cli("split", "answers", "--holdout", "0.5")
     judge("edit", "--prompt", "Fail rotten or sour fruit.")
-    tried = json.loads(judge("try", "--count", 12, "--json").stdout)["items"]
+    tried = json.loads(judge("try", "--size", 12, "--json").stdout)["items"]
     results = [row["result"] for row in tried]
     assert results.count("fixed") == Item.objects.filter(split="dev", content__answer_a__contains="sour").count() > 0
     assert (len(tried), set(results)) == (12, {"fixed", "still right"})
@@ -117,7 +117,7 @@ def test_a_trial_takes_items_that_it_got_wrong_and_never_the_holdouts(cli, judge
         (["edit"], "Give a change"),
         (["edit", "--restore", "1", "--verdict-first"], "--restore alone"),
         (["edit", "--prompt", "{{gold}}"], "cannot fill in"),
-        (["try", "--count", "0"], "1 to 50"),
+        (["try", "--size", "0"], "1 to 50"),
         (["try", "--item", "nothing"], "no item 'nothing'"),
         (["example", "--add", "item-0"], "Only adjudicated cases"),
         (["example", "--remove", "item-0"], "not one of"),

@@ -203,12 +203,12 @@ def test_rulings_are_counted_by_whose_error_it_was(project, owner):
 
 def test_an_owner_who_labels_sees_only_what_they_can_no_longer_be_given(project, owner):
     mine, done = make_item(project, labels={"one": "A"}), make_item(project, labels=AGREED)
-    untouched, disputed = make_item(project), make_item(project, labels=SPLIT)
+    untouched, conflict = make_item(project), make_item(project, labels=SPLIT)
     assert set(visible(owner, project.items.all())) == {done}
     label_next(owner, "A")
     assert set(visible(owner, project.items.all())) == {done, mine}
     set_labelling(member=owner, labels=False)
-    assert set(concealed(owner, project.items.all())) == {disputed}
+    assert set(concealed(owner, project.items.all())) == {conflict}
     assert untouched in visible(owner, project.items.all())
 
 

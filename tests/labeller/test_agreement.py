@@ -46,7 +46,7 @@ def test_the_report_gives_the_worked_example_three_ways(cli):
     assert "0.40 (" in printed.stdout
     assert "smoke test" in printed.stderr
     page = onlooker(project).get(PAGES[0]).text
-    assert report["sentence"] in unescape(page)
+    assert report["summary"] in unescape(page)
     assert "(this has 50)" in page
 
 
@@ -88,7 +88,7 @@ def test_simulated_annotators_and_labels_that_were_not_blind_are_named(cli):
     project.annotators.filter(name="two").update(simulated=True)
     Label.objects.filter(pk=Label.objects.latest("pk").pk).update(blind=False)
     report = report_of(cli)
-    assert (report["simulated"], report["not_blind"], report["ceiling"]["n"]) == (["two"], 1, 3)
+    assert (report["simulated_annotators"], report["not_blind"], report["ceiling"]["n"]) == (["two"], 1, 3)
     client = onlooker(project)
     assert all("Simulated" in client.get(page).text for page in PAGES)
 

@@ -93,7 +93,7 @@ def test_exposure_carries_over_to_copies_and_pairs(cli, support):
     owner = make_member(support, "owner", "owner")
     make_member(support, "annotator-1")
     expose(member=owner, item_ids=support.items.filter(key__in=["q1-pass", "q2-fail"]).values_list("pk", flat=True))
-    cli("copy", "support", "tone", "--question", "Is it polite?")
+    cli("copy", "support", "tone", "--instruction", "Is it polite?")
     cli("pairs", "support", "paired")
     seen = Exposure.objects.exclude(item__project=support)
     assert set(seen.values_list("annotator__project__slug", "annotator__name", "item__key")) == {

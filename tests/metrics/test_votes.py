@@ -4,7 +4,7 @@ import pytest
 
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, TIE, A, B
 from metrics.padding import padding_pull
-from metrics.votes import deciding_member, majority, split
+from metrics.votes import deciding_member, disputed, majority
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_a_cascade_passes_on_flips_and_invalid_replies_but_not_failures():
     assert deciding_member([first, [MISSING, MISSING, B, B, MISSING, INVALID]]).tolist() == [0, 0, 1, 1, 0, 1]
 
 
-def test_members_split_on_different_labels_or_a_flip():
-    assert split([[A, A, A, A, FAILED], [A, B, INCONSISTENT, INVALID, FAILED]]).tolist() == [0, 1, 1, 0, 0]
+def test_different_labels_or_a_flip_are_a_dispute():
+    assert disputed([[A, A, A, A, FAILED], [A, B, INCONSISTENT, INVALID, FAILED]]).tolist() == [0, 1, 1, 0, 0]
 
 
 def test_the_calls_on_one_item_are_one_piece_of_evidence_on_padding():

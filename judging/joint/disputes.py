@@ -1,4 +1,4 @@
-"""Sending the items on which a panel's members split to people first."""
+"""Sending the disputes of a panel, the items on which its members differ, to people first."""
 
 from dataclasses import dataclass, replace
 
@@ -15,13 +15,13 @@ from labeller.splits import HOLDOUT
 from labeller.wording import counted
 
 NO_LONGER_RANDOM = (
-    "Splits are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low until "
+    "Disputes are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low until "
     "the rest are labelled, and a rate on unlabelled items needs a sample of its own."
 )
 
 
 @dataclass(frozen=True)
-class Splits:
+class Disputes:
     """`to_review` has the likeliest errors in gold first. The rest of `found` are with people already, or ruled on."""
 
     judged: int
@@ -33,7 +33,7 @@ class Splits:
 
     @property
     def sentence(self) -> str:
-        return f"The members split on {self.found:,} of {counted(self.judged, 'item')}."
+        return f"The members differ on {self.found:,} of {counted(self.judged, 'item')}."
 
     @property
     def receipt(self) -> str:
@@ -43,7 +43,7 @@ class Splits:
         return f"{queued} went to the front of the labelling queue, and {cases} to a review round."
 
 
-def splits_of(panel: Judge) -> Splits:
+def disputes_of(panel: Judge) -> Disputes:
     """From its newest evaluation and its newest scoring run, which reaches the unlabelled items. Never the hold-out."""
     import numpy as np
 
@@ -56,27 +56,27 @@ def splits_of(panel: Judge) -> Splits:
     runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
     evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
     if evaluation is None and scoring is None:
-        raise Refusal(f"Only a panel that has finished a run has splits, and {panel.name!r} is not one.")
+        raise Refusal(f"Only a panel that has finished a run has disputes, and {panel.name!r} is not one.")
     held_out = list(project.items.filter(split=HOLDOUT).values_list("pk", flat=True))
     judged, found, ranked = set[int](), set[int](), list[int]()
     for run in filter(None, (evaluation, scoring)):
         rows = read_outcomes(run)
         rows = rows.where(~rows.among(held_out))
-        split = rows.where(read_votes(run, rows.items).split)
+        disputed = rows.where(read_votes(run, rows.items).disputed)
         judged.update(rows.items.tolist())
-        found.update(split.items.tolist())
+        found.update(disputed.items.tolist())
         if run == evaluation:
-            split = split.where(split.scored)
-            ranked = split.items[np.lexsort((split.outcome < 0, ~split.differs))].tolist()
+            disputed = disputed.where(disputed.scored)
+            ranked = disputed.items[np.lexsort((disputed.outcome < 0, ~disputed.differs))].tolist()
     items = project.items.filter(among(np.array(list(found), dtype=np.int64)))
     unlabelled = items.filter(gold="", state=Item.State.WAITING, position__gte=0)
     free = set(unruled(items).exclude(pk__in=open_cases(project).values("item")).values_list("pk", flat=True))
     to_label = list(unlabelled.values_list("pk", flat=True))
     simulated = any(run.version.simulated for run in (evaluation, scoring) if run)
-    return Splits(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
+    return Disputes(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
 
 
-def send_splits(*, panel: Judge, by: Annotator | None = None, most_cases: int | None = None) -> Splits:
+def send_disputes(*, panel: Judge, by: Annotator | None = None, most_cases: int | None = None) -> Disputes:
     """Those that need labels go to the front of that queue, and those with gold to the front of the review queue.
 
     Nobody is told why they get an item. Sending again sends only what is new.
@@ -85,12 +85,12 @@ def send_splits(*, panel: Judge, by: Annotator | None = None, most_cases: int | 
 
     if (most_cases or 0) < 0:
         raise Refusal("The number of cases to open cannot be negative.")
-    project, splits = panel.project, splits_of(panel)
-    splits = replace(splits, to_review=splits.to_review[:most_cases])
-    if splits.to_label:
+    project, disputes = panel.project, disputes_of(panel)
+    disputes = replace(disputes, to_review=disputes.to_review[:most_cases])
+    if disputes.to_label:
         with locked(project):
-            put_first(project, splits.to_label)
+            put_first(project, disputes.to_label)
             Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
-    if splits.evaluation and splits.to_review:
-        open_ranked_review(outcomes=read_outcomes(splits.evaluation), item_ids=splits.to_review, by=by)
-    return splits
+    if disputes.evaluation and disputes.to_review:
+        open_ranked_review(outcomes=read_outcomes(disputes.evaluation), item_ids=disputes.to_review, by=by)
+    return disputes
