@@ -3,7 +3,6 @@
 Pages follow the last row shown rather than an offset, and counts stop early, so the size of a project matters little.
 """
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +17,7 @@ from labeller.errors import Refusal
 from labeller.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.fields import restored
 from labeller.models import Item, Label, Member, Round, Source
+from labeller.record_numbers import record_number
 from labeller.rubrics import relabel
 
 PAGE = 50
@@ -123,7 +123,7 @@ def _page(
 
 
 def _place(member: Member, order: Order, cursor: str) -> Any:
-    anchor = member.project.items.filter(pk=cursor if re.fullmatch(r"[0-9]{1,15}", cursor) else 0)
+    anchor = member.project.items.filter(pk=record_number(cursor) or 0)
     for place in anchor.annotate(place=order.by).values_list("place", flat=True):
         return place
     raise Refusal("This link continues from an item that is not in the project. Open the list from its start.")

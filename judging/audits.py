@@ -5,10 +5,11 @@ from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q
 
-from judging.models import FAILED, Call, Review, Run
+from judging.models import Call, Review, Run
 from labeller.batches import batches
 from labeller.gold import entries_of
 from labeller.models import Case, Draw, Label, Ruling
+from labeller.scale import FAILED
 from metrics.figure import Figure
 from metrics.samples import MIN_AUDIT
 
@@ -106,7 +107,6 @@ def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int,
 
 def audit_of(review: Review) -> Audit:
     from judging.outcomes import encode, outcome_codes
-    from labeller.ratings import coded_scale
     from metrics.audit import Stratum, audited_kappa
 
     project = review.run.project
@@ -121,7 +121,7 @@ def audit_of(review: Review) -> Audit:
     gold, outcomes, labels = (encode(project.scale, (row[column] for row in given)) for column in (0, 1, 3))
     return Audit(
         review=review,
-        kappa=audited_kappa(strata, gold, outcomes, labels, coded_scale(project)),
+        kappa=audited_kappa(strata, gold, outcomes, labels, project.scale.coded),
         drawn=len(rows),
         labelled=len(given),
         audited=sum(row[0] == row[1] for row in rows),

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from judging.evaluations import evaluations
-from judging.models import FAILED, Call, JudgeVersion, Run
+from judging.models import Call, JudgeVersion, Run
 from judging.outcomes import Outcomes, plain_calls, read_outcomes
 from judging.report.scores import kappa_of
 from labeller.errors import Refusal
 from labeller.models import Item
-from labeller.scale import AB, BA
+from labeller.scale import AB, BA, FAILED
 from labeller.splits import chosen_split
 from labeller.wording import counted, decimal, interval, signed
 from metrics.arrays import answered

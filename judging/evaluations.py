@@ -1,12 +1,11 @@
 """Which items an evaluation covers, and which run speaks for a judge."""
 
-import re
-
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.models import Judge, Run
 from labeller.errors import Refusal
 from labeller.models import Item, Label, Project, Source
+from labeller.record_numbers import record_number
 from labeller.splits import HOLDOUT, chosen_split
 
 
@@ -31,7 +30,7 @@ def evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
 
 def find_run(project: Project, run_id: str) -> Run:
     runs = project.runs.select_related("version__judge", "rubric")
-    run = runs.filter(pk=run_id).first() if re.fullmatch(r"[0-9]{1,15}", run_id) else None
+    run = runs.filter(pk=record_number(run_id) or 0).first()
     if run is None:
         raise Refusal(f"There is no run {run_id!r} in {project.slug}. A report gives its run's id.")
     return run

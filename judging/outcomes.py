@@ -13,18 +13,16 @@ import numpy as np
 from django.db.models import QuerySet
 
 from judging.holdout import count_look
-from judging.models import FAILED, INVALID, Call, Run
+from judging.models import Call, Run
 from labeller.columns import read_columns
 from labeller.gold import entries_at, in_conflict
 from labeller.models import Item, Source
-from labeller.scale import BA, Scale
+from labeller.scale import BA, FAILED, INCONSISTENT, INVALID, Scale
 from labeller.splits import HOLDOUT, chosen_split
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
 from metrics.position import read_in_both
-
-INCONSISTENT = "inconsistent"
 
 
 def outcome_codes(scale: Scale) -> dict[str, int]:
@@ -66,7 +64,7 @@ class Outcomes:
 
     @property
     def coded(self) -> codes.Scale:
-        return codes.Scale(len(self.scale.labels), self.scale.ordinal)
+        return self.scale.coded
 
     @property
     def scored(self) -> Mask:

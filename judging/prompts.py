@@ -26,6 +26,11 @@ def answer_fields(scale: Scale) -> tuple[str, ...]:
     return ("answer_a", "answer_b") if scale.is_pair else ("answer",)
 
 
+def sendable(text: str) -> str:
+    """A lone surrogate cannot be sent as UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
 def item_fields(scale: Scale) -> tuple[str, ...]:
     return ("question", "context", *answer_fields(scale))
 
@@ -113,9 +118,7 @@ class Prompt:
 
     def _item(self, content: Content, order: str) -> dict[str, str]:
         texts = (content.question, content.context, *shown_answers(content, order))
-        # A lone surrogate cannot be sent as UTF-8.
-        sendable = (text.encode(errors="replace").decode() for text in texts)
-        return dict(zip(item_fields(self._scale), sendable, strict=True))
+        return dict(zip(item_fields(self._scale), map(sendable, texts), strict=True))
 
     def _examples(self) -> str:
         contents = Content.objects.filter(item__in=self._version.example_item_ids, item__redacted=False)

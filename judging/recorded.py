@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from judging.contract import Contract
 from judging.judges import save_judge
-from judging.models import FAILED, INVALID, Call, JudgeVersion, Run
+from judging.models import Call, JudgeVersion, Run
 from judging.parsers import Reading, read_reply
 from labeller.batches import batches
 from labeller.errors import Refusal
@@ -31,7 +31,7 @@ from labeller.importing.values import TWO_WAYS, Values, spelling
 from labeller.locking import locked
 from labeller.models import Project
 from labeller.rubrics import current_rubric
-from labeller.scale import AB, BA, reorder
+from labeller.scale import AB, BA, FAILED, INVALID, reorder
 from labeller.wording import counted
 
 ROLES = {

@@ -15,14 +15,14 @@ from judging.criteria import FAILS, planted_defects, read_criteria
 from judging.evaluations import find_run
 from judging.holdout import looks_at
 from judging.joint.votes import read_votes
-from judging.models import FAILED, INVALID, Run
+from judging.models import Run
 from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, read_to_show, unresolved_among
 from judging.parsers import INVALID_KINDS
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.gold_versions import find_version
 from labeller.models import Project
-from labeller.scale import AB, BA
+from labeller.scale import AB, BA, FAILED, INVALID
 from labeller.splits import HOLDOUT
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered

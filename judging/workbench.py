@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from judging.judges import SETTINGS, current_version, save_judge
 from judging.models import Judge, JudgeVersion
-from judging.prompts import stored_prompt
+from judging.prompts import sendable, stored_prompt
 from labeller.errors import Refusal
 from labeller.lessons import standing_rulings
 from labeller.locking import locked
@@ -81,5 +81,4 @@ def _example(item: Item, reason: str | None) -> dict[str, Any]:
     if found is None:
         raise Refusal(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
     why = found["ruling_note"] if reason is None else reason
-    # A lone surrogate cannot be sent as UTF-8.
-    return {"item": item.pk, "label": found["gold"], "reason": why.strip().encode(errors="replace").decode()}
+    return {"item": item.pk, "label": found["gold"], "reason": sendable(why.strip())}

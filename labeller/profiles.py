@@ -6,7 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from labeller.models import Annotator, Project, Source
-from labeller.ratings import GROUP, as_ratings, coded_scale, counted_labels
+from labeller.ratings import GROUP, as_ratings, counted_labels
 from labeller.scale import BA
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
@@ -106,7 +106,7 @@ def _profile(
     if max(gold) != MISSING:
         numbers: dict[str, int] = {}
         groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
-        against_gold = kappa(gold, own, coded_scale(project), groups=groups), agreement(gold, own)
+        against_gold = kappa(gold, own, project.scale.coded, groups=groups), agreement(gold, own)
     seconds = [label.seconds for label in labels if label.seconds is not None]
     return Profile(
         annotator,

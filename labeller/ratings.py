@@ -56,10 +56,6 @@ class People:
         return [annotator.name for annotator in self.annotators.values() if annotator.simulated]
 
 
-def coded_scale(project: Project) -> codes.Scale:
-    return codes.Scale(len(project.labels), project.ordinal)
-
-
 def labels_by_round(project: Project) -> QuerySet[Label]:
     """Each person's last blind annotation of an item in each round."""
     blind = Label.objects.filter(case=None, blind=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labeller.errors import Refusal
+from metrics import codes
 
 PAIR, SINGLE = "pair", "single"
 A, B, TIE = "A", "B", "tie"
@@ -12,7 +13,7 @@ PASS, FAIL = "PASS", "FAIL"
 AB, BA = "AB", "BA"
 SLOTS = {A: "first", B: "second", TIE: TIE}
 # A judge's outcomes that are not verdicts share a column with the labels.
-RESERVED = ("inconsistent", "invalid", "failed")
+RESERVED = INCONSISTENT, INVALID, FAILED = "inconsistent", "invalid", "failed"
 MOST_LABELS = 30
 LONGEST_LABEL = 60
 
@@ -54,6 +55,11 @@ class Scale:
             if plain(name) in RESERVED:
                 raise Refusal(f"{name!r} is the name of a judge's outcome. Choose another word for that label.")
         return cls(SINGLE, tuple(names), ordinal)
+
+    @property
+    def coded(self) -> codes.Scale:
+        """As `metrics` takes it."""
+        return codes.Scale(len(self.labels), self.ordinal)
 
     @property
     def is_pair(self) -> bool:

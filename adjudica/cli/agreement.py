@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adjudica.cli.options import (
+    json_option,
+)
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.terminal import print_json, print_table, say, warn_of
 from labeller.wording import counted, decimal, figure_text, interval, percent
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ MOST_PAIRS = 50
 
 @click.command()
 @click.argument("project")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@json_option
 @on_site
 def agreement(project: str, as_json: bool) -> None:
     """Show how well people agree: the ceiling for a judge.
@@ -35,8 +38,7 @@ def agreement(project: str, as_json: bool) -> None:
         print_json(report.as_json())
     else:
         _print(report)
-    for warning in report.warnings:
-        warn(f"Warning: {warning}")
+    warn_of(report.warnings)
 
 
 def _print(report: AgreementReport) -> None:

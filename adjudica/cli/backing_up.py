@@ -4,12 +4,16 @@ from pathlib import Path
 
 import click
 
+from adjudica.cli.options import (
+    INPUT,
+    OUTPUT,
+)
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import warn, working
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=OUTPUT)
 @on_site
 def backup(file: Path) -> None:
     """Save the whole site to one file, while people go on labelling.
@@ -29,7 +33,7 @@ def backup(file: Path) -> None:
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=INPUT)
 @click.option("--replace", is_flag=True, help="Overwrite a site that is not empty. It is backed up first.")
 @on_site
 def restore(file: Path, replace: bool) -> None:

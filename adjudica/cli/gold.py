@@ -3,10 +3,9 @@
 import click
 
 from adjudica.cli.listing import Group
+from adjudica.cli.options import json_option
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn
-
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.group(cls=Group)
@@ -23,7 +22,7 @@ def gold() -> None:
 @gold.command()
 @click.argument("project")
 @click.option("--all", "everything", is_flag=True, help="Also the versions that are one item's consensus.")
-@as_json
+@json_option
 @on_site
 def versions(project: str, everything: bool, as_json: bool) -> None:
     """List the imports, the rulings and the named versions, newest first.
@@ -72,7 +71,7 @@ def name(project: str, name: str, version: str | None) -> None:
 @click.argument("project")
 @click.argument("old")
 @click.argument("new", required=False)
-@as_json
+@json_option
 @on_site
 def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
     """Show the items whose gold differs between two versions. NEW is by default the current one.

@@ -7,33 +7,9 @@ from pathlib import Path
 
 import click
 
+from adjudica.cli.options import INPUT, json_option, name_first, name_last
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, say, warn, working
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
-def name_first(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return _assignments(option, given, str.partition)
-
-
-def name_last(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return _assignments(option, given, str.rpartition)
-
-
-def _assignments(
-    option: click.Parameter, given: tuple[str, ...], split: Callable[[str, str], tuple[str, str, str]]
-) -> dict[str, str]:
-    """The user's own text may hold "=", so the split is made on the side of the role or label."""
-    pairs: dict[str, str] = {}
-    for text in given:
-        left, sign, right = split(text, "=")
-        if not sign or not left:
-            raise click.BadParameter(f"write it as {option.metavar}, not {text!r}.")
-        if pairs.setdefault(left, right) != right:
-            raise click.BadParameter(f"{left!r} is given two meanings.")
-    return pairs
-
+from adjudica.cli.terminal import print_json, say, warn, warn_of, working
 
 map_option = click.option(
     "--map", "roles", multiple=True, metavar="ROLE=COLUMN", callback=name_first, help="The column that plays a role."
@@ -43,7 +19,6 @@ value_option = click.option(
 )
 sheet_option = click.option("--sheet", default="", help="The worksheet to read, if not the likeliest.")
 encoding_option = click.option("--encoding", default="", help="The text's encoding, if it is misread.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
 @contextlib.contextmanager
@@ -60,7 +35,7 @@ def _progress_bar() -> Iterator[Callable[[int, float], None]]:
 
 @click.command("import")
 @click.argument("project")
-@click.argument("file", type=FILE)
+@click.argument("file", type=INPUT)
 @map_option
 @click.option("--annotator", "annotators", multiple=True, metavar="COLUMN", help="A column of one person's labels.")
 @value_option
@@ -120,8 +95,7 @@ def import_items(
             understood=lambda layout: warn("\n".join(layout.describe())),
             progress=progress,
         )
-    for warning in outcome.warnings:
-        warn(f"Warning: {warning}")
+    warn_of(outcome.warnings)
     if as_json:
         print_json(asdict(outcome))
     else:
@@ -130,7 +104,7 @@ def import_items(
 
 @click.command("import-verdicts")
 @click.argument("project")
-@click.argument("file", type=FILE)
+@click.argument("file", type=INPUT)
 @click.option("--judge", required=True, metavar="NAME", help="The judge that gave them.")
 @map_option
 @value_option
@@ -173,8 +147,7 @@ def import_verdicts(
     table = recorded.open_verdicts(file, options)
     with working("Importing verdicts"):
         outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
-    for warning in outcome.warnings:
-        warn(f"Warning: {warning}")
+    warn_of(outcome.warnings)
     if as_json:
         print_json(asdict(outcome))
     else:

@@ -4,10 +4,14 @@ import sys
 
 import click
 
-from adjudica.cli.importing import json_option
-from adjudica.cli.reports import project_argument
-from adjudica.cli.runs import INCOMPLETE, wait_for_run
-from adjudica.cli.site import on_site
+from adjudica.cli.options import (
+    cap_option,
+    estimate_option,
+    json_option,
+    project_argument,
+)
+from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
+from adjudica.cli.site import named_judge, on_site
 from adjudica.cli.terminal import print_json, say, warn
 
 members_option = click.option("--of", "members", metavar="JUDGE", multiple=True, required=True, help="A member.")
@@ -69,10 +73,8 @@ def disputes(project_name: str, name: str, send: bool, most_cases: int | None, a
       adjudica disputes answers --judge jury --send
     """
     from judging.joint.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
-    from judging.judges import find_judge
-    from labeller.projects import find_project
 
-    panel = find_judge(find_project(project_name), name)
+    panel = named_judge(project_name, name)
     found = send_disputes(panel=panel, most_cases=most_cases) if send else disputes_of(panel)
     to_label, to_review = len(found.to_label), len(found.to_review)
     if to_label:
@@ -88,8 +90,8 @@ def disputes(project_name: str, name: str, send: bool, most_cases: int | None, a
 @project_argument
 @click.option("--judge", "name", metavar="NAME", required=True, help="The judge whose disagreements to ask about.")
 @click.option("--from", "other", metavar="NAME", required=True, help="The judge to ask.")
-@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before it spends more than this.")
-@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
+@cap_option
+@estimate_option
 @json_option
 @on_site
 def second_opinion(project_name: str, name: str, other: str, cap: float | None, dry_run: bool, as_json: bool) -> None:
@@ -111,7 +113,7 @@ def second_opinion(project_name: str, name: str, other: str, cap: float | None, 
     run, version = newest_evaluation(find_judge(project, name)), current_version(find_judge(project, other))
     estimate = estimate_opinion(run, version)
     if dry_run:
-        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+        return print_estimate(estimate, as_json)
     warn(f"{other} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(ask_opinion(run=run, version=version, cap=cap, here=True))
     sides = sides_of(progress.run, reviewable(run))

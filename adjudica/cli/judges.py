@@ -7,6 +7,10 @@ import click
 
 from adjudica.cli import joint, workbench
 from adjudica.cli.listing import Group
+from adjudica.cli.options import (
+    INPUT,
+    project_argument,
+)
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn
 
@@ -24,7 +28,7 @@ def judge() -> None:
 
 
 @judge.command()
-@click.argument("project_name", metavar="PROJECT")
+@project_argument
 @click.argument("name")
 @click.option("--model", required=True, help="The model's id, as its vendor spells it.")
 @click.option("--base-url", required=True, help="An OpenAI-compatible URL, such as https://api.openai.com/v1.")
@@ -33,7 +37,7 @@ def judge() -> None:
 @click.option("--parser", type=click.Choice(["strict", "lenient", "markers"]), help="[default: strict]")
 @click.option("--marker", "markers", metavar="TEXT=LABEL", multiple=True, help="Text that stands for a label.")
 @click.option("--prompt", help="Your own prompt. An empty one restores the default, written from the rubric.")
-@click.option("--prompt-file", type=workbench.PROMPT_FILE, help="The same, in UTF-8.")
+@click.option("--prompt-file", type=INPUT, help="The same, in UTF-8.")
 @click.option("--reply-format", type=click.Choice(["schema", "json", "markers", "own"]), help="What to ask for.")
 @click.option("--reason-first/--verdict-first", default=None, help="[default: reason-first]")
 @click.option("--per-criterion/--no-per-criterion", default=None, help="Also ask for a verdict on each criterion.")

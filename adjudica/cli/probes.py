@@ -5,12 +5,19 @@ from typing import Any
 
 import click
 
-from adjudica.cli.importing import json_option
 from adjudica.cli.listing import Group
-from adjudica.cli.reports import Command, project_argument
-from adjudica.cli.runs import INCOMPLETE, wait_for_run
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.options import (
+    Command,
+    cap_option,
+    estimate_option,
+    fresh_option,
+    json_option,
+    judge_option,
+    project_argument,
+)
+from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
+from adjudica.cli.site import named_judge, on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 
 
 @click.group(cls=Group)
@@ -26,12 +33,12 @@ def probe() -> None:
 def probe_options(command: Command) -> Command:
     options = [
         project_argument,
-        click.option("--judge", "judge_name", metavar="NAME", required=True, help="One of yours, or a built-in one."),
+        judge_option,
         click.option("--size", type=int, default=100, show_default=True, help="How many items to draw."),
         click.option("--seed", type=int, default=0, show_default=True, help="The same seed draws the same items."),
-        click.option("--fresh", is_flag=True, help="Call the model again instead of using cached replies."),
-        click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the probe spends more than this."),
-        click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing."),
+        fresh_option,
+        cap_option,
+        estimate_option,
         json_option,
     ]
     for option in reversed(options):
@@ -78,22 +85,20 @@ def _probe(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    from judging.judges import current_version, find_judge
+    from judging.judges import current_version
     from judging.probes.findings import finding_of
     from judging.probes.plans import estimate_probe, make_plan, start_probe
     from judging.report.layout import FIGURE_HEADINGS, figure_row
-    from labeller.projects import find_project
 
-    version = current_version(find_judge(find_project(project_name), judge_name))
+    version = current_version(named_judge(project_name, judge_name))
     plan = make_plan(kind, **{name: value for name, value in settings.items() if value is not None})
     estimate = estimate_probe(version, plan, fresh=fresh)
     if dry_run:
-        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+        return print_estimate(estimate, as_json)
     warn(f"{judge_name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(start_probe(version=version, plan=plan, fresh=fresh, cap=cap, here=True))
     finding = finding_of(progress.run)
-    for warning in finding.warnings:
-        warn(f"Warning: {warning}")
+    warn_of(finding.warnings)
     if as_json:
         print_json(finding.as_json())
     else:

@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjudica.cli.importing import json_option, name_first, name_last
+from adjudica.cli.options import (
+    Command,
+    confident_option,
+    json_option,
+    junit_option,
+    markdown_option,
+    name_first,
+    name_last,
+    project_argument,
+    split_option,
+    version_option,
+)
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.terminal import print_json, print_table, say, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
     from judging.models import Run
     from judging.report.layout import Card
     from judging.report.scores import Scores
-
-OUTPUT = click.Path(dir_okay=False, path_type=Path)
-Command = Callable[..., None]
-
-project_argument = click.argument("project_name", metavar="PROJECT")
-split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
-version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
-confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its bar.")
-junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's lines as JUnit XML.")
-markdown_option = click.option("--markdown", type=OUTPUT, help="Also write a Markdown summary.")
 
 
 def one_run(command: Command) -> Command:
@@ -238,11 +239,6 @@ def write_file(path: Path | None, content: Callable[[], bytes]) -> None:
         path.write_bytes(content())
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
-
-
-def warn_of(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        warn(f"Warning: {warning}")
 
 
 def print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> None:

@@ -9,12 +9,22 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adjudica.cli.options import (
+    batch_option,
+    cap_option,
+    estimate_option,
+    fresh_option,
+    json_option,
+    judge_option,
+    project_argument,
+)
 from adjudica.cli.reports import print_report
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
     from judging.models import Run
+    from judging.runs.estimate import Estimate
     from judging.runs.progress import Progress
 
 INCOMPLETE = 4
@@ -22,15 +32,15 @@ REFRESH_SECONDS = 0.25
 
 
 @click.command()
-@click.argument("project_name", metavar="PROJECT")
-@click.option("--judge", "judge_name", metavar="NAME", required=True, help="One of yours, or a built-in one.")
-@click.option("--fresh", is_flag=True, help="Call the model again instead of using cached replies.")
-@click.option("--batch", is_flag=True, help="Use the Batch API: half the price, and up to 24 hours.")
+@project_argument
+@judge_option
+@fresh_option
+@batch_option
 @click.option("--no-wait", is_flag=True, help="With --batch: send or collect what can be now, and leave.")
-@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
+@cap_option
 @click.option("--split", default="", help="Judge only this split.  [default: dev, once there is a hold-out]")
-@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@estimate_option
+@json_option
 @on_site
 def run(
     project_name: str,
@@ -66,7 +76,7 @@ def run(
     check_spending(version, cap=None, batch=batch)
     estimate = estimate_run(version, items, fresh=fresh, batch=batch)
     if dry_run:
-        return print_json(vars(estimate)) if as_json else say(estimate.sentence)
+        return print_estimate(estimate, as_json)
     started = evaluate(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=True)
     if started.resumed_from:
         warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
@@ -76,6 +86,12 @@ def run(
         print_report(progress.run, as_json)
     if not progress.complete:
         sys.exit(INCOMPLETE)
+
+
+def print_estimate(estimate: "Estimate", as_json: bool) -> None:
+    if as_json:
+        return print_json(vars(estimate) | {"summary": estimate.sentence})
+    say(estimate.sentence)
 
 
 def wait_for_run(run: "Run", *, wait: bool = True) -> "Progress":

@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING
 import click
 
 from adjudica.cli.listing import Group
+from adjudica.cli.options import (
+    batch_option,
+    cap_option,
+    json_option,
+    judge_option,
+    project_argument,
+)
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
-from adjudica.cli.site import on_site
+from adjudica.cli.site import named_judge, on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from judging.models import Judge, Notice, Schedule
-
-in_a_project = click.argument("project_name", metavar="PROJECT")
-of_a_judge = click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge that is measured.")
+    from judging.models import Notice, Schedule
 
 
 @click.group(cls=Group)
@@ -29,11 +33,11 @@ def schedule() -> None:
 
 
 @schedule.command("set")
-@in_a_project
+@project_argument
 @click.argument("every", type=click.Choice(["daily", "weekly", "monthly"]))
-@of_a_judge
-@click.option("--cap", type=float, metavar="DOLLARS", help="Stop a run before it spends more than this.")
-@click.option("--batch", is_flag=True, help="Use the Batch API: half the price, and up to 24 hours.")
+@judge_option
+@cap_option
+@batch_option
 @on_site
 def set_one(project_name: str, every: str, judge_name: str, cap: float | None, batch: bool) -> None:
     """Start or replace a judge's schedule. A new one's first run is due at once.
@@ -45,14 +49,14 @@ def set_one(project_name: str, every: str, judge_name: str, cap: float | None, b
     from judging.recalibration.schedules import set_schedule
     from judging.runs.bell import worker_is_running
 
-    say(_sentence(set_schedule(judge=_judge(project_name, judge_name), every=every, cap=cap, batch=batch)))
+    say(_sentence(set_schedule(judge=named_judge(project_name, judge_name), every=every, cap=cap, batch=batch)))
     if not worker_is_running():
         warn("No worker is running. Runs start while `adjudica serve` or `adjudica worker` does.")
 
 
 @schedule.command()
-@in_a_project
-@of_a_judge
+@project_argument
+@judge_option
 @on_site
 def remove(project_name: str, judge_name: str) -> None:
     """End a judge's schedule. Its history stays.
@@ -63,13 +67,13 @@ def remove(project_name: str, judge_name: str) -> None:
     """
     from judging.recalibration.schedules import remove_schedule
 
-    remove_schedule(judge=_judge(project_name, judge_name))
+    remove_schedule(judge=named_judge(project_name, judge_name))
     say(f"{judge_name} has no schedule now.")
 
 
 @schedule.command("list")
-@in_a_project
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@project_argument
+@json_option
 @on_site
 def list_all(project_name: str, as_json: bool) -> None:
     """Print a project's schedules, and the notices that nobody has dismissed.
@@ -97,8 +101,8 @@ def list_all(project_name: str, as_json: bool) -> None:
 
 
 @schedule.command()
-@in_a_project
-@of_a_judge
+@project_argument
+@judge_option
 @on_site
 def run(project_name: str, judge_name: str) -> None:
     """Make a scheduled run now and wait for it. It needs no server.
@@ -114,7 +118,7 @@ def run(project_name: str, judge_name: str) -> None:
     from judging.recalibration.schedules import recalibrate_now
     from judging.recalibration.webhook import deliver
 
-    judge = _judge(project_name, judge_name)
+    judge = named_judge(project_name, judge_name)
     ended = wait_for_run(recalibrate_now(judge=judge, here=True)).run
     check_run(ended.pk)
     point = next(point for point in history_of(judge) if point.run == ended.pk)
@@ -127,9 +131,9 @@ def run(project_name: str, judge_name: str) -> None:
 
 
 @schedule.command()
-@in_a_project
-@of_a_judge
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@project_argument
+@judge_option
+@json_option
 @on_site
 def history(project_name: str, judge_name: str, as_json: bool) -> None:
     """Print a judge's scheduled runs, oldest first.
@@ -140,7 +144,7 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
     """
     from judging.recalibration.history import history_of
 
-    points = history_of(_judge(project_name, judge_name))
+    points = history_of(named_judge(project_name, judge_name))
     if as_json:
         return print_json({"runs": [asdict(point) for point in points]})
     if not points:
@@ -155,8 +159,8 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
 
 
 @schedule.command()
-@in_a_project
-@of_a_judge
+@project_argument
+@judge_option
 @on_site
 def baseline(project_name: str, judge_name: str) -> None:
     """Measure drift from the newest scheduled run on.
@@ -167,11 +171,11 @@ def baseline(project_name: str, judge_name: str) -> None:
     """
     from judging.recalibration.checking import accept_as_baseline
 
-    say(f"Run {accept_as_baseline(judge=_judge(project_name, judge_name)).run_id} is now the baseline.")
+    say(f"Run {accept_as_baseline(judge=named_judge(project_name, judge_name)).run_id} is now the baseline.")
 
 
 @schedule.command()
-@in_a_project
+@project_argument
 @on_site
 def dismiss(project_name: str) -> None:
     """Dismiss all of a project's notices.
@@ -205,13 +209,6 @@ def webhook(url: str, test: bool) -> None:
     if test:
         send_test()
         say("The test message was delivered.")
-
-
-def _judge(project_name: str, judge_name: str) -> "Judge":
-    from judging.judges import find_judge
-    from labeller.projects import find_project
-
-    return find_judge(find_project(project_name), judge_name)
 
 
 def _sentence(found: "Schedule") -> str:

@@ -6,29 +6,31 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.importing import json_option
-from adjudica.cli.reports import (
+from adjudica.cli.options import (
+    cap_option,
     confident_option,
+    estimate_option,
+    json_option,
+    judge_option,
     junit_option,
     markdown_option,
-    print_cards,
     project_argument,
-    warn_of,
-    write_file,
 )
-from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.reports import print_cards, write_file
+from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, say, warn
+from adjudica.cli.terminal import print_json, warn, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
     from judging.gate import Gate
+    from judging.runs.estimate import Estimate
     from judging.scoring.score import Score
 
 
 @click.command()
 @project_argument
-@click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge to score with.")
+@judge_option
 @click.option("--import", "which", metavar="all|newest|ID|FILE", default="", help="Score one import's items.")
 @click.option("--split", default="", help="Score one split's items.")
 @click.option("--label", default="", help="The label whose rate is wanted, if not PASS or A.")
@@ -36,8 +38,8 @@ if TYPE_CHECKING:
     "--sampling", type=click.Choice(["random", "balanced", "picked"]), help="Record how the labelled items were chosen."
 )
 @click.option("--sample", type=int, metavar="N", help="Draw N items at random and queue them for labelling.")
-@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before the run spends more than this.")
-@click.option("--dry-run", is_flag=True, help="Print the number of calls and their cost, and change nothing.")
+@cap_option
+@estimate_option
 @click.option("--gate", "gated", is_flag=True, help="Hold the corrected rate to its bar, and exit as `gate` does.")
 @confident_option
 @junit_option
@@ -88,7 +90,7 @@ def score(
     pool = choose_pool(project, which, split)
     found = Score(version, pool, label=label)
     if dry_run:
-        return _print_estimate(found, as_json)
+        return print_estimate(_estimate(found), as_json)
     if sampling:
         describe_project(project=project, name=project.name, sampling=Project.Sampling(sampling))
     if sample is not None:
@@ -100,22 +102,20 @@ def score(
     sys.exit(gate.verdict.exit_code if gate else 0 if complete else INCOMPLETE)
 
 
-def _print_estimate(found: "Score", as_json: bool) -> None:
+def _estimate(found: "Score") -> "Estimate":
     from judging.runs.estimate import Estimate, estimate_run
     from judging.scoring.running import items_to_judge
 
-    estimate = Estimate(0, 0) if found.recorded else estimate_run(found.version, items_to_judge(found))
-    print_json(vars(estimate)) if as_json else say(estimate.sentence)
+    return Estimate(0, 0) if found.recorded else estimate_run(found.version, items_to_judge(found))
 
 
 def _judge(found: "Score", cap: float | None) -> bool:
     """Whether the judge replied to all that it was asked."""
-    from judging.runs.estimate import estimate_run
-    from judging.scoring.running import items_to_judge, start_scoring
+    from judging.scoring.running import start_scoring
 
     if found.recorded or not found.lacking.any():
         return True
-    warn(f"{found.title}: {estimate_run(found.version, items_to_judge(found)).sentence}")
+    warn(f"{found.title}: {_estimate(found).sentence}")
     run = start_scoring(score=found, cap=cap, here=True)
     return run is None or wait_for_run(run).complete
 

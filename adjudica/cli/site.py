@@ -5,9 +5,12 @@ Command modules import models inside their functions, so that `--help` neither s
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from labeller.errors import Refusal
+
+if TYPE_CHECKING:
+    from judging.models import Judge
 
 P = ParamSpec("P")
 
@@ -28,3 +31,10 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
             raise Refusal(f"The database failed: {' '.join(str(error).split())}") from error
 
     return run
+
+
+def named_judge(project_name: str, name: str) -> "Judge":
+    from judging.judges import find_judge
+    from labeller.projects import find_project
+
+    return find_judge(find_project(project_name), name)

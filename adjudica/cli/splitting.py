@@ -4,13 +4,16 @@ from dataclasses import asdict
 
 import click
 
-from adjudica.cli.importing import json_option
+from adjudica.cli.options import (
+    json_option,
+    project_argument,
+)
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 
 
 @click.command()
-@click.argument("project_name", metavar="PROJECT")
+@project_argument
 @click.option("--holdout", "share", metavar="SHARE", help="How much to hold out, such as 0.3 or 30%.")
 @click.option("--seed", type=int, help="The same seed and items give the same draw.  [default: 0, then 1, ...]")
 @click.option("--redraw", is_flag=True, help="Replace the hold-out. It is logged, and earlier looks still count.")
@@ -34,8 +37,7 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
     warn(split_project(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))
     found = holdout_of(project)
     assert found
-    for caution in found.cautions:
-        warn(f"Warning: {caution}")
+    warn_of(found.cautions)
     if as_json:
         counts = {"dev": found.dev, "holdout": found.held, "seed": found.split and found.split.seed}
         return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.looks)})

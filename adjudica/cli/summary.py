@@ -4,7 +4,12 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.reports import OUTPUT, project_argument, split_option, version_option
+from adjudica.cli.options import (
+    OUTPUT,
+    project_argument,
+    split_option,
+    version_option,
+)
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import warn
 from adjudica.whole_file import whole_file

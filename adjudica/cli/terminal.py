@@ -25,6 +25,11 @@ def warn(text: str) -> None:
     click.echo(inert(text), err=True)
 
 
+def warn_of(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+
+
 @contextlib.contextmanager
 def working(doing: str) -> Iterator[None]:
     """On a terminal, a moving bar and the time taken, for work whose length is not known beforehand."""

@@ -1,16 +1,21 @@
 """The commands that improve a judge: edit its prompt, try it, and see what changed."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.importing import json_option
+from adjudica.cli.options import (
+    INPUT,
+    Command,
+    json_option,
+    project_argument,
+)
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.site import named_judge, on_site
+from adjudica.cli.terminal import print_json, print_table, say, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
@@ -18,13 +23,11 @@ if TYPE_CHECKING:
     from judging.models import Judge, JudgeVersion
     from labeller.models import Item
 
-Command = Callable[..., None]
-PROMPT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 MOST_LISTED = 20
 
 
 def of_a_judge(command: Command) -> Command:
-    return click.argument("project_name", metavar="PROJECT")(click.argument("name")(command))
+    return project_argument(click.argument("name")(command))
 
 
 def between_versions(command: Command) -> Command:
@@ -59,14 +62,14 @@ def show_prompt(project_name: str, name: str, version: str | None) -> None:
     from judging.prompts import prompt_text
     from judging.workbench import editable_version, find_version
 
-    judge = _judge(project_name, name)
+    judge = named_judge(project_name, name)
     say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.scale))
 
 
 @click.command()
 @of_a_judge
 @click.option("--prompt", help="The new prompt. An empty one restores the default.")
-@click.option("--prompt-file", type=PROMPT_FILE, help="The same, from a UTF-8 file.")
+@click.option("--prompt-file", type=INPUT, help="The same, from a UTF-8 file.")
 @click.option("--reason-first/--verdict-first", default=None, help="Which the judge writes first.")
 @click.option("--restore", metavar="VERSION", help="Bring an earlier version back, as a new one.")
 @on_site
@@ -86,7 +89,7 @@ def edit(
     """
     from judging.workbench import edit_prompt, editable_version, restore_version
 
-    judge, prompt = _judge(project_name, name), given_prompt(prompt, prompt_file)
+    judge, prompt = named_judge(project_name, name), given_prompt(prompt, prompt_file)
     before = editable_version(judge)
     if (prompt is None and reason_first is None) == (restore is None):
         raise Refusal("Give a change (--prompt, --prompt-file, --reason-first, --verdict-first), or --restore alone.")
@@ -108,7 +111,7 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
     """
     from judging.workbench import find_version
 
-    first, second = _versions(_judge(project_name, name), old, new)
+    first, second = _versions(named_judge(project_name, name), old, new)
     _print_difference(first or find_version(second.judge, max(1, second.number - 1)), second)
 
 
@@ -129,7 +132,7 @@ def try_out(project_name: str, name: str, keys: tuple[str, ...], size: int | Non
     from judging.judges import current_version
     from judging.trials import TRIAL_CAUTION, try_on_items
 
-    judge = _judge(project_name, name)
+    judge = named_judge(project_name, name)
     trial = try_on_items(version=current_version(judge), items=_items(judge, keys), count=size, here=True)
     progress = wait_for_run(trial)
     old, new = tried(trial)
@@ -159,10 +162,9 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
     from judging.changes import changes_in, moved
     from labeller.batches import batches
 
-    first, second = _versions(_judge(project_name, name), old, new)
+    first, second = _versions(named_judge(project_name, name), old, new)
     found = changes_in(second, first)
-    for caution in found.cautions:
-        warn(f"Warning: {caution}")
+    warn_of(found.cautions)
     if not as_json:
         say(f"{found.sentence}\n")
         for item_ids in filter(None, (found.broken, found.fixed)):
@@ -205,7 +207,7 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
     """
     from judging.workbench import adjudicated_items, editable_version, set_examples
 
-    judge = _judge(project_name, name)
+    judge = named_judge(project_name, name)
     version = editable_version(judge)
     if reason is not None and len(add) != 1:
         raise Refusal("A reason belongs to one example. Give it with exactly one --add.")
@@ -222,13 +224,6 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
 
 
 COMMANDS = (show_prompt, edit, diff, try_out, changes, example)
-
-
-def _judge(project_name: str, name: str) -> "Judge":
-    from judging.judges import find_judge
-    from labeller.projects import find_project
-
-    return find_judge(find_project(project_name), name)
 
 
 def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeVersion | None", "JudgeVersion"]:

@@ -17,6 +17,7 @@ from labeller.errors import Refusal
 from labeller.labelling import skip
 from labeller.lessons import known_causes
 from labeller.models import Case, Member, Role
+from labeller.record_numbers import record_number
 from labeller.review_queue import awaits_label, free_for, next_case, put_off, review_progress
 from labeller.rubrics import current_rubric
 from labeller.views.label import labelling_page
@@ -97,8 +98,7 @@ def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:
             skip(member=member, assignment=assignment, note=note)
             put_off(member=member, assignment=assignment)
         return redirect("review-next", slug)
-    seen = request.POST.get("supersedes", "")
-    supersedes = int(seen) if seen.isdecimal() and len(seen) < 19 else None
+    supersedes = record_number(request.POST.get("supersedes", ""))
     rule(member=member, case_id=case.pk, outcome=outcome, value=value, cause=cause, note=note, supersedes=supersedes)
     if supersedes:
         messages.success(request, "Your ruling is saved. The one it supersedes stays in the history.")

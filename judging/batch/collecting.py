@@ -1,7 +1,6 @@
 """Storing what came back from a batch. It is safe to repeat: only a call that is still in the batch takes a result."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,6 +12,7 @@ from judging.provider.dialects import refused_parameter, without_refused
 from judging.provider.replies import Completion, Failure
 from judging.runs import ledger
 from judging.runs.asking import ModelAsker, Result
+from labeller.batches import batches
 
 NOBODYS_TURN = -1
 
@@ -23,8 +23,8 @@ def calls_in(batch: Batch) -> QuerySet[Call]:
 
 def collect(batch: Batch, replies: Iterable[tuple[int, Completion | Failure]]) -> None:
     assert batch.run
-    asker, replies = ModelAsker(batch.run), iter(replies)
-    while some := dict(islice(replies, PAGE)):
+    asker = ModelAsker(batch.run)
+    for some in map(dict, batches(replies, PAGE)):
         for calls in pages(calls_in(batch).filter(pk__in=some)):
             _store(batch, [_result(batch, asker, call, some[call.pk]) for call in calls])
 

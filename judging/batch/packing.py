@@ -21,8 +21,8 @@ PAGE = 200
 def pages(calls: QuerySet[Call]) -> Iterator[list[Call]]:
     """With their items' text, a few at a time, and both orders of a pair together."""
     call_ids = list(calls.order_by("item", "order").values_list("pk", flat=True))
-    for start in range(0, len(call_ids), PAGE):
-        page = Call.objects.filter(pk__in=call_ids[start : start + PAGE]).select_related("item__content")
+    for some in batches(call_ids, PAGE):
+        page = Call.objects.filter(pk__in=some).select_related("item__content")
         yield list(page.order_by("item", "order"))
 
 

@@ -15,8 +15,8 @@ from labeller.splits import HOLDOUT
 from labeller.wording import counted
 
 NO_LONGER_RANDOM = (
-    "Disputes are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low until "
-    "the rest are labelled, and a rate on unlabelled items needs a sample of its own."
+    "Disputes are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low "
+    "until the rest are labelled, and a rate on unlabelled items needs a sample of its own."
 )
 
 

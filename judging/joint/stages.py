@@ -10,11 +10,12 @@ from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.utils import timezone
 
 from judging.joint.members import Kind, members_of, stored_runs
-from judging.models import FAILED, Call, JudgeVersion, Run
+from judging.models import Call, JudgeVersion, Run
 from judging.runs import control
 from judging.runs.bell import ring
 from labeller.locking import locked
 from labeller.models import Item
+from labeller.scale import FAILED
 
 
 def advance(run_id: int, *, here: bool = False) -> Run | None:

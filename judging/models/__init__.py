@@ -6,13 +6,11 @@ from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.holdout import Look, Split
 from judging.models.judges import Judge, JudgeVersion
 from judging.models.reviews import Review
-from judging.models.runs import FAILED, INVALID, Call, Exchange, Run
+from judging.models.runs import Call, Exchange, Run
 from judging.models.samples import Sample
 from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
 
 __all__ = [
-    "FAILED",
-    "INVALID",
     "Bars",
     "Batch",
     "Call",

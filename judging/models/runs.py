@@ -8,9 +8,6 @@ from judging.models.judges import JudgeVersion
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Item, Project, Rubric
 
-# The outcomes of a call that are not labels. No scale may use these words.
-INVALID, FAILED = "invalid", "failed"
-
 
 class Run(models.Model):
     """One judge version over some items under one rubric. Its calls pin the items."""

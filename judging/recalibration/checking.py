@@ -13,11 +13,12 @@ from django.utils import timezone
 
 from judging.evaluations import evaluations
 from judging.gate import Gate, Verdict, gate_of
-from judging.models import FAILED, Call, Judge, Recalibration, Run
+from judging.models import Call, Judge, Recalibration, Run
 from judging.recalibration.notices import Finding, raise_notice
 from judging.recalibration.schedules import recalibrations
 from judging.runs.bell import send
 from labeller.errors import Refusal
+from labeller.scale import FAILED
 from labeller.wording import counted, decimal, interval, signed
 
 if TYPE_CHECKING:

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from typing import Any
 
 from judging.gate import Gate
-from judging.models import FAILED, INVALID
-from judging.outcomes import INCONSISTENT
 from judging.report.build import Report
 from judging.report.cautions import cautions
 from judging.report.compare import Comparison
 from judging.report.record import Record
 from judging.report.scores import Scores
 from judging.report.summary import summarise
+from labeller.scale import FAILED, INCONSISTENT, INVALID
 from metrics.figure import Figure
 
 Json = dict[str, Any]

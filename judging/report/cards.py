@@ -5,8 +5,7 @@ from datetime import UTC
 
 from judging.costs import dollars
 from judging.gate import Gate, Line
-from judging.models import FAILED, INVALID, JudgeVersion
-from judging.outcomes import INCONSISTENT
+from judging.models import JudgeVersion
 from judging.report.bias_cards import length_card, position_card, preference_card
 from judging.report.build import Report, SliceScore
 from judging.report.chart import interval_chart
@@ -27,7 +26,7 @@ from judging.report.member_cards import members_card
 from judging.report.people_cards import corrections_card, people_card
 from judging.report.record import Record
 from labeller.matrix import matrix
-from labeller.scale import FAIL
+from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
 from labeller.wording import counted, decimal, duration, interval, percent
 
 WEAKEST = 5

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
 
-from judging.models import INVALID, Call, JudgeVersion
+from judging.models import Call, JudgeVersion
 from judging.outcomes import Outcomes, plain_calls
 from judging.parsers import INVALID_KINDS, read_reply
 from judging.prompts import contract_of
 from judging.selection import among
+from labeller.scale import INVALID
 from metrics import codes
 
 EXAMPLES = 3

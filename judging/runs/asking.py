@@ -12,14 +12,14 @@ from django.utils import timezone
 from judging.cache import cache_key, cached_exchanges
 from judging.costs import estimate_input_tokens
 from judging.endpoints import key_of
-from judging.models import FAILED, INVALID, Call, Exchange, JudgeVersion, Run
+from judging.models import Call, Exchange, JudgeVersion, Run
 from judging.offline import Dials, keyword_verdict, mock_verdict
 from judging.parsers import read_reply
 from judging.probes.variants import altered
 from judging.prompts import Prompt, contract_of, shown_answers
 from judging.provider.replies import Completion, Failure
 from labeller.models import Item, Label
-from labeller.scale import reorder
+from labeller.scale import FAILED, INVALID, reorder
 
 ANSWER_KEY_COLUMN = "answer_key"
 # A server that counts under half of a long prompt's estimated tokens has probably cut it.

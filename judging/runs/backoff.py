@@ -6,9 +6,10 @@ Each function changes rows in memory. The ledger holds their locks and saves the
 import random
 from datetime import datetime, timedelta
 
-from judging.models import FAILED, Call, Endpoint, Run
+from judging.models import Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
 from judging.runs.asking import conclude
+from labeller.scale import FAILED
 
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 30.0

@@ -11,7 +11,7 @@ from django.utils import timezone
 from judging.costs import dollars
 from judging.evaluations import covered_items
 from judging.joint.members import members_of
-from judging.models import FAILED, Batch, Call, Endpoint, JudgeVersion, Run
+from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
 from judging.runs.asking import ASKERS
 from judging.runs.bell import ring
 from judging.runs.ledger import LEASE
@@ -19,7 +19,7 @@ from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Item, Project
 from labeller.rubrics import current_rubric
-from labeller.scale import AB, BA
+from labeller.scale import AB, BA, FAILED
 from labeller.splits import chosen_split
 
 

@@ -6,8 +6,9 @@ from datetime import datetime
 from django.db.models import Count
 from django.utils import timezone
 
-from judging.models import FAILED, INVALID, Batch, Call, Run
+from judging.models import Batch, Call, Run
 from judging.runs.bell import SILENCE, worker_is_running
+from labeller.scale import FAILED, INVALID
 from labeller.wording import counted
 
 _STATUSES = {

@@ -1,13 +1,11 @@
 """A score as sentences and cards, which the page, the terminal and the Markdown summary all draw."""
 
-from judging.models import INVALID
-from judging.outcomes import INCONSISTENT
 from judging.report.layout import Card, Cell, Headline, Link, Table, count_cell, figure_cells
 from judging.scoring.calibration import Method
 from judging.scoring.samples import FEWEST_LABELS
 from judging.scoring.score import Rate, Score
 from labeller.gold_versions import version_title
-from labeller.scale import TIE, A, B
+from labeller.scale import INCONSISTENT, INVALID, TIE, A, B
 from labeller.wording import counted, interval, percent
 
 ERROR_RATES = (

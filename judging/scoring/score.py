@@ -9,16 +9,15 @@ from django.db.models import Q
 
 from judging.audits import gold_audit
 from judging.bars import usual_label
-from judging.models import FAILED, Call, JudgeVersion, Run
+from judging.models import Call, JudgeVersion, Run
 from judging.outcomes import Outcomes, outcome_codes, read_outcomes
 from judging.scoring.calibration import Method, calibration_for
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
 from labeller.errors import Refusal
 from labeller.models import Rubric
-from labeller.ratings import coded_scale
 from labeller.rubrics import current_rubric
-from labeller.scale import TIE
+from labeller.scale import FAILED, TIE
 from labeller.wording import counted
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
@@ -150,7 +149,7 @@ class Score:
         learnt = self.learnt if whole else self.learnt & rows
         target = self.scale.labels.index(label)
         found = bounded_rate(
-            pool, gold[learnt], said[learnt], coded_scale(self.project), target=target, sampling=method.sampling
+            pool, gold[learnt], said[learnt], self.project.scale.coded, target=target, sampling=method.sampling
         )
         raw, corrected = found.raw, found.corrected
         if not self.started:

@@ -1,0 +1,8 @@
+"""Reading a record's number from a link, a form or a command."""
+
+import re
+
+
+def record_number(text: str) -> int | None:
+    """None unless it is plain digits, and few enough for a database to take."""
+    return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else None
