@@ -3,6 +3,9 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from judging.reviews import open_review
+from labeller.adjudication import rule
+from labeller.assignment import next_item
 from labeller.members import set_labelling
 from labeller.models import Import, Project, Ruling
 from labeller.review_queue import next_case
@@ -133,3 +136,20 @@ def test_agreement_on_an_ordered_scale_says_why_kappa_can_be_high_with_few_label
     for first, second in ["12", "21", "45", "54", "11", "55"] * 10:
         make_item(project, labels={"first": first, "second": second})
     assert "33% of the time, and their kappa, which gives credit for a near miss," in cli("agreement", "answers").output
+
+
+def test_after_a_review_the_home_page_points_to_unfinished_labelling_then_to_a_newer_judge():
+    owner = owner_of({"gold_value": "A"})
+    item = owner.project.items.get()
+    open_review(run=make_run(owner.project, {item: "B"}), by=owner.annotator, audit=0)
+    assignment = next_case(member=owner)
+    answer(owner, assignment, "A")
+    rule(member=owner, case_id=assignment.case_id, outcome="stands")
+    assert next_step(owner) == "Export the gold"
+    make_member(owner.project, "annotator-1")
+    make_item(owner.project)
+    while assignment := next_item(member=owner):
+        answer(owner, assignment, "A")
+    assert next_step(owner) == "Wait for the other annotators"
+    make_run(owner.project, {item: "A"}, name="second")
+    assert next_step(owner) == "Read the report on second"
