@@ -61,7 +61,7 @@ class Standing:
         self.runs = list(newest_evaluations(project))
         newest = self.runs[0].pk if self.runs else 0
         self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
-        self.simulated = project.annotators.filter(simulated=True).exists()
+        self.simulated = project.has_simulated_annotators()
 
     def _url(self, name: str, *args: int) -> str:
         return reverse(name, args=[self.member.project.slug, *args])

@@ -2,6 +2,7 @@
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
+from judging.judges import find_judge
 from judging.models import Judge, Run
 from labeller.errors import Refusal
 from labeller.models import Item, Label, Project, Source
@@ -32,7 +33,7 @@ def find_run(project: Project, run_id: str) -> Run:
     runs = project.runs.select_related("version__judge", "rubric")
     run = runs.filter(pk=record_number(run_id) or 0).first()
     if run is None:
-        raise Refusal(f"There is no run {run_id!r} in {project.slug}. A report gives its run's id.")
+        raise Refusal(f"{project.slug} has no run {run_id!r}. A report gives its run's id.")
     return run
 
 
@@ -43,6 +44,18 @@ def newest_evaluation(judge: Judge, split: str | None = None) -> Run:
         command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
         raise Refusal(f"The judge {judge.name!r} has no evaluation yet. Start one with `{command}`.")
     return run
+
+
+def choose_run(project: Project, *, judge: str | None, run: int | str | None, split: str | None = None) -> Run:
+    """The run that is named, or else the judge's newest evaluation."""
+    if run is None:
+        if not judge:
+            raise Refusal("Name a judge or a run.")
+        return newest_evaluation(find_judge(project, judge), split or None)
+    found = find_run(project, str(run))
+    if judge and judge != found.version.judge.name:
+        raise Refusal(f"Run {found.pk} is a run of {found.version.judge.name!r}, not of {judge!r}.")
+    return found
 
 
 def newest_evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:

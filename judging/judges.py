@@ -80,6 +80,16 @@ def find_judge(project: Project, name: str) -> Judge:
     return judge
 
 
+def is_editable(version: JudgeVersion) -> bool:
+    """A model or a mock has settings, unless it is built in. An unsaved version stands for a judge yet to be made."""
+    return version.kind in (Kind.MODEL, Kind.MOCK) and not (version.pk and version.judge.name in BUILT_INS)
+
+
+def check_editable(version: JudgeVersion) -> None:
+    if not is_editable(version):
+        raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+
+
 def current_version(judge: Judge) -> JudgeVersion:
     return judge.versions.select_related("endpoint").latest("number")
 

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
-from judging.evaluations import newest_evaluation
+from judging.evaluations import choose_run
 from judging.holdout import count_look, looks_at
-from judging.judges import find_judge
 from judging.models import Call, Run
-from labeller.errors import Refusal
 from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, read_items, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
@@ -47,13 +45,8 @@ def newest_runs(project: Project) -> QuerySet[Run]:
     return full.filter(Q(pk__in=newest) | Q(pk__in=earlier)).select_related("version__judge").order_by("pk")
 
 
-def chosen_runs(project: Project, *, judge: str, run: int | None, split: str | None = None) -> list[Run]:
-    if run is None:
-        return [newest_evaluation(find_judge(project, judge), split)] if judge else list(newest_runs(project))
-    found = project.runs.select_related("version__judge").filter(pk=run).first()
-    if found is None or judge not in ("", found.version.judge.name):
-        raise Refusal(f"{project.slug} has no run {run}" + (f" of the judge {judge!r}." if judge else "."))
-    return [found]
+def chosen_runs(project: Project, *, judge: str, run: int | None) -> list[Run]:
+    return [choose_run(project, judge=judge, run=run)] if judge or run is not None else list(newest_runs(project))
 
 
 def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:

@@ -16,12 +16,12 @@ from labeller.columns import read_columns
 from labeller.errors import Refusal
 from labeller.fields import map_text, restored, storable
 from labeller.models import Item, Project
+from metrics.bands import RATIO_BANDS, TRAP_RATIO, WIDE_RATIO, WIDEST_RATIO
 
 # A column with more values than this, or with longer ones, holds ids or free text and divides nothing.
 MOST_VALUES = 30
 LONGEST_VALUE = 80
 
-RATIOS = ("under 1.3", "1.3 to 2", "2 to 4", "over 4")
 LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
 
 
@@ -44,7 +44,7 @@ def length_title(project: Project) -> str:
 
 
 def length_bands(project: Project) -> tuple[str, ...]:
-    return RATIOS if project.scale.is_pair else LENGTHS
+    return RATIO_BANDS if project.scale.is_pair else LENGTHS
 
 
 def _length_band(project: Project) -> Case:
@@ -52,8 +52,8 @@ def _length_band(project: Project) -> Case:
     long, short = Greatest("length_a", "length_b"), Least("length_a", "length_b")
     tests: list[Any] = [Q(length_a__lt=200), Q(length_a__lt=1000), Q(length_a__lt=4000)]
     if project.scale.is_pair:
-        alike = Q(LessThan(long * 10, short * 13)) | Q(length_a=F("length_b"))
-        tests = [alike, LessThan(long, short * 2), LessThanOrEqual(long, short * 4)]
+        alike = Q(LessThan(long * 10, short * round(TRAP_RATIO * 10))) | Q(length_a=F("length_b"))
+        tests = [alike, LessThan(long, short * WIDE_RATIO), LessThanOrEqual(long, short * WIDEST_RATIO)]
     *bands, last = length_bands(project)
     return Case(*(When(test, then=Value(band)) for test, band in zip(tests, bands, strict=True)), default=Value(last))
 

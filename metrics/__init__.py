@@ -10,9 +10,10 @@ Codes (``metrics.codes``)
     reply: both are left out. ``INCONSISTENT`` (-2) and ``INVALID`` (-3) are outcomes that never match a label.
     ``groups`` gives each row's group as integers or strings; None means that rows are independent.
 
-Modules (the first three do not import numpy; import the others where they are first needed)
+Modules (the first four do not import numpy; import the others where they are first needed)
     figure      Figure
     codes       Scale, the codes above
+    bands       the bands of length ratio, and the ratio that makes a trap
     samples     labels_needed, sample_warnings
     rates       wilson, share, clustered_rate, sign_test
     kappa       kappa, agreement, confusion, table_kappa

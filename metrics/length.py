@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from metrics.arrays import Ints, Mask, aligned
+from metrics.bands import RATIO_BANDS, TRAP_RATIO, WIDE_RATIO, WIDEST_RATIO
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
 from metrics.rates import clustered_rate, rate_difference
 
-TRAP_RATIO = 1.3
 NO_TRAPS = "No pair with a verdict has a gold answer much shorter than the other."
 NO_CONTRAST = "No pair with a verdict has a gold answer much longer than the other."
 
@@ -47,11 +47,8 @@ def length_bias(
     long, short = np.maximum(a, b), np.minimum(a, b)
     uneven = (long > short) & (long >= np.round(TRAP_RATIO * short, 6))
     traps, both = uneven & (truth == shorter), np.stack([forward, backward])
-    bands = {
-        f"{TRAP_RATIO} to 2": long < 2 * short,
-        "2 to 4": (long >= 2 * short) & (long <= 4 * short),
-        "over 4": long > 4 * short,
-    }
+    wide, widest = long >= WIDE_RATIO * short, long > WIDEST_RATIO * short
+    bands = dict(zip(RATIO_BANDS[1:], (~wide, wide & ~widest, widest), strict=True))
     trap_rate = _chosen(both, longer, traps, NO_TRAPS)
     contrast = _chosen(both, shorter, uneven & (truth == longer), NO_CONTRAST)
     return LengthBias(

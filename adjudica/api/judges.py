@@ -143,8 +143,7 @@ class OneJudge(Resource):
         What you leave out stays as it is, and changing nothing makes no version.
         """
         version = self.version_of(name)
-        if version.kind not in (Kind.MODEL, Kind.MOCK) or name in judges.BUILT_INS:
-            raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+        judges.check_editable(version)
         saved = judges.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
         return Response(JudgeDetail(saved).data)
 

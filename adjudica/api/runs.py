@@ -7,14 +7,13 @@ from rest_framework.response import Response
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
 from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, texts
-from judging.evaluations import covered_items
+from judging.evaluations import choose_run, covered_items
 from judging.judges import current_version, find_judge
 from judging.models import Run
 from judging.runs.control import check_runnable, evaluate, resume_run, stop_run
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
-from judging.verdict_export import CALL, RUN, chosen_runs, verdict_sheet
-from labeller.errors import Refusal
+from judging.verdict_export import CALL, RUN, verdict_sheet
 from labeller.exporting.sheet import texts as text_columns
 from labeller.models import Project, Role
 
@@ -38,10 +37,8 @@ class WhichRun(Shape):
 
 
 def chosen_run(view: Resource) -> Run:
-    judge, run = view.given.get("judge", ""), view.given.get("run")
-    if not judge and run is None:
-        raise Refusal("Name a judge or a run.")
-    return chosen_runs(view.project, judge=judge, run=run, split=view.given.get("split"))[0]
+    given = view.given
+    return choose_run(view.project, judge=given.get("judge"), run=given.get("run"), split=given.get("split"))
 
 
 def run_numbered(project: Project, pk: int) -> Run:

@@ -1,6 +1,6 @@
 """The judge at work: its rate on items without gold, the run that it needs, and a random sample to correct it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 
 
 class _WhichPool(Shape):
-    import_id = Word(required=False, help_text="An import's number, its file's name or `newest`. By default, all.")
     split = split_field()
+
+    def get_fields(self) -> dict[str, Any]:
+        """Python's keyword cannot be an attribute's name."""
+        which = Word(required=False, help_text="An import's number, its file's name or `newest`. By default, all.")
+        return {"import": which, **super().get_fields()}
 
 
 class WhichScore(_WhichPool):
@@ -78,7 +82,7 @@ class ScoreReport(_Rate):
 def _pool(view: Resource) -> "Pool":
     from judging.scoring.pool import choose_pool
 
-    return choose_pool(view.project, view.given.get("import_id", ""), view.given.get("split", ""))
+    return choose_pool(view.project, view.given.get("import", ""), view.given.get("split", ""))
 
 
 def _score(view: Resource) -> "Score":

@@ -214,20 +214,13 @@ def bars(
 def _scores(
     project_name: str, judge: str | None, run: str | None, split: str | None, gold_version: str | None
 ) -> "Scores":
-    from judging.evaluations import find_run, newest_evaluation
-    from judging.judges import find_judge
+    from judging.evaluations import choose_run
     from judging.report.scores import Scores
     from labeller.projects import find_project
 
-    project = find_project(project_name)
-    if run is not None:
-        chosen = find_run(project, run)
-        if judge not in (None, chosen.version.judge.name):
-            raise Refusal(f"Run {chosen.pk} is a run of {chosen.version.judge.name!r}, not of {judge!r}.")
-    elif judge is not None:
-        chosen = newest_evaluation(find_judge(project, judge), split or None)
-    else:
+    if not judge and run is None:
         raise Refusal("Name a judge with --judge NAME, or a run with --run ID.")
+    chosen = choose_run(find_project(project_name), judge=judge, run=run, split=split)
     return Scores(chosen, gold_version=gold_version, split=split or "")
 
 

@@ -33,7 +33,7 @@ def set_up_demo() -> dict[Role, User]:
         project = Project.objects.filter(slug=sample.slug).first() or _create(kind, sample, people)
         if not project.members.filter(user=people[Role.OWNER]).exists():
             raise Refusal(f"This site has a project {sample.slug!r} of its own. Give the demo another ADJUDICA_HOME.")
-        if not project.annotators.filter(simulated=True).exists():
+        if not project.has_simulated_annotators():
             _fill(project, sample)
     return people
 

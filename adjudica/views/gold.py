@@ -31,7 +31,7 @@ def gold(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "standing": standing,
         "sources": [(source, gold_history.MEANINGS[source], count) for source, count in standing.by_source.items()],
-        "simulated": project.annotators.filter(simulated=True).exists(),
+        "simulated": project.has_simulated_annotators(),
         "names": project.gold_names.order_by("-version"),
         "notable": notable,
         "page": page,

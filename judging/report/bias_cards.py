@@ -4,7 +4,7 @@ from judging.report.build import Report
 from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Query, Table, count_cell, figure_row
 from judging.report.summary import favours_a_slot, length_leaning
 from labeller.wording import counted, percent
-from metrics.length import TRAP_RATIO
+from metrics.bands import TRAP_RATIO
 
 
 def position_card(report: Report, link: Link) -> Card | None:

@@ -4,12 +4,11 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from judging.bars import bars_for, bars_of, defect_types, set_bars
-from labeller.access import project_page
+from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.markup import printable
 from labeller.models import Member, Project, Role
@@ -49,8 +48,8 @@ class BarsForm(forms.Form):
 @project_page(Role.ADJUDICATOR)
 def gate(request: HttpRequest, member: Member) -> HttpResponse:
     project, posted = member.project, request.method == "POST"
-    if posted and not member.is_owner:
-        raise PermissionDenied("This is for the project's owners.")
+    if posted:
+        require(member, Role.OWNER)
     form = BarsForm(request.POST if posted else None, project=project, editable=member.is_owner)
     if "reset" in request.POST:
         set_bars(project=project, reset=True)

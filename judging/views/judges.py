@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -13,6 +12,7 @@ from judging.evaluations import covered_items, newest_evaluations
 from judging.holdout import looks_at
 from judging.judges import (
     BUILT_INS,
+    check_editable,
     create_judge,
     current_version,
     current_versions,
@@ -20,6 +20,7 @@ from judging.judges import (
     environment_blocks,
     find_judge,
     format_mismatch,
+    is_editable,
     save_judge,
 )
 from judging.models import Endpoint, JudgeVersion, Run
@@ -29,7 +30,7 @@ from judging.runs.asking import ASKERS
 from judging.runs.control import evaluate, unfinished_evaluation
 from judging.runs.estimate import estimate_run
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, RunForm
-from labeller.access import project_page
+from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 from labeller.splits import HOLDOUT, chosen_split
@@ -81,8 +82,8 @@ def use_judge(request: HttpRequest, member: Member) -> HttpResponse:
 def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.judges, pk=judge_id)
     version = current_version(find_judge(member.project, found.name))  # Which follows its JUDGE_ block, if it has one.
-    if request.method == "POST" and not member.is_owner:
-        raise PermissionDenied("This is for the project's owners.")
+    if request.method == "POST":
+        require(member, Role.OWNER)
     split = chosen_split(member.project, HOLDOUT if request.GET.get("split") == HOLDOUT else "")
     form = RunForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -95,7 +96,7 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "judge": found,
         "version": version,
         "description": describe(version),
-        "editable": version.kind in FORMS and found.name not in BUILT_INS,
+        "editable": is_editable(version),
         "mismatch": format_mismatch(version) if version.endpoint else "",
         "form": form,
         "can_be_probed": can_be_probed(version),
@@ -120,8 +121,7 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
         version = JudgeVersion(kind=request.GET.get("kind", JudgeVersion.Kind.MODEL))
     else:
         version = current_version(get_object_or_404(project.judges, pk=judge_id))
-    if version.kind not in FORMS or (version.pk and version.judge.name in BUILT_INS):
-        raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+    check_editable(version)
     form = FORMS[version.kind](request.POST or None, version, project.scale)
     if form.is_valid():
         try:

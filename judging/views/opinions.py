@@ -1,6 +1,5 @@
 """Asking for a second opinion on a run's disagreements."""
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -10,7 +9,7 @@ from judging.reviews import reviewable
 from judging.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of
 from judging.views.forms import RunForm
 from judging.views.joint import judge_choices
-from labeller.access import project_page
+from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 
@@ -18,8 +17,8 @@ from labeller.models import Member, Role
 @project_page(Role.ADJUDICATOR)
 def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """Choosing a judge shows its estimate, and a second press starts it. The page shows counts alone."""
-    if request.method == "POST" and not member.is_owner:
-        raise PermissionDenied("This is for the project's owners.")
+    if request.method == "POST":
+        require(member, Role.OWNER)
     run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
     outcomes, chosen = reviewable(run), request.POST.get("judge", "")
     form = RunForm(request.POST if request.method == "POST" else None)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -14,7 +13,7 @@ from judging.probes.plans import PADDING, REPEAT, SENTENCE, Plan, estimate_probe
 from judging.runs.estimate import Estimate
 from judging.views.forms import RunForm
 from judging.views.judges import RECENT_RUNS
-from labeller.access import project_page
+from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.item_links import items_url
 from labeller.models import Member, Role
@@ -59,8 +58,8 @@ class Offer:
 
 @project_page(Role.ADJUDICATOR)
 def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    if request.method == "POST" and not member.is_owner:
-        raise PermissionDenied("This is for the project's owners.")
+    if request.method == "POST":
+        require(member, Role.OWNER)
     judge = get_object_or_404(member.project.judges, pk=judge_id)
     version, offers = current_version(find_judge(member.project, judge.name)), []
     for form in (make(request.POST, version) for make in (PaddingForm, RepeatForm) if member.is_owner):

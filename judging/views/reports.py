@@ -10,10 +10,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from judging.judges import BUILT_INS
+from judging.judges import is_editable
 from judging.models import Run
 from judging.parsers import INVALID_KINDS
-from judging.views.judges import FORMS
 from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.exposure import expose, visible
@@ -74,7 +73,7 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         "byline": byline(built),
         "figures": headline_figures(built, link),
         "cards": cards_of(built, link),
-        "editable": member.is_owner and run.version.kind in FORMS and scores.name not in BUILT_INS,
+        "editable": member.is_owner and is_editable(run.version),
         "reviewable": run.is_finished and run.purpose == Run.Purpose.EVALUATION and scores.against.agreement.defined,
         "incomplete": not run.is_finished or scores.counts.failed,
         "replies_url": page_url("invalid-replies", scores),

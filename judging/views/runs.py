@@ -41,13 +41,6 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     found = progress.run
     if elsewhere := _elsewhere(progress):
         return HttpResponseClientRedirect(elsewhere) if "HX-Request" in request.headers else redirect(elsewhere)
-    if progress.complete and found.purpose in (Run.Purpose.EVALUATION, Run.Purpose.SCORING):
-        report = reverse("report", args=[member.project.slug, run_id])
-        if found.purpose == Run.Purpose.SCORING:
-            report = reverse(
-                "score", args=[member.project.slug, found.version.judge_id], query=found.options.get("pool")
-            )
-        return HttpResponseClientRedirect(report) if "HX-Request" in request.headers else redirect(report)
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:
         return render(request, "judging/progress.html", context) if progress.live else HttpResponseClientRefresh()
@@ -112,14 +105,19 @@ def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpRespo
 
 
 def _elsewhere(progress: Progress) -> str:
-    """The page that shows a member's run, a complete probe or a complete second opinion."""
+    """The page that shows this run better: its parent's, or its results once it is complete."""
     found, slug = progress.run, progress.run.project.slug
     if found.parent_id:
         return reverse("run", args=[slug, found.parent_id])
-    if progress.complete and found.purpose == Run.Purpose.PROBE:
-        return reverse("probe", args=[slug, found.pk])
-    if progress.complete and found.purpose == Run.Purpose.OPINION:
-        return reverse("second-opinion", args=[slug, found.options["of"]])
+    match found.purpose if progress.complete else None:
+        case Run.Purpose.EVALUATION:
+            return reverse("report", args=[slug, found.pk])
+        case Run.Purpose.SCORING:
+            return reverse("score", args=[slug, found.version.judge_id], query=found.options.get("pool"))
+        case Run.Purpose.PROBE:
+            return reverse("probe", args=[slug, found.pk])
+        case Run.Purpose.OPINION:
+            return reverse("second-opinion", args=[slug, found.options["of"]])
     return ""
 
 

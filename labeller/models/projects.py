@@ -43,6 +43,9 @@ class Project(models.Model):
     def scale(self) -> Scale:
         return Scale(self.kind, tuple(self.labels), self.ordinal)
 
+    def has_simulated_annotators(self) -> bool:
+        return self.annotators.filter(simulated=True).exists()
+
 
 class Rubric(models.Model):
     """One version of what people and judges are told. It never changes."""

@@ -247,7 +247,7 @@ def test_the_api_starts_a_run_draws_a_sample_and_reads_what_the_command_prints(b
     def post(path, **body):
         return client.post(f"/api/v1/projects/shop/{path}/", body, "application/json", headers=headers)
 
-    work_here(post("score", judge="keyword", import_id="newest").json()["run"])
+    work_here(post("score", judge="keyword", **{"import": "newest"}).json()["run"])
     assert post("score", judge="keyword").status_code == 204
     assert post("samples", size=25).json()["size"] == 25
     found = client.get("/api/v1/projects/shop/score/?judge=keyword", headers=headers).json()
