@@ -33,6 +33,11 @@ def may_create_projects(user: User) -> bool:
     return user.is_superuser or Member.objects.filter(user=user, role=Role.OWNER).exists()
 
 
+def require_creator(user: User) -> None:
+    if not may_create_projects(user):
+        raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
+
+
 @prepared
 def _membership(user_id: int, slug: str) -> QuerySet[Member]:
     return Member.objects.select_related("project", "annotator").filter(user=user_id, project__slug=slug)

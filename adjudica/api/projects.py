@@ -3,7 +3,6 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.db.models import OuterRef, Subquery
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -11,7 +10,7 @@ from rest_framework.response import Response
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, Word, texts
-from labeller.access import may_create_projects, projects_of
+from labeller.access import projects_of, require_creator
 from labeller.labelling import assignment_of
 from labeller.locking import locked
 from labeller.models import Member, Project, Role
@@ -82,8 +81,7 @@ class Projects(_Projects):
 
         For site administrators, and for people who own a project already.
         """
-        if not may_create_projects(self.user):
-            raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
+        require_creator(self.user)
         given = self.given
         scale = Scale.declare(given["kind"], given.get("labels", ()), ordinal=given["ordinal"])
         names = {"name": given["name"], "slug": given.get("slug", "")}

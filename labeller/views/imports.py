@@ -1,14 +1,13 @@
 """Pages that bring a file in: to a project, or to make one."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from labeller.access import may_create_projects, project_page, user_of
+from labeller.access import project_page, require_creator, user_of
 from labeller.errors import Refusal
 from labeller.importing import uploads
 from labeller.importing.forms import MappingForm, UploadForm
@@ -31,8 +30,7 @@ def upload(request: HttpRequest, member: Member) -> HttpResponse:
 
 @page
 def upload_new(request: HttpRequest) -> HttpResponse:
-    if not may_create_projects(user_of(request)):
-        raise PermissionDenied("Making a project is for site administrators and people who own one already.")
+    require_creator(user_of(request))
     return _upload(request, None)
 
 

@@ -2,13 +2,12 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from labeller.access import may_create_projects, projects_of, user_of
+from labeller.access import may_create_projects, projects_of, require_creator, user_of
 from labeller.errors import Refusal
 from labeller.importing import uploads
 from labeller.importing.problems import without_flags
@@ -39,8 +38,7 @@ class NewProjectForm(forms.Form):
 
 def new_project(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
-    if not may_create_projects(user):
-        raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
+    require_creator(user)
     form = NewProjectForm(request.POST or None, request.FILES or None)
     if form.is_valid():
         file = form.cleaned_data.pop("file")
