@@ -8,7 +8,7 @@ SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
 # A file's tests stay in one process, so that its fixtures are made once.
 PYTEST := -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo install test test-sqlite test-postgres lint migrations lock screenshots
+.PHONY: demo install test test-sqlite test-postgres lint lock screenshots
 
 demo: $(VENV)/installed
 	ADJUDICA_HOME=$${ADJUDICA_HOME:-.demo} $(BIN)/python -m adjudica demo --port $(PORT)
@@ -29,11 +29,6 @@ lint: $(VENV)/installed-dev
 	$(SCRATCH) $(BIN)/mypy
 	PYTHONPATH=. $(BIN)/lint-imports
 	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
-
-# Until the first release each app has one migration, written afresh.
-migrations:
-	rm -f labeller/migrations/0*.py judging/migrations/0*.py
-	ADJUDICA_HOME=$$(mktemp -d) $(BIN)/python manage.py makemigrations --no-header labeller judging
 
 screenshots: $(VENV)/installed-dev
 	$(BIN)/python scripts/screenshots.py
