@@ -1,5 +1,6 @@
 """Every page in the route table, in both colour schemes and at a phone's width."""
 
+import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
 from judging.joint.making import save_joint
@@ -8,6 +9,7 @@ from judging.runs.chunk import work_here
 from tests.adjudica.routes import ADMINISTRATOR, ANYONE, OWNER, ROUTES
 from tests.adjudica.scene import DISPUTED, Scene, request
 from tests.judged import built_in, run_judge
+from tests.processes import wait_for
 
 DESK, PHONE = {"width": 1366, "height": 800}, {"width": 390, "height": 800}
 SERIOUS_VIOLATIONS = """async options => (await axe.run({...options, resultTypes: ["violations"], preload: false}))
@@ -16,10 +18,12 @@ SERIOUS_VIOLATIONS = """async options => (await axe.run({...options, resultTypes
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 # What htmx and Swagger UI fetch after the page has loaded.
 LOADING = ".htmx-request, #reference:not(:has(.opblock))"
-# Swagger UI hears of a new scheme in the next frame, and then fades to it.
-FINISH_FADING = """async () => {
-    await new Promise(requestAnimationFrame);
-    document.getAnimations().filter(one => one instanceof CSSTransition).forEach(one => one.finish());
+# Swagger UI hears of a new scheme some frames later, and then fades to it, a child after its parent.
+FADED_TO_DARK = """() => {
+    if (document.querySelector("html:not(.dark-mode) #reference")) return false;
+    const fading = document.getAnimations().filter(one => one instanceof CSSTransition);
+    fading.forEach(one => one.finish());
+    return !fading.length;
 }"""
 QUERIES = {"download": "?what=items", "triage": "?run={run}"}
 
@@ -57,7 +61,7 @@ def faults_of(page):
         faults.append(f"{excess} px too wide for a phone")
     page.set_viewport_size(DESK)
     page.emulate_media(color_scheme="dark")
-    page.evaluate(FINISH_FADING)
+    wait_for(lambda: page.evaluate(FADED_TO_DARK), "the dark scheme")
     faults += [f"in the dark, {fault}" for fault in page.evaluate(SERIOUS_VIOLATIONS, {"runOnly": ["color-contrast"]})]
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="light")
@@ -68,6 +72,7 @@ def faults_of(page):
     return faults
 
 
+@pytest.mark.sqlite
 def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(live_server, new_page, tmp_path):
     scene, faults = Scene(), []
     clients = {person: scene.client(person) for person in (ANYONE, OWNER, ADMINISTRATOR)}
