@@ -1,5 +1,6 @@
 """Bringing Django up in a command, with the database created and migrated."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 
 def open_site() -> None:
+    # Imports, exports and reports make rows by the million, and at its usual pace the collector keeps rescanning them.
+    gc.set_threshold(50_000)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adjudica.settings")
     django.setup()
     # Two commands may meet an empty folder at once.

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from importlib import import_module
 from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -156,3 +157,9 @@ def resealed(sealed_key: str, old_sealing_key: str) -> str:
 
 def _cipher() -> Fernet:
     return Fernet(sealing_key())
+
+
+def load_sdk() -> None:
+    """It takes a second to load, which a site with an endpoint can spend before its first run rather than in it."""
+    if Endpoint.objects.exists():
+        import_module("openai.resources.chat")

@@ -56,6 +56,8 @@ class AnyJSONField(models.JSONField):
         return super().get_db_prep_value(map_text(value, storable), connection, prepared)
 
     def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        if value == "{}":  # Most items have no other columns.
+            return {}
         decoded = super().from_db_value(value, expression, connection)
         escaped = isinstance(value, str) and (ESCAPE in value or "\\ufdd0" in value)
         return map_text(decoded, restored) if escaped else decoded
