@@ -15,6 +15,7 @@ from labeller.cases import raise_cases
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
+from labeller.models.labels import stored_token
 from labeller.prepared import first, insert, prepared, set_fields
 from labeller.review_queue import next_case, put_off
 from labeller.scale import PASS
@@ -45,7 +46,7 @@ def _exposure(annotator_id: int, item_id: int) -> QuerySet[Exposure]:
 
 
 def assignment_of(member: Member, token: str) -> Assignment:
-    assignment = first(_assignment(token, member.annotator_id))
+    assignment = first(_assignment(stored_token(token), member.annotator_id))
     if assignment is None or (assignment.queue == Queue.REVIEW and not member.adjudicates):
         raise Http404("You have no such assignment.")
     assignment.annotator = member.annotator
@@ -53,7 +54,7 @@ def assignment_of(member: Member, token: str) -> Assignment:
 
 
 def member_holding(user: User, token: str) -> Member:
-    member = first(_holder(token, user.pk))
+    member = first(_holder(stored_token(token), user.pk))
     if member is None:
         raise Http404("You have no such assignment.")
     return member
@@ -111,13 +112,16 @@ def give_label(
     return label
 
 
-def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "") -> None:
-    """Pass an item by. Skipped once, it may come back; skipped twice or flagged, it does not. A flag opens a case."""
+def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "", token: str = "") -> None:
+    """Pass an item by. Skipped once, it may come back; skipped twice or flagged, it does not. A flag opens a case.
+
+    `token` is the one that was sent. The last item comes back at once, so its state cannot tell that a skip is resent.
+    """
     note = notes.checked(note)
     with locked(member.project):
         note = notes.unless_redacted(assignment.item_id, note)
-        assignment.refresh_from_db(fields=["state"])
-        unanswered = assignment.state in (State.OPEN, State.LAPSED)
+        assignment.refresh_from_db(fields=["state", "answered_at"])
+        unanswered = assignment.state in (State.OPEN, State.LAPSED) and token in ("", assignment.handed_token)
         if flag and assignment.skips.filter(flagged=True, note=note).exists():
             return
         if not (flag or unanswered):

@@ -38,4 +38,4 @@ def _content_of(item_id: int) -> QuerySet[Content]:
 def shown(assignment: Assignment, scale: Scale) -> Shown:
     content = _content_of(assignment.item_id)[0]
     answers = answers_in(content, scale, assignment.order)
-    return Shown(assignment.token, content.question, content.turns, content.context, answers)
+    return Shown(assignment.handed_token, content.question, content.turns, content.context, answers)

@@ -59,11 +59,11 @@ function showProgress() {
 }
 
 // Counting what is left reads the whole queue, so it is asked for now and then, away from the save.
-async function advanceProgress(counted) {
+async function advanceProgress(counted, unsure) {
   if (!progress) return;
   if (counted) progress = { ...progress, done: progress.done + 1, left: Math.max(progress.left - 1, 0) };
   showProgress();
-  const stale = !token() || progress.left < 1 || (counted && (progress.done === 3 || progress.done % 20 === 0));
+  const stale = unsure || !token() || progress.left < 1 || (counted && (progress.done === 3 || progress.done % 20 === 0));
   if (!stale) return;
   const done = progress.done;
   const fresh = await fetch(work.dataset.progressUrl).then((reply) => reply.json()).catch(() => null);
@@ -124,7 +124,7 @@ async function send(step, attempt = 0) {
   const reply = await post(step).catch(() => null);
   const answer = await reply?.json().catch(() => null);
   busy = false;
-  if (reply?.ok && answer) return advance(step, answer);
+  if (reply?.ok && answer) return advance(step, answer, attempt);
   if (saves) status("✕ Not saved", true);
   if (answer?.error) {
     setUnsaved(null);
@@ -141,7 +141,7 @@ function explain(reply, saves) {
   tell(saves ? `Not saved yet. ${cause} Your choice is kept here and will be sent again.` : cause, "bad", link);
 }
 
-function advance(step, answer) {
+function advance(step, answer, attempt) {
   if (SAVES.includes(step.action)) {
     setUnsaved(null);
     if (kept("draft")?.token === step.token) keep("draft", null);
@@ -159,7 +159,8 @@ function advance(step, answer) {
   document.activeElement.blur();
   scrollTo(0, 0);
   arrive();
-  advanceProgress(answer.counted);
+  // The reply that counted a label may be the one that was lost.
+  advanceProgress(answer.counted, attempt > 0 || step.action === "flag");
 }
 
 function answerWith(action, more = {}) {

@@ -103,9 +103,9 @@ class Skip(_Step):
     def post(self, assignment: str) -> Response:
         """Skip an assignment and take the next.
 
-        The item goes to someone else, or comes back at the end.
+        The item goes to someone else, or comes back at the end under a new token. The same skip sent twice counts once.
         """
-        return self.step(assignment, skip)
+        return self.step(assignment, partial(skip, token=assignment))
 
 
 class Flag(_Step):

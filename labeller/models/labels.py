@@ -54,6 +54,15 @@ class Assignment(models.Model):
             models.Index(fields=["state", "annotator", "queue"], name="assignment_states"),
         ]
 
+    @property
+    def handed_token(self) -> str:
+        """The token as it is handed out. A suffix changes with each answer, so a resent skip differs from a new one."""
+        return f"{self.token}-{self.answered_at:%H%M%S%f}" if self.answered_at else self.token
+
+
+def stored_token(handed_token: str) -> str:
+    return handed_token.partition("-")[0]
+
 
 class Label(models.Model):
     """A person's answer, in stored A/B terms. A change is a new row. One with a case was given in review."""

@@ -33,7 +33,7 @@ class NoteField(forms.CharField):
 
 class StepForm(forms.Form):
     action = forms.ChoiceField(choices=[(name, name) for name in ("label", "skip", "flag", "back", "next")])
-    token = forms.CharField(required=False, max_length=32)
+    token = forms.CharField(required=False, max_length=64)
     choice = forms.CharField(required=False)
     note = NoteField()
     seconds = forms.FloatField(required=False)
@@ -116,7 +116,7 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
         details = {"note": step["note"], "failed_criteria": step["criteria"], "seconds": step["seconds"]}
         give_label(member=member, assignment=assignment, choice=step["choice"], **details)
     else:
-        skip(member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"])
+        skip(member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"], token=step["token"])
 
 
 def _showing(

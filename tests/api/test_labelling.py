@@ -96,8 +96,17 @@ def test_a_skipped_item_comes_back_and_a_flagged_one_opens_a_case():
     api = annotator_of(make_project())
     first = api.post("next/")
     second = api.post(f"/assignments/{first['assignment']}/skip/")["next"]
-    assert api.post(f"/assignments/{second['assignment']}/flag/", {"note": "Cut short"})["next"] == first
+    back = api.post(f"/assignments/{second['assignment']}/flag/", {"note": "Cut short"})["next"]
+    assert back | {"assignment": first["assignment"]} == first
     assert Case.objects.get().reason == "flagged"
+
+
+def test_a_skip_of_the_last_item_sent_twice_counts_once():
+    api = annotator_of(make_project())
+    last = api.label(api.post("next/"), "tie")["next"]
+    back, again = (api.post(f"/assignments/{last['assignment']}/skip/")["next"] for _ in range(2))
+    assert back == again == api.post("next/")
+    assert api.post(f"/assignments/{back['assignment']}/skip/")["next"] is None
 
 
 def test_nobody_answers_for_someone_else():

@@ -126,6 +126,7 @@ def test_a_failed_save_keeps_the_choice_on_screen_and_is_sent_again(start, fault
     page.unroute_all(behavior="wait")
     at(page, 1)
     expect(page.locator("#saving")).to_have_text("✓ Saved")
+    expect(page.locator("#count")).to_have_text("1 of 4")
     assert stored("value") == [("tie",)]
 
 

@@ -1,5 +1,7 @@
 """Steps that meet in an unusual order must lose nothing and leave nothing stuck."""
 
+import re
+
 import pytest
 
 from adjudica.erasure import redact_item
@@ -262,3 +264,22 @@ def test_awkward_text_in_a_label_is_kept_or_refused(sent, status):
     step = {"action": "label", "token": next_item(member=member).token, "choice": "tie"}
     assert client_of(member).post("/p/answers/label/step/", step | sent).status_code == status
     assert list(member.annotator.labels.values_list("note", flat=True)) == ([sent["note"]] if status == 200 else [])
+
+
+def test_a_skip_that_the_page_sends_again_does_not_decline_the_last_item():
+    project = make_project(overlap=1)
+    make_item(project)
+    client = client_of(make_member(project, "annotator-1"))
+
+    def step(action, token="", **more):
+        reply = client.post("/p/answers/label/step/", {"action": action, "token": token, **more})
+        return re.search(r'data-token="(.*?)"', reply.json()["html"])[1]
+
+    first = step("next")
+    back = step("skip", first)
+    assert step("skip", first) == back != ""
+    assert (Skip.objects.count(), Case.objects.count()) == (1, 0)
+    assert step("skip", back) == step("skip", back) == ""
+    assert (Skip.objects.count(), Case.objects.count()) == (2, 1)
+    step("label", first, choice="tie")
+    assert project.items.get().gold == "tie", "A tab that still shows the first token loses no label."
