@@ -7,7 +7,7 @@ from labeller.cases import SAMPLED, raise_cases
 from labeller.errors import Refusal
 from labeller.exposure import concealed, expose
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Exposure, Item, Label, Member, Queue, Ruling, Source
+from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, Label, Member, Queue, Ruling, Source
 from labeller.review_queue import RULING_LEASE, awaits_label, free_for, hold, own_label
 from labeller.settling import settle
 
@@ -124,7 +124,17 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
         raise Refusal("This item has no gold to stand. Choose its label instead.")
     if outcome == Outcome.STANDS and value and member.project.scale.read(value) != item.gold:
         raise Refusal("Gold has changed since you saw this case. Look again, then rule.")
+    if outcome == Outcome.UNCLEAR and standing:
+        return outcome, _gold_without(standing.case).value
     return outcome, "" if outcome == Outcome.EXCLUDED else item.gold
+
+
+def _gold_without(case: Case) -> gold.Change:
+    """The item's gold had this case never been ruled on. A ruling of unclear decides nothing, so it goes back to that."""
+    entry = GoldEntry.objects.filter(item=case.item_id).exclude(ruling__case=case).order_by("pk").last()
+    if entry is None or not entry.value:
+        return gold.Change(case.item_id, "", Source.WITHDRAWN)
+    return gold.Change(case.item_id, entry.value, entry.source)
 
 
 def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes: int | None) -> None:
@@ -140,6 +150,9 @@ def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes:
 def _apply(member: Member, item: Item, ruling: Ruling) -> None:
     if ruling.outcome == Outcome.EXCLUDED:
         change = None if item.excluded else gold.Change(item.pk, "", Source.EXCLUDED)
+    elif ruling.outcome == Outcome.UNCLEAR and ruling.supersedes_id:
+        before = _gold_without(ruling.case)
+        change = None if (before.value, before.source) == (item.gold, item.gold_source or Source.WITHDRAWN) else before
     elif ruling.value != item.gold:
         change = gold.Change(item.pk, ruling.value, Source.CORRECTED if item.gold else Source.ADJUDICATED)
     else:
@@ -161,5 +174,15 @@ def rule_directly(*, member: Member, item: Item, outcome: str, value: str = "", 
         expose(member=member, item_ids=[item.pk])
         case = item.cases.filter(state=Case.State.OPEN).first()
         if case is None:
+            if resent := _same_as_last(member, item, outcome, value, reason):
+                return resent
             case = raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
         return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)
+
+
+def _same_as_last(member: Member, item: Item, outcome: str, value: str, reason: str) -> Ruling | None:
+    """The item's newest ruling, if this one only repeats it, as a double click does."""
+    last = Ruling.objects.filter(case__item=item).order_by("pk").last()
+    if last is None or (last.by_id, last.note) != (member.annotator_id, notes.checked(reason)):
+        return None
+    return last if (last.outcome, last.value) == (outcome, member.project.scale.read(value) or "") else None

@@ -219,3 +219,30 @@ def test_a_label_after_a_reveal_is_kept_and_marked(project, owner):
     assert Exposure.objects.get().how == "reveal"
     assert not Label.objects.get(annotator=owner.annotator).blind
     assert project.items.get().gold == "A"
+
+
+@pytest.mark.parametrize("mistake", ["corrected", "excluded"])
+@pytest.mark.parametrize(
+    ("made", "restored"),
+    [({"labels": SPLIT}, ("", "withdrawn")), ({"labels": AGREED}, ("A", "unanimous")), ({"gold_value": "A"}, ("A", "imported"))],
+)
+def test_unclear_takes_back_the_gold_of_the_ruling_that_it_supersedes(project, owner, mistake, made, restored):
+    item = make_item(project, **made)
+    if item.gold:
+        draw(project, item, "judge")
+    wrong = rule(member=owner, case_id=labelled_case(owner, "B"), outcome=mistake, value="B")
+    mended = rule(member=owner, case_id=wrong.case_id, outcome="unclear", supersedes=wrong.pk)
+    assert (gold_of(item), mended.value, open_cases(project).count()) == (restored, restored[0], 0)
+    version = project.gold_version
+    rule(member=owner, case_id=wrong.case_id, outcome="unclear", note="Is a date a fact?", supersedes=mended.pk)
+    assert (gold_of(item), project.gold_version) == (restored, version)
+
+
+@pytest.mark.parametrize(("outcome", "value"), [("corrected", "B"), ("excluded", "")])
+def test_a_direct_ruling_sent_twice_is_one_ruling(project, owner, outcome, value):
+    item = make_item(project, labels=AGREED)
+    for _ in range(2):
+        rule_directly(member=owner, item=item, outcome=outcome, value=value, reason="Both misread it")
+    assert Ruling.objects.count() == 1
+    rule_directly(member=owner, item=item, outcome="corrected", value="tie", reason="Both misread it")
+    assert gold_of(item)[0] == "tie"
