@@ -11,7 +11,7 @@ from labeller.cases import open_cases
 from labeller.errors import Refusal
 from labeller.exposure import annotated_by, exposed_to, needs_label_from
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Label, Member, Queue, Role
+from labeller.models import Assignment, Case, Label, Member, Queue, Role, Skip
 
 State = Assignment.State
 # After the blind label a case waits this long for its ruling before it goes to someone else.
@@ -137,8 +137,8 @@ def awaits_label(assignment: Assignment) -> bool:
     """Whether the reveal is still closed to this person. Flagging an item that cannot be labelled opens it too."""
     me = assignment.annotator
     labelled = Exists(Label.objects.filter(case=OuterRef("pk"), annotator=me))
-    waiting = Case.objects.filter(needs_label_from(me), ~labelled, pk=assignment.case_id or 0)
-    return assignment.state != State.DECLINED and waiting.exists()
+    flagged = Exists(Skip.objects.filter(assignment=assignment.pk or 0, flagged=True))
+    return Case.objects.filter(needs_label_from(me), ~labelled, ~flagged, pk=assignment.case_id or 0).exists()
 
 
 def put_off(*, member: Member, assignment: Assignment) -> None:
