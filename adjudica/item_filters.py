@@ -126,6 +126,7 @@ def _by_state(project: Project, query: Query) -> Iterator[Filter]:
         excluded = Q(gold_source=Source.EXCLUDED)
         tests = {
             "waiting": Q(state=state) & ~excluded,
+            "conflict": gold.in_conflict(project),
             "unresolved": Q(pk__in=gold.unresolved(project).values("pk")),
             "excluded": excluded,
         }

@@ -53,9 +53,9 @@ class Standing:
         self.items, self.waiting, self.compared = counts["total"], counts["waiting"], counts["compared"]
         self.wanting, self.gold = counts["wanting"], counts["with_gold"]
         self.mine = progress(member)
-        self.people = project.members.filter(labels=True).count()
+        self.people = project.members.filter(labels=True, annotator__set_aside=False).count()
         self.imported_people = project.annotators.filter(
-            Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None
+            Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None, set_aside=False
         ).count()
         self.cases = open_cases(project).count()
         self.runs = list(newest_evaluations(project))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from labeller import gold
-from labeller.models import Annotator, Item, Project
+from labeller.models import Annotator, Project
 from labeller.ratings import People, labels_not_blind, people_of
 from labeller.wording import counted, decimal, interval, percent
 from metrics.figure import Figure
@@ -125,7 +125,7 @@ def agreement_report(project: Project, *, most_pairs: int | None = None) -> Agre
         explanation=_explanation(project, ceiling, raw, counts),
         warnings=_warnings(project, people, counts),
         items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
-        conflicts=project.items.filter(state=Item.State.CONFLICT).count(),
+        conflicts=project.items.filter(gold.in_conflict(project)).count(),
         unresolved=gold.unresolved(project).count(),
         not_blind=labels_not_blind(project).count(),
     )

@@ -35,21 +35,29 @@ class Siding:
     rulings: int
 
 
+def _settles_a_conflict() -> Q:
+    """On rulings. A case that was flagged as well goes by the flag, so its labels are asked."""
+    annotations = Label.objects.filter(case=None, annotator__set_aside=False, created_at__lte=OuterRef("created_at"))
+    overruled = annotations.filter(item=OuterRef("case__item")).exclude(value=OuterRef("value"))
+    of_labels = Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD])
+    return of_labels | Q(Exists(_first_ruling().filter(gold_before="")), Exists(overruled))
+
+
+def _first_ruling() -> QuerySet[Ruling]:
+    return Ruling.objects.filter(case=OuterRef("case"), supersedes=None)
+
+
 def standing_rulings(project: Project) -> QuerySet[Ruling]:
     """The rulings not superseded, each with the `finding` that it amounts to."""
     judge_differed = Exists(
         Draw.objects.filter(case=OuterRef("case"), reason=Case.Reason.JUDGE, gold=OuterRef("value"))
     )
-    first = Ruling.objects.filter(case=OuterRef("case"), supersedes=None)
-    unchanged = Exists(first.filter(gold_before=OuterRef("value")))
+    corrected = Exists(_first_ruling().exclude(gold_before=OuterRef("value")).exclude(gold_before=""))
     finding = Choose(
         When(outcome=Outcome.UNCLEAR, then=Value("rubric")),
         When(outcome=Outcome.EXCLUDED, then=Value("item")),
         When(judge_differed, then=Value("judge")),
-        When(
-            Q(~unchanged) | Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD]),
-            then=Value("label"),
-        ),
+        When(Q(corrected) | _settles_a_conflict(), then=Value("label")),
         default=Value("none"),
     )
     return Ruling.objects.filter(case__project=project, superseded_by=None).annotate(finding=finding)
@@ -79,7 +87,7 @@ def sidings(project: Project) -> list[Siding]:
     earlier = Label.objects.filter(case=None, created_at__lte=OuterRef("created_at")).order_by("-pk")
     own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"))
     conflicts = standing_rulings(project).filter(
-        case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD],
+        _settles_a_conflict(),
         outcome__in=[Outcome.STANDS, Outcome.CORRECTED],
     )
     rows = conflicts.annotate(own=own.values("value")[:1]).values_list("by__name", "value", "own")

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from judging.reviews import open_review
 from labeller.adjudication import rule
 from labeller.assignment import next_item
-from labeller.members import set_labelling
+from labeller.members import set_aside, set_labelling
 from labeller.models import Import, Project, Ruling
 from labeller.review_queue import next_case
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
@@ -56,6 +56,8 @@ def test_a_team_of_two_is_led_from_labelling_to_a_judge():
     assert next_step(owner) == "Wait for the other annotators"
     label_next(other, "A")
     assert next_step(owner) == "Run a judge"
+    set_aside(annotator=other.annotator, aside=True, by="owner")
+    assert next_step(owner) == "Invite an annotator"
 
 
 def new_project(client, content):

@@ -5,7 +5,9 @@ import re
 import pytest
 
 from adjudica.erasure import redact_item
+from adjudica.item_filters import choose_items
 from labeller import gold
+from labeller.agreement import agreement_report
 from labeller.adjudication import open_reveal, rule
 from labeller.assignment import next_item
 from labeller.cases import Drawn, open_cases, open_review_round
@@ -84,6 +86,8 @@ def test_a_conflict_lacks_gold_while_it_waits_for_a_third_opinion_or_new_labels(
     make_item(project, labels={"one": "A"})
     assert set(project.items.values_list("state", flat=True)) == {Item.State.WAITING}
     assert set(gold.unresolved(project)) == {queued_again, asked}
+    assert set(choose_items(project, {"state": "conflict"}).items) == {queued_again, asked}
+    assert agreement_report(project).conflicts == 2
 
 
 def test_an_unclear_item_that_nobody_will_label_again_opens_a_case():
@@ -283,3 +287,23 @@ def test_a_skip_that_the_page_sends_again_does_not_decline_the_last_item():
     assert (Skip.objects.count(), Case.objects.count()) == (2, 1)
     step("label", first, choice="tie")
     assert project.items.get().gold == "tie", "A tab that still shows the first token loses no label."
+
+
+def test_a_case_that_was_flagged_and_then_put_off_comes_back_at_its_reveal():
+    project = make_project()
+    case, owner = drawn(project, make_item(project, gold_value="A")), make_member(project, "owner", "owner")
+    skip(member=owner, assignment=next_case(member=owner), flag=True)
+    client, url = client_of(owner), f"/p/answers/review/cases/{case.pk}/"
+    client.post(url, {"ruling": "later"})
+    assert client.get("/p/answers/review/next/").get("Location") == url
+
+
+@pytest.mark.parametrize(("labels", "finding", "sided"), [({}, "none", 0), ({"one": "A"}, "none", 0), ({"one": "B"}, "label", 1)])
+def test_a_flagged_item_that_gets_gold_is_a_label_error_only_if_a_label_was_overruled(labels, finding, sided):
+    project = make_project(overlap=3)
+    make_item(project, labels=labels)
+    owner = make_member(project, "owner", "owner")
+    skip(member=owner, assignment=label_next(owner, "A"), flag=True)
+    rule(member=owner, case_id=next_case(member=owner).case_id, outcome="corrected", value="A")
+    assert [one.key for one in findings(project) if one.count] == [finding]
+    assert sum(one.own for one in sidings(project)) == sided
