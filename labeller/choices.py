@@ -1,11 +1,12 @@
 """The buttons of the labelling page, and the keys that press them."""
 
+import re
 from dataclasses import dataclass
 
 from labeller.scale import FAIL, PASS, Scale
 
 # Letters that no other control on the labelling page or the reveal uses.
-SPARE_KEYS = "1234567890qweyiadhjlzbm"
+SPARE_LETTERS = "qweyiadhjlzbm"
 PAIR_CHOICES = {
     "first": ("Answer 1", "1 arrowleft"),
     "tie": ("Tie", "t"),
@@ -23,17 +24,30 @@ class Choice:
     def key(self) -> str:
         return self.keys[:1].upper()
 
+    @property
+    def hint(self) -> str:
+        """The key to show beside the title, unless the title says it already."""
+        return "" if self.key == _digit_of(self.title) else self.key
+
 
 def choices(scale: Scale) -> list[Choice]:
-    """In the order of the buttons. A numbered scale answers to its own digits."""
+    """In the order of the buttons. A numbered label answers to its own digit."""
     if scale.is_pair:
         return [Choice(value, *button) for value, button in PAIR_CHOICES.items() if value in scale.choices]
     if scale.is_pass_fail:
         return [Choice(PASS, PASS, "p"), Choice(FAIL, FAIL, "f")]
-    digits = [label if len(label) == 1 else "0" if label == "10" else "" for label in scale.labels]
-    numbered = all(digit.isascii() and digit.isdigit() for digit in digits) and len(set(digits)) == len(digits)
-    keys = digits if numbered else [*SPARE_KEYS, *[""] * len(scale.labels)]
-    return [Choice(label, label, key) for label, key in zip(scale.labels, keys, strict=False)]
+    digits = [_digit_of(label) for label in scale.labels]
+    if any(digits) and "0" not in digits and "10" in scale.labels:
+        digits[scale.labels.index("10")] = "0"
+    # Once a label is a digit, no digit may press another label: on a scale of 0 to 10, 7 would give 6.
+    spare = iter(SPARE_LETTERS if any(digits) else "1234567890" + SPARE_LETTERS)
+    keys = [digit if digit and digits.count(digit) == 1 else next(spare, "") for digit in digits]
+    return [Choice(label, label, key) for label, key in zip(scale.labels, keys, strict=True)]
+
+
+def _digit_of(label: str) -> str:
+    """The digit that a label is, or is numbered with, as in "3 - fair"."""
+    return label[0] if re.match(r"[0-9]\b(?![.,][0-9])", label) else ""
 
 
 def title_of(scale: Scale, label: str, order: str) -> str:

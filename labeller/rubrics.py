@@ -41,9 +41,20 @@ def default_rubric(scale: Scale) -> RubricText:
         instruction = "Which answer is better?"
     elif scale.is_pass_fail:
         instruction = "Does this answer pass?"
+    elif scale.ordinal:
+        return RubricText("How good is this answer?", f"{worst_to_best(scale)} {DEFAULT_GUIDELINES}")
     else:
-        instruction = "How good is this answer?" if scale.ordinal else "Which label fits this answer?"
+        instruction = "Which label fits this answer?"
     return RubricText(instruction, DEFAULT_GUIDELINES)
+
+
+def worst_to_best(scale: Scale) -> str:
+    return f"{scale.labels[0]} is the worst and {scale.labels[-1]} the best."
+
+
+def names_the_ends(rubric: Rubric, scale: Scale) -> bool:
+    """Only the rubric knows which end is good: the same 1 to 5 may measure harm."""
+    return scale.ordinal and worst_to_best(scale) in rubric.guidelines
 
 
 def current_rubric(project: Project) -> Rubric:

@@ -10,7 +10,7 @@ from django.utils.text import slugify
 from labeller.errors import Refusal
 from labeller.models import Project
 from labeller.projects import create_project
-from labeller.rubrics import RubricText
+from labeller.rubrics import RubricText, worst_to_best
 from labeller.scale import PAIR, SINGLE, Scale
 
 OWN = "own"
@@ -28,6 +28,7 @@ _PREFERENCE = (
     "Prefer the answer that is correct and does what was asked. "
     "Length and polish earn nothing, and neither does coming first.\n\n"
 )
+_ONE_TO_FIVE = Scale.declare(SINGLE, ["1", "2", "3", "4", "5"], ordinal=True)
 STARTERS = {
     "pair": Starter(
         "Pair preference",
@@ -59,10 +60,11 @@ STARTERS = {
     "one-to-five": Starter(
         "1 to 5",
         "One answer, rated on an ordered scale.",
-        Scale.declare(SINGLE, ["1", "2", "3", "4", "5"], ordinal=True),
+        _ONE_TO_FIVE,
         RubricText(
             "How good is this answer?",
-            "Rate whether the answer is correct and does what was asked. Length and polish earn nothing.\n\n"
+            f"{worst_to_best(_ONE_TO_FIVE)} Length and polish earn nothing.\n\n"
+            "Rate whether the answer is correct and does what was asked.\n\n"
             "- **1**: wrong, or off the question\n"
             "- **2**: mostly wrong, with something of use\n"
             "- **3**: partly right, with a mistake or gap that matters\n"

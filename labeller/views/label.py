@@ -21,7 +21,7 @@ from labeller.labelling import assignment_of, give_label, latest_label, skip
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Member, Queue, Role
 from labeller.review_queue import awaits_label
-from labeller.rubrics import rubric_for
+from labeller.rubrics import names_the_ends, rubric_for
 from labeller.shown import shown
 
 
@@ -42,7 +42,8 @@ class StepForm(forms.Form):
 
 def _item_context(member: Member, assignment: Assignment | None, *, earlier: bool = False) -> dict[str, Any]:
     project, scale = member.project, member.project.scale
-    context = {"member": member, "project": project, "scale": scale, "rubric": rubric_for(project, assignment)}
+    rubric = rubric_for(project, assignment)
+    context = {"member": member, "project": project, "scale": scale, "rubric": rubric}
     if assignment is None:
         return context
     label = latest_label(assignment) if earlier else None
@@ -50,6 +51,7 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
     return context | {
         "item": shown(assignment, scale),
         "earlier": earlier,
+        "ends": names_the_ends(rubric, scale),
         "passed": None if label else passed,
         "chosen": scale.shown(label.value, assignment.order) if label else "",
         "failed": label.failed_criteria if label else [],
