@@ -12,6 +12,7 @@ from django.db.models.functions import Greatest, Substr
 
 from adjudica.item_filters import Chosen, Query, choose_items, one_of
 from judging.models import Call
+from judging.reviews import note_relabelling
 from labeller.cases import open_cases
 from labeller.errors import Refusal
 from labeller.exposure import concealed_from, expose, exposed_to, reveal
@@ -180,4 +181,5 @@ def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
         raise Refusal("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
     if len(item_ids) > MOST_RELABELLED:
         raise Refusal(f"At most {MOST_RELABELLED:,} items can be queued again at once. Narrow the list first.")
+    note_relabelling(project=member.project, query=query, item_ids=item_ids)
     return len(item_ids), relabel(project=member.project, item_ids=item_ids)

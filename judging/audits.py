@@ -1,11 +1,13 @@
 """How far reviewing has moved a judge's score: the gold before judges prompted corrections, and the audited kappa."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q
 
-from judging.models import Call, Review, Run
+from judging.models import Call, Relabelling, Review, Run
 from labeller.batches import batches
 from labeller.gold import entries_of
 from labeller.models import Case, Draw, Label, Ruling
@@ -77,7 +79,29 @@ def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
     return GoldAudit(original, own, max(audits, key=lambda audit: audit.kappa.defined, default=None))
 
 
+class Prompt(NamedTuple):
+    """A moment from which changes to an item's gold are a judge's doing. It is `own` if that judge is the one measured."""
+
+    item_id: int
+    gold_before: str
+    at: datetime
+    own: bool
+
+
 def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], int]:
+    prompts = sorted([*_rulings(run), *_relabellings(run)], key=lambda prompt: prompt.at, reverse=True)
+    now: dict[int, tuple[str, datetime]] = {}
+    for batch in batches({prompt.item_id for prompt in prompts}):
+        entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
+        now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
+    prompts = [prompt for prompt in prompts if prompt.item_id in now and prompt.at <= now[prompt.item_id][1]]
+    before = {prompt.item_id: prompt.gold_before for prompt in prompts}
+    # A correction that a later ruling undid has left nothing to flatter the judge.
+    original = {item: gold for item, gold in before.items() if gold != now[item][0]}
+    return original, len({prompt.item_id for prompt in prompts if prompt.own} & original.keys())
+
+
+def _rulings(run: Run) -> Iterator[Prompt]:
     """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
 
     So does one that follows a ruling of unclear, which sends the item to be labelled again.
@@ -93,16 +117,16 @@ def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int,
     moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
     changes = Ruling.objects.filter(moved, prompted(), case__project=run.project_id).exclude(gold_before="")
     rulings = changes.annotate(own=prompted(run__version__judge=run.version.judge_id)).order_by("-pk")
-    rows = list(rulings.values_list("case__item", "gold_before", "created_at", "own"))
-    now: dict[int, tuple[str, datetime]] = {}
-    for batch in batches({row[0] for row in rows}):
-        entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
-        now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
-    rows = [row for row in rows if row[0] in now and row[2] <= now[row[0]][1]]
-    before = {item: gold for item, gold, _, _ in rows}
-    # A correction that a later ruling undid has left nothing to flatter the judge.
-    original = {item: gold for item, gold in before.items() if gold != now[item][0]}
-    return original, len({item for item, _, _, own in rows if own} & original.keys())
+    return map(Prompt._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
+
+
+def _relabellings(run: Run) -> Iterator[Prompt]:
+    """Whatever becomes of gold that was sent back because of a verdict counts, even its loss to a new conflict."""
+    for one in Relabelling.objects.filter(run__project=run.project_id).select_related("run__version"):
+        own = one.run.version.judge_id == run.version.judge_id
+        for batch in batches(one.item_ids):
+            for item_id, gold in entries_of(batch, one.gold_version).exclude(value="").values_list("item", "value"):
+                yield Prompt(item_id, gold, one.created_at, own)
 
 
 def audit_of(review: Review) -> Audit:

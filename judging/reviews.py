@@ -1,19 +1,24 @@
 """Choosing what to review: a run's disagreements, mixed with a random audit of its agreements."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from judging.models import Review, Run
+from judging.evaluations import find_run
+from judging.models import Relabelling, Review, Run
 from labeller.cases import Drawn, open_review_round
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Annotator, Case
+from labeller.models import Annotator, Case, Project
 from metrics.samples import DEFAULT_AUDIT
 
 if TYPE_CHECKING:
     from judging.outcomes import Outcomes
+
+# The parameters of a run's list that ask nothing about its verdicts, and the values of others that do not.
+NOT_BY_VERDICT = ("truth", "scored", "replied", "shown", "unresolved", "pending", "shared")
+NOT_BY_VERDICT_AS = (("trap", "1"), ("trap", "contrast"), ("planted", "1"))
 
 
 @dataclass(frozen=True)
@@ -96,3 +101,14 @@ def _open(
         return Review.objects.create(
             round=round, run=outcomes.run, gold_version=outcomes.gold_version, seed=seed, strata=strata, by=by
         )
+
+
+def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
+    """Record that a list's items will be labelled again, if a run's verdicts chose them. Call it before they are queued."""
+    from judging.selection import CHOICES
+
+    asked = [(name, query[name]) for name in CHOICES if query.get(name) and name not in NOT_BY_VERDICT]
+    if query.get("run") and any(choice not in NOT_BY_VERDICT_AS for choice in asked):
+        run = find_run(project, query["run"])
+        with locked(project):
+            Relabelling.objects.create(run=run, gold_version=project.gold_version, item_ids=list(item_ids))

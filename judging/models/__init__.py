@@ -5,7 +5,7 @@ from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.holdout import Look, Split
 from judging.models.judges import Judge, JudgeVersion
-from judging.models.reviews import Review
+from judging.models.reviews import Relabelling, Review
 from judging.models.runs import Call, Exchange, Run
 from judging.models.samples import Sample
 from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
@@ -22,6 +22,7 @@ __all__ = [
     "Look",
     "Notice",
     "Recalibration",
+    "Relabelling",
     "Review",
     "Run",
     "Sample",

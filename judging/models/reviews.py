@@ -14,3 +14,12 @@ class Review(models.Model):
     seed = models.PositiveBigIntegerField()
     strata = AnyJSONField(help_text="A list of {gold, outcome, size, sample}.")
     by = models.ForeignKey(Annotator, models.CASCADE, null=True, related_name="+")
+
+
+class Relabelling(models.Model):
+    """Items sent back to the annotators because of what a run said of them. Changes to their gold are its prompting."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="relabellings")
+    gold_version = models.PositiveBigIntegerField()
+    item_ids = AnyJSONField()
+    created_at = models.DateTimeField(auto_now_add=True)

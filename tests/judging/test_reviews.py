@@ -11,7 +11,9 @@ from labeller.cases import open_cases
 from labeller.errors import Refusal
 from labeller.models import Case, Exposure, Label
 from labeller.review_queue import next_case, take_case
+from labeller.rounds import current_round
 from labeller.rubrics import current_rubric, relabel
+from labeller.settling import settle
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
@@ -186,3 +188,23 @@ def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
     assert "rows" not in other.get(url).context
     open_review(run=run, audit=0, disagreements=2)
     assert len(other.get(url).context["rows"]) == 13
+
+
+@pytest.mark.parametrize(("narrowed", "prompted"), [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0)])
+def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kappa(scene, cli, narrowed, prompted):
+    project, owner, run, verdicts = scene
+    client_of(owner).post(f"/p/answers/items/relabel/?run={run.pk}&{narrowed}")
+    assert gold_audit(run).original == {}
+    queued, newest = project.items.filter(state="waiting"), current_round(project)
+    for number, item in enumerate(queued.order_by("-pk")):
+        # Both now side with the judge, but for one new conflict.
+        values = [verdicts[item], item.gold if number == 0 else verdicts[item]]
+        for name, value in zip(("one", "two"), values, strict=True):
+            Label.objects.create(item=item, annotator=project.annotators.get(name=name), round=newest, value=value)
+    settle(project, [item.pk for item in verdicts])
+    report = json.loads(cli("report", "answers", "--judge", "judge", "--json").stdout)
+    assert report["kappa"]["value"] > 0.75
+    assert report["kappa_original_gold"]["value"] == pytest.approx(0.4 if prompted else 1)
+    assert gold_audit(run).prompted_by_this_judge == prompted
+    other = gold_audit(judged(project, verdicts, "other"))
+    assert (other.corrections, other.prompted_by_this_judge) == (prompted, 0)
