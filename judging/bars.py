@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from judging.models import Bars
+from judging.typed_numbers import read_number
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Project
@@ -36,19 +37,13 @@ class Bar:
         return f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
 
     def read(self, text: str) -> float | None:
-        typed = text.strip().casefold().replace("−", "-").replace(",", ".")
-        if typed in ("", OFF) and not self.required:
+        if plain(text) in ("", OFF) and not self.required:
             return None
+        if self.least <= (value := read_number(text)) <= self.most:
+            return value
         span = f"from {self.text(self.least)} to {self.text(self.most)}"
         example = "20% or 0.2" if self.rate else "0.1" if self.least else "0.6"
-        problem = Refusal(f"The bar {self.name} takes a number {span}, such as {example}. Found {text!r}.")
-        try:
-            value = round(float(typed.removesuffix("%")) / (100 if typed.endswith("%") else 1), 8)
-        except ValueError:
-            raise problem from None
-        if not self.least <= value <= self.most:
-            raise problem
-        return value
+        raise Refusal(f"The bar {self.name} takes a number {span}, such as {example}. Found {text!r}.")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Count, QuerySet
 
 from judging.models import JudgeVersion, Look, Run, Split
+from judging.typed_numbers import read_number
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Event, Project
@@ -73,11 +74,7 @@ class Holdout:
 
 def read_share(text: str) -> float:
     """A fraction such as 0.3, or a percentage such as 30%."""
-    try:
-        share = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
-    except ValueError:
-        share = math.nan
-    if not 0 < share < 1:
+    if not 0 < (share := read_number(text)) < 1:
         raise Refusal(f"The share to hold out lies between 0 and 1, such as 0.3 or 30%. Found {text!r}.")
     return share
 
