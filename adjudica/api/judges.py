@@ -13,6 +13,7 @@ from adjudica.api.paging import Paged, page_of, plain_page, take_page
 from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, mapping, rows, texts
 from judging import judges, recorded
 from judging.models import Endpoint, JudgeVersion
+from judging.verdict_files import VerdictOptions
 from labeller.errors import Refusal
 from labeller.files.table import quoted, table_of
 from labeller.importing.options import site_limits
@@ -178,7 +179,7 @@ class RecordedVerdicts(Resource):
         All or nothing. The same verdicts again add no run.
         """
         given, markers = self.given, _markers(self.project, self.given.get("markers", {}))
-        options = recorded.VerdictOptions(given.get("map", {}), given.get("values", {}), markers, given["mapped_back"])
+        options = VerdictOptions(given.get("map", {}), given.get("values", {}), markers, given["mapped_back"])
         table = table_of(given["rows"], site_limits())
         outcome = recorded.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
         return Response(asdict(outcome))

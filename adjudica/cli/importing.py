@@ -138,13 +138,12 @@ def import_verdicts(
     """
     from judging import recorded
     from judging.judges import read_marker_lines
+    from judging.verdict_files import VerdictOptions, open_verdicts
     from labeller.projects import find_project
 
     found = find_project(project)
-    options = recorded.VerdictOptions(
-        roles, values, read_marker_lines(list(markers), found.scale), mapped_back, sheet, encoding
-    )
-    table = recorded.open_verdicts(file, options)
+    options = VerdictOptions(roles, values, read_marker_lines(list(markers), found.scale), mapped_back, sheet, encoding)
+    table = open_verdicts(file, options)
     with working("Importing verdicts"):
         outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
     warn_of(outcome.warnings)

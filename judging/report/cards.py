@@ -28,6 +28,7 @@ from judging.report.record import Record
 from labeller.matrix import matrix
 from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
 from labeller.wording import counted, decimal, duration, interval, percent
+from metrics import codes
 
 WEAKEST = 5
 # Above this agreement and below this kappa, the two seem to contradict each other.
@@ -123,7 +124,8 @@ def errors_card(report: Report, link: Link) -> Card:
     scores, labels = report.scores, report.scores.scale.labels
     columns = [*labels, INCONSISTENT, INVALID]
     panel = scores.run.version.kind == JudgeVersion.Kind.PANEL
-    shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or scores.scale.is_pair or panel]
+    possible = scores.scale.is_pair or panel or scores.counts.inconsistent
+    shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or possible]
     drawn = matrix(
         [[row[index] for index in shown] for row in scores.against.table],
         rows=labels,
@@ -140,6 +142,8 @@ def errors_card(report: Report, link: Link) -> Card:
     rows = [[Cell(title), count_cell(count, link(query), scores.unit)] for title, count, query in counts if count]
     notes = ["Inconsistent means that the verdict changed with the order."] if scores.scale.is_pair else []
     notes = ["Inconsistent means that no label had a majority of the members."] if panel else notes
+    if (scores.outcomes.ab == codes.INCONSISTENT).any() and not panel:
+        notes = ["Inconsistent is what was recorded, as for an item on which a panel had no majority."]
     tables = [Table((), rows)] if rows else []
     return Card("errors", "Which way it errs", (), tables, notes, matrix=drawn, part="judging/report/errors.html")
 

@@ -72,15 +72,34 @@ def field_name(kind: str, text: str) -> str:
     return f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
-class MappingForm(forms.Form):
+class ProposingForm(forms.Form):
     """Its fields depend on one another: the columns decide which values are asked about.
 
     So a field that the browser has not sent yet takes its proposed value, and the form is always bound.
     """
 
-    def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, data: Mapping[str, Any] | None) -> None:
         super().__init__({name: (data or {})[name] for name in data or ()})
-        self.record, self.submitted = record, data is not None
+        self.submitted = data is not None
+
+    def _add(self, name: str, field: forms.Field, proposed: object) -> Any:
+        """Add a field, and give its value, or None while that is not valid."""
+        self.fields[name] = field
+        if name not in self.data and not (self.submitted and isinstance(field, forms.BooleanField)):
+            self.data[name] = proposed  # type: ignore[index]
+        try:
+            return field.clean(self[name].data)
+        except forms.ValidationError:
+            return None
+
+    def _named(self, names: Iterable[str]) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith(tuple(names))]
+
+
+class MappingForm(ProposingForm):
+    def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
+        super().__init__(data)
+        self.record = record
         self.layout: Layout | None = None
         self.preview = Preview()
         saved = Options(**record.options)
@@ -96,16 +115,6 @@ class MappingForm(forms.Form):
             self.preview = look(self.layout, self.options)
         except Refusal as refusal:
             self.preview = Preview(problem=without_flags(str(refusal)))
-
-    def _add(self, name: str, field: forms.Field, proposed: object) -> Any:
-        """Add a field, and give its value, or None while that is not valid."""
-        self.fields[name] = field
-        if name not in self.data and not (self.submitted and isinstance(field, forms.BooleanField)):
-            self.data[name] = proposed  # type: ignore[index]
-        try:
-            return field.clean(self[name].data)
-        except forms.ValidationError:
-            return None
 
     def _read_question(self, saved: Options) -> Options:
         """Label Studio and Argilla can ask several things about an item, of which one is the label."""
@@ -182,9 +191,6 @@ class MappingForm(forms.Form):
     @property
     def ready(self) -> bool:
         return self.is_valid() and not self.preview.problem
-
-    def _named(self, names: Iterable[str]) -> list[forms.BoundField]:
-        return [self[name] for name in self.fields if name.startswith(tuple(names))]
 
     @property
     def project_fields(self) -> list[forms.BoundField]:

@@ -75,6 +75,21 @@ def test_a_panel_votes_on_outcomes_and_measures_order_on_each_orders_vote(cli):
     assert [listed(owner, report["run"], **query) for query in queries] == [1, 3, 3]
 
 
+@pytest.mark.parametrize(("kind", "yes", "no"), [("pair", "A", "B"), ("single", "PASS", "FAIL")])
+def test_a_panels_exported_verdicts_import_to_the_same_outcomes(cli, tmp_path, kind, yes, no):
+    project, path = make_project(kind=kind), tmp_path / "verdicts.csv"
+    rows = [(yes, yes, no), (no, no, no), (yes, no, "invalid"), (yes, "invalid", "invalid"), (yes, no, "failed")]
+    recorded(project, rows, gold=yes)
+    combine(cli, "panel", "x", "y", "z")
+    before = printed(cli, "run", code=4)
+    cli("export", "answers", "verdicts", "--judge", "judge", "--output", path)
+    assert "Outside the scale" not in cli("import-verdicts", "answers", path, "--judge", "copy").stderr
+    assert words(Run.objects.latest("pk")) == [yes, no, "inconsistent", "invalid", "failed"]
+    after = printed(cli, "report", judge="copy")
+    assert (after["kappa"], after["outcomes"]) == (before["kappa"], before["outcomes"])
+    assert "Judge inconsistent" in cli("report", "answers", "--judge", "copy").stdout
+
+
 def test_a_one_order_member_leaves_the_panels_position_figures_undefined(cli):
     recorded(make_project(), [("A", ("A", "A"), ("B", "B")), ("B", ("B", "B"), None), (None, None, None)])
     combine(cli, "panel", "x", "y", "z")

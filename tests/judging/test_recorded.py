@@ -1,13 +1,15 @@
 import json
+import os
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.urls import reverse
 
 from judging.models import Call, Judge, Run
+from labeller.importing import uploads
 from tests.builders import client_of, make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
+PAGE = "/p/answers/judges/import/"
 
 
 @pytest.fixture
@@ -72,16 +74,70 @@ def test_a_refused_file_leaves_no_judge(record, text, said):
     assert not Judge.objects.exists()
 
 
-def test_verdicts_can_be_uploaded(project):
-    client = client_of(make_member(project, "owner", "owner"))
+def test_failed_is_a_verdict_where_it_stands_for_fail_and_is_asked_about_beside_it(cli, tmp_path):
+    project, path = make_project(kind="single"), tmp_path / "verdicts.csv"
+    for key in "xyz":
+        make_item(project, key=key)
+    command = ("import-verdicts", "answers", path, "--judge", "mine")
+    path.write_text("id,verdict\nx,passed\ny,failed\n")
+    cli(*command)
+    assert outcomes() == ["PASS", "FAIL"]
+    path.write_text("id,verdict\nx,PASS\ny,failed\nz,FAIL\n")
+    assert "--value failed=FAIL" in cli(*command, code=2).stderr
+    cli(*command, "--value", "failed=FAIL")
+    assert outcomes()[2:] == ["PASS", "FAIL", "FAIL"]
 
-    def post(**fields):
-        file = SimpleUploadedFile("verdicts.csv", b"id,said\nx,1\ny,2\n")
-        return client.post(reverse("import-verdicts", args=["answers"]), {"judge": "mine", "file": file, **fields})
 
-    assert "No column holds the verdict" in post().text
-    assert post(verdict="said", values="1=A\r\n2 = B").status_code == 302
-    assert outcomes() == ["A", "B"]
+def test_one_order_alone_is_never_inconsistent(record):
+    record("id,order,verdict\nx,AB,inconsistent\nx,BA,inconsistent\ny,,inconsistent\n")
+    assert outcomes() == ["invalid", "invalid", "inconsistent"]
+
+
+@pytest.fixture
+def owner(project, settings, tmp_path):
+    settings.ADJUDICA_HOME = tmp_path
+    return client_of(make_member(project, "owner", "owner"))
+
+
+def upload(client, text):
+    return client.post(PAGE, {"file": SimpleUploadedFile("mine.csv", text.encode())})
+
+
+def test_an_upload_shows_what_it_understood_and_is_kept_through_a_refusal(owner):
+    url = upload(owner, "uid,order,said\nx,AB,1\nx,BA,2\ny,AB,2\nz,AB,tie\n").url
+    page = owner.get(url)
+    assert "No column holds the verdict" in page.text
+    columns = {name: key for key, name in page.context["form"].fields["role-verdict"].choices}
+    assert list(columns) == ["None", "uid", "order", "said"]
+
+    given = {"role-verdict": columns["said"]}
+    asked = owner.post(url, given | {"action": "start"}).context["form"]
+    assert "Say what each means" in asked.preview.problem
+    given |= {field.name: {"1": "A", "2": "B"}[field.label] for field in asked.value_fields}
+    preview = owner.post(url, given).context["preview"]
+    assert preview.sentence == "The file holds 4 verdicts on 3 items."
+    assert preview.rows == [("A", [1, 1]), ("B", [1, 0]), ("tie", [1, 0])]
+    assert "chosen twice" in owner.post(url, given | {"role-reason": columns["said"]}).text
+    assert "built-in judge" in owner.post(url, given | {"judge": "keyword", "action": "start"}).text
+    assert not Judge.objects.exists()
+
+    owner.post(url, given | {"action": "start"})
+    assert (Judge.objects.get().name, outcomes()) == ("mine", ["A", "A", "B", "tie"])
+    assert not list(uploads.folder().iterdir())
+    assert "Choose a file to start again" in owner.get(url, follow=True).text
+
+
+def test_an_upload_is_its_owners_alone_and_lasts_while_its_page_is_open(project, owner):
+    assert "no rows" in upload(owner, "id,verdict\n").text
+    url = upload(owner, "id,verdict\nx,A\n").url
+    assert client_of(make_member(project, "other", "owner")).get(url).url == PAGE
+    (path,) = uploads.folder().iterdir()
+    os.utime(path, (0, 0))
+    assert "one order only" in owner.get(url).text
+    uploads.forget_old_files()
+    assert path.exists()
+    owner.post(url, {"action": "stop"})
+    assert not path.exists()
 
 
 @pytest.mark.parametrize(("judge", "inconsistent", "invalid"), [("gpt-4", 5, 0), ("palm2", 20, 2), ("falcon", 48, 0)])

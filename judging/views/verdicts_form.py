@@ -1,0 +1,149 @@
+"""The form on which a file of verdicts is given its meanings, and what its first rows then come to.
+
+Whoever uploads it may label these items later, so the preview holds counts and no item.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from judging.judges import LONGEST_NAME, read_marker_lines
+from judging.parsers import INVALID_KINDS
+from judging.verdict_files import Verdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
+from labeller.errors import Refusal
+from labeller.files.table import quoted
+from labeller.importing.columns import Ambiguous
+from labeller.importing.forms import ProposingForm, field_name
+from labeller.importing.layout import first_rows
+from labeller.importing.preview import MOST_VALUES
+from labeller.importing.problems import without_flags
+from labeller.importing.values import spelling
+from labeller.models import Project
+from labeller.scale import AB, BA, FAILED, RESERVED
+from labeller.wording import counted
+
+TITLES = {"id": "Item's id", "order": "Order shown", "verdict": "Verdict", "reply": "Raw reply", "reason": "Reason"}
+ORDERS = {AB: "Shown A then B", BA: "Shown B then A", "": "Verdicts"}
+
+
+@dataclass
+class Preview:
+    """`rows` has each outcome, in stored terms, with its count under each of `headings`."""
+
+    problem: str = ""
+    sentence: str = ""
+    headings: list[str] = field(default_factory=list)
+    rows: list[tuple[str, list[int]]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class VerdictsForm(ProposingForm):
+    def __init__(self, project: Project, path: Path, name: str, data: Mapping[str, Any] | None) -> None:
+        super().__init__(data)
+        self.project, self.preview = project, Preview()
+        self.table = open_verdicts(path, VerdictOptions())
+        self.sample = first_rows(self.table)
+        judge = forms.CharField(label="Judge's name", max_length=LONGEST_NAME)
+        self._add("judge", judge, Path(name).stem[:LONGEST_NAME])
+        lines = forms.CharField(
+            label="Markers in raw replies",
+            help_text="One on each line, such as [[A]]=A. With none, a reply is read as JSON or a bare label.",
+            required=False,
+            widget=forms.Textarea({"rows": 3, "class": "code"}),
+        )
+        markers = filter(str.strip, (self._add("markers", lines, "") or "").splitlines())
+        back = forms.BooleanField(
+            label="Verdicts under BA are already mapped back to the stored answers", required=False
+        )
+        self.options = VerdictOptions(self._read_columns(), mapped_back=bool(self._add("mapped_back", back, False)))
+        try:
+            self._check_columns()
+            self.options = replace(self.options, values=self._read_values())
+            self.options = replace(self.options, markers=read_marker_lines(list(markers), project.scale))
+            self._look()
+        except Refusal as refusal:
+            self.preview.problem = without_flags(str(refusal))
+
+    def _read_columns(self) -> dict[str, str]:
+        columns = {field_name("column", column): column for column in columns_in(self.sample)}
+        choices = [("", "None"), *((key, column[:80]) for key, column in columns.items())]
+        proposed, roles = self._proposed_roles(list(columns.values())), {}
+        for role, title in TITLES.items():
+            if role != "order" or self.project.scale.is_pair:
+                guess = field_name("column", proposed[role]) if role in proposed else ""
+                asked = forms.ChoiceField(label=title, choices=choices, required=False)
+                chosen = self._add(f"role-{role}", asked, guess)
+                # These two stay open unless they were declined, since a JSON key may first appear late in the file.
+                if chosen or guess or role not in ("order", "reason"):
+                    roles[role] = columns.get(chosen, "")
+        return roles
+
+    def _proposed_roles(self, columns: list[str]) -> Mapping[str, str]:
+        """It guesses where the command would ask, because its owner sees the guess before anything happens."""
+        chosen: dict[str, str] = {}
+        while True:
+            try:
+                return find_roles(columns, chosen)
+            except Ambiguous as ambiguous:
+                chosen[ambiguous.role] = ambiguous.columns[0]
+
+    def _check_columns(self) -> None:
+        for column, count in Counter(filter(None, self.options.roles.values())).items():
+            if count > 1:
+                raise Refusal(f"The column {quoted(column)} is chosen twice. Change one.")
+
+    def _read_values(self) -> dict[str, str]:
+        """Only what the file's reader cannot explain is asked about."""
+        reader, meant = VerdictReader(self.project, self.table, self.options), {}
+        with suppress(Refusal):
+            list(reader.verdicts(self.sample))
+        commonest = {spelling(value): value for value, _ in reader.strange.most_common(MOST_VALUES)}
+        unclear = dict.fromkeys(sorted(commonest.values()), "Invalid")
+        for value, otherwise in (unclear | ({FAILED: "Choose…"} if reader.failed_is_unclear else {})).items():
+            choices = [("", otherwise), *((label, label) for label in self.project.labels)]
+            asked = forms.ChoiceField(label=value, choices=choices, required=False)
+            if label := self._add(field_name("value", value), asked, ""):
+                meant[value] = label
+        return meant
+
+    def _look(self) -> None:
+        reader = VerdictReader(self.project, self.table, self.options)
+        verdicts = list(reader.verdicts(self.sample))
+        reader.check()
+        counts = Counter((verdict.outcome, verdict.order) for verdict in verdicts)
+        orders = [order for order in ORDERS if any(order == found for _, found in counts)]
+        rows = [(word, [counts[word, order] for order in orders]) for word in (*self.project.labels, *RESERVED)]
+        read = f"The first {counted(len(self.sample), 'row')} hold" if self._has_more() else "The file holds"
+        self.preview = Preview(
+            sentence=f"{read} {counted(len(verdicts), 'verdict')} on {counted(reader.items, 'item')}.",
+            headings=[ORDERS[order] for order in orders],
+            rows=[(word, numbers) for word, numbers in rows if any(numbers) or word not in RESERVED],
+            warnings=[*map(without_flags, reader.warnings()), *_unread(verdicts)],
+        )
+        if orders in ([AB], [BA]):
+            self.preview.warnings.append("Each pair was shown in one order only, so this run cannot pass the gate.")
+
+    def _has_more(self) -> bool:
+        return any(number > self.sample[-1][0] for number, _ in self.table.rows())
+
+    @property
+    def ready(self) -> bool:
+        return self.is_valid() and not self.preview.problem
+
+    @property
+    def column_fields(self) -> list[forms.BoundField]:
+        return self._named(["role-"])
+
+    @property
+    def value_fields(self) -> list[forms.BoundField]:
+        return self._named(["value-"])
+
+
+def _unread(verdicts: Iterable[Verdict]) -> list[str]:
+    kinds = Counter(verdict.invalid_kind for verdict in verdicts if verdict.invalid_kind not in ("", "unknown_label"))
+    return [f"{INVALID_KINDS[kind]}: {counted(count, 'row')}." for kind, count in kinds.most_common()]
