@@ -11,17 +11,19 @@ import numpy as np
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from judging.criteria import FAILS, planted_defects, read_criteria
+from judging.audits import gold_audit
+from judging.criteria import FAILS, PASSES, planted_defects, read_criteria
 from judging.evaluations import find_run
 from judging.holdout import looks_at
 from judging.joint.votes import read_votes
 from judging.models import Run
 from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, read_to_show, unresolved_among
 from judging.parsers import INVALID_KINDS
+from judging.report.preference import own_rows
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.gold_versions import find_version
-from labeller.models import Project
+from labeller.models import Draw, Project
 from labeller.scale import AB, BA, FAILED, INVALID
 from labeller.splits import HOLDOUT
 from metrics import codes
@@ -49,6 +51,9 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     run = find_run(project, query["run"])
     version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
     outcomes = read_to_show(run, gold_version=version, split=storable(query.get("split", "")))
+    if query.get("review"):
+        original = gold_audit(run, gold_version=version).original
+        outcomes = read_outcomes(run, gold_version=version, split=outcomes.split, restored=original)
     keep, phrases = np.ones(len(outcomes), dtype=bool), []
     for name, choose in CHOICES.items():
         if value := query.get(name):
@@ -116,14 +121,16 @@ def _trap(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.scale.is_pair:
         raise Refusal("Only pairs have traps.")
     # With gold reversed, the traps are the pairs of the contrast.
-    gold = swap_slots(outcomes.gold) if value == "contrast" else outcomes.gold
-    traps = np.zeros(len(outcomes), dtype=bool)
-    traps[list(length_bias(gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)] = True
+    traps, contrast = (
+        np.isin(np.arange(len(outcomes)), length_bias(gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)
+        for gold in (outcomes.gold, swap_slots(outcomes.gold))
+    )
     longer = np.where(outcomes.length_a > outcomes.length_b, codes.A, codes.B)
     options = {
         "1": (traps, "gold is the shorter answer"),
         "fell": (traps & ((outcomes.ab == longer) | (outcomes.ba == longer)), "chose the longer answer against gold"),
-        "contrast": (traps, "gold is the longer answer"),
+        "contrast": (contrast, "gold is the longer answer"),
+        "either": (traps | contrast, "gold is the shorter or the longer answer"),
     }
     return _one_of(options, value)
 
@@ -157,9 +164,32 @@ def _planted(outcomes: Outcomes, value: str) -> Chosen:
     defects = planted_defects(outcomes)
     if value == "wrong-reason":
         return read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion"
+    if value == "passed":
+        marked = outcomes.run.project.items.exclude(defect="").values_list("pk", flat=True)
+        return outcomes.among(marked) & (outcomes.gold == PASSES), "a planted defect, but gold is PASS"
     planted = np.array([bool(defect) for defect in defects], dtype=bool) & answered(outcomes.outcome)
     missed = planted & (outcomes.outcome != FAILS)
     return _one_of({"1": (planted, "a planted defect"), "missed": (missed, "missed a planted defect")}, value)
+
+
+def _criterion(outcomes: Outcomes, value: str) -> Chosen:
+    criteria = read_criteria(outcomes, planted_defects(outcomes))
+    rows = zip(criteria.names, criteria.expected, criteria.said, strict=True)
+    return _one_of({name: ((due >= 0) & answered(said), f"scored on {name}") for name, due, said in rows}, value)
+
+
+def _review(outcomes: Outcomes, value: str) -> Chosen:
+    """`select` has read these outcomes against original gold, with the items that a review has since excluded."""
+    found = gold_audit(outcomes.run, gold_version=outcomes.gold_version)
+    draws = found.audit.review.round.draws.all() if found.audit else Draw.objects.none()
+    audited = outcomes.among(
+        draws.filter(case__blind_label__annotator__set_aside=False).values_list("case__item", flat=True)
+    )
+    options = {
+        "original": (np.ones(len(outcomes), dtype=bool), "gold as it was before review"),
+        "audited": (audited, "labelled blind in its review round"),
+    }
+    return _one_of(options, value)
 
 
 def _beats(outcomes: Outcomes, value: str) -> Chosen:
@@ -184,6 +214,8 @@ def _members(outcomes: Outcomes, value: str) -> Chosen:
         raise Refusal("Only a panel or a cascade has members.")
     votes, replied = read_votes(outcomes.run, outcomes.items), answered(outcomes.outcome)
     options = {"disputed": (votes.disputed, "members differ"), "escalated": (votes.decider > 0, "escalated")}
+    for place, (name, said) in enumerate(zip(outcomes.run.version.options["names"], votes.outcomes, strict=True), 1):
+        options[str(place)] = (said != codes.MISSING, f"put to {name}")
     rows, phrase = _one_of(options, value)
     return rows & replied, phrase
 
@@ -210,6 +242,9 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "trap": _trap,
     "invalid": _invalid,
     "planted": _planted,
+    "criterion": _criterion,
+    "own": lambda outcomes, _: (own_rows(outcomes), "has an answer from the judge's family"),
+    "review": _review,
     "beats": _beats,
     "shared": _shared,
     "members": _members,

@@ -58,7 +58,7 @@ def length_card(report: Report, link: Link) -> Card | None:
     rows = [
         figure_row("Longer wins a trap", length.trap_rate, "percent", "call", traps),
         figure_row("Shorter wins when longer is right", length.contrast, "percent", "call", link({"trap": "contrast"})),
-        figure_row("The difference: length bias", length.bias, "percent", "call"),
+        figure_row("The difference: length bias", length.bias, "percent", "call", link({"trap": "either"})),
     ]
     parts = [(f"Shown {order[0]} then {order[1]}", figure, traps) for order, figure in length.by_order.items()]
     parts += [
@@ -90,8 +90,8 @@ def preference_card(report: Report, link: Link) -> Card | None:
     else:
         finding = "There is no clear sign that it favours answers from its own family."
     rows = [
-        figure_row("Gold favours its family", own.gold_rate, "percent", unit),
-        figure_row("The judge does so more often by", own.excess, "percent", unit),
+        figure_row("Gold favours its family", own.gold_rate, "percent", unit, link({"own": 1})),
+        figure_row("The judge does so more often by", own.excess, "percent", unit, link({"own": 1})),
     ]
     models = Table(("Models of its family",), [[Cell(model, link({"model": model}))] for model in own.models])
     tables = [Table(FIGURE_HEADINGS, rows), models] if own.excess.defined else [models]

@@ -21,6 +21,7 @@ from judging.report.layout import (
     count_cell,
     figure_cells,
     figure_row,
+    in_kappa,
 )
 from judging.report.member_cards import members_card
 from judging.report.people_cards import corrections_card, people_card
@@ -63,7 +64,7 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
     count += f", {scores.looks.phrase}" if scores.looks else ""
     people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
     figures = [
-        Headline("Kappa against gold", kappa, "decimal", count, _kappa_url(report, link)),
+        Headline("Kappa against gold", kappa, "decimal", count, link(in_kappa(scores))),
         Headline(
             "Human ceiling", scores.people.ceiling.figure, "decimal", people, link({"run": "", "compared": 1}), "gold"
         ),
@@ -78,10 +79,6 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
         same = scores.against.agreement
         last = Headline("Same as gold", same, "percent", counted(same.n, scores.unit), link({"scored": 1}))
     return [*figures, last]
-
-
-def _kappa_url(report: Report, link: Link) -> str:
-    return link({"scored": "parsed" if report.scores.scale.ordinal else 1})
 
 
 def ceiling_card(report: Report, link: Link) -> Card:
@@ -134,6 +131,7 @@ def errors_card(report: Report, link: Link) -> Card:
         link=lambda gold, outcome: link({"truth": gold, "outcome": outcome}),
     )
     counts: list[tuple[str, int, Query]] = [
+        ("In the run", len(scores.outcomes), {}),
         ("Differ from gold", int(scores.outcomes.differs.sum()), {"differs": 1}),
         ("Left out: annotators differ, and there is no gold yet", scores.unresolved, {"unresolved": 1}),
         ("Left out: the call failed", scores.counts.failed, {"outcome": FAILED}),
@@ -151,13 +149,14 @@ def errors_card(report: Report, link: Link) -> Card:
 def agreement_card(report: Report, link: Link) -> Card:
     scores, against, scored = report.scores, report.scores.against, link({"scored": 1})
     parsed = link({"scored": "parsed"})
+    kappa_parsed = link(in_kappa(scores)) if scores.scale.ordinal else parsed
     rows = [
-        figure_row("Kappa", against.kappa, "decimal", scores.unit, _kappa_url(report, link)),
+        figure_row("Kappa", against.kappa, "decimal", scores.unit, link(in_kappa(scores))),
         figure_row("Same as gold", against.agreement, "percent", scores.unit, scored),
     ]
     if scores.counts.invalid:
         rows += [
-            figure_row("Kappa, invalid replies left out", against.kappa_parsed, "decimal", scores.unit, parsed),
+            figure_row("Kappa, invalid replies left out", against.kappa_parsed, "decimal", scores.unit, kappa_parsed),
             figure_row("Same as gold, likewise", against.agreement_parsed, "percent", scores.unit, parsed),
         ]
     notes = []
@@ -176,9 +175,9 @@ def agreement_card(report: Report, link: Link) -> Card:
 
 def slices_card(report: Report, link: Link) -> Card | None:
     def row(one: SliceScore) -> list[Cell]:
-        url = link({"scored": 1, **one.query})
-        title = Cell(f"{one.dimension}: {one.value}", url)
-        return [title, Cell(f"{one.agreement.n:,}"), Cell(percent(one.agreement.value)), *figure_cells(one.kappa)]
+        title = Cell(f"{one.dimension}: {one.value}")
+        count = count_cell(one.agreement.n, link({"scored": 1, **one.query}))
+        return [title, count, Cell(percent(one.agreement.value)), *figure_cells(one.kappa)]
 
     if not report.slices:
         return None
@@ -194,9 +193,10 @@ def invalid_card(report: Report, link: Link) -> Card | None:
     invalid, unit = report.invalid, report.scores.unit
     if not invalid.kinds:
         return None
+    urls = [link({"invalid": kind.kind or 1}) for kind in invalid.kinds]
     rows = [
-        [Cell(kind.meaning), Cell(f"{kind.calls:,}"), count_cell(kind.items, link({"invalid": kind.kind or 1}))]
-        for kind in invalid.kinds
+        [Cell(kind.meaning), Cell(counted(kind.calls, "call"), url), count_cell(kind.items, url, unit)]
+        for kind, url in zip(invalid.kinds, urls, strict=True)
     ]
     lead = [f"On {percent(report.scores.counts.invalid_rate.value)} of {unit}s a reply could not be read as a verdict."]
     if invalid.rescued:

@@ -12,7 +12,7 @@ from judging.models import Run
 from judging.outcomes import Outcomes
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
-from judging.report.layout import Card, Cell, Table, count_cell, figure_cells, items_link, page_url, unlinked
+from judging.report.layout import Card, Cell, Query, Table, count_cell, figure_cells, in_kappa, items_link, page_url
 from judging.report.record import Record, record_of
 from judging.report.scores import Scores, kappa_of
 from labeller.errors import Refusal
@@ -148,6 +148,12 @@ def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
     return cards + ([_duels_card(comparison, linked)] if comparison.duels else [])
 
 
+def _link(comparison: Comparison, entry: Entry, linked: bool, query: Query) -> str:
+    """To one judge's items, among those that the comparison was made on."""
+    runs = ",".join(str(one.scores.run.pk) for one in comparison.entries if not one.gate.half_run)
+    return items_link(entry.scores)({**query, "shared": runs}) if linked else ""
+
+
 def _quality_card(comparison: Comparison, linked: bool) -> Card:
     def row(entry: Entry) -> list[Cell]:
         scores, cost, verdict = entry.scores, entry.record.cost_per_thousand_items, entry.gate.verdict
@@ -157,6 +163,7 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         return [
             Cell(scores.title, url),
             *figure_cells(entry.kappa),
+            count_cell(entry.kappa.n, _link(comparison, entry, linked, in_kappa(scores))),
             Cell(percent(entry.agreement.value)),
             Cell(percent(scores.counts.invalid_rate.value)),
             Cell("–" if cost is None else dollars(cost)),
@@ -168,6 +175,7 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         "Judge",
         "Kappa",
         "95% interval",
+        "Out of",
         "Same as gold",
         "Invalid",
         "Cost of 1,000 items",
@@ -187,9 +195,7 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
 
 def _duels_card(comparison: Comparison, linked: bool) -> Card:
     def wins(winner: Entry, loser: Entry, count: int) -> Cell:
-        link = items_link(winner.scores) if linked else unlinked
-        others = ",".join(str(entry.scores.run.pk) for entry in comparison.entries if entry.kappa.defined)
-        return count_cell(count, link({"beats": loser.scores.run.pk, "shared": others}))
+        return count_cell(count, _link(comparison, winner, linked, {"beats": loser.scores.run.pk}))
 
     def row(duel: Duel) -> list[Cell]:
         found = duel.difference

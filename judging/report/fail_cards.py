@@ -3,7 +3,7 @@
 from judging.report.build import Report
 from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, count_cell, figure_cells, figure_row
 from labeller.scale import FAIL
-from labeller.wording import counted, percent
+from labeller.wording import percent
 
 
 def detection_card(report: Report, link: Link) -> Card | None:
@@ -27,10 +27,9 @@ def detection_card(report: Report, link: Link) -> Card | None:
         lead.append(f"When it fails an answer, gold agrees {percent(found.precision.value)} of the time.")
     notes = ["An invalid reply counts as a miss."] if scores.counts.invalid else []
     if passed := scores.planted_but_passed:
-        notes.append(
-            f"Gold is PASS on {counted(passed, 'item')} with a planted defect. "
-            "Those are not counted as planted, and their gold is worth a second look."
-        )
+        count = count_cell(passed, link({"planted": "passed"}), "item")
+        tables.append(Table((), [[Cell("A planted defect, but gold is PASS"), count]]))
+        notes.append("Where gold is PASS, a defect is not counted as planted, and the gold is worth a second look.")
     return Card("detection", "What it catches", [" ".join(lead)] if lead else [], tables, notes)
 
 
@@ -51,7 +50,8 @@ def _defect_table(report: Report, link: Link) -> Table:
 def criteria_card(report: Report, link: Link) -> Card | None:
     if report.wrong_reason is None:
         return None
-    rows = [figure_row(name, figure, "decimal", "item") for name, figure in report.by_criterion.items()]
+    figures = report.by_criterion.items()
+    rows = [figure_row(name, figure, "decimal", "item", link({"criterion": name})) for name, figure in figures]
     wrong = count_cell(report.wrong_reason, link({"planted": "wrong-reason"}), "item")
     notes = [
         "Right for the wrong reason means that it failed the item, but on no criterion that the item breaks.",

@@ -46,6 +46,11 @@ def items_link(scores: Scores) -> Link:
     return lambda query: items_url(scores.project, {"run": scores.run.pk, **_scope(scores), **query})
 
 
+def in_kappa(scores: Scores) -> Query:
+    """The items that a kappa against gold counts. On an ordered scale, those are the ones with a verdict."""
+    return {"scored": 1, "replied": "parsed"} if scores.scale.ordinal else {"scored": 1}
+
+
 @dataclass(frozen=True)
 class Cell:
     """`tone` makes it a tag of that colour."""

@@ -2,7 +2,7 @@
 
 from judging.costs import dollars
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, figure_cells, figure_row
+from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, count_cell, figure_cells, figure_row
 from judging.report.members import Members
 from labeller.wording import decimal, interval, percent, signed
 
@@ -26,12 +26,12 @@ def members_card(report: Report, link: Link) -> Card | None:
 
     whole = [Cell(f"The {joint.kind}"), *figure_cells(scores.against.kappa), Cell(""), Cell("")]
     spent = 0.0 if record.full_cost == 0 else record.cost
-    rows = [[*whole, Cell(f"{len(scores.outcomes):,}"), *costs(spent, record.cost_per_thousand_items)]]
-    for one in joint.members:
+    rows = [[*whole, count_cell(len(scores.outcomes), link({})), *costs(spent, record.cost_per_thousand_items)]]
+    for place, one in enumerate(joint.members, 1):
         name = Cell(f"{one.judge} v{one.judge_version}" + (" (simulated)" if one.simulated else ""))
         gain = figure_cells(one.gain, "signed") if one.gain.defined else [Cell("–"), Cell("")]
         paid = costs(one.cost, one.cost_per_thousand_items)
-        rows.append([name, *figure_cells(one.kappa), *gain, Cell(f"{one.items:,}"), *paid])
+        rows.append([name, *figure_cells(one.kappa), *gain, count_cell(one.items, link({"members": place})), *paid])
     headings = ("Judge", "Kappa", "95% interval", f"The {joint.kind}'s gain", "95% interval", "Asked about", "Paid")
     title, figure = ("Disputed", joint.disputed) if joint.disputed else ("Escalated", joint.escalated)
     assert figure

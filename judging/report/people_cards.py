@@ -1,7 +1,7 @@
 """The cards that keep a judge from being flattered: by consensus gold, and by corrections that it prompted."""
 
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Link, Table, figure_row
+from judging.report.layout import FIGURE_HEADINGS, Card, Link, Table, figure_row, in_kappa
 from judging.report.scores import Scores
 from labeller.wording import counted, decimal, percent
 from metrics.alt_test import MIN_ITEMS, AltTest
@@ -73,10 +73,12 @@ def corrections_card(report: Report, link: Link) -> Card | None:
     if not corrections.prompted and not corrections.audit:
         return None
     current = "Against corrected gold (optimistic)" if corrections.prompted else "Against current gold"
+    scored = in_kappa(scores)
+    original, audited = link({"review": "original", **scored}), link({"review": "audited", **scored})
     rows = [
-        figure_row("Against original gold", corrections.original, "decimal", scores.unit),
-        figure_row(current, scores.against.kappa, "decimal", scores.unit, link({"scored": 1})),
-        figure_row("Audited", corrections.audited, "decimal", "review"),
+        figure_row("Against original gold", corrections.original, "decimal", scores.unit, original),
+        figure_row(current, scores.against.kappa, "decimal", scores.unit, link(scored)),
+        figure_row("Audited", corrections.audited, "decimal", "review", audited),
     ]
     notes = [
         "Original gold still holds the annotators' mistakes, which count against the judge. Corrected gold flatters "

@@ -8,6 +8,7 @@ import numpy as np
 from judging.criteria import PASSES
 from judging.models import JudgeVersion
 from judging.outcomes import Outcomes
+from metrics.arrays import Ints, Mask
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
 from metrics.preference import self_preference
@@ -30,25 +31,36 @@ def family_of(model: str) -> str:
 
 
 def own_answers(outcomes: Outcomes) -> OwnAnswers | None:
-    """None unless one of the run's answers came from the judge's family. A recorded judge goes by its name."""
+    """None unless one of the run's answers came from the judge's family."""
+    family, models, favours = _favours(outcomes)
+    if not models:
+        return None
+    if not (outcomes.scale.is_pair or outcomes.scale.is_pass_fail):
+        undefined = Figure.missing("Self-preference is measured on pairs and on PASS/FAIL items.")
+        return OwnAnswers(family, models, undefined, undefined)
+    found = self_preference(outcomes.gold, favours, outcomes.ab, outcomes.ba, groups=outcomes.groups)
+    return OwnAnswers(family, models, found.figure, found.gold_rate)
+
+
+def own_rows(outcomes: Outcomes) -> Mask:
+    """The items that self-preference is measured on."""
+    return (_favours(outcomes)[2] >= 0) & (outcomes.gold >= 0) & ((outcomes.ab >= 0) | (outcomes.ba >= 0))
+
+
+def _favours(outcomes: Outcomes) -> tuple[str, list[str], Ints]:
+    """The judge's family, its models here, and the label that favours them. A recorded judge goes by its name."""
     version, scale = outcomes.run.version, outcomes.scale
     recorded = version.kind == JudgeVersion.Kind.RECORDED
-    family = family_of(version.model or (version.judge.name if recorded else ""))
+    family, none = family_of(version.model or (version.judge.name if recorded else "")), np.full(len(outcomes), MISSING)
     if not family:
-        return None
+        return family, [], none
     named = outcomes.run.project.items.exclude(model_a="", model_b="").values_list("pk", "model_a", "model_b")
     by_item = {pk: (first, second) for pk, first, second in named}
     sources = [by_item.get(item, ("", "")) for item in outcomes.items.tolist()]
     models = {model for model in {model for pair in sources for model in pair} if family_of(model) == family}
-    if not models:
-        return None
+    if not models or not (scale.is_pair or scale.is_pass_fail):
+        return family, sorted(models), none
     first, second = np.array([[model in models for model in pair] for pair in sources]).T
     if scale.is_pair:
-        favours = np.select([first & ~second, second & ~first], [A, B], MISSING)
-    elif scale.is_pass_fail:
-        favours = np.where(first, PASSES, MISSING)
-    else:
-        undefined = Figure.missing("Self-preference is measured on pairs and on PASS/FAIL items.")
-        return OwnAnswers(family, sorted(models), undefined, undefined)
-    found = self_preference(outcomes.gold, favours, outcomes.ab, outcomes.ba, groups=outcomes.groups)
-    return OwnAnswers(family, sorted(models), found.figure, found.gold_rate)
+        return family, sorted(models), np.select([first & ~second, second & ~first], [A, B], MISSING)
+    return family, sorted(models), np.where(first, PASSES, MISSING)

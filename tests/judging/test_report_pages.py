@@ -7,11 +7,16 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from adjudica.item_filters import choose_items
-from judging.bars import bars_of
+from judging.bars import bars_of, set_bars
+from judging.joint.making import save_joint
+from judging.reviews import open_review
 from labeller import gold
+from labeller.adjudication import rule
 from labeller.models import Exposure
+from labeller.review_queue import next_case
 from labeller.rubrics import RubricText
-from tests.builders import client_of, make_item, make_member, make_project
+from tests.builders import answer, client_of, make_item, make_member, make_project
+from tests.judged import run_judge
 from tests.judging.recorded import make_run, printed, scene
 
 pytestmark = pytest.mark.django_db
@@ -42,7 +47,8 @@ def singles(project):
 
 def counts_and_lists(project, html):
     """Each linked count of items, beside the length of the list that it opens."""
-    links = re.findall(r'<a href="([^"]*/items/[^"]*)">(\d+)(?: pairs?| items?)?</a>', html)
+    assert re.findall(r'<td class="[^"]*">([1-9]\d*(?: (?:pair|item|call|review)s?)?)</td>', html) == [], "Not a link"
+    links = re.findall(r'<a href="([^"]*/items/[^"]*)">(\d+)(?: pairs?| items?| reviews?)?</a>', html)
     return [
         (url, int(count), choose_items(project, dict(parse_qsl(urlsplit(unescape(url)).query))).items.count())
         for url, count in links
@@ -61,6 +67,37 @@ def test_every_count_opens_that_many_items_under_any_gold_version(kind, build, l
         assert [one for one in found if one[1] != one[2]] == []
 
 
+def test_counts_after_a_review_and_on_criteria_and_own_answers_open_their_items():
+    project = make_project(kind="single", rubric=RUBRIC)
+    own, rude = {"model_a": "judge-2"}, {"defect": "rude"}
+    rows = [(4, "PASS", "PASS", own), (3, "FAIL", "FAIL", rude), (2, "FAIL", "PASS"), (1, "PASS", "FAIL", rude)]
+    run, owner = scene(project, *rows, call={"criteria": {"Polite": "PASS"}}), make_member(project, "owner", "owner")
+    set_bars(project=project, defect_criteria={"rude": "Polite"})
+    open_review(run=run, audit=6)
+    while assignment := next_case(member=owner):
+        answer(owner, assignment, assignment.item.gold)
+        if assignment.item.key == "item-7":
+            rule(member=owner, case_id=assignment.case_id, outcome="excluded")
+    found = counts_and_lists(project, client_of(owner).get(f"{JUDGES}/runs/{run.pk}/").text)
+    assert [one for one in found if one[1] != one[2]] == []
+    counts = {unescape(url).split("&")[1]: count for url, count, _ in found if "&" in url}
+    expected = {"review=original": 10, "review=audited": 9, "own=1": 4, "criterion=Polite": 8, "planted=passed": 1}
+    assert {name: counts[name] for name in expected} == expected
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_cascades_counts_open_the_items_that_each_member_was_asked_about():
+    project = make_project()
+    pairs(project)
+    make_run(project, dict.fromkeys(project.items.all(), ("A", "A")), name="second")
+    run = run_judge(save_joint(project=project, name="both", kind="cascade", members=["judge", "second"]))
+    found = counts_and_lists(
+        project, client_of(make_member(project, "owner", "owner")).get(f"{JUDGES}/runs/{run.pk}/").text
+    )
+    assert [one for one in found if one[1] != one[2]] == []
+    assert [count for url, count, _ in found if "members=" in url] == [15, 6]
+
+
 def test_judges_are_compared_on_the_items_that_they_share(cli):
     project = make_project(kind="single")
     items = [make_item(project, gold_value=label) for label in ("PASS", "FAIL") * 12]
@@ -77,7 +114,7 @@ def test_judges_are_compared_on_the_items_that_they_share(cli):
     ]
     assert "clearly ahead of every other" in found["summary"]
     page = client_of(make_member(project, "owner", "owner")).get(f"{JUDGES}/compare/")
-    assert [one[1:] for one in counts_and_lists(project, page.text)] == [(10, 10)] * 4
+    assert [one[1:] for one in counts_and_lists(project, page.text)] == [(20, 20)] * 3 + [(10, 10)] * 4
 
 
 def test_a_report_exposes_nothing_and_raw_replies_wait_until_they_may_be_seen():
