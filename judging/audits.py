@@ -80,7 +80,7 @@ def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
 
 
 class Prompt(NamedTuple):
-    """A moment from which changes to an item's gold are a judge's doing. It is `own` if that judge is the one measured."""
+    """A moment from which changes to an item's gold are a judge's doing. `own`: the judge being measured."""
 
     item_id: int
     gold_before: str

@@ -104,7 +104,7 @@ def _open(
 
 
 def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
-    """Record that a list's items will be labelled again, if a run's verdicts chose them. Call it before they are queued."""
+    """Before a list's items are queued again, record it if a run's verdicts chose them."""
     from judging.selection import CHOICES
 
     asked = [(name, query[name]) for name in CHOICES if query.get(name) and name not in NOT_BY_VERDICT]

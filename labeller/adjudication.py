@@ -130,7 +130,7 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
 
 
 def _gold_without(case: Case) -> gold.Change:
-    """The item's gold had this case never been ruled on. A ruling of unclear decides nothing, so it goes back to that."""
+    """The item's gold had this case never been ruled on, which is where a ruling of unclear leaves it."""
     entry = GoldEntry.objects.filter(item=case.item_id).exclude(ruling__case=case).order_by("pk").last()
     if entry is None or not entry.value:
         return gold.Change(case.item_id, "", Source.WITHDRAWN)

@@ -118,7 +118,9 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
         details = {"note": step["note"], "failed_criteria": step["criteria"], "seconds": step["seconds"]}
         give_label(member=member, assignment=assignment, choice=step["choice"], **details)
     else:
-        skip(member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"], token=step["token"])
+        skip(
+            member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"], token=step["token"]
+        )
 
 
 def _showing(

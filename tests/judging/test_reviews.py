@@ -190,7 +190,9 @@ def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
     assert len(other.get(url).context["rows"]) == 13
 
 
-@pytest.mark.parametrize(("narrowed", "prompted"), [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0)])
+@pytest.mark.parametrize(
+    ("narrowed", "prompted"), [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0)]
+)
 def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kappa(scene, cli, narrowed, prompted):
     project, owner, run, verdicts = scene
     client_of(owner).post(f"/p/answers/items/relabel/?run={run.pk}&{narrowed}")

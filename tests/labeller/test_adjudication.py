@@ -224,7 +224,11 @@ def test_a_label_after_a_reveal_is_kept_and_marked(project, owner):
 @pytest.mark.parametrize("mistake", ["corrected", "excluded"])
 @pytest.mark.parametrize(
     ("made", "restored"),
-    [({"labels": SPLIT}, ("", "withdrawn")), ({"labels": AGREED}, ("A", "unanimous")), ({"gold_value": "A"}, ("A", "imported"))],
+    [
+        ({"labels": SPLIT}, ("", "withdrawn")),
+        ({"labels": AGREED}, ("A", "unanimous")),
+        ({"gold_value": "A"}, ("A", "imported")),
+    ],
 )
 def test_unclear_takes_back_the_gold_of_the_ruling_that_it_supersedes(project, owner, mistake, made, restored):
     item = make_item(project, **made)

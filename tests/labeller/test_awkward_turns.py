@@ -7,8 +7,8 @@ import pytest
 from adjudica.erasure import redact_item
 from adjudica.item_filters import choose_items
 from labeller import gold
-from labeller.agreement import agreement_report
 from labeller.adjudication import open_reveal, rule
+from labeller.agreement import agreement_report
 from labeller.assignment import next_item
 from labeller.cases import Drawn, open_cases, open_review_round
 from labeller.errors import Refusal
@@ -298,7 +298,9 @@ def test_a_case_that_was_flagged_and_then_put_off_comes_back_at_its_reveal():
     assert client.get("/p/answers/review/next/").get("Location") == url
 
 
-@pytest.mark.parametrize(("labels", "finding", "sided"), [({}, "none", 0), ({"one": "A"}, "none", 0), ({"one": "B"}, "label", 1)])
+@pytest.mark.parametrize(
+    ("labels", "finding", "sided"), [({}, "none", 0), ({"one": "A"}, "none", 0), ({"one": "B"}, "label", 1)]
+)
 def test_a_flagged_item_that_gets_gold_is_a_label_error_only_if_a_label_was_overruled(labels, finding, sided):
     project = make_project(overlap=3)
     make_item(project, labels=labels)
