@@ -122,8 +122,16 @@ def _examples(project: Project) -> set[int]:
 
 
 def count_look(run: Run) -> None:
-    """Whatever shows a run's results on the hold-out calls this first."""
-    Look.objects.get_or_create(run=run, redraws=_redraws(run.project))
+    """Whatever shows a run's results on the hold-out calls this first.
+
+    A panel's or a cascade's results show its members' too, so each member that had not been looked at is a look.
+    """
+    redraws = _redraws(run.project)
+    Look.objects.get_or_create(run=run, redraws=redraws)
+    if run.version.member_ids:
+        seen = Look.objects.filter(redraws=redraws).values("run__version")
+        for part in run.parts.all() if run.fresh else run.parts.exclude(version__in=seen):
+            Look.objects.get_or_create(run=part, redraws=redraws)
 
 
 def looks_in(project: Project) -> QuerySet[Look]:

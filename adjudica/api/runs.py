@@ -11,7 +11,7 @@ from judging.evaluations import choose_run, covered_items
 from judging.judges import current_version, find_judge
 from judging.models import Run
 from judging.runs.control import check_runnable, evaluate, resume_run, stop_run
-from judging.runs.estimate import estimate_run
+from judging.runs.estimate import estimate_evaluation
 from judging.runs.progress import progress_of
 from judging.verdict_export import CALL, RUN, verdict_sheet
 from labeller.exporting.sheet import texts as text_columns
@@ -90,7 +90,7 @@ class RunSummary(Shape):
     finished_at = serializers.DateTimeField(allow_null=True)
 
     def get_spent(self, run: Run) -> float | None:
-        return run.spent if run.version.prices else None
+        return run.spent if run.version.priced else None
 
 
 class _Progress(Shape):
@@ -118,11 +118,9 @@ class Estimate(Resource):
     def get(self) -> Response:
         """Find what an evaluation would take, without making a call."""
         version, split = current_version(find_judge(self.project, self.given["judge"])), self.given.get("split", "")
-        items = covered_items(self.project, split)
-        check_runnable(version, items, split)
-        return Response(
-            RunEstimate(estimate_run(version, items, fresh=self.given["fresh"], batch=self.given["batch"])).data
-        )
+        check_runnable(version, covered_items(self.project, split), split)
+        estimate = estimate_evaluation(version, split, fresh=self.given["fresh"], batch=self.given["batch"])
+        return Response(RunEstimate(estimate).data)
 
 
 class Runs(Resource):

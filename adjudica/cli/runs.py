@@ -64,17 +64,16 @@ def run(
     from judging.evaluations import covered_items
     from judging.judges import current_version, find_judge
     from judging.runs.control import check_runnable, check_spending, evaluate
-    from judging.runs.estimate import estimate_run
+    from judging.runs.estimate import estimate_evaluation
     from labeller.projects import find_project
 
     if no_wait and not batch:
         raise click.UsageError("--no-wait goes with --batch. An ordinary run is worked by the command itself.")
     project = find_project(project_name)
     version = current_version(find_judge(project, judge_name))
-    items = covered_items(project, split)
-    check_runnable(version, items, split)
+    check_runnable(version, covered_items(project, split), split)
     check_spending(version, cap=None, batch=batch)
-    estimate = estimate_run(version, items, fresh=fresh, batch=batch)
+    estimate = estimate_evaluation(version, split, fresh=fresh, batch=batch)
     if dry_run:
         return print_estimate(estimate, as_json)
     started = evaluate(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=True)

@@ -51,7 +51,9 @@ def can_be_probed(version: JudgeVersion) -> bool:
 
 
 def estimate_probe(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> Estimate:
-    items, variants = _sample(version, plan), _variants(version, plan)
+    """A probe that is taken up bypasses the cache if it began so."""
+    items, variants, begun = _sample(version, plan), _variants(version, plan), _unfinished(version, plan, fresh)
+    fresh = begun.fresh if begun else fresh
     return estimate_run(version, items, fresh=fresh, repeats=plan.repeats, variants=variants, options=asdict(plan))
 
 
@@ -61,9 +63,7 @@ def start_probe(
     """Start a probe, or take up the unfinished one with the same plan."""
     project, items = version.judge.project, _sample(version, plan)
     with locked(project):
-        earlier = version.runs.filter(purpose=Run.Purpose.PROBE, rubric=current_rubric(project)).order_by("-pk")
-        run = next((run for run in earlier if run.options == asdict(plan)), None)
-        if run and not run.is_finished and (run.fresh or not fresh):
+        if run := _unfinished(version, plan, fresh):
             return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
         return start_run(
             version=version,
@@ -76,6 +76,12 @@ def start_probe(
             options=asdict(plan),
             here=here,
         )
+
+
+def _unfinished(version: JudgeVersion, plan: Plan, fresh: bool) -> Run | None:
+    earlier = version.runs.filter(purpose=Run.Purpose.PROBE, rubric=current_rubric(version.judge.project))
+    run = next((run for run in earlier.order_by("-pk") if run.options == asdict(plan)), None)
+    return run if run and not run.is_finished and (run.fresh or not fresh) else None
 
 
 def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:

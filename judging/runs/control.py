@@ -15,6 +15,7 @@ from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
 from judging.runs.asking import ASKERS
 from judging.runs.bell import ring
 from judging.runs.ledger import LEASE
+from judging.runs.twins import refuse_twin
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Item, Project
@@ -68,6 +69,7 @@ def start_run(
             batch=batch,
             options=options or {},
         )
+        refuse_twin(run, items)
         # A panel or a cascade has one call an item, which holds what its members come to.
         for order in ("",) if version.member_ids else orders_of(project):
             for repeat, variant in showings(repeats, variants):
@@ -87,16 +89,19 @@ def evaluate(
 ) -> Run:
     """Start an evaluation, or take up the unfinished one: a double click or a repeated command never pays twice."""
     with locked(version.judge.project):
-        run = unfinished_evaluation(version, split)
-        if run is None or (fresh and not run.fresh):
+        run = unfinished_evaluation(version, split, fresh=fresh)
+        if run is None:
             return start_run(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=here)
         return resume_run(run=run, cap=run.cap if cap is None else cap, batch=batch, here=here)
 
 
-def unfinished_evaluation(version: JudgeVersion, split: str = "") -> Run | None:
+def unfinished_evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False) -> Run | None:
+    """The one that `evaluate` would take up. One that uses the cache cannot stand for a fresh one."""
     split = chosen_split(version.judge.project, split)
     run = version.runs.filter(purpose=Run.Purpose.EVALUATION, split=split).order_by("pk").last()
-    return run if run and not run.is_finished and run.rubric == current_rubric(run.project) else None
+    if run is None or run.is_finished or (fresh and not run.fresh):
+        return None
+    return run if run.rubric == current_rubric(run.project) else None
 
 
 def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = "") -> None:
@@ -121,6 +126,7 @@ def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: 
     """Carry on under this cap, and give the failed calls another try. While a batch is out, the mode stays."""
     check_spending(run.version, cap=cap, batch=bool(batch))
     check_runnable(run.version, Item.objects.filter(calls__run=run))
+    refuse_twin(run, items_left(run))
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
@@ -136,6 +142,11 @@ def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: 
         run.resumed_at, run.resumed_from = timezone.now(), run.calls.filter(state=Call.State.DONE).count()
         _set_going(run, here=here)
     return run
+
+
+def items_left(run: Run) -> QuerySet[Item]:
+    """Those with a call that a resume would make."""
+    return Item.objects.filter(pk__in=run.calls.filter(outcome__in=["", FAILED]).values("item"))
 
 
 def _stop_parts(run_id: int) -> None:

@@ -1,17 +1,18 @@
 """What a run will take, worked out before it starts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Avg, QuerySet
 
 from judging.cache import cache_key, known_keys
 from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens
+from judging.evaluations import covered_items
 from judging.models import Call, JudgeVersion
 from judging.probes.variants import altered
 from judging.prompts import Prompt
-from judging.runs.control import orders_of, showings
+from judging.runs.control import items_left, orders_of, showings, unfinished_evaluation
 from labeller.models import Content, Item
 from labeller.rubrics import current_rubric
 from labeller.wording import counted
@@ -56,6 +57,19 @@ class Estimate:
         if not self.worst:
             return f"{calls}, at no cost."
         return f"{calls}. Expected cost {self.expected_text}, at worst {self.worst_text}."
+
+
+def estimate_evaluation(
+    version: JudgeVersion, split: str = "", *, fresh: bool = False, batch: bool = False
+) -> Estimate:
+    """What `evaluate` would pay. A run that it takes up keeps its own items, and bypasses the cache if it began so."""
+    run = unfinished_evaluation(version, split, fresh=fresh)
+    if run is None:
+        return estimate_run(version, covered_items(version.judge.project, split), fresh=fresh, batch=batch)
+    left = items_left(run)
+    rest, done = estimate_run(version, left, fresh=run.fresh, batch=batch), run.calls.exclude(item__in=left)
+    items, calls = done.values("item").distinct().count(), done.count()
+    return replace(rest, items=rest.items + items, calls=rest.calls + calls, cached=rest.cached + calls)
 
 
 def estimate_run(

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from judging.evaluations import covered_items, newest_evaluations
+from judging.evaluations import newest_evaluations
 from judging.holdout import looks_at
 from judging.judges import (
     BUILT_INS,
@@ -28,7 +28,7 @@ from judging.probes.plans import can_be_probed
 from judging.prompts import RUBRIC_FIELDS, item_fields
 from judging.runs.asking import ASKERS
 from judging.runs.control import evaluate, unfinished_evaluation
-from judging.runs.estimate import estimate_run
+from judging.runs.estimate import estimate_evaluation
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, RunForm
 from labeller.access import project_page, require
 from labeller.errors import Refusal
@@ -105,10 +105,8 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
     }
     if member.is_owner and version.kind in ASKERS:
-        items = covered_items(member.project, split)
-        estimate = estimate_run(version, items)
-        context["estimate"] = estimate
-        context["fresh_estimate"] = estimate_run(version, items, fresh=True) if estimate.cached else None
+        context["estimate"] = estimate = estimate_evaluation(version, split)
+        context["fresh_estimate"] = estimate_evaluation(version, split, fresh=True) if estimate.cached else None
         context["unfinished"] = unfinished = unfinished_evaluation(version, split)
         form.initial["batch"] = bool(unfinished and unfinished.batch)
     return render(request, "judging/judge.html", context)

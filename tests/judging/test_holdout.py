@@ -176,3 +176,11 @@ def test_the_page_draws_runs_on_and_lists_the_holdout(load):
     assert (Run.objects.get(), run.calls.count()) == (run, 24)
     assert "1 look at the hold-out" in owner.get(f"/p/answers/judges/runs/{run.pk}/").text
     assert f"keyword v1, run {run.pk}" in owner.get(PAGE).text
+
+
+def test_a_look_at_a_panel_is_a_look_at_each_member_not_seen_before(cli, load):
+    load()
+    cli("split", "answers", "--holdout", "0.3")
+    assert figures(cli, "run", "answers", "--judge", "keyword", "--split", "holdout")["holdout_looks"] == 1
+    cli("judge", "panel", "answers", "both", "--of", "keyword", "--of", "mock-clean")
+    assert figures(cli, "run", "answers", "--judge", "both", "--split", "holdout")["holdout_looks"] == 3

@@ -10,7 +10,7 @@ from judging.evaluations import covered_items
 from judging.models import Call, Exchange, Run
 from judging.runs import backoff, chunk
 from judging.runs.control import evaluate, resume_run, stop_run
-from judging.runs.estimate import estimate_run
+from judging.runs.estimate import estimate_evaluation, estimate_run
 from judging.runs.progress import progress_of
 from labeller.errors import Refusal
 from tests.builders import make_item, make_project
@@ -254,3 +254,26 @@ def test_stopping_keeps_the_replies_in_flight_and_starts_no_more(project, server
     thread.join()
     assert (outcomes(run), len(server.requests)) == (["A", "A", *[""] * 10], 2)
     assert Run.objects.get().stop == "cancelled"
+
+
+def test_two_runs_do_not_pay_for_the_same_calls_at_once(project, server):
+    first = evaluate(version=model_judge(project, server, "first"), here=True)
+    Run.objects.update(leased_until=timezone.now() + timedelta(minutes=1))
+    twin = model_judge(project, server, "twin", parser="lenient")
+    with pytest.raises(Refusal, match=f"Run {first.pk} of first v1 is making the same calls"):
+        evaluate(version=twin, here=True)
+    assert not twin.runs.exists()
+    assert outcomes(run_judge(model_judge(project, server, "other", prompt="Be strict."))) == RIGHT
+    # A run that a killed command left behind holds nobody up.
+    Run.objects.update(leased_until=timezone.now())
+    assert outcomes(run_judge(twin)) == RIGHT
+
+
+def test_the_estimate_of_a_fresh_run_that_is_taken_up_does_not_count_on_the_cache(project, server):
+    version = model_judge(project, server, **PRICES)
+    run_judge(version)
+    assert estimate_evaluation(version).cached == 12
+    stop_run(run_id=evaluate(version=version, fresh=True, here=True).pk)
+    estimate = estimate_evaluation(version)
+    run_judge(version)
+    assert (estimate.calls, estimate.cached, len(server.requests)) == (12, 0, 24)
