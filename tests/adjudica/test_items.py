@@ -206,7 +206,7 @@ def test_an_owner_queues_a_list_again_without_seeing_it(project, client):
     assert "Queued 1 item again in round 2, under rubric version 2" in client.post(url, follow=True).text
     assert next_item(member=make_member(project, "annotator-1")).item == conflict
     assert exposures() == {}
-    assert "None of these items" in client.post(url, follow=True).text
+    assert "None of these items" in client.post(f"{ITEMS}relabel/?state=excluded", follow=True).text
 
 
 def test_the_item_page_tells_all_that_was_said_and_done(project, client):

@@ -123,9 +123,11 @@ def test_a_case_goes_from_its_blind_label_through_the_reveal_to_a_ruling():
     assert api.get("cases/") == {"results": [], "next": None, "concealed": 1}
 
     assert api.label(assignment, slot_of(assignment, "sour")) == {"next": None}
-    assert api.post("cases/next/") == {"assignment": assignment, "needs_label": False}
+    again = api.post("cases/next/")
+    assert again == {"assignment": assignment | {"assignment": again["assignment"]["assignment"]}, "needs_label": False}
     assert [(case["reason"], case["round"]) for case in api.rows("cases/", state="open")] == [(None, None)]
     case = api.post(reveal)
+    assert api.post(f"/assignments/{again['assignment']['assignment']}/reveal/") == case
     assert (case["reason"], case["blind_label"], case["item"]["gold"]) == ("judge", "B", "A")
     assert [(verdict["outcome"], verdict["reason"]) for verdict in case["item"]["verdicts"]] == [("B", "Taste")] * 2
 

@@ -12,6 +12,7 @@ from judging.joint.making import save_joint
 from judging.reviews import open_review
 from labeller import gold
 from labeller.adjudication import rule
+from labeller.cases import open_cases
 from labeller.models import Exposure
 from labeller.review_queue import next_case
 from labeller.rubrics import RubricText
@@ -76,8 +77,9 @@ def test_counts_after_a_review_and_on_criteria_and_own_answers_open_their_items(
     open_review(run=run, audit=6)
     while assignment := next_case(member=owner):
         answer(owner, assignment, assignment.item.gold)
-        if assignment.item.key == "item-7":
-            rule(member=owner, case_id=assignment.case_id, outcome="excluded")
+        outcome = "excluded" if assignment.item.key == "item-7" else "stands"
+        if open_cases(project).filter(pk=assignment.case_id).exists():
+            rule(member=owner, case_id=assignment.case_id, outcome=outcome)
     found = counts_and_lists(project, client_of(owner).get(f"{JUDGES}/runs/{run.pk}/").text)
     assert [one for one in found if one[1] != one[2]] == []
     counts = {unescape(url).split("&")[1]: count for url, count, _ in found if "&" in url}
@@ -95,7 +97,8 @@ def test_a_cascades_counts_open_the_items_that_each_member_was_asked_about():
         project, client_of(make_member(project, "owner", "owner")).get(f"{JUDGES}/runs/{run.pk}/").text
     )
     assert [one for one in found if one[1] != one[2]] == []
-    assert [count for url, count, _ in found if "members=" in url] == [15, 6]
+    # Of 17 pairs, one call failed. Five flipped and one reply was invalid, so six were passed on.
+    assert [count for url, count, _ in found if "members=" in url] == [16, 6]
 
 
 def test_judges_are_compared_on_the_items_that_they_share(cli):
