@@ -29,7 +29,7 @@ function keep(what, value) {
 }
 const kept = (what) => JSON.parse(localStorage.getItem(stored(what)));
 
-function tell(text, tone, link) {
+function tell(text, tone = "", link = null) {
   const notice = $("trouble");
   notice.hidden = !text;
   notice.className = `notice ${tone}`;

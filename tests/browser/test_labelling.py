@@ -6,8 +6,6 @@ from labeller.models import Label, Skip
 from labeller.rubrics import RubricText
 from tests.builders import client_of, make_item, make_member, make_project
 
-STEP = "**/label/step/"
-
 
 @pytest.fixture
 def start(page_of):
@@ -17,8 +15,10 @@ def start(page_of):
             make_item(project)
         member = make_member(project, "annotator-1")
         page = page_of(member)
+        page.member, page.fault = member, None
+        # Chromium may miss or hang a request just after interception is switched, so it is on from the start.
+        page.route("**/label/step/", lambda route: page.fault(route) if page.fault else route.continue_())
         page.goto("/p/answers/label/")
-        page.member = member
         expect(page.locator("#rubric")).to_be_visible()
         page.keyboard.press("1")
         page.keyboard.press("Enter")
@@ -118,12 +118,12 @@ def test_a_failed_save_keeps_the_choice_on_screen_and_is_sent_again(start, fault
             route.fetch()
         route.fulfill(status=500, body="<h1>Oops</h1>") if fault == "server error" else route.abort()
 
-    page.route(STEP, fail)
+    page.fault = fail
     page.keyboard.press("t")
     expect(page.locator("#trouble")).to_contain_text("Not saved yet")
     expect(page.locator(".dock .chosen")).to_contain_text("Tie")
     at(page, 0)
-    page.unroute_all(behavior="wait")
+    page.fault = None
     at(page, 1)
     expect(page.locator("#saving")).to_have_text("✓ Saved")
     expect(page.locator("#count")).to_have_text("1 of 4")
@@ -154,7 +154,7 @@ def test_a_change_left_unsaved_is_not_pushed_out_by_the_next_answer(start):
     at(page, 1)
     page.keyboard.press("u")
     at(page, 0)
-    page.route(STEP, lambda route: route.abort())
+    page.fault = lambda route: route.abort()
     page.keyboard.press("t")
     expect(page.locator("#trouble")).to_contain_text("Not saved yet")
     page.on("dialog", lambda dialog: dialog.accept())
@@ -162,7 +162,7 @@ def test_a_change_left_unsaved_is_not_pushed_out_by_the_next_answer(start):
     at(page, 1)
     expect(page.locator("#trouble")).to_contain_text("Not saved yet")
     page.keyboard.press("2")
-    page.unroute_all(behavior="wait")
+    page.fault = None
     expect(page.locator("#saving")).to_have_text("✓ Saved")
     assert stored("item__key", "value")[1:] == [("item-0", "tie")]
 
