@@ -8,23 +8,9 @@ from judging.probes.plans import make_plan, start_probe
 from judging.runs.chunk import work_here
 from tests.adjudica.routes import ADMINISTRATOR, ANYONE, OWNER, ROUTES
 from tests.adjudica.scene import DISPUTED, Scene, request
+from tests.browser.accessibility import PHONE, faults_of
 from tests.judged import built_in, run_judge
-from tests.processes import wait_for
 
-DESK, PHONE = {"width": 1366, "height": 800}, {"width": 390, "height": 800}
-SERIOUS_VIOLATIONS = """async options => (await axe.run({...options, resultTypes: ["violations"], preload: false}))
-    .violations.filter(rule => ["serious", "critical"].includes(rule.impact))
-    .map(rule => `${rule.id} at ${rule.nodes.slice(0, 3).map(node => node.html.slice(0, 120)).join(", ")}`)"""
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-# What htmx and Swagger UI fetch after the page has loaded.
-LOADING = ".htmx-request, #reference:not(:has(.opblock))"
-# Swagger UI hears of a new scheme some frames later, and then fades to it, a child after its parent.
-FADED_TO_DARK = """() => {
-    if (document.querySelector("html:not(.dark-mode) #reference")) return false;
-    const fading = document.getAnimations().filter(one => one instanceof CSSTransition);
-    fading.forEach(one => one.finish());
-    return !fading.length;
-}"""
 QUERIES = {"download": "?what=items", "triage": "?run={run}"}
 
 
@@ -51,25 +37,6 @@ def pages(scene, clients):
             assert response.status_code == 200, f"The scene has nothing to show at {route}"
             yield person, url, response.text if response.has_header("Content-Disposition") else ""
     yield OWNER, scene.url("p/{slug}/items/{pk}/", OWNER, item=DISPUTED), ""
-
-
-def faults_of(page):
-    """Two passes cover both schemes and both widths: only colours differ between the schemes."""
-    page.locator(LOADING).first.wait_for(state="detached")
-    faults = page.evaluate(SERIOUS_VIOLATIONS, {})
-    if (excess := page.evaluate(OVERFLOW)) > 0:
-        faults.append(f"{excess} px too wide for a phone")
-    page.set_viewport_size(DESK)
-    page.emulate_media(color_scheme="dark")
-    wait_for(lambda: page.evaluate(FADED_TO_DARK), "the dark scheme")
-    faults += [f"in the dark, {fault}" for fault in page.evaluate(SERIOUS_VIOLATIONS, {"runOnly": ["color-contrast"]})]
-    page.set_viewport_size(PHONE)
-    page.emulate_media(color_scheme="light")
-    if page.locator("dialog[open]").count():
-        page.keyboard.press("Enter")
-        page.locator("dialog[open]").wait_for(state="detached")
-        faults += faults_of(page)
-    return faults
 
 
 @pytest.mark.sqlite
