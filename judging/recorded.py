@@ -10,10 +10,11 @@ from django.utils import timezone
 
 from judging.judges import save_judge
 from judging.models import Call, JudgeVersion, Run
-from judging.verdict_files import Verdict, VerdictOptions, VerdictReader
+from judging.verdict_files import Verdict, VerdictOptions, VerdictReader, columns_in
 from labeller.batches import batches
 from labeller.files.table import Table
 from labeller.importing import bulk
+from labeller.importing.layout import first_rows
 from labeller.locking import locked
 from labeller.models import Project
 from labeller.rubrics import current_rubric
@@ -39,7 +40,7 @@ class Recorded:
 
 def import_verdicts(*, project: Project, table: Table, judge: str, options: VerdictOptions) -> Recorded:
     """All or nothing. The same verdicts again add no run."""
-    reader = VerdictReader(project, table, options)
+    reader = VerdictReader(project, table, columns_in(first_rows(table)), options)
     digest = 0
     # Checked rows wait on disk, so that the write lock is held only to copy them in.
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
@@ -55,9 +56,8 @@ def import_verdicts(*, project: Project, table: Table, judge: str, options: Verd
             if run is None or not known:
                 run = _write(project, version, f"{digest:x}", spool)
     count = len(reader.seen)
-    items = reader.items
     added, unchanged = (0, count) if known else (count, 0)
-    return Recorded(run.pk, version.judge.name, added, unchanged, items, reader.invalid, reader.warnings())
+    return Recorded(run.pk, version.judge.name, added, unchanged, reader.items, reader.invalid, reader.warnings())
 
 
 def _write(project: Project, version: JudgeVersion, digest: str, spool: IO[str]) -> Run:

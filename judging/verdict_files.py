@@ -16,7 +16,6 @@ from labeller.files.table import Row, Table, quoted
 from labeller.importing.candidates import id_of
 from labeller.importing.columns import ID, Roles, folded, listed, names_of
 from labeller.importing.conversations import text_of
-from labeller.importing.layout import first_rows
 from labeller.importing.options import site_limits
 from labeller.importing.problems import BadCell, Problems
 from labeller.importing.values import TWO_WAYS, Values, spelling
@@ -67,12 +66,12 @@ def open_verdicts(path: Path, options: VerdictOptions) -> Table:
 
 
 class VerdictReader:
-    def __init__(self, project: Project, table: Table, options: VerdictOptions) -> None:
+    def __init__(self, project: Project, table: Table, columns: Collection[str], options: VerdictOptions) -> None:
         self.project, self.table, self.options = project, table, options
         self.scale = project.scale
         self.contract = Contract(self.scale.is_pair, self.scale.labels, self.scale.ordinal)
         self.values = Values(self.scale, options.values)
-        self.roles = _checked(find_roles(columns_in(first_rows(table)), options.roles))
+        self.roles = _checked(find_roles(columns, options.roles))
         self.problems = Problems()
         # Each outcome so far, by twice the item's id, plus one for BA.
         self.seen: dict[int, str] = {}

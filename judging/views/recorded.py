@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import HttpResponseClientRedirect
 
 from judging.recorded import import_verdicts
 from judging.verdict_files import VerdictOptions, open_verdicts
@@ -21,6 +20,7 @@ from labeller.importing.forms import UploadForm
 from labeller.importing.layout import first_rows
 from labeller.importing.problems import without_flags
 from labeller.models import Member, Role
+from labeller.views.redirects import go_to
 
 
 @require_http_methods(["GET", "POST"])
@@ -34,7 +34,7 @@ def upload(request: HttpRequest, member: Member) -> HttpResponse:
         os.utime(path := uploads.folder() / kept)
     except (signing.BadSignature, FileNotFoundError):
         messages.warning(request, "That upload was imported, discarded or left too long. Choose a file to start again.")
-        return HttpResponseClientRedirect(request.path) if "HX-Request" in request.headers else redirect(request.path)
+        return go_to(request, request.path)
     if request.POST.get("action") == "stop":
         path.unlink(missing_ok=True)
         return redirect(request.path)
@@ -48,13 +48,11 @@ def _salt(member: Member) -> str:
 def _receive(request: HttpRequest, member: Member) -> HttpResponse:
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
-        file, path = form.cleaned_data["file"], None
+        file = form.cleaned_data["file"]
         try:
-            first_rows(open_verdicts(path := uploads.keep(file), VerdictOptions()))
+            path = uploads.keep(file, lambda kept: first_rows(open_verdicts(kept, VerdictOptions())))
         except Refusal as refusal:
             form.add_error("file", without_flags(str(refusal)))
-            if path:
-                path.unlink()
         else:
             signed = signing.dumps([path.name, file.name], salt=_salt(member))
             return redirect(reverse("import-verdicts", args=[member.project.slug], query={"file": signed}))

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+from django_htmx.http import HttpResponseClientRefresh
 
 from judging.costs import dollars
 from judging.judges import current_version
@@ -23,6 +23,7 @@ from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 from labeller.splits import HOLDOUT
+from labeller.views.redirects import go_to
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     progress = progress_of(get_object_or_404(member.project.runs, pk=run_id).pk)
     found = progress.run
     if elsewhere := _elsewhere(progress):
-        return HttpResponseClientRedirect(elsewhere) if "HX-Request" in request.headers else redirect(elsewhere)
+        return go_to(request, elsewhere)
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:
         return render(request, "judging/progress.html", context) if progress.live else HttpResponseClientRefresh()

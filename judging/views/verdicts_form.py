@@ -17,10 +17,9 @@ from judging.parsers import INVALID_KINDS
 from judging.verdict_files import Verdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
 from labeller.errors import Refusal
 from labeller.files.table import quoted
-from labeller.importing.columns import Ambiguous
 from labeller.importing.forms import ProposingForm, field_name
 from labeller.importing.layout import first_rows
-from labeller.importing.preview import MOST_VALUES
+from labeller.importing.preview import MOST_VALUES, guess_roles
 from labeller.importing.problems import without_flags
 from labeller.importing.values import spelling
 from labeller.models import Project
@@ -43,11 +42,14 @@ class Preview:
 
 
 class VerdictsForm(ProposingForm):
+    preview: Preview
+
     def __init__(self, project: Project, path: Path, name: str, data: Mapping[str, Any] | None) -> None:
         super().__init__(data)
         self.project, self.preview = project, Preview()
         self.table = open_verdicts(path, VerdictOptions())
         self.sample = first_rows(self.table)
+        self.columns = columns_in(self.sample)
         judge = forms.CharField(label="Judge's name", max_length=LONGEST_NAME)
         self._add("judge", judge, Path(name).stem[:LONGEST_NAME])
         lines = forms.CharField(
@@ -70,9 +72,9 @@ class VerdictsForm(ProposingForm):
             self.preview.problem = without_flags(str(refusal))
 
     def _read_columns(self) -> dict[str, str]:
-        columns = {field_name("column", column): column for column in columns_in(self.sample)}
+        columns = {field_name("column", column): column for column in self.columns}
         choices = [("", "None"), *((key, column[:80]) for key, column in columns.items())]
-        proposed, roles = self._proposed_roles(list(columns.values())), {}
+        proposed, roles = guess_roles(lambda chosen: find_roles(self.columns, chosen)), {}
         for role, title in TITLES.items():
             if role != "order" or self.project.scale.is_pair:
                 guess = field_name("column", proposed[role]) if role in proposed else ""
@@ -83,15 +85,6 @@ class VerdictsForm(ProposingForm):
                     roles[role] = columns.get(chosen, "")
         return roles
 
-    def _proposed_roles(self, columns: list[str]) -> Mapping[str, str]:
-        """It guesses where the command would ask, because its owner sees the guess before anything happens."""
-        chosen: dict[str, str] = {}
-        while True:
-            try:
-                return find_roles(columns, chosen)
-            except Ambiguous as ambiguous:
-                chosen[ambiguous.role] = ambiguous.columns[0]
-
     def _check_columns(self) -> None:
         for column, count in Counter(filter(None, self.options.roles.values())).items():
             if count > 1:
@@ -99,7 +92,7 @@ class VerdictsForm(ProposingForm):
 
     def _read_values(self) -> dict[str, str]:
         """Only what the file's reader cannot explain is asked about."""
-        reader, meant = VerdictReader(self.project, self.table, self.options), {}
+        reader, meant = VerdictReader(self.project, self.table, self.columns, self.options), {}
         with suppress(Refusal):
             list(reader.verdicts(self.sample))
         commonest = {spelling(value): value for value, _ in reader.strange.most_common(MOST_VALUES)}
@@ -112,7 +105,7 @@ class VerdictsForm(ProposingForm):
         return meant
 
     def _look(self) -> None:
-        reader = VerdictReader(self.project, self.table, self.options)
+        reader = VerdictReader(self.project, self.table, self.columns, self.options)
         verdicts = list(reader.verdicts(self.sample))
         reader.check()
         counts = Counter((verdict.outcome, verdict.order) for verdict in verdicts)
@@ -132,16 +125,8 @@ class VerdictsForm(ProposingForm):
         return any(number > self.sample[-1][0] for number, _ in self.table.rows())
 
     @property
-    def ready(self) -> bool:
-        return self.is_valid() and not self.preview.problem
-
-    @property
     def column_fields(self) -> list[forms.BoundField]:
         return self._named(["role-"])
-
-    @property
-    def value_fields(self) -> list[forms.BoundField]:
-        return self._named(["value-"])
 
 
 def _unread(verdicts: Iterable[Verdict]) -> list[str]:

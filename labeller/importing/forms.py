@@ -78,6 +78,9 @@ class ProposingForm(forms.Form):
     So a field that the browser has not sent yet takes its proposed value, and the form is always bound.
     """
 
+    # Each kind of file has its own, with a `problem` that is empty when the file can be imported.
+    preview: Any
+
     def __init__(self, data: Mapping[str, Any] | None) -> None:
         super().__init__({name: (data or {})[name] for name in data or ()})
         self.submitted = data is not None
@@ -95,8 +98,18 @@ class ProposingForm(forms.Form):
     def _named(self, names: Iterable[str]) -> list[forms.BoundField]:
         return [self[name] for name in self.fields if name.startswith(tuple(names))]
 
+    @property
+    def ready(self) -> bool:
+        return self.is_valid() and not self.preview.problem
+
+    @property
+    def value_fields(self) -> list[forms.BoundField]:
+        return self._named(["value-"])
+
 
 class MappingForm(ProposingForm):
+    preview: Preview
+
     def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
         super().__init__(data)
         self.record = record
@@ -189,20 +202,12 @@ class MappingForm(ProposingForm):
         return name
 
     @property
-    def ready(self) -> bool:
-        return self.is_valid() and not self.preview.problem
-
-    @property
     def project_fields(self) -> list[forms.BoundField]:
         return self._named(["name", "labels", "ordinal", "overlap"])
 
     @property
     def column_fields(self) -> list[forms.BoundField]:
         return self._named(["asked", "column-"])
-
-    @property
-    def value_fields(self) -> list[forms.BoundField]:
-        return self._named(["value-"])
 
     @property
     def people(self) -> list[str]:

@@ -7,6 +7,7 @@ their answers shuffled; labels appear only as a sorted list of the values found,
 import contextlib
 import random
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from labeller.errors import Refusal
@@ -42,16 +43,20 @@ class Preview:
     warnings: list[str] = field(default_factory=list)
 
 
-def propose(sample: Sample, project: Project | None, name: str) -> Options:
-    """A first mapping. It may guess where the command would ask, because its owner sees it before anything happens."""
-    annotators = [column for column in sample.columns if looks_personal(column) and not personal(column)]
+def guess_roles(find: Callable[[dict[str, str]], Roles]) -> Roles:
+    """A page may guess where the command would ask, because its owner sees the guess before anything happens."""
     chosen: dict[str, str] = {}
     while True:
         try:
-            roles = item_roles(sample.columns, chosen, ())
-            break
+            return find(chosen)
         except Ambiguous as ambiguous:
             chosen[ambiguous.role] = ambiguous.columns[0]
+
+
+def propose(sample: Sample, project: Project | None, name: str) -> Options:
+    """A first mapping."""
+    annotators = [column for column in sample.columns if looks_personal(column) and not personal(column)]
+    roles = guess_roles(lambda chosen: item_roles(sample.columns, chosen, ()))
     _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)

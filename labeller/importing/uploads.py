@@ -3,7 +3,7 @@
 import logging
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -45,24 +45,25 @@ def path_of(record: Import) -> Path:
     return folder() / record.upload
 
 
-def keep(file: UploadedFile) -> Path:
-    """Store an upload under a name of ours. Of the user's name only a plain suffix is used."""
+def keep(file: UploadedFile, read: Callable[[Path], object]) -> Path:
+    """Store an upload under a name of ours, unless `read` refuses it. Of its own name only a plain suffix is used."""
     check_size(file.size or 0, site_limits())
     suffix = re.search(r"\.[a-z]{1,8}$", (file.name or "").lower())
     try:
-        return folder() / FileSystemStorage(folder()).save(secrets.token_hex(16) + (suffix[0] if suffix else ""), file)
+        path = folder() / FileSystemStorage(folder()).save(secrets.token_hex(16) + (suffix[0] if suffix else ""), file)
     except OSError as error:
         raise Refusal(f"The server could not store the file: {error.strerror}.") from error
+    try:
+        read(path)
+    except Refusal:
+        path.unlink()
+        raise
+    return path
 
 
 def receive(*, file: UploadedFile, project: Project | None, by: User) -> Import:
     """A draft import of a file that can at least be read as a table."""
-    path = keep(file)
-    try:
-        take_sample(open_items(path, Options()), Options())
-    except Refusal:
-        path.unlink()
-        raise
+    path = keep(file, lambda kept: take_sample(open_items(kept, Options()), Options()))
     return Import.objects.create(project=project, by=by, name=file.name or "", upload=path.name)
 
 

@@ -16,6 +16,7 @@ from labeller.importing.problems import without_flags
 from labeller.importing.undoing import built_on, undo
 from labeller.models import Import, Member, Project, Role
 from labeller.views.members import InviteForm
+from labeller.views.redirects import go_to
 
 State = Import.State
 LISTED = 50
@@ -45,17 +46,13 @@ def detail_new(request: HttpRequest, pk: int) -> HttpResponse:
     record = get_object_or_404(Import, pk=pk, by=user_of(request))
     if record.project is None:
         return _detail(request, record)
-    return _go(request, _url(record))
+    return go_to(request, _url(record))
 
 
 def _url(record: Import) -> str:
     if record.project is None:
         return reverse("import-new-detail", args=[record.pk])
     return reverse("import-detail", args=[record.project.slug, record.pk])
-
-
-def _go(request: HttpRequest, url: str) -> HttpResponse:
-    return HttpResponse(headers={"HX-Redirect": url}) if request.headers.get("HX-Request") else redirect(url)
 
 
 def _outcome(record: Import) -> Outcome | None:
@@ -90,9 +87,9 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
             messages.error(request, str(refusal))
         return redirect(_url(record))
     if record.state in (State.DRAFT, State.FAILED) and record.upload and uploads.path_of(record).exists():
-        return _mapping(request, record) if not _polling(request) else _go(request, _url(record))
+        return _mapping(request, record) if not _polling(request) else go_to(request, _url(record))
     if request.method == "POST" or (_polling(request) and not record.under_way):
-        return _go(request, _url(record))
+        return go_to(request, _url(record))
     context: dict[str, object] = {
         "record": record,
         "outcome": _outcome(record),
