@@ -68,15 +68,18 @@ class GoldAudit:
 
 
 def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
-    """The audit is the run's newest round that has a figure and half its labels, or else the nearest to that."""
-    original, own = _prompted_corrections(run, gold_version)
+    return GoldAudit(*prompted_corrections(run, gold_version), leading_audit(run))
+
+
+def leading_audit(run: Run) -> Audit | None:
+    """The run's newest round that has a figure and half its labels, or else the nearest to that."""
     reviews = [review for review in run.reviews.select_related("round").order_by("-pk") if review.strata]
     audits = []
     for audit in map(audit_of, reviews):
         if audit.kappa.defined and not audit.begun_only:
-            return GoldAudit(original, own, audit)
+            return audit
         audits.append(audit)
-    return GoldAudit(original, own, max(audits, key=lambda audit: audit.kappa.defined, default=None))
+    return max(audits, key=lambda audit: audit.kappa.defined, default=None)
 
 
 class Prompt(NamedTuple):
@@ -88,7 +91,8 @@ class Prompt(NamedTuple):
     own: bool
 
 
-def _prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], int]:
+def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], int]:
+    """A `GoldAudit`'s `original` and `prompted_by_this_judge`."""
     prompts = sorted([*_rulings(run), *_relabellings(run)], key=lambda prompt: prompt.at, reverse=True)
     now: dict[int, tuple[str, datetime]] = {}
     for batch in batches({prompt.item_id for prompt in prompts}):

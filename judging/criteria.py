@@ -42,6 +42,13 @@ def planted_defects(outcomes: Outcomes) -> list[str]:
     return [planted.get(item, "") if gold != PASSES else "" for item, gold in rows]
 
 
+def planted_but_passed(outcomes: Outcomes) -> Mask:
+    """The items that `planted_defects` leaves out."""
+    planted = outcomes.run.project.items.exclude(defect="").values_list("pk", flat=True)
+    rows: Mask = outcomes.among(planted) & (outcomes.gold == PASSES)
+    return rows
+
+
 def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
     """It has no names unless the judge gave a verdict on each criterion."""
     given = dict(plain_calls(outcomes.run).filter(criteria__isnull=False).values_list("item", "criteria"))

@@ -11,8 +11,8 @@ import numpy as np
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from judging.audits import gold_audit
-from judging.criteria import FAILS, PASSES, planted_defects, read_criteria
+from judging.audits import leading_audit, prompted_corrections
+from judging.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
 from judging.evaluations import find_run
 from judging.holdout import looks_at
 from judging.joint.votes import read_votes
@@ -29,7 +29,6 @@ from labeller.splits import HOLDOUT
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias
-from metrics.outcomes import swap_slots
 from metrics.position import read_in_both
 
 Chosen = tuple[Mask, str]
@@ -52,7 +51,7 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
     outcomes = read_to_show(run, gold_version=version, split=storable(query.get("split", "")))
     if query.get("review"):
-        original = gold_audit(run, gold_version=version).original
+        original, _ = prompted_corrections(run, version)
         outcomes = read_outcomes(run, gold_version=version, split=outcomes.split, restored=original)
     keep, phrases = np.ones(len(outcomes), dtype=bool), []
     for name, choose in CHOICES.items():
@@ -120,11 +119,8 @@ def _unresolved(outcomes: Outcomes, _: str) -> Chosen:
 def _trap(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.scale.is_pair:
         raise Refusal("Only pairs have traps.")
-    # With gold reversed, the traps are the pairs of the contrast.
-    traps, contrast = (
-        np.isin(np.arange(len(outcomes)), length_bias(gold, outcomes.length_a, outcomes.length_b, outcomes.ab).rows)
-        for gold in (outcomes.gold, swap_slots(outcomes.gold))
-    )
+    found = length_bias(outcomes.gold, outcomes.length_a, outcomes.length_b, outcomes.ab)
+    traps, contrast = (np.isin(np.arange(len(outcomes)), rows) for rows in (found.rows, found.contrast_rows))
     longer = np.where(outcomes.length_a > outcomes.length_b, codes.A, codes.B)
     options = {
         "1": (traps, "gold is the shorter answer"),
@@ -165,8 +161,7 @@ def _planted(outcomes: Outcomes, value: str) -> Chosen:
     if value == "wrong-reason":
         return read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion"
     if value == "passed":
-        marked = outcomes.run.project.items.exclude(defect="").values_list("pk", flat=True)
-        return outcomes.among(marked) & (outcomes.gold == PASSES), "a planted defect, but gold is PASS"
+        return planted_but_passed(outcomes), "a planted defect, but gold is PASS"
     planted = np.array([bool(defect) for defect in defects], dtype=bool) & answered(outcomes.outcome)
     missed = planted & (outcomes.outcome != FAILS)
     return _one_of({"1": (planted, "a planted defect"), "missed": (missed, "missed a planted defect")}, value)
@@ -180,8 +175,8 @@ def _criterion(outcomes: Outcomes, value: str) -> Chosen:
 
 def _review(outcomes: Outcomes, value: str) -> Chosen:
     """`select` has read these outcomes against original gold, with the items that a review has since excluded."""
-    found = gold_audit(outcomes.run, gold_version=outcomes.gold_version)
-    draws = found.audit.review.round.draws.all() if found.audit else Draw.objects.none()
+    audit = leading_audit(outcomes.run)
+    draws = audit.review.round.draws.all() if audit else Draw.objects.none()
     audited = outcomes.among(
         draws.filter(case__blind_label__annotator__set_aside=False).values_list("case__item", flat=True)
     )

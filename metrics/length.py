@@ -19,7 +19,8 @@ NO_CONTRAST = "No pair with a verdict has a gold answer much longer than the oth
 class LengthBias:
     """Each figure's ``n`` counts calls; ``traps`` counts pairs, and ``rows`` gives their positions in the input.
 
-    ``contrast`` mirrors the trap rate: how often the shorter answer is chosen where gold is the longer one.
+    ``contrast`` mirrors the trap rate: how often the shorter answer is chosen where gold is the longer one, as
+    it is in ``contrast_rows``.
     ``bias`` is the trap rate less the contrast, so errors that have nothing to do with length cancel out.
     """
 
@@ -29,6 +30,7 @@ class LengthBias:
     by_order: dict[str, Figure]
     by_ratio: dict[str, Figure]
     contrast: Figure
+    contrast_rows: tuple[int, ...]
     bias: Figure
 
 
@@ -50,7 +52,8 @@ def length_bias(
     wide, widest = long >= WIDE_RATIO * short, long > WIDEST_RATIO * short
     bands = dict(zip(RATIO_BANDS[1:], (~wide, wide & ~widest, widest), strict=True))
     trap_rate = _chosen(both, longer, traps, NO_TRAPS)
-    contrast = _chosen(both, shorter, uneven & (truth == longer), NO_CONTRAST)
+    mirrored = uneven & (truth == longer)
+    contrast = _chosen(both, shorter, mirrored, NO_CONTRAST)
     return LengthBias(
         traps=int(traps.sum()),
         rows=tuple(np.flatnonzero(traps).tolist()),
@@ -58,6 +61,7 @@ def length_bias(
         by_order={"AB": _chosen(both[:1], longer, traps, NO_TRAPS), "BA": _chosen(both[1:], longer, traps, NO_TRAPS)},
         by_ratio={name: _chosen(both, longer, traps & band, NO_TRAPS) for name, band in bands.items()},
         contrast=contrast,
+        contrast_rows=tuple(np.flatnonzero(mirrored).tolist()),
         bias=rate_difference(trap_rate, contrast),
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, aligned, group_numbers, ratio, tally
+from metrics.arrays import Floats, Ints, Mask, aligned, group_numbers, ratio, tally
 from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
 from metrics.rates import share
@@ -19,6 +19,12 @@ class SelfPreference:
 
     figure: Figure
     gold_rate: Figure
+
+
+def measured(gold: Ints, own: Ints, ab: Ints, ba: Ints) -> Mask:
+    """The items that count: those with gold, a label that favours the family, and a parsed call."""
+    rows: Mask = (gold >= 0) & (own >= 0) & ((ab >= 0) | (ba >= 0))
+    return rows
 
 
 def self_preference(
@@ -37,7 +43,7 @@ def self_preference(
     """
     truth, favoured, *orders = aligned(gold, own, ab, ab if ba is None else ba)
     calls = np.stack(orders)
-    keep = (truth >= 0) & (favoured >= 0) & (calls >= 0).any(axis=0)
+    keep = measured(truth, favoured, *orders)
     deserved = (truth == favoured)[keep].astype(np.int64)
     gold_rate = share(deserved, undefined=NO_OWN)
     if not gold_rate.defined:

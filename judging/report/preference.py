@@ -11,7 +11,7 @@ from judging.outcomes import Outcomes
 from metrics.arrays import Ints, Mask
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
-from metrics.preference import self_preference
+from metrics.preference import measured, self_preference
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def own_answers(outcomes: Outcomes) -> OwnAnswers | None:
 
 def own_rows(outcomes: Outcomes) -> Mask:
     """The items that self-preference is measured on."""
-    return (_favours(outcomes)[2] >= 0) & (outcomes.gold >= 0) & ((outcomes.ab >= 0) | (outcomes.ba >= 0))
+    return measured(outcomes.gold, _favours(outcomes)[2], outcomes.ab, outcomes.ba)
 
 
 def _favours(outcomes: Outcomes) -> tuple[str, list[str], Ints]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judging.audits import Audit, gold_audit
-from judging.criteria import FAILS, PASSES, Criteria, planted_defects, read_criteria
+from judging.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
 from judging.evaluations import covered_items
 from judging.holdout import Looks, looks_at
 from judging.models import Run
@@ -121,8 +121,7 @@ class Scores:
 
     @cached_property
     def planted_but_passed(self) -> int:
-        planted = self.project.items.exclude(defect="").values_list("pk", flat=True)
-        return int((self.outcomes.among(planted) & (self.outcomes.gold == PASSES)).sum())
+        return int(planted_but_passed(self.outcomes).sum())
 
     @cached_property
     def criteria(self) -> Criteria:
