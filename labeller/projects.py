@@ -85,10 +85,20 @@ def describe_project(*, project: Project, name: str, sampling: Project.Sampling)
     project.save(update_fields=["name", "sampling"])
 
 
-def change_rules(*, project: Project, rules: Rules) -> None:
-    """Gold, cases and the queue follow the new rules. Imported and ruled gold stands."""
+def store_rules(*, project: Project, rules: Rules) -> bool:
+    """Whether they differ from the project's. If so, `follow_rules` comes next, outside the lock."""
     with locked(project):
         if all(getattr(project, name) == value for name, value in vars(rules).items()):
-            return
+            return False
         Project.objects.filter(pk=project.pk).update(**vars(rules))
+    return True
+
+
+def follow_rules(project: Project) -> None:
+    """Gold, cases and the queue follow new rules. Imported and ruled gold stands."""
     settle_all(project, project.items.filter(round__isnull=False))
+
+
+def change_rules(*, project: Project, rules: Rules) -> None:
+    if store_rules(project=project, rules=rules):
+        follow_rules(project)

@@ -1,9 +1,12 @@
-"""Form fields that several pages share."""
+"""Forms and fields that several pages share."""
 
+import copy
+import hashlib
 import re
 from typing import Any
 
 from django import forms
+from django.utils.text import Truncator
 
 LONGEST_PROJECT_NAME = 100
 
@@ -48,3 +51,43 @@ class ConfirmationForm(forms.Form):
         if self.cleaned_data["confirmation"].casefold() != self.word.casefold():
             raise forms.ValidationError(f"That is not “{self.word}”. Nothing was changed.")
         return self.word
+
+
+class EditForm(forms.Form):
+    """Edits stored values, which are its initial ones, and never overwrites one that changed after the page was opened.
+
+    Such a field gets an error that gives the newer value, and saving again replaces it. Sending the same form twice is
+    no conflict. Read the initial values, validate and save inside one `locked(project)`.
+    """
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["seen"].initial = lambda: " ".join(self._digests().values())
+
+    def _digests(self) -> dict[str, str]:
+        stored = {field.name: ascii((field.name, field.initial)) for field in self if field.name != "seen"}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in stored.items()}
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if not (seen := self.data.get(self.add_prefix("seen"), "").split()):
+            return
+        digests = self._digests()
+        for name, digest in digests.items():
+            if digest not in seen and name in self.changed_data:
+                newer = (
+                    f"This was changed to “{_as_shown(self[name])}” after you opened the page, so nothing was saved."
+                )
+                self.add_error(None if self[name].is_hidden else name, f"{newer} Save again to replace it.")
+        self.data = copy.copy(self.data)
+        self.data[self.add_prefix("seen")] = " ".join(digests.values())  # type: ignore[index]
+
+
+def _as_shown(field: forms.BoundField) -> str:
+    if isinstance(field.field, forms.BooleanField):
+        return "on" if field.initial else "off"
+    stored = "" if field.initial is None else str(field.field.prepare_value(field.initial))
+    titles = {str(value): str(title) for value, title in getattr(field.field, "choices", [])}
+    return Truncator(titles.get(stored, stored)).chars(200)

@@ -1,24 +1,28 @@
 """A project's name, and the rules by which its labels become gold."""
 
+from decimal import Decimal
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from labeller.access import project_page
+from labeller.locking import locked
 from labeller.models import Member, Project, Role
-from labeller.projects import MOST_OVERLAP, Rules, change_rules, describe_project
-from labeller.views.forms import LONGEST_PROJECT_NAME
+from labeller.projects import MOST_OVERLAP, Rules, describe_project, follow_rules, store_rules
+from labeller.views.forms import LONGEST_PROJECT_NAME, EditForm
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(EditForm):
     name = forms.CharField(max_length=LONGEST_PROJECT_NAME)
     overlap = forms.IntegerField(
         min_value=1,
         max_value=MOST_OVERLAP,
         help_text="How many people label an item. It takes two or more to measure how well they agree.",
     )
-    share = forms.FloatField(
+    share = forms.DecimalField(
         label="Share of items that get the overlap, in per cent",
         min_value=0,
         max_value=100,
@@ -39,16 +43,27 @@ class SettingsForm(forms.Form):
     )
 
 
+def _stored(project: Project) -> dict[str, Any]:
+    stored = Project.objects.values("name", "sampling", *vars(Rules())).get(pk=project.pk)
+    return {**stored, "share": Decimal(f"{stored['overlap_share'] * 100:.10g}")}
+
+
+def _save(project: Project, given: dict[str, Any]) -> bool:
+    """Whether the rules changed."""
+    describe_project(project=project, name=given["name"], sampling=Project.Sampling(given["sampling"]))
+    rules = Rules(given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"])
+    return store_rules(project=project, rules=rules)
+
+
 @project_page(Role.OWNER)
 def general(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
-    initial = {name: getattr(project, name) for name in SettingsForm.base_fields if name != "share"}
-    form = SettingsForm(request.POST or None, initial=initial | {"share": f"{project.overlap_share * 100:.10g}"})
-    if form.is_valid():
-        given = form.cleaned_data
-        describe_project(project=project, name=given["name"], sampling=Project.Sampling(given["sampling"]))
-        rules = Rules(given["overlap"], given["share"] / 100, given["gold_rule"], given["third_opinion"])
-        change_rules(project=project, rules=rules)
-        messages.success(request, "The settings are saved.")
-        return redirect("settings", project.slug)
-    return render(request, "settings/general.html", {"form": form})
+    with locked(project):
+        form = SettingsForm(request.POST or None, initial=_stored(project))
+        changed = form.is_valid() and _save(project, form.cleaned_data)
+    if not form.is_valid():
+        return render(request, "settings/general.html", {"form": form})
+    if changed:
+        follow_rules(project)
+    messages.success(request, "The settings are saved.")
+    return redirect("settings", project.slug)
