@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cryptography.fernet import Fernet
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
@@ -27,8 +28,9 @@ from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 from django.utils import timezone
 
+from adjudica.site_lock import site_alone
 from adjudica.whole_file import whole_file
-from judging.endpoints import resealed, sealing_key
+from judging.endpoints import resealed
 from judging.models import Endpoint
 from labeller.batches import batches
 from labeller.errors import Refusal
@@ -42,6 +44,7 @@ END = {"end": True}
 ROWS_A_LINE = 200
 # Sign-ins are signed with the site's secret key, which stays behind.
 LEFT_OUT = ("django_session",)
+RESEALING = ("judging", "0002_reseal_keys")
 
 Step = tuple[str, str]
 Tables = dict[str, type[Model]]
@@ -66,7 +69,11 @@ def write_backup(*, path: Path) -> int:
 
         steps = sorted(MigrationLoader(connection).applied_migrations)
         made_at = timezone.now().isoformat(timespec="seconds")
-        write({"adjudica_backup": FORMAT, "made_at": made_at, "migrations": steps, "sealing_key": sealing_key()})
+        header = {"adjudica_backup": FORMAT, "made_at": made_at, "migrations": steps}
+        if RESEALING not in steps:
+            # The release that made this database must be able to restore it, and expects a key. This one opens nothing.
+            header["sealing_key"] = Fernet.generate_key().decode()
+        write(header)
         for table, model in _tables(steps, "database").items():
             fields = _fields(model)
             write({"table": table, "columns": list(fields)})
@@ -86,6 +93,7 @@ def keep_backup(*, before: str) -> Path:
     return path
 
 
+@site_alone()
 def restore_backup(*, path: Path, replace: bool = False) -> Restored:
     """Make this site what the backup holds, in one transaction. With `replace`, what it held is backed up first."""
     header = _checked_header(path)
@@ -101,7 +109,7 @@ def restore_backup(*, path: Path, replace: bool = False) -> Restored:
             _rebuild(steps)
             packed.readline()
             with _keys_checked_afterwards():
-                count = _load(map(json.loads, packed), tables, header["sealing_key"])
+                count = _load(map(json.loads, packed), tables, header.get("sealing_key", ""))
             for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
                 bulk.execute(statement)
             call_command("migrate", verbosity=0, interactive=False)
@@ -217,7 +225,7 @@ def _load(lines: Iterator[Any], tables: Tables, old_key: str) -> int:
 
 def _storer(field: "Field[Any, Any]", old_key: str) -> Callable[[Any], Any]:
     """From a value in the file to the one in the database. `save` would stamp each row with today's date."""
-    if field.column == "sealed_key":
+    if field.column == "sealed_key" and old_key:
         return lambda value: resealed(value, old_key)
     # Found once here, since every use of the `connection` proxy looks up the thread's own.
     database = connections[DEFAULT_DB_ALIAS]

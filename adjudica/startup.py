@@ -11,12 +11,15 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from adjudica.site_lock import share_site
+
 
 def open_site() -> None:
     # Imports, exports and reports make rows by the million, and at its usual pace the collector keeps rescanning them.
     gc.set_threshold(50_000)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adjudica.settings")
     django.setup()
+    share_site()
     # Two commands may meet an empty folder at once.
     with (settings.ADJUDICA_HOME / "migrate.lock").open("w") as lock:
         locks.lock(lock, locks.LOCK_EX)

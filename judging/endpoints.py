@@ -142,9 +142,10 @@ def _free_name(stem: str) -> str:
     return next(name for name in (stem, *(f"{stem} ({n + 2})" for n in range(len(taken)))) if name not in taken)
 
 
-def sealing_key() -> str:
-    """What pasted keys are encrypted under. It follows from the site's secret key, and does not give that away."""
-    return base64.urlsafe_b64encode(salted_hmac("endpoint keys", "", algorithm="sha256").digest()).decode()
+def with_unreadable_keys() -> list[str]:
+    """The names of the endpoints whose key must be pasted again."""
+    pasted = Endpoint.objects.exclude(sealed_key="").order_by("name")
+    return [endpoint.name for endpoint in pasted if not key_status(endpoint)[1]]
 
 
 def resealed(sealed_key: str, old_sealing_key: str) -> str:
@@ -156,7 +157,8 @@ def resealed(sealed_key: str, old_sealing_key: str) -> str:
 
 
 def _cipher() -> Fernet:
-    return Fernet(sealing_key())
+    """Its key follows from the site's secret key, and is never written anywhere."""
+    return Fernet(base64.urlsafe_b64encode(salted_hmac("pasted endpoint keys", "", algorithm="sha256").digest()))
 
 
 def load_sdk() -> None:

@@ -18,7 +18,7 @@ from adjudica.cli.terminal import warn, working
 def backup(file: Path) -> None:
     """Save the whole site to one file, while people go on labelling.
 
-    The file holds password hashes and pasted endpoint keys: keep it as you would keep those keys.
+    The file holds all the site's text and its password hashes. Pasted API keys open only under this site's secret key.
 
     \b
     Example:
@@ -44,6 +44,7 @@ def restore(file: Path, replace: bool) -> None:
       adjudica restore friday.backup
     """
     from adjudica.backup import restore_backup
+    from judging.endpoints import with_unreadable_keys
     from labeller.wording import counted
 
     with working("Restoring"):
@@ -51,3 +52,5 @@ def restore(file: Path, replace: bool) -> None:
     if restored.replaced:
         warn(f"What the site held is kept in {restored.replaced}.")
     warn(f"Restored {counted(restored.rows, 'record')} from the backup of {restored.made_at}.")
+    if names := with_unreadable_keys():
+        warn(f"This site has another secret key, so paste the API key again under Endpoints for: {', '.join(names)}.")
