@@ -7,6 +7,8 @@ from typing import Any
 CHARACTERS_PER_TOKEN = 4
 MILLION = 1_000_000
 BATCH_SHARE = 0.5
+# Lifts the cap of a run that is resumed, which keeps its cap when given None.
+NO_CAP = math.inf
 
 
 @dataclass(frozen=True)

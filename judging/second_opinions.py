@@ -5,6 +5,7 @@ help to rank cases and are shown in the reveal, and that is all.
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
@@ -12,7 +13,7 @@ from django.db.models import QuerySet
 from judging.models import JudgeVersion, Run
 from judging.reviews import reviewable
 from judging.runs.control import check_runnable, resume_run, start_run
-from judging.runs.estimate import Estimate, estimate_run
+from judging.runs.estimate import Estimate, estimate_rest, estimate_run
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Item
@@ -43,16 +44,18 @@ class Sides:
 
 
 def estimate_opinion(run: Run, version: JudgeVersion) -> Estimate:
-    return estimate_run(version, _disagreements(run, version))
+    items, begun = _disagreements(run, version), unfinished_opinion(run, version)
+    return estimate_rest(begun) if begun else estimate_run(version, items)
 
 
-def ask_opinion(*, run: Run, version: JudgeVersion, cap: float | None = None, here: bool = False) -> Run:
+def ask_opinion(
+    *, run: Run, version: JudgeVersion, cap: float | None = None, shown_at: datetime | None = None, here: bool = False
+) -> Run:
     """The second judge is as blind as the first: it is told neither gold nor the first verdict."""
     items = _disagreements(run, version)
     with locked(run.project):
-        begun = next((one for one in opinions_on(run) if one.version == version and not one.is_finished), None)
-        if begun:
-            return resume_run(run=begun, cap=begun.cap if cap is None else cap, here=here)
+        if begun := unfinished_opinion(run, version):
+            return resume_run(run=begun, cap=cap, shown_at=shown_at, here=here)
         about = {"of": run.pk}
         return start_run(
             version=version,
@@ -61,8 +64,13 @@ def ask_opinion(*, run: Run, version: JudgeVersion, cap: float | None = None, he
             split=run.split,
             cap=cap,
             options=about,
+            shown_at=shown_at,
             here=here,
         )
+
+
+def unfinished_opinion(run: Run, version: JudgeVersion) -> Run | None:
+    return next((one for one in opinions_on(run) if one.version == version and not one.is_finished), None)
 
 
 def opinions_on(run: Run) -> list[Run]:

@@ -1,29 +1,46 @@
 """Trying a judge on an item or a few, to see its requests and replies before paying for a run."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
 from judging.evaluations import covered_items
 from judging.models import JudgeVersion, Run
-from judging.runs.control import start_run
+from judging.runs.control import resume_run, start_run
+from judging.runs.estimate import Estimate, estimate_run
 from labeller.errors import Refusal
 from labeller.exposure import visible
+from labeller.locking import locked
 from labeller.models import Item, Member
+from labeller.rubrics import current_rubric
 from labeller.splits import HOLDOUT
 
 TRIED_AT_ONCE, MOST_TRIED = 5, 50
 TRIAL_CAUTION = "A few chosen items prove nothing, and show little of what a change broke. Run the judge to find out."
 
 
-def start_trial(*, member: Member, version: JudgeVersion) -> Run:
-    """Each trial takes the next item, from those that this member may see if there are any. It always calls."""
+def estimate_trial(member: Member, version: JudgeVersion) -> Estimate:
+    return estimate_run(version, _next_item(member, version), fresh=True)
+
+
+def start_trial(
+    *, member: Member, version: JudgeVersion, cap: float | None = None, shown_at: datetime | None = None
+) -> Run:
+    """Try the judge on one item. It always calls."""
+    item = _next_item(member, version)
+    if not item.exists():
+        raise Refusal("There are no items to try the judge on yet. Import some first.")
+    return _start(version, item, fresh=True, cap=cap, shown_at=shown_at)
+
+
+def _next_item(member: Member, version: JudgeVersion) -> QuerySet[Item]:
+    """Each trial that ends moves on by one, among the items that this member may see if there are any."""
     items = covered_items(member.project).order_by("position")
     items = seen if (seen := visible(member, items)).exists() else items
-    if not (count := items.count()):
-        raise Refusal("There are no items to try the judge on yet. Import some first.")
-    item = items[version.runs.filter(purpose=Run.Purpose.TRIAL).count() % count]
-    return start_run(version=version, purpose=Run.Purpose.TRIAL, items=items.filter(pk=item.pk), fresh=True)
+    place = version.runs.filter(purpose=Run.Purpose.TRIAL).exclude(state=Run.State.RUNNING).count()
+    place %= items.count() or 1
+    return member.project.items.filter(pk__in=list(items.values_list("pk", flat=True)[place : place + 1]))
 
 
 def try_on_items(
@@ -32,9 +49,39 @@ def try_on_items(
     member: Member | None = None,
     items: Sequence[Item] = (),
     count: int | None = None,
+    cap: float | None = None,
+    shown_at: datetime | None = None,
     here: bool = False,
 ) -> Run:
-    """Try these items, or else `count` that the judge's last evaluation got wrong, made up with others.
+    chosen = items_to_try(version, member=member, items=items, count=count)
+    return _start(version, chosen, fresh=False, cap=cap, shown_at=shown_at, here=here)
+
+
+def _start(
+    version: JudgeVersion,
+    items: QuerySet[Item],
+    *,
+    fresh: bool,
+    cap: float | None,
+    shown_at: datetime | None,
+    here: bool = False,
+) -> Run:
+    """A trial of the same items that is under way is taken up."""
+    project, wanted = version.judge.project, set(items.values_list("pk", flat=True))
+    with locked(project):
+        going = version.runs.filter(purpose=Run.Purpose.TRIAL, state=Run.State.RUNNING, fresh=fresh)
+        for run in going.filter(rubric=current_rubric(project)):
+            if set(run.calls.values_list("item", flat=True)) == wanted:
+                return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
+        return start_run(
+            version=version, purpose=Run.Purpose.TRIAL, items=items, fresh=fresh, cap=cap, shown_at=shown_at, here=here
+        )
+
+
+def items_to_try(
+    version: JudgeVersion, *, member: Member | None = None, items: Sequence[Item] = (), count: int | None = None
+) -> QuerySet[Item]:
+    """These items, or else `count` that the judge's last evaluation got wrong, made up with others.
 
     The choice stays the same until the next evaluation, so that one edit can be set against another.
     """
@@ -46,8 +93,7 @@ def try_on_items(
             raise Refusal(f"{item.key!r} is in the hold-out, which is not for trying prompts on.")
         if item.excluded or item.pk in version.example_item_ids:
             raise Refusal(f"{item.key!r} is {'excluded' if item.excluded else 'an example'}, so it is not scored.")
-    chosen = project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, member, count))
-    return start_run(version=version, purpose=Run.Purpose.TRIAL, items=chosen, here=here)
+    return project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, member, count))
 
 
 def _worth_trying(version: JudgeVersion, member: Member | None, count: int) -> list[int]:

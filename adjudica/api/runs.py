@@ -7,6 +7,7 @@ from rest_framework.response import Response
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
 from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, texts
+from judging.costs import NO_CAP
 from judging.evaluations import choose_run, covered_items
 from judging.judges import current_version, find_judge
 from judging.models import Run
@@ -165,8 +166,8 @@ class Resume(Resource):
 
         It keeps its cap unless you give another, or null for none.
         """
-        found = run_numbered(self.project, run)
-        return progress_reply(resume_run(run=found, cap=self.given.get("cap", found.cap)), 202)
+        cap = NO_CAP if self.given.get("cap", 0) is None else self.given.get("cap")
+        return progress_reply(resume_run(run=run_numbered(self.project, run), cap=cap), 202)
 
 
 class Verdicts(Resource):

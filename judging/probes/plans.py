@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import asdict, dataclass
+from datetime import datetime
 
 from django.db.models import QuerySet
 
 from judging.models import JudgeVersion, Run
 from judging.probes.variants import PAD_A, PAD_B
 from judging.runs.control import check_runnable, resume_run, start_run
-from judging.runs.estimate import Estimate, estimate_run
+from judging.runs.estimate import Estimate, estimate_rest, estimate_run
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Item, Source
@@ -51,20 +52,26 @@ def can_be_probed(version: JudgeVersion) -> bool:
 
 
 def estimate_probe(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> Estimate:
-    """A probe that is taken up bypasses the cache if it began so."""
-    items, variants, begun = _sample(version, plan), _variants(version, plan), _unfinished(version, plan, fresh)
-    fresh = begun.fresh if begun else fresh
+    items, variants = _sample(version, plan), _variants(version, plan)
+    if begun := unfinished_probe(version, plan, fresh):
+        return estimate_rest(begun)
     return estimate_run(version, items, fresh=fresh, repeats=plan.repeats, variants=variants, options=asdict(plan))
 
 
 def start_probe(
-    *, version: JudgeVersion, plan: Plan, fresh: bool = False, cap: float | None = None, here: bool = False
+    *,
+    version: JudgeVersion,
+    plan: Plan,
+    fresh: bool = False,
+    cap: float | None = None,
+    shown_at: datetime | None = None,
+    here: bool = False,
 ) -> Run:
     """Start a probe, or take up the unfinished one with the same plan."""
     project, items = version.judge.project, _sample(version, plan)
     with locked(project):
-        if run := _unfinished(version, plan, fresh):
-            return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
+        if run := unfinished_probe(version, plan, fresh):
+            return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
         return start_run(
             version=version,
             purpose=Run.Purpose.PROBE,
@@ -74,11 +81,12 @@ def start_probe(
             repeats=plan.repeats,
             variants=_variants(version, plan),
             options=asdict(plan),
+            shown_at=shown_at,
             here=here,
         )
 
 
-def _unfinished(version: JudgeVersion, plan: Plan, fresh: bool) -> Run | None:
+def unfinished_probe(version: JudgeVersion, plan: Plan, fresh: bool) -> Run | None:
     earlier = version.runs.filter(purpose=Run.Purpose.PROBE, rubric=current_rubric(version.judge.project))
     run = next((run for run in earlier.order_by("-pk") if run.options == asdict(plan)), None)
     return run if run and not run.is_finished and (run.fresh or not fresh) else None

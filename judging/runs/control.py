@@ -1,14 +1,14 @@
 """Starting, stopping and resuming a run."""
 
-import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import F, QuerySet, Value
 from django.utils import timezone
 
-from judging.costs import dollars
+from judging.costs import NO_CAP, dollars
 from judging.evaluations import covered_items
 from judging.joint.members import members_of
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
@@ -45,11 +45,14 @@ def start_run(
     repeats: int = 1,
     variants: Sequence[str] = ("",),
     options: dict[str, Any] | None = None,
+    shown_at: datetime | None = None,
     here: bool = False,
 ) -> Run:
     """Write a run and its pending calls, over what an evaluation covers unless `items` are given.
 
     A worker takes it from there. With `here`, workers leave it to the caller, who works it with `work_here`.
+    `shown_at` is when the form was drawn. If such a run has been set going since, this is a repeat, and that run
+    is returned.
     """
     project = version.judge.project
     if items is None:
@@ -57,6 +60,9 @@ def start_run(
     check_runnable(version, items, split)
     check_spending(version, cap=cap, batch=batch)
     with locked(project):
+        since = version.runs.filter(purpose=purpose, split=split, resumed_at__gt=shown_at) if shown_at else ()
+        if same := next((run for run in since if run.options == (options or {}) and run.fresh >= fresh), None):
+            return same
         run = Run.objects.create(
             project=project,
             version=version,
@@ -65,7 +71,7 @@ def start_run(
             purpose=purpose,
             split=split,
             fresh=fresh,
-            cap=cap,
+            cap=None if cap == NO_CAP else cap,
             batch=batch,
             options=options or {},
         )
@@ -85,14 +91,17 @@ def evaluate(
     fresh: bool = False,
     cap: float | None = None,
     batch: bool = False,
+    shown_at: datetime | None = None,
     here: bool = False,
 ) -> Run:
     """Start an evaluation, or take up the unfinished one: a double click or a repeated command never pays twice."""
     with locked(version.judge.project):
         run = unfinished_evaluation(version, split, fresh=fresh)
         if run is None:
-            return start_run(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=here)
-        return resume_run(run=run, cap=run.cap if cap is None else cap, batch=batch, here=here)
+            return start_run(
+                version=version, split=split, fresh=fresh, cap=cap, batch=batch, shown_at=shown_at, here=here
+            )
+        return resume_run(run=run, cap=cap, batch=batch, shown_at=shown_at, here=here)
 
 
 def unfinished_evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False) -> Run | None:
@@ -122,14 +131,28 @@ def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = 
         _poll_now(run_id)
 
 
-def resume_run(*, run: Run, cap: float | None, batch: bool | None = None, here: bool = False) -> Run:
-    """Carry on under this cap, and give the failed calls another try. While a batch is out, the mode stays."""
+def resume_run(
+    *,
+    run: Run,
+    cap: float | None = None,
+    batch: bool | None = None,
+    shown_at: datetime | None = None,
+    here: bool = False,
+) -> Run:
+    """Carry on, and give the failed calls another try. While a batch is out, the mode stays.
+
+    It keeps its cap unless given another, or `NO_CAP`. A member's run has only the cap that its panel gives it.
+    """
+    cap = run.cap if cap is None and not run.parent_id else None if cap == NO_CAP else cap
     check_spending(run.version, cap=cap, batch=bool(batch))
     check_runnable(run.version, Item.objects.filter(calls__run=run))
     refuse_twin(run, items_left(run))
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
+        going = run.is_running and not (here or run.parent_id) and cap == run.cap and batch in (None, run.batch)
+        if going or (shown_at and run.resumed_at > shown_at):
+            return run
         _stop_parts(run.pk)  # They are started again under the new cap.
         failed = run.calls.filter(state=Call.State.DONE, outcome=FAILED)
         failed.update(state=Call.State.PENDING, outcome="", attempts=1)
@@ -172,9 +195,9 @@ def _poll_now(run_id: int) -> None:
 def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = False) -> None:
     if batch and version.kind != JudgeVersion.Kind.MODEL:
         raise Refusal(f"Batch mode is for a judge that calls one model, and {version.judge.name!r} is not one.")
-    if cap is None:
+    if cap is None or cap == NO_CAP:
         return
-    if not 0 <= cap < math.inf:
+    if not cap >= 0:
         raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
     for one in (version, *members_of(version)):
         if one.kind == JudgeVersion.Kind.MODEL and one.prices is None:

@@ -9,7 +9,7 @@ from django.db.models import Avg, QuerySet
 from judging.cache import cache_key, known_keys
 from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens
 from judging.evaluations import covered_items
-from judging.models import Call, JudgeVersion
+from judging.models import Call, JudgeVersion, Run
 from judging.probes.variants import altered
 from judging.prompts import Prompt
 from judging.runs.control import items_left, orders_of, showings, unfinished_evaluation
@@ -62,12 +62,26 @@ class Estimate:
 def estimate_evaluation(
     version: JudgeVersion, split: str = "", *, fresh: bool = False, batch: bool = False
 ) -> Estimate:
-    """What `evaluate` would pay. A run that it takes up keeps its own items, and bypasses the cache if it began so."""
-    run = unfinished_evaluation(version, split, fresh=fresh)
-    if run is None:
-        return estimate_run(version, covered_items(version.judge.project, split), fresh=fresh, batch=batch)
+    """What `evaluate` would pay."""
+    if run := unfinished_evaluation(version, split, fresh=fresh):
+        return estimate_rest(run, batch=batch)
+    return estimate_run(version, covered_items(version.judge.project, split), fresh=fresh, batch=batch)
+
+
+def estimate_rest(run: Run, *, batch: bool | None = None) -> Estimate:
+    """What resuming would pay. A run keeps its own items, and bypasses the cache if it began so."""
     left = items_left(run)
-    rest, done = estimate_run(version, left, fresh=run.fresh, batch=batch), run.calls.exclude(item__in=left)
+    shown = set(run.calls.values_list("repeat", "variant").distinct())
+    rest = estimate_run(
+        run.version,
+        left,
+        fresh=run.fresh,
+        batch=run.batch if batch is None else batch,
+        repeats=1 + max((repeat for repeat, _ in shown), default=0),
+        variants=sorted({variant for _, variant in shown}),
+        options=run.options,
+    )
+    done = run.calls.exclude(item__in=left)
     items, calls = done.values("item").distinct().count(), done.count()
     return replace(rest, items=rest.items + items, calls=rest.calls + calls, cached=rest.cached + calls)
 

@@ -6,9 +6,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from judging.judges import current_version, current_versions, find_judge
 from judging.models import JudgeVersion
 from judging.reviews import reviewable
-from judging.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of
-from judging.views.forms import RunForm
+from judging.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of, unfinished_opinion
 from judging.views.joint import judge_choices
+from judging.views.spending import SpendingForm
 from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
@@ -21,7 +21,7 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
         require(member, Role.OWNER)
     run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
     outcomes, chosen = reviewable(run), request.POST.get("judge", "")
-    form = RunForm(request.POST if request.method == "POST" else None)
+    form = SpendingForm(request.POST if request.method == "POST" else None)
     callable_ones = current_versions(member.project).exclude(kind=JudgeVersion.Kind.RECORDED)
     heard = [run.version.judge.name, *run.version.options.get("names", ())]
     context = {
@@ -37,8 +37,11 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
             version = current_version(find_judge(member.project, chosen))
             context |= {"estimate": estimate_opinion(run, version), "version": version}
             if request.POST.get("start") == chosen:
-                started = ask_opinion(run=run, version=version, cap=form.cleaned_data["cap"])
+                started = ask_opinion(run=run, version=version, **form.spending())
                 return redirect("run", member.project.slug, started.pk)
+            if (begun := unfinished_opinion(run, version)) and form.cleaned_data["cap"] is None:
+                context["form"] = form = SpendingForm()
+                form.resuming(begun)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     return render(request, "judging/second_opinion.html", context)

@@ -9,10 +9,19 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.judges import current_version, find_judge
 from judging.models import JudgeVersion, Run
-from judging.probes.plans import PADDING, REPEAT, SENTENCE, Plan, estimate_probe, make_plan, start_probe
+from judging.probes.plans import (
+    PADDING,
+    REPEAT,
+    SENTENCE,
+    Plan,
+    estimate_probe,
+    make_plan,
+    start_probe,
+    unfinished_probe,
+)
 from judging.runs.estimate import Estimate
-from judging.views.forms import RunForm
 from judging.views.judges import RECENT_RUNS
+from judging.views.spending import RunForm, SpendingForm
 from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.item_links import items_url
@@ -28,9 +37,17 @@ class ProbeForm(RunForm):
 
     def __init__(self, data: Any, version: JudgeVersion) -> None:
         super().__init__(data if data.get("probe") == self.probe else None, prefix=self.probe)
-        for name, applies in (("cap", version.priced), ("fresh", version.endpoint_id), ("batch", False)):
+        for name, applies in (("fresh", version.endpoint_id), ("batch", False)):
             if not applies:
                 del self.fields[name]
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.is_bound and bool(self.cleaned_data.get("fresh"))
+
+    @property
+    def settings(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in SpendingForm.base_fields]
 
     def plan(self) -> Plan:
         given = self.cleaned_data if self.is_bound else {name: field.initial for name, field in self.fields.items()}
@@ -65,10 +82,11 @@ def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     for form in (make(request.POST, version) for make in (PaddingForm, RepeatForm) if member.is_owner):
         offer = _offer(form, version)
         if offer.estimate and form.is_bound and request.POST.get("start") == offer.priced_as:
-            spending = {name: value for name, value in form.cleaned_data.items() if name in RunForm.base_fields}
             try:
                 return redirect(
-                    "run", member.project.slug, start_probe(version=version, plan=form.plan(), **spending).pk
+                    "run",
+                    member.project.slug,
+                    start_probe(version=version, plan=form.plan(), fresh=form.is_fresh, **form.spending()).pk,
                 )
             except Refusal as refusal:
                 form.add_error(None, str(refusal))
@@ -84,12 +102,13 @@ def _offer(form: ProbeForm, version: JudgeVersion) -> Offer:
     if form.is_bound and not form.is_valid():
         return Offer(form)
     try:
-        estimate = estimate_probe(version, form.plan(), fresh=form.is_bound and form.cleaned_data.get("fresh", False))
+        estimate = estimate_probe(version, form.plan(), fresh=form.is_fresh)
     except Refusal as refusal:
         if not form.is_bound:
             raise
         form.add_error(None, str(refusal))
         return Offer(form)
+    form.resuming(unfinished_probe(version, form.plan(), form.is_fresh))
     # What is free needs no second look.
     return Offer(form, estimate, "free" if estimate.worst == 0 else estimate.sentence)
 

@@ -14,10 +14,11 @@ from judging.judges import current_version
 from judging.models import Call, Exchange, Run
 from judging.parsers import INVALID_KINDS
 from judging.runs.control import resume_run, stop_run
+from judging.runs.estimate import estimate_rest
 from judging.runs.progress import Progress, progress_of
 from judging.second_opinions import refuse_to_score
-from judging.trials import shown_by, start_trial
-from judging.views.forms import RunForm
+from judging.trials import estimate_trial, shown_by, start_trial
+from judging.views.spending import Spending, SpendingForm
 from labeller import exposure
 from labeller.access import project_page
 from labeller.errors import Refusal
@@ -45,7 +46,14 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:
         return render(request, "judging/progress.html", context) if progress.live else HttpResponseClientRefresh()
-    context["form"] = RunForm(initial={"cap": found.cap})
+    if member.is_owner and not found.is_running:
+        context["form"] = form = SpendingForm()
+        if not progress.complete:
+            form.resuming(found)
+            context["estimate"] = estimate_rest(found)
+        elif found.purpose == Run.Purpose.TRIAL:
+            form.initial["cap"], current = found.cap, current_version(found.version.judge)
+            context |= {"current": current, "estimate": estimate_trial(member, current)}
     if found.purpose == Run.Purpose.TRIAL and not found.is_running:
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
         if not context["concealed"]:
@@ -79,14 +87,8 @@ def stop(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @project_page(Role.OWNER)
 @require_POST
 def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
-    found, form = get_object_or_404(member.project.runs, pk=run_id), RunForm(request.POST)
-    if not form.is_valid():
-        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
-    resume_run(
-        run=found,
-        cap=form.cleaned_data["cap"] if "cap" in request.POST else found.cap,
-        batch=False if "directly" in request.POST else None,
-    )
+    found = get_object_or_404(member.project.runs, pk=run_id)
+    resume_run(run=found, batch=False if "directly" in request.POST else None, **_spending(request))
     return redirect("run", member.project.slug, run_id)
 
 
@@ -94,7 +96,7 @@ def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @require_POST
 def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     version = current_version(get_object_or_404(member.project.judges, pk=judge_id))
-    return redirect("run", member.project.slug, start_trial(member=member, version=version).pk)
+    return redirect("run", member.project.slug, start_trial(member=member, version=version, **_spending(request)).pk)
 
 
 @project_page(Role.ADJUDICATOR)
@@ -103,6 +105,13 @@ def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpRespo
     found = get_object_or_404(member.project.runs, pk=run_id, purpose=Run.Purpose.TRIAL)
     exposure.reveal(member=member, items=shown_by(found))
     return redirect("run", member.project.slug, run_id)
+
+
+def _spending(request: HttpRequest) -> Spending:
+    form = SpendingForm(request.POST)
+    if not form.is_valid():
+        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
+    return form.spending()
 
 
 def _elsewhere(progress: Progress) -> str:
