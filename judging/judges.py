@@ -12,10 +12,12 @@ from judging.endpoints import checked_base_url, endpoint_at
 from judging.joint.members import describe_joint, joint_options, members_of
 from judging.models import Judge, JudgeVersion
 from judging.offline import Dials
+from judging.prompt_gaps import prompt_gaps
 from judging.prompts import check_template
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Project
+from labeller.rubrics import current_rubric
 from labeller.scale import Scale
 
 Kind, Parser, Format = JudgeVersion.Kind, JudgeVersion.Parser, JudgeVersion.ReplyFormat
@@ -165,6 +167,12 @@ def add_model_judge(
             with_markers = Format.OWN if prompt and "reply_format" not in prompt else Format.MARKERS
             settings.setdefault("reply_format", with_markers if parser == Parser.MARKERS else Format.SCHEMA)
         return save_judge(project=project, name=name, kind=Kind.MODEL, endpoint=endpoint, **settings)
+
+
+def version_warnings(version: JudgeVersion) -> list[str]:
+    """What to tell whoever saves or opens a judge."""
+    gaps = prompt_gaps(version, current_rubric(version.judge.project)) if version.prompt or version.member_ids else []
+    return [*filter(None, [format_mismatch(version)]), *gaps]
 
 
 def format_mismatch(version: JudgeVersion) -> str:

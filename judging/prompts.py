@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from judging.contract import Contract
@@ -12,8 +13,10 @@ from labeller.models import Content, Rubric
 from labeller.scale import BA, TIE, Scale
 
 RUBRIC_FIELDS = ("rubric", "instruction", "guidelines", "criteria", "reference", "examples", "reply_format")
+# Each use copies its text again, so without a limit a short prompt could fill to gigabytes.
+MAX_USES = 10
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}|\{(\w+)\}")
-_TAG = re.compile(r"<\s*/?\s*(?:question|context|answer(?:_[ab])?|example)\b", re.IGNORECASE)
+_TAG = re.compile(r"<\s*+/?\s*+(?:question|context|answer(?:_[ab])?|example)\b", re.IGNORECASE)
 
 _FAIRNESS = (
     "Length and polish earn nothing: a short, plain answer that is right beats a long, confident or well-formatted "
@@ -73,7 +76,9 @@ def check_template(template: str, scale: Scale) -> None:
             listed = ", ".join(f"{{{{{field}}}}}" for field in known)
             raise Refusal(f"The prompt has {match[0]}, which this project cannot fill in. It can fill in {listed}.")
     used = _placeholders(template)
-    if used & set(item_fields(scale)) and (missing := [name for name in answer_fields(scale) if name not in used]):
+    if repeated := [name for name in known if used[name] > MAX_USES]:
+        raise Refusal(f"The prompt has {{{{{repeated[0]}}}}} {used[repeated[0]]:,} times. The limit is {MAX_USES}.")
+    if used.keys() & item_fields(scale) and (missing := [name for name in answer_fields(scale) if name not in used]):
         raise Refusal(
             f"The prompt places part of the item but not {{{{{missing[0]}}}}}. "
             "Add it, or leave all of the item out and it is sent after the prompt."
@@ -87,13 +92,14 @@ class Prompt:
         self.contract = contract_of(version, rubric, scale)
         self._version, self._scale = version, scale
         template = prompt_text(version, scale)
-        self._values = _rubric_values(rubric) | {"examples": self._examples(), "reply_format": self._reply_format()}
+        self.values = _rubric_values(rubric) | {"examples": self._examples(), "reply_format": self._reply_format()}
         for name in ("examples", "reply_format"):
-            if not self._values[name]:
+            if not self.values[name]:
                 template = template.replace(f"\n\n{{{{{name}}}}}", "")
             elif name not in _placeholders(template):
                 template += f"\n\n{{{{{name}}}}}"
-        self._template, self._used = template, _placeholders(template)
+        self._template, self.used = template, _placeholders(template)
+        self.places_item = not self.used.keys().isdisjoint(item_fields(scale))
 
     def request(self, content: Content, order: str) -> dict[str, Any]:
         version = self._version
@@ -109,12 +115,12 @@ class Prompt:
 
     def messages(self, content: Content, order: str) -> list[dict[str, str]]:
         item = self._item(content, order)
-        if self._used.isdisjoint(item):
-            system = _fill(self._template, self._values)
+        if not self.places_item:
+            system = _fill(self._template, self.values)
             return [{"role": "system", "content": system}, {"role": "user", "content": _tagged(item)}]
-        if item["context"] and "context" not in self._used:
+        if item["context"] and "context" not in self.used:
             item["question"] += f"\n\n{item['context']}"  # People saw the context, so the judge must too.
-        return [{"role": "user", "content": _fill(self._template, self._values | item)}]
+        return [{"role": "user", "content": _fill(self._template, self.values | item)}]
 
     def _item(self, content: Content, order: str) -> dict[str, str]:
         texts = (content.question, content.context, *shown_answers(content, order))
@@ -172,8 +178,8 @@ def _rubric_values(rubric: Rubric) -> dict[str, str]:
     return parts | {"instruction": rubric.instruction, "rubric": "\n\n".join([rubric.instruction, *sections])}
 
 
-def _placeholders(template: str) -> set[str]:
-    return {match[1] or match[2] for match in _PLACEHOLDER.finditer(template)}
+def _placeholders(template: str) -> Counter[str]:
+    return Counter(match[1] or match[2] for match in _PLACEHOLDER.finditer(template))
 
 
 def _fill(template: str, values: dict[str, str]) -> str:

@@ -69,7 +69,7 @@ class JudgeDetail(_Settings):
         return version.options if version.kind == Kind.MOCK else None
 
     def get_warning(self, version: JudgeVersion) -> str:
-        return judges.format_mismatch(version)
+        return " ".join(judges.version_warnings(version))
 
 
 class EndpointName(Shape):

@@ -12,7 +12,7 @@ from adjudica.cli.options import (
     project_argument,
 )
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say, warn
+from adjudica.cli.terminal import say, warn_of
 
 PRICE = click.FloatRange(min=0)
 
@@ -59,7 +59,7 @@ def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Pat
         --base-url https://api.openai.com/v1 --key-env OPENAI_API_KEY \\
         --prompt-file judge.txt --input-price 0.10 --output-price 0.50
     """
-    from judging.judges import add_model_judge, format_mismatch, read_marker_lines
+    from judging.judges import add_model_judge, read_marker_lines, version_warnings
     from labeller.projects import find_project
 
     project = find_project(project_name)
@@ -69,6 +69,5 @@ def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Pat
     if markers:
         settings = {"parser": "markers", **settings, "markers": read_marker_lines(list(markers), project.scale)}
     version = add_model_judge(project=project, name=name, **settings)
-    if mismatch := format_mismatch(version):
-        warn(f"Warning: {mismatch}")
+    warn_of(version_warnings(version))
     say(f"{version.judge.name} is at version {version.number}: {version.model} at {settings['base_url']}")

@@ -241,6 +241,9 @@ def _items(judge: "Judge", keys: Sequence[str]) -> list["Item"]:
 
 
 def _print_saved(before: "JudgeVersion", saved: "JudgeVersion") -> None:
+    from judging.judges import version_warnings
+
+    warn_of(version_warnings(saved))
     if saved == before:
         return say(f"Nothing changed: {saved.judge.name} is at version {saved.number}.")
     say(f"Saved {saved.judge.name} as version {saved.number}.")

@@ -19,9 +19,9 @@ from judging.judges import (
     describe,
     environment_blocks,
     find_judge,
-    format_mismatch,
     is_editable,
     save_judge,
+    version_warnings,
 )
 from judging.models import Endpoint, JudgeVersion, Run
 from judging.probes.plans import can_be_probed
@@ -97,7 +97,7 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "version": version,
         "description": describe(version),
         "editable": is_editable(version),
-        "mismatch": format_mismatch(version) if version.endpoint else "",
+        "warnings": version_warnings(version),
         "form": form,
         "can_be_probed": can_be_probed(version),
         "split": split,

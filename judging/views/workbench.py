@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from judging.differences import Difference
 from judging.evaluations import covered_items
-from judging.judges import current_version, find_judge
+from judging.judges import current_version, find_judge, version_warnings
 from judging.models import Judge, JudgeVersion, Run
 from judging.prompts import RUBRIC_FIELDS, item_fields, prompt_text
 from judging.runs.control import evaluate
@@ -143,6 +143,7 @@ def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpRespon
             version = current_version(judge)
     context = {
         "form": form,
+        "warnings": version_warnings(version),
         "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(project.scale))],
         "tried_at_once": TRIED_AT_ONCE,
         "estimate": estimate_run(version, covered_items(project), fresh=True),
