@@ -13,7 +13,7 @@ from django.db import connection
 from labeller.errors import Refusal
 
 # What the site keeps in its data folder, which may hold people's own files too.
-SITE_FILES = ("adjudica.sqlite3*", "secret-key", "address", "*.lock", "uploads", "backups")
+SITE_FILES = ("adjudica.sqlite3*", "secret-key", "address", "erased", "*.lock", "uploads", "backups")
 OPEN_FILES = Path("/proc/self/fd")
 
 

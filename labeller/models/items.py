@@ -39,6 +39,12 @@ class Item(models.Model):
     gold = models.CharField(max_length=60, blank=True)
     gold_source = models.CharField(max_length=16, blank=True, choices=Source)
 
+    # Brought by an import, from the project that the item was exported from.
+    original_gold = models.CharField(
+        max_length=60, blank=True, db_default="", help_text="Its gold before a judge prompted a change there."
+    )
+    upheld = models.BooleanField(default=False, db_default=False, help_text="A ruling there let its gold stand.")
+
     # Written by settling.settle alone, from the item's labels and assignments. The defaults describe an untouched item.
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
     label_count = models.PositiveIntegerField(default=0)
