@@ -134,7 +134,7 @@ class Standing:
 
     def _measuring(self) -> NextStep | None:
         if not self.runs:
-            why = "There is gold to measure one against. The built-in judges need no key."
+            why = "There is gold to measure one against."
             return self._owner("Run a judge", why, "Choose a judge", "judges")
         run = self.runs[0]
         name = run.version.judge.name

@@ -6,6 +6,7 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from judging.endpoints import checked_base_url, endpoint_at
@@ -23,6 +24,7 @@ from labeller.scale import Scale
 Kind, Parser, Format = JudgeVersion.Kind, JudgeVersion.Parser, JudgeVersion.ReplyFormat
 LONGEST_NAME = 100
 MOST_TOKENS = 1_000_000
+MAX_MARKERS, MAX_MARKER_LENGTH = 100, 200
 SETTINGS = tuple(
     field.name for field in JudgeVersion._meta.fields if field.name not in ("id", "judge", "number", "created_at")
 )
@@ -82,6 +84,14 @@ def find_judge(project: Project, name: str) -> Judge:
     return judge
 
 
+def offered_built_ins(project: Project, *, asked: bool = False) -> list[str]:
+    """Those that a page lists: all in the demo or on request, and elsewhere the ones that the project has used."""
+    if asked or project.has_simulated_annotators():
+        return list(BUILT_INS)
+    used = set(project.judges.values_list("name", flat=True))
+    return [name for name in BUILT_INS if name in used]
+
+
 def is_editable(version: JudgeVersion) -> bool:
     """A model or a mock has settings, unless it is built in. An unsaved version stands for a judge yet to be made."""
     return version.kind in (Kind.MODEL, Kind.MOCK) and not (version.pk and version.judge.name in BUILT_INS)
@@ -110,7 +120,8 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise Refusal(f"A judge's name is 1 to {LONGEST_NAME} printable characters.")
-    with locked(project):
+    # A savepoint, so that a caller that holds the lock and catches a refusal is not left half a judge.
+    with locked(project), transaction.atomic():
         judge, new = Judge.objects.get_or_create(project=project, name=name)
         previous = None if new else current_version(judge)
         before = {setting: getattr(previous, setting) for setting in SETTINGS} if previous else {}
@@ -123,15 +134,21 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
         version.save()
         if previous and (version.model, version.endpoint) != (previous.model, previous.endpoint):
             Judge.objects.filter(pk=judge.pk).update(from_environment=False)
+        if previous:
+            _pass_to_joint_judges(project, previous, version)
     return version
 
 
 def create_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
-    """`save_judge` for a name that must be new."""
-    with locked(project):
-        if name.strip() in BUILT_INS or project.judges.filter(name=name.strip()).exists():
-            raise Refusal(f"There is a judge named {name!r} already. Choose another name, or edit that judge.")
-        return save_judge(project=project, name=name, **settings)
+    """`save_judge` for a name that must be new, unless the judge is just what this call would make."""
+    taken = Refusal(f"There is a judge named {name!r} already. Choose another name, or edit that judge.")
+    if name.strip() in BUILT_INS:
+        raise taken
+    with locked(project), transaction.atomic():
+        version = save_judge(project=project, name=name, **settings)
+        if version.number > 1:
+            raise taken  # Which rolls the new version back.
+    return version
 
 
 def describe(version: JudgeVersion) -> str:
@@ -199,6 +216,8 @@ def read_marker_lines(lines: list[str], scale: Scale) -> dict[str, str]:
             raise Refusal(f"A marker is TEXT=LABEL, with one of the labels {', '.join(scale.labels)}. Found {line!r}.")
         if markers.setdefault(text.strip(), label) != label:
             raise Refusal(f"The marker {text!r} is given two labels.")
+    if len(markers) > MAX_MARKERS or any(len(text) > MAX_MARKER_LENGTH for text in markers):
+        raise Refusal(f"Give at most {MAX_MARKERS} markers, each of at most {MAX_MARKER_LENGTH} characters.")
     return markers
 
 
@@ -233,8 +252,16 @@ def _check_kind(version: JudgeVersion, previous: JudgeVersion | None) -> None:
         raise Refusal(f"{name!r} is a {previous.kind} judge already. Choose another name.")
 
 
-def _follow_members(project: Project, version: JudgeVersion) -> None:
+def _pass_to_joint_judges(project: Project, old: JudgeVersion, new: JudgeVersion) -> None:
     """A panel or a cascade gets a new version when one of its members has."""
+    for joint in current_versions(project).filter(kind__in=[Kind.PANEL, Kind.CASCADE]):
+        if old.pk in joint.member_ids:
+            members = [new if member == old else member for member in members_of(joint)]
+            save_judge(project=project, name=joint.judge.name, options=joint_options(members))
+
+
+def _follow_members(project: Project, version: JudgeVersion) -> None:
+    """Members may follow JUDGE_ blocks, which change outside the site."""
     newest = [current_version(find_judge(project, member.judge.name)) for member in members_of(version)]
     if [member.pk for member in newest] != version.member_ids:
         save_judge(project=project, name=version.judge.name, options=joint_options(newest))

@@ -41,11 +41,17 @@ def edit_prompt(*, judge: Judge, prompt: str | None = None, reason_first: bool |
     return save_judge(project=judge.project, name=judge.name, **changes)
 
 
-def restore_version(*, judge: Judge, number: int | str) -> JudgeVersion:
-    """A new version with all the settings of an earlier one. Its stored replies serve again, at no cost."""
-    editable_version(judge)
-    old = find_version(judge, number)
-    return save_judge(project=judge.project, name=judge.name, **{name: getattr(old, name) for name in SETTINGS})
+def restore_version(*, judge: Judge, number: int | str, replacing: str = "") -> JudgeVersion:
+    """A new version with all the settings of an earlier one. Its stored replies serve again, at no cost.
+
+    `replacing` is the number of the newest version that the caller has seen. One saved since is never undone.
+    """
+    with locked(judge.project):
+        newest, old = editable_version(judge), find_version(judge, number)
+        settings = {name: getattr(old, name) for name in SETTINGS}
+        if replacing not in ("", str(newest.number)) and any(getattr(newest, n) != settings[n] for n in SETTINGS):
+            raise Refusal(f"Version {newest.number} was saved after you opened the page, so nothing was restored.")
+        return save_judge(project=judge.project, name=judge.name, **settings)
 
 
 def adjudicated_items(project: Project) -> QuerySet[Item]:
@@ -65,13 +71,18 @@ def set_examples(
     with locked(judge.project):
         examples = {example["item"]: example for example in editable_version(judge).examples}
         for item in remove:
-            if examples.pop(item.pk, None) is None:
+            # Removing one twice is a repeated request. Removing one that never was is a mistake.
+            if examples.pop(item.pk, None) is None and not _was_example(judge, item):
                 raise Refusal(f"{item.key!r} is not one of this judge's examples.")
         for item in add:
             examples[item.pk] = _example(item, reason)
         if len(examples) > MOST_EXAMPLES:
             raise Refusal(f"A judge takes {MOST_EXAMPLES} examples at most. Put what they share into the prompt.")
         return save_judge(project=judge.project, name=judge.name, examples=list(examples.values()))
+
+
+def _was_example(judge: Judge, item: Item) -> bool:
+    return any(item.pk in version.example_item_ids for version in judge.versions.all())
 
 
 def _example(item: Item, reason: str | None) -> dict[str, Any]:

@@ -10,12 +10,14 @@ import click
 from adjudica.cli.options import (
     INPUT,
     Command,
+    cap_option,
+    estimate_option,
     json_option,
     project_argument,
 )
-from adjudica.cli.runs import INCOMPLETE, wait_for_run
+from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
 from adjudica.cli.site import named_judge, on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn_of
+from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
@@ -119,9 +121,20 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
 @of_a_judge
 @click.option("--item", "keys", metavar="ID", multiple=True, help="Try these items instead.")
 @click.option("--size", type=int, help="How many items to try.  [default: 5]")
+@cap_option
+@estimate_option
 @json_option
 @on_site
-def try_out(project_name: str, name: str, keys: tuple[str, ...], size: int | None, as_json: bool) -> None:
+def try_out(
+    *,
+    project_name: str,
+    name: str,
+    keys: tuple[str, ...],
+    size: int | None,
+    cap: float | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
     """Try a judge on a few items, first those that it got wrong.
 
     \b
@@ -130,10 +143,16 @@ def try_out(project_name: str, name: str, keys: tuple[str, ...], size: int | Non
     """
     from judging.changes import moved, tried
     from judging.judges import current_version
-    from judging.trials import TRIAL_CAUTION, try_on_items
+    from judging.runs.estimate import estimate_run
+    from judging.trials import TRIAL_CAUTION, items_to_try, try_on_items
 
     judge = named_judge(project_name, name)
-    trial = try_on_items(version=current_version(judge), items=_items(judge, keys), count=size, here=True)
+    version, items = current_version(judge), _items(judge, keys)
+    estimate = estimate_run(version, items_to_try(version, items=items, count=size))
+    if dry_run:
+        return print_estimate(estimate, as_json)
+    trial = try_on_items(version=version, items=items, count=size, cap=cap, here=True)
+    warn(f"{judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(trial)
     old, new = tried(trial)
     rows = moved(old, new, new.items.tolist())

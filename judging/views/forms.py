@@ -9,6 +9,7 @@ from judging.models import Endpoint, JudgeVersion
 from judging.offline import Dials
 from judging.prompts import prompt_text, stored_prompt
 from labeller.scale import Scale
+from labeller.views.forms import EditForm, ProseField
 
 
 class EndpointForm(forms.Form):
@@ -50,7 +51,12 @@ class _EndpointField(forms.ModelChoiceField):  # type: ignore[type-arg]
         return obj.name
 
 
-class JudgeForm(forms.Form):
+class _CodeField(ProseField):
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return super().widget_attrs(widget) | {"class": "code"}
+
+
+class JudgeForm(EditForm):
     name = forms.CharField(max_length=LONGEST_NAME, help_text="What reports and commands call it.")
 
     def __init__(self, data: Any, version: JudgeVersion, scale: Scale) -> None:
@@ -60,6 +66,9 @@ class JudgeForm(forms.Form):
 
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
         raise NotImplementedError
+
+    def entered(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if name != "seen"}
 
     def settings(self) -> dict[str, Any]:
         """The arguments of `save_judge`."""
@@ -78,23 +87,23 @@ class MockJudgeForm(JudgeForm):
         return vars(Dials(**version.options))
 
     def settings(self) -> dict[str, Any]:
-        dials = dict(self.cleaned_data)
+        dials = self.entered()
         return {"name": dials.pop("name"), "kind": JudgeVersion.Kind.MOCK, "options": dials}
 
 
 class ModelJudgeForm(JudgeForm):
     endpoint = _EndpointField(Endpoint.objects.order_by("name"), empty_label=None)
     model = forms.CharField(help_text="Its id, as the vendor spells it.")
-    prompt = forms.CharField(required=False, widget=forms.Textarea(attrs={"rows": 15, "class": "code"}))
+    prompt = _CodeField(rows=15, required=False)
     reason_first = forms.BooleanField(label="Ask for the reason before the verdict", required=False)
     per_criterion = forms.BooleanField(label="Also ask for a verdict on each criterion", required=False)
     reply_format = forms.ChoiceField(label="Reply to ask for", choices=JudgeVersion.ReplyFormat.choices)
     parser = forms.ChoiceField(
         choices=JudgeVersion.Parser.choices, help_text="Changing it reads the stored replies again, at no cost."
     )
-    markers = forms.CharField(
+    markers = _CodeField(
+        rows=3,
         required=False,
-        widget=forms.Textarea(attrs={"rows": 3, "class": "code"}),
         help_text="For the markers parser: one TEXT=LABEL on each line, such as [[A]]=A.",
     )
     temperature = forms.FloatField(required=False, help_text="Empty leaves it to the model.")
@@ -105,15 +114,19 @@ class ModelJudgeForm(JudgeForm):
     cached_input_price = forms.FloatField(label="Cached input", required=False)
 
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
-        values = {name: getattr(version, name) for name in self.base_fields if name != "name"}
+        values = {name: getattr(version, name) for name in self.base_fields if name not in ("name", "seen")}
         markers = "\n".join(f"{text}={label}" for text, label in version.markers.items())
         return values | {"markers": markers, "prompt": prompt_text(version, self.scale)}
 
     def settings(self) -> dict[str, Any]:
-        values = self.cleaned_data
+        values = self.entered()
         lines = [line for line in values["markers"].splitlines() if line.strip()]
         own = {"markers": read_marker_lines(lines, self.scale), "prompt": stored_prompt(values["prompt"], self.scale)}
         return values | own | {"kind": JudgeVersion.Kind.MODEL}
+
+
+def saved_sentence(before: JudgeVersion, saved: JudgeVersion) -> str:
+    return "Nothing changed." if saved == before else f"Saved as version {saved.number}."
 
 
 class RunForm(forms.Form):

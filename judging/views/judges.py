@@ -1,5 +1,6 @@
 """A project's judges: the list, one judge, and its form."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from django.contrib import messages
@@ -20,6 +21,7 @@ from judging.judges import (
     environment_blocks,
     find_judge,
     is_editable,
+    offered_built_ins,
     save_judge,
     version_warnings,
 )
@@ -29,9 +31,12 @@ from judging.prompts import RUBRIC_FIELDS, item_fields
 from judging.runs.asking import ASKERS
 from judging.runs.control import evaluate, unfinished_evaluation
 from judging.runs.estimate import estimate_evaluation
-from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, RunForm
+from judging.trials import estimate_trial
+from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_sentence
+from judging.views.spending import RunForm
 from labeller.access import project_page, require
 from labeller.errors import Refusal
+from labeller.locking import locked
 from labeller.models import Member, Role
 from labeller.splits import HOLDOUT, chosen_split
 
@@ -59,9 +64,11 @@ def judges(request: HttpRequest, member: Member) -> HttpResponse:
     for version in current_versions(member.project):
         name, run = version.judge.name, newest.get(version.judge_id)
         rows[name] = Row(name, describe(version), version.simulated, version, run, version.kind in ASKERS)
+    offered = offered_built_ins(member.project, asked="simulated" in request.GET)
     context = {
         "own": [row for name, row in sorted(rows.items()) if name not in BUILT_INS],
-        "built_in": [rows[name] for name in BUILT_INS],
+        "built_in": [rows[name] for name in offered],
+        "all_offered": len(offered) == len(BUILT_INS),
         "any_run": bool(newest),
         "has_items": member.project.items.exists(),
     }
@@ -87,8 +94,10 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     split = chosen_split(member.project, HOLDOUT if request.GET.get("split") == HOLDOUT else "")
     form = RunForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
+        fresh, batch = form.cleaned_data["fresh"], form.cleaned_data["batch"]
         try:
-            return redirect("run", member.project.slug, evaluate(version=version, split=split, **form.cleaned_data).pk)
+            run = evaluate(version=version, split=split, fresh=fresh, batch=batch, **form.spending())
+            return redirect("run", member.project.slug, run.pk)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     runs = Run.objects.filter(version__judge=found).select_related("version", "rubric")
@@ -108,6 +117,8 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         context["estimate"] = estimate = estimate_evaluation(version, split)
         context["fresh_estimate"] = estimate_evaluation(version, split, fresh=True) if estimate.cached else None
         context["unfinished"] = unfinished = unfinished_evaluation(version, split)
+        context["trial_estimate"] = estimate_trial(member, version) if version.priced else None
+        form.resuming(unfinished)
         form.initial["batch"] = bool(unfinished and unfinished.batch)
     return render(request, "judging/judge.html", context)
 
@@ -115,20 +126,21 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
 @project_page(Role.OWNER)
 def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None) -> HttpResponse:
     project = member.project
-    if judge_id is None:
-        version = JudgeVersion(kind=request.GET.get("kind", JudgeVersion.Kind.MODEL))
-    else:
-        version = current_version(get_object_or_404(project.judges, pk=judge_id))
-    check_editable(version)
-    form = FORMS[version.kind](request.POST or None, version, project.scale)
-    if form.is_valid():
-        try:
-            saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+    with locked(project) if request.POST else nullcontext():
+        if judge_id is None:
+            version = JudgeVersion(kind=request.GET.get("kind", JudgeVersion.Kind.MODEL))
         else:
-            messages.success(request, "Nothing changed." if saved == version else f"Saved as version {saved.number}.")
-            return redirect("judge", project.slug, saved.judge_id)
+            version = current_version(get_object_or_404(project.judges, pk=judge_id))
+        check_editable(version)
+        form = FORMS[version.kind](request.POST or None, version, project.scale)
+        if form.is_valid():
+            try:
+                saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                messages.success(request, saved_sentence(version, saved))
+                return redirect("judge", project.slug, saved.judge_id)
     context = {
         "form": form,
         "version": version,

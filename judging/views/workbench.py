@@ -1,12 +1,13 @@
 """The prompt workbench: edit, try, run, and see what changed. It shows dev items only, and only through exposure."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
@@ -15,11 +16,12 @@ from judging.evaluations import covered_items
 from judging.judges import current_version, find_judge, version_warnings
 from judging.models import Judge, JudgeVersion, Run
 from judging.prompts import RUBRIC_FIELDS, item_fields, prompt_text
-from judging.runs.control import evaluate
+from judging.runs.control import evaluate, unfinished_evaluation
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
-from judging.trials import TRIAL_CAUTION, TRIED_AT_ONCE, try_on_items
-from judging.views.forms import RunForm
+from judging.trials import TRIAL_CAUTION, TRIED_AT_ONCE, items_to_try, try_on_items
+from judging.views.forms import saved_sentence
+from judging.views.spending import Spending, SpendingForm
 from judging.workbench import (
     adjudicated_items,
     edit_prompt,
@@ -32,9 +34,10 @@ from labeller import exposure
 from labeller.access import project_page
 from labeller.errors import Refusal
 from labeller.item_links import items_url
+from labeller.locking import locked
 from labeller.models import Item, Member, Role
 from labeller.splits import HOLDOUT, has_holdout
-from labeller.views.forms import ProseField
+from labeller.views.forms import EditForm, ProseField
 
 if TYPE_CHECKING:
     from judging.changes import Moved
@@ -43,7 +46,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 10
 
 
-class PromptForm(RunForm):
+class PromptForm(EditForm):
     prompt = ProseField(rows=18, required=False)
     reason_first = forms.TypedChoiceField(
         label="The judge writes",
@@ -129,24 +132,28 @@ def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dic
 def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     """While a run goes on only the results are fetched again, so that nothing typed meanwhile is lost."""
     judge, project = _judge(member, judge_id), member.project
-    version = editable_version(judge)
     if "HX-Request" in request.headers:
-        return render(request, "judging/workbench/results.html", _results(request, member, version))
-    shown = {"prompt": prompt_text(version, project.scale), "reason_first": version.reason_first}
-    form = PromptForm(request.POST if "reason_first" in request.POST else None, initial=shown)
+        return render(request, "judging/workbench/results.html", _results(request, member, editable_version(judge)))
+    posted = request.POST if "reason_first" in request.POST else None
+    spending = SpendingForm(posted)
+    form, version = _edit(request, judge, posted)
     if form.is_valid():
         try:
-            _save(request, member, version, form.cleaned_data)
-            return redirect("workbench", project.slug, judge_id)
+            if spending.is_valid():
+                _start(member, version, request.POST.get("then", ""), spending.spending())
+                return redirect("workbench", project.slug, judge_id)
         except Refusal as refusal:
-            form.add_error(None, str(refusal))
-            version = current_version(judge)
+            spending.add_error(None, str(refusal))
+        form = _prompt_form(version, None)
+    spending.resuming(unfinished_evaluation(version))
     context = {
         "form": form,
+        "spending": spending,
         "warnings": version_warnings(version),
         "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(project.scale))],
         "tried_at_once": TRIED_AT_ONCE,
         "estimate": estimate_run(version, covered_items(project), fresh=True),
+        "trial_estimate": estimate_run(version, items_to_try(version, member=member), fresh=True),
         "has_holdout": has_holdout(project),
         "difference": _difference(version),
     }
@@ -162,19 +169,32 @@ def _difference(version: JudgeVersion) -> Difference | None:
     return Difference(find_version(version.judge, version.number - 1), version) if version.number > 1 else None
 
 
-def _save(request: HttpRequest, member: Member, before: JudgeVersion, given: dict[str, Any]) -> None:
-    version = edit_prompt(judge=before.judge, prompt=given["prompt"], reason_first=given["reason_first"])
-    then = request.POST.get("then")
-    if version != before or not then:
-        messages.success(request, _saved(before, version))
+def _prompt_form(version: JudgeVersion, posted: QueryDict | None) -> PromptForm:
+    prompt = prompt_text(version, version.judge.project.scale)
+    return PromptForm(posted, initial={"prompt": prompt, "reason_first": version.reason_first})
+
+
+def _edit(request: HttpRequest, judge: Judge, posted: QueryDict | None) -> tuple[PromptForm, JudgeVersion]:
+    """The form, saved if it is valid, and the judge's newest version."""
+    with locked(judge.project) if posted else nullcontext():
+        version = before = editable_version(judge)
+        form = _prompt_form(before, posted)
+        if form.is_valid():
+            given = form.cleaned_data
+            try:
+                version = edit_prompt(judge=judge, prompt=given["prompt"], reason_first=given["reason_first"])
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+    if form.is_valid() and (version != before or not request.POST.get("then")):
+        messages.success(request, saved_sentence(before, version))
+    return form, version
+
+
+def _start(member: Member, version: JudgeVersion, then: str, spending: Spending) -> None:
     if then == "try":
-        try_on_items(version=version, member=member)
+        try_on_items(version=version, member=member, **spending)
     elif then == "run":
-        evaluate(version=version, cap=given["cap"])
-
-
-def _saved(before: JudgeVersion, version: JudgeVersion) -> str:
-    return "Nothing changed." if version == before else f"Saved as version {version.number}."
+        evaluate(version=version, **spending)
 
 
 @project_page(Role.ADJUDICATOR)
@@ -194,7 +214,13 @@ def versions(request: HttpRequest, member: Member, judge_id: int) -> HttpRespons
 def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     judge = _judge(member, judge_id)
     before = current_version(judge)
-    messages.success(request, _saved(before, restore_version(judge=judge, number=request.POST.get("number", ""))))
+    number, replacing = request.POST.get("number", ""), request.POST.get("replacing", "")
+    try:
+        saved = restore_version(judge=judge, number=number, replacing=replacing)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("judge-versions", member.project.slug, judge_id)
+    messages.success(request, saved_sentence(before, saved))
     return redirect("workbench", member.project.slug, judge_id)
 
 
@@ -209,9 +235,13 @@ def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpRespons
     version, form = editable_version(judge), ExampleForm(request.POST)
     if form.is_valid():
         item = get_object_or_404(exposure.visible(member, project.items.all()), pk=form.cleaned_data["item"])
-        change: dict[str, Any] = {"remove" if "remove" in request.POST else "add": [item]}
-        saved = set_examples(judge=judge, reason=form.cleaned_data["reason"], **change)
-        messages.success(request, _saved(version, saved))
+        if "remove" in request.POST:
+            saved = set_examples(judge=judge, remove=[item])
+        elif item.pk in version.example_item_ids:  # The page is stale, and its reason may be too.
+            saved = version
+        else:
+            saved = set_examples(judge=judge, add=[item], reason=form.cleaned_data["reason"])
+        messages.success(request, saved_sentence(version, saved))
         return redirect("judge-examples", project.slug, judge_id)
     search = request.GET.get("id", "").strip()
     others = exposure.visible(member, adjudicated_items(project)).exclude(pk__in=version.example_item_ids)

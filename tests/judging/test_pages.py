@@ -103,7 +103,7 @@ def test_a_mock_with_its_own_dials_is_marked_and_scored(project, owner):
     submit(owner, f"{JUDGES}new/?kind=mock", name="sure", skill=40)
     owner.post(f"{JUDGES}use/", {"name": "sure"})
     work_here(Run.objects.get().pk)
-    assert owner.get(JUDGES).text.count("Simulated") == 5
+    assert owner.get(f"{JUDGES}?simulated").text.count("Simulated") == 5
     assert "1.00" in owner.get(reverse("run-kappa", args=["answers", Run.objects.get().pk])).text
 
 
