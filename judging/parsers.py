@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from judging.contract import CRITERION_LABELS, Contract
+from judging.loose_json import Pairs, objects_in, without_thinking
+from labeller.scale import plain
 
 INVALID_KINDS = {
     "empty": "The reply was empty",
@@ -21,8 +23,9 @@ INVALID_KINDS = {
     "content_filter": "The vendor's content filter stopped the call",
 }
 
-_THINKING = re.compile(r"\A.*</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL | re.IGNORECASE)
-_OBJECT_START = re.compile(r'\{\s*"')
+# A letter or digit, except in the scripts that put no space between words: Thai, Lao, Burmese, Khmer, and East Asia's.
+_WORD = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uac00-\ud7af]"
+_DECODER = json.JSONDecoder(object_pairs_hook=Pairs)
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,6 @@ class Reading:
     invalid: str = ""
     reason: str = ""
     criteria: dict[str, str] = field(default_factory=dict)
-
-
-class _Pairs(list[tuple[str, Any]]):
-    """A JSON object with its repeated keys still in it."""
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_Pairs)
 
 
 def read_reply(
@@ -59,11 +55,22 @@ def read_reply(
 
 def read_markers(text: str, markers: Mapping[str, str]) -> Reading:
     """Find literal markers, longest first so that one marker inside another is not counted twice."""
-    pattern = "|".join(re.escape(marker) for marker in sorted(markers, key=len, reverse=True))
-    found = {markers[marker] for marker in re.findall(pattern, text)} if markers else set()
+    pattern = "|".join(_as_whole_value(marker) for marker in sorted(markers, key=len, reverse=True))
+    found = {markers[match[0]] for match in re.finditer(pattern, without_thinking(text))} if markers else set()
     if len(found) != 1:
         return Reading(invalid="two_verdicts" if found else "no_marker")
     return Reading(label=found.pop(), reason=text.strip())
+
+
+def _as_whole_value(marker: str) -> str:
+    """PASS is not in BYPASS or NOT_PASS, and 4 is not in 45, 4.5, 0.4, -4 or 4-5. It is in 4.0."""
+    literal, before, after = re.escape(marker), "", ""
+    if re.match(_WORD, marker):
+        # In a reply that is kept as JSON, a new line is a backslash and a letter.
+        before = rf"(?:(?<!{_WORD})|(?<=\\n))(?<!{_WORD}_)" + marker[0].isdecimal() * r"(?<!\d[,–])(?<![.−-])"
+    if re.match(_WORD, marker[-1]):
+        after = rf"(?!_?{_WORD})" + marker[-1].isdecimal() * r"(?![.,]0*+[1-9]|[–-]\d)"
+    return f"(?={literal}){before}{literal}{after}" if before else literal + after
 
 
 def _strict(text: str, contract: Contract) -> Reading:
@@ -71,45 +78,35 @@ def _strict(text: str, contract: Contract) -> Reading:
         value = _DECODER.decode(text)
     except (ValueError, RecursionError):
         value = None
-    if not isinstance(value, _Pairs):
-        return Reading(invalid="two_verdicts" if _has_two_verdicts(text, contract) else "not_json")
+    if not isinstance(value, Pairs):
+        return Reading(invalid="two_verdicts" if len(_verdicts_named(text, contract)) > 1 else "not_json")
     return _read_object(value, contract, any_case=False)
 
 
 def _lenient(text: str, contract: Contract) -> Reading:
     exact = _strict(text, contract)
-    if exact.label or exact.invalid in ("two_verdicts", "repeated_key"):
+    if exact.label or exact.invalid == "repeated_key":
         return exact
-    readings = [_read_object(found, contract, any_case=True) for found in _objects(_THINKING.sub("", text, count=1))]
-    valid = [reading for reading in readings if reading.label]
-    return (valid or readings or [Reading(invalid="not_json")])[-1]
+    answer = without_thinking(text)
+    best = Reading(invalid="not_json" if exact.invalid == "two_verdicts" else exact.invalid)
+    verdicts = _verdicts_named(answer, contract)
+    for found in objects_in(answer):
+        reading = _read_object(found, contract, any_case=True)
+        if reading.label:
+            verdicts.add(reading.label)
+        if reading.label or not best.label:
+            best = reading
+    return Reading(invalid="two_verdicts") if len(verdicts) > 1 else best
 
 
-def _objects(text: str) -> Iterator[_Pairs]:
-    """The outermost JSON objects in a text."""
-    position = 0
-    while start := _OBJECT_START.search(text, position):
-        try:
-            found, position = _DECODER.raw_decode(text, start.start())
-        except ValueError:
-            position = start.end()
-        except RecursionError:
-            return
-        else:
-            yield found
+def _verdicts_named(text: str, contract: Contract) -> set[str]:
+    """Every label given under the verdict's key, even in an object too broken to read."""
+    pattern = rf'"{contract.verdict_key}"\s*+:\s*+(?:"([^"]*+)"|([\w.+-]++))'
+    said = {match[1] or match[2] for match in re.finditer(pattern, text, re.IGNORECASE)}
+    return {_spelt(value, contract.labels, any_case=True) for value in said} - {""}
 
 
-def _has_two_verdicts(text: str, contract: Contract) -> bool:
-    verdicts = {
-        _spelt(value, contract.labels, any_case=True)
-        for found in _objects(text)
-        for key, value in found
-        if key.casefold() == contract.verdict_key
-    }
-    return len(verdicts - {""}) > 1
-
-
-def _read_object(pairs: _Pairs, contract: Contract, *, any_case: bool) -> Reading:
+def _read_object(pairs: Pairs, contract: Contract, *, any_case: bool) -> Reading:
     fields, problem = _fields(pairs, contract.keys, any_case=any_case)
     if problem or not isinstance(fields["reason"], str):
         return Reading(invalid=problem or "wrong_keys")
@@ -127,7 +124,7 @@ def _read_object(pairs: _Pairs, contract: Contract, *, any_case: bool) -> Readin
 
 def _fields(pairs: object, expected: tuple[str, ...], *, any_case: bool) -> tuple[dict[str, Any], str]:
     """The object's values under exactly the expected keys, or the kind of problem."""
-    if not isinstance(pairs, _Pairs):
+    if not isinstance(pairs, Pairs):
         return {}, "wrong_keys"
     fields = {_spelt(key, expected, any_case=any_case) or key: value for key, value in pairs}
     if len(fields) < len(pairs):
@@ -142,4 +139,5 @@ def _spelt(value: object, declared: tuple[str, ...], *, any_case: bool) -> str:
     text = str(value)
     if text in declared:
         return text
-    return next((word for word in declared if any_case and word.casefold() == text.strip().casefold()), "")
+    spelling = plain(text)
+    return next((word for word in declared if any_case and plain(word) == spelling), "")

@@ -36,6 +36,18 @@ def outcome(text, contract=PAIR, **options):
         (f"{A}\n{B}", "two_verdicts", "two_verdicts"),
         (f"[{A}, {B}]", "two_verdicts", "two_verdicts"),
         (f'{A} or rather {{"winner": "b"}}', "two_verdicts", "two_verdicts"),
+        ('{"reason": "Line one.\nLine two.", "winner": "A"}', "not_json", "A"),
+        (r'{"reason": "\(3+3=6\), \underline{so}", "winner": "B"}', "not_json", "B"),
+        ('{"reason": "It says "six" twice.", "winner": B,}', "not_json", "B"),
+        (f"<think>Draft: {B}. No.</think>\n{A}", "two_verdicts", "A"),
+        (f"Draft: {B}. No.</think>\n{A}", "two_verdicts", "A"),
+        (f"{A} It wrote <think>hm</think> itself.", "not_json", "A"),
+        (f"<think>{A}</think> I cannot say.", "not_json", "not_json"),
+        ('```json\n{"reason": "A stray </think> tag.", "winner": "B"}\n```', "not_json", "B"),
+        ('{"reason": "unfinished\n' + A, "not_json", "A"),
+        (A + ' No: {"reason": "r", "winner": "B"', "two_verdicts", "two_verdicts"),
+        ('{"reason": "It says "x", "winner": "A"} here", "winner": "B"}', "two_verdicts", "two_verdicts"),
+        ('{"reason": "r", "winner": "A" or "B"}', "not_json", "unknown_label"),
         ("A", "not_json", "not_json"),
         ('{"a":' * 5000, "not_json", "not_json"),
         (" \n", "empty", "empty"),
@@ -54,6 +66,24 @@ def test_markers_are_literal(text, expected):
     assert outcome(text, parser="markers", markers=MARKERS) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *((f"Score: {whole}", "4") for whole in ("4", "4.", "4.0", "4/5", "4, I think")),
+        *((f"Score: {part}", "no_marker") for part in ("10", "45", "4.5", "4,5", "4.05", "4-5", "4th")),
+        *((text, "no_marker") for text in ("BYPASS", "PASSABLE", "NOT_PASS", "0.3", "-3", "13")),
+        *(
+            (text, "5")
+            for text in ("**PASS**", "_PASS_.", "结论是PASS。", "结论是合格的", "<think>Score: 1?</think>PASS")
+        ),
+        ("I give it 3.", "3"),
+    ],
+)
+def test_a_marker_matches_a_whole_value(text, expected):
+    markers = {"Score: 1": "1", "Score: 4": "4", "3": "3", "PASS": "5", "合格": "5"}
+    assert outcome(text, parser="markers", markers=markers) == expected
+
+
 def test_a_cut_off_reply_counts_only_if_it_is_a_whole_object():
     assert outcome(A, ending="truncated") == "A"
     assert outcome(f"{A} but wait", parser="lenient", ending="truncated") == "truncated"
@@ -70,6 +100,7 @@ def test_criteria_verdicts_must_cover_every_criterion():
     contract = Contract(pair=False, labels=("PASS", "FAIL"), criteria=("Facts", "Tone"))
     whole = '{"reason": "r", "criteria": {"Facts": "FAIL", "Tone": "PASS"}, "verdict": "FAIL"}'
     assert read_reply(whole, contract).criteria == {"Facts": "FAIL", "Tone": "PASS"}
+    assert read_reply(f"So: {whole}", contract, parser="lenient").criteria == {"Facts": "FAIL", "Tone": "PASS"}
     assert outcome(whole.replace(', "Tone": "PASS"', ""), contract) == "wrong_keys"
 
 

@@ -1,0 +1,74 @@
+"""Finding JSON objects in a model's text, in one pass, as loosely as a person reads them.
+
+A string may hold line breaks, TeX and unescaped quotes; a comma may trail; a word may lack its quotes.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+
+class Pairs(list[tuple[str, Any]]):
+    """A JSON object with its repeated keys still in it."""
+
+
+# Every repeat is possessive, and only a well-formed string runs past the start of another object. So a character is
+# looked at a few times at most, however many objects begin and never end.
+_WELL_FORMED = r'"(?:[^"\\]|\\.)*+"'
+_STRING = rf'{_WELL_FORMED}(?:(?!\s*+[,:}}\]])(?:[^"\\{{]|\\.|\{{(?!\s*+"))*+")*+'
+_FLAT_OBJECT = rf'\{{(?:{_WELL_FORMED}|[^{{}}"\\])*+\}}'
+_MEMBER = re.compile(
+    rf"\s*+({_STRING})\s*+:\s*+({_STRING}|{_FLAT_OBJECT}|\[[^\[\]{{}}]*+\]|[\w.+-]++)\s*+(?:,?\s*+(\}})|,)", re.DOTALL
+)
+_UNESCAPED = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|["\\]')
+_OBJECT_OR_TAG = re.compile(r'\{(?=\s*+")|</?think(?:ing)?>', re.IGNORECASE)
+
+
+def objects_in(text: str) -> Iterator[Pairs]:
+    """The outermost objects. They may hold objects, but those may not."""
+    return (found for _, found in _scan(text) if found)
+
+
+def without_thinking(text: str) -> str:
+    """Some servers leave the opening tag out. A tag inside an object is only text."""
+    kept: list[str] = []
+    start, opened = 0, None
+    for match, _ in _scan(text):
+        if match[0].startswith("</"):
+            if opened is None:
+                kept.clear()
+            else:
+                kept.append(text[start:opened])
+            start, opened = match.end(), None
+        elif match[0] != "{" and opened is None:
+            opened = match.start()
+    never_answered = opened is not None and not text[:opened].strip()
+    return "" if never_answered else "\n".join([*kept, text[start:]])
+
+
+def _scan(text: str) -> Iterator[tuple[re.Match[str], Pairs | None]]:
+    """Each thinking tag and each start of an object, with the object if it is whole."""
+    position = 0
+    while match := _OBJECT_OR_TAG.search(text, position):
+        found, position = _object(text, match.end()) if match[0] == "{" else (None, match.end())
+        yield match, found
+
+
+def _object(text: str, position: int) -> tuple[Pairs | None, int]:
+    pairs = Pairs()
+    while member := _MEMBER.match(text, position):
+        pairs.append((_value(member[1]), _value(member[2])))
+        position = member.end()
+        if member[3]:
+            return pairs, position
+    return None, position
+
+
+def _value(written: str) -> Any:
+    if written.startswith('"'):
+        mended = _UNESCAPED.sub(lambda match: match[1] or f"\\{match[0]}", written[1:-1])
+        return json.loads(f'"{mended}"', strict=False)
+    if written.startswith("{"):
+        return _object(written, 1)[0]
+    return None if written.startswith("[") else written
