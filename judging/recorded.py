@@ -12,7 +12,7 @@ from judging.judges import save_judge
 from judging.models import Call, JudgeVersion, Run
 from judging.verdict_files import Verdict, VerdictOptions, VerdictReader, columns_in
 from labeller.batches import batches
-from labeller.files.table import Table
+from labeller.files.table import Table, quoted
 from labeller.importing import bulk
 from labeller.importing.layout import first_rows
 from labeller.locking import locked
@@ -29,13 +29,15 @@ class Recorded:
     unchanged: int
     items: int
     invalid: int
+    columns: dict[str, str]
     warnings: list[str]
 
     @property
     def sentence(self) -> str:
         what = f"{counted(self.added + self.unchanged, 'verdict')} on {counted(self.items, 'item')}"
         done = f"Imported {what} as" if self.added else f"These {what} are already"
-        return f"{done} run {self.run} of {self.judge}; {self.invalid:,} invalid."
+        used = ", ".join(f"{quoted(column)} as the {role}" for role, column in self.columns.items())
+        return f"{done} run {self.run} of {self.judge}; {self.invalid:,} invalid. Columns used: {used}."
 
 
 def import_verdicts(*, project: Project, table: Table, judge: str, options: VerdictOptions) -> Recorded:
@@ -57,7 +59,16 @@ def import_verdicts(*, project: Project, table: Table, judge: str, options: Verd
                 run = _write(project, version, f"{digest:x}", spool)
     count = len(reader.seen)
     added, unchanged = (0, count) if known else (count, 0)
-    return Recorded(run.pk, version.judge.name, added, unchanged, reader.items, reader.invalid, reader.warnings())
+    return Recorded(
+        run.pk,
+        version.judge.name,
+        added,
+        unchanged,
+        reader.items,
+        reader.invalid,
+        dict(reader.roles),
+        reader.warnings(),
+    )
 
 
 def _write(project: Project, version: JudgeVersion, digest: str, spool: IO[str]) -> Run:
@@ -73,7 +84,11 @@ def _write(project: Project, version: JudgeVersion, digest: str, spool: IO[str])
     blank = Call(run=run, state=Call.State.DONE)
     columns = [field.attname for field in Call._meta.fields if not field.null and not field.primary_key]
     shared = {column: getattr(blank, column) for column in columns if column not in Verdict._fields}
+    redacted = set(project.items.filter(redacted=True).values_list("pk", flat=True))
     spool.seek(0)
     for lines in batches(spool):
-        bulk.insert(Call, [*Verdict._fields, *shared], [(*json.loads(line), *shared.values()) for line in lines])
+        verdicts = [Verdict(*json.loads(line)) for line in lines]
+        # A judge's words may quote the text that was redacted.
+        kept = [one._replace(reason="", reply="") if one.item_id in redacted else one for one in verdicts]
+        bulk.insert(Call, [*Verdict._fields, *shared], [(*one, *shared.values()) for one in kept])
     return run

@@ -14,21 +14,26 @@ from labeller.fields import storable
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
 from labeller.importing.candidates import id_of
-from labeller.importing.columns import ID, Roles, folded, listed, names_of
+from labeller.importing.columns import ID, ITEM_ROLES, Roles, folded, listed, names_of
 from labeller.importing.conversations import text_of
 from labeller.importing.options import site_limits
 from labeller.importing.problems import BadCell, Problems
 from labeller.importing.values import TWO_WAYS, Values, spelling
 from labeller.models import Project
 from labeller.scale import AB, BA, FAIL, FAILED, INCONSISTENT, INVALID, RESERVED, reorder
+from labeller.wording import counted
 
 ROLES = {
     "id": ID,
     "order": ("answer_order", "order_shown"),
-    "verdict": ("winner", "result", "prediction", "judgement", "judgment", "decision", "label", "score"),
+    "verdict": ("winner", "result", "prediction", "judgement", "judgment", "decision", "score"),
     "reply": ("raw_reply", "raw", "raw_output", "response", "completion", "output"),
     "reason": ("reasoning", "explanation", "rationale"),
 }
+# What files call people's labels. Taken for the verdict, such a column makes any judge perfect.
+GOLD_NAMES = frozenset(map(folded, ("gold", "label", *ITEM_ROLES["gold"])))
+# Longer text is no label, whatever its spelling.
+MAX_VALUE_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -71,11 +76,11 @@ class VerdictReader:
         self.scale = project.scale
         self.contract = Contract(self.scale.is_pair, self.scale.labels, self.scale.ordinal)
         self.values = Values(self.scale, options.values)
-        self.roles = _checked(find_roles(columns, options.roles))
+        self.roles = _checked(find_roles(columns, options.roles, markers=bool(options.markers)), options)
         self.problems = Problems()
         # Each outcome so far, by twice the item's id, plus one for BA.
         self.seen: dict[int, str] = {}
-        self.invalid = 0
+        self.invalid = self.repeats = self.marked = 0
         self.strange: Counter[str] = Counter()
         self.fails: set[str] = set()
 
@@ -87,15 +92,13 @@ class VerdictReader:
         for batch in batches(rows):
             keys = [id_of(row.get(self.roles["id"])) for _, row in batch]
             items = dict(self.project.items.filter(key__in=keys).values_list("key", "pk"))
-            redacted = set(self.project.items.filter(key__in=keys, redacted=True).values_list("key", flat=True))
             for key, (number, row) in zip(keys, batch, strict=True):
                 try:
                     if key not in items:
                         problem = f"no item has the id {quoted(key)}. Import the items first, or remove the row."
                         raise BadCell(self.roles["id"], problem)
                     if verdict := self._verdict(items[key], row):
-                        # A judge's words may quote the text that was redacted.
-                        yield verdict._replace(reason="", reply="") if key in redacted else verdict
+                        yield verdict
                 except BadCell as bad:
                     self.problems.add(number, bad.column, bad.message)
 
@@ -113,19 +116,20 @@ class VerdictReader:
             if self.seen[key] != outcome:
                 problem = "an earlier row gives this item another verdict in the same order. Keep one of the two."
                 raise BadCell(self.roles["id"], problem)
+            self.repeats += 1
             return None
         self.seen[key] = outcome
         self.invalid += outcome == INVALID
         strange = reading.invalid == "unknown_label" and said not in ("", INVALID)
         if strange and (len(self.strange) < 1000 or said in self.strange):
-            self.strange[said] += 1
+            self.strange[said[:MAX_VALUE_LENGTH]] += 1
         reason = cells.get("reason") or reading.reason
         return Verdict(
             item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label))
         )
 
     def _order(self, text: str) -> str:
-        order = folded(text).upper() or AB
+        order = folded(text[:MAX_VALUE_LENGTH]).upper() if text.strip() else AB
         if not self.scale.is_pair:
             return ""
         if order not in (AB, BA):
@@ -148,16 +152,20 @@ class VerdictReader:
 
     def _read(self, said: str, reply: str) -> Reading:
         if said and not (said == INVALID and reply):
-            label = self.values.read(said)
-            if folded(said) in ("fail", FAILED) and self.scale.is_pass_fail:
+            label = self._label(said)
+            if label and folded(said) in ("fail", FAILED) and self.scale.is_pass_fail:
                 self.fails.add(folded(said))
             return Reading(label=label) if label else Reading(invalid="unknown_label")
         markers = self.options.markers
+        self.marked += bool(markers)
         reading = read_reply(reply, self.contract, parser="markers" if markers else "lenient", markers=markers)
         if said:
             return Reading(invalid=reading.invalid or "unknown_label")
-        bare = "" if reading.label or len(reply) > 100 else self.values.read(reply)
+        bare = "" if reading.label else self._label(reply)
         return Reading(label=bare) if bare else reading
+
+    def _label(self, text: str) -> str | None:
+        return self.values.read(text) if len(text) <= MAX_VALUE_LENGTH else None
 
     @property
     def failed_is_unclear(self) -> bool:
@@ -183,6 +191,14 @@ class VerdictReader:
         if self.strange:
             found = ", ".join(f"{quoted(said)} ({count:,})" for said, count in self.strange.most_common(5))
             warnings.append(f"Outside the scale, and so invalid: {found}.")
+        if self.repeats:
+            warnings.append(f"Counted once: {counted(self.repeats, 'row')} with the verdict of an earlier row.")
+        if failed := sum(outcome == FAILED for outcome in self.seen.values()):
+            warnings.append(
+                f'Read as calls that got no reply, and so not scored: {counted(failed, "row")} of "{FAILED}".'
+            )
+        if self.options.markers and not self.marked and "verdict" in self.roles:
+            warnings.append(f"The markers were not used: column {quoted(self.roles['verdict'])} gave every verdict.")
         if self.invalid == len(self.seen) and "reply" in self.roles and not self.options.markers:
             warnings.append("No reply could be read. If they hold markers, say which (--marker TEXT=LABEL).")
         return warnings
@@ -192,22 +208,34 @@ def columns_in(rows: Iterable[tuple[int, Row]]) -> Collection[str]:
     return dict.fromkeys(column for _, row in rows for column in row)
 
 
-def find_roles(columns: Collection[str], chosen: Mapping[str, str]) -> Roles:
+def find_roles(columns: Collection[str], chosen: Mapping[str, str], *, markers: bool = False) -> Roles:
+    """Markers are found in replies, so with them no column is guessed to be the verdict."""
     roles = Roles(columns, ROLES, chosen)
     roles.fill("id", "order", "reason")
     roles.seek("verdict", ["verdict"])
     roles.seek("reply", ["reply"])
-    # Beside a column that is plainly one of the two, a "label" or an "output" is likelier to be something else.
+    # Beside a column that is plainly one of the two, a "score" or an "output" is likelier to be something else.
     if "verdict" not in roles and "reply" not in roles:
-        roles.fill("verdict", "reply")
+        alone = len(columns) - len(roles) == 1
+        if not markers:
+            # A "winner" is the judge's only where no other column could hold what the judge said.
+            roles.seek("verdict", [name for name in ROLES["verdict"] if alone or folded(name) not in GOLD_NAMES])
+        if markers or "verdict" in roles or not any(folded(column) == "winner" for column in columns):
+            roles.fill("reply")
+    # A key that first appears late in the file takes over the verdict or the reply only under that very name.
+    roles.synonyms = ROLES | {"verdict": (), "reply": ()}
     return roles
 
 
-def _checked(roles: Roles) -> Roles:
-    for role in ("id", "reply" if "reply" in roles else "verdict"):
+def _checked(roles: Roles, options: VerdictOptions) -> Roles:
+    wanted = "reply" if "reply" in roles or (options.markers and "verdict" not in roles) else "verdict"
+    for role in ("id", wanted):
         if role not in roles:
-            found = listed(roles.columns)
+            gold = [column for column in roles.columns if folded(column) in GOLD_NAMES and role != "id"]
+            unasked = f" {listed(gold)} may hold people's labels, and is used only if you choose it." if gold else ""
+            flags = "--map verdict=COLUMN or --map reply=COLUMN" if role == "verdict" else f"--map {role}=COLUMN"
             raise Refusal(
-                f"No column holds the {role}. The columns are {found}. Say which it is (--map {role}=COLUMN)."
+                f"No column holds the {role}. The columns are {listed(roles.columns)}.{unasked} "
+                f"Say which it is ({flags})."
             )
     return roles

@@ -168,6 +168,7 @@ class RecordedRun(Shape):
     unchanged = Whole()
     items = Whole()
     invalid = Whole()
+    columns = mapping(help_text="For each role, the column that was used.")
     warnings = texts()
 
 

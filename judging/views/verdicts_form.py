@@ -65,8 +65,8 @@ class VerdictsForm(ProposingForm):
         self.options = VerdictOptions(self._read_columns(), mapped_back=bool(self._add("mapped_back", back, False)))
         try:
             self._check_columns()
-            self.options = replace(self.options, values=self._read_values())
             self.options = replace(self.options, markers=read_marker_lines(list(markers), project.scale))
+            self.options = replace(self.options, values=self._read_values())
             self._look()
         except Refusal as refusal:
             self.preview.problem = without_flags(str(refusal))
