@@ -21,7 +21,7 @@ from metrics.difference import kappa_difference
 from metrics.figure import Figure
 from metrics.gap import ceiling_gap
 from metrics.intervals import DRAWS, percentiles
-from metrics.kappa import distances, kappa, kappa_of_tables
+from metrics.kappa import kappa, kappa_of_tables
 from metrics.panel import krippendorff_alpha
 from metrics.raters import ceiling
 from metrics.ratings import Ratings
@@ -75,12 +75,12 @@ Method = Callable[[World, Sample, Rng], Estimates]
 
 
 def plain_bootstrap(first: Ints, second: Ints, scale: Scale, rng: Rng) -> Figure:
-    table, costs = tally((first, second), (scale.size, scale.size)), distances(scale)
-    value = float(kappa_of_tables(table, costs))
+    table = tally((first, second), (scale.size, scale.size))
+    value = float(kappa_of_tables(table, scale))
     if np.isnan(value):
         return Figure.missing("One label.")
     tables = rng.multinomial(len(first), table.ravel() / len(first), DRAWS).reshape(DRAWS, *table.shape)
-    return Figure.of(value, *percentiles(kappa_of_tables(tables.astype(np.float64), costs)), len(first))
+    return Figure.of(value, *percentiles(kappa_of_tables(tables.astype(np.float64), scale)), len(first))
 
 
 def two_raters(world: World, sample: Sample, rng: Rng) -> Estimates:

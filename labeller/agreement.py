@@ -174,10 +174,4 @@ def _warnings(project: Project, people: People, counts: list[float]) -> list[str
     groups = len(np.unique(people.ratings.comparisons.group))
     # Rounded as running totals, so that the whole numbers still add up to the items compared.
     whole = np.diff(np.cumsum([0, *counts]).round()).astype(int).tolist()
-    warnings = [warning.message for warning in sample_warnings(whole, project.labels, groups=groups)]
-    if people.ceiling.thin:
-        warnings.append("Most pairs of annotators share only a few items, which drags the ceiling down. Go by alpha.")
-    if people.ceiling.undefined_pairs and people.ceiling.figure.defined:
-        left_out = counted(people.ceiling.undefined_pairs, "pair")
-        warnings.append(f"The ceiling leaves out {left_out} of annotators who used one label only.")
-    return warnings
+    return [warning.message for warning in sample_warnings(whole, project.labels, groups=groups)]

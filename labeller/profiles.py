@@ -102,11 +102,11 @@ def _profile(
     code_of = {label: code for code, label in enumerate(project.labels)}
     own = [code_of[label.value] for label in labels]
     gold = [code_of.get(imported.get(label.item), MISSING) for label in labels]
+    numbers: dict[str, int] = {}
+    groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
     against_gold = (Figure.missing(NO_GOLD),) * 2
     if max(gold) != MISSING:
-        numbers: dict[str, int] = {}
-        groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
-        against_gold = kappa(gold, own, project.scale.coded, groups=groups), agreement(gold, own)
+        against_gold = kappa(gold, own, project.scale.coded, groups=groups), agreement(gold, own, groups=groups)
     seconds = [label.seconds for label in labels if label.seconds is not None]
     return Profile(
         annotator,
@@ -115,22 +115,22 @@ def _profile(
         *against_gold,
         shares=[Share(label, own.count(code), own.count(code) / len(own)) for label, code in code_of.items()],
         median_seconds=median(seconds) if seconds else None,
-        leanings=_leanings(labels, own, gold) if project.scale.is_pair else None,
+        leanings=_leanings(labels, own, gold, groups) if project.scale.is_pair else None,
     )
 
 
-def _leanings(labels: list[Given], own: list[int], gold: list[int]) -> Leanings:
+def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: list[int]) -> Leanings:
     from metrics.length import length_bias
     from metrics.position import first_slot_share
 
     a, b = [label.length_a for label in labels], [label.length_b for label in labels]
     shown = [code if label.order else MISSING for label, code in zip(labels, own, strict=True)]
-    first_shown = first_slot_share(shown, [label.order == BA for label in labels])
+    first_shown = first_slot_share(shown, [label.order == BA for label in labels], groups=groups)
     # With the shorter answer standing in for gold, the trap rate is how often the longer one is chosen.
     shorter = [B if label.length_a > label.length_b else A for label in labels]
-    longer = length_bias(shorter, a, b, [code if code in (A, B) else MISSING for code in own]).trap_rate
+    longer = length_bias(shorter, a, b, [code if code in (A, B) else MISSING for code in own], groups=groups).trap_rate
     return Leanings(
         first_shown if max(shown) != MISSING else Figure.missing(NOT_SHOWN),
         longer if longer.defined else Figure.missing(NO_UNEVEN),
-        length_bias(gold, a, b, own).bias if max(gold) != MISSING else Figure.missing(NO_GOLD),
+        length_bias(gold, a, b, own, groups=groups).bias if max(gold) != MISSING else Figure.missing(NO_GOLD),
     )

@@ -8,7 +8,7 @@ Rulings never move the ceiling, so labels given in review stay out and excluded 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from operator import itemgetter
@@ -46,10 +46,7 @@ class People:
         """The ratings of some of the items."""
         import numpy as np
 
-        every = self.ratings
-        keep = np.isin(every.item_ids, item_ids)[every.item]
-        rows = {name: getattr(every, name)[keep] for name in ("item", "annotator", "code", "group")}
-        return replace(every, **rows)
+        return self.ratings.on(np.isin(self.ratings.item_ids, item_ids))
 
     @property
     def simulated(self) -> list[str]:

@@ -10,12 +10,13 @@ Codes (``metrics.codes``)
     reply: both are left out. ``INCONSISTENT`` (-2) and ``INVALID`` (-3) are outcomes that never match a label.
     ``groups`` gives each row's group as integers or strings; None means that rows are independent.
 
-Modules (the first four do not import numpy; import the others where they are first needed)
+Modules (the first five do not import numpy; import the others where they are first needed)
     figure      Figure
     codes       Scale, the codes above
     bands       the bands of length ratio, and the ratio that makes a trap
     samples     labels_needed, sample_warnings
-    rates       wilson, share, clustered_rate, sign_test
+    threshold   decide, items_to_settle
+    rates       wilson, share, clustered_rate, sign_test, grouped_sign_test
     kappa       kappa, agreement, confusion, table_kappa
     ratings     Ratings: people's labels in long form
     raters      ceiling, pair_agreements, annotator_agreements, raw_agreement

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
-from metrics.arrays import Floats, Ints, Mask, as_columns, numbered, scored, tally
+from metrics.arrays import Floats, Ints, Mask, answered, as_columns, numbered, ratio, tally
 from metrics.kappa import distances
 from metrics.ratings import Ratings
 
@@ -52,26 +52,28 @@ def alt_test(
 
     With ``d = [person >= judge] - [judge >= person]`` on each item, a one-sided t-test of ``mean(d) >= epsilon`` is
     corrected by Benjamini-Yekutieli. The winning rate is the share rejected, and the advantage the mean over
-    annotators of ``mean([judge >= person])``; both run from 0 to 1. Inconsistent and invalid outcomes match nobody.
+    annotators of ``mean([judge >= person])``; both run from 0 to 1. Inconsistent and invalid outcomes match nobody,
+    or on an ordered scale count as guesses. The t-test is over groups, since their items share their luck.
     None when no annotator has 30 items with a verdict and a second label.
     """
     if not 0 <= epsilon <= 1:
         raise ValueError("Epsilon must lie between 0 and 1.")
     scale, said = ratings.scale, ratings.by_item(items, outcomes)
-    keep = (scored(said, scale) & (ratings.labels_on >= 2))[ratings.item]
+    keep = (answered(said) & (ratings.labels_on >= 2))[ratings.item]
     keep &= np.bincount(ratings.annotator, keep)[ratings.annotator] >= MIN_ITEMS
     if not keep.any():
         return None
     item, own = ratings.item[keep], ratings.code[keep]
     positions, who = numbered(ratings.annotator[keep])
     judge, width = as_columns(said[item], scale)
-    costs, n = distances(scale, width), np.bincount(who)
+    costs, n = distances(scale, tally((judge,), (width,))), np.bincount(who)
+    cluster = numbered(ratings.group[keep] * len(n) + who)[1]
     # Summed distance to the rest ranks two labels just as share matched and RMSE do, and its ties are exact.
     distance = tally((ratings.item, ratings.code), (len(said), scale.size)) @ costs
 
     def contest(labels: Ints | int) -> tuple[Floats, Floats, Mask]:
         d = np.sign(distance[item, labels] - costs[own, labels] - distance[item, own])
-        p_values = _p_values(tally((who,), n.shape, d), tally((who,), n.shape, d**2), n, epsilon)
+        p_values = _p_values(d, who, cluster, epsilon)
         beaten = false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE
         return np.bincount(who, d <= 0) / n, p_values, np.atleast_1d(beaten)
 
@@ -89,8 +91,14 @@ def alt_test(
     )
 
 
-def _p_values(sums: Floats, squares: Floats, n: Ints, epsilon: float) -> Floats:
-    mean = sums / n
-    error = np.sqrt((squares - sums * mean) / (n - 1) / n)
-    certain = np.where(mean < epsilon, -np.inf, np.inf)
-    return np.asarray(stdtr(n - 1, np.divide(mean - epsilon, error, out=certain, where=error > 0)))
+def _p_values(d: Floats, who: Ints, cluster: Ints, epsilon: float) -> Floats:
+    """For each annotator. A ``cluster`` is one annotator's items in one group, and the error is the larger of two."""
+    n, owner = np.bincount(who), who[np.unique(cluster, return_index=True)[1]]
+    mean, groups = np.bincount(who, d) / n, np.bincount(owner)
+    residuals, freedom = d - mean[who], np.maximum(groups - 1, 1)
+    by_item = np.bincount(who, residuals**2) * n / (n - 1)
+    by_group = np.bincount(owner, np.bincount(cluster, residuals) ** 2) * groups / freedom
+    error = np.sqrt(np.maximum(by_item, by_group)) / n
+    # With no spread there is no t-test. Markov's inequality bounds the chance of every group doing this well.
+    bound = np.fmin(1, ratio(1 - epsilon, 1 - mean)) ** groups
+    return np.where((error > 0) & (groups > 1), stdtr(freedom, ratio(mean - epsilon, error)), bound)

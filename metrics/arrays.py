@@ -48,11 +48,6 @@ def answered(outcomes: Ints) -> Mask:
     return np.isin(outcomes, (MISSING, FAILED), invert=True)
 
 
-def scored(outcomes: Ints, scale: Scale) -> Mask:
-    """Where an outcome enters kappa. One that is not a label has no distance on an ordered scale."""
-    return outcomes >= 0 if scale.ordered else answered(outcomes)
-
-
 def as_columns(outcomes: Ints, scale: Scale) -> tuple[Ints, int]:
     """Each outcome's column in a table, and the table's width: the labels, then any other outcome that occurs."""
     columns, width = outcomes.copy(), scale.size

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, scored, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, group_numbers, tally
 from metrics.codes import Scale
 from metrics.figure import Figure
 from metrics.intervals import DRAWS, lifted
-from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
+from metrics.kappa import ONE_LABEL, kappa_of_tables, widened
 from metrics.samples import DEFAULT_AUDIT
 
 MIN_AUDITED = 3
@@ -79,34 +79,43 @@ def draw_review(
 
 
 def audited_kappa(
-    strata: Sequence[Stratum], gold: ArrayLike, outcomes: ArrayLike, labels: ArrayLike, scale: Scale, *, seed: int = 0
+    strata: Sequence[Stratum],
+    gold: ArrayLike,
+    outcomes: ArrayLike,
+    labels: ArrayLike,
+    scale: Scale,
+    *,
+    groups: ArrayLike | None = None,
+    seed: int = 0,
 ) -> Figure:
     """The kappa that the judge would have against the reviewer, had every item been reviewed. From -1 to 1.
 
     Each row is a sampled item: its gold and outcome when the round began, and the reviewer's blind label (MISSING
     until given). A stratum of N items, with m reviewed and c of them labelled y, adds ``N * c / m`` to the cell
     (y, its outcome). ``n`` counts the reviews. Undefined while a stratum has none, or with one label in use.
+    Where reviewed rows share a group, the interval also spans the jackknife's over groups.
     """
     truth, said, blind = aligned(gold, outcomes, labels, scale=scale)
-    counted = scored(as_codes([stratum.outcome for stratum in strata], scale), scale)
-    strata = [stratum for stratum, keep in zip(strata, counted, strict=True) if keep and stratum.size]
+    strata = [stratum for stratum in strata if stratum.size]
     if not strata:
         return Figure.missing("No item had both gold and a verdict when the round began.")
-    members = [blind[(truth == stratum.gold) & (said == stratum.outcome) & (blind >= 0)] for stratum in strata]
-    reviews = np.array([np.bincount(member, minlength=scale.size) for member in members], dtype=np.float64)
+    members = [np.flatnonzero((truth == one.gold) & (said == one.outcome) & (blind >= 0)) for one in strata]
+    reviews = np.array([np.bincount(blind[member], minlength=scale.size) for member in members], dtype=np.float64)
     n = int(reviews.sum())
     if not all(stratum.sample for stratum in strata):
         return Figure.missing("This round did not sample both agreements and disagreements.", n)
     if not reviews.any(axis=1).all():
         return Figure.missing("Some kinds of case in this round have no blind label yet.", n)
-    columns, width = as_columns(as_codes([stratum.outcome for stratum in strata]), scale)
-    sizes, costs = np.array([stratum.size for stratum in strata], dtype=np.float64), distances(scale, width)
-    table = (reviews * (sizes / reviews.sum(axis=1))[:, None]).T @ np.eye(width)[columns]
-    value = float(kappa_of_tables(table, costs))
+    columns, width = as_columns(as_codes([stratum.outcome for stratum in strata], scale), scale)
+    sizes = np.array([stratum.size for stratum in strata], dtype=np.float64)
+    rows, place = np.concatenate(members), np.repeat(np.arange(len(strata)), list(map(len, members)))
+    cells, weights = (blind[rows], columns[place]), (sizes / reviews.sum(axis=1))[place]
+    value = float(kappa_of_tables(tally(cells, (scale.size, width), weights), scale))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, n)
-    low, high = lifted(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), costs), value)
-    return Figure.of(value, low, min(1.0, high), n)
+    low, high = lifted(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), scale), value)
+    figure = Figure.of(value, low, min(1.0, high), n)
+    return widened(figure, cells, group_numbers(groups, len(truth))[rows], scale, seed, weights)
 
 
 def _draw_tables(sizes: Floats, reviews: Floats, columns: Ints, width: int, seed: int) -> Floats:

@@ -1,6 +1,7 @@
 """A pass or win rate on unlabelled items, corrected for the judge's known errors."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Literal
 
@@ -8,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr
 
-from metrics.arrays import Floats, Ints, Mask, aligned, answered, as_codes, numbered, ratio, tally
+from metrics.arrays import Floats, Ints, Mask, aligned, answered, as_codes, group_numbers, numbered, ratio, tally
 from metrics.codes import Scale
 from metrics.figure import Figure
-from metrics.intervals import DRAWS, percentiles
+from metrics.intervals import DRAWS, design_effect, percentiles
 from metrics.rates import share
 
 Sampling = Literal["random", "balanced", "picked"]
@@ -44,6 +45,8 @@ def corrected_rate(
     *,
     target: int,
     sampling: Sampling,
+    pool_groups: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     seed: int = 0,
 ) -> CorrectedRate:
     """The share of the ``pool`` (the judge's outcomes on it) whose true label is ``target``, from 0 to 1.
@@ -55,13 +58,16 @@ def corrected_rate(
       over 2.5% of draws have ``TPR + TNR <= 1``, or if gold lacks either side.
     - "picked" by hand, or planted: undefined, since neither holds.
 
-    Inconsistent and invalid are outcomes like any other here, and failed calls are left out.
+    Inconsistent and invalid are outcomes like any other here, and failed calls are left out. ``pool_groups`` and
+    the labelled items' ``groups`` shrink the counts behind the interval, each by its own design effect.
     """
     if not 0 <= target < scale.size:
         raise ValueError("The target lies outside the scale.")
     judged, (truth, said) = as_codes(pool, scale), aligned(gold, outcomes, scale=scale)
-    judged, known = judged[answered(judged)], (truth >= 0) & answered(said)
-    raw = share(judged == target, undefined="The judge has not replied yet.")
+    replied, known = answered(judged), (truth >= 0) & answered(said)
+    in_groups = group_numbers(pool_groups, len(judged))[replied], group_numbers(groups, len(truth))[known]
+    judged = judged[replied]
+    raw = share(judged == target, groups=in_groups[0], undefined="The judge has not replied yet.")
     rng = np.random.default_rng(seed)
     if not raw.defined:
         corrected = raw
@@ -70,23 +76,32 @@ def corrected_rate(
     elif not known.any():
         corrected = Figure.missing("No item has both gold and a verdict. Label a random sample first.", raw.n)
     elif sampling == "random":
-        corrected = _by_outcome(judged, truth[known] == target, said[known], scale.size, rng)
+        corrected = _by_outcome(judged, truth[known] == target, said[known], in_groups, scale.size, rng)
     elif sampling == "balanced":
-        corrected = _rogan_gladen(judged == target, truth[known] == target, said[known] == target, rng)
+        corrected = _rogan_gladen(judged == target, truth[known] == target, said[known] == target, in_groups, rng)
     else:
         raise ValueError(f"Unknown way of sampling: {sampling}.")
     return CorrectedRate(raw, corrected, sampling, int(known.sum()))
 
 
 def bounded_rate(
-    pool: ArrayLike, gold: ArrayLike, outcomes: ArrayLike, scale: Scale, *, target: int, sampling: Sampling
+    pool: ArrayLike,
+    gold: ArrayLike,
+    outcomes: ArrayLike,
+    scale: Scale,
+    *,
+    target: int,
+    sampling: Sampling,
+    pool_groups: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> CorrectedRate:
     """``corrected_rate`` where some of the labelled items still lack gold, and are not missing at random.
 
     The estimate goes without them. The interval spans the four extremes of how they could turn out: those that the
     judge gave the target all right or all wrong, and the rest likewise. Undefined if any of the four is.
     """
-    found = corrected_rate(pool, gold, outcomes, scale, target=target, sampling=sampling)
+    correct = partial(corrected_rate, target=target, sampling=sampling, pool_groups=pool_groups, groups=groups)
+    found = correct(pool, gold, outcomes, scale)
     truth, said = aligned(gold, outcomes, scale=scale)
     unknown, estimate = (truth < 0) & answered(said), found.corrected
     if estimate.value is None or not unknown.any():
@@ -94,7 +109,7 @@ def bounded_rate(
     ends = [estimate.low, estimate.high]
     for if_said, if_not in product((target, (target + 1) % scale.size), repeat=2):
         filled = np.where(unknown, np.where(said == target, if_said, if_not), truth)
-        extreme = corrected_rate(pool, filled, said, scale, target=target, sampling=sampling).corrected
+        extreme = correct(pool, filled, said, scale).corrected
         if not extreme.defined:
             return replace(found, corrected=Figure.missing(TOO_UNSETTLED, estimate.n))
         ends += [extreme.low, extreme.high]
@@ -113,26 +128,36 @@ def evenly_sampled(batches: ArrayLike, chosen: ArrayLike) -> bool:
     return bool(flags.any() and drawn.all() and (bdtr(drawn, drawn + rest, flags.mean()) >= UNEVEN / len(kinds)).all())
 
 
-def _by_outcome(pool: Ints, hits: Mask, said: Ints, labels: int, rng: np.random.Generator) -> Figure:
+def _by_outcome(
+    pool: Ints, hits: Mask, said: Ints, groups: tuple[Ints, Ints], labels: int, rng: np.random.Generator
+) -> Figure:
     kinds, index = numbered(np.concatenate([pool, said]))
     in_pool = tally((index[: len(pool)],), (len(kinds),))
     misses, found = tally((hits.astype(np.int64), index[len(pool) :]), (2, len(kinds)))
     # An outcome that no labelled item had takes the sample's own rate; its draws span every rate.
     given = np.nan_to_num(ratio(found, found + misses), nan=float(hits.mean()))
-    rates = rng.beta(found + 1 / labels, misses + max(labels - 1, 1) / labels, (DRAWS, len(kinds)))
-    draws = (rng.dirichlet(in_pool + 0.5, DRAWS) * rates).sum(axis=1).clip(0, 1)
-    return Figure.of(float(in_pool @ given) / len(pool), *percentiles(draws), len(pool))
+    value = float(in_pool @ given) / len(pool)
+    pool_effect = design_effect(given[index[: len(pool)]] - value, groups[0])
+    effect = design_effect(hits - given[index[len(pool) :]], groups[1])
+    rates = rng.beta(found / effect + 1 / labels, misses / effect + max(labels - 1, 1) / labels, (DRAWS, len(kinds)))
+    draws = (rng.dirichlet(in_pool / pool_effect + 0.5, DRAWS) * rates).sum(axis=1).clip(0, 1)
+    return Figure.of(value, *percentiles(draws), len(pool))
 
 
-def _rogan_gladen(pool: Mask, truth: Mask, said: Mask, rng: np.random.Generator) -> Figure:
+def _rogan_gladen(pool: Mask, truth: Mask, said: Mask, groups: tuple[Ints, Ints], rng: np.random.Generator) -> Figure:
     samples = pool, said[truth], ~said[~truth]
     if not all(len(sample) for sample in samples):
         return Figure.missing("The correction needs labelled items both with this label and without it.", len(pool))
-    rate, tpr, tnr = (rng.beta(sample.sum() + 0.5, (~sample).sum() + 0.5, DRAWS) for sample in samples)
+    rate, tpr, tnr = map(partial(_rate_draws, rng), samples, (groups[0], groups[1][truth], groups[1][~truth]))
     value = float(_true_rate(*(sample.mean() for sample in samples)))
     if np.isnan(value) or (tpr + tnr <= 1).mean() > MAX_USELESS_DRAWS:
         return Figure.missing(TOO_WEAK, len(pool))
     return Figure.of(value, *percentiles(_true_rate(rate, tpr, tnr)), len(pool))
+
+
+def _rate_draws(rng: np.random.Generator, hits: Mask, groups: Ints) -> Floats:
+    effect = design_effect(hits - hits.mean(), groups)
+    return rng.beta(hits.sum() / effect + 0.5, (~hits).sum() / effect + 0.5, DRAWS)
 
 
 def _true_rate(rate: Floats, tpr: Floats, tnr: Floats) -> Floats:

@@ -29,7 +29,9 @@ class DefectRecall:
     wrong_reason: int
 
 
-def fail_detection(gold: ArrayLike, outcomes: ArrayLike, *, fail: int) -> FailDetection:
+def fail_detection(
+    gold: ArrayLike, outcomes: ArrayLike, *, fail: int, groups: ArrayLike | None = None
+) -> FailDetection:
     """Recall (gold FAILs that the judge failed) and precision (the judge's FAILs that are gold), for the code ``fail``.
 
     An invalid reply is a miss, except in ``recall_parsed``; a failed call is left out. Recall is undefined with no
@@ -38,14 +40,21 @@ def fail_detection(gold: ArrayLike, outcomes: ArrayLike, *, fail: int) -> FailDe
     truth, said = aligned(gold, outcomes)
     bad, caught = (truth == fail) & answered(said), said == fail
     return FailDetection(
-        recall=share(caught[bad], undefined=NO_FAILS),
-        recall_parsed=share(caught[bad & (said != INVALID)], undefined=NO_FAILS),
-        precision=share(bad[caught & (truth >= 0)], undefined="The judge failed no item that has gold."),
+        recall=share(caught, among=bad, groups=groups, undefined=NO_FAILS),
+        recall_parsed=share(caught, among=bad & (said != INVALID), groups=groups, undefined=NO_FAILS),
+        precision=share(
+            bad, among=caught & (truth >= 0), groups=groups, undefined="The judge failed no item that has gold."
+        ),
     )
 
 
 def defect_recall(
-    defects: ArrayLike, outcomes: ArrayLike, *, fail: int, criterion_verdicts: ArrayLike | None = None
+    defects: ArrayLike,
+    outcomes: ArrayLike,
+    *,
+    fail: int,
+    criterion_verdicts: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
 ) -> dict[str, DefectRecall]:
     """For each planted type, items failed over items planted. ``defects`` names each item's type, "" for none.
 
@@ -54,17 +63,21 @@ def defect_recall(
     """
     said, on_criterion = aligned(outcomes, outcomes if criterion_verdicts is None else criterion_verdicts)
     kind = group_numbers(defects, len(said))
+    group = group_numbers(groups, len(said))
     caught, matched = said == fail, on_criterion == fail
     checked = answered(on_criterion) & (criterion_verdicts is not None)
     results = {}
     for position, name in enumerate(numbered(defects)[0].tolist()):
         if name:
             planted = (kind == position) & answered(said)
-            right_reason = (caught & matched)[planted & (checked | (said == INVALID))]
+            reasoned = planted & (checked | (said == INVALID)) & (planted & checked).any()
             results[str(name)] = DefectRecall(
-                recall=share(caught[planted], undefined="No item with this defect has a verdict."),
+                recall=share(
+                    caught[planted], groups=group[planted], undefined="No item with this defect has a verdict."
+                ),
                 on_criterion=share(
-                    right_reason if (planted & checked).any() else [],
+                    (caught & matched)[reasoned],
+                    groups=group[reasoned],
                     undefined="There are no verdicts on a criterion tied to this defect.",
                 ),
                 wrong_reason=int(np.count_nonzero(planted & checked & caught & ~matched)),

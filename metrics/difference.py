@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, scored, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, tally
 from metrics.codes import Scale
 from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
-from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
+from metrics.kappa import ONE_LABEL, kappa_of_tables
 from metrics.triples import Triples
 
 
@@ -40,10 +40,9 @@ def kappa_difference(
     """
     truth, first, second = aligned(gold, new, old, scale=scale)
     common = (truth >= 0) & answered(first) & answered(second)
-    keep = (truth >= 0) & scored(first, scale) & scored(second, scale)
-    group = group_numbers(groups, len(truth))[keep]
+    group = group_numbers(groups, len(truth))[common]
     return KappaDifference(
-        _difference(truth[keep], np.stack([first[keep], second[keep]]), group, scale, seed),
+        _difference(truth[common], np.stack([first[common], second[common]]), group, scale, seed),
         fixed=tuple(np.flatnonzero(common & (first == truth) & (second != truth)).tolist()),
         broken=tuple(np.flatnonzero(common & (first != truth) & (second == truth)).tolist()),
     )
@@ -53,17 +52,18 @@ def _difference(truth: Ints, outcomes: Ints, group: Ints, scale: Scale, seed: in
     if not len(truth):
         return Figure.missing("No item has gold and a verdict from both.")
     (first, second), width = as_columns(outcomes, scale)
-    costs, triples = distances(scale, width), Triples((truth, first, second), (scale.size, width, width), seed)
+    triples = Triples((truth, first, second), (scale.size, width, width), seed)
 
     def difference(weights: Floats) -> Floats:
-        return triples.kappa(weights, 0, 1, costs) - triples.kappa(weights, 0, 2, costs)
+        new, old = (kappa_of_tables(triples.table(weights, 0, judge), scale) for judge in (1, 2))
+        return new - old
 
     value = float(difference(triples.counts))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, len(truth))
     block, count = blocks(group, seed)
-    tables = np.stack([tally((block, truth, judge), (count, *costs.shape)) for judge in (first, second)])
-    left_out = kappa_of_tables(tables.sum(axis=1, keepdims=True) - tables, costs)
+    tables = np.stack([tally((block, truth, judge), (count, scale.size, width)) for judge in (first, second)])
+    left_out = kappa_of_tables(tables.sum(axis=1, keepdims=True) - tables, scale)
     return stretched(
         value,
         len(truth),

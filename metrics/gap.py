@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, as_columns, scored
+from metrics.arrays import Floats, answered, as_columns, tally
 from metrics.figure import Figure
 from metrics.intervals import stretched
-from metrics.kappa import ONE_LABEL, distances
-from metrics.pairwise import Pairwise
+from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
+from metrics.pairwise import Pairwise, kappas
 from metrics.ratings import Ratings
 from metrics.triples import Triples
 
@@ -21,8 +21,6 @@ Reading = Literal["worse than a person", "as good as a person", "too early to te
 
 @dataclass(frozen=True)
 class CeilingGap:
-    """``thin`` is as for the ceiling: pairs of annotators share too few items, so nothing is read into the gap."""
-
     figure: Figure
     reading: Reading
     thin: bool = False
@@ -38,52 +36,43 @@ def read_gap(gap: Figure) -> Reading:
 
 
 def ceiling_gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, *, seed: int = 0) -> CeilingGap:
-    """``(kappa(J, h) + kappa(J, g)) / 2 - kappa(h, g)``, averaged over pairs of annotators by shared items.
+    """The ceiling with the judge in the seat of either one of every two annotators, less the ceiling itself.
 
-    ``items`` are the keys, as in ``ratings``, of the judge's ``outcomes``. Each term uses the items that all three
-    labelled, with gold or without. From -2 to 2, and 0 for a judge as good as the people. A pair with an undefined
-    term is left out, and the gap is undefined when no pair remains.
+    ``items`` are the keys, as in ``ratings``, of the judge's ``outcomes``. Both terms use the items that the judge
+    and two people labelled, with gold or without. In a person's seat the judge has its label shares on that person's
+    items, so it gains nothing where people were given items of different kinds. From -2 to 2, and 0 for a judge as
+    good as the people. Undefined when either term is.
     """
-    figure, thin = _gap(ratings, items, outcomes, seed)
-    return CeilingGap(figure, "too early to tell" if thin else read_gap(figure), thin)
+    figure = _gap(ratings, items, outcomes, seed)
+    return CeilingGap(figure, read_gap(figure))
 
 
-def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> tuple[Figure, bool]:
+def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> Figure:
     scale, said = ratings.scale, ratings.by_item(items, outcomes)
-    rows = ratings.comparisons.where(scored(said, scale)[ratings.comparisons.item])
-    if not len(rows):
-        return Figure.missing("No item has a verdict and labels from two people."), False
-    judge, width = as_columns(said[rows.item], scale)
-    people, against, pairwise = distances(scale), distances(scale, width), Pairwise(rows, seed)
-    terms = (
-        pairwise.kappas(rows.first, judge, against),
-        pairwise.kappas(rows.second, judge, against),
-        pairwise.kappas(rows.first, rows.second, people),
-    )
-    values, without = (_combine(*kappas) for kappas in zip(*terms, strict=True))
-    value, left_out = pairwise.mean(values, without)
-    if np.isnan(value):
-        return Figure.missing(ONE_LABEL, rows.items), pairwise.thin
-    keep = pairwise.rows_of(values) | pairwise.thin
-    used = rows.where(keep)
-    triples = Triples((used.first, used.second, judge[keep]), (scale.size, scale.size, width), seed)
-    figure = stretched(
-        value,
-        used.items,
-        statistic=lambda weights: _combine(
-            triples.kappa(weights, 0, 2, against),
-            triples.kappa(weights, 1, 2, against),
-            triples.kappa(weights, 0, 1, people),
-        ),
-        counts=triples.counts * used.worth / len(used),
+    judged = answered(said) & (ratings.labels_on >= 2)
+    if not judged.any():
+        return Figure.missing("No item has a verdict and labels from two people.")
+    pairwise = Pairwise(ratings.on(judged), seed)
+    rows, people = pairwise.rows, pairwise.ratings.code
+    judge, width = as_columns(said[pairwise.ratings.item], scale)
+    against = distances(scale, tally((judge,), (width,)))
+    seated = pairwise.disagreement(people, judge, against) + pairwise.disagreement(judge, people, against.T)
+    values = kappas(seated) - kappas(pairwise.disagreement(people, people, distances(scale)))
+    if np.isnan(values[0]):
+        return Figure.missing(ONE_LABEL, rows.items)
+    triples = Triples((rows.first, rows.second, judge[rows.left]), (scale.size, scale.size, width), seed)
+
+    def pooled(weights: Floats) -> Floats:
+        with_judge = triples.table(weights, 0, 2) + triples.table(weights, 1, 2)
+        return kappa_of_tables(with_judge, scale) - kappa_of_tables(triples.table(weights, 0, 1), scale)
+
+    return stretched(
+        values[0],
+        rows.items,
+        statistic=pooled,
+        counts=triples.counts * rows.worth / len(rows),
         prior=triples.prior,
-        left_out=left_out,
+        left_out=values[1:],
         seed=seed,
         bounds=(-2.0, 2.0),
-        biased=pairwise.thin,
     )
-    return figure, pairwise.thin
-
-
-def _combine(with_first: Floats, with_second: Floats, between: Floats) -> Floats:
-    return (with_first + with_second) / 2 - between

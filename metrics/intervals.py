@@ -1,4 +1,4 @@
-"""The two sources of every interval: Gamma draws of a table's cells, and leaving out one group at a time."""
+"""The sources of every interval: Gamma draws of a table's cells, and how much whole groups of rows vary."""
 
 from collections.abc import Callable
 
@@ -58,6 +58,23 @@ def jackknife_margin(left_out: Floats) -> float:
     return float(stdtrit(freedom, 0.975) * np.sqrt(freedom * values.var())) if freedom > 0 else 0.0
 
 
+def design_effect(residuals: Floats, groups: Ints, *, squares: float | None = None) -> float:
+    """How many rows say as much as one independent row would: at least 1, and 1 where no two share a group.
+
+    For residuals e in G groups it is ``max(1, G/(G-1) * sum((a group's sum of e)^2) / sum(e^2)) * (t(G-1)/z)^2``.
+    Where nothing varies, or there is one group, each group counts once. A row that sums several trials brings the
+    sum of their own ``squares``.
+    """
+    sums = np.bincount(numbered(groups)[1], residuals)
+    count, squares = len(sums), float(residuals @ residuals) if squares is None else squares
+    if count < 2 or squares < 1e-12:
+        return len(residuals) / count
+    spread = round(float(sums @ sums) / squares, 12)
+    if count == len(residuals):
+        return max(1.0, spread)
+    return max(1.0, count / (count - 1) * spread) * (float(stdtrit(count - 1, 0.975)) / Z) ** 2
+
+
 def stretched(
     value: float,
     n: int,
@@ -68,18 +85,15 @@ def stretched(
     seed: int,
     prior: Floats | None = None,
     bounds: Bounds = (-1.0, 1.0),
-    biased: bool = False,
 ) -> Figure:
     """The figure for a statistic over several raters.
 
     Gamma draws of the raters' pooled ``counts`` give the interval its shape and its least width. They take rows to
-    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread. Where
-    the estimate is known to be ``biased``, the interval reaches around the pooled counts' own value as well.
+    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread.
     """
     pooled = float(statistic(counts))
     errors = statistic(gamma_draws(counts, seed, prior)) - pooled
     stretch = max(1.0, jackknife_margin(left_out) / max(Z * float(np.nanstd(errors)), 1e-12))
     below, above = lifted(errors, 0.0)
-    centres = (value, pooled) if biased else (value,)
-    low, high = min(centres) + stretch * below, max(centres) + stretch * above
+    low, high = value + stretch * below, value + stretch * above
     return Figure.of(value, max(bounds[0], low), min(bounds[1], high), n)

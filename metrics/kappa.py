@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, aligned, answered, as_columns, group_numbers, ratio, scored, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, ratio, tally
 from metrics.codes import INCONSISTENT, INVALID, Scale
 from metrics.figure import Figure
 from metrics.intervals import blocks, gamma_draws, jackknife_margin, lifted, percentiles
@@ -15,27 +15,50 @@ ONE_LABEL = "Every label is the same, so agreement cannot be told from chance."
 Table = tuple[tuple[int, ...], ...]
 
 
-def distances(scale: Scale, width: int | None = None) -> Floats:
-    """What each cell costs: ``[i != j]``, or ``(i - j)^2`` on an ordered scale. Extra columns match no label."""
-    steps = np.subtract.outer(np.arange(scale.size), np.arange(width or scale.size))
-    return np.asarray(steps**2 if scale.ordered else steps != 0, dtype=np.float64)
+def distances(scale: Scale, given: Floats | None = None) -> Floats:
+    """What each cell costs: ``[i != j]``, or ``(i - j)^2`` on an ordered scale.
+
+    ``given`` counts a judge's outcomes by column, and may be a stack. A column past the labels matches none of them.
+    On an ordered scale it has no distance, so it costs what a guess by the judge's own label shares would.
+    """
+    steps = np.subtract.outer(np.arange(scale.size), np.arange(scale.size if given is None else given.shape[-1]))
+    if not scale.ordered:
+        return np.asarray(steps != 0, dtype=np.float64)
+    costs = np.asarray(steps**2, dtype=np.float64)
+    if given is None or given.shape[-1] == scale.size:
+        return costs
+    labels = given[..., : scale.size]
+    shares = np.nan_to_num(ratio(labels, labels.sum(axis=-1, keepdims=True)), nan=1 / scale.size)
+    guess = shares @ costs[:, : scale.size]
+    return np.where(np.arange(given.shape[-1]) < scale.size, costs, guess[..., None])
 
 
-def kappa_of_margins(observed: Floats, rows: Floats, columns: Floats, costs: Floats) -> Floats:
-    """The formula itself, from a table's summed cost and its margins, for any stack of tables. NaN where undefined."""
-    expected = np.einsum("...j,...j->...", rows @ costs, columns)
+def kappa_of_tables(tables: Floats, scale: Scale) -> Floats:
+    """The formula itself, for any stack of tables. NaN where undefined."""
+    rows, columns = np.einsum("...ij->...i", tables), np.einsum("...ij->...j", tables)
+    costs = distances(scale, columns)
+    observed = np.einsum("...ij,...ij->...", tables, costs)
+    expected = np.einsum("...j,...j->...", (rows[..., None, :] @ costs)[..., 0, :], columns)
     return 1 - ratio(observed * np.einsum("...i->...", rows), expected)
 
 
-def kappa_of_tables(tables: Floats, costs: Floats) -> Floats:
-    observed = np.einsum("...ij,ij->...", tables, costs)
-    return kappa_of_margins(observed, np.einsum("...ij->...i", tables), np.einsum("...ij->...j", tables), costs)
+def widened(
+    figure: Figure, cells: tuple[Ints, Ints], groups: Ints, scale: Scale, seed: int, weights: Floats | None = None
+) -> Figure:
+    """The kappa of rows in these ``cells``, its interval widened to hold the jackknife's where they share groups."""
+    if figure.value is None or figure.low is None or figure.high is None or np.bincount(groups).max() == 1:
+        return figure
+    block, count = blocks(groups, seed)
+    tables = tally((block, *cells), (count, scale.size, max(scale.size, int(cells[1].max()) + 1)), weights)
+    margin = jackknife_margin(kappa_of_tables(tables.sum(axis=0) - tables, scale))
+    low, high = max(-1.0, figure.value - margin), min(1.0, figure.value + margin)
+    return Figure.of(figure.value, min(figure.low, low), max(figure.high, high), figure.n)
 
 
 def table_kappa(table: ArrayLike, *, ordered: bool = False, seed: int = 0) -> Figure:
     """Kappa of a table of counts: ``1 - sum(d * p) / sum(d * outer(rows, columns))``, from -1 to 1.
 
-    Columns past the last row are outcomes that never match; an ordered scale ignores them. The interval is the
+    Columns past the last row are outcomes that are not labels; see ``distances``. The interval is the
     middle 95% of kappas from Gamma draws of the cells. Undefined for an empty table, or when both sides only ever
     gave the same one label.
     """
@@ -43,12 +66,11 @@ def table_kappa(table: ArrayLike, *, ordered: bool = False, seed: int = 0) -> Fi
     if counts.ndim != 2 or counts.shape[1] < counts.shape[0] or (counts < 0).any():
         raise ValueError("A table needs counts, with a column for each row.")
     scale = Scale(len(counts), ordered)
-    counts = counts[:, (np.arange(counts.shape[1]) < scale.size) | (counts.any(axis=0) & (not ordered))]
-    costs, n = distances(scale, counts.shape[1]), round(counts.sum())
-    value = float(kappa_of_tables(counts, costs))
+    counts = counts[:, (np.arange(counts.shape[1]) < scale.size) | counts.any(axis=0)]
+    value, n = float(kappa_of_tables(counts, scale)), round(counts.sum())
     if np.isnan(value):
         return Figure.missing(ONE_LABEL if n else NO_ITEMS, n)
-    draws = kappa_of_tables(gamma_draws(counts, seed), costs)
+    draws = kappa_of_tables(gamma_draws(counts, seed), scale)
     low, high = lifted(draws, value) if ordered else percentiles(draws)
     return Figure.of(value, low, min(1.0, high), n)
 
@@ -58,28 +80,21 @@ def kappa(
 ) -> Figure:
     """Kappa of ``other`` (a person's labels or a judge's outcomes) against ``reference``; see ``table_kappa``.
 
-    Missing and failed rows are left out. Inconsistent and invalid outcomes count as misses, except on an ordered
-    scale, where they are left out too. Where rows share a group, the interval also spans the jackknife's over groups.
+    Missing and failed rows are left out. Inconsistent and invalid outcomes count as misses, or on an ordered
+    scale as guesses. Where rows share a group, the interval also spans the jackknife's over groups.
     """
     first, second = aligned(reference, other, scale=scale)
-    keep = (first >= 0) & scored(second, scale)
+    keep = (first >= 0) & answered(second)
     group = group_numbers(groups, len(first))[keep]
     rows, (columns, width) = first[keep], as_columns(second[keep], scale)
-    table = tally((rows, columns), (scale.size, width))
-    figure = table_kappa(table, ordered=scale.ordered, seed=seed)
-    if figure.value is None or figure.low is None or figure.high is None or np.bincount(group).max() == 1:
-        return figure
-    block, count = blocks(group, seed)
-    left_out = table - tally((block, rows, columns), (count, *table.shape))
-    margin = jackknife_margin(kappa_of_tables(left_out, distances(scale, width)))
-    low, high = max(-1.0, figure.value - margin), min(1.0, figure.value + margin)
-    return Figure.of(figure.value, min(figure.low, low), max(figure.high, high), figure.n)
+    figure = table_kappa(tally((rows, columns), (scale.size, width)), ordered=scale.ordered, seed=seed)
+    return widened(figure, (rows, columns), group, scale, seed)
 
 
-def agreement(reference: ArrayLike, other: ArrayLike) -> Figure:
+def agreement(reference: ArrayLike, other: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
     """The share of rows with the same label. Inconsistent and invalid are misses; missing and failed are left out."""
     first, second = aligned(reference, other)
-    return share((first == second)[(first >= 0) & answered(second)], undefined=NO_ITEMS)
+    return share(first == second, among=(first >= 0) & answered(second), groups=groups, undefined=NO_ITEMS)
 
 
 def confusion(reference: ArrayLike, other: ArrayLike, scale: Scale, *, extra: bool = False) -> Table:

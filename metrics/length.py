@@ -35,7 +35,13 @@ class LengthBias:
 
 
 def length_bias(
-    gold: ArrayLike, length_a: ArrayLike, length_b: ArrayLike, ab: ArrayLike, ba: ArrayLike | None = None
+    gold: ArrayLike,
+    length_a: ArrayLike,
+    length_b: ArrayLike,
+    ab: ArrayLike,
+    ba: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
 ) -> LengthBias:
     """The trap rate: the share of parsed calls that choose the longer answer, on pairs where that is the wrong one.
 
@@ -51,20 +57,21 @@ def length_bias(
     traps, both = uneven & (truth == shorter), np.stack([forward, backward])
     wide, widest = long >= WIDE_RATIO * short, long > WIDEST_RATIO * short
     bands = dict(zip(RATIO_BANDS[1:], (~wide, wide & ~widest, widest), strict=True))
-    trap_rate = _chosen(both, longer, traps, NO_TRAPS)
+
+    def chosen(calls: Ints, answer: Ints, pairs: Mask, undefined: str = NO_TRAPS) -> Figure:
+        hits, trials = ((calls == answer) & pairs).sum(axis=0), ((calls >= 0) & pairs).sum(axis=0)
+        return clustered_rate(hits, trials, groups=groups, undefined=undefined)
+
+    trap_rate = chosen(both, longer, traps)
     mirrored = uneven & (truth == longer)
-    contrast = _chosen(both, shorter, mirrored, NO_CONTRAST)
+    contrast = chosen(both, shorter, mirrored, NO_CONTRAST)
     return LengthBias(
         traps=int(traps.sum()),
         rows=tuple(np.flatnonzero(traps).tolist()),
         trap_rate=trap_rate,
-        by_order={"AB": _chosen(both[:1], longer, traps, NO_TRAPS), "BA": _chosen(both[1:], longer, traps, NO_TRAPS)},
-        by_ratio={name: _chosen(both, longer, traps & band, NO_TRAPS) for name, band in bands.items()},
+        by_order={"AB": chosen(both[:1], longer, traps), "BA": chosen(both[1:], longer, traps)},
+        by_ratio={name: chosen(both, longer, traps & band) for name, band in bands.items()},
         contrast=contrast,
         contrast_rows=tuple(np.flatnonzero(mirrored).tolist()),
         bias=rate_difference(trap_rate, contrast),
     )
-
-
-def _chosen(calls: Ints, answer: Ints, pairs: Mask, undefined: str) -> Figure:
-    return clustered_rate((calls == answer).sum(axis=0)[pairs], (calls >= 0).sum(axis=0)[pairs], undefined=undefined)

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from metrics.arrays import Ints, aligned, answered, as_codes, group_numbers
+from metrics.arrays import Ints, aligned, answered, as_codes
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, A, B, Scale
 from metrics.figure import Figure
 from metrics.kappa import Table, agreement, confusion, kappa
 from metrics.rates import clustered_rate, share
+
+NOT_TWICE = "Nothing has been judged twice."
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def combine_orders(ab: ArrayLike, ba: ArrayLike) -> Ints:
     )
 
 
-def count_outcomes(outcomes: ArrayLike, scale: Scale) -> OutcomeCounts:
+def count_outcomes(outcomes: ArrayLike, scale: Scale, *, groups: ArrayLike | None = None) -> OutcomeCounts:
     """Items by outcome. The invalid rate is over items with a reply, and undefined when none has one."""
     codes = as_codes(outcomes, scale)
     return OutcomeCounts(
@@ -69,7 +70,9 @@ def count_outcomes(outcomes: ArrayLike, scale: Scale) -> OutcomeCounts:
         inconsistent=int((codes == INCONSISTENT).sum()),
         invalid=int((codes == INVALID).sum()),
         failed=int((codes == FAILED).sum()),
-        invalid_rate=share(codes[answered(codes)] == INVALID, undefined="The judge has not replied yet."),
+        invalid_rate=share(
+            codes == INVALID, among=answered(codes), groups=groups, undefined="The judge has not replied yet."
+        ),
     )
 
 
@@ -84,7 +87,7 @@ def against_gold(
     parsed = np.where(said == INVALID, MISSING, said)
 
     def score(judged: Ints) -> tuple[Figure, Figure]:
-        figures = kappa(truth, judged, scale, groups=groups, seed=seed), agreement(truth, judged)
+        figures = kappa(truth, judged, scale, groups=groups, seed=seed), agreement(truth, judged, groups=groups)
         reason = "No item has both gold and a usable verdict yet."
         first, second = (figure if figure.n else Figure.missing(reason) for figure in figures)
         return first, second
@@ -106,18 +109,10 @@ def self_agreement(repeats: Sequence[ArrayLike], *, groups: ArrayLike | None = N
         both = answered(first) & answered(second)
         trials += both
         hits += both & (first == second) & (first != INVALID)
-    return replace(_twice_judged_rate(hits, trials, groups), n=int(np.count_nonzero(trials)))
+    return replace(clustered_rate(hits, trials, groups=groups, undefined=NOT_TWICE), n=int(np.count_nonzero(trials)))
 
 
 def changed_rate(before: ArrayLike, after: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
     """The share of outcomes that differ, among items answered both times. Undefined when there are none."""
     first, second = aligned(before, after)
-    both = answered(first) & answered(second)
-    return _twice_judged_rate(both & (first != second), both, groups)
-
-
-def _twice_judged_rate(hits: NDArray[Any], trials: NDArray[Any], groups: ArrayLike | None) -> Figure:
-    group = group_numbers(groups, len(trials))
-    return clustered_rate(
-        np.bincount(group, hits), np.bincount(group, trials), undefined="Nothing has been judged twice."
-    )
+    return share(first != second, among=answered(first) & answered(second), groups=groups, undefined=NOT_TWICE)

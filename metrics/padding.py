@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import group_numbers
 from metrics.figure import Figure
-from metrics.rates import clustered_rate, sign_test
+from metrics.rates import grouped_sign_test, share
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,10 @@ class Pull:
 def padding_pull(before: ArrayLike, after: ArrayLike, *, groups: ArrayLike | None = None) -> Pull:
     """From how well each call rated an answer before and after it was padded: higher is better, NaN is no verdict."""
     change = np.asarray(after, dtype=float) - np.asarray(before, dtype=float)
-    group = group_numbers(groups, len(change))
-    toward, away = (np.bincount(group, weights=moved) for moved in (change > 0, change < 0))
+    toward, away = change > 0, change < 0
     return Pull(
         toward=int(toward.sum()),
         away=int(away.sum()),
-        share=clustered_rate(toward, toward + away, undefined="No verdict moved either way."),
-        p_value=sign_test(int((toward > away).sum()), int((toward < away).sum())),
+        share=share(toward, among=toward | away, groups=groups, undefined="No verdict moved either way."),
+        p_value=grouped_sign_test(toward, away, groups=groups),
     )

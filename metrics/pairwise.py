@@ -1,58 +1,57 @@
-"""Kappas for every pair of annotators at once, and their weighted mean with each group left out in turn."""
+"""Disagreement between every two labels on an item, seen and expected, in blocks that can be left out in turn."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from metrics.arrays import Floats, Ints, Mask, numbered, ratio, tally
+from metrics.arrays import Floats, Ints, numbered, ratio, tally
 from metrics.intervals import blocks
-from metrics.kappa import kappa_of_margins
-from metrics.ratings import Comparisons
-from metrics.samples import MIN_SHARED
+from metrics.ratings import Ratings
+
+# Fewer labels than this show little of a person's habits: one label would "expect" exactly the disagreement seen.
+MIN_OWN_LABELS = 4
 
 
 class Pairwise:
-    """Comparisons counted by entry, an entry being one pair of annotators within one block of groups.
+    """The labels on items that have two or more. Each person has a seat, and a seat has its own label shares.
 
-    Leaving a block out changes only the pairs that have an entry in it, so the cost follows the number of labels
-    and not pairs times groups. A statistic is passed around as two arrays: its value for each pair, and for each
-    entry its pair's value without that entry.
+    In a crowd, those with very few labels share one seat.
     """
 
-    def __init__(self, rows: Comparisons, seed: int) -> None:
-        pairs, self.pair = numbered(rows.pair)
-        block, self.block_count = blocks(rows.group, seed)
-        entries, self.entry = numbered(block * len(pairs) + self.pair)
-        self.entry_block, self.entry_pair = np.divmod(entries, len(pairs))
-        self.shared = np.bincount(self.pair)
-        self.shared_without = self.shared[self.entry_pair] - np.bincount(self.entry)
+    def __init__(self, ratings: Ratings, seed: int) -> None:
+        self.ratings = ratings = ratings.on(ratings.labels_on >= 2)
+        self.rows = ratings.comparisons
+        given = np.bincount(ratings.annotator)
+        few = (given < MIN_OWN_LABELS) & (np.count_nonzero(given) > 2)
+        self.seat = numbered(np.where(few[ratings.annotator], -1, ratings.annotator))[1]
+        self.labels = np.bincount(self.seat)
+        seats = len(self.labels)
+        pairs, self.pair = numbered(self.seat[self.rows.left] * seats + self.seat[self.rows.right])
+        self.pairs = np.divmod(pairs, seats)
+        self.shared = csr_array((np.bincount(self.pair), self.pairs), shape=(seats, seats))
+        self.block, self.block_count = blocks(ratings.group, seed)
 
-    def kappas(self, first: Ints, second: Ints, costs: Floats) -> tuple[Floats, Floats]:
-        sums, rests = [], []
-        for column, width, weights in (
-            (np.zeros_like(first), 1, costs[first, second]),
-            (first, costs.shape[0], None),
-            (second, costs.shape[1], None),
-        ):
-            total = tally((self.pair, column), (len(self.shared), width), weights)
-            sums.append(total)
-            rests.append(total[self.entry_pair] - tally((self.entry, column), (len(self.entry_pair), width), weights))
-        return (
-            kappa_of_margins(sums[0][:, 0], sums[1], sums[2], costs),
-            kappa_of_margins(rests[0][:, 0], rests[1], rests[2], costs),
-        )
+    def disagreement(self, first: Ints, second: Ints, costs: Floats) -> Floats:
+        """Two rows, of cost seen and cost expected, with a column for each block.
 
-    def mean(self, values: Floats, without: Floats) -> tuple[float, Floats]:
-        """The mean weighted by shared items, undefined pairs left out; and the same without each block."""
-        weight, weight_without = self.shared * np.isfinite(values), self.shared_without * np.isfinite(without)
-        part, part_without = weight * np.nan_to_num(values), weight_without * np.nan_to_num(without)
-        top = np.bincount(self.entry_block, part_without - part[self.entry_pair], self.block_count)
-        bottom = np.bincount(self.entry_block, weight_without - weight[self.entry_pair], self.block_count)
-        return float(ratio(part.sum(), weight.sum())), ratio(part.sum() + top, weight.sum() + bottom)
+        ``first`` and ``second`` hold a code for each label: its own, or that of a judge in its seat. A block's part
+        of the expected cost includes how far its labels move the seats' shares, to first order. So leaving it out
+        costs no more than reading its labels.
+        """
+        p, q = self._shares(first, costs.shape[0]), self._shares(second, costs.shape[1])
+        expected = np.einsum("ij,ij->i", (p @ costs)[self.pairs[0]], q[self.pairs[1]])[self.pair]
+        moved = self._pull(self.shared @ q @ costs.T, p, first) + self._pull(self.shared.T @ p @ costs, q, second)
+        seen, block = costs[first[self.rows.left], second[self.rows.right]], self.block[self.rows.left]
+        return np.stack([np.bincount(block, seen), np.bincount(block, expected) + np.bincount(self.block, moved)])
 
-    def rows_of(self, values: Floats) -> Mask:
-        """The comparisons whose pair has a defined value."""
-        return np.asarray(np.isfinite(values)[self.pair])
+    def _shares(self, codes: Ints, width: int) -> Floats:
+        return tally((self.seat, codes), (len(self.labels), width)) / self.labels[:, None]
 
-    @property
-    def thin(self) -> bool:
-        """Whether several pairs are averaged, and most comparisons come from those sharing only a few items."""
-        return len(self.shared) > 1 and bool(self.shared[self.shared < MIN_SHARED].sum() > self.shared.sum() / 2)
+    def _pull(self, slopes: Floats, shares: Floats, codes: Ints) -> Floats:
+        centred = slopes - np.einsum("ij,ij->i", slopes, shares)[:, None]
+        return np.asarray(centred[self.seat, codes] / self.labels[self.seat])
+
+
+def kappas(disagreement: Floats) -> Floats:
+    """Kappa over all blocks, then without each in turn. NaN where undefined."""
+    seen, expected = disagreement.sum(axis=1, keepdims=True) - np.pad(disagreement, ((0, 0), (1, 0)))
+    return 1 - ratio(seen, expected)

@@ -44,8 +44,8 @@ def fleiss_kappa(ratings: Ratings, *, seed: int = 0) -> Figure:
     labels = _labels(ratings)
     if len(labels) and labels.min() != labels.max():
         return Figure.missing(UNEVEN, ratings.comparisons.items)
-    costs = distances(Scale(ratings.scale.size))
-    return _coefficient(ratings, lambda tables: kappa_of_tables(_both_ways(tables), costs), 1 / labels, seed)
+    unordered = Scale(ratings.scale.size)
+    return _coefficient(ratings, lambda tables: kappa_of_tables(_both_ways(tables), unordered), 1 / labels, seed)
 
 
 def gwet_ac1(ratings: Ratings, *, seed: int = 0) -> Figure:

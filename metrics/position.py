@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from metrics.arrays import Ints, Mask, aligned
 from metrics.codes import INCONSISTENT, MISSING, A, B
 from metrics.figure import Figure
-from metrics.rates import share, sign_test, wilson
+from metrics.rates import clustered_rate, grouped_sign_test, share
 
 ONE_ORDER = "No pair has a usable verdict in both orders."
 
@@ -18,7 +18,7 @@ class PositionBias:
     """``right_both``, ``wrong_both`` and ``flipped`` divide the pairs that have gold and two parsed verdicts.
 
     ``first_both`` and ``second_both`` count pairs on which the judge chose that slot both times, and ``p_value`` is
-    the sign test between them (None when both are 0).
+    the sign test between the groups that lean either way (None when none does).
     """
 
     flip_rate: Figure
@@ -37,7 +37,7 @@ def read_in_both(ab: Ints, ba: Ints) -> Mask:
     return both
 
 
-def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike) -> PositionBias:
+def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike, *, groups: ArrayLike | None = None) -> PositionBias:
     """Position figures from each order's verdicts in stored terms. The two rates need no gold.
 
     The flip rate is inconsistent pairs over pairs parsed in both orders. The first-slot rate is calls that pick the
@@ -46,28 +46,27 @@ def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike) -> PositionBias
     truth, forward, backward = aligned(gold, ab, ba)
     parsed, flips = read_in_both(forward, backward), forward != backward
     asked = (forward != MISSING) & (backward != MISSING)
-    first = ((forward == A).astype(int) + (backward == B))[asked]
-    second = ((forward == B).astype(int) + (backward == A))[asked]
-    first_both, second_both = int((first == 2).sum()), int((second == 2).sum())
+    first = ((forward == A).astype(int) + (backward == B)) * asked
+    second = ((forward == B).astype(int) + (backward == A)) * asked
     known = parsed & (truth >= 0)
     no_choice = "The judge never chose either answer." if parsed.any() else ONE_ORDER
     return PositionBias(
-        flip_rate=share(flips[parsed], undefined=ONE_ORDER),
-        first_slot_rate=wilson(int(first.sum()), int(first.sum() + second.sum()), undefined=no_choice),
+        flip_rate=share(flips, among=parsed, groups=groups, undefined=ONE_ORDER),
+        first_slot_rate=clustered_rate(first, first + second, groups=groups, undefined=no_choice),
         right_both=int((known & ~flips & (forward == truth)).sum()),
         wrong_both=int((known & ~flips & (forward != truth)).sum()),
         flipped=int((known & flips).sum()),
-        first_both=first_both,
-        second_both=second_both,
-        p_value=sign_test(first_both, second_both),
+        first_both=int((first == 2).sum()),
+        second_both=int((second == 2).sum()),
+        p_value=grouped_sign_test(first == 2, second == 2, groups=groups),
     )
 
 
-def first_slot_share(labels: ArrayLike, swapped: ArrayLike) -> Figure:
+def first_slot_share(labels: ArrayLike, swapped: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
     """How often a person chose the answer shown first, given labels in stored terms and where B was shown first.
 
     Ties are left out. Orders are drawn at random, so a half is unbiased. Undefined when no answer was chosen.
     """
     chosen, flipped = aligned(labels, swapped)
-    picks = (chosen == np.where(flipped, B, A))[(chosen == A) | (chosen == B)]
-    return share(picks, undefined="No answer has been chosen over another yet.")
+    picks, decided = chosen == np.where(flipped, B, A), (chosen == A) | (chosen == B)
+    return share(picks, among=decided, groups=groups, undefined="No answer has been chosen over another yet.")

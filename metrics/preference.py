@@ -45,11 +45,12 @@ def self_preference(
     calls = np.stack(orders)
     keep = measured(truth, favoured, *orders)
     deserved = (truth == favoured)[keep].astype(np.int64)
-    gold_rate = share(deserved, undefined=NO_OWN)
+    group = group_numbers(groups, len(truth))[keep]
+    gold_rate = share(deserved, groups=group, undefined=NO_OWN)
     if not gold_rate.defined:
         return SelfPreference(gold_rate, gold_rate)
     halves = 2 * (calls == favoured).sum(axis=0)[keep] // (calls >= 0).sum(axis=0)[keep]
-    block, count = blocks(group_numbers(groups, len(truth))[keep], seed)
+    block, count = blocks(group, seed)
     tables = tally((block, deserved, halves), (count, 2, 3))
     total = tables.sum(axis=0)
     figure = stretched(

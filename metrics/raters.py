@@ -6,26 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from metrics.arrays import Ints, numbered, tally
+from metrics.arrays import Ints, Mask, tally
 from metrics.figure import Figure
 from metrics.intervals import stretched
 from metrics.kappa import ONE_LABEL, Table, agreement, confusion, distances, kappa, kappa_of_tables
-from metrics.pairwise import Pairwise
+from metrics.pairwise import Pairwise, kappas
 from metrics.rates import clustered_rate
 from metrics.ratings import NO_OVERLAP, Ratings
 
 
 @dataclass(frozen=True)
 class Ceiling:
-    """``pairs`` counts the pairs of annotators who share an item, ``undefined_pairs`` those of them left out.
-
-    ``thin`` means that most pairs share too few items for a kappa, which drags the mean towards 0: read alpha instead.
-    """
+    """``pairs`` counts the pairs of annotators who share an item."""
 
     figure: Figure
     pairs: int
-    undefined_pairs: int
-    thin: bool
 
 
 @dataclass(frozen=True)
@@ -46,39 +41,37 @@ class AnnotatorAgreement:
 
 
 def ceiling(ratings: Ratings, *, seed: int = 0) -> Ceiling:
-    """The mean of the pairwise kappas, weighted by shared items, from -1 to 1. ``n`` counts the items compared.
+    """``1 - sum(cost(h's label, g's label)) / sum(p_h . Cost . p_g)`` over every two labels on one item, up to 1.
 
-    With one pair it is that pair's kappa, interval included. Undefined when no pair has a defined kappa.
+    ``p_h`` is h's label shares over all their items that someone else labelled, so it holds up when each pair shares
+    only a few. With one pair it is that pair's kappa, interval included. ``n`` counts the items compared. Undefined
+    with no overlap, or when everyone gave one label throughout, the same as those they are compared with.
     """
     rows, scale = ratings.comparisons, ratings.scale
     if not len(rows):
-        return Ceiling(Figure.missing(NO_OVERLAP), 0, 0, False)
-    pairwise, costs = Pairwise(rows, seed), distances(scale)
-    values, without = pairwise.kappas(rows.first, rows.second, costs)
-    used = rows if pairwise.thin else rows.where(pairwise.rows_of(values))
-    defined = int(np.isfinite(values).sum())
-    if not defined:
-        figure = Figure.missing(ONE_LABEL, rows.items)
-    elif defined == 1 and not pairwise.thin:
-        figure = kappa(used.first, used.second, scale, groups=used.group, seed=seed)
-    else:
-        value, left_out = pairwise.mean(values, without)
-        figure = stretched(
-            value,
-            used.items,
-            statistic=lambda tables: kappa_of_tables(tables, costs),
-            counts=tally((used.first, used.second), costs.shape) * used.worth / len(used),
-            left_out=left_out,
-            seed=seed,
-            biased=pairwise.thin,
-        )
-    return Ceiling(figure, len(values), len(values) - defined, pairwise.thin)
+        return Ceiling(Figure.missing(NO_OVERLAP), 0)
+    pairs = len(np.unique(rows.pair))
+    if pairs == 1:
+        return Ceiling(kappa(rows.first, rows.second, scale, groups=rows.group, seed=seed), pairs)
+    pairwise = Pairwise(ratings, seed)
+    values = kappas(pairwise.disagreement(pairwise.ratings.code, pairwise.ratings.code, distances(scale)))
+    if np.isnan(values[0]):
+        return Ceiling(Figure.missing(ONE_LABEL, rows.items), pairs)
+    figure = stretched(
+        values[0],
+        rows.items,
+        statistic=lambda tables: kappa_of_tables(tables, scale),
+        counts=tally((rows.first, rows.second), (scale.size, scale.size)) * rows.worth / len(rows),
+        left_out=values[1:],
+        seed=seed,
+    )
+    return Ceiling(figure, pairs)
 
 
 def raw_agreement(ratings: Ratings) -> Figure:
     """Of every two labels on the same item, the share that match. ``n`` counts items; undefined with no overlap."""
     rows = ratings.comparisons
-    return _matches(rows.item, rows.first, rows.second)
+    return _matches(rows.item, rows.group, rows.first == rows.second)
 
 
 def pair_agreements(ratings: Ratings, *, limit: int | None = None, seed: int = 0) -> list[PairAgreement]:
@@ -97,7 +90,7 @@ def pair_agreements(ratings: Ratings, *, limit: int | None = None, seed: int = 0
             PairAgreement(
                 (names[first], names[second]),
                 kappa(own.first, own.second, ratings.scale, groups=own.group, seed=seed),
-                agreement(own.first, own.second),
+                agreement(own.first, own.second, groups=own.group),
                 confusion(own.first, own.second, ratings.scale),
             )
         )
@@ -122,13 +115,13 @@ def annotator_agreements(
     for position, name in enumerate(names):
         if only is None or name in only:
             mine = order[edges[position] : edges[position + 1]]
-            matches = _matches(item[mine], own[mine], others[mine])
+            matches = _matches(item[mine], group[mine], own[mine] == others[mine])
             figure = kappa(own[mine], others[mine], ratings.scale, groups=group[mine], seed=seed)
             results.append(AnnotatorAgreement(name, replace(figure, n=matches.n), matches))
     return results
 
 
-def _matches(item: Ints, first: Ints, second: Ints) -> Figure:
-    items, index = numbered(item)
-    figure = clustered_rate(np.bincount(index, first == second), np.bincount(index), undefined=NO_OVERLAP)
-    return replace(figure, n=len(items))
+def _matches(item: Ints, group: Ints, same: Mask) -> Figure:
+    _, firsts, index = np.unique(item, return_index=True, return_inverse=True)
+    figure = clustered_rate(np.bincount(index, same), np.bincount(index), groups=group[firsts], undefined=NO_OVERLAP)
+    return replace(figure, n=len(firsts))

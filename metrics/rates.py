@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr
 
+from metrics.arrays import group_numbers
 from metrics.figure import Figure
-from metrics.intervals import Bounds, Z
+from metrics.intervals import Bounds, Z, design_effect
 
 NOTHING = "There is nothing to count yet."
 
@@ -19,27 +20,32 @@ def wilson(hits: int, n: int, *, undefined: str = NOTHING) -> Figure:
     return Figure.of(hits / n, *_wilson_bounds(hits / n, n), n) if n else Figure.missing(undefined)
 
 
-def share(hits: ArrayLike, *, undefined: str = NOTHING) -> Figure:
-    """The Wilson rate of true values."""
+def share(
+    hits: ArrayLike, *, among: ArrayLike = True, groups: ArrayLike | None = None, undefined: str = NOTHING
+) -> Figure:
+    """The rate of true values ``among`` some of the rows; see ``clustered_rate``."""
     flags = np.asarray(hits, dtype=bool)
-    return wilson(int(flags.sum()), flags.size, undefined=undefined)
+    counted = np.broadcast_to(np.asarray(among, dtype=bool), flags.shape)
+    return clustered_rate(flags & counted, counted, groups=groups, undefined=undefined)
 
 
-def clustered_rate(hits: ArrayLike, trials: ArrayLike, *, undefined: str = NOTHING) -> Figure:
-    """``sum(hits) / sum(trials)`` where trials come in clusters, such as the two calls on one pair.
+def clustered_rate(
+    hits: ArrayLike, trials: ArrayLike, *, groups: ArrayLike | None = None, undefined: str = NOTHING
+) -> Figure:
+    """``sum(hits) / sum(trials)``, where a row may hold several trials, such as the two calls on one pair, or none.
 
-    Wilson's interval is taken at the number of independent trials that would vary as much as these clusters do, and
-    never more than there are. With one trial in each cluster it is the plain Wilson interval.
+    Wilson's interval is taken at the number of independent trials that would vary as much as these rows and their
+    groups do, from one to as many as there are. With one trial in each group it is the plain Wilson interval.
     """
     won, tried = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float)
-    n = int(tried.sum())
+    n, group = int(tried.sum()), group_numbers(groups, len(tried))[tried > 0]
     if not n:
         return Figure.missing(undefined)
-    rate = float(won.sum()) / n
-    if rate in (0, 1):
-        effective = float(np.count_nonzero(tried))
+    rate, count = float(won.sum()) / n, len(np.unique(group))
+    if rate in (0, 1) or count == 1:
+        effective = float(count)
     else:
-        effective = n / max(1.0, float(((won - rate * tried) ** 2).sum()) / (n * rate * (1 - rate)))
+        effective = max(1.0, n / design_effect((won - rate * tried)[tried > 0], group, squares=n * rate * (1 - rate)))
     return Figure.of(rate, *_wilson_bounds(rate, effective), n)
 
 
@@ -61,6 +67,13 @@ def sign_test(first: int, second: int) -> float | None:
     if not first + second:
         return None
     return min(1.0, 2 * float(bdtr(min(first, second), first + second, 0.5)))
+
+
+def grouped_sign_test(first: ArrayLike, second: ArrayLike, *, groups: ArrayLike | None = None) -> float | None:
+    """The sign test between the groups with more ``first`` rows than ``second`` ones, and those with fewer."""
+    lead = np.subtract(first, second, dtype=float)
+    leads = np.bincount(group_numbers(groups, len(lead)), lead)
+    return sign_test(int((leads > 0).sum()), int((leads < 0).sum()))
 
 
 def _wilson_bounds(rate: float, n: float) -> Bounds:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,19 +17,24 @@ NO_OVERLAP = "No item has been labelled by two people yet."
 
 @dataclass(frozen=True, eq=False)
 class Comparisons:
-    """One row for every two labels on the same item. ``pair`` is ``first annotator * annotators + second``."""
+    """One row for every two labels on the same item. ``pair`` is ``first annotator * annotators + second``.
+
+    ``left`` and ``right`` are the two labels' rows in their ``Ratings``.
+    """
 
     item: Ints
     group: Ints
     pair: Ints
     first: Ints
     second: Ints
+    left: Ints
+    right: Ints
 
     def __len__(self) -> int:
         return len(self.item)
 
     def where(self, keep: Mask | Ints) -> Comparisons:
-        return Comparisons(self.item[keep], self.group[keep], self.pair[keep], self.first[keep], self.second[keep])
+        return Comparisons(*(getattr(self, column.name)[keep] for column in fields(self)))
 
     @cached_property
     def per_item(self) -> Ints:
@@ -85,6 +90,11 @@ class Ratings:
         group = None if groups is None else group_numbers(groups, len(codes))[items]
         return cls.from_labels(items, annotators, codes.ravel(), scale, groups=group)
 
+    def on(self, items: Mask) -> Ratings:
+        """The labels on some of the items, which keep their positions."""
+        keep = items[self.item]
+        return replace(self, **{name: getattr(self, name)[keep] for name in ("item", "annotator", "code", "group")})
+
     @cached_property
     def labels_on(self) -> Ints:
         """The number of labels on each item."""
@@ -97,7 +107,7 @@ class Ratings:
         left = np.repeat(rows, later)
         right = left + 1 + np.arange(len(left)) - np.repeat(np.cumsum(later) - later, later)
         pair = self.annotator[left] * len(self.annotator_ids) + self.annotator[right]
-        return Comparisons(self.item[left], self.group[left], pair, self.code[left], self.code[right])
+        return Comparisons(self.item[left], self.group[left], pair, self.code[left], self.code[right], left, right)
 
     def by_item(self, items: ArrayLike, outcomes: ArrayLike) -> Ints:
         """A judge's outcomes, keyed like the labels, laid out by item position; MISSING where it has none."""

@@ -14,7 +14,6 @@ MIN_RAREST = 10
 MAX_SLOT_SHARE = 0.7
 MIN_AUDIT = 30
 DEFAULT_AUDIT = 50
-MIN_SHARED = 10
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from metrics.arrays import Floats, Ints
-from metrics.kappa import kappa_of_tables
 
 MAX_PRIOR_CELLS = 1024
 
@@ -20,11 +19,12 @@ class Triples:
         cells = np.union1d(seen, possible)
         self.counts = np.bincount(np.searchsorted(cells, seen), minlength=len(cells)).astype(np.float64)
         self.prior = np.isin(cells, possible) / len(possible)
-        self._labels = np.unravel_index(cells, shape)
+        self._labels, self._shape = np.unravel_index(cells, shape), shape
 
-    def kappa(self, weights: Floats, first: int, second: int, costs: Floats) -> Floats:
-        """Kappa between two of the three, for one weighting of the cells or a stack of them."""
-        target = np.ravel_multi_index((self._labels[first], self._labels[second]), costs.shape)
+    def table(self, weights: Floats, first: int, second: int) -> Floats:
+        """The table between two of the three, for one weighting of the cells or a stack of them."""
+        shape = self._shape[first], self._shape[second]
+        target = np.ravel_multi_index((self._labels[first], self._labels[second]), shape)
         cells = len(target)
-        collapse = csr_array((np.ones(cells), (np.arange(cells), target)), shape=(cells, costs.size))
-        return kappa_of_tables((weights @ collapse).reshape(*weights.shape[:-1], *costs.shape), costs)
+        collapse = csr_array((np.ones(cells), (np.arange(cells), target)), shape=(cells, math.prod(shape)))
+        return np.asarray(weights @ collapse).reshape(*weights.shape[:-1], *shape)

@@ -48,21 +48,15 @@ def test_outcomes_are_matched_by_key_and_failed_calls_left_out():
     assert (figure.value, figure.n) == (0, 2)
 
 
-def test_nothing_is_read_into_the_gap_of_a_sparse_crowd():
-    rng = np.random.default_rng(0)
-    labels = np.where(rng.random((900, 30)).argsort(axis=1) < 2, np.arange(900)[:, None] % 2, MISSING)
-    gap = ceiling_gap(Ratings.from_matrix(labels, TWO), np.arange(900), np.arange(900) % 2)
-    assert (gap.thin, gap.reading) == (True, "too early to tell")
-
-
 def held_out_by_definition(labels, judge, person, ordered):
     def score(label, rest):
-        return -np.sqrt(np.mean((rest - label) ** 2)) if ordered else np.mean(rest == label)
+        guesses = judge[judge >= 0] if label == INVALID else label
+        return -np.sqrt(np.mean(np.subtract.outer(rest, guesses) ** 2)) if ordered else np.mean(rest == label)
 
     for row, verdict in zip(labels, judge, strict=True):
         rest = np.delete(row, person)
         rest = rest[rest >= 0]
-        if row[person] >= 0 and len(rest) and (verdict >= 0 or (verdict == INVALID and not ordered)):
+        if row[person] >= 0 and len(rest) and verdict != FAILED:
             yield score(row[person], rest), score(verdict, rest)
 
 

@@ -55,8 +55,8 @@ def test_an_empty_extra_column_changes_nothing():
     assert table_kappa([[20, 5, 0], [10, 15, 0]]) == table_kappa([[20, 5], [10, 15]])
 
 
-def test_an_ordered_scale_uses_parsed_rows_and_its_unused_points():
-    gold, said = [0, 1, 4, 4, 1, 0], [1, 1, 4, 1, 0, INVALID]
+def test_an_ordered_scale_counts_its_unused_points():
+    gold, said = [0, 1, 4, 4, 1, 0], [1, 1, 4, 1, 0, FAILED]
     figure = kappa(gold, said, Scale(5, ordered=True))
     assert figure.n == 5
     assert figure.value == pytest.approx(cohen_kappa_score(gold[:5], said[:5], labels=range(5), weights="quadratic"))

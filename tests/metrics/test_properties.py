@@ -2,8 +2,9 @@
 
 import json
 import warnings
+from collections import Counter
 from dataclasses import asdict, fields, is_dataclass
-from itertools import combinations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -47,12 +48,14 @@ def studies(draw, min_size=1, gaps=True):
     return scale, np.array(draw(rows) * draw(st.sampled_from([1, 1, 8])), dtype=int).reshape(-1, 6)
 
 
-def usable(scale, outcomes):
-    return outcomes >= 0 if scale.ordered else outcomes != FAILED
-
-
 def oracle_kappa(first, second, scale):
-    options = {"labels": range(scale.size), "weights": "quadratic"} if scale.ordered else {}
+    """On an ordered scale, a row without a label becomes a row for each label, weighted by the judge's shares."""
+    options = {}
+    if scale.ordered and len(first):
+        given = np.bincount(second[second >= 0], minlength=scale.size) + (second < 0).all()
+        weights = np.where(second[:, None] < 0, given / given.sum(), second[:, None] == np.arange(scale.size))
+        first, second = np.repeat(first, scale.size), np.tile(np.arange(scale.size), len(first))
+        options = {"labels": range(scale.size), "weights": "quadratic", "sample_weight": weights.ravel()}
     with warnings.catch_warnings(action="ignore"):
         return cohen_kappa_score(first, second, **options) if len(first) else np.nan
 
@@ -61,9 +64,27 @@ def same(figure, expected):
     return figure.value is None if np.isnan(expected) else figure.value == pytest.approx(expected, abs=1e-9)
 
 
-def weighted(terms):
-    defined = [(value, weight) for value, weight in terms if not np.isnan(value)]
-    return np.average([value for value, _ in defined], weights=[weight for _, weight in defined]) if defined else np.nan
+def oracle_ceiling(scale, people, judge=None):
+    """By the definition, a comparison at a time. A judge takes each of the two seats in turn."""
+    given = (people >= 0) & ((people >= 0).sum(axis=1, keepdims=True) >= 2)
+    few = (given.sum(axis=0) < 4) & given.any(axis=0).all()
+    seats = [given & (few if few[person] else np.arange(3) == person) for person in range(3)]
+    said = people if judge is None else np.tile(judge[:, None], 3)
+
+    def cost(label, other):
+        if not scale.ordered:
+            return label != other
+        guesses = judge[given.any(axis=1) & (judge >= 0)] if other < 0 else [other]
+        return np.mean((label - np.array(guesses if len(guesses) else range(scale.size))) ** 2)
+
+    seen = expected = 0
+    for h, g in permutations(range(3), 2):
+        if (both := given[:, h] & given[:, g]).any():
+            seen += sum(map(cost, people[both, h], said[both, g]))
+            own, others = Counter(people[seats[h]]), Counter(said[seats[g]])
+            chance = sum(cost(a, b) * own[a] * others[b] for a, b in product(own, others))
+            expected += both.sum() * chance / own.total() / others.total()
+    return 1 - seen / expected if expected else np.nan
 
 
 @seeded
@@ -71,27 +92,21 @@ def weighted(terms):
 def test_kappa_and_its_difference_match_scikit_learn(study):
     scale, rows = study
     gold, new, old = rows[:, [0, 3, 4]].T
-    keep = (gold >= 0) & usable(scale, new)
+    keep = (gold >= 0) & (new != FAILED)
     assert same(kappa(gold, new, scale), oracle_kappa(gold[keep], new[keep], scale))
-    keep &= usable(scale, old)
+    keep &= old != FAILED
     expected = oracle_kappa(gold[keep], new[keep], scale) - oracle_kappa(gold[keep], old[keep], scale)
     assert same(kappa_difference(gold, new, old, scale).figure, expected)
 
 
 @seeded
 @given(studies())
-def test_the_ceiling_and_the_gap_match_scikit_learn(study):
+def test_the_ceiling_and_the_gap_follow_their_definition(study):
     scale, rows = study
-    ceilings, gaps = [], []
-    for pair in combinations(range(3), 2):
-        shared = rows[(rows[:, pair] >= 0).all(axis=1)][:, [*pair, 3]]
-        ceilings.append((oracle_kappa(shared[:, 0], shared[:, 1], scale), len(shared)))
-        h, g, judge = shared[usable(scale, shared[:, 2])].T
-        against = (oracle_kappa(h, judge, scale) + oracle_kappa(g, judge, scale)) / 2
-        gaps.append((against - oracle_kappa(h, g, scale), len(judge)))
-    ratings = Ratings.from_matrix(rows[:, :3], scale, groups=rows[:, 5])
-    assert same(ceiling(ratings).figure, weighted(ceilings))
-    assert same(ceiling_gap(ratings, np.arange(len(rows)), rows[:, 3]).figure, weighted(gaps))
+    ratings, judged = Ratings.from_matrix(rows[:, :3], scale, groups=rows[:, 5]), rows[rows[:, 3] != FAILED]
+    assert same(ceiling(ratings).figure, oracle_ceiling(scale, rows[:, :3]))
+    gap = oracle_ceiling(scale, judged[:, :3], judged[:, 3]) - oracle_ceiling(scale, judged[:, :3])
+    assert same(ceiling_gap(ratings, np.arange(len(rows)), rows[:, 3]).figure, gap)
 
 
 @seeded

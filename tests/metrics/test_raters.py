@@ -3,7 +3,7 @@ import pytest
 
 from metrics.codes import MISSING, Scale
 from metrics.kappa import distances, kappa
-from metrics.pairwise import Pairwise
+from metrics.pairwise import Pairwise, kappas
 from metrics.panel import UNEVEN, fleiss_kappa, gwet_ac1, krippendorff_alpha
 from metrics.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
 from metrics.ratings import Ratings
@@ -30,13 +30,6 @@ def test_with_two_annotators_the_ceiling_is_their_kappa(groups):
     assert raw_agreement(ratings).low == pytest.approx(pair.agreement.low)
 
 
-def test_the_ceiling_weights_pairs_by_shared_items_and_counts_the_undefined():
-    rows = [[0, 0, GAP], [1, 1, GAP]] * 15 + [[0, GAP, 0], [0, GAP, 1], [1, GAP, 0], [1, GAP, 1]] * 3
-    result = ceiling(Ratings.from_matrix(rows + [[GAP, 0, 0]] * 5 + [[1, GAP, GAP]], TWO))
-    assert result.figure.value == pytest.approx(30 / 42)
-    assert (result.figure.n, result.pairs, result.undefined_pairs, result.thin) == (42, 3, 1, False)
-
-
 @pytest.mark.parametrize("statistic", [ceiling_figure, krippendorff_alpha, fleiss_kappa, gwet_ac1, raw_agreement])
 def test_a_perfect_panel_keeps_a_real_interval(statistic):
     figure = statistic(Ratings.from_matrix(panel(40, 3, error=0), TWO))
@@ -52,22 +45,12 @@ def test_copies_of_a_question_do_not_narrow_the_interval(statistic):
     assert copied.high - copied.low == pytest.approx(once.high - once.low, rel=0.15)
 
 
-def test_leaving_out_a_group_matches_recomputing_without_it():
-    labels, groups = panel(40, 4, overlap=3), np.arange(40) // 4
-    rows = Ratings.from_matrix(labels, TWO, groups=groups).comparisons
-    pairwise = Pairwise(rows, 0)
-    left_out = pairwise.mean(*pairwise.kappas(rows.first, rows.second, distances(TWO)))[1]
-    expected = [ceiling_figure(Ratings.from_matrix(labels[groups != group], TWO)).value for group in range(10)]
-    assert left_out == pytest.approx(expected)
-
-
-def test_a_sparse_crowd_is_flagged_and_its_interval_reaches_alpha():
-    labels = panel(600, 40, overlap=2)
-    ratings = Ratings.from_matrix(labels, TWO)
-    result, alpha = ceiling(ratings), krippendorff_alpha(ratings)
-    assert result.thin
-    assert alpha.value == pytest.approx(kappa(*labels[labels >= 0].reshape(-1, 2).T, TWO).value, abs=0.005)
-    assert result.figure.value < alpha.low < alpha.value < result.figure.high
+def test_leaving_out_a_group_comes_close_to_recomputing_without_it():
+    labels, groups = panel(120, 4, overlap=3), np.arange(120) // 4
+    pairwise = Pairwise(Ratings.from_matrix(labels, TWO, groups=groups), 0)
+    left_out = kappas(pairwise.disagreement(pairwise.ratings.code, pairwise.ratings.code, distances(TWO)))[1:]
+    expected = [ceiling_figure(Ratings.from_matrix(labels[groups != group], TWO)).value for group in range(30)]
+    assert left_out == pytest.approx(expected, abs=0.001)
 
 
 @pytest.mark.parametrize(("ordered", "expected"), [(False, 0.743), (True, 0.815)])

@@ -54,7 +54,7 @@ def test_pandalm_annotators(pandalm):
     ("name", "column", "expected", "wrong", "invalid"),
     [
         ("gpt-3.5-turbo", "gpt_result", [0.6977, 0.4755, 0.4929, -0.4029], 277, 25),
-        ("pandalm-7b", "pandalm_result", [0.6677, 0.4354, 0.4354, -0.4402], 332, 0),
+        ("pandalm-7b", "pandalm_result", [0.6677, 0.4354, 0.4354, -0.4401], 332, 0),
     ],
 )
 def test_pandalm_judges(reference_data, pandalm, name, column, expected, wrong, invalid):
