@@ -6,12 +6,13 @@ from django.http import HttpRequest
 from django.template.backends import django
 from django.utils.safestring import SafeString
 
-from labeller.markup import printable
+from labeller.markup import one_page, printable
 
 
 class Template(django.Template):
     def render(self, context: Any = None, request: HttpRequest | None = None) -> SafeString:
-        return SafeString(printable(super().render(context, request)))
+        with one_page():
+            return SafeString(printable(super().render(context, request)))
 
 
 class Templates(django.DjangoTemplates):

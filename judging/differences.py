@@ -1,12 +1,11 @@
 """What differs between two versions of a judge."""
 
 from dataclasses import dataclass
-from difflib import unified_diff
 
 from judging.judges import SETTINGS
 from judging.models import JudgeVersion
 from judging.prompts import prompt_text
-from labeller.rubric_history import Piece, difference
+from labeller.diffs import Piece, difference, hunks
 from labeller.wording import counted
 
 TITLES = {
@@ -42,8 +41,8 @@ class Difference:
 
     @property
     def unified(self) -> str:
-        before, after = (text.splitlines() for text in self._prompts)
-        return "\n".join(unified_diff(before, after, f"v{self.old.number}", f"v{self.new.number}", lineterm=""))
+        lines = list(hunks(*self._prompts))
+        return "\n".join([f"--- v{self.old.number}", f"+++ v{self.new.number}", *lines]) if lines else ""
 
     @property
     def _prompts(self) -> tuple[str, str]:

@@ -22,6 +22,7 @@ _MEMBER = re.compile(
     rf"\s*+({_STRING})\s*+:\s*+({_STRING}|{_FLAT_OBJECT}|\[[^\[\]{{}}]*+\]|[\w.+-]++)\s*+(?:,?\s*+(\}})|,)", re.DOTALL
 )
 _UNESCAPED = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|["\\]')
+_DECODER = json.JSONDecoder(strict=False)
 _OBJECT_OR_TAG = re.compile(r'\{(?=\s*+")|</?think(?:ing)?>', re.IGNORECASE)
 
 
@@ -56,19 +57,19 @@ def _scan(text: str) -> Iterator[tuple[re.Match[str], Pairs | None]]:
 
 
 def _object(text: str, position: int) -> tuple[Pairs | None, int]:
-    pairs = Pairs()
+    written = []
     while member := _MEMBER.match(text, position):
-        pairs.append((_value(member[1]), _value(member[2])))
+        written.append((member[1], member[2]))
         position = member.end()
         if member[3]:
-            return pairs, position
+            return Pairs((_value(key), _value(value)) for key, value in written), position
     return None, position
 
 
 def _value(written: str) -> Any:
     if written.startswith('"'):
         mended = _UNESCAPED.sub(lambda match: match[1] or f"\\{match[0]}", written[1:-1])
-        return json.loads(f'"{mended}"', strict=False)
+        return _DECODER.decode(f'"{mended}"')
     if written.startswith("{"):
         return _object(written, 1)[0]
     return None if written.startswith("[") else written

@@ -1,6 +1,13 @@
-"""Markdown as safe HTML: raw HTML stays text, and nothing is fetched from anywhere."""
+"""Markdown as safe HTML: raw HTML stays text, and nothing is fetched from anywhere.
 
-from collections.abc import Sequence
+Rendering is counted in steps, of a few microseconds each. A text that would take too many is shown as it was typed.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -8,28 +15,70 @@ from typing import Any
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
 from labeller.fields import UNSTORABLE
+from labeller.highlighting import coloured
 
-# Longer text is shown as it is, and longer code without colours: parsing either can take seconds.
 LONGEST_MARKDOWN = 200_000
-LONGEST_COLOURED = 20_000
+STEPS_A_CHARACTER, MIN_STEPS, MAX_STEPS, MAX_PAGE_STEPS = 4, 500, 50_000, 120_000
+# What one rule does between two steps is not counted, so the processor's time is limited too.
+MAX_PAGE_SECONDS = 2.0
 # The parser drops whatever lies deeper than this, and in a list all the text after it.
 DEEPEST = 20
 
 
-def _coloured(code: str, language: str, _attributes: str) -> str:
-    if not language or len(code) > LONGEST_COLOURED:
-        return ""
+class _TooCostly(Exception):
+    pass
+
+
+@dataclass
+class _Budget:
+    steps: int = MAX_PAGE_STEPS
+    seconds: float = MAX_PAGE_SECONDS
+
+
+_page: ContextVar[_Budget | None] = ContextVar("markdown_budget", default=None)
+
+
+@contextmanager
+def one_page() -> Iterator[None]:
+    """All the Markdown rendered inside shares one budget."""
+    token = _page.set(_page.get() or _Budget())
     try:
-        return highlight(code, get_lexer_by_name(language, stripnl=False), HtmlFormatter(nowrap=True))
-    except ClassNotFound:
-        return ""
+        yield
+    finally:
+        _page.reset(token)
+
+
+class _Meter:
+    """Counts one text's steps: each rule that is tried, each block token that is made, and its length."""
+
+    def __init__(self, text: str, page: _Budget) -> None:
+        self._allowed = min(MIN_STEPS + STEPS_A_CHARACTER * len(text), MAX_STEPS, page.steps)
+        self._page, self._started = page, time.thread_time()
+        self._steps, self._tokens = 10 + len(text) // 20, 0
+
+    def step(self, tokens: int = 0) -> None:
+        self._steps, self._tokens = self._steps + 1, max(self._tokens, tokens)
+        if self._steps + self._tokens > self._allowed or time.thread_time() - self._started > self._page.seconds:
+            raise _TooCostly
+
+    def charge_page(self) -> None:
+        self._page.steps -= self._steps + self._tokens
+        self._page.seconds -= time.thread_time() - self._started
+
+
+def _block_step(state: StateBlock, *_: Any) -> bool:
+    state.env["meter"].step(len(state.tokens))
+    return False
+
+
+def _inline_step(state: StateInline, _silent: bool) -> bool:
+    state.env["meter"].step()
+    return False
 
 
 def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
@@ -51,7 +100,11 @@ def _dress(token: Token) -> None:
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": DEEPEST, "highlight": _coloured})
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": DEEPEST})
+    parser.options["highlight"] = lambda code, language, _attributes: coloured(code, language)
+    # As a rule that may end these blocks, it is also tried at each of their lines, and at each row of a table.
+    parser.block.ruler.before("table", "meter", _block_step, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.inline.ruler.before("text", "meter", _inline_step)
     parser.add_render_rule("image", _image)
     # A link definition renders as nothing, which would hide a line such as "[1]: source" from the annotator.
     return parser.disable("reference")
@@ -62,12 +115,32 @@ def printable(text: str) -> str:
     return UNSTORABLE.sub("\ufffd", text)
 
 
+def shortened(text: object, length: int) -> str:
+    """Django's own normalises the whole text first, which takes quadratic time on a run of accents."""
+    whole = str(text)
+    return whole if len(whole) <= length else f"{whole[: length - 1]}…"
+
+
 def markdown(text: str) -> SafeString:
     text = printable(text)
+    if len(text) <= LONGEST_MARKDOWN:
+        meter = _Meter(text, _page.get() or _Budget())
+        try:
+            return _rendered(text, meter)
+        except _TooCostly:
+            pass
+        finally:
+            meter.charge_page()
+    return SafeString(f'<div class="as-typed" dir="auto">{escape(text)}</div>')
+
+
+def _rendered(text: str, meter: _Meter) -> SafeString:
+    meter.step()
     parser = _parser()
-    tokens = parser.parse(text) if len(text) <= LONGEST_MARKDOWN else None
-    if tokens is None or any(token.level >= DEEPEST - 1 for token in tokens):
-        return SafeString(f'<div class="as-typed">{escape(text)}</div>')
+    tokens = parser.parse(text, {"meter": meter})
+    meter.step(len(tokens))
+    if any(token.level >= DEEPEST - 1 for token in tokens):
+        raise _TooCostly
     for token in tokens:
         _dress(token)
     for outer, inner in pairwise(tokens):

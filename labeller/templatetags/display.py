@@ -11,6 +11,7 @@ register = template.Library()
 
 register.filter(markup.markdown)
 register.filter(markup.printable)
+register.filter("truncatechars", markup.shortened)
 register.filter(wording.decimal)
 register.filter(wording.signed)
 register.filter(wording.percent)
