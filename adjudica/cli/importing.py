@@ -10,6 +10,7 @@ import click
 from adjudica.cli.options import INPUT, json_option, name_first, name_last
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, say, warn, warn_of, working
+from labeller.files.delimited import SEPARATORS
 
 map_option = click.option(
     "--map", "roles", multiple=True, metavar="ROLE=COLUMN", callback=name_first, help="The column that plays a role."
@@ -17,7 +18,17 @@ map_option = click.option(
 value_option = click.option(
     "--value", "values", multiple=True, metavar="FROM=TO", callback=name_last, help="The label that a value means."
 )
-sheet_option = click.option("--sheet", default="", help="The worksheet to read, if not the likeliest.")
+sheet_option = click.option(
+    "--sheet",
+    "--list",
+    "sheet",
+    default="",
+    metavar="NAME",
+    help="The worksheet, or the list in a JSON object, to read.",
+)
+separator_option = click.option(
+    "--separator", type=click.Choice(list(SEPARATORS)), help="What separates a row's cells, if it is misread."
+)
 encoding_option = click.option("--encoding", default="", help="The text's encoding, if it is misread.")
 
 
@@ -44,6 +55,7 @@ def _progress_bar() -> Iterator[Callable[[int, float], None]]:
 @click.option("--overlap", type=int, help="How many labels each item gets.  [default: 2]")
 @sheet_option
 @encoding_option
+@separator_option
 @click.option("--dry-run", is_flag=True, help="Check every row and change nothing.")
 @json_option
 @on_site
@@ -59,6 +71,7 @@ def import_items(
     overlap: int | None,
     sheet: str,
     encoding: str,
+    separator: str | None,
     dry_run: bool,
     as_json: bool,
 ) -> None:
@@ -82,6 +95,7 @@ def import_items(
         values=values,
         sheet=sheet,
         encoding=encoding,
+        separator=separator or "",
         labels=labels.split(",") if labels else [],
         ordinal=ordinal,
         overlap=overlap,

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
+from statistics import median_low
 from typing import NamedTuple
 
 from labeller.errors import Refusal
@@ -18,25 +20,34 @@ class Header(NamedTuple):
     number: int
     cells: list[str]
 
-    @property
-    def merit(self) -> tuple[int, bool, int, int]:
-        """For choosing among separators or sheets: known names, then being a table at all, then coming first."""
-        return self.recognised, self.width > 1, -self.number, self.width
-
 
 def find_header(lines: Sequence[Line], known: Known) -> Header:
     """The row that names most of the columns we know; failing that, the first that is wider than a title."""
-    found = [
-        Header(len({cell for cell in row if known(cell)}), sum(bool(cell.strip()) for cell in row), number, row)
-        for number, row in lines
-    ]
+    found = [Header(len({cell for cell in row if known(cell)}), _width(row), number, row) for number, row in lines]
     if not found:
         return Header(0, 0, 0, [])
     best = max(found, key=lambda header: header.recognised)
     if best.recognised >= 2:
         return best
     widest = max(header.width for header in found)
-    return next(header for header in found if 2 * header.width > widest or not widest)
+    usual = median_low([header.width for header in found if header.width] or [0])
+
+    def is_title(header: Header) -> bool:
+        split_at_its_commas = all(cell.startswith(" ") for cell in header.cells[1:] if cell)
+        return 2 * header.width <= widest or (split_at_its_commas and header.width < usual)
+
+    return next(filterfalse(is_title, found), found[0])
+
+
+def passed_over(header: Header, lines: Iterable[Line]) -> list[str]:
+    """A note, if rows above the header are too wide to be titles."""
+    if any(number < header.number and _width(row) >= header.width for number, row in lines):
+        return [f"Row {header.number} was read as the columns' names, and the rows above it were left out."]
+    return []
+
+
+def _width(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
@@ -57,9 +68,8 @@ def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
         if ragged:
             row = row + [""] * (width - len(row))
         values = dict(zip(names, row, strict=False))
-        for name in unnamed:
-            if not values.get(name, "").strip():
-                values.pop(name, None)
+        if unnamed:
+            values = {name: cell for name, cell in values.items() if name not in unnamed or cell.strip()}
         if ragged:
             values |= {f"column {place}": cell for place, cell in enumerate(row[width:], width + 1) if cell.strip()}
         yield number, values

@@ -24,19 +24,27 @@ def check_size(length: int, limits: Limits) -> None:
         raise Refusal("The file is empty. Export it again.")
 
 
-def open_table(path: Path, *, limits: Limits, known: Known, encoding: str = "", sheet: str = "") -> Table:
-    """`known` says whether a column's name means something to the caller, which is how the header is found."""
+def open_table(
+    path: Path, *, limits: Limits, known: Known, encoding: str = "", sheet: str = "", separator: str = ""
+) -> Table:
+    """`known` says whether a column's name means something to the caller, which is how the header is found.
+
+    `sheet` names a worksheet, or a list in a JSON object.
+    """
     try:
         with path.open("rb") as file:
             start = file.read(4)
     except OSError as error:
         raise Refusal(f"{quoted(path.name)} cannot be read: {error.strerror}.") from None
-    check_size(path.stat().st_size, limits)
+    check_size(length := path.stat().st_size, limits)
     for signature, advice in NOT_TABLES.items():
         if start.startswith(signature):
             raise Refusal(f"The file is {advice}.")
     if start == b"PK\x03\x04":
-        return read_workbook(path, limits, known, sheet)
-    if start == b"PAR1":
-        return read_parquet(path, limits)
-    return read_text(path, path.suffix.lower(), limits, known, encoding)
+        table = read_workbook(path, limits, known, sheet)
+    elif start == b"PAR1":
+        table = read_parquet(path, limits)
+    else:
+        table = read_text(path, limits, known, encoding=encoding, sheet=sheet, separator=separator)
+    table.file_bytes = length
+    return table

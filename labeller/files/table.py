@@ -2,16 +2,39 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import date, time
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 from labeller.errors import Refusal
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]
 Known = Callable[[str], bool]
+Opener = Callable[[], AbstractContextManager[TextIO]]
+# For each of "separator", "encoding" and "sheet" that a file has: what can be chosen, with what was chosen first.
+Menus = dict[str, list[str]]
 MEGABYTE = 1024 * 1024
+# What a file may unpack to however small it is.
+UNPACKED_ALLOWANCE = 64 * MEGABYTE
+
+
+class Misread(Refusal):
+    """A file that may well be read with another choice from its `menus`."""
+
+    def __init__(self, message: str, menus: Menus) -> None:
+        super().__init__(message)
+        self.menus = menus
+
+
+@contextmanager
+def offering(menus: Menus) -> Iterator[None]:
+    """Any refusal within comes with these menus."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Misread(str(refusal), menus | (refusal.menus if isinstance(refusal, Misread) else {})) from None
 
 
 @dataclass(frozen=True)
@@ -21,6 +44,7 @@ class Limits:
     field_bytes: int = MEGABYTE
     depth: int = 50
     unpacked_bytes: int = 512 * MEGABYTE
+    expansion: int = 200
 
     @property
     def row_characters(self) -> int:
@@ -40,6 +64,21 @@ class Limits:
         return Refusal(f"{place}: values are nested more than {self.depth} deep. Flatten them.")
 
 
+class Budget:
+    """What one reading of a file may unpack to, so that the work is in proportion to the file's size."""
+
+    def __init__(self, file_bytes: int, limits: Limits) -> None:
+        self.left = self.total = UNPACKED_ALLOWANCE + limits.expansion * file_bytes
+
+    def spend(self, count: int) -> None:
+        self.left -= count
+        if self.left < 0:
+            raise Refusal(
+                f"The file unpacks to more than {size(self.total)}, the limit for one of its size. Remove empty cells "
+                "and repeated text, save it as JSON Lines, or raise ADJUDICA_IMPORT_EXPANSION."
+            )
+
+
 @dataclass
 class Table:
     """Rows that can be read any number of times. `done` is the share of the file read so far."""
@@ -50,12 +89,19 @@ class Table:
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     done: float = 0.0
+    menus: Menus = field(default_factory=dict)
+    file_bytes: int = 0
 
     def rows(self) -> Rows:
+        budget = Budget(self.file_bytes, self.limits)
         for count, (number, row) in enumerate(self.read(self)):
             if count >= self.limits.rows:
                 raise self.limits.too_many_rows()
-            yield number, _plain_row(row, number, self.limits)
+            plain = _plain_row(row, number, self.limits)
+            if self.file_bytes:
+                # A file names a column once, and every item stores the name.
+                budget.spend(sum(map(len, plain)))
+            yield number, plain
 
 
 def table_of(rows: Iterable[Mapping[str, Any]], limits: Limits) -> Table:
@@ -67,6 +113,7 @@ def table_of(rows: Iterable[Mapping[str, Any]], limits: Limits) -> Table:
 class Written(float):
     """A JSON number that remembers its spelling, since an answer of 4.50 is not the answer 4.5."""
 
+    __slots__ = ("text",)
     text: str
 
     def __new__(cls, text: str) -> Self:
@@ -87,6 +134,10 @@ def quoted(value: object) -> str:
     text = str(value)
     shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:60])
     return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+def menu(chosen: str, choices: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([chosen, *choices]))
 
 
 class _TooLong(Exception):

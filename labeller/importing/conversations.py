@@ -3,12 +3,15 @@
 import ast
 import contextlib
 import json
+import re
 from typing import Any
 
 from labeller.files.table import Written
 
 Turn = dict[str, str]
 SPEAKERS = {"human": "user", "gpt": "assistant", "ai": "assistant", "bot": "assistant", "model": "assistant"}
+# A quoted text, a word or number, or a closing bracket; then any space between it and another value.
+_VALUE = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\w.+-]+|[\]})])(\s++(?=['"\w\[{(.+-]))?""", re.DOTALL)
 
 
 def text_of(value: Any) -> str:
@@ -23,12 +26,21 @@ def text_of(value: Any) -> str:
 def structure(value: Any) -> Any:
     """A list or object that a spreadsheet cell holds as JSON, or as pandas prints it; anything else unchanged."""
     if isinstance(value, str) and value.startswith(("[", "{")):
-        for parse in (json.loads, ast.literal_eval):
+        for parse in (json.loads, _printed):
             with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 # Through UTF-16, which mends half an emoji; this also refuses what JSON cannot hold.
                 text = json.dumps(parse(value), ensure_ascii=False, allow_nan=False)
                 return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     return value
+
+
+def _printed(text: str) -> Any:
+    """numpy prints a list without commas, and Python would read ['A' 'B'] as ['AB']."""
+
+    def mended(found: re.Match[str]) -> str:
+        return ("None" if found[1] == "nan" else found[1]) + ("," if found[2] else "")
+
+    return ast.literal_eval(_VALUE.sub(mended, text))
 
 
 def turns_of(value: Any) -> list[Turn] | None:

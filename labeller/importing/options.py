@@ -15,6 +15,7 @@ class Options:
     values: dict[str, str] = field(default_factory=dict)
     sheet: str = ""
     encoding: str = ""
+    separator: str = ""
     simulated: bool = False
     # The rest describe the project, when the import makes one.
     name: str = ""

@@ -1,51 +1,65 @@
 """Other tools' rows, recognised by their shape and rewritten as ours."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from labeller.files.table import Row, quoted
+from labeller.files.table import Row, Table, quoted
+from labeller.importing import labelling_tools as tools
 from labeller.importing.columns import HIDDEN_MARK, ITEM_ROLES, folded
 from labeller.importing.conversations import fork, spoken, structure, text_of, turns_of
 from labeller.importing.problems import BadCell
+from labeller.wording import counted
 
 ONE_HOT = {"winner_model_a": "A", "winner_model_b": "B", "winner_tie": "tie"}
 CHAT_COLUMNS = ("messages", "conversation", "conversations")
 COLUMNS = ("chosen", "rejected", "conversation_a", "conversation_b", "judge", *ONE_HOT, *CHAT_COLUMNS)
 ANSWERS = ("answer", "answer_a", "answer_b")
-
-# One answer in a tool that can ask several questions of an item: the question, who answered, and what they said.
-Response = tuple[str, str, Any]
+# Columns by which Qualtrics, SurveyMonkey and Microsoft Forms are known.
+SURVEY_COLUMNS = (("StartDate", "ResponseId"), ("Respondent ID", "Collector ID"), ("Start time", "Completion time"))
+# A survey made elsewhere begins with who answered, or when.
+SURVEY_STARTS = ("timestamp", "respondent", "participant", "name", "email", "annotator", *ITEM_ROLES["annotator"])
+SURVEY_ADVICE = (
+    "This looks like a survey, with a row for each person and a column for each item. Reshape it to a row for each "
+    "item: transpose it (in a spreadsheet, Paste Special), put each item's text under question and answer, and head "
+    "each person's column label:NAME."
+)
 
 
 @dataclass(frozen=True)
 class Shape:
+    """`advice` is for a file in which no answers are found. `questions` are a labelling tool's, and `asked` is the one
+    that gives the label. `left_out` counts what `rewrite` made no label of; whoever reads the rows clears it first.
+    """
+
     name: str = ""
     rewrite: Callable[[Row], Row] | None = None
     note: str = ""
+    advice: str = ""
     questions: tuple[str, ...] = ()
     asked: str = ""
+    left_out: Counter[tools.Omission] = field(default_factory=Counter)
+
+    @property
+    def notes(self) -> list[str]:
+        counts = [f"{counted(count, noun)} {what}." for (noun, what), count in self.left_out.items() if count]
+        return [*filter(None, [self.note]), *counts]
 
 
-def recognise(sample: Sequence[Row], chosen: Mapping[str, str]) -> Shape:
+def recognise(sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None = None) -> Shape:
     """`chosen` is the user's own mapping: naming the answers' columns means the rows are to be taken as they are."""
     names = {folded(name): name for row in sample for name in row if not name.startswith(HIDDEN_MARK)}
 
     def has(*wanted: str) -> bool:
         return all(folded(name) in names for name in wanted)
 
-    def holds(name: str, kind: type) -> bool:
-        return any(isinstance(row.get(name), kind) for row in sample)
-
     answered = any(has(name) for role in ANSWERS for name in (role, *ITEM_ROLES[role]))
-    if holds("data", dict) and not answered:
-        return _survey("Label Studio", sample, chosen, _studio_fields, _studio_responses)
-    if holds("fields", dict) and not answered:
-        note = "This export does not say which responses were submitted, so drafts count as labels."
-        return _survey("Argilla", sample, chosen, _argilla_fields, _nested_responses, note)
-    if any(name.endswith(".responses.users") for name in names.values()):
-        return _survey("Argilla", sample, chosen, _flat_fields, _flat_responses)
+    if tool := tools.tool_of(sample, answered=answered):
+        rewrite = tools.Rewriter(tool, sample, chosen.get("label", ""), whole)
+        note = tool.note if rewrite.questions else ""
+        return Shape(tool.name, rewrite, note, "", rewrite.questions, rewrite.asked, rewrite.left_out)
     if has(*ONE_HOT) or has("conversation_a", "conversation_b") or has("judge", "winner", "model_a", "model_b"):
         return Shape("votes from MT-Bench or Arena", _vote)
     if any(chosen.get(role) and has(chosen[role]) for role in ANSWERS) or has("answer") or has("answer_a"):
@@ -55,7 +69,22 @@ def recognise(sample: Sequence[Row], chosen: Mapping[str, str]) -> Shape:
     for column in (names[name] for name in CHAT_COLUMNS if name in names):
         if any(turns_of(structure(row.get(column))) for row in sample):
             return Shape("chat logs", _Chat(column, answered))
-    return Shape()
+    is_survey = any(has(*columns) for columns in SURVEY_COLUMNS) or _has_a_row_for_each_person(sample)
+    return Shape(advice=SURVEY_ADVICE if is_survey else "")
+
+
+def _has_a_row_for_each_person(sample: Sequence[Row]) -> bool:
+    """Who answered comes first, and then several columns that draw on the same few values."""
+    first, *rest = list(sample[0]) or [""]
+    if folded(first) not in map(folded, SURVEY_STARTS):
+        return False
+    values: dict[str, set[str]] = {column: set() for column in rest}
+    for row in sample:
+        for column in row.keys() & values.keys():
+            values[column].add(text_of(row[column]))
+    rated = [found for found in values.values() if all(len(value.split()) <= 4 for value in found)]
+    shared = Counter(value for found in rated for value in found if value)
+    return 2 * len(rated) > len(rest) >= 3 and max(shared.values(), default=0) >= 2
 
 
 def _take(row: Row, *names: str) -> Any:
@@ -65,104 +94,6 @@ def _take(row: Row, *names: str) -> Any:
             if folded(column) == name:
                 return row.pop(column)
     return None
-
-
-def _object(value: Any) -> Row:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: Any) -> list[Row]:
-    return [part for part in value if isinstance(part, dict)] if isinstance(value, list) else []
-
-
-def _survey(
-    tool: str,
-    sample: Sequence[Row],
-    chosen: Mapping[str, str],
-    fields: Callable[[Row], Row],
-    responses: Callable[[Row], Iterator[Response]],
-    note: str = "",
-) -> Shape:
-    said: dict[str, list[Any]] = {}
-    for question, _, value in (response for row in sample for response in responses(row)):
-        said.setdefault(question, []).append(value)
-    prose = {question for question, values in said.items() if _is_prose(question, values)}
-    questions = tuple(question for question in said if question not in prose) or tuple(said)
-    asked = chosen.get("label") or (questions[0] if len(questions) == 1 else "")
-    if said and asked not in said:
-        asked = ""
-
-    def rewrite(row: Row) -> Row:
-        nonlocal asked
-        flat = fields(row)
-        for question, who, value in responses(row):
-            if not asked and not _is_prose(question, [value]):
-                asked = question
-            if question == asked:
-                flat[f"label:{who}"] = value
-            else:
-                remark = text_of(value) if question in prose else f"{question}: {text_of(value)}"
-                flat[f"note:{who}"] = "\n".join(filter(None, [text_of(flat.get(f"note:{who}")), remark]))
-        return flat
-
-    return Shape(tool, rewrite, note if said else "", questions, asked)
-
-
-def _is_prose(question: str, values: Sequence[Any]) -> bool:
-    remarks = ("note", "comment", "reason", "explanation", "feedback", "rationale", "correction")
-    return any(word in question.lower() for word in remarks) or any(len(text_of(v).split()) > 4 for v in values)
-
-
-def _studio_fields(task: Row) -> Row:
-    return {"id": task.get("id")} | _object(task.get("meta")) | _object(task.get("data"))
-
-
-def _studio_responses(task: Row) -> Iterator[Response]:
-    for annotation in _objects(task.get("annotations")):
-        if annotation.get("was_cancelled"):
-            continue
-        who = annotation.get("completed_by")
-        if isinstance(who, dict):
-            who = who.get("email") or who.get("username") or who.get("id")
-        name = who if isinstance(who, str) and who.strip() else f"user-{text_of(who) or 'unknown'}"
-        for result in _objects(annotation.get("result")):
-            value = _object(result.get("value"))
-            said = next(
-                (value[key] for key in ("choices", "selected", "rating", "number", "text") if key in value), None
-            )
-            if isinstance(said, list):
-                said = ", ".join(map(text_of, said))
-            if said not in (None, "", "none"):
-                yield text_of(result.get("from_name")), name, said
-
-
-def _argilla_fields(record: Row) -> Row:
-    return {"id": record.get("id")} | _object(record.get("metadata")) | _object(record.get("fields"))
-
-
-def _nested_responses(record: Row) -> Iterator[Response]:
-    for question, responses in _object(record.get("responses")).items():
-        for response in _objects(responses):
-            if response.get("value") is not None and response.get("status") in (None, "submitted"):
-                yield question, text_of(response.get("user_id")) or "user-unknown", response["value"]
-
-
-def _flat_fields(record: Row) -> Row:
-    return {name.removeprefix("fields."): value for name, value in record.items() if ".responses" not in name}
-
-
-def _flat_responses(record: Row) -> Iterator[Response]:
-    for column in record:
-        if not column.endswith(".responses") or record[column] in (None, ""):
-            continue
-        values, users, states = (structure(record.get(column + part)) for part in ("", ".users", ".status"))
-        if isinstance(values, list) and not states:
-            states = ["submitted"] * len(values)
-        if not all(isinstance(part, list) and len(part) == len(values) for part in (values, users, states)):
-            raise BadCell(column, "its values, users and statuses are not lists of one length. Export it again.")
-        for value, user, state in zip(values, users, states, strict=True):
-            if state == "submitted" and value is not None:
-                yield column.removesuffix(".responses"), text_of(user) or "user-unknown", value
 
 
 def _vote(row: Row) -> Row:

@@ -1,5 +1,7 @@
 """Uploaded files: kept while their owner settles the mapping, then imported by a worker."""
 
+import contextlib
+import filecmp
 import logging
 import re
 import secrets
@@ -19,6 +21,7 @@ from django.utils import timezone
 
 from labeller.errors import Refusal
 from labeller.files.reading import check_size
+from labeller.files.table import Misread, offering
 from labeller.importing import staging
 from labeller.importing.imports import carry_out, finish
 from labeller.importing.layout import open_items, take_sample, understand
@@ -45,26 +48,47 @@ def path_of(record: Import) -> Path:
     return folder() / record.upload
 
 
-def keep(file: UploadedFile, read: Callable[[Path], object]) -> Path:
-    """Store an upload under a name of ours, unless `read` refuses it. Of its own name only a plain suffix is used."""
+def files_of(project: Project) -> list[Path]:
+    return list(folder().glob(f"{project.pk}-*"))
+
+
+def keep(file: UploadedFile, read: Callable[[Path], object], project: Project | None = None) -> Path:
+    """Store an upload under a name of ours. Of its own name only a plain suffix is used.
+
+    If `read` refuses it, it is kept only where another separator, encoding or sheet can be tried.
+    """
     check_size(file.size or 0, site_limits())
     suffix = re.search(r"\.[a-z]{1,8}$", (file.name or "").lower())
+    name = (f"{project.pk}-" if project else "") + secrets.token_hex(16) + (suffix[0] if suffix else "")
     try:
-        path = folder() / FileSystemStorage(folder()).save(secrets.token_hex(16) + (suffix[0] if suffix else ""), file)
+        path = folder() / FileSystemStorage(folder()).save(name, file)
     except OSError as error:
         raise Refusal(f"The server could not store the file: {error.strerror}.") from error
     try:
         read(path)
-    except Refusal:
-        path.unlink()
-        raise
+    except Refusal as refusal:
+        if not (isinstance(refusal, Misread) and refusal.menus):
+            path.unlink()
+            raise
     return path
 
 
 def receive(*, file: UploadedFile, project: Project | None, by: User) -> Import:
-    """A draft import of a file that can at least be read as a table."""
-    path = keep(file, lambda kept: take_sample(open_items(kept, Options()), Options()))
+    """A draft import. The same file sent again leads to the same draft."""
+    path = keep(file, _try_reading, project)
+    for draft in Import.objects.filter(project=project, by=by, name=file.name or "", state=State.DRAFT):
+        with contextlib.suppress(FileNotFoundError):
+            if filecmp.cmp(path, path_of(draft), shallow=False):
+                path.unlink()
+                Import.objects.filter(pk=draft.pk).update(touched_at=timezone.now())
+                return draft
     return Import.objects.create(project=project, by=by, name=file.name or "", upload=path.name)
+
+
+def _try_reading(path: Path) -> None:
+    table = open_items(path, Options())
+    with offering(table.menus):
+        take_sample(table, Options())
 
 
 def start(*, record: Import, options: Options) -> None:
@@ -112,7 +136,7 @@ def _run(record: Import) -> None:
         sample = take_sample(open_items(path_of(record), options), options)
         carry_out(record, understand(sample, options, record.project))
     except Refusal as refusal:
-        _fail(record, str(refusal), outcome={"values": getattr(refusal, "values", [])})
+        _fail(record, str(refusal), outcome={name: getattr(refusal, name, []) for name in ("values", "questions")})
     except (OperationalError, InterfaceError):
         log.exception("The database failed during import %s", record.pk)
         # If it is still away, this raises too, and the sweep finds the import silent.

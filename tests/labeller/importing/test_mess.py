@@ -83,8 +83,11 @@ def test_parquet_gives_the_same_items(bring, stored):
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1252", "It’s “naïve” – 5 €"),
-        ("cp1252", "¿Cuál es el año?"),
+        ("cp1252", "I can’t help with that but here’s what you can try."),
+        ("cp1252", "¿Cuál es el año de la fundación de la compañía?"),
+        ("cp1250", "Czy pociąg do Łodzi odjeżdża z tego peronu?"),
+        ("cp1254", "Yarın sabah İstanbul'da yağmur yağacak mı?"),
+        ("mac_roman", "Où est la bibliothèque ? Près de l'école."),
         ("cp1252", "café"),
         ("cp1251", "Какая столица у России? Ответьте одним словом."),
         ("cp932", "日本の首都はどこですか。一言で答えてください。"),
