@@ -1,5 +1,6 @@
 """Tokens, and what they cost at the prices a user entered."""
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,10 @@ from typing import Any
 CHARACTERS_PER_TOKEN = 4
 MILLION = 1_000_000
 BATCH_SHARE = 0.5
+# What writing to a vendor's prompt cache costs, against other input.
+CACHE_WRITE_SHARE = 1.25
+# Room for what a chat template puts around the messages.
+TEMPLATE_TOKENS = 100
 # Lifts the cap of a run that is resumed, which keeps its cap when given None.
 NO_CAP = math.inf
 
@@ -19,10 +24,18 @@ class Prices:
     output: float
     cached_input: float | None = None
 
-    def cost(self, *, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
+    def cost(
+        self, *, input_tokens: int, output_tokens: int, cached_tokens: int = 0, cache_write_tokens: int = 0
+    ) -> float:
+        """`input_tokens` include those read from the vendor's cache and those written to it."""
         cached_price = self.input if self.cached_input is None else self.cached_input
-        paid_for_input = (input_tokens - cached_tokens) * self.input + cached_tokens * cached_price
-        return (paid_for_input + output_tokens * self.output) / MILLION
+        uncached = input_tokens - cached_tokens + cache_write_tokens * (CACHE_WRITE_SHARE - 1)
+        return (uncached * self.input + cached_tokens * cached_price + output_tokens * self.output) / MILLION
+
+    def worst_cost(self, *, input_tokens: int, output_tokens: int) -> float:
+        """With all the input at the dearest of its prices."""
+        dearest = max(self.input * CACHE_WRITE_SHARE, self.cached_input or 0)
+        return (input_tokens * dearest + output_tokens * self.output) / MILLION
 
     def in_a_batch(self) -> "Prices":
         cached_input = None if self.cached_input is None else self.cached_input * BATCH_SHARE
@@ -31,8 +44,16 @@ class Prices:
 
 def estimate_input_tokens(request: dict[str, Any]) -> int:
     """A guess from the size of the messages. It counts bytes, since other scripts than Latin take more tokens."""
-    size = sum(len(message["content"].encode(errors="replace")) for message in request["messages"])
-    return math.ceil(size / CHARACTERS_PER_TOKEN)
+    return math.ceil(_message_bytes(request) / CHARACTERS_PER_TOKEN)
+
+
+def max_input_tokens(request: dict[str, Any]) -> int:
+    """An upper bound: no token is shorter than a byte. Vendors bill the reply's schema as input too."""
+    return _message_bytes(request) + len(json.dumps(request.get("response_format", ""))) + TEMPLATE_TOKENS
+
+
+def _message_bytes(request: dict[str, Any]) -> int:
+    return sum(len(message["content"].encode(errors="replace")) for message in request["messages"])
 
 
 def dollars(amount: float) -> str:

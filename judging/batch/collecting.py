@@ -1,32 +1,54 @@
 """Storing what came back from a batch. It is safe to repeat: only a call that is still in the batch takes a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from judging.batch.packing import PAGE, pages
-from judging.cache import cache_key
-from judging.models import Batch, Call, Endpoint, Exchange
-from judging.provider.dialects import refused_parameter, without_refused
+from judging.models import Batch, Call, Endpoint
+from judging.provider.dialects import refused_parameter, with_refused_value, without_refused
 from judging.provider.replies import Completion, Failure
 from judging.runs import ledger
 from judging.runs.asking import ModelAsker, Result
-from labeller.batches import batches
 
 NOBODYS_TURN = -1
+MAX_PAGE_CHARACTERS = 2**24
 
 
 def calls_in(batch: Batch) -> QuerySet[Call]:
     return Call.objects.filter(run=batch.run_id or 0, state=Call.State.BATCHED, batch=batch)
 
 
-def collect(batch: Batch, replies: Iterable[tuple[int, Completion | Failure]]) -> None:
+def collect(batch: Batch, replies: Iterable[tuple[int, Completion | Failure]]) -> int:
+    """How many of them were completions."""
     assert batch.run
-    asker = ModelAsker(batch.run)
-    for some in map(dict, batches(replies, PAGE)):
+    asker, completions = ModelAsker(batch.run), 0
+    for some in _in_pages(replies):
+        completions += sum(isinstance(reply, Completion) for reply in some.values())
         for calls in pages(calls_in(batch).filter(pk__in=some)):
             _store(batch, [_result(batch, asker, call, some[call.pk]) for call in calls])
+    return completions
+
+
+def _in_pages(replies: Iterable[tuple[int, Completion | Failure]]) -> Iterator[dict[int, Completion | Failure]]:
+    page, size = {}, 0
+    for call_id, reply in replies:
+        page[call_id] = reply
+        size += len(reply.text) if isinstance(reply, Completion) else 0
+        if len(page) == PAGE or size > MAX_PAGE_CHARACTERS:
+            yield page
+            page, size = {}, 0
+    yield page
+
+
+def worst_of_the_rest(batch: Batch, count: int) -> float:
+    """The most that this many of the calls left in a batch can have cost."""
+    if batch.run is None or count <= 0:
+        return 0.0
+    asker = ModelAsker(batch.run)
+    costs = [asker.worst_cost(asker.request(call)) for calls in pages(calls_in(batch)) for call in calls]
+    return sum(sorted(costs)[-count:])
 
 
 def fail_the_rest(batch: Batch, failure: Failure) -> None:
@@ -41,11 +63,8 @@ def _result(batch: Batch, asker: ModelAsker, call: Call, reply: Completion | Fai
         batch.refused = sorted({*batch.refused, parameter})
         call.state = Call.State.PENDING
         return Result(call)
-    call.attempts += 1
-    if isinstance(reply, Failure):
-        return Result(call, Exchange(call=call, request=sent), reply, batch.created_at)
-    key = cache_key(batch.endpoint.base_url, request, call.repeat)
-    return asker.answered(call, reply, sent, key, sent_at=batch.created_at, refused=dropped)
+    reply = with_refused_value(reply, sent) if isinstance(reply, Failure) else reply
+    return asker.result(call, reply, sent, sent_at=batch.created_at, refused=dropped)
 
 
 def _store(batch: Batch, results: list[Result]) -> None:

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from judging.models import Batch, Call, Run
 from judging.provider.dialects import without_refused
-from judging.runs import ledger
+from judging.runs import cap, ledger
 from judging.runs.asking import Job, ModelAsker, Result, redacted
 from judging.runs.control import stop_run
 from labeller.batches import batches
@@ -46,7 +46,7 @@ class _Round:
         self.dropped = sorted({*known, *(name for batch in earlier for name in batch.refused)})
         self.places = min((batch.size // 2 or 1 for batch in earlier if batch.too_large), default=math.inf)
         # Read again, now that no batch can add to it.
-        run.refresh_from_db(fields=["spent"])
+        run.refresh_from_db(fields=["spent", "overrun"])
         self.dollars = math.inf if run.cap is None else run.cap - run.spent
         self.call_ids: list[int] = []
         self.bytes = 0
@@ -59,23 +59,24 @@ class _Round:
             if not self._write(results + [each for each in prepared if isinstance(each, Result)]):
                 return
             for job in (each for each in prepared if isinstance(each, Job)):
-                if left_out is None and not self._add(job):
-                    left_out = job
+                if not self._add(job):
+                    left_out = left_out or job
         if left_out and not self.call_ids:
-            stop_run(run_id=self.run.pk, stop=Run.Stop.CAP, reason=ledger.cap_reason(self.run, left_out))
+            stop_run(run_id=self.run.pk, stop=Run.Stop.CAP, reason=cap.cap_reason(self.run, left_out))
         self._seal()
 
     def _add(self, job: Job) -> bool:
         """Every call of a round holds its worst case against the cap, so the cap is never passed."""
         from judging.provider.batches import request_line
 
-        if self.places < 1 or job.worst_cost > self.dollars:
+        held = cap.most_for(self.run, job)
+        if self.places < 1 or held > self.dollars:
             return False
         size = len(request_line(job.call.pk, without_refused(self.asker.request(job.call), self.dropped)))
         if len(self.call_ids) == MOST_REQUESTS or self.bytes + size > MOST_BYTES:
             self._seal()
         self.call_ids.append(job.call.pk)
-        self.bytes, self.places, self.dollars = self.bytes + size, self.places - 1, self.dollars - job.worst_cost
+        self.bytes, self.places, self.dollars = self.bytes + size, self.places - 1, self.dollars - held
         return True
 
     def _seal(self) -> None:

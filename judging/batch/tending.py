@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from judging.batch.collecting import calls_in, collect, fail_the_rest
+from judging.batch.collecting import calls_in, collect, fail_the_rest, worst_of_the_rest
 from judging.batch.packing import pages
 from judging.endpoints import key_of
 from judging.models import Batch, Call, Run
@@ -17,6 +17,7 @@ from judging.provider.dialects import without_refused
 from judging.provider.replies import Failure, Fault
 from judging.runs.asking import ModelAsker
 from judging.runs.bell import send
+from judging.runs.cap import charge_unseen
 from judging.runs.control import stop_run
 from labeller.errors import Refusal
 
@@ -151,8 +152,9 @@ class _Tender:
 
     def _conclude(self, remote: "Remote") -> None:
         batch, reason = self.batch, ""
-        for file_id in remote.files if batch.run else ():
-            collect(batch, self.vendor.results(file_id))
+        read = sum(collect(batch, self.vendor.results(file_id, batch.size)) for file_id in remote.files if batch.run)
+        # What the vendor counts as answered is billed, whether or not its line could be read.
+        unseen = worst_of_the_rest(batch, remote.answered - read)
         batch.refresh_from_db(fields=["cancelling"])
         if batch.cancelling or batch.run is None:
             pass
@@ -166,14 +168,15 @@ class _Tender:
             fail_the_rest(batch, Failure(Fault.TIMEOUT, "the batch expired before this call's turn"))
         else:
             fail_the_rest(batch, Failure(Fault.SERVER, "the batch ended without a word on this call"))
-        self._close(reason, remote.files)
+        self._close(reason, remote.files, unseen)
 
     def suffer(self, trouble: "Trouble") -> None:
         batch, failure = self.batch, trouble.failure
         if not batch.file_id and (failure.fault in _NO_SUCH_ROUTE or failure.detail.startswith("HTTP 501")):
             self._close(f"{batch.endpoint.name} does not offer the Batch API ({failure.detail}). {_DIRECTLY}")
         elif batch.vendor_id and failure.fault is Fault.NOT_FOUND and batch.strikes + 1 >= MOST_STRIKES:
-            self._close(f"The vendor no longer has a batch or its results ({failure.detail}). Resuming sends it again.")
+            reason = f"The vendor no longer has a batch or its results ({failure.detail}). Resuming sends it again."
+            self._close(reason, unseen=worst_of_the_rest(batch, batch.size))
         else:
             self.strike(f"{failure.cause} {failure.fix}", lasting=trouble.lasting)
 
@@ -187,7 +190,7 @@ class _Tender:
             self.save(cancelling=True)
             stop_run(run_id=self.batch.run_id or 0, stop=Run.Stop.ERROR, reason=problem)
 
-    def _close(self, reason: str = "", files: list[str] | None = None) -> None:
+    def _close(self, reason: str = "", files: list[str] | None = None, unseen: float = 0) -> None:
         """Give the run back the calls that are left, and stop it if there is a reason to."""
         batch, run_id = self.batch, self.batch.run_id or 0
         with transaction.atomic():
@@ -195,6 +198,7 @@ class _Tender:
             Run.objects.filter(pk=run_id).update(leased_until=timezone.now())
             if not self.ours.update(is_open=False, problem=""):
                 return
+            charge_unseen(run_id, unseen)
             calls_in(batch).update(state=Call.State.PENDING)
             if reason:
                 stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=reason)

@@ -45,7 +45,10 @@ class Run(models.Model):
     stop = models.CharField(max_length=16, choices=Stop, blank=True)
     stop_reason = AnyTextField(blank=True, help_text="The cause and the fix, in plain sentences.")
     cap = models.FloatField(null=True, help_text="Dollars.")
-    spent = models.FloatField(default=0, help_text="Against the cap: a call without usage counts at its worst case.")
+    spent = models.FloatField(default=0, help_text="Against the cap. It includes `assumed`.")
+    assumed = models.FloatField(default=0, help_text="The worst cases of calls that may have been billed, unreported.")
+    overrun = models.FloatField(default=0, help_text="The most by which one call has passed its worst case.")
+    replies = models.PositiveIntegerField(default=0, help_text="Stored so far, for pacing the look for cut prompts.")
     truncated_prompts = models.PositiveIntegerField(default=0, help_text="Prompts that the server seems to have cut.")
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -118,6 +121,10 @@ class Call(models.Model):
     input_tokens = models.PositiveIntegerField(null=True)
     output_tokens = models.PositiveIntegerField(null=True)
     cached_tokens = models.PositiveIntegerField(default=0, help_text="Input tokens that the vendor had cached.")
+    cache_write_tokens = models.PositiveIntegerField(
+        default=0, help_text="Input tokens that the vendor put in its cache."
+    )
+    prompt_words = models.PositiveIntegerField(null=True, help_text="The size of what was sent: see `judging.cuts`.")
     cost = models.FloatField(null=True, help_text="Dollars paid: 0 for a cached call, null when unknown.")
     latency = models.FloatField(null=True, help_text="Seconds.")
     reported_model = AnyTextField(blank=True)

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ import httpx2
 import openai
 
 from judging.provider.client import Provider
-from judging.provider.replies import Completion, Failure, Fault, as_count, as_mapping, classify
+from judging.provider.replies import Completion, Failure, Fault, as_count, as_mapping, classify, parse_json
+from judging.provider.transport import MAX_REPLY_BYTES, TRANSFER_SECONDS, until
 
 ROUTE: Final = "/v1/chat/completions"
 SECONDS = 45.0
-PAGE = 100
+PAGE, MAX_PAGES = 100, 1000
+MAX_FILE_BYTES = 2**31
 CLOCKS_DIFFER_BY = timedelta(days=1)
 UNDER_WAY, WINDING_UP = ("validating", "in_progress"), ("finalizing", "cancelling")
 ENDED = ("completed", "failed", "expired", "cancelled")
@@ -73,15 +76,16 @@ class Batches:
         """The batch that was made from this file, if one was. Vendors list the newest first."""
         after: Any = openai.omit
         oldest = (since - CLOCKS_DIFFER_BY).timestamp()
-        while True:
+        for _ in range(MAX_PAGES):
             listed, more = self._page(limit=PAGE, after=after)
             if found := [one for one in listed if one.get("input_file_id") == file_id]:
                 return _remote(found[0])
             if not (more and listed) or (as_count(listed[-1].get("created_at")) or oldest) < oldest:
                 return None
             if after == listed[-1].get("id"):
-                raise Trouble(Failure(Fault.SERVER, "its list of batches does not move on"))
+                break
             after = listed[-1].get("id")
+        raise Trouble(Failure(Fault.SERVER, "its list of batches does not end"))
 
     def retrieve(self, batch_id: str) -> Remote:
         with self._asking():
@@ -92,13 +96,14 @@ class Batches:
         with self._asking():
             self._sdk.batches.with_raw_response.cancel(batch_id)
 
-    def results(self, file_id: str) -> Iterator[tuple[int, Completion | Failure]]:
-        """Each call that the vendor tried, in no order. A line that cannot be read leaves its call untried."""
+    def results(self, file_id: str, calls: int) -> Iterator[tuple[int, Completion | Failure]]:
+        """Each call that the vendor tried, in no order. A line that is too long or cannot be read gives nothing."""
+        size, deadline = min(calls * MAX_REPLY_BYTES, MAX_FILE_BYTES), time.monotonic() + TRANSFER_SECONDS
         with tempfile.TemporaryFile() as file:
             with self._asking(), self._sdk.files.with_streaming_response.content(file_id) as response:
-                file.writelines(response.iter_bytes())
+                file.writelines(until(response.iter_bytes(), deadline=deadline, size=size))
             file.seek(0)
-            for line in file:
+            while line := file.readline(MAX_REPLY_BYTES):
                 row = _json(line)
                 number = str(row.get("custom_id")).removeprefix("call-")
                 if number.isdecimal() and len(number) < 16 and (result := self._result(row)):
@@ -141,10 +146,7 @@ class Batches:
 
 
 def _json(text: str | bytes) -> dict[str, Any]:
-    try:
-        return as_mapping(json.loads(text))
-    except (ValueError, RecursionError):
-        return {}
+    return as_mapping(parse_json(text))
 
 
 def _objects(value: object) -> list[dict[str, Any]]:

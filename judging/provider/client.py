@@ -9,13 +9,20 @@ from typing import Any
 import httpx2
 import openai
 
-from judging.provider.dialects import refused_parameter, without_refused
-from judging.provider.replies import Completion, Failure, Fault, classify
+from judging.provider.dialects import refused_parameter, with_refused_value, without_refused
+from judging.provider.replies import LONGEST_MESSAGE, Completion, Failure, Fault, classify
+from judging.provider.transport import BoundedClient, ReplyTooLargeError
 
 PLACEHOLDER_KEY = "no-key"
 CONNECT_SECONDS = 10.0
-LARGEST_REPLY = 8 * 2**20
 SHORTEST_SECRET = 8
+_NEVER_SENT = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.PoolTimeout,
+    httpx2.ProxyError,
+    httpx2.UnsupportedProtocol,
+)
 _OWN_HEADERS = {"accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent"}
 
 
@@ -40,37 +47,31 @@ class Provider:
             api_key=self._key,
             max_retries=0,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
-            http_client=openai.DefaultHttpxClient(
+            http_client=BoundedClient(
                 # A redirect would let the vendor choose where this server connects.
                 follow_redirects=False,
                 event_hooks={"request": [self._keep_own_headers]},
             ),
         )
-        self._create = self.sdk.chat.completions.with_streaming_response.create
+        self._create = self.sdk.chat.completions.with_raw_response.create
 
     def complete(self, request: dict[str, Any], refused: Collection[str] = ()) -> Attempt:
         """Send a request, and send it again without any parameter that the model turns out to refuse."""
         refused = frozenset(refused)
         while True:
             sent, started = without_refused(request, refused), time.monotonic()
-            result = self._send(sent, deadline=started + self._timeout)
-            parameter = refused_parameter(result, sent) if isinstance(result, Failure) else None
-            if parameter is None:
-                return Attempt(sent, result, time.monotonic() - started, refused)
-            refused |= {parameter}
+            result = self._send(sent)
+            if isinstance(result, Failure):
+                if parameter := refused_parameter(result, sent):
+                    refused |= {parameter}
+                    continue
+                result = with_refused_value(result, sent)
+            return Attempt(sent, result, time.monotonic() - started, refused)
 
-    def _send(self, request: dict[str, Any], *, deadline: float) -> Completion | Failure:
+    def _send(self, request: dict[str, Any]) -> Completion | Failure:
         try:
-            with self._create(model=request["model"], messages=[], extra_body=request) as response:
-                body = bytearray()
-                # The SDK's timeout is for each read, so only this deadline ends a reply that drips.
-                for piece in response.iter_bytes():
-                    body += piece
-                    if time.monotonic() > deadline:
-                        raise httpx2.ReadTimeout("deadline")
-                    if len(body) > LARGEST_REPLY:
-                        return Failure(Fault.NOT_A_COMPLETION, f"it was larger than {LARGEST_REPLY >> 20} MB")
-                return classify(response.status_code, self.scrub(body.decode(errors="replace")), response.headers)
+            response = self._create(model=request["model"], messages=[], extra_body=request)
+            return classify(response.status_code, self.scrub(response.text), response.headers)
         except openai.APIStatusError as error:
             return classify(error.status_code, self.scrub(error.response.text), error.response.headers)
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
@@ -81,9 +82,14 @@ class Provider:
     def failure_of(self, error: Exception, seconds: float) -> Failure:
         """What a request that got no HTTP response within `seconds` comes to."""
         cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-        if isinstance(cause, httpx2.TimeoutException) and not isinstance(cause, httpx2.ConnectTimeout):
-            return Failure(Fault.TIMEOUT, f"no whole reply in {seconds:g} s")
-        return Failure(Fault.UNREACHABLE, self.scrub(f"{self.sdk.base_url}: {cause or error}"))
+        served = not isinstance(cause, _NEVER_SENT)
+        if isinstance(cause, ReplyTooLargeError):
+            return Failure(Fault.NOT_A_COMPLETION, str(cause), served=True)
+        if isinstance(cause, httpx2.TimeoutException) and served:
+            return Failure(Fault.TIMEOUT, f"no whole reply in {seconds:g} s", served=True)
+        return Failure(
+            Fault.UNREACHABLE, self.scrub(f"{self.sdk.base_url}: {cause or error}")[:LONGEST_MESSAGE], served=served
+        )
 
     def _keep_own_headers(self, request: httpx2.Request) -> None:
         """The SDK adds headers from OPENAI_* variables, which are not meant for whichever server this is."""

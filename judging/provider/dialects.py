@@ -1,6 +1,8 @@
 """Parameters that some models refuse, and the request to send in their place."""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from judging.provider.replies import Failure, Fault
@@ -10,19 +12,47 @@ _REFUSABLE = {
     "max_tokens": ("max_completion_tokens",),
     "temperature": ("temperature",),
     "response_format": ("response_format", "json_schema", "response_schema", "structured output"),
-    "reasoning_effort": ("reasoning_effort",),
+    "reasoning_effort": ("reasoning_effort", "reasoning.effort", "reasoning effort"),
+}
+_OUT_OF_RANGE = re.compile(
+    r"range|between|less than|greater than|positive|too large|at most|maximum|minimum|m(ax|in)_value"
+)
+# The words by which it refuses the value and not the parameter. A model that takes only its default temperature
+# calls any other an unsupported value, and that is a refusal of the parameter.
+_BAD_VALUE = {
+    "max_tokens": _OUT_OF_RANGE,
+    "temperature": _OUT_OF_RANGE,
+    "response_format": re.compile(r"invalid[ _](json_)?schema"),
+    "reasoning_effort": re.compile(r"(unsupported|invalid)[ _]value|supported values|valid levels|must be|should be"),
 }
 
 
 def refused_parameter(failure: Failure, sent: dict[str, Any]) -> str | None:
-    """The parameter of this request that the model will not take, if that is why it failed."""
+    """The parameter of this request that the model will not take at any value, if that is why it failed."""
+    name = _blamed(failure, sent)
+    return None if name is None or _is_bad_value(name, failure, sent) else name
+
+
+def with_refused_value(failure: Failure, sent: dict[str, Any]) -> Failure:
+    """A refused value is the judge's fault. But whether its token cap fits the context depends on the item."""
+    name = _blamed(failure, sent)
+    return failure if name is None or name == "max_tokens" else replace(failure, fault=Fault.SETTING)
+
+
+def _blamed(failure: Failure, sent: dict[str, Any]) -> str | None:
     if failure.fault is not Fault.REJECTED:
         return None
     if failure.param:
-        named = failure.param.partition(".")[0]
+        named = failure.param.replace("reasoning.", "reasoning_").partition(".")[0]
         return named if named in _REFUSABLE and named in sent else None
     message = failure.detail.casefold()
     return next((name for name, words in _REFUSABLE.items() if name in sent and any(w in message for w in words)), None)
+
+
+def _is_bad_value(name: str, failure: Failure, sent: dict[str, Any]) -> bool:
+    said = f"{failure.code} {failure.detail}".casefold()
+    quoted = name == "reasoning_effort" and any(f"{quote}{sent[name]}{quote}" in said for quote in "'\"`")
+    return quoted or bool(_BAD_VALUE[name].search(said))
 
 
 def without_refused(request: dict[str, Any], refused: Collection[str]) -> dict[str, Any]:

@@ -12,6 +12,11 @@ from typing import Any
 LONGEST_MESSAGE = 500
 LONGEST_WAIT = 600.0
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error", "string_above_max_length"}
+_MONEY_CODES = {"insufficient_quota", "budget_exceeded", "billing_hard_limit_reached", "billing_not_active"}
+_MONEY_WORDS = ("credit balance is too low", "budget has been exceeded")
+# A gateway gave up on a model that may have carried on.
+_CUT_OFF_STATUSES = (408, 502, 504, 520, 524)
+MAX_NAME_LENGTH = 200
 
 
 class Fault(StrEnum):
@@ -22,6 +27,9 @@ class Fault(StrEnum):
     NOT_A_COMPLETION = "not_a_completion"
     REJECTED = "rejected"
     TOO_LONG = "too_long"
+    OVER_RATE = "over_rate"
+    FLAGGED = "flagged"
+    SETTING = "setting"
     KEY = "key"
     FORBIDDEN = "forbidden"
     MONEY = "money"
@@ -30,12 +38,12 @@ class Fault(StrEnum):
     @property
     def stops_the_run(self) -> bool:
         """No other call would fare better."""
-        return self in (Fault.KEY, Fault.FORBIDDEN, Fault.MONEY, Fault.NOT_FOUND)
+        return self in (Fault.KEY, Fault.FORBIDDEN, Fault.MONEY, Fault.NOT_FOUND, Fault.SETTING)
 
     @property
     def is_final(self) -> bool:
         """Sending the same request again would change nothing."""
-        return self in (Fault.REJECTED, Fault.TOO_LONG)
+        return self in (Fault.REJECTED, Fault.TOO_LONG, Fault.OVER_RATE, Fault.FLAGGED)
 
 
 _ADVICE = {
@@ -46,6 +54,12 @@ _ADVICE = {
     Fault.NOT_A_COMPLETION: ("The reply was not a chat completion", "Check the base URL, which often ends in /v1"),
     Fault.REJECTED: ("The endpoint rejected the request", "Check the model id, the key and the judge's parameters"),
     Fault.TOO_LONG: ("The prompt is too long for the model", "Shorten the prompt or use a larger model"),
+    Fault.OVER_RATE: (
+        "This one call is over the account's rate limit",
+        "Lower the token cap, or have the limit raised",
+    ),
+    Fault.FLAGGED: ("The vendor's moderation turned the item away", "Use a model without moderation"),
+    Fault.SETTING: ("The model refused one of the judge's settings", "Edit the judge"),
     Fault.KEY: ("The API key was not accepted", "Give the endpoint a valid key"),
     Fault.FORBIDDEN: ("The API key may not use this model", "Check the key's permissions and the model id"),
     Fault.MONEY: ("The account is out of credit or quota", "Add credit or raise the limit with the vendor"),
@@ -74,16 +88,19 @@ class Completion:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True)
 class Failure:
-    """No reply. `detail` is the vendor's or the network's own account."""
+    """No reply. `detail` is the vendor's or the network's own account. A call that was `served` may be billed."""
 
     fault: Fault
     detail: str
     param: str = ""
     retry_after: float | None = None
+    code: str = ""
+    served: bool = False
 
     @property
     def cause(self) -> str:
@@ -95,33 +112,53 @@ class Failure:
 
 
 def classify(status: int, text: str, headers: Mapping[str, str]) -> Completion | Failure:
-    """Sort one HTTP response by its status and error code, never by its wording."""
-    try:
-        body = json.loads(text)
-    except (ValueError, RecursionError):
-        body = None
+    """Sort one HTTP response by its status and error code, and by its wording only where those are shared."""
+    body = parse_json(text)
     if status == 200 and (completion := _completion(body)):
         return completion
     error = _error(body)
+    if status == 200 and 400 <= (inner := as_count(error.get("code")) or 0) < 600:
+        served, status = inner >= 500, inner  # OpenRouter has sent its status by the time that a provider fails.
+    else:
+        served = status < 300
+    metadata = as_mapping(error.get("metadata"))
+    if raw := metadata.get("raw"):  # The provider's own error, which OpenRouter passes on.
+        cause = _error(parse_json(raw) if isinstance(raw, str) else raw)
+        error = {**error, **cause, "message": f"{error.get('message')}: {cause.get('message') or raw}"}
     codes = {str(error.get("code")), str(error.get("type"))}
     if status == 400 and "content_filter" in codes:
         return Completion(text=str(error.get("message") or ""), ending="content_filter")
-    message = " ".join(str(error.get("message") or text).split())[:LONGEST_MESSAGE]
+    if status == 400 and ("json_validate_failed" in codes or "failed_generation" in error):
+        # Groq checks the model's reply against the schema, and turns a bad one into an error.
+        return Completion(text=str(error.get("failed_generation") or ""), ending="not_json")
+    message = " ".join(str(error.get("message") or text)[: 20 * LONGEST_MESSAGE].split())[:LONGEST_MESSAGE]
+    flagged = status == 403 and ("flagged_input" in metadata or "reasons" in metadata or "was flagged" in message)
     return Failure(
-        fault=_fault(status, codes),
+        fault=Fault.FLAGGED if flagged else _fault(status, codes, message.casefold()),
         detail=f"HTTP {status}: {message}" if message else f"HTTP {status}",
-        param=str(error.get("param") or ""),
+        param=str(error.get("param") or "")[:MAX_NAME_LENGTH],
         retry_after=_retry_after(headers),
+        code=str(error.get("code") or "")[:MAX_NAME_LENGTH],
+        served=served or status in _CUT_OFF_STATUSES,
     )
 
 
-def _fault(status: int, codes: set[str]) -> Fault:
-    if "insufficient_quota" in codes:
+def parse_json(text: str | bytes) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _fault(status: int, codes: set[str], message: str) -> Fault:
+    if codes & _MONEY_CODES or any(words in message for words in _MONEY_WORDS):
         return Fault.MONEY
     if "model_not_found" in codes or 300 <= status < 400:
         return Fault.NOT_FOUND
     if codes & _TOO_LONG_CODES:
         return Fault.TOO_LONG
+    if (status == 429 or "rate_limit_exceeded" in codes) and "request too large" in message:
+        return Fault.OVER_RATE
     if status in _FAULT_BY_STATUS:
         return _FAULT_BY_STATUS[status]
     return Fault.SERVER if status >= 500 else Fault.REJECTED if status >= 400 else Fault.NOT_A_COMPLETION
@@ -129,14 +166,13 @@ def _fault(status: int, codes: set[str]) -> Fault:
 
 def _error(body: object) -> dict[str, Any]:
     outer = as_mapping(body[0] if isinstance(body, list) and body else body)  # Gemini wraps its error in a list.
-    error = outer.get("error", outer)
+    error = outer.get("error") or _first_choice(outer).get("error") or outer
     return error if isinstance(error, dict) else {"message": error}
 
 
 def _completion(body: object) -> Completion | None:
     whole = as_mapping(body)
-    choices = whole.get("choices")
-    choice = as_mapping(choices[0]) if isinstance(choices, list) and choices else {}
+    choice = _first_choice(whole)
     finish, message = str(choice.get("finish_reason") or ""), as_mapping(choice.get("message"))
     text = _text(message.get("content"))
     if finish.startswith("content_filter"):
@@ -149,22 +185,36 @@ def _completion(body: object) -> Completion | None:
         ending = ""
     else:
         return None
-    return Completion(text, ending, str(whole.get("model") or ""), *_usage(as_mapping(whole.get("usage"))))
+    return Completion(
+        text, ending, str(whole.get("model") or "")[:MAX_NAME_LENGTH], *_usage(as_mapping(whole.get("usage")))
+    )
+
+
+def _first_choice(body: dict[str, Any]) -> dict[str, Any]:
+    choices = body.get("choices")
+    return as_mapping(choices[0]) if isinstance(choices, list) and choices else {}
 
 
 def _text(content: object) -> str:
     if isinstance(content, list):
-        parts = [as_mapping(part) for part in content]
-        return "".join(_text(part.get("text")) for part in parts if part.get("type", "text") == "text")
+        texts = [part.get("text") for part in map(as_mapping, content) if part.get("type", "text") == "text"]
+        return "".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
 
 
-def _usage(usage: dict[str, Any]) -> tuple[int | None, int | None, int]:
+def _usage(usage: dict[str, Any]) -> tuple[int | None, int | None, int, int]:
     prompt, output, total = (as_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
-    if prompt is not None and total is not None:
+    if prompt is None:
+        return None, output, 0, 0
+    details = as_mapping(usage.get("prompt_tokens_details"))
+    # The second names are Anthropic's, which gateways pass on.
+    read = as_count(details.get("cached_tokens")) or as_count(usage.get("cache_read_input_tokens")) or 0
+    written = as_count(details.get("cache_write_tokens")) or as_count(usage.get("cache_creation_input_tokens")) or 0
+    if max(read, written) > prompt:  # This server counts them apart from the prompt.
+        prompt = min(prompt + read + written, 2**31 - 1)
+    if total is not None:
         output = max(output or 0, total - prompt)  # Some vendors bill thinking without counting it as completion.
-    cached = as_count(as_mapping(usage.get("prompt_tokens_details")).get("cached_tokens"))
-    return prompt, output, min(cached or 0, prompt or 0)
+    return prompt, output, read, min(written, prompt - read)
 
 
 def as_count(value: object) -> int | None:

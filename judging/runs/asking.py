@@ -9,8 +9,9 @@ from typing import Any, Protocol
 
 from django.utils import timezone
 
-from judging.cache import cache_key, cached_exchanges
-from judging.costs import estimate_input_tokens
+from judging.cache import Lookup, cache_key, cached_exchanges
+from judging.costs import max_input_tokens
+from judging.cuts import count_words
 from judging.endpoints import key_of
 from judging.models import Call, Exchange, JudgeVersion, Run
 from judging.offline import Dials, keyword_verdict, mock_verdict
@@ -22,8 +23,6 @@ from labeller.models import Item, Label
 from labeller.scale import FAILED, INVALID, reorder
 
 ANSWER_KEY_COLUMN = "answer_key"
-# A server that counts under half of a long prompt's estimated tokens has probably cut it.
-LONG_PROMPT_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Result:
     failure: Failure | None = None
     sent_at: datetime | None = None  # None when no endpoint was involved.
     charge: float = 0.0
-    prompt_cut: bool = False
     refused: frozenset[str] = field(default_factory=frozenset)
 
 
@@ -114,15 +112,14 @@ class ModelAsker:
         return self._prompt.request(altered(call.item.content, call.variant, self._run.options), call.order)
 
     def prepare(self, calls: list[Call]) -> list[Result | Job]:
-        requests = {call: self.request(call) for call in calls}
-        keys = {call: cache_key(self._endpoint.base_url, requests[call], call.repeat) for call in calls}
-        hits = {} if self._run.fresh else cached_exchanges(keys)
+        lookups = [Lookup(self.request(call), call.repeat, call.item_id, call.order) for call in calls]
+        hits = [None] * len(calls) if self._run.fresh else cached_exchanges(self._endpoint, lookups)
         return [
-            self._from_cache(call, hits[call]) if call in hits else self._job(call, requests[call], keys[call])
-            for call in calls
+            self._from_cache(call, hit) if hit else self._job(call, lookup.request)
+            for call, lookup, hit in zip(calls, lookups, hits, strict=True)
         ]
 
-    def _job(self, call: Call, request: dict[str, Any], key: str) -> Job:
+    def _job(self, call: Call, request: dict[str, Any]) -> Job:
         # Imported here: the SDK is slow to load, and a run that is wholly cached needs neither it nor a key.
         from judging.provider.client import provider_for
 
@@ -131,45 +128,50 @@ class ModelAsker:
         def send(refused: frozenset[str]) -> Result:
             sent_at = timezone.now()
             attempt = provider.complete(request, refused)
-            call.attempts, call.latency = call.attempts + 1, attempt.seconds
-            if isinstance(attempt.result, Failure):
-                exchange = Exchange(call=call, request=attempt.sent)
-                return Result(call, exchange, attempt.result, sent_at, refused=attempt.refused)
-            return self.answered(call, attempt.result, attempt.sent, key, sent_at=sent_at, refused=attempt.refused)
+            call.latency = attempt.seconds
+            return self.result(call, attempt.result, attempt.sent, sent_at=sent_at, refused=attempt.refused)
 
-        return Job(call, self._worst_cost(request), send)
+        return Job(call, self.worst_cost(request), send)
 
-    def answered(
+    def result(
         self,
         call: Call,
-        completion: Completion,
+        reply: Completion | Failure,
         sent: dict[str, Any],
-        key: str,
         *,
         sent_at: datetime,
-        refused: frozenset[str] = frozenset(),
+        refused: frozenset[str],
     ) -> Result:
-        """The result of a reply that has just been paid for."""
-        self._read(call, completion)
-        prices, used, written = self._run.prices, completion.input_tokens, completion.output_tokens
-        if prices and used is not None and written is not None:
-            call.cost = prices.cost(input_tokens=used, output_tokens=written, cached_tokens=completion.cached_tokens)
-        expected = estimate_input_tokens(sent)
-        return Result(
-            call,
-            Exchange(call=call, key=key, ending=completion.ending, request=sent),
-            sent_at=sent_at,
-            charge=self._worst_cost(sent) if call.cost is None else call.cost,
-            prompt_cut=expected >= LONG_PROMPT_TOKENS and 0 < (used or 0) < expected / 2,
-            refused=refused,
-        )
+        """What one attempt comes to, and what it is charged."""
+        call.attempts, call.reserved = call.attempts + 1, self.worst_cost(sent)
+        call.cost, call.cached = None, False
+        if isinstance(reply, Failure):
+            return Result(
+                call, Exchange(call=call, request=sent), reply, sent_at, call.reserved * reply.served, refused
+            )
+        self._read(call, reply)
+        if (prices := self._run.prices) and reply.input_tokens and reply.output_tokens is not None:
+            call.cost = prices.cost(
+                input_tokens=reply.input_tokens,
+                output_tokens=reply.output_tokens,
+                cached_tokens=reply.cached_tokens,
+                cache_write_tokens=reply.cache_write_tokens,
+            )
+        charge = call.reserved if call.cost is None else call.cost
+        return Result(call, self._exchange(call, sent, reply.ending), None, sent_at, charge, refused)
 
     def _from_cache(self, call: Call, hit: Exchange) -> Result:
         old = hit.call
-        usage = (old.input_tokens, old.output_tokens, old.cached_tokens)
+        usage = (old.input_tokens, old.output_tokens, old.cached_tokens, old.cache_write_tokens)
         self._read(call, Completion(old.reply, hit.ending, old.reported_model, *usage))
         call.cached, call.cost, call.latency = True, 0.0, old.latency
-        return Result(call, Exchange(call=call, key=hit.key, ending=hit.ending, request=hit.request))
+        return Result(call, self._exchange(call, hit.request, hit.ending))
+
+    def _exchange(self, call: Call, sent: dict[str, Any], ending: str) -> Exchange:
+        call.prompt_words = count_words(sent)
+        return Exchange(
+            call=call, key=cache_key(self._endpoint.base_url, sent, call.repeat), ending=ending, request=sent
+        )
 
     def _read(self, call: Call, completion: Completion) -> None:
         parser, markers = self._version.parser, self._version.markers
@@ -179,12 +181,25 @@ class ModelAsker:
         call.reply, call.reported_model, call.error = completion.text, completion.model, ""
         call.reason, call.criteria, call.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
         call.input_tokens, call.output_tokens = completion.input_tokens, completion.output_tokens
-        call.cached_tokens = completion.cached_tokens
+        call.cached_tokens, call.cache_write_tokens = completion.cached_tokens, completion.cache_write_tokens
         conclude(call, reorder(reading.label, call.order) or INVALID)
 
-    def _worst_cost(self, request: dict[str, Any]) -> float:
+    def worst_cost(self, request: dict[str, Any]) -> float:
         prices, most = self._run.prices, self._version.max_tokens
-        return prices.cost(input_tokens=estimate_input_tokens(request), output_tokens=most) if prices else 0.0
+        return prices.worst_cost(input_tokens=max_input_tokens(request), output_tokens=most) if prices else 0.0
+
+
+def sent_elsewhere(run: Run) -> bool:
+    """Whether a run's first or last reply came from another address than its endpoint has today."""
+    if (endpoint := run.version.endpoint) is None:
+        return False
+    replies = Exchange.objects.filter(call__run=run).exclude(key="").select_related("call").order_by("pk")
+    return any(
+        one.key != cache_key(endpoint.base_url, one.request, one.call.repeat)
+        and one.key != cache_key(endpoint.base_url, ModelAsker(run).request(one.call), one.call.repeat)
+        for one in (replies.first(), replies.last())
+        if one
+    )
 
 
 class JointAsker:

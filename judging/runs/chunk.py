@@ -157,10 +157,11 @@ class _Chunk:
         self.ready.sort(key=lambda job: job.call.attempts == 0)
         return bool(calls)
 
-    def _offer(self) -> list[Job]:
+    def _most(self) -> int:
+        """How many of the ready jobs may start."""
         opening = not self.answered and time.monotonic() - (self.opened_at or time.monotonic()) < OPENING_SECONDS
         most = max(0, OPENING_CALLS - len(self.in_flight)) if opening else len(self.ready)
-        return self.ready[:most] if self.claiming else []
+        return min(most, len(self.ready)) if self.claiming else 0
 
     def _may_proceed(self) -> bool:
         """Whether a write would change anything. Asking first keeps a waiting chunk off the write lock."""
@@ -169,15 +170,21 @@ class _Chunk:
         ours = Run.objects.filter(pk=self.run.pk, turn=self.turn, state=Run.State.RUNNING)
         if not ours.exists() or not self.run.calls.filter(state__in=ledger.OPEN).exists():
             return True
-        endpoint = Endpoint.objects.filter(versions=self.run.version).first() if self._offer() else None
+        endpoint = Endpoint.objects.filter(versions=self.run.version).first() if self._most() else None
         return endpoint is not None and ledger.free_places(endpoint, self.run.pk, timezone.now()) > 0
 
     def _write(self, *, renew: bool) -> None:
         held = self.in_flight if renew else ()
-        entry = ledger.write(self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self._offer())
+        endpoint = self.run.version.endpoint
+        entry = ledger.write(
+            self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self.ready, self._most()
+        )
         self.written_at = time.monotonic()
         self.renewed_at = self.written_at if renew else self.renewed_at
-        self.results, self.ready = [], self.ready[entry.used :]
+        self.results, self.ready = [], [job for job in self.ready if job.call.pk not in entry.used]
+        if endpoint and entry.refused != frozenset(endpoint.refused.get(self.run.version.model, ())):
+            # What will be sent has changed, and the cache may hold that.
+            endpoint.refused, self.ready = {self.run.version.model: sorted(entry.refused)}, []
         self.claiming, self.answered = self.claiming and entry.ours, entry.answered
         for job in entry.claimed:
             self.opened_at = self.opened_at or time.monotonic()
@@ -190,8 +197,9 @@ class _Chunk:
         except Exception as error:
             # Without a result the call would hold its lease for ever.
             log.exception("Call %s met an unexpected error", job.call.pk)
-            job.call.attempts += 1
-            result = Result(job.call, failure=Failure(Fault.SERVER, type(error).__name__), sent_at=timezone.now())
+            job.call.attempts, job.call.reserved = job.call.attempts + 1, job.worst_cost
+            failure = Failure(Fault.SERVER, type(error).__name__)
+            result = Result(job.call, failure=failure, sent_at=timezone.now(), charge=job.worst_cost)
         self.arrivals.put(result)
 
     def _wait(self) -> None:

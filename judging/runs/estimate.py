@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import Avg, QuerySet
 
-from judging.cache import cache_key, known_keys
-from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens
+from judging.cache import Lookup, cached_exchanges
+from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens, max_input_tokens
 from judging.evaluations import covered_items
 from judging.models import Call, JudgeVersion, Run
 from judging.probes.variants import altered
@@ -111,22 +111,22 @@ def estimate_run(
     contents = Content.objects.filter(
         pk__in=items.order_by("position").values("content")[: 2 * SAMPLE // max(len(asked), 2)]
     )
-    shown = [
-        (altered(one, variant, options or {}), order, repeat) for one in contents for order, repeat, variant in asked
+    lookups = [
+        Lookup(prompt.request(altered(one, variant, options or {}), order), repeat, 0, order)
+        for one in contents
+        for order, repeat, variant in asked
     ]
-    requests = [prompt.request(content, order) for content, order, _ in shown]
-    url = version.endpoint.base_url
-    keys = [cache_key(url, request, repeat) for request, (_, _, repeat) in zip(requests, shown, strict=True)]
-    known = set() if fresh else known_keys(keys)
-    unpaid = [estimate_input_tokens(request) for request, key in zip(requests, keys, strict=True) if key not in known]
-    to_send, tokens = (round(amount * calls / len(requests)) for amount in (len(unpaid), sum(unpaid)))
+    hits = [None] * len(lookups) if fresh else cached_exchanges(version.endpoint, lookups)
+    unpaid = [one.request for one, hit in zip(lookups, hits, strict=True) if hit is None]
+    sums = (len(unpaid), sum(map(estimate_input_tokens, unpaid)), sum(map(max_input_tokens, unpaid)))
+    to_send, tokens, most_tokens = (round(amount * calls / len(lookups)) for amount in sums)
     if not to_send:
         return Estimate(count, calls, calls)
     if version.prices is None:
         return Estimate(count, calls, calls - to_send, tokens, None, None)
     prices = version.prices.in_a_batch() if batch else version.prices
     expected = prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
-    worst = prices.cost(input_tokens=tokens, output_tokens=to_send * version.max_tokens)
+    worst = prices.worst_cost(input_tokens=most_tokens, output_tokens=to_send * version.max_tokens)
     return Estimate(count, calls, calls - to_send, tokens, expected, worst)
 
 

@@ -4,19 +4,23 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import groupby
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from judging.costs import dollars
+from judging.cuts import CUT, FIX
 from judging.models import Call, Endpoint, Exchange, Run
-from judging.runs import backoff
+from judging.runs import backoff, cap
 from judging.runs.asking import Job, Result, redacted
+from judging.runs.cut_calls import fail_cut_calls
 from labeller.prepared import only, prepared, set_fields
 
 LEASE = timedelta(seconds=10)
+# Cut prompts are looked for after this many replies, and again each time that their number doubles.
+FIRST_LOOK = 8
 OPEN = (Call.State.PENDING, Call.State.LEASED, Call.State.BATCHED)
 _IDENTITY = ("id", "run", "item", "order", "repeat", "variant")
 _RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in _IDENTITY]
@@ -24,11 +28,11 @@ _RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in
 
 @dataclass(frozen=True)
 class Entry:
-    """What one write did. `used` counts the offered jobs that it dealt with: claimed, or found to be taken."""
+    """What one write did. `used` are the offered calls that it dealt with: claimed, or found to be taken."""
 
     ours: bool
     claimed: Sequence[Job] = ()
-    used: int = 0
+    used: Collection[int] = ()
     refused: frozenset[str] = frozenset()
     answered: bool = False
 
@@ -66,9 +70,15 @@ def _runs_at_work(endpoint_id: int, now: datetime) -> QuerySet[Run, Any]:
 
 
 def write(
-    run_id: int, turn: int, endpoint_id: int | None, results: list[Result], held: Collection[int], jobs: list[Job]
+    run_id: int,
+    turn: int,
+    endpoint_id: int | None,
+    results: list[Result],
+    held: Collection[int],
+    jobs: list[Job],
+    most: int = 0,
 ) -> Entry:
-    """`held` are the calls whose leases to renew. `jobs` are offered in order, and as many are claimed as may be."""
+    """`held` are the calls whose leases to renew. `jobs` are offered in order, and up to `most` are claimed."""
     with transaction.atomic():
         # Always the endpoint, then the run. The endpoint's lock is what makes its limit hold across workers.
         endpoint = only(_locked_endpoint(endpoint_id), Endpoint) if endpoint_id else None
@@ -79,15 +89,21 @@ def write(
         store(run, endpoint, results, now)
         if held:
             Call.objects.filter(pk__in=held, state=Call.State.LEASED).update(due_at=now + LEASE)
-        claimed, used = _claim(run, endpoint, jobs, now) if endpoint and jobs and _ours(run, turn) else ([], 0)
+        claimed, used = (
+            _claim(run, endpoint, jobs, most, now) if endpoint and jobs and _ours(run, turn) else ([], set())
+        )
         if run.is_running and not claimed and not run.calls.filter(state__in=OPEN).exists():
             run.state, run.finished_at = Run.State.FINISHED, now
+        if endpoint:
+            _look_for_cuts(run, before["replies"])
         if _ours(run, turn):
             run.leased_until = now + LEASE
         if changed := {name: value for name, value in vars(run).items() if before.get(name, value) != value}:
             set_fields(Run, [run.pk], **changed)
         if endpoint and _pace(endpoint) != pace:
             endpoint.save(update_fields=["window", "paused_until", "refused"])
+    if run.parent_id and run.spent != before["spent"]:
+        cap.add_up_members(run.parent_id)
     refused = frozenset(endpoint.refused.get(run.version.model, ())) if endpoint else frozenset[str]()
     return Entry(_ours(run, turn), claimed, used, refused, run.answered)
 
@@ -99,7 +115,8 @@ def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datet
     rows = _standing([result.call.pk for result in results])
     is_redacted = {pk: gone for pk, state, _, gone in rows if state in OPEN}
     for result in results:
-        run.spent += result.charge
+        cap.charge(run, result)
+        run.replies += bool(result.exchange and result.exchange.key)
         if endpoint:
             _learn(run, endpoint, result, now)
     kept = [redacted(r.call) if is_redacted[r.call.pk] else r for r in results if r.call.pk in is_redacted]
@@ -123,55 +140,43 @@ def free_places(endpoint: Endpoint, run_id: int, now: datetime) -> int:
 
 
 def release_expired(run_id: int) -> None:
-    """Give back the calls of a chunk that died."""
+    """Give back the calls of a chunk that died. They may have been served, so each costs what it held."""
     expired = Call.objects.filter(run=run_id, state=Call.State.LEASED, due_at__lte=timezone.now())
-    if expired.exists():
+    if not expired.exists():
+        return
+    with transaction.atomic():
+        run = only(_locked_run(run_id), Run)
+        cap.charge_unseen(run_id, sum(expired.values_list("reserved", flat=True)))
         expired.update(state=Call.State.PENDING, due_at=None)
+    if run.parent_id:
+        cap.add_up_members(run.parent_id)
 
 
-def _claim(run: Run, endpoint: Endpoint, jobs: list[Job], now: datetime) -> tuple[list[Job], int]:
-    jobs = _affordable(run, jobs[: free_places(endpoint, run.pk, now)], now)
-    if not jobs:
-        return [], 0
-    rows = _standing([job.call.pk for job in jobs])
+def _claim(run: Run, endpoint: Endpoint, jobs: list[Job], most: int, now: datetime) -> tuple[list[Job], set[int]]:
+    places = min(most, free_places(endpoint, run.pk, now))
+    chosen = cap.affordable(run, jobs, places, now) if places else []
+    if chosen is None:
+        _stop(run, Run.Stop.CAP, cap.cap_reason(run, jobs[0]))
+    if not chosen:
+        return [], set()
+    rows = _standing([job.call.pk for job in chosen])
     # A call that was redacted, or tried by another chunk, since this job was made is left to be read again.
     untouched = {(pk, attempts) for pk, state, attempts, gone in rows if state == Call.State.PENDING and not gone}
-    claimed = [job for job in jobs if (job.call.pk, job.call.attempts) in untouched]
-    set_fields(Call, [job.call.pk for job in claimed], state=Call.State.LEASED, due_at=now + LEASE)
-    return claimed, len(jobs)
+    claimed = [job for job in chosen if (job.call.pk, job.call.attempts) in untouched]
+    for held, alike in groupby(claimed, lambda job: cap.most_for(run, job)):
+        set_fields(Call, [job.call.pk for job in alike], state=Call.State.LEASED, due_at=now + LEASE, reserved=held)
+    return claimed, {job.call.pk for job in chosen}
 
 
-def _affordable(run: Run, jobs: list[Job], now: datetime) -> list[Job]:
-    """Each call holds its worst case against the cap while it is in flight, so the cap is never passed."""
-    if run.cap is None or not jobs:
-        return jobs
-    reserved = list(_in_flight(now).filter(run=run).values_list("reserved", flat=True))
-    left = run.cap - run.spent - sum(reserved)
-    fitting = []
-    for job in jobs:
-        left -= job.worst_cost
-        if left < 0:
-            break
-        fitting.append(job)
-    if fitting:
-        rows = Call.objects.filter(pk__in=[job.call.pk for job in fitting], state=Call.State.PENDING)
-        rows.update(reserved=max(job.worst_cost for job in fitting))
-    elif not reserved:
-        _stop(run, Run.Stop.CAP, cap_reason(run, jobs[0]))
-    return fitting
-
-
-def cap_reason(run: Run, job: Job) -> str:
-    return (
-        f"It has spent {dollars(run.spent)}, and one more call could cost {dollars(job.worst_cost)} and pass "
-        f"the spending cap of {run.cap_text}. Raise the cap and resume."
-    )
+def _look_for_cuts(run: Run, replies_before: int) -> None:
+    doubled = run.replies >= FIRST_LOOK and run.replies.bit_length() > replies_before.bit_length()
+    if (doubled or not run.is_running) and fail_cut_calls(run) == run.replies and replies_before < FIRST_LOOK:
+        _stop(run, Run.Stop.ERROR, f"{CUT} of every call so far. {FIX}")
 
 
 def _learn(run: Run, endpoint: Endpoint, result: Result, now: datetime) -> None:
     if result.sent_at is None:
         return
-    run.truncated_prompts += result.prompt_cut
     if result.failure is None:
         backoff.succeed(run, endpoint)
         # Remembered only once the request has worked without them.

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
+from judging.costs import dollars
 from judging.models import Batch, Call, Run
 from judging.runs.bell import SILENCE, worker_is_running
+from judging.runs.ledger import release_expired
 from labeller.scale import FAILED, INVALID
 from labeller.wording import counted
 
@@ -34,7 +36,7 @@ class Progress:
     @property
     def live(self) -> bool:
         """Whether more may yet arrive."""
-        return self.run.is_running or bool(self.batches)
+        return self.run.is_running or bool(self.batches or self.in_flight)
 
     @property
     def complete(self) -> bool:
@@ -44,11 +46,16 @@ class Progress:
 
 def progress_of(run_id: int) -> Progress:
     run = Run.objects.select_related("project", "version__judge", "version__endpoint").get(pk=run_id)
-    if run.version.member_ids and (parts := list(run.parts.order_by("pk"))):
-        run.spent = sum(part.spent for part in parts)
-        if part := next((part for part in parts if not part.is_finished), None):
-            return _of_part(run, progress_of(part.pk))
+    if run.version.member_ids and (part := run.parts.exclude(state=Run.State.FINISHED).order_by("pk").first()):
+        of_part = progress_of(part.pk)
+        run.refresh_from_db(fields=["spent"])
+        return _of_part(run, of_part)
+    if run.stop:
+        # Nobody works a stopped run, so nobody else would find the calls of a worker that died.
+        release_expired(run_id)
     counts = list(run.calls.values_list("state", "outcome").annotate(n=Count("*")))
+    if run.stop:
+        run.refresh_from_db(fields=["spent", "assumed"])  # After the counts, so that it is final once they are.
     total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
     by_outcome = {outcome: n for _, outcome, n in counts}
     now = timezone.now()
@@ -70,6 +77,12 @@ def progress_of(run_id: int) -> Progress:
         + [f"Still trying. {b.problem}" for b in batches if b.problem],
         batches=[_batch_sentence(batch) for batch in batches],
     )
+
+
+def failed_calls(run: Run) -> QuerySet[Call]:
+    """A panel's or a cascade's are its members', which hold the causes."""
+    runs = run.parts.all() if run.version.member_ids else [run]
+    return Call.objects.filter(run__in=runs, state=Call.State.DONE, outcome=FAILED).order_by("pk")
 
 
 def _batch_sentence(batch: Batch) -> str:
@@ -94,11 +107,11 @@ def _notes(run: Run, failed: int, now: datetime) -> list[str]:
         last = run.calls.filter(state=Call.State.PENDING, attempts__gt=0).values_list("error", flat=True)[:1]
         notes += [f"Slowing down and trying again. {error}" for error in last]
     if failed:
-        errors = run.calls.filter(state=Call.State.DONE, outcome=FAILED).values_list("error", flat=True)[:1]
-        notes += [f"{failed:,} of the calls got no reply. For example: {error}" for error in errors]
-    if run.truncated_prompts:
+        errors = failed_calls(run).values_list("error", flat=True)[:1]
+        notes += [f"{failed:,} of the calls failed. For example: {error}" for error in errors]
+    if run.assumed:
         notes.append(
-            f"For {run.truncated_prompts:,} of the calls the server counted far fewer tokens than were sent, so it may "
-            "have cut the prompt. Raise the model's context length, then run again without the cache."
+            f"{dollars(run.assumed)} of the spending is the worst case of calls that may have been billed "
+            "without reporting their tokens. The vendor's bill may be lower."
         )
     return notes

@@ -167,9 +167,9 @@ def test_a_refused_parameter_is_remembered(project, server):
 def test_the_cap_is_never_passed_and_a_higher_one_resumes(project, server, usage):
     server.script = lambda request: completion(prefers("ripe")(request), **usage)
     version = model_judge(project, server, max_tokens=100, **PRICES)
-    run = run_judge(version, cap=3.0)
-    assert (run.stop, 2 < run.spent <= 3, 0.5 * len(server.requests) <= 3) == ("cap", True, True)
-    assert (run_judge(version, cap=20.0), outcomes(run), len(server.requests)) == (run, RIGHT, 12)
+    run = run_judge(version, cap=6.0)
+    assert (run.stop, 3.5 < run.spent <= 6, 0.5 * len(server.requests) <= 6) == ("cap", True, True)
+    assert (run_judge(version, cap=40.0), outcomes(run), len(server.requests)) == (run, RIGHT, 12)
 
 
 def test_a_cap_needs_prices(project, server):
@@ -181,8 +181,9 @@ def test_the_estimate_counts_calls_the_cache_and_the_worst_case(project, server)
     version = model_judge(project, server, **PRICES)
     before = estimate_run(version, covered_items(project))
     assert (before.calls, before.cached) == (12, 0)
-    assert before.worst == pytest.approx(before.input_tokens / 1000 + 12 * 2048 * 0.005)
     run_judge(version)
+    each_byte_a_token = sum(len(request.text.encode()) for request in server.requests) * 1.25 / 1000
+    assert each_byte_a_token < before.worst - 12 * 2048 * 0.005 < 2 * each_byte_a_token
     assert estimate_run(version, covered_items(project)).sentence.endswith("12 of them cached, at no cost.")
     again = estimate_run(version, covered_items(project), fresh=True)
     assert again.expected == pytest.approx(again.input_tokens / 1000 + 12 * 20 * 0.005)

@@ -1,0 +1,43 @@
+"""Failing the calls whose prompt was cut, so that they give no verdict and leave the cache.
+
+A cut often shows only beside the run's other counts, so the ledger looks from time to time, and whenever a run ends.
+"""
+
+from collections import defaultdict
+
+from django.db.models import Max
+
+from judging.cuts import MIN_WORDS, Count, cut_counts, cut_error
+from judging.models import Call, Exchange, Run
+from labeller.batches import batches
+from labeller.scale import FAILED
+
+
+def fail_cut_calls(run: Run) -> int:
+    """How many there are. A call that is waiting for another try still shows what was counted before."""
+    counted = run.calls.filter(prompt_words__gte=MIN_WORDS, input_tokens__gt=0)
+    counts = {Count(*row) for row in counted.values_list("prompt_words", "input_tokens").distinct()}
+    cut = cut_counts(counts, max((one.tokens for one in counts), default=0))
+    if not cut:
+        return 0
+    same_model = Call.objects.filter(
+        run__version__endpoint=run.version.endpoint_id, run__version__model=run.version.model
+    )
+    cut = cut_counts(counts, same_model.aggregate(most=Max("input_tokens"))["most"])
+    found: dict[Count, list[int]] = defaultdict(list)
+    rows = counted.filter(state=Call.State.DONE).exclude(outcome=FAILED)
+    for pk, words, tokens in rows.values_list("pk", "prompt_words", "input_tokens"):
+        if (words, tokens) in cut:
+            found[Count(words or 0, tokens or 0)].append(pk)
+    for count, call_ids in found.items():
+        for some in batches(call_ids):
+            _fail(some, count)
+    return sum(map(len, found.values()))
+
+
+def _fail(call_ids: list[int], count: Count) -> None:
+    keys = Exchange.objects.filter(call__in=call_ids).exclude(key="").values("key")
+    Exchange.objects.filter(key__in=keys, call__input_tokens=count.tokens).update(key="")
+    Call.objects.filter(pk__in=call_ids).update(
+        outcome=FAILED, error=cut_error(count.tokens, count.words), reply="", reason="", criteria=None, invalid_kind=""
+    )
