@@ -59,8 +59,6 @@ class Restored:
 
 def write_backup(*, path: Path) -> int:
     """Save the site as of one moment, while it goes on working. Returns the number of rows."""
-    if connection.vendor == "sqlite" and path.resolve() == Path(connection.settings_dict["NAME"]).resolve():
-        raise Refusal(f"{path} is the site's own database. Give the backup another name.")
     count = 0
     with whole_file(path, 0o600) as file, gzip.GzipFile("", "wb", 1, file) as packed, _snapshot():
 
@@ -91,6 +89,10 @@ def keep_backup(*, before: str) -> Path:
     path.parent.mkdir(mode=0o700, exist_ok=True)
     write_backup(path=path)
     return path
+
+
+def kept_backups(before: str) -> list[Path]:
+    return list(Path(settings.ADJUDICA_HOME, "backups").glob(f"before-{before}-*-*-*.backup"))
 
 
 @site_alone()

@@ -1,6 +1,7 @@
 """The Celery app: on Redis when a broker is set, else on a queue in this process's memory."""
 
 import os
+import ssl
 from typing import Any
 
 from celery import Celery
@@ -29,6 +30,9 @@ def _configuration() -> dict[str, Any]:
         "worker_enable_remote_control": False,
         "worker_hijack_root_logger": False,
         "task_ignore_result": True,
+        # Left alone, Celery takes any certificate. Options in the URL, such as `ssl_ca_certs`, take the place of these.
+        "broker_use_ssl": url.startswith("rediss:")
+        and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
     }
 
 

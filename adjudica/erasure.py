@@ -1,8 +1,7 @@
-"""Removing text for good: a whole project, or one item. Both span the two apps, and both are logged."""
+"""Removing text for good: a whole project, one item, or a person's name. Each is logged."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +10,16 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from judging.models import Call, Exchange, JudgeVersion, Run
+from adjudica.residue import UNDER_WAY, clear_residue, discard_drafts, discard_drafts_of, discard_uploads
+from judging.models import Batch, Call, Exchange, JudgeVersion, Run
 from judging.runs.control import stop_run
-from labeller import gold
+from labeller import anonymising, gold
 from labeller.access import projects_of
 from labeller.batches import batches
 from labeller.errors import Refusal
-from labeller.importing import staging, uploads
 from labeller.locking import locked
 from labeller.models import (
+    Annotator,
     Assignment,
     Case,
     Content,
@@ -36,29 +36,12 @@ from labeller.models import (
     Source,
 )
 from labeller.models.projects import DOOMED
+from labeller.names import name_key
 from labeller.settling import settle
 from labeller.wording import counted
 
 BATCH = 200
-UNDER_WAY = (Import.State.QUEUED, Import.State.RUNNING, Import.State.SETTLING)
-
-
-@contextmanager
-def _overwriting() -> Iterator[None]:
-    """SQLite would otherwise leave the old bytes in free pages and in its write-ahead log."""
-    if connection.vendor != "sqlite" or connection.in_atomic_block:
-        yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("PRAGMA secure_delete=ON")
-        yield
-        # A truncating checkpoint holds writers up while it waits for readers, so it must not wait long.
-        patience = cursor.execute("PRAGMA busy_timeout").fetchone()[0]
-        cursor.execute("PRAGMA busy_timeout=1000")
-        try:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout={patience}")
+ERASED_CAUSE = "It stopped on an error. The message was erased with a redacted item, which it may have quoted."
 
 
 def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
@@ -71,22 +54,16 @@ def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
             time.sleep(time.monotonic() - started)
 
 
-def _discard_files(project: Project) -> None:
-    for record in project.imports.all():
-        if record.upload:
-            uploads.path_of(record).unlink(missing_ok=True)
-        staging.clear(record.pk)
-
-
 def delete_project(*, project: Project, by: str) -> None:
     """Access ends in one short transaction. The rows then go in batches, so other projects keep working."""
     with locked(project):
         size = f"{project.name}: {counted(project.items.count(), 'item')}"
         Event.objects.create(project_slug=project.slug, by=by, action="deleted the project", detail=size)
+        project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
+        discard_drafts(project)
         project.members.all().delete()
         SignInLink.objects.filter(project=project).delete()
         Project.objects.filter(pk=project.pk).update(slug=f"{DOOMED}{project.pk}")
-        project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
         for run_id in project.runs.exclude(state=Run.State.FINISHED).values_list("pk", flat=True):
             stop_run(run_id=run_id, reason="The project was deleted.")
     _purge(project)
@@ -99,18 +76,19 @@ def finish_deletions() -> None:
 
 
 def _purge(project: Project) -> None:
-    with _overwriting():
-        _discard_files(project)
-        for run in project.runs.all():
-            for call_ids in _in_batches(run.calls.all()):
-                Call.objects.filter(pk__in=call_ids).only("pk").delete()
-        for item_ids in _in_batches(project.items.all()):
-            with transaction.atomic():
-                items = Item.objects.filter(pk__in=item_ids)
-                content_ids = list(items.values_list("content", flat=True))
-                items.only("pk").delete()
-                Content.objects.filter(pk__in=content_ids).only("pk").delete()
-        Project.objects.filter(pk=project.pk).delete()
+    discard_uploads(project)
+    Batch.objects.filter(run__project=project).update(problem="")
+    for run in project.runs.all():
+        for call_ids in _in_batches(run.calls.all()):
+            Call.objects.filter(pk__in=call_ids).only("pk").delete()
+    for item_ids in _in_batches(project.items.all()):
+        with transaction.atomic():
+            items = Item.objects.filter(pk__in=item_ids)
+            content_ids = list(items.values_list("content", flat=True))
+            items.only("pk").delete()
+            Content.objects.filter(pk__in=content_ids).only("pk").delete()
+    Project.objects.filter(pk=project.pk).delete()
+    clear_residue()
 
 
 def copies_of(item: Item) -> QuerySet[Item]:
@@ -178,28 +156,63 @@ def redact_item(*, item: Item, by: str, reason: str = "") -> None:
     Its id, its labels' values and a hash of its text stay: an import recognises it by them.
     """
     project = item.project
-    with _overwriting():
-        with locked(project):
-            item_ids = list(copies_of(item).values_list("pk", flat=True))
-            quoting = versions_quoting(project, item_ids)
-            _require_quiet(project, quoting)
-            for key in copies_of(item).filter(redacted=False).values_list("key", flat=True):
-                detail = f"{key}: {reason}" if reason else key
-                Event.objects.create(project_slug=project.slug, by=by, action="redacted an item", detail=detail)
-            _erase_text(item_ids)
-            _erase_calls(Call.objects.filter(item__in=item_ids))
-            _withdraw(project, item_ids)
-            _discard_files(project)
-            project.imports.filter(state=Import.State.DRAFT).delete()
-            project.imports.update(upload="", problem="")
-        for version in quoting:
-            _erase_example(version, item_ids)
+    with locked(project):
+        item_ids = list(copies_of(item).values_list("pk", flat=True))
+        quoting = versions_quoting(project, item_ids)
+        _require_quiet(project, quoting)
+        for key in copies_of(item).filter(redacted=False).values_list("key", flat=True):
+            detail = f"{key}: {reason}" if reason else key
+            Event.objects.create(project_slug=project.slug, by=by, action="redacted an item", detail=detail)
+        _erase_text(item_ids)
+        _erase_calls(Call.objects.filter(item__in=item_ids))
+        # A vendor's message may quote the request.
+        project.runs.filter(stop=Run.Stop.ERROR).update(stop_reason=ERASED_CAUSE)
+        Batch.objects.filter(run__project=project).update(problem="")
+        _withdraw(project, item_ids)
+        discard_drafts(project)
+        discard_uploads(project)
+    for version in quoting:
+        _erase_example(version, item_ids)
+    clear_residue()
+
+
+def anonymise_person(*, user: User, by: User) -> None:
+    annotators = list(Annotator.objects.filter(user=user).select_related("project").order_by("project"))
+    anonymising.check_person(user=user, by=by)
+    with transaction.atomic():
+        for annotator in annotators:
+            _erase_from_imports(annotator)
+        discard_drafts_of(User.objects.filter(pk=user.pk))
+        anonymising.anonymise_person(user=user, by=by)
+    clear_residue()
+
+
+def anonymise_annotator(*, annotator: Annotator, by: str) -> None:
+    with locked(annotator.project):
+        _erase_from_imports(annotator)
+        anonymising.anonymise_annotator(annotator=annotator, by=by)
+    clear_residue()
+
+
+def _erase_from_imports(annotator: Annotator) -> None:
+    """A file of labels carries its annotators' names, and is often called by one."""
+    project = annotator.project
+    _require_no_import(project)
+    discard_drafts(project)
+    discard_uploads(project)
+    for record in project.imports.all():
+        if name_key(annotator.name) in name_key(record.name):
+            Import.objects.filter(pk=record.pk).update(name=anonymising.ANONYMOUS)
+
+
+def _require_no_import(project: Project) -> None:
+    if project.imports.filter(state__in=UNDER_WAY).exists():
+        raise Refusal(f"An import is under way in {project.name}. Let it finish or stop it, then try again.")
 
 
 def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
     """Refuse while something could write the text back."""
-    if project.imports.filter(state__in=UNDER_WAY).exists():
-        raise Refusal("An import is under way in this project. Let it finish or stop it, then redact the item.")
+    _require_no_import(project)
     # A reply is stored under its run's lock, so it either is here to be erased or finds the item redacted.
     runs = list(project.runs.exclude(state=Run.State.FINISHED).select_for_update(no_key=True).order_by("pk"))
     for run in runs:

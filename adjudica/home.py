@@ -1,4 +1,4 @@
-"""The data folder: where it is, and the secret key kept in it."""
+"""The data folder: where it is, who may read it, and the secret key kept in it."""
 
 import contextlib
 import os
@@ -12,7 +12,24 @@ from platformdirs import user_data_path
 def data_folder() -> Path:
     folder = Path(os.environ.get("ADJUDICA_HOME") or user_data_path("adjudica")).expanduser().resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # The folder may be one that others use too, so only what is ours in it is closed to them.
+    for name in ("secret-key", "uploads", "backups"):
+        _close_to_others(folder / name)
     return folder
+
+
+def keep_private(database: Path) -> None:
+    """SQLite gives its log the permissions of the database, so that is made before SQLite can make it."""
+    with contextlib.suppress(OSError):
+        database.touch(mode=0o600, exist_ok=False)
+    for suffix in ("", "-wal", "-shm"):
+        _close_to_others(Path(f"{database}{suffix}"))
+
+
+def _close_to_others(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if (mode := path.stat().st_mode) & 0o077:
+            path.chmod(mode & ~0o077)
 
 
 def secret_key(folder: Path) -> str:

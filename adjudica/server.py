@@ -6,8 +6,9 @@ from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
-from waitress.server import create_server
+from waitress.server import BaseWSGIServer, create_server
 
+from adjudica.request_limits import Channel, max_body
 from adjudica.worker import start_embedded
 from labeller.errors import Refusal
 from labeller.links import remember_address
@@ -15,6 +16,23 @@ from labeller.links import remember_address
 EVERY_ADDRESS = ("0.0.0.0", "::")
 # A request lets go of the interpreter at every query. Beside a busy worker thread it would wait 5 ms to get it back.
 SWITCH_SECONDS = 0.0002
+# A browser keeps up to six open.
+MAX_CONNECTIONS = 4000
+
+
+def _connections() -> dict[str, Any]:
+    """As many as the system allows. Each may also hold a file for its request and one for its reply."""
+    if sys.platform == "win32":
+        # It has no poll, and its select takes 512 sockets.
+        return {"connection_limit": 500}
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 5 * MAX_CONNECTIONS // 2
+    files = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    if 0 <= soft < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    return {"connection_limit": min(MAX_CONNECTIONS, files // 2), "asyncore_use_poll": True}
 
 
 def _behind_proxy() -> dict[str, Any]:
@@ -33,18 +51,24 @@ class Server:
     """Listens from the moment it is made, so that links printed before `run` already work."""
 
     def __init__(self, host: str, port: int) -> None:
+        sockets: dict[int, Any] = {}
         try:
             self._waitress = create_server(
                 get_wsgi_application(),
+                map=sockets,
                 host=host,
                 port=port,
                 threads=8,
                 ident="Adjudica",
-                max_request_body_size=1 << 40,
+                max_request_body_size=max_body(),
+                **_connections(),
                 **_behind_proxy(),
             )
         except (OSError, ValueError) as error:
             raise Refusal(f"Cannot listen on {host}:{port}: {error}. Choose another address with --port.") from error
+        for listener in sockets.values():
+            if isinstance(listener, BaseWSGIServer):
+                listener.channel_class = Channel
         if host not in EVERY_ADDRESS:
             settings.ALLOWED_HOSTS.append(host)
         shown = "localhost" if host in EVERY_ADDRESS else host

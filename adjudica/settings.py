@@ -5,11 +5,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
+from dotenv import load_dotenv
 
-from adjudica.home import data_folder, secret_key
+from adjudica.home import data_folder, keep_private, secret_key
+from labeller.errors import Refusal
 
-if Path(".env").is_file():
-    environ.Env.read_env(".env")
+try:
+    load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+except UnicodeDecodeError:
+    raise Refusal("The file .env is not UTF-8. Save it again in that encoding.") from None
 env = environ.Env()
 
 PACKAGE = Path(__file__).resolve().parent
@@ -91,14 +95,19 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         # A deferred transaction that starts to write fails at once when another has written, whatever the timeout.
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     }
+    keep_private(Path(DATABASES["default"]["NAME"]))
+else:
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("application_name", "adjudica")
 DATABASES["default"].update(CONN_MAX_AGE=600, CONN_HEALTH_CHECKS=True)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ADJUDICA_BROKER_URL = env.str("ADJUDICA_BROKER_URL", "")
 ADJUDICA_CELERY_APP = "adjudica.celery.app"
 
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 ADJUDICA_IMPORT_LIMITS = {
     limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")
     for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes")
@@ -133,9 +142,8 @@ if ADJUDICA_HTTPS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_REDIRECT_EXEMPT = [r"^health/$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-    # Joining browsers' preload list takes months to undo, so it is left to whoever owns the domain.
-    SILENCED_SYSTEM_CHECKS = ["security.W021"]
+    # HSTS for subdomains, and browsers' preload list, bind other sites for months: they are the domain owner's choice.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

@@ -29,6 +29,7 @@ PERIODIC_JOBS = [
     (2, "judging.recalibration.webhook.sweep"),
     (1, "labeller.tasks.sweep_imports"),
     (600, "labeller.importing.uploads.forget_old_files"),
+    (60, "adjudica.residue.compact_if_due"),
     (60, "judging.endpoints.load_sdk"),
 ]
 THREADS = 12

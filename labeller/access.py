@@ -9,6 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 
+from labeller.demo_accounts import DEMO_ONLY, is_demo_account
 from labeller.members import join
 from labeller.models import Member, Project, Role
 from labeller.models.projects import DOOMED
@@ -30,10 +31,13 @@ def projects_of(user: User) -> QuerySet[Project]:
 
 
 def may_create_projects(user: User) -> bool:
-    return user.is_superuser or Member.objects.filter(user=user, role=Role.OWNER).exists()
+    owns_one = Member.objects.filter(user=user, role=Role.OWNER)
+    return user.is_superuser or (not is_demo_account(user) and owns_one.exists())
 
 
 def require_creator(user: User) -> None:
+    if is_demo_account(user):
+        raise PermissionDenied(DEMO_ONLY)
     if not may_create_projects(user):
         raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
 

@@ -1,6 +1,5 @@
 """People's accounts: their names, and what a site administrator may do to them."""
 
-import unicodedata
 from typing import Any
 
 from axes.utils import reset
@@ -8,15 +7,13 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest
 
+from labeller.demo_accounts import is_demo_account
 from labeller.errors import Refusal
 from labeller.members import set_labelling
 from labeller.models import Event, Member, Role, SignInLink
+from labeller.names import name_key, tidy_name
 
 LONGEST_NAME = 150
-
-
-def tidy_name(typed: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", typed).split())
 
 
 def checked_name(typed: str) -> str:
@@ -27,11 +24,14 @@ def checked_name(typed: str) -> str:
 
 
 def user_named(typed: str) -> User | None:
-    """Capitals do not matter: a phone adds one unasked."""
-    name = tidy_name(typed)
+    name, key = tidy_name(typed), name_key(typed)
     if not name.isprintable():
         return None
-    return User.objects.filter(username=name).first() or User.objects.filter(username__iexact=name).first()
+    if exact := User.objects.filter(username=name).first():
+        return exact
+    # SQLite folds the case of ASCII letters alone.
+    alike = (pk for pk, known in User.objects.order_by("pk").values_list("pk", "username") if name_key(known) == key)
+    return User.objects.filter(pk=next(alike, 0)).first()
 
 
 def find_user(typed: str) -> User:
@@ -51,13 +51,12 @@ def has_password(user: User) -> bool:
 
 
 def has_administrator() -> bool:
-    """The demo's owner has no password, and does not stand in the way of setting the site up for real."""
     return any(map(has_password, User.objects.filter(is_superuser=True, is_active=True)))
 
 
 def throttling_key(typed: str) -> str:
     """The name under which failed sign-ins are counted, so that another spelling earns no more guesses."""
-    return tidy_name(typed).casefold()[:LONGEST_NAME]
+    return name_key(typed)[:LONGEST_NAME]
 
 
 def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
@@ -80,6 +79,8 @@ def set_administrator(*, user: User, administrator: bool, by: str) -> None:
         if not administrator:
             require_another_administrator(user)
             SignInLink.objects.filter(issued_by=user, purpose=SignInLink.Purpose.RESET).delete()
+        elif is_demo_account(user):
+            raise Refusal("Anyone with the demo's link can use this account, so it cannot be an administrator.")
         user.is_superuser = administrator
         user.save(update_fields=["is_superuser"])
         action = "made administrator" if administrator else "removed as administrator"

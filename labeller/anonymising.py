@@ -11,8 +11,14 @@ from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.members import join, remove_member
 from labeller.models import Annotator, Event, Member, Role
+from labeller.names import anonymous_name, is_anonymous, name_key
 
 ANONYMOUS = "(anonymised)"
+
+
+def check_person(*, user: User, by: User) -> None:
+    if user == by:
+        raise Refusal("You cannot anonymise yourself. Ask another administrator.")
 
 
 def anonymise_person(*, user: User, by: User) -> None:
@@ -20,8 +26,7 @@ def anonymise_person(*, user: User, by: User) -> None:
 
     `by` becomes the owner of any project that would be left without one.
     """
-    if user == by:
-        raise Refusal("You cannot anonymise yourself. Ask another administrator.")
+    check_person(user=user, by=by)
     with transaction.atomic():
         require_another_administrator(user)
         for member in Member.objects.filter(user=user).select_related("project", "annotator").order_by("project"):
@@ -39,6 +44,8 @@ def anonymise_person(*, user: User, by: User) -> None:
 
 def anonymise_annotator(*, annotator: Annotator, by: str) -> None:
     """Take the name off labels that no member holds: imported ones, or those of someone who was removed."""
+    if is_anonymous(annotator.name):
+        return
     with locked(annotator.project):
         if Member.objects.filter(annotator=annotator).exists():
             raise Refusal(f"{annotator.name} is a member of this project. Remove them first.")
@@ -50,8 +57,8 @@ def anonymise_annotator(*, annotator: Annotator, by: str) -> None:
 def _rename(annotator: Annotator) -> None:
     project = annotator.project
     with locked(project):
-        taken = set(project.annotators.values_list("name", flat=True))
-        name = next(name for number in count(1) if (name := f"anonymous-{number}") not in taken)
+        taken = set(map(name_key, project.annotators.values_list("name", flat=True)))
+        name = next(name for number in count(1) if (name := anonymous_name(number)) not in taken)
         Event.objects.filter(project_slug=project.slug, detail=annotator.name).update(detail=name)
         annotator.name, annotator.user = name, None
         annotator.save(update_fields=["name", "user"])

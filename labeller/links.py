@@ -15,6 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from labeller import accounts
+from labeller.demo_accounts import is_demo_account, opens_only_the_demo
 from labeller.errors import Refusal
 from labeller.members import change_role, join
 from labeller.models import Annotator, Event, Member, Project, Role, SignInLink
@@ -85,7 +86,9 @@ class Invitation:
     sets_password: bool
 
 
-def invite(*, project: Project, name: str, role: Role | None = None, by: User | None = None) -> Invitation:
+def invite(
+    *, project: Project, name: str, role: Role | None = None, by: User | None = None, someone_else: bool = False
+) -> Invitation:
     """Make someone a member, with a new account if they have none. With no role, a member keeps theirs.
 
     `by` is None on the command line. The link replaces any earlier one to this project.
@@ -98,7 +101,7 @@ def invite(*, project: Project, name: str, role: Role | None = None, by: User | 
         accounts.require_active(user)
         member = project.members.filter(user=user).first()
         if member is None:
-            member = join(project=project, user=user, role=role or Role.ANNOTATOR)
+            member = join(project=project, user=user, role=role or Role.ANNOTATOR, someone_else=someone_else)
         elif role:
             member = change_role(member=member, role=role)
         if not _may_hand_over(user, by):
@@ -145,15 +148,20 @@ def works(link: SignInLink) -> bool:
         return not accounts.has_administrator()
     if link.purpose == Purpose.INVITATION and not (_member_of(link) and _may_hand_over(link.user, link.issued_by)):
         return False
-    return link.user.is_active
+    return link.user.is_active and (link.purpose != Purpose.DEMO or opens_only_the_demo(link.user))
 
 
 def choose_password(*, link: SignInLink, password: str) -> User:
-    """Use up an invitation or a reset link, and every other link that could set this person's password."""
+    """Use up an invitation or a reset link, and every other link that could set this person's password.
+
+    A reset ends their API tokens too: whoever had the old password could have made one.
+    """
     hashed = make_password(password)
     with transaction.atomic():
         user = User.objects.select_for_update().get(pk=link.user_id or 0)
         _use(link)
+        if link.purpose == Purpose.RESET or is_demo_account(user):
+            tokens_of(user).update(revoked_at=timezone.now())
         user.password = hashed
         user.save(update_fields=["password"])
         end_links(user)
@@ -171,6 +179,8 @@ def set_up(*, link: SignInLink, name: str, password: str) -> User:
     user = accounts.user_named(name) or User(username=name)
     if accounts.has_password(user) and not user.check_password(password):
         raise Refusal(f"{user.username!r} has an account already. Give its password, or choose another name.")
+    if user.pk and is_demo_account(user):
+        raise Refusal(f"{user.username!r} is one of the demo's accounts. Choose another name.")
     user.set_password(password)
     user.is_superuser = user.is_active = True
     with transaction.atomic():

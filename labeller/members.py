@@ -4,18 +4,26 @@ from itertools import count
 
 from django.contrib.auth.models import User
 
+from labeller import demo_accounts
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Annotator, Assignment, Case, Event, Item, Member, Project, Role
+from labeller.names import is_anonymous, name_key
 from labeller.settling import settle, settle_all
 
 
-def join(*, project: Project, user: User, role: Role) -> Member:
-    """Give a user a role. Imported labels under the same name become theirs, so they are not asked twice."""
+def join(*, project: Project, user: User, role: Role, someone_else: bool = False) -> Member:
+    """Give a user a role. Imported labels under their name become theirs, unless they are `someone_else`.
+
+    Otherwise one person would be asked twice, and agree with themselves.
+    """
+    if demo_accounts.is_demo_account(user) and project.slug not in demo_accounts.PROJECTS:
+        raise Refusal(demo_accounts.DEMO_ONLY)
     with locked(project):
         member = project.members.filter(user=user).first()
         if member is None:
-            return Member.objects.create(project=project, user=user, role=role, annotator=_annotator(project, user))
+            annotator = _annotator(project, user, someone_else)
+            return Member.objects.create(project=project, user=user, role=role, annotator=annotator)
         return change_role(member=member, role=role)
 
 
@@ -32,14 +40,28 @@ def change_role(*, member: Member, role: Role) -> Member:
     return member
 
 
-def _annotator(project: Project, user: User) -> Annotator:
-    project_names = project.annotators.all()
-    if known := project_names.filter(user=user).first():
+def imported_as(project: Project, name: str) -> Annotator | None:
+    """The imported annotator whose labels a newcomer of this name would take over."""
+    key = name_key(name)
+    annotators = list(project.annotators.filter(simulated=False).select_related("user").order_by("pk"))
+    if is_anonymous(name) or any(one.user and name_key(one.user.username) == key for one in annotators):
+        return None
+    alike = [one for one in annotators if one.user is None and name_key(one.name) == key]
+    return min(alike, key=lambda one: one.name != name, default=None)
+
+
+def _annotator(project: Project, user: User, someone_else: bool) -> Annotator:
+    if known := project.annotators.filter(user=user).first():
         return known
-    if project_names.filter(name=user.username, user=None, simulated=False).update(user=user):
-        return project_names.get(user=user)
+    if not someone_else and (imported := imported_as(project, user.username)):
+        imported.user = user
+        imported.save(update_fields=["user"])
+        action = "took over imported labels"
+        Event.objects.create(project_slug=project.slug, by=user.username, action=action, detail=imported.name)
+        return imported
+    taken = set(map(name_key, project.annotators.values_list("name", flat=True)))
     names = (user.username if n == 1 else f"{user.username} ({n})" for n in count(1))
-    name = next(name for name in names if not project_names.filter(name=name).exists())
+    name = next(name for name in names if name_key(name) not in taken)
     return Annotator.objects.create(project=project, user=user, name=name)
 
 

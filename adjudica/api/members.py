@@ -8,7 +8,7 @@ from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from adjudica.api.shapes import Boolean, Shape, Text, Whole
 from labeller import links
-from labeller.members import change_role, remove_member, set_labelling
+from labeller.members import change_role, imported_as, remove_member, set_labelling
 from labeller.models import Member, Role
 
 
@@ -22,12 +22,16 @@ class Membership(Shape):
 class NewMember(Shape):
     name = serializers.CharField(help_text="A user name. The account is made if it is new.")
     role = serializers.ChoiceField(Role.values, required=False, help_text="By default annotator, or their role now.")
+    someone_else = Boolean(
+        required=False, help_text="Imported labels under this name become theirs, unless this is true."
+    )
 
 
 class Invitation(Shape):
     member = Membership()
     link = Text(help_text="Shown once. Send it to them alone.")
     sets_password = Boolean(help_text="If not, the link leads through sign-in.")
+    labels_taken_over = Whole(help_text="Imported labels under their name, which are now theirs.")
 
 
 class RoleChange(Shape):
@@ -51,9 +55,11 @@ class Members(Resource):
         No email is sent. The link replaces any earlier one of theirs to this project.
         """
         role = Role(self.given["role"]) if "role" in self.given else None
-        invitation = links.invite(project=self.project, name=self.given["name"], role=role, by=self.user)
-        link = links.absolute(invitation.path, self.request)
-        return Response(Invitation(vars(invitation) | {"link": link}).data, 201)
+        name, someone_else = self.given["name"], self.given.get("someone_else", False)
+        imported = None if someone_else else imported_as(self.project, name)
+        invitation = links.invite(project=self.project, name=name, role=role, by=self.user, someone_else=someone_else)
+        link, taken = links.absolute(invitation.path, self.request), imported.labels.count() if imported else 0
+        return Response(Invitation(vars(invitation) | {"link": link, "labels_taken_over": taken}).data, 201)
 
 
 class OneMember(Resource):

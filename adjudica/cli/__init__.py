@@ -1,12 +1,16 @@
 """The `adjudica` command. Each command's module loads only when it is asked for."""
 
+import io
 import sys
+import traceback
 from difflib import get_close_matches
 from importlib import import_module
+from typing import Any
 
 import click
 
 from adjudica.cli.listing import list_in_full
+from adjudica.cli.terminal import CRASHED, warn
 from labeller.errors import Refusal
 
 # Command name: "module:function" under adjudica.cli.
@@ -76,10 +80,23 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            from adjudica.cli.terminal import warn
-
             warn(f"Error: {refusal}")
             sys.exit(2)
+        except OSError as error:
+            # Such as a full disk or a closed pipe, for which click would exit with 1.
+            warn(f"Error: {error}")
+            sys.exit(2)
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                # Windows gives a file or a pipe its legacy code page, which has no minus sign.
+                stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+        try:
+            return super().main(*args, **options)
+        except Exception:
+            warn(traceback.format_exc())
+            sys.exit(CRASHED)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

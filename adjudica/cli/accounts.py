@@ -1,9 +1,11 @@
 """The commands that let people in."""
 
+import sys
+
 import click
 
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say, warn
+from adjudica.cli.terminal import inert, say, warn
 
 
 @click.command()
@@ -14,21 +16,32 @@ from adjudica.cli.terminal import say, warn
     type=click.Choice(["annotator", "adjudicator", "owner"], case_sensitive=False),
     help="Without it, a member keeps their role and a newcomer is an annotator.",
 )
+@click.option("--someone-else", is_flag=True, help="They are not the annotator whose imported labels carry this name.")
 @on_site
-def invite(project: str, user: str, role: str | None) -> None:
+def invite(project: str, user: str, role: str | None, someone_else: bool) -> None:
     """Add someone to a project, and print their link.
 
     A new user chooses a password there; the link works once, for 7 days. Anyone else is led through sign-in.
+    Imported labels under this name become theirs.
 
     \b
     Example:
       adjudica invite answers annotator-1 --role annotator
     """
     from labeller import links
+    from labeller.members import imported_as
     from labeller.models import Role
     from labeller.projects import find_project
+    from labeller.wording import counted
 
-    invitation = links.invite(project=find_project(project), name=user, role=Role(role) if role else None)
+    found = find_project(project)
+    if not someone_else and (imported := imported_as(found, user)):
+        labels = f"the {counted(imported.labels.count(), 'label')} imported under the name {imported.name}"
+        if sys.stdin.isatty():
+            someone_else = not click.confirm(inert(f"Did {user} give {labels}?"), default=True, err=True)
+        else:
+            warn(f"{user} takes over {labels}. For a namesake, give --someone-else.")
+    invitation = links.invite(project=found, name=user, role=Role(role) if role else None, someone_else=someone_else)
     if not invitation.sets_password:
         warn(f"{invitation.member.user.username} has a password already, so this link leads through sign-in.")
     say(links.absolute(invitation.path))

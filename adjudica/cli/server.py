@@ -42,11 +42,17 @@ def demo(port: int) -> None:
     """
     from adjudica.demo.projects import set_up_demo
     from adjudica.server import Server
-    from labeller.links import demo_link
+    from labeller.demo_accounts import opens_only_the_demo
+    from labeller.links import demo_link, set_up_link
 
     server = Server("127.0.0.1", port)
     people = set_up_demo()
     say("The sample projects are ready. A model wrote their text, and their annotators are simulated.")
     for role, user in people.items():
-        say(f"Sign in as the {role}:\n  {server.url}{demo_link(user=user)}")
+        if opens_only_the_demo(user):
+            say(f"Sign in as the {role}:\n  {server.url}{demo_link(user=user)}")
+        else:
+            say(f"{user.username} is used beyond the demo. For its link: adjudica reset-password {user.username}")
+    if link := set_up_link():
+        say(f"For your own data and models, become the site's administrator. It works once:\n  {server.url}{link}")
     server.run()

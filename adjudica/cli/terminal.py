@@ -9,6 +9,8 @@ from datetime import datetime
 
 import click
 
+# Python would exit with 1, which a CI job takes for a gate that failed.
+CRASHED = 5
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from adjudica.cli.site import on_site
-from adjudica.cli.terminal import warn
+from adjudica.cli.terminal import CRASHED, warn
 
 
 @click.command()
@@ -35,5 +35,6 @@ def worker(threads: int) -> None:
         warn("The worker is running (Ctrl-C stops it)")
         while running.is_alive():
             time.sleep(0.5)
-        sys.exit("The worker stopped by itself: see the errors above.")
+        warn("The worker stopped by itself: see the errors above.")
+        sys.exit(CRASHED)
     running.stop()

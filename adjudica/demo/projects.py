@@ -8,7 +8,7 @@ from adjudica.demo.annotators import ANSWER_KEY, label_most
 from judging.judges import current_version, find_judge
 from judging.models import Bars
 from judging.runs.control import start_run
-from labeller.accounts import has_administrator
+from labeller.demo_accounts import ACCOUNTS
 from labeller.errors import Refusal
 from labeller.importing.imports import add_rows
 from labeller.locking import locked
@@ -18,17 +18,14 @@ from labeller.projects import create_project
 from labeller.rubrics import RubricText
 from labeller.scale import PAIR, SINGLE, Scale
 
-ACCOUNTS = {Role.OWNER: "demo-owner", Role.ANNOTATOR: "demo-annotator"}
 # Enough for a first report and a comparison. The other built-in judges are left to try.
 FIRST_JUDGES = {PAIR: ("mock-clean", "mock-wordy"), SINGLE: ("keyword",)}
 
 
 def set_up_demo() -> dict[Role, User]:
-    """On a site that has an administrator already, the demo's owner does not become one."""
     people = {}
     for role, name in ACCOUNTS.items():
-        defaults = {"password": make_password(None), "is_superuser": role == Role.OWNER and not has_administrator()}
-        people[role], _ = User.objects.get_or_create(username=name, defaults=defaults)
+        people[role], _ = User.objects.get_or_create(username=name, defaults={"password": make_password(None)})
     for kind, sample in ((PAIR, samples.pairs()), (SINGLE, samples.replies())):
         project = Project.objects.filter(slug=sample.slug).first() or _create(kind, sample, people)
         if not project.members.filter(user=people[Role.OWNER]).exists():

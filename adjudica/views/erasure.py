@@ -1,16 +1,23 @@
-"""The pages that confirm a deletion or a redaction."""
+"""The pages that confirm a deletion, a redaction or an anonymising."""
 
 from django import forms
 from django.contrib import messages
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from adjudica import erasure
-from labeller.access import project_page, user_of
+from adjudica.backup import kept_backups
+from labeller.access import administrator_page, project_page, user_of
 from labeller.errors import Refusal
 from labeller.models import Label, Member, Project, Role
 from labeller.views.forms import ConfirmationForm
+
+
+def _confirm(request: HttpRequest, template: str, context: dict[str, object]) -> HttpResponse:
+    backups = {f"{step}_backups": kept_backups(step) for step in ("upgrade", "restore")}
+    return render(request, template, context | backups)
 
 
 @project_page(Role.OWNER)
@@ -27,7 +34,7 @@ def delete_project(request: HttpRequest, member: Member) -> HttpResponse:
         "labels": Label.objects.filter(annotator__project=project).count(),
         "runs": project.runs.count(),
     }
-    return render(request, "settings/delete.html", context)
+    return _confirm(request, "settings/delete.html", context)
 
 
 class RedactionForm(ConfirmationForm):
@@ -70,10 +77,34 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
         "relatives": project.items.filter(group=item.group).exclude(pk__in=copies).count(),
         "is_example": bool(erasure.versions_quoting(project, copies)),
     }
-    return render(request, "settings/redact.html", context)
+    return _confirm(request, "settings/redact.html", context)
+
+
+@administrator_page
+def anonymise(request: HttpRequest, pk: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=pk)
+    form = ConfirmationForm(request.POST or None, user.username)
+    if form.is_valid():
+        erasure.anonymise_person(user=user, by=user_of(request))
+        messages.success(request, "The account is deleted, and its work no longer carries its name.")
+        return redirect("people")
+    return _confirm(request, "accounts/anonymise.html", {"form": form, "person": user})
+
+
+@project_page(Role.OWNER)
+def anonymise_name(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    annotator = get_object_or_404(member.project.annotators, pk=pk, member=None)
+    form = ConfirmationForm(request.POST or None, "anonymise")
+    if form.is_valid():
+        erasure.anonymise_annotator(annotator=annotator, by=user_of(request).username)
+        messages.success(request, f"Those labels now go by the name {annotator.name}.")
+        return redirect("members", member.project.slug)
+    return _confirm(request, "settings/anonymise_name.html", {"form": form, "annotator": annotator})
 
 
 urlpatterns = [
+    path("people/<int:pk>/anonymise/", anonymise, name="anonymise"),
+    path("p/<slug:slug>/settings/members/names/<int:pk>/", anonymise_name, name="anonymise-name"),
     path("p/<slug:slug>/settings/delete/", delete_project, name="delete-project"),
     path("p/<slug:slug>/items/<int:pk>/redact/", redact, name="redact"),
 ]

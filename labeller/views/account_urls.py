@@ -17,12 +17,11 @@ urlpatterns = [
     path("people/", people.people, name="people"),
     path("people/log/", people.log, name="log"),
     path("people/<int:pk>/", people.change_person, name="change-person"),
-    path("people/<int:pk>/anonymise/", people.anonymise, name="anonymise"),
     path("new/", projects.new_project, name="new-project"),
     path("p/<slug:slug>/set-labelling/", members.switch_labelling, name="set-labelling"),
     path("p/<slug:slug>/settings/", settings.general, name="settings"),
     path("p/<slug:slug>/settings/rubric/", rubric.rubric, name="rubric"),
     path("p/<slug:slug>/settings/members/", members.members, name="members"),
     path("p/<slug:slug>/settings/members/<int:pk>/", members.change_member, name="change-member"),
-    path("p/<slug:slug>/settings/members/names/<int:pk>/", members.anonymise_name, name="anonymise-name"),
+    path("p/<slug:slug>/settings/members/names/<int:pk>/merge/", members.merge_name, name="merge-name"),
 ]

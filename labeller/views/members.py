@@ -1,5 +1,7 @@
 """A project's members: inviting them, and changing what they may do."""
 
+from collections.abc import Collection
+from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
@@ -15,22 +17,58 @@ from django.views.decorators.http import require_POST
 from labeller import links
 from labeller.access import project_page, user_of
 from labeller.accounts import has_password, user_named
-from labeller.anonymising import anonymise_annotator
 from labeller.errors import Refusal
-from labeller.members import change_role, remove_member, set_labelling
-from labeller.models import Member, Project, Role
-from labeller.views.forms import ConfirmationForm, ListField
+from labeller.members import change_role, imported_as, remove_member, set_labelling
+from labeller.merging import merge_annotators, namesakes
+from labeller.models import Annotator, Member, Project, Role
+from labeller.names import is_anonymous
+from labeller.views.forms import ConfirmationForm, ProseField
 from labeller.views.shown_once import Secret, show_once, take_secrets
+from labeller.wording import counted
 
 MOST_AT_ONCE = 200
 
 
 class InviteForm(forms.Form):
-    names = ListField(label="User names", help_text="One on each line, or with commas between. No email is sent.")
+    names = ProseField(rows=3, label="User names", help_text="One on each line. No email is sent.")
     role = forms.ChoiceField(
         choices=Role.choices,
         help_text="Annotators label. Adjudicators also see results and rule on cases. Owners also run the project.",
     )
+
+    def clean_names(self) -> list[str]:
+        names = [name.strip() for name in self.cleaned_data["names"].splitlines() if name.strip()]
+        if len(names) > MOST_AT_ONCE:
+            raise forms.ValidationError(f"Invite {MOST_AT_ONCE} people at most at a time.")
+        return names
+
+    def ask_about_imported_labels(self, project: Project) -> dict[str, str]:
+        """Add a question for each name that imported labels carry. Gives those names, by their fields."""
+        asked = {}
+        for name in self.cleaned_data["names"] if self.is_valid() else []:
+            if imported := imported_as(project, name):
+                asked[field := f"imported-{imported.pk}"] = name
+                labels = counted(imported.labels.count(), "label")
+                self.fields[field] = forms.ChoiceField(
+                    label=f"Did {name} give the {labels} imported as {imported.name}?",
+                    choices=[("yes", "Yes: those labels become theirs"), ("no", "No: this is someone else")],
+                    widget=forms.RadioSelect,
+                    error_messages={"required": "Say which, and their link is made."},
+                )
+        self.full_clean()
+        return asked
+
+
+class MergeForm(ConfirmationForm):
+    into = forms.TypedChoiceField(label="The same person as", coerce=int)
+    field_order = ["into"]
+
+    def __init__(self, data: Any, annotator: Annotator) -> None:
+        super().__init__(data, "merge")
+        others = annotator.project.annotators.filter(simulated=annotator.simulated).exclude(pk=annotator.pk)
+        self.fields["into"].choices = [("", "Choose"), *others.values_list("pk", "name")]  # type: ignore[attr-defined]
+        if namesake := namesakes(annotator.project).get(annotator.pk):
+            self.initial["into"] = namesake.pk
 
 
 def _link_to_copy(request: HttpRequest, invitation: links.Invitation) -> Secret:
@@ -45,15 +83,21 @@ def _link_to_copy(request: HttpRequest, invitation: links.Invitation) -> Secret:
     return Secret(f"Link for {user.username}", links.absolute(invitation.path, request), note)
 
 
-def _invite_all(request: HttpRequest, project: Project, names: list[str], role: Role) -> None:
-    """All or none. Someone who is a member already keeps their role."""
-    if len(names) > MOST_AT_ONCE:
-        raise Refusal(f"Invite {MOST_AT_ONCE} people at most at a time.")
+def _invite_all(
+    request: HttpRequest, project: Project, names: list[str], role: Role, strangers: Collection[str] = ()
+) -> None:
+    """All or none. Someone who is a member already keeps their role. `strangers` take over no imported labels."""
     invitations = {}
     with transaction.atomic():
         for name in names:
             is_member = project.members.filter(user=user_named(name)).exists()
-            invitation = links.invite(project=project, name=name, role=None if is_member else role, by=user_of(request))
+            invitation = links.invite(
+                project=project,
+                name=name,
+                role=None if is_member else role,
+                by=user_of(request),
+                someone_else=name in strangers,
+            )
             invitations[invitation.member.pk] = invitation
     to_copy = [_link_to_copy(request, invitation) for invitation in invitations.values()]
     show_once(request, f"members:{project.pk}", to_copy)
@@ -64,18 +108,22 @@ def _invite_all(request: HttpRequest, project: Project, names: list[str], role: 
 def members(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
     form = InviteForm(request.POST or None)
+    asked = form.ask_about_imported_labels(project)
     if form.is_valid():
+        strangers = [name for field, name in asked.items() if form.cleaned_data[field] == "no"]
         try:
-            _invite_all(request, project, form.cleaned_data["names"], Role(form.cleaned_data["role"]))
+            _invite_all(request, project, form.cleaned_data["names"], Role(form.cleaned_data["role"]), strangers)
             return redirect("members", project.slug)
         except Refusal as refusal:
             form.add_error("names", str(refusal))
     listed = project.members.select_related("user").annotate(given=Count("annotator__labels")).order_by("pk")
+    others = project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0)
+    alike = namesakes(project)
     context = {
         "form": form,
         "members": listed,
         "roles": Role.choices,
-        "others": project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0),
+        "others": [(other, alike.get(other.pk), is_anonymous(other.name)) for other in others],
         "local_only": urlsplit(links.absolute("/", request)).hostname in ("localhost", "127.0.0.1", "::1"),
         "secrets": take_secrets(request, f"members:{project.pk}"),
     }
@@ -107,14 +155,15 @@ def change_member(request: HttpRequest, member: Member, pk: int) -> HttpResponse
 
 
 @project_page(Role.OWNER)
-def anonymise_name(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+def merge_name(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
     annotator = get_object_or_404(member.project.annotators, pk=pk, member=None)
-    form = ConfirmationForm(request.POST or None, "anonymise")
+    form = MergeForm(request.POST or None, annotator)
     if form.is_valid():
-        anonymise_annotator(annotator=annotator, by=user_of(request).username)
-        messages.success(request, f"Those labels now go by the name {annotator.name}.")
+        into = member.project.annotators.get(pk=form.cleaned_data["into"])
+        merge_annotators(annotator=annotator, into=into, by=user_of(request).username)
+        messages.success(request, f"The work of {annotator.name} is now that of {into.name}.")
         return redirect("members", member.project.slug)
-    return render(request, "settings/anonymise_name.html", {"form": form, "annotator": annotator})
+    return render(request, "settings/merge_name.html", {"form": form, "annotator": annotator})
 
 
 @require_POST

@@ -12,10 +12,8 @@ from django.views.decorators.http import require_POST
 from labeller import links
 from labeller.access import administrator_page, user_of
 from labeller.accounts import set_active, set_administrator
-from labeller.anonymising import anonymise_person
 from labeller.errors import Refusal
 from labeller.models import Event, Member
-from labeller.views.forms import ConfirmationForm
 from labeller.views.shown_once import Secret, show_once, take_secrets
 
 
@@ -52,17 +50,6 @@ def change_person(request: HttpRequest, pk: int) -> HttpResponse:
         messages.error(request, str(refusal))
     me.refresh_from_db()
     return redirect("people" if me.is_superuser else "projects")
-
-
-@administrator_page
-def anonymise(request: HttpRequest, pk: int) -> HttpResponse:
-    user = get_object_or_404(User, pk=pk)
-    form = ConfirmationForm(request.POST or None, user.username)
-    if form.is_valid():
-        anonymise_person(user=user, by=user_of(request))
-        messages.success(request, "The account is deleted, and its work no longer carries its name.")
-        return redirect("people")
-    return render(request, "accounts/anonymise.html", {"form": form, "person": user})
 
 
 @administrator_page

@@ -102,6 +102,7 @@ PROJECT_PAGES = {
     "settings/members/": OWNER,
     "settings/members/{pk}/": OWNER,
     "settings/members/names/{pk}/": OWNER,
+    "settings/members/names/{pk}/merge/": OWNER,
     "settings/copy/": OWNER,
     "settings/delete/": OWNER,
 }

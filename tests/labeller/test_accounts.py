@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from labeller import links
 from labeller.assignment import next_item
-from labeller.models import ApiToken, Event, Label, Member, SignInLink
+from labeller.models import ApiToken, Event, Label, Member, Role, SignInLink
 from labeller.tokens import issue_token, user_of_token
 from tests.builders import client_of, label_next, make_item, make_member, make_project
 from tests.labeller.people import PASSWORD, choose, make_user, secrets_on, sign_in, signed_in
@@ -65,7 +65,7 @@ def test_an_invitation_survives_previews_and_weak_passwords_and_then_works_once(
 
 
 def test_an_invitation_ends_when_it_expires_is_replaced_or_its_member_is_removed(owner):
-    expired, replaced, removed = invite(owner, "annotator-1, annotator-2\r\nannotator-3\r\nAnnotator-3")
+    expired, replaced, removed = invite(owner, "annotator-1\r\nannotator-2\r\nannotator-3\r\nAnnotator-3")
     SignInLink.objects.filter(user__username="annotator-1").update(expires_at=timezone.now())
     [replacement] = invite(owner, "annotator-2")
     leaver = Member.objects.get(user__username="annotator-3")
@@ -102,10 +102,11 @@ def test_one_bad_name_invites_nobody(owner):
     assert User.objects.count() == 1
 
 
-def test_a_demo_link_signs_in_again_and_again_until_it_expires(owner):
+def test_a_demo_link_signs_in_again_and_again_until_it_expires():
+    owner = links.invite(project=make_project("coding-answers"), name="demo-owner", role=Role.OWNER).member
     link = links.demo_link(user=owner.user, project=owner.project)
     for client in (Client(), Client()):
-        assert client.get(link).url == "/p/answers/"
+        assert client.get(link).url == "/p/coding-answers/"
         assert client.get("/account/").status_code == 200
     SignInLink.objects.update(expires_at=timezone.now())
     assert Client().get(link).status_code == 410
@@ -132,6 +133,13 @@ def test_changing_a_password_needs_the_old_one_and_ends_other_sessions_and_links
     assert choose(link).status_code == 410
     here.post("/sign-out/")
     assert here.get("/").url == "/sign-in/?next=/"
+
+
+def test_a_reset_ends_the_tokens_that_the_old_password_could_have_made(owner):
+    token, link = issue_token(user=owner.user), links.reset_link(user=owner.user)
+    assert user_of_token(token) == owner.user
+    choose(link)
+    assert user_of_token(token) is None
 
 
 def lock_out(name):

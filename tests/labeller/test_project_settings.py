@@ -111,7 +111,7 @@ def change(owner, other, **posted):
 def test_a_project_keeps_an_owner(owner):
     assert "only owner" in change(owner, owner, action="remove").text
     assert "only owner" in change(owner, owner, action="role", role="annotator").text
-    client_of(owner).post(MEMBERS, {"names": "owner, heir", "role": "annotator"})
+    client_of(owner).post(MEMBERS, {"names": "owner\nheir", "role": "annotator"})
     change(owner, Member.objects.get(user__username="heir"), action="role", role="owner")
     assert change(owner, owner, action="remove").redirect_chain == [("/", 302)]
     assert list(owner.project.members.values_list("user__username", "role")) == [("heir", "owner")]

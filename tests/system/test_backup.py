@@ -91,7 +91,7 @@ def tables(path):
 def test_a_site_moves_to_postgresql_and_back(saved, site, postgresql):
     assert saved.backup.stat().st_mode & 0o777 == 0o600
     assert saved.rows["judging.Endpoint"][0]["sealed_key"] == KEY
-    site.env["ADJUDICA_DATABASE_URL"] = postgresql.new_database()
+    site.env |= {"ADJUDICA_DATABASE_URL": postgresql.new_database(), "ADJUDICA_SECRET_KEY": "the-first-site"}
     site.run("restore", saved.backup)
     assert json.loads(site.python(DUMP + LABEL_DURING_BACKUP + GO_ON)) == saved.rows
     assert "--replace" in site.run("restore", saved.backup, code=2).stderr
@@ -108,12 +108,26 @@ def test_labelling_goes_on_during_a_backup_which_keeps_one_moment(saved, site):
     site.python(LABEL_DURING_BACKUP)
     live, before = tables(site.folder / "live.backup"), tables(saved.backup)
     assert len(live["labeller_label"]) == 1
-    assert {name: rows for name, rows in live.items() if rows != before[name]}.keys() == {"judging_endpoint"}
+    assert {name: rows for name, rows in live.items() if rows != before[name]}.keys() == set()
 
     assert "not empty" in site.run("restore", saved.backup, code=2).stderr
     site.run("restore", saved.backup, "--replace")
     [kept] = (site.home / "backups").iterdir()
     assert len(tables(kept)["labeller_label"]) == 2
+
+
+def test_a_backup_alone_gives_up_no_key_and_another_site_asks_for_it_again(saved, site):
+    header = json.loads(gzip.decompress(saved.backup.read_bytes()).splitlines()[0])
+    assert header.keys() == {"adjudica_backup", "made_at", "migrations"}
+    assert KEY.encode() not in gzip.decompress(saved.backup.read_bytes())
+    assert "paste the API key again under Endpoints for: local" in site.run("restore", saved.backup).stderr
+
+
+def test_a_restore_is_refused_while_a_process_with_another_folder_uses_the_database(saved, site, postgresql):
+    site.env["ADJUDICA_DATABASE_URL"] = postgresql.new_database()
+    site.serve()
+    site.env["ADJUDICA_HOME"] = str(site.folder / "another")
+    assert "Stop it, then restore" in site.run("restore", saved.backup, code=2).stderr
 
 
 def test_a_damaged_file_is_refused_and_changes_nothing(saved, site):

@@ -56,7 +56,7 @@ def test_behind_an_https_proxy_cookies_are_secure_and_the_deployment_check_is_cl
     response = set_up(server, port, proxied)
     assert response.status == 302
     assert [("Secure" in cookie) for cookie in response.headers.get_all("Set-Cookie")] == [True, True]
-    assert response.getheader("Strict-Transport-Security").startswith("max-age=31536000")
+    assert response.getheader("Strict-Transport-Security") == "max-age=31536000"
     assert fetch(port, "/", bare | {"X-Forwarded-Proto": "http"}).getheader("Location") == f"{PUBLIC}/"
     assert fetch(port, "/sign-in/", bare).status == 200
 
