@@ -31,7 +31,7 @@ class WhichScore(_WhichPool):
 
 
 class NewScoring(WhichScore, Cap):
-    pass
+    fresh = Boolean(default=False, help_text="Judge all the items again, as after a change of model.")
 
 
 class NewSample(_WhichPool):
@@ -69,6 +69,7 @@ class ScoreReport(_Rate):
     simulated = Boolean()
     label = Text()  # type: ignore[assignment]
     summary = Text()
+    runs = serializers.ListField(child=Whole(), help_text="The runs behind the figures, newest first.")
     warnings = texts()
     items = Whole()
     without_verdict = Whole()
@@ -108,7 +109,7 @@ class Scoring(Resource):
         """
         from judging.scoring.running import start_scoring
 
-        run = start_scoring(score=_score(self), cap=self.given.get("cap"))
+        run = start_scoring(score=_score(self), fresh=self.given["fresh"], cap=self.given.get("cap"))
         return progress_reply(run, 202) if run else Response(status=204)
 
 

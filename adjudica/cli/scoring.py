@@ -24,7 +24,6 @@ from labeller.errors import Refusal
 
 if TYPE_CHECKING:
     from judging.gate import Gate
-    from judging.runs.estimate import Estimate
     from judging.scoring.score import Score
 
 
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
     "--sampling", type=click.Choice(["random", "balanced", "picked"]), help="Record how the labelled items were chosen."
 )
 @click.option("--sample", type=int, metavar="N", help="Draw N items at random and queue them for labelling.")
+@click.option("--fresh", is_flag=True, help="Judge all the items again, as after a change of model.")
 @cap_option
 @estimate_option
 @click.option("--gate", "gated", is_flag=True, help="Hold the corrected rate to its bar, and exit as `gate` does.")
@@ -54,6 +54,7 @@ def score(
     label: str,
     sampling: str | None,
     sample: int | None,
+    fresh: bool,
     cap: float | None,
     dry_run: bool,
     gated: bool,
@@ -72,6 +73,7 @@ def score(
     from judging.judges import current_version, find_judge
     from judging.scoring.bar import rate_gate
     from judging.scoring.pool import choose_pool
+    from judging.scoring.running import estimate_scoring
     from judging.scoring.samples import draw_sample
     from judging.scoring.score import Score
     from labeller.models import Project
@@ -90,34 +92,30 @@ def score(
     pool = choose_pool(project, which, split)
     found = Score(version, pool, label=label)
     if dry_run:
-        return print_estimate(_estimate(found), as_json)
+        return print_estimate(estimate_scoring(found, fresh=fresh), as_json)
     if sampling:
         describe_project(project=project, name=project.name, sampling=Project.Sampling(sampling))
     if sample is not None:
         warn(f"The sample holds {len(draw_sample(pool=pool, size=sample).item_ids):,} items, next in the queue.")
-    complete = _judge(Score(version, pool, label=label), cap)
+    complete = _judge(Score(version, pool, label=label), cap, fresh=fresh)
     found = Score(version, pool, label=label)
     gate = rate_gate(found, bars, confident=confident) if gated else None
     _print_score(found, gate, as_json=as_json, junit=junit, markdown=markdown)
     sys.exit(gate.verdict.exit_code if gate else 0 if complete else INCOMPLETE)
 
 
-def _estimate(found: "Score") -> "Estimate":
-    from judging.runs.estimate import Estimate, estimate_run
-    from judging.scoring.running import items_to_judge
-
-    return Estimate(0, 0) if found.recorded else estimate_run(found.version, items_to_judge(found))
-
-
-def _judge(found: "Score", cap: float | None) -> bool:
+def _judge(found: "Score", cap: float | None, *, fresh: bool) -> bool:
     """Whether the judge replied to all that it was asked."""
-    from judging.scoring.running import start_scoring
+    from judging.scoring.running import estimate_scoring, start_scoring
 
-    if found.recorded or not found.lacking.any():
+    if found.recorded and not fresh:
         return True
-    warn(f"{found.title}: {_estimate(found).sentence}")
-    run = start_scoring(score=found, cap=cap, here=True)
-    return run is None or wait_for_run(run).complete
+    estimate = estimate_scoring(found, fresh=fresh)
+    run = start_scoring(score=found, fresh=fresh, cap=cap, here=True)
+    if run is None:
+        return True
+    warn(f"{found.title}: {estimate.sentence}")
+    return wait_for_run(run).complete
 
 
 def _print_score(

@@ -29,8 +29,7 @@ def advance(run_id: int, *, here: bool = False) -> Run | None:
         # The row's lock keeps a stop from slipping in between this check and the start of a part.
         run = Run.objects.select_for_update(no_key=True).get(pk=run_id)
         run.spent = sum(run.parts.values_list("spent", flat=True))
-        run.truncated_prompts = sum(run.parts.values_list("truncated_prompts", flat=True))
-        run.save(update_fields=["spent", "truncated_prompts"])
+        run.save(update_fields=["spent"])
         return _next_part(run, here=here) if run.is_running else None
 
 

@@ -6,8 +6,10 @@ from judging.bars import usual_label
 from judging.gate import MOST_MISSING, RATE, Gate, Line, Obstacle, Verdict
 from judging.judges import current_version
 from judging.models import Bars, Run
+from judging.sameness import behaviour_of
 from judging.scoring.calibration import Method
 from judging.scoring.pool import choose_pool
+from judging.scoring.running import unfinished_scoring
 from judging.scoring.score import Score
 from labeller.rubrics import current_rubric
 from labeller.wording import counted, percent
@@ -43,12 +45,12 @@ def rate_gate(score: Score, bars: Bars, *, confident: bool) -> Gate:
 
 def _measured(score: Score, model: str) -> tuple[Figure, list[Obstacle]]:
     verdict, lacking = Verdict.INCONCLUSIVE, score.lacking
-    going = any(run.purpose == Run.Purpose.SCORING and not run.is_finished for run in score.runs[:1])
+    going = any(not part.run.is_finished and (part.said[lacking] == codes.FAILED).any() for part in score.looked_at)
     parts = [score.counted, score.learnt, *([score.counted & score.rows_of(model)] if model else [])]
     if model and model not in score.models:
         figure = Figure.missing(f"No {score.unit} to score in {score.pool.title} is from the model {model!r}.")
-    elif (going and lacking.any()) or any((lacking & part).sum() > MOST_MISSING * part.sum() for part in parts):
-        if (score.said[lacking] == codes.FAILED).any():
+    elif going or any((lacking & part).sum() > MOST_MISSING * part.sum() for part in parts):
+        if score.incomplete:
             verdict = Verdict.INCOMPLETE
         figure = Figure.missing(f"It has no verdict on {counted(int(lacking.sum()), score.unit)}. {_remedy(score)}")
     else:
@@ -63,9 +65,11 @@ def _remedy(score: Score) -> str:
     if score.recorded:
         return "Import the judge's verdicts on them."
     where = f"{score.project.slug} --judge {score.version.judge.name}"
-    if (score.version, score.rubric) != (current_version(score.version.judge), current_rubric(score.project)):
+    current = behaviour_of(current_version(score.version.judge), current_rubric(score.project))
+    if behaviour_of(score.version, score.rubric) != current:
         return f"The judge or the rubric has changed, so run `adjudica run {where}`, then `adjudica score {where}`."
-    return f"Score them with `adjudica score {where}`."
+    fresh = "" if score.unscored.any() or unfinished_scoring(score) else " --fresh"
+    return f"Score them with `adjudica score {where}{fresh}`."
 
 
 def _doubts(score: Score) -> Iterator[Obstacle]:

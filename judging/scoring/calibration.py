@@ -31,7 +31,10 @@ class Method(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The rate is of the `counted` items, and `rows` correct it, gold or not. `reason` says why nothing can."""
+    """The rate is of the `counted` items, and `rows` correct it, gold or not. `reason` says why nothing can.
+
+    `spares` are other fair samples, for a run that did not judge `rows`.
+    """
 
     method: Method
     counted: Mask
@@ -39,6 +42,7 @@ class Calibration:
     sample: Drawn | None = None
     under_way: Drawn | None = None
     reason: str = ""
+    spares: tuple[Mask, ...] = ()
 
 
 def calibration_for(pool: Pool) -> Calibration:
@@ -56,9 +60,11 @@ def calibration_for(pool: Pool) -> Calibration:
     fair = sampling == Project.Sampling.RANDOM and _enough(labelled, stock.labelled)
     if fair and evenly_sampled(stock.imports[pool.rows], labelled[pool.rows]):
         return Calibration(Method.RANDOM, counted, labelled, None, under_way)
-    if other := next((one for one in samples if one.ready), None):
-        return Calibration(Method.CARRIED, counted, other.rows, other, under_way)
-    if stock.labelled.any() and sampling in (Project.Sampling.RANDOM, Project.Sampling.BALANCED):
+    usable = stock.labelled.any() and sampling in (Project.Sampling.RANDOM, Project.Sampling.BALANCED)
+    if others := [one for one in samples if one.ready]:
+        spares = (*(one.rows for one in others[1:]), *([stock.labelled] if usable else []))
+        return Calibration(Method.CARRIED, counted, others[0].rows, others[0], under_way, spares=spares)
+    if usable:
         method = Method.CARRIED if sampling == Project.Sampling.RANDOM else Method.BALANCED
         return Calibration(method, counted, stock.labelled, None, under_way)
     return Calibration(Method.NONE, counted, stock.nothing, None, under_way, _why_not(pool, under_way))

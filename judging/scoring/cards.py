@@ -1,5 +1,8 @@
 """A score as sentences and cards, which the page, the terminal and the Markdown summary all draw."""
 
+from django.utils.formats import date_format
+from django.utils.timezone import localtime
+
 from judging.report.layout import Card, Cell, Headline, Link, Table, count_cell, figure_cells
 from judging.scoring.calibration import Method
 from judging.scoring.samples import FEWEST_LABELS
@@ -8,6 +11,7 @@ from labeller.gold_versions import version_title
 from labeller.scale import INCONSISTENT, INVALID, TIE, A, B
 from labeller.wording import counted, interval, percent
 
+MAX_NAMED_RUNS = 3
 ERROR_RATES = (
     "They show how often the judge gives this label when it should, and how often when it should not. The correction "
     "(Rogan-Gladen) works back from those two to the rate that would produce the raw one."
@@ -25,7 +29,9 @@ METHODS = {
 def byline(score: Score) -> str:
     gold = version_title(score.project, score.project.gold_version)
     parts = [counted(int(score.counted.sum()), score.unit), score.pool.title, gold, f"rubric {score.rubric.version}"]
-    return " · ".join(parts)
+    runs = ", ".join(str(run.pk) for run in score.runs[:MAX_NAMED_RUNS])
+    more = f" and {len(score.runs) - MAX_NAMED_RUNS:,} more" if len(score.runs) > MAX_NAMED_RUNS else ""
+    return " · ".join([*parts, f"run{'s' * (len(score.runs) > 1)} {runs}{more}"] if runs else parts)
 
 
 def summary(score: Score) -> str:
@@ -67,11 +73,27 @@ def _method_card(score: Score) -> Card:
         METHODS.get(calibration.method, calibration.reason),
     ]
     notes = []
-    if sample := calibration.sample:
+    if (sample := calibration.sample) and not (score.learnt & ~sample.rows).any():
         notes.append(f"They are random sample {sample.record.pk}, of {counted(sample.size, score.unit)}.")
     if left_out := int((score.pool.rows & ~calibration.counted).sum()):
         notes.append(f"The rates leave out {counted(left_out, 'labelled ' + score.unit)} not known to be random.")
-    return Card("method", "Raw and corrected", lead, notes=notes)
+    if len(score.parts) > 1 and calibration.method in (Method.BALANCED, Method.CARRIED):
+        notes.append("Each run is corrected by its own error rates. Scoring afresh, in one run, narrows the interval.")
+    return Card("method", "Raw and corrected", lead, [_runs_table(score)], notes)
+
+
+def _runs_table(score: Score) -> Table:
+    rows = [
+        [
+            Cell(f"Run {part.run.pk}"),
+            Cell(date_format(localtime(part.run.created_at), "j M Y, H:i")),
+            count_cell(int(part.rows.sum()), ""),
+            Cell(", ".join(f"Run {run.pk}" for run in (part.run, *part.lenders)) if part.learnt.any() else "–"),
+        ]
+        for part in score.parts
+    ]
+    headings = ("Verdicts from", "Started", f"{score.unit.capitalize()}s", "Errors measured in")
+    return Table(headings, rows, folded=counted(len(rows), "run") if len(rows) > MAX_NAMED_RUNS else "")
 
 
 def _verdicts_card(score: Score) -> Card:
@@ -109,6 +131,8 @@ def _models_card(score: Score, link: Link) -> Card:
         "A judge can be kinder to one model than to another, so each model is corrected by its own labelled "
         f"{score.unit}s, and needs {FEWEST_LABELS} of them."
     ]
+    if corrected:
+        notes.append("Models are in order of their corrected rates. Any without one come last.")
     if score.scale.is_pair:
         notes.append("A model's wins are against whichever other models it met, from either slot.")
     title = "Win rate by source model" if score.scale.is_pair else "By source model"

@@ -19,11 +19,12 @@ class Stock:
 
     def __init__(self, project: Project) -> None:
         items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED).order_by("pk")
-        rows = list(items.values_list("pk", "source_import", "split", "gold", "model_a", "model_b"))
-        keys, imports, splits, gold, model_a, model_b = zip(*rows, strict=True) if rows else ((),) * 6
+        rows = list(items.values_list("pk", "source_import", "split", "gold", "model_a", "model_b", "group"))
+        keys, imports, splits, gold, model_a, model_b, groups = zip(*rows, strict=True) if rows else ((),) * 7
         self.items: Ints = np.array(keys, dtype=np.int64)
         self.imports: Ints = np.array([one or 0 for one in imports], dtype=np.int64)
         self.splits = np.array(splits, dtype=object)
+        self.groups: Ints = np.unique(np.array(groups, dtype=object), return_inverse=True)[1]
         self.gold = encode(project.scale, gold)
         self.unresolved: Mask = self.among(list(unresolved(project).values_list("pk", flat=True)))
         self.labelled: Mask = (self.gold >= 0) | self.unresolved

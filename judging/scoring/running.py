@@ -1,42 +1,113 @@
-"""The run that gives a score the verdicts that it lacks."""
+"""The run that gives a score the verdicts that it lacks.
 
+It bypasses the cache and judges the labelled items again, so that its errors are measured on the model that made them.
+"""
+
+from datetime import datetime
+
+import numpy as np
 from django.db.models import QuerySet
 
 from judging.models import Run
-from judging.runs.control import resume_run, start_run
+from judging.runs.control import items_left, resume_run, start_run, stop_run
+from judging.runs.estimate import Estimate, estimate_rest, estimate_run
+from judging.scoring.calibration import Method
+from judging.scoring.pauses import at_work_lately
 from judging.scoring.score import Score
+from judging.scoring.verdicts import own_rows
 from judging.selection import among
+from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Item
+from labeller.models import Item, Project
+from metrics.arrays import Mask
 
 
-def items_to_judge(score: Score) -> QuerySet[Item]:
-    """The pool's, and any labelled ones that this version has not judged under this rubric."""
-    return score.project.items.filter(among(score.pool.stock.items[score.lacking]))
+def estimate_scoring(score: Score, *, fresh: bool = False) -> Estimate:
+    """What `start_scoring` would pay."""
+    if score.recorded:
+        return Estimate(0, 0)
+    if run := unfinished_scoring(score, fresh=fresh):
+        return estimate_rest(run)
+    scored, measured = _to_judge(score, fresh=fresh)
+    return estimate_run(score.version, _items(score, scored | measured), fresh=True)
 
 
-def unfinished_scoring(score: Score) -> Run | None:
-    """The run to carry on with: one that is going, or a stopped one that holds all that is lacking."""
-    runs = score.version.runs.filter(purpose=Run.Purpose.SCORING, rubric=score.rubric)
-    run = runs.exclude(state=Run.State.FINISHED).order_by("pk").last()
-    if run is None or not score.lacking.any():
+def unfinished_scoring(score: Score, *, fresh: bool = False) -> Run | None:
+    """The run to carry on with: one at work on this pool, or a recent one that holds all that is wanted."""
+    stock, wanted = score.pool.stock, _wanted(score, fresh=fresh)
+    for run in _runs(score).filter(at_work_lately()).distinct().order_by("-pk"):
+        left = stock.among(list(items_left(run).values_list("pk", flat=True)))
+        own, needed = _own(score, run), not run.is_finished if fresh else (left & (score.lacking | wanted)).any()
+        if needed and own[score.counted].any() and (run.is_running or own[wanted].all()):
+            return run
+    return None
+
+
+def start_scoring(
+    *,
+    score: Score,
+    fresh: bool = False,
+    cap: float | None = None,
+    shown_at: datetime | None = None,
+    here: bool = False,
+) -> Run | None:
+    """Start a scoring run or take up the unfinished one, so that nothing is paid twice. None when nothing lacks.
+
+    With `fresh` it judges the whole pool again. The score stays as it is until that run has finished.
+    """
+    if score.recorded and not fresh and not score.lacking.any():
         return None
-    held = items_to_judge(score).filter(pk__in=run.calls.values("item")).count()
-    return run if held == score.lacking.sum() or (held and run.is_running) else None
-
-
-def start_scoring(*, score: Score, cap: float | None = None, here: bool = False) -> Run | None:
-    """Start a scoring run or take up the unfinished one, so that nothing is paid twice. None when nothing lacks."""
-    if not score.lacking.any():
-        return None
+    if score.recorded:
+        raise Refusal(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
+    scored, measured = _to_judge(score, fresh=fresh)
     with locked(score.project):
-        if run := unfinished_scoring(score):
-            return resume_run(run=run, cap=run.cap if cap is None else cap, here=here)
+        if run := unfinished_scoring(score, fresh=fresh):
+            if fresh and not _own(score, run)[score.counted].all():
+                raise Refusal(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
+            return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
+        if not scored.any():
+            return None
+        for abandoned in _runs(score).filter(state=Run.State.RUNNING).exclude(at_work_lately()):
+            stop_run(run_id=abandoned.pk, reason="Nothing worked on it for over a day, so a new run took its place.")
         return start_run(
             version=score.version,
             purpose=Run.Purpose.SCORING,
-            items=items_to_judge(score),
+            items=_items(score, scored | measured),
+            fresh=True,
             cap=cap,
-            options={"pool": score.pool.query | {"label": score.label}},
+            options={
+                "pool": score.pool.query | {"label": score.label},
+                "calibration": score.pool.stock.items[measured & ~scored].tolist(),
+            },
+            shown_at=shown_at,
             here=here,
         )
+
+
+def _runs(score: Score) -> QuerySet[Run]:
+    return score.version.runs.filter(purpose=Run.Purpose.SCORING, rubric=score.rubric, fresh=True)
+
+
+def _own(score: Score, run: Run) -> Mask:
+    return own_rows(run, score.pool, score.pool.stock.among(list(run.calls.values_list("item", flat=True))))
+
+
+def _wanted(score: Score, *, fresh: bool) -> Mask:
+    return score.counted if fresh else score.unscored | score.uncorrectable
+
+
+def _to_judge(score: Score, *, fresh: bool) -> tuple[Mask, Mask]:
+    """The items that a new run would score, and the labelled ones on which it would measure its errors."""
+    stock, wanted = score.pool.stock, _wanted(score, fresh=fresh)
+    if not wanted.any():
+        return wanted, wanted
+    # Labelled items that do not count yet will if they are recorded as a random sample. They go with their import.
+    whole = np.setdiff1d(stock.imports[wanted], stock.imports[score.counted & ~wanted])
+    scored = wanted | (score.pool.rows & stock.labelled & np.isin(stock.imports, whole))
+    undecided = score.calibration.method == Method.NONE and score.project.sampling != Project.Sampling.PICKED
+    measured = stock.labelled if undecided else score.calibration.rows
+    return scored & score.fair, measured & score.fair
+
+
+def _items(score: Score, rows: Mask) -> QuerySet[Item]:
+    return score.project.items.filter(among(score.pool.stock.items[rows]))

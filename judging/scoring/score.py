@@ -1,27 +1,27 @@
 """A judge's rate on a pool: the single source of the page, the terminal's text, the JSON and the gate's line."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
-from django.db.models import Q
 
 from judging.audits import gold_audit
 from judging.bars import usual_label
-from judging.models import Call, JudgeVersion, Run
-from judging.outcomes import Outcomes, outcome_codes, read_outcomes
+from judging.models import JudgeVersion, Run
+from judging.outcomes import outcome_codes
 from judging.scoring.calibration import Method, calibration_for
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
+from judging.scoring.verdicts import RunVerdicts, VerdictFinder
 from labeller.errors import Refusal
 from labeller.models import Rubric
 from labeller.rubrics import current_rubric
-from labeller.scale import FAILED, TIE
+from labeller.scale import TIE
 from labeller.wording import counted
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
-from metrics.correction import bounded_rate
+from metrics.correction import CorrectedRate, bounded_rate
 from metrics.figure import Figure
 from metrics.samples import MIN_ITEMS
 
@@ -39,8 +39,18 @@ class Rate:
     outcomes: dict[str, int]
 
 
+def weighted(rates: list[Figure]) -> Figure:
+    """The rate of several runs' items together. They share their labels, so their errors are taken to add up."""
+    sizes = [rate.n for rate in rates]
+    if undefined := next((rate.undefined for rate in rates if not rate.defined), None):
+        return Figure.missing(undefined, sum(sizes))
+    figures = np.array([(rate.value, rate.low, rate.high) for rate in rates])
+    value, low, high = (np.array(sizes) / sum(sizes) @ figures).tolist()
+    return Figure.of(value, low, high, sum(sizes))
+
+
 class Score:
-    """Verdicts come from the evaluations and scoring runs of one judge version under one rubric, and no others."""
+    """Verdicts come from the runs that sent the same requests as this judge version does under this rubric."""
 
     def __init__(self, version: JudgeVersion, pool: Pool, *, label: str = "", rubric: Rubric | None = None) -> None:
         self.version, self.pool, self.project, self.scale = version, pool, pool.project, pool.project.scale
@@ -48,15 +58,12 @@ class Score:
         if not self.label:
             raise Refusal(f"{label!r} is not one of this project's labels: {', '.join(self.scale.labels)}.")
         self.recorded = version.kind == JudgeVersion.Kind.RECORDED
-        full = version.runs.filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING])
-        runs = list(full.select_related("rubric", "project", "version__judge").order_by("-pk"))
         # A recorded judge cannot be run again under a new rubric.
-        self.rubric = rubric or (runs[0].rubric if self.recorded and runs else current_rubric(self.project))
-        self.runs = [run for run in runs if run.rubric_id == self.rubric.pk]
+        newest = version.runs.order_by("pk").last() if self.recorded else None
+        self.rubric = rubric or (newest.rubric if newest else current_rubric(self.project))
         self.calibration = calibration_for(pool)
-        fair = ~pool.stock.among(version.example_item_ids)
-        self.counted: Mask = self.calibration.counted & fair
-        self.learnt: Mask = self.calibration.rows & fair
+        self.fair: Mask = ~pool.stock.among(version.example_item_ids)
+        self.counted: Mask = self.calibration.counted & self.fair
 
     @property
     def title(self) -> str:
@@ -73,26 +80,66 @@ class Score:
         return f"{self.label} rate" if self.scale.is_pass_fail else f"rate of “{self.label}”"
 
     @cached_property
-    def outcomes(self) -> Outcomes | None:
-        if not self.runs:
-            return None
-        # The last call for a showing wins: the newest reply, where there is one.
-        calls = Call.objects.filter(run__in=self.runs).alias(replied=~Q(outcome__in=["", FAILED]))
-        return read_outcomes(self.runs[0], calls=calls.order_by("replied", "run"))
+    def looked_at(self) -> list[RunVerdicts]:
+        """The parts, and the runs that were asked about these items and speak for none."""
+        found = self.calibration
+        spares = tuple(rows & self.fair for rows in found.spares)
+        fair = replace(found, counted=self.counted, rows=found.rows & self.fair, spares=spares)
+        return VerdictFinder(self.version, self.rubric, self.pool, fair).find()
+
+    @cached_property
+    def parts(self) -> list[RunVerdicts]:
+        """The runs that scored the pool, newest first. No two speak for one item."""
+        return sorted((part for part in self.looked_at if part.rows.any()), key=lambda part: -part.run.pk)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Those behind the figures, newest first."""
+        return sorted({run for part in self.parts for run in (part.run, *part.lenders)}, key=lambda run: -run.pk)
 
     @cached_property
     def said(self) -> Ints:
-        items = self.pool.stock.items
-        return np.full(len(items), codes.MISSING) if self.outcomes is None else self.outcomes.outcome_on(items)
+        """Each counted item's outcome, from the run that scored it."""
+        said = np.full(len(self.counted), codes.MISSING)
+        for part in self.parts:
+            said[part.rows] = part.said[part.rows]
+        return said
+
+    @cached_property
+    def learnt(self) -> Mask:
+        """The labelled items behind the correction. A run is corrected by those that it was asked about."""
+        if self.calibration.method == Method.RANDOM or self.recorded or not self.parts:
+            return self.calibration.rows & self.fair
+        return self._any(part.learnt & (part.said != codes.MISSING) for part in self.parts)
 
     @property
     def needed(self) -> Mask:
         return self.counted | self.learnt if self.counted.any() else self.counted
 
     @property
+    def unscored(self) -> Mask:
+        return self.counted & ~answered(self.said)
+
+    @cached_property
+    def uncorrectable(self) -> Mask:
+        """The items whose run does not show its errors, so that they must be scored again."""
+        return self._any(part.rows for part in self.parts if part.fault)
+
+    @cached_property
     def lacking(self) -> Mask:
         """The items that still need a reply from the judge."""
-        return self.needed & ~answered(self.said)
+        if self.calibration.method == Method.RANDOM:
+            return self.unscored
+        wanted = (codes.FAILED, codes.MISSING) if self.recorded else codes.FAILED
+        return self.unscored | self._any(part.learnt & np.isin(part.said, wanted) for part in self.parts)
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether a call about a lacking item failed, or is still to be made."""
+        return any((part.said[self.lacking] == codes.FAILED).any() for part in self.looked_at)
+
+    def _any(self, masks: Iterable[Mask]) -> Mask:
+        return reduce(np.logical_or, masks, self.pool.stock.nothing)
 
     @property
     def started(self) -> bool:
@@ -107,13 +154,11 @@ class Score:
 
     @cached_property
     def one_order(self) -> int:
-        rows = self.outcomes
-        return 0 if rows is None else int((rows.one_order & rows.among(self.pool.stock.items[self.needed])).sum())
+        return int(self._any(part.one_order & (part.rows | part.learnt) for part in self.parts).sum())
 
     @cached_property
     def overall(self) -> Rate:
-        everything = ~self.pool.stock.nothing
-        return self._rate("", everything, self.pool.stock.gold, self.said, self.label)
+        return self._rate("", ~self.pool.stock.nothing, self.label)
 
     @cached_property
     def models(self) -> list[str]:
@@ -125,8 +170,9 @@ class Score:
 
     @cached_property
     def by_model(self) -> list[Rate]:
-        rates = [self.of_model(model) for model in self.models]
-        return sorted(rates, key=lambda rate: -(rate.raw.value or 0))
+        """Best first by the corrected rate. Those without one follow, by the raw rate."""
+        rates = sorted(map(self.of_model, self.models), key=lambda rate: -(rate.raw.value or 0))
+        return sorted(rates, key=lambda rate: (not rate.corrected.defined, -(rate.corrected.value or 0)))
 
     def rows_of(self, model: str) -> Mask:
         """A pair of two answers from one model says nothing of that model."""
@@ -135,32 +181,49 @@ class Score:
 
     def of_model(self, model: str) -> Rate:
         """For pairs, how often it wins against any other model, from either slot."""
-        stock, rows = self.pool.stock, self.rows_of(model)
-        if not self.scale.is_pair:
-            return self._rate(model, rows, stock.gold, self.said, self.label)
-        second = stock.model_b == model
-        gold, said = (np.where(second & np.isin(side, (0, 1)), 1 - side, side) for side in (stock.gold, self.said))
-        return self._rate(model, rows, gold, said, self.scale.labels[0])
+        return self._rate(model, self.rows_of(model), self.scale.labels[0] if self.scale.is_pair else self.label)
 
-    def _rate(self, model: str, rows: Mask, gold: Ints, said: Ints, label: str) -> Rate:
-        method, pool = self.calibration.method, said[self.counted & rows]
+    def _rate(self, model: str, rows: Mask, label: str) -> Rate:
+        method, stock, counted = self.calibration.method, self.pool.stock, self.counted & rows
         # A new release under a new name is the whole pool, and can only be corrected by what came before it.
         whole = not self.scale.is_pair and not (self.counted & ~rows).any()
-        learnt = self.learnt if whole else self.learnt & rows
-        target = self.scale.labels.index(label)
-        found = bounded_rate(
-            pool, gold[learnt], said[learnt], self.project.scale.coded, target=target, sampling=method.sampling
-        )
-        raw, corrected = found.raw, found.corrected
+        second = (stock.model_b == model) & bool(model) & self.scale.is_pair
+
+        def turned(side: Ints) -> Ints:
+            return np.where(second & np.isin(side, (0, 1)), 1 - side, side)
+
+        def rate_of(said: Ints, scored: Mask, learnt: Mask) -> CorrectedRate:
+            learnt, said = learnt if whole else learnt & rows, turned(said)
+            found = bounded_rate(
+                said[scored],
+                turned(stock.gold)[learnt],
+                said[learnt],
+                self.scale.coded,
+                target=self.scale.labels.index(label),
+                sampling=method.sampling,
+                # GROUPS
+            )
+            if found.labelled >= FEWEST_LABELS:
+                return found
+            too_few = f"Too few labelled: {found.labelled} of the {FEWEST_LABELS} needed."
+            return replace(found, corrected=Figure.missing(too_few, found.raw.n))
+
+        parts = [part for part in self.parts if (part.rows & rows).any()]
+        pooled = rate_of(self.said, counted, self.learnt if method == Method.RANDOM else stock.nothing)
+        raw, found = pooled.raw, [pooled]
+        if parts and method != Method.RANDOM:
+            found = [rate_of(part.said, part.rows & rows, part.learnt & (part.said != codes.MISSING)) for part in parts]
+        corrected = weighted([one.corrected for one in found])
         if not self.started:
             reason = "The judge has not scored these items yet." if self.counted.any() else NOTHING_TO_SCORE
             raw = corrected = Figure.missing(reason)
         elif method == Method.NONE:
             corrected = Figure.missing(self.calibration.reason, raw.n)
-        elif found.labelled < FEWEST_LABELS:
-            corrected = Figure.missing(f"Too few labelled: {found.labelled} of the {FEWEST_LABELS} needed.", raw.n)
+        elif fault := next((part.fault for part in parts if part.fault), ""):
+            corrected = Figure.missing(f"{fault} Score its items again.", raw.n)
+        pool = turned(self.said)[counted]
         counts = {word: int((pool == code).sum()) for word, code in outcome_codes(self.scale).items()}
-        return Rate(model, raw, corrected, found.labelled, counts)
+        return Rate(model, raw, corrected, min(one.labelled for one in found), counts)
 
     @cached_property
     def simulated(self) -> str:
@@ -182,6 +245,11 @@ class Score:
             yield f"It saw {counted(self.one_order, 'pair')} in one order only, so a liking for one slot goes unseen."
         if self.recorded and len(self.runs) > 1:
             yield f"The verdicts come from {len(self.runs)} files, which are taken to be of one prompt and model."
+        elif borrower := next((part.run for part in self.parts if part.lenders), None):
+            yield (
+                f"Run {borrower.pk} is corrected by earlier runs' verdicts on the labelled items, which holds only if "
+                "the model did not change in between. Score afresh to be sure."
+            )
 
     def _about_labels(self) -> Iterator[str]:
         if self.calibration.method == Method.CARRIED:

@@ -3,7 +3,7 @@
 The page holds figures over many items, so reading it exposes nothing.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from django import forms
 from django.contrib import messages
@@ -11,24 +11,27 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.bars import bars_of
-from judging.judges import current_version
-from judging.runs.estimate import estimate_run
-from judging.views.forms import RunForm
+from judging.judges import current_version, find_judge
+from judging.views.spending import SpendingForm
 from labeller.access import project_page, require
 from labeller.errors import Refusal
 from labeller.item_links import items_url
+from labeller.locking import locked
 from labeller.models import Member, Project, Role
 from labeller.projects import describe_project
+from labeller.views.forms import EditForm
 
 if TYPE_CHECKING:
     from judging.scoring.score import Score
+
+AnyForm = TypeVar("AnyForm", bound=forms.Form)
 
 
 class SampleForm(forms.Form):
     size = forms.IntegerField(label="Items in the sample", help_text="Four times as many halve the interval.")
 
 
-class SamplingForm(forms.Form):
+class SamplingForm(EditForm):
     sampling = forms.ChoiceField(label="How the labelled items were chosen", choices=Project.Sampling.choices)
 
 
@@ -38,8 +41,9 @@ def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     from judging.scoring.pool import choose_pool
     from judging.scoring.score import Score
 
-    version = current_version(get_object_or_404(member.project.judges, pk=judge_id))
+    name = get_object_or_404(member.project.judges, pk=judge_id).name
     try:
+        version = current_version(find_judge(member.project, name))
         pool = choose_pool(member.project, request.GET.get("import", ""), request.GET.get("split", ""))
         found = Score(version, pool, label=request.GET.get("label", ""))
     except Refusal as refusal:
@@ -53,7 +57,7 @@ def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
             return redirect(request.get_full_path())
     if request.GET.get("format") == "json":
         return JsonResponse(score_json(found), json_dumps_params={"indent": 2})
-    return render(request, "judging/score.html", _figures(found) | _controls(found))
+    return render(request, "judging/score.html", _figures(found) | _offers(found) | _controls(found))
 
 
 def _act(request: HttpRequest, found: "Score") -> HttpResponse:
@@ -62,20 +66,25 @@ def _act(request: HttpRequest, found: "Score") -> HttpResponse:
 
     project = found.project
     if "sampling" in request.POST:
-        sampling = Project.Sampling(_given(SamplingForm(request.POST))["sampling"])
-        describe_project(project=project, name=project.name, sampling=sampling)
+        with locked(project):
+            project.refresh_from_db(fields=["name", "sampling"])
+            form = _valid(SamplingForm(request.POST, initial={"sampling": project.sampling}))
+            sampling = Project.Sampling(form.cleaned_data["sampling"])
+            describe_project(project=project, name=project.name, sampling=sampling)
     elif "size" in request.POST:
-        sample = draw_sample(pool=found.pool, size=_given(SampleForm(request.POST))["size"])
+        sample = draw_sample(pool=found.pool, size=_valid(SampleForm(request.POST)).cleaned_data["size"])
         messages.success(request, f"The sample holds {len(sample.item_ids):,} items. They are next in the queue.")
-    elif run := start_scoring(score=found, cap=_given(RunForm(request.POST))["cap"]):
+    elif run := start_scoring(
+        score=found, fresh="fresh" in request.POST, **_valid(SpendingForm(request.POST)).spending()
+    ):
         return redirect("run", project.slug, run.pk)
     return redirect(request.get_full_path())
 
 
-def _given(form: forms.Form) -> dict[str, Any]:
+def _valid(form: AnyForm) -> AnyForm:
     if not form.is_valid():
         raise Refusal(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
-    return form.cleaned_data
+    return form
 
 
 def _figures(found: "Score") -> dict[str, Any]:
@@ -99,20 +108,30 @@ def _figures(found: "Score") -> dict[str, Any]:
     }
 
 
+def _offers(found: "Score") -> dict[str, Any]:
+    """The run that fills in what is lacking, and the one that scores afresh."""
+    from judging.scoring.running import estimate_scoring, unfinished_scoring
+
+    lacking = int((found.lacking | found.uncorrectable).sum())
+    if found.recorded or not found.counted.any():
+        return {"lacking": lacking}
+    offers = {}
+    for name, fresh in (("rest", False), ("afresh", True))[: 1 + found.started]:
+        form, unfinished = SpendingForm(auto_id=f"{name}_%s"), unfinished_scoring(found, fresh=fresh)
+        form.resuming(unfinished)
+        offers[name] = {"form": form, "unfinished": unfinished, "estimate": estimate_scoring(found, fresh=fresh)}
+    return {"lacking": lacking, **offers}
+
+
 def _controls(found: "Score") -> dict[str, Any]:
     from judging.scoring.calibration import Method
     from judging.scoring.pool import import_title, imports_with_items
-    from judging.scoring.running import items_to_judge, unfinished_scoring
     from judging.scoring.samples import USUAL_SAMPLE
 
-    project, calibration, lacking = found.project, found.calibration, int(found.lacking.sum())
+    project, calibration = found.project, found.calibration
     fair = calibration.method == Method.RANDOM
     sample = calibration.under_way or (calibration.sample if fair else None)
     return {
-        "lacking": lacking,
-        "estimate": estimate_run(found.version, items_to_judge(found)) if lacking and not found.recorded else None,
-        "unfinished": unfinished_scoring(found),
-        "run_form": RunForm(),
         "samplable": found.counted.any(),
         "sample_first": found.counted.any() and calibration.method == Method.NONE,
         "fair": fair,

@@ -184,13 +184,13 @@ def test_the_gate_fails_the_build_when_the_products_rate_drops(bring, cli, score
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_command_judges_only_what_this_version_and_rubric_lack(bring, cli, score):
+def test_the_command_judges_the_pool_and_the_labelled_items_once_for_each_rubric(bring, cli, score):
     project = bring("all", BALANCED[35:65] + unlabelled(20, 0), record=False)
     cli("run", "shop", "--judge", "keyword")
-    assert json.loads(cli("score", "shop", "--judge", "keyword", "--dry-run", "--json").stdout)["calls"] == 20
+    assert json.loads(cli("score", "shop", "--judge", "keyword", "--dry-run", "--json").stdout)["calls"] == 50
     score("--sampling", "random", judge="keyword")
     assert score(judge="keyword")["raw"]["n"] == 50
-    assert [run.calls.count() for run in Run.objects.filter(purpose="scoring")] == [20]
+    assert [run.calls.count() for run in Run.objects.filter(purpose="scoring")] == [50]
 
     text = vars(RubricText.of(current_rubric(project))) | {"guidelines": "Be strict."}
     edit_rubric(project=project, text=RubricText(**text))
@@ -218,7 +218,7 @@ def test_the_page_starts_a_run_draws_a_sample_and_sets_the_bar(bring, cli):
     version, owner = built_in(project, "keyword"), client_of(make_member(project, "owner", "owner"))
     url, evaluation = f"/p/shop/judges/{version.judge_id}/score/", run_judge(version)
     assert url in owner.get(f"/p/shop/judges/runs/{evaluation.pk}/").text
-    assert "40 calls on 40 items" in owner.get(url).text
+    assert "70 calls on 70 items" in owner.get(url).text
     assert client_of(make_member(project, "reader", "adjudicator")).post(url).status_code == 403
     assert client_of(make_member(project, "annotator-1")).get(url).status_code == 403
 

@@ -1,0 +1,24 @@
+"""How long a scoring run may rest. Its verdicts and the error rates that correct them must be of one model and time."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from judging.models import Run
+from labeller.errors import Refusal
+
+MAX_PAUSE = timedelta(days=1)
+
+
+def at_work_lately() -> Q:
+    since = timezone.now() - MAX_PAUSE
+    return Q(leased_until__gt=since) | Q(parts__leased_until__gt=since)
+
+
+def check_pause(run: Run) -> None:
+    if run.purpose == Run.Purpose.SCORING and not Run.objects.filter(at_work_lately(), pk=run.pk).exists():
+        raise Refusal(
+            f"Run {run.pk} has rested for over a day, and its model may have changed since. "
+            "Put the judge to work again: a new run judges what this one left."
+        )
