@@ -1,7 +1,7 @@
 """The form on which a file's columns and values are given their meanings."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 from django import forms
 
 from labeller.errors import Refusal
-from labeller.files.table import quoted
+from labeller.files.delimited import SEPARATORS
+from labeller.files.table import Menus, Misread, Table, quoted
 from labeller.importing.columns import ANNOTATOR_MARKS, personal
-from labeller.importing.layout import Layout, open_items, take_sample, understand
+from labeller.importing.layout import Layout, Sample, open_items, take_sample, understand
 from labeller.importing.options import Options
 from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
 from labeller.importing.problems import without_flags
@@ -62,6 +63,26 @@ ROLE_CHOICES = [
     ),
 ]
 
+ENCODINGS = {
+    "utf-8": "Unicode",
+    "utf-16": "Unicode",
+    "windows-1252": "Western European",
+    "macroman": "Western European, Mac",
+    "windows-1250": "Central European",
+    "windows-1257": "Baltic",
+    "windows-1254": "Turkish",
+    "windows-1251": "Cyrillic",
+    "windows-1253": "Greek",
+    "windows-1255": "Hebrew",
+    "windows-1256": "Arabic",
+    "windows-1258": "Vietnamese",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "gb18030": "Simplified Chinese",
+    "big5": "Traditional Chinese",
+    "cp949": "Korean",
+}
+
 
 class UploadForm(forms.Form):
     file = forms.FileField(help_text="CSV, TSV, JSON, JSON Lines, xlsx or Parquet.")
@@ -84,6 +105,36 @@ class ProposingForm(forms.Form):
     def __init__(self, data: Mapping[str, Any] | None) -> None:
         super().__init__({name: (data or {})[name] for name in data or ()})
         self.submitted = data is not None
+        self.reading = dict.fromkeys(("separator", "encoding", "sheet"), "")
+        self.format, self.is_unicode = "", True
+
+    def _open(self, open_with: Callable[[Mapping[str, str]], Table]) -> Table:
+        """Open the file as the menus say, and add those that it has, even if it is refused."""
+        self.reading = {name: self.data.get(name, saved) for name, saved in self.reading.items()}
+        try:
+            table = open_with(self.reading)
+        except Misread as misread:
+            self._add_menus(misread.menus)
+            raise
+        self.format = table.format
+        self._add_menus(table.menus)
+        return table
+
+    def _add_menus(self, menus: Menus) -> None:
+        """An empty choice leaves it to the reader, and says what the reader chose."""
+        self.is_unicode = menus.get("encoding", ["utf"])[0].lower().startswith("utf")
+        titles = {"separator": "Separator", "encoding": "Encoding", "sheet": "Sheet or list"}
+        offered = {
+            "separator": [(name, name.capitalize()) for name in SEPARATORS],
+            "encoding": [(name, f"{script} ({name})") for name, script in ENCODINGS.items()],
+            "sheet": [(name, name[:80]) for name in sorted(menus.get("sheet", ())) if name],
+        }
+        for name, chosen in self.reading.items():
+            if name in menus or chosen:
+                found = "" if chosen else menus[name][0]
+                blank = f"Automatic: {found}" if found else "Automatic" if chosen else "Choose…"
+                choices = [("", blank), *offered[name]]
+                self._add(name, forms.ChoiceField(label=titles[name], choices=choices, required=False), chosen)
 
     def _add(self, name: str, field: forms.Field, proposed: object) -> Any:
         """Add a field, and give its value, or None while that is not valid."""
@@ -103,6 +154,15 @@ class ProposingForm(forms.Form):
         return self.is_valid() and not self.preview.problem
 
     @property
+    def reading_fields(self) -> list[forms.BoundField]:
+        return self._named(self.reading)
+
+    @property
+    def reading_in_doubt(self) -> bool:
+        """The menus stay folded away for a file that was read with no guess and no trouble."""
+        return any([not self.is_unicode, "sheet" in self.fields, *self.reading.values(), self.preview.problem])
+
+    @property
     def value_fields(self) -> list[forms.BoundField]:
         return self._named(["value-"])
 
@@ -114,32 +174,39 @@ class MappingForm(ProposingForm):
         super().__init__(data)
         self.record = record
         self.layout: Layout | None = None
-        self.preview = Preview()
-        saved = Options(**record.options)
-        self.options = self._read_question(saved)
-        if not record.options:
-            proposed = propose(self.sample, record.project, Path(record.name).stem)
-            self.options = replace(proposed, roles=proposed.roles | self.options.roles)
+        self.sample: Sample | None = None
+        self.options = Options(**record.options)
         try:
+            self.sample = sample = self._read_file()
             self._add_fields()
-            self._read_columns()
-            self.layout = understand(self.sample, self.options, record.project)
+            self._read_columns(sample)
+            self.layout = understand(sample, self.options, record.project)
             self._read_values(self.layout)
             self.preview = look(self.layout, self.options)
         except Refusal as refusal:
             self.preview = Preview(problem=without_flags(str(refusal)))
 
-    def _read_question(self, saved: Options) -> Options:
+    def _read_file(self) -> Sample:
+        """The options of a failed import are proposed again, unless the file is then read in another way."""
+        saved, record = self.options, self.record
+        self.reading = before = {name: getattr(saved, name) for name in self.reading}
+        table = self._open(lambda reading: open_items(path_of(record), _read_as(saved, reading)))
+        sample, asked = self._read_question(table, saved)
+        options = saved
+        if not record.options or self.reading != before:
+            options = propose(sample, record.project, saved.name or Path(record.name).stem)
+        self.options = _read_as(replace(options, roles=options.roles | asked), self.reading)
+        return sample
+
+    def _read_question(self, table: Table, saved: Options) -> tuple[Sample, dict[str, str]]:
         """Label Studio and Argilla can ask several things about an item, of which one is the label."""
-        table = open_items(path_of(self.record), saved)
-        self.sample = take_sample(table, saved)
-        if len(questions := self.sample.shape.questions) < 2:
-            return saved
-        field = forms.ChoiceField(label="The question that gives the label", choices=[(q, q) for q in questions])
-        asked = self._add("asked", field, saved.roles.get("label") or questions[0]) or questions[0]
-        saved = replace(saved, roles=saved.roles | {"label": asked})
-        self.sample = take_sample(table, saved)
-        return saved
+        sample = take_sample(table, replace(saved, roles=saved.roles | _label(self.data.get("asked"))))
+        questions = dict.fromkeys([*sample.shape.questions, *self.record.outcome.get("questions", [])])
+        if len(questions) < 2:
+            return sample, {}
+        choices = [("", "Choose…"), *((question, question[:80]) for question in questions)]
+        field = forms.ChoiceField(label="The question that gives the label", choices=choices, required=False)
+        return sample, _label(self._add("asked", field, sample.shape.asked))
 
     def _add_fields(self) -> None:
         if self.record.project:
@@ -152,6 +219,8 @@ class MappingForm(ProposingForm):
         ordinal = forms.BooleanField(label="An ordered scale, lowest first", required=False)
         overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MOST_OVERLAP)
         name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
+        if "labels" not in self.data and before.ordinal:
+            self.data["ordinal"] = True  # type: ignore[index]
         listed = self._add("labels", labels, ", ".join(before.labels))
         self.options = replace(
             before,
@@ -161,16 +230,16 @@ class MappingForm(ProposingForm):
             overlap=self._add("overlap", overlap, before.overlap or Rules().overlap),
         )
 
-    def _read_columns(self) -> None:
+    def _read_columns(self, sample: Sample) -> None:
         before = self.options
         proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
         chosen: dict[str, list[str]] = {}
-        for column in (column for column in self.sample.columns if not personal(column)):
+        for column in (column for column in sample.columns if not personal(column)):
             field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
             role = self._add(field_name("column", column), field, proposed.get(column, HIDDEN))
             chosen.setdefault(role or HIDDEN, []).append(column)
         hidden, annotators = chosen.pop(HIDDEN, []), chosen.pop(PERSON, [])
-        asked = {"label": before.roles["label"]} if "asked" in self.fields else {}
+        asked = _label(before.roles.get("label")) if "asked" in self.fields else {}
         roles = {"question": ""} | {role: columns[0] for role, columns in chosen.items()} | asked
         self.options = replace(before, roles=roles, annotators=annotators, hidden=hidden)
         for columns in chosen.values():
@@ -207,9 +276,18 @@ class MappingForm(ProposingForm):
 
     @property
     def column_fields(self) -> list[forms.BoundField]:
-        return self._named(["asked", "column-"])
+        return self._named(["column-"])
 
     @property
     def people(self) -> list[str]:
         """The annotators whom the file names itself."""
-        return [whose[1] for whose in map(personal, self.sample.columns) if whose and whose[0] == "label"]
+        columns = self.sample.columns if self.sample else []
+        return [whose[1] for whose in map(personal, columns) if whose and whose[0] == "label"]
+
+
+def _read_as(options: Options, reading: Mapping[str, str]) -> Options:
+    return replace(options, separator=reading["separator"], encoding=reading["encoding"], sheet=reading["sheet"])
+
+
+def _label(question: str | None) -> dict[str, str]:
+    return {"label": question} if question else {}
