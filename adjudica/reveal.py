@@ -82,6 +82,20 @@ class Reveal:
     def history(self) -> list[tuple[Ruling, str]]:
         return [(ruling, self.title(ruling.value)) for ruling in self.rulings]
 
+    @property
+    def effect(self) -> str:
+        """What the standing ruling did to gold."""
+        ruling = self.rulings[0]
+        before, after = self.title(ruling.gold_before), self.title(ruling.value)
+        if ruling.outcome == Ruling.Outcome.EXCLUDED:
+            return "The item is excluded."
+        unclear = "The rubric is marked as unclear. " * (ruling.outcome == Ruling.Outcome.UNCLEAR)
+        if not after:
+            return f"{unclear}The item has no gold."
+        if before == after:
+            return f"{unclear}Gold stays {after}."
+        return unclear + (f"Gold is changed from {before} to {after}." if before else f"Gold is {after}.")
+
     def _tags(self, label: str) -> list[Tag]:
         tags = [Tag("You", "good")] if self.mine and self.mine.value == label else []
         if self.item.gold == label:
@@ -148,4 +162,4 @@ class Reveal:
         if gold:
             options.append(Option(f"stands:{gold}", "Gold stands", "K", gold == mine))
         options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
-        return [*options, Option("unclear", "Rubric is unclear", "R"), Option("excluded", "Exclude item", "X")]
+        return [*options, Option("unclear", "Rubric is unclear", "I"), Option("excluded", "Exclude item", "D")]

@@ -1,14 +1,17 @@
 """A case from its blind label, through the reveal, to its ruling."""
 
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from labeller import gold, notes
-from labeller.cases import SAMPLED, raise_cases
+from labeller.cases import SAMPLED, open_cases, raise_cases
 from labeller.errors import Refusal
-from labeller.exposure import concealed, expose
+from labeller.exposure import concealed, expose, exposed_to
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, Label, Member, Queue, Ruling, Source
-from labeller.review_queue import RULING_LEASE, awaits_label, free_for, hold, own_label
+from labeller.review_queue import RULING_LEASE, awaits_label, free_for, own_label
 from labeller.settling import settle
 
 Outcome = Ruling.Outcome
@@ -16,26 +19,42 @@ STILL_BLIND = "You may still be asked to label this item blind. Label it or reve
 
 
 def take_blind_label(member: Member, label: Label) -> None:
-    """Attach a review label to its case. An audit whose label confirms both gold and judge closes itself."""
-    case = Case.objects.select_related("item", "blind_label").get(pk=label.case_id or 0)
-    if case.state != Case.State.OPEN:
+    """Keep a labelled case for its adjudicator, who may change the label until the reveal.
+
+    One waiting label enters no figure, whose movement would tell what gold and the judge said. Those of a script that
+    labels case after case, and reveals none, enter together.
+    """
+    this, until = Q(pk=label.case_id or 0), timezone.now() + RULING_LEASE
+    free_for(member).filter(this).update(holder=member.annotator, held_until=until)
+    mine = Label.objects.filter(case=OuterRef("pk"), annotator=member.annotator)
+    waiting = open_cases(member.project).filter(Exists(mine), this | Q(revealed=False))
+    if waiting.filter(~this | ~Q(blind_label=None)).exists():
+        for case in waiting.filter(this | Q(blind_label=None)):
+            _enter_label(case, member)
+            case.save(update_fields=["blind_label"])
+
+
+def _enter_label(case: Case, member: Member) -> None:
+    """Make this person's label the case's own, unless it has another's. A change made after exposure does not count."""
+    label = case.labels.filter(annotator=member.annotator).order_by("blind", "pk").last()
+    if label is None or (case.revealed and (case.blind_label or not label.blind)):
         return
-    if free_for(member).filter(pk=case.pk).exists():
-        hold(case, member, RULING_LEASE)
-    if case.revealed and not label.blind:
-        return
-    if case.blind_label is None or (case.blind_label.annotator_id == label.annotator_id and not case.revealed):
+    if case.blind_label is None or case.blind_label.annotator_id == member.annotator_id:
         case.blind_label = label
-        drawn_as = set(case.draws.values_list("gold", flat=True))
-        if case.reason == Case.Reason.AUDIT and drawn_as == {label.value} == {case.item.gold}:
-            case.state, case.closed_at = Case.State.CONFIRMED, timezone.now()
-        case.save(update_fields=["blind_label", "state", "closed_at"])
+
+
+def awaits_reveal(assignment: Assignment) -> bool:
+    """Whether this person has labelled the case, and can still change that label."""
+    me = assignment.annotator_id
+    seen = Q(exposed_to(me, "item"), revealed=True)
+    return Case.objects.filter(~seen, pk=assignment.case_id or 0, state=Case.State.OPEN, labels__annotator=me).exists()
 
 
 def open_reveal(*, member: Member, case: Case) -> Assignment | None:
     """Let an adjudicator see everything about a case, which is exposure. Gives their assignment, if they had one.
 
-    An open case is revealed only after their blind label, and a closed one as any list would be.
+    An open case is revealed only after their blind label, and a closed one as any list would be. The reveal fixes that
+    label, and closes an audit whose label confirms both gold and judge.
     """
     with locked(member.project):
         case.refresh_from_db(fields=["state", "reason", "blind_label", "revealed"])
@@ -44,17 +63,27 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
         if case.state == Case.State.OPEN:
             if assignment is None or not labelled:
                 raise Refusal("Take this case from the review queue and label it. The reveal comes after that.")
-            if not (case.blind_label or case.revealed) and (label := own_label(assignment)):
-                # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
-                case.blind_label = label if label.case_id or case.reason not in SAMPLED else None
+            _enter_label(case, member)
+            # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
+            if not (case.blind_label or case.revealed or case.reason in SAMPLED):
+                case.blind_label = own_label(assignment)
+            if _confirms(case):
+                case.state, case.closed_at = Case.State.CONFIRMED, timezone.now()
             case.revealed = True
-            case.save(update_fields=["blind_label", "revealed"])
+            case.save(update_fields=["blind_label", "revealed", "state", "closed_at"])
         elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
             labelled and case.item.cases.latest("pk") == case
         ):
             raise Refusal(STILL_BLIND)
         expose(member=member, item_ids=[case.item_id], how=Exposure.How.CASE)
     return assignment
+
+
+def _confirms(case: Case) -> bool:
+    if case.reason != Case.Reason.AUDIT or case.blind_label is None:
+        return False
+    then_and_now = {gold for both in case.draws.values_list("gold", "case__item__gold") for gold in both}
+    return then_and_now == {case.blind_label.value}
 
 
 def standing_ruling(case: Case) -> Ruling | None:
@@ -82,12 +111,14 @@ def rule(
     A ruled case takes a new ruling only if `supersedes` names its standing one, so none is overruled unseen.
     """
     note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.LONGEST_CAUSE)
+    cases = Case.objects.select_related("item").filter(project=member.project, pk=case_id)
+    if (case := cases.first()) is None:
+        raise Refusal("This project has no such case.")
+    # The reveal stands even if the ruling is refused, since the refusal may tell what gold is.
+    if (case.reason, case.state) != (Case.Reason.DIRECT, Case.State.OPEN):
+        open_reveal(member=member, case=case)
     with locked(member.project):
-        case = Case.objects.select_related("item").filter(project=member.project, pk=case_id).first()
-        if case is None:
-            raise Refusal("This project has no such case.")
-        if (case.reason, case.state) != (Case.Reason.DIRECT, Case.State.OPEN):
-            open_reveal(member=member, case=case)
+        case = cases.get()
         standing = standing_ruling(case)
         outcome, value = _decision(member, case.item, outcome, value, standing)
         said = {
@@ -164,25 +195,30 @@ def _apply(member: Member, item: Item, ruling: Ruling) -> None:
     settle(member.project, [item.pk], same_version=change is not None)
 
 
-def rule_directly(*, member: Member, item: Item, outcome: str, value: str = "", reason: str) -> Ruling:
-    """Correct or exclude an item from its own page, with no blind label. That needs a reason."""
+def rule_directly(
+    *, member: Member, item: Item, outcome: str, value: str = "", reason: str, seen_at: datetime | None = None
+) -> Ruling:
+    """Correct or exclude an item from its own page, with no blind label. That needs a reason.
+
+    `seen_at` is when that page was opened: a later ruling or change of gold is not overruled unseen.
+    """
     if not reason.strip():
         raise Refusal("Give the reason for this change. It is kept in the item's history.")
     with locked(member.project):
         if concealed(member, Item.objects.filter(pk=item.pk)).exists():
             raise Refusal(STILL_BLIND)
         expose(member=member, item_ids=[item.pk])
+        item.refresh_from_db()
         case = item.cases.filter(state=Case.State.OPEN).first()
-        if case is None:
-            if resent := _same_as_last(member, item, outcome, value, reason):
-                return resent
-            case = raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
+        rulings = Ruling.objects.filter(case__item=item).order_by("pk")
+        if case is None and (last := rulings.last()) and _repeats(member, last, item, outcome, value, reason):
+            return last
+        if seen_at and any(made.filter(created_at__gt=seen_at).exists() for made in (rulings, item.gold_entries)):
+            raise Refusal("This item was ruled on, or its gold changed, after you opened it. Read its history first.")
+        case = case or raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
         return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)
 
 
-def _same_as_last(member: Member, item: Item, outcome: str, value: str, reason: str) -> Ruling | None:
-    """The item's newest ruling, if this one only repeats it, as a double click does."""
-    last = Ruling.objects.filter(case__item=item).order_by("pk").last()
-    if last is None or (last.by_id, last.note) != (member.annotator_id, notes.checked(reason)):
-        return None
-    return last if (last.outcome, last.value) == (outcome, member.project.scale.read(value) or "") else None
+def _repeats(member: Member, last: Ruling, item: Item, outcome: str, value: str, reason: str) -> bool:
+    same_words = (last.by_id, last.note) == (member.annotator_id, notes.unless_redacted(item.pk, notes.checked(reason)))
+    return same_words and (last.outcome, last.value) == _decision(member, item, outcome, value, last)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from labeller.scale import FAIL, PASS, Scale
 
 # Letters that no other control on the labelling page or the reveal uses.
-SPARE_LETTERS = "qweyiadhjlzbm"
+SPARE_LETTERS = "qweyahjlzbmv"
 PAIR_CHOICES = {
     "first": ("Answer 1", "1 arrowleft"),
     "tie": ("Tie", "t"),

@@ -32,7 +32,9 @@ def needs_label_from(annotator: Annotator) -> Q:
 def concealed_from(member: Member) -> Q:
     """On items: this member may still be asked to label it blind, and has not seen its hidden side."""
     me = member.annotator
-    reviewable = Case.objects.filter(needs_label_from(me), item=OuterRef("pk"), state=Case.State.OPEN, blind_label=None)
+    # Whoever has taken a case may give or change its label until their reveal, which is exposure.
+    undecided = Q(blind_label=None) | Q(Exists(Assignment.objects.filter(case=OuterRef("pk"), annotator=me)))
+    reviewable = Case.objects.filter(needs_label_from(me), undecided, item=OuterRef("pk"), state=Case.State.OPEN)
     may_be_given = Q(Exists(reviewable))
     if member.takes_items:
         in_its_round = {"annotator": me, "item": OuterRef("pk"), "round": OuterRef("round")}

@@ -18,6 +18,7 @@ from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Sk
 from labeller.models.labels import stored_token
 from labeller.prepared import first, insert, prepared, set_fields
 from labeller.review_queue import next_case, put_off
+from labeller.rounds import is_finished_for
 from labeller.scale import PASS
 from labeller.settling import settle
 
@@ -78,7 +79,10 @@ def give_label(
     failed_criteria: Sequence[str] = (),
     seconds: float | None = None,
 ) -> Label:
-    """Store a label, however late it comes. The same one sent again is not stored twice; a change is a new label."""
+    """Store a label, however late it comes. The same one sent again is not stored twice.
+
+    A change is a new label, and is refused once its round is finished.
+    """
     project = member.project
     value = project.scale.stored(choice, assignment.order)
     note, criteria = notes.checked(note), _checked_criteria(assignment, value, failed_criteria)
@@ -90,6 +94,13 @@ def give_label(
             _answer(assignment, State.LABELLED)
         if last and (last.value, last.note, last.failed_criteria) == (value, note, criteria):
             return last
+        if (
+            last
+            and last.order
+            and (last.value, last.failed_criteria) != (value, criteria)
+            and is_finished_for(assignment)
+        ):
+            raise Refusal("That label's round is finished, so it cannot be changed.")
         now = timezone.now()
         timed = seconds is not None and math.isfinite(seconds) and seconds >= 0
         label = Label(
@@ -138,6 +149,23 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
             if flag and not notes.is_redacted(assignment.item_id):
                 raise_cases(member.project, {assignment.item_id: Case.Reason.FLAGGED})
             settle(member.project, [assignment.item_id])
+
+
+def revise_note(*, member: Member, assignment: Assignment, note: str, failed_criteria: Sequence[str]) -> None:
+    """Save what was written beside an earlier answer, which itself stays as it is."""
+    with locked(member.project):
+        if label := latest_label(assignment):
+            choice = member.project.scale.shown(label.value, assignment.order)
+            give_label(
+                member=member,
+                assignment=assignment,
+                choice=choice,
+                note=note,
+                failed_criteria=failed_criteria,
+                seconds=label.seconds,
+            )
+        else:
+            _keep_note(assignment, notes.unless_redacted(assignment.item_id, notes.checked(note)))
 
 
 def _keep_note(assignment: Assignment, note: str) -> None:

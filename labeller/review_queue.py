@@ -145,7 +145,8 @@ def put_off(*, member: Member, assignment: Assignment) -> None:
     """Give a case back. It goes to someone else, or returns at the end."""
     with locked(member.project):
         Case.objects.filter(pk=assignment.case_id or 0, holder=member.annotator).update(holder=None, held_until=None)
-        Assignment.objects.filter(pk=assignment.pk).update(state=State.SKIPPED, answered_at=timezone.now())
+        in_hand = Assignment.objects.filter(pk=assignment.pk).exclude(state=State.SKIPPED)
+        in_hand.update(state=State.SKIPPED, answered_at=timezone.now())
 
 
 @dataclass(frozen=True)

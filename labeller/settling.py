@@ -39,6 +39,7 @@ class Facts:
     gold: str
     gold_source: str
     redacted: bool
+    upheld: bool
     place: Place
     # By round, then by annotator: the newest label, or None where that person is set aside.
     labels: dict[int, dict[int, str | None]] = field(default_factory=dict)
@@ -67,7 +68,7 @@ def settle_all(project: Project, items: QuerySet[Item]) -> None:
 
 @prepared
 def _items(item_ids: list[int]) -> QuerySet[Item, Any]:
-    columns = ("pk", "project", "position", "gold", "gold_source", "redacted", *Place._fields)
+    columns = ("pk", "project", "position", "gold", "gold_source", "redacted", "upheld", *Place._fields)
     return Item.objects.filter(pk__in=item_ids).values_list(*columns)
 
 
@@ -92,7 +93,9 @@ def _rulings(item_ids: list[int]) -> QuerySet[Ruling, Any]:
 
 def _load(project: Project, item_ids: list[int]) -> dict[int, Facts]:
     rows = _items(item_ids)
-    items = {row[0]: Facts(row[2], row[3], row[4], row[5], Place(*row[6:])) for row in rows if row[1] == project.pk}
+    items = {
+        row[0]: Facts(row[2], row[3], row[4], row[5], row[6], Place(*row[7:])) for row in rows if row[1] == project.pk
+    }
     for item_id, case_id, round_id, annotator_id, aside, value, at in _labels(list(items)):
         if case_id is None:
             items[item_id].labels.setdefault(round_id, {})[annotator_id] = None if aside else value
@@ -187,7 +190,7 @@ class Settler:
 
 
 def _ruled(facts: Facts) -> bool:
-    upheld = facts.ruling is not None and facts.ruling[0] == Ruling.Outcome.STANDS
+    upheld = facts.ruling[0] == Ruling.Outcome.STANDS if facts.ruling else facts.upheld
     return upheld or facts.gold_source in (Source.ADJUDICATED, Source.CORRECTED)
 
 

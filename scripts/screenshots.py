@@ -88,7 +88,9 @@ def review(page: Page) -> None:
     for _ in range(TRIES):
         page.locator("#item, .reveal").wait_for()
         if page.locator("#item").count():
-            answer_and_wait(page, "Answer 1")
+            page.get_by_role("button", name="Answer 1").click()
+            with page.expect_navigation():
+                page.get_by_role("button", name="Reveal").click()
         elif page.get_by_text("Judge differs").count() and page.locator(".question.brief").count():
             page.set_viewport_size({"width": WIDTH, "height": 600})
             return save(page, "review", page.evaluate("document.documentElement.scrollHeight"))

@@ -8,7 +8,12 @@ const stored = (what) => `${what}:${work.dataset.who}`;
 const token = () => $("item").dataset.token;
 const ticked = () => [...work.querySelectorAll("[name=criteria]:checked")].map((box) => box.value);
 const rubricVersion = () => $("rubric").firstElementChild.dataset.version;
-const SAVES = ["label", "skip", "flag"];
+const isSave = (step) => step.revised || ["label", "skip", "flag"].includes(step.action);
+// A token's suffix changes with each answer.
+const assignmentOf = (handed) => handed.split("-")[0];
+// The longest that systems allow by default between the clicks of a double click.
+const DOUBLE_CLICK = 500;
+const MAX_DRAFTS = 50;
 // Longer than the server waits for its database, so an abandoned request cannot land after a later one.
 const PATIENCE = 30_000;
 
@@ -18,6 +23,8 @@ let unsaved = null;
 let retry = null;
 let shownAt = 0;
 let touched = false;
+let deselecting = false;
+let clicked = null;
 
 function keep(what, value) {
   try {
@@ -28,6 +35,14 @@ function keep(what, value) {
   }
 }
 const kept = (what) => JSON.parse(localStorage.getItem(stored(what)));
+
+const drafts = () => kept("drafts") ?? [];
+
+function keepDraft(handed, draft) {
+  const assignment = assignmentOf(handed);
+  const others = drafts().filter((one) => one.assignment !== assignment);
+  keep("drafts", draft ? [{ assignment, ...draft }, ...others].slice(0, MAX_DRAFTS) : others);
+}
 
 function tell(text, tone = "", link = null) {
   const notice = $("trouble");
@@ -76,9 +91,14 @@ function arrive() {
   mark($("item").dataset.chosen);
   showPlain(document.documentElement.classList.contains("plain"));
   for (const control of document.querySelectorAll("[data-needs-item]")) control.hidden = !token();
+  const reveal = document.querySelector("[data-action=reveal]");
+  if (reveal) {
+    reveal.hidden = !$("item").dataset.chosen;
+    for (const control of document.querySelectorAll("[data-passes]")) control.hidden = !reveal.hidden;
+  }
   keepBothInView();
-  const draft = kept("draft");
-  if (token() && draft?.token === token()) fill(draft);
+  const draft = drafts().find((one) => one.assignment === assignmentOf(token()));
+  if (draft) fill(draft);
   if (token() && Number(rubricVersion()) > kept("rubric")) $("rubric").showModal();
 }
 
@@ -112,14 +132,14 @@ function setUnsaved(step) {
 
 async function send(step, attempt = 0) {
   if (busy) return;
-  const saves = SAVES.includes(step.action);
+  const saves = isSave(step);
   if (unsaved && !saves) return;
   // An answer left over from an earlier page is not pushed out by one for this item.
   if (unsaved && unsaved.token !== step.token) return send(unsaved, 1);
   busy = true;
   clearTimeout(retry);
   if (saves) setUnsaved(step);
-  if (saves && step.token === token()) mark(step.choice);
+  if (saves && !step.revised && step.token === token()) mark(step.choice);
   if (saves && !attempt) status("Saving…");
   const reply = await post(step).catch(() => null);
   const answer = await reply?.json().catch(() => null);
@@ -142,22 +162,24 @@ function explain(reply, saves) {
 }
 
 function advance(step, answer, attempt) {
-  if (SAVES.includes(step.action)) {
+  if (isSave(step)) {
     setUnsaved(null);
-    if (kept("draft")?.token === step.token) keep("draft", null);
-    status(step.action === "skip" ? "✓ Skipped" : "✓ Saved");
+    keepDraft(step.token, null);
+    status(step.revised ? "✓ Note saved" : step.action === "skip" ? "✓ Skipped" : "✓ Saved");
+  } else {
+    status("");
   }
   if (answer.go) {
     busy = true;
     return location.assign(answer.go);
   }
   // An answer left over from the other queue is saved, and this page stays as it is.
-  if (!progress) return;
-  tell("");
+  if (answer.stays ? assignmentOf(step.token) !== assignmentOf(token()) : !progress) return;
+  tell(answer.notice ?? "", "blue");
   if (answer.rubric) $("rubric").innerHTML = answer.rubric;
   work.innerHTML = answer.html;
   document.activeElement.blur();
-  scrollTo(0, 0);
+  if (!answer.stays) scrollTo(0, 0);
   arrive();
   // The reply that counted a label may be the one that was lost.
   advanceProgress(answer.counted, attempt > 0 || step.action === "flag");
@@ -166,6 +188,14 @@ function advance(step, answer, attempt) {
 function answerWith(action, more = {}) {
   const seconds = ((performance.now() - shownAt) / 1000).toFixed(2);
   send({ action, token: token(), note: $("note").value, seconds, ...more });
+}
+
+// Leaving an answered item saves what was written beside it. On any other, that stays a draft until it is answered.
+function leave(action) {
+  const boxes = [...work.querySelectorAll("[name=criteria]")];
+  const answered = "answered" in $("item").dataset;
+  const revised = answered && ($("note").value !== $("note").defaultValue || boxes.some((box) => box.checked !== box.defaultChecked));
+  send({ action, token: token(), ...(revised && { revised, note: $("note").value, criteria: ticked() }) });
 }
 
 function choose(choice) {
@@ -181,24 +211,48 @@ function choose(choice) {
   answerWith("label", { choice, criteria: ticked() });
 }
 
-// Safari reports every click as a mouse's, so the pointer is asked instead.
-document.addEventListener("pointerdown", (event) => (touched = event.pointerType === "touch"));
+// A click on an answer's text may be the first of two that select a word, so it waits to see.
+function chooseSoon(choice) {
+  mark(choice);
+  clicked = setTimeout(() => {
+    clicked = null;
+    choose(choice);
+  }, DOUBLE_CLICK);
+}
+
+function forgetClick() {
+  if (!clicked) return;
+  clearTimeout(clicked);
+  clicked = null;
+  mark(unsaved?.choice ?? $("item").dataset.chosen);
+}
+
+document.addEventListener("keydown", forgetClick, true);
+document.addEventListener("pointerdown", (event) => {
+  // Safari reports every click as a mouse's, so the pointer is asked instead.
+  touched = event.pointerType === "touch";
+  deselecting = !getSelection().isCollapsed;
+  forgetClick();
+});
 
 document.addEventListener("click", (event) => {
   const control = event.target.closest("[data-choice], [data-action]");
   if (!control || event.target.closest("a")) return;
   const { action, choice } = control.dataset;
-  if (action === "back" || action === "next") return send({ action, token: token() });
+  if (action === "back" || action === "next") return leave(action);
   // The second click of a double click would fall on an item that nobody has read.
   if (event.detail > 1 && performance.now() - shownAt < 600) return;
+  if (action) return action === "reveal" ? leave(action) : answerWith(action);
+  if (!control.matches(".answer")) return choose(choice);
+  const selecting = deselecting || event.detail > 1 || !getSelection().isCollapsed;
   // A finger lands on an answer to stop it scrolling, and a table is clicked to be scrolled.
-  const reading = !getSelection().isCollapsed || touched || event.target.closest("table");
-  if (control.matches(".answer") && reading) return;
-  if (action) answerWith(action);
-  else choose(choice);
+  if (!(selecting || touched || event.target.closest("table"))) chooseSoon(choice);
 });
 
-work.addEventListener("input", () => keep("draft", { token: token(), note: $("note").value, criteria: ticked() }));
+work.addEventListener("input", () => {
+  keepDraft(token(), { note: $("note").value, criteria: ticked() });
+  if (!unsaved) status("");
+});
 $("rubric").addEventListener("close", () => {
   if (Number(rubricVersion()) <= kept("rubric")) return;
   keep("rubric", Number(rubricVersion()));

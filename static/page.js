@@ -30,6 +30,12 @@ document.addEventListener("keydown", (event) => {
   if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
 });
 
+// The second click of a double click would send the form again, or fall on a button of the next page.
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (event.detail > 1 && button?.type === "submit" && button.form?.method === "post") event.preventDefault();
+});
+
 function showPlain(plain) {
   document.documentElement.classList.toggle("plain", plain);
   for (const button of document.querySelectorAll("[data-plain]")) button.setAttribute("aria-pressed", plain);

@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from labeller import gold
+from labeller.adjudication import awaits_reveal, open_reveal
 from labeller.assignment import next_item
 from labeller.labelling import give_label
 from labeller.members import join
@@ -53,10 +54,13 @@ def make_item(project, *, question=None, turns=None, context="", answers=None, g
     return item
 
 
-def answer(member, assignment, value, **more):
-    """Label an assignment with a stored value, whichever order it was shown in."""
+def answer(member, assignment, value, *, reveal=True, **more):
+    """Label an assignment with a stored value, whichever order it was shown in. In review, the reveal follows."""
     choice = member.project.scale.shown(value, assignment.order)
-    return give_label(member=member, assignment=assignment, choice=choice, **more)
+    label = give_label(member=member, assignment=assignment, choice=choice, **more)
+    if reveal and awaits_reveal(assignment):
+        open_reveal(member=member, case=assignment.case)
+    return label
 
 
 def label_next(member, value, **more):

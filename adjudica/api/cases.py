@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
@@ -10,12 +10,13 @@ from rest_framework.response import Response
 from adjudica.api.items import find_item
 from adjudica.api.labelling import AssignmentField
 from adjudica.api.operations import Resource, operation
-from adjudica.api.paging import Paged, item_page, page_of, row_of, sheet_page
+from adjudica.api.paging import Paged, concealed_count, page_of, row_of, sheet_page, take_page
 from adjudica.api.records import ItemHistory, history_of
 from adjudica.api.shapes import Boolean, Count, Shape, Text, Whole, Word
 from labeller.adjudication import open_reveal, rule, rule_directly
 from labeller.errors import Refusal
 from labeller.exporting import rulings
+from labeller.exposure import concealed_from, expose, visible
 from labeller.labelling import assignment_of, member_holding
 from labeller.models import Assignment, Case, Member, Role, Ruling
 from labeller.notes import LONGEST_CAUSE, LONGEST_NOTE
@@ -28,7 +29,7 @@ UNTIL_REVEALED = "Null while the case is open and you have not had its reveal."
 
 class CaseRow(Shape):
     case = Whole()
-    id = Text(help_text="The item's id.")
+    id = Text(allow_null=True, help_text="The item's id. Null between your blind label and the reveal.")
     state = serializers.ChoiceField(Case.State.values)
     reason = Text(allow_null=True, help_text=f"One of {', '.join(Case.Reason.values)}. {UNTIL_REVEALED}")
     round = Whole(allow_null=True, help_text=f"0 for a case that opened by itself. {UNTIL_REVEALED}")
@@ -108,27 +109,37 @@ class Cases(Resource):
     def get(self) -> Response:
         """List cases.
 
-        One that waits for your blind label is concealed. `limit` counts items.
+        One that waits for your blind label is concealed, and one that waits for its reveal gives only its number and
+        state. `limit` counts items.
         """
+        member = self.member
         cases = self.project.cases.filter(state__in=[self.given["state"]] if "state" in self.given else Case.State)
         answered = Assignment.objects.filter(
             case=OuterRef("pk"),
-            annotator=self.member.annotator,
+            annotator=member.annotator,
             state__in=[Assignment.State.LABELLED, Assignment.State.DECLINED],
         )
+        cases = cases.annotate(answered=Exists(answered))
+        items = self.project.items.filter(pk__in=cases.values("item"))
+        in_hand = cases.filter(answered=True, state=Case.State.OPEN)
+        listed = items.filter(~concealed_from(member) | Q(pk__in=in_hand.values("item")))
+        item_ids, following = take_page(self, listed.values_list("pk", flat=True), int)
+        seen = set(visible(member, items.filter(pk__in=item_ids)).values_list("pk", flat=True))
+        expose(member=member, item_ids=seen)
+        found = cases.filter(Q(item__in=seen) | Q(item__in=item_ids, pk__in=in_hand.values("pk")))
+        rows = [
+            _case_row(case, case.answered, case.item_id in seen)
+            for case in found.select_related("item", "round").order_by("item", "pk")
+        ]
+        hidden = concealed_count(self, items.exclude(pk__in=in_hand.values("item")))
+        return Response({"results": rows, "next": following, "concealed": hidden})
 
-        def rows(item_ids: list[int]) -> list[dict[str, Any]]:
-            found = cases.filter(item__in=item_ids).select_related("item", "round").annotate(answered=Exists(answered))
-            return [_case_row(case, case.answered) for case in found.order_by("item", "pk")]
 
-        return item_page(self, self.project.items.filter(pk__in=cases.values("item")), rows)
-
-
-def _case_row(case: Case, answered: bool) -> dict[str, Any]:
+def _case_row(case: Case, answered: bool, seen: bool) -> dict[str, Any]:
     """Round 0 would give the reason away as surely as the reason itself."""
-    told = case.state != Case.State.OPEN or (answered and case.revealed)
+    told = seen and (case.state != Case.State.OPEN or (answered and case.revealed))
     why = {"reason": case.reason if told else None, "round": case.round.number if told else None}
-    return {"case": case.pk, "id": case.item.key, "state": case.state, **why}
+    return {"case": case.pk, "id": case.item.key if seen else None, "state": case.state, **why}
 
 
 class NextCase(Resource):
@@ -154,7 +165,8 @@ class RevealAssignment(Resource):
     def post(self, assignment: str) -> Response:
         """See everything about a review assignment's case, after your blind label.
 
-        It is recorded as exposure. For the adjudicator who holds the assignment.
+        It fixes that label, closes an audit that the label confirms, and is recorded as exposure. For the adjudicator
+        who holds the assignment.
         """
         member = member_holding(self.user, assignment)
         case_id = assignment_of(member, assignment).case_id

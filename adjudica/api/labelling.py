@@ -93,7 +93,8 @@ class GiveLabel(_Step):
     def post(self, assignment: str) -> Response:
         """Label an assignment and take the next.
 
-        The same label sent twice is stored once. A different one is stored as a change.
+        The same label sent twice is stored once. A different one is stored as a change, which is refused once its
+        round is finished. In review, a change counts until the reveal.
         """
         return self.step(assignment, partial(give_label, choice=self.given.pop("value")))
 

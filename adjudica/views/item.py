@@ -23,6 +23,7 @@ from labeller.scale import AB
 from labeller.shown import answers_in
 from labeller.slices import LONGEST_VALUE, column_text
 from labeller.timeline import label_details, timeline
+from labeller.views.forms import SeenAtField
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Fact:
 class CorrectionForm(forms.Form):
     """The button pressed gives `value`, the new gold, or `exclude`."""
 
+    seen_at = SeenAtField()
     reason = forms.CharField(
         max_length=LONGEST_NOTE,
         widget=forms.Textarea({"rows": 2}),
@@ -83,7 +85,9 @@ def _correct(request: HttpRequest, member: Member, item: Item, form: CorrectionF
     outcome = Ruling.Outcome.EXCLUDED if "exclude" in request.POST else Ruling.Outcome.CORRECTED
     value, reason = request.POST.get("value", ""), form.cleaned_data["reason"]
     try:
-        ruling = rule_directly(member=member, item=item, outcome=outcome, value=value, reason=reason)
+        ruling = rule_directly(
+            member=member, item=item, outcome=outcome, value=value, reason=reason, seen_at=form.cleaned_data["seen_at"]
+        )
     except Refusal as refusal:
         form.add_error(None, str(refusal))
         return False

@@ -1,9 +1,9 @@
 """The review queue: a case's blind label, its reveal and its ruling."""
 
-from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_http_methods
@@ -12,11 +12,11 @@ from adjudica.reveal import Reveal
 from judging.evaluations import newest_evaluations
 from judging.models import Review, Run
 from labeller.access import project_page
-from labeller.adjudication import last_ruling, rule
+from labeller.adjudication import awaits_reveal, last_ruling, rule
 from labeller.errors import Refusal
 from labeller.labelling import skip
 from labeller.lessons import known_causes
-from labeller.models import Case, Member, Role
+from labeller.models import Assignment, Case, Member, Role
 from labeller.record_numbers import record_number
 from labeller.review_queue import awaits_label, free_for, next_case, put_off, review_progress
 from labeller.rubrics import current_rubric
@@ -56,15 +56,18 @@ def review_next(request: HttpRequest, member: Member) -> HttpResponse:
         if left := free_for(member).count():
             return render(request, "review/others.html", {"left": left, "last_ruling": last_ruling(member)})
         return redirect("review", slug)
-    if awaits_label(assignment):
-        return labelling_page(
-            request, member, assignment, review=review_progress(member), last_ruling=last_ruling(member)
-        )
+    if awaits_label(assignment) or awaits_reveal(assignment):
+        return _blind_page(request, member, assignment)
     return redirect("case", slug, assignment.case_id)
+
+
+def _blind_page(request: HttpRequest, member: Member, assignment: Assignment) -> HttpResponse:
+    return labelling_page(request, member, assignment, review=review_progress(member), last_ruling=last_ruling(member))
 
 
 @require_http_methods(["GET", "POST"])
 @never_cache
+@ensure_csrf_cookie
 @project_page(Role.ADJUDICATOR)
 def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
     project, problem = member.project, ""
@@ -74,6 +77,9 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
             return _decide(request, member, case)
         except Refusal as refusal:
             problem = str(refusal)
+    assignment = case.assignments.filter(annotator=member.annotator).first()
+    if assignment and awaits_reveal(assignment):
+        return _blind_page(request, member, assignment)
     reveal = Reveal(member, case, names="names" in request.GET)
     # Mending one's own ruling should not mean typing its note and cause again.
     own = next((ruling for ruling in reveal.rulings[:1] if ruling.by_id == member.annotator_id), None)
@@ -84,6 +90,7 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
         "causes": known_causes(project),
         "last_ruling": last_ruling(member),
         "problem": problem,
+        "just_ruled": own and not problem and request.GET.get("ruled") == str(own.pk),
         "typed": request.POST or own,
     }
     return render(request, "review/case.html", context, status=400 if problem else 200)
@@ -99,8 +106,8 @@ def _decide(request: HttpRequest, member: Member, case: Case) -> HttpResponse:
             put_off(member=member, assignment=assignment)
         return redirect("review-next", slug)
     supersedes = record_number(request.POST.get("supersedes", ""))
-    rule(member=member, case_id=case.pk, outcome=outcome, value=value, cause=cause, note=note, supersedes=supersedes)
-    if supersedes:
-        messages.success(request, "Your ruling is saved. The one it supersedes stays in the history.")
-        return redirect("case", slug, case.pk)
-    return redirect("review-next", slug)
+    ruling = rule(
+        member=member, case_id=case.pk, outcome=outcome, value=value, cause=cause, note=note, supersedes=supersedes
+    )
+    # The page stays on the case, so that a key pressed twice cannot rule on one that nobody has read.
+    return redirect(reverse("case", args=[slug, case.pk], query={"ruled": ruling.pk}))

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from django import forms
+from django.utils import timezone
 from django.utils.text import Truncator
 
 LONGEST_PROJECT_NAME = 100
@@ -35,6 +36,18 @@ class ListField(ProseField):
         if self.required and not entries:
             raise forms.ValidationError(self.error_messages["required"])
         return entries
+
+
+class SeenAtField(forms.DateTimeField):
+    """When the page was drawn, for a step that must not act on what has happened since. A refused form starts anew."""
+
+    widget = forms.HiddenInput
+
+    def __init__(self) -> None:
+        super().__init__(required=False)
+
+    def prepare_value(self, value: Any) -> str:
+        return timezone.now().isoformat()
 
 
 class ConfirmationForm(forms.Form):

@@ -14,15 +14,19 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_POST
 
 from labeller.access import project_page
+from labeller.adjudication import awaits_reveal, open_reveal
 from labeller.assignment import next_item, previous, progress
 from labeller.choices import choices
 from labeller.errors import Refusal
-from labeller.labelling import assignment_of, give_label, latest_label, skip
+from labeller.labelling import assignment_of, give_label, latest_label, revise_note, skip
 from labeller.locking import locked
 from labeller.models import Assignment, Case, Member, Queue, Role
 from labeller.review_queue import awaits_label
+from labeller.rounds import is_finished_for
 from labeller.rubrics import names_the_ends, rubric_for
 from labeller.shown import shown
+
+ANSWERS = ("label", "skip", "flag")
 
 
 class NoteField(forms.CharField):
@@ -32,10 +36,11 @@ class NoteField(forms.CharField):
 
 
 class StepForm(forms.Form):
-    action = forms.ChoiceField(choices=[(name, name) for name in ("label", "skip", "flag", "back", "next")])
+    action = forms.ChoiceField(choices=[(name, name) for name in (*ANSWERS, "back", "next", "reveal")])
     token = forms.CharField(required=False, max_length=64)
     choice = forms.CharField(required=False)
     note = NoteField()
+    revised = forms.BooleanField(required=False, help_text="The note or criteria of an earlier answer were edited.")
     seconds = forms.FloatField(required=False)
     rubric = forms.IntegerField(required=False)
 
@@ -46,11 +51,13 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
     context = {"member": member, "project": project, "scale": scale, "rubric": rubric}
     if assignment is None:
         return context
-    label = latest_label(assignment) if earlier else None
+    in_review = assignment.queue == Queue.REVIEW
+    label = latest_label(assignment) if earlier or in_review else None
     passed = assignment.skips.last() if assignment.answered_at else None
     return context | {
         "item": shown(assignment, scale),
         "earlier": earlier,
+        "in_review": in_review,
         "ends": names_the_ends(rubric, scale),
         "passed": None if label else passed,
         "chosen": scale.shown(label.value, assignment.order) if label else "",
@@ -95,22 +102,32 @@ def label_step(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[str, Any]:
-    if step["action"] == "back":
-        earlier = previous(member=member, before=assignment_of(member, step["token"]) if step["token"] else None)
-        if earlier is None:
-            raise Refusal("This is as far back as it goes.")
-        return _showing(member, earlier, step, earlier=True)
+    action = step["action"]
     # One transaction, so that saving and advancing cost one write to disk.
     with locked(member.project):
+        assignment = assignment_of(member, step["token"]) if step["token"] or action not in ("back", "next") else None
         counted = False
-        if step["action"] != "next":
-            assignment = assignment_of(member, step["token"])
-            counted = step["action"] == "label" and assignment.state != Assignment.State.LABELLED
+        if assignment and action in ANSWERS:
+            counted = action == "label" and assignment.state != Assignment.State.LABELLED
             _answer(member, assignment, step)
-            if assignment.queue == Queue.REVIEW:
-                return {"go": _after_blind_label(request, member, assignment)}
-        following = next_item(member=member)
+        elif assignment and step["revised"]:
+            revise_note(member=member, assignment=assignment, note=step["note"], failed_criteria=step["criteria"])
+        if assignment and assignment.queue == Queue.REVIEW:
+            return _in_review(request, member, assignment, step)
+        following = None if action == "back" else next_item(member=member)
+    if action == "back":
+        return _back(member, assignment, step)
     return _showing(member, following, step) | {"counted": counted}
+
+
+def _back(member: Member, assignment: Assignment | None, step: dict[str, Any]) -> dict[str, Any]:
+    earlier = previous(member=member, before=assignment)
+    if earlier and not is_finished_for(earlier):
+        return _showing(member, earlier, step, earlier=True)
+    end = f"This is as far back as it goes.{' The round before is finished, so its labels are fixed.' * bool(earlier)}"
+    if not step["revised"]:
+        raise Refusal(end)
+    return _showing(member, assignment, step, earlier=True) | {"notice": end}
 
 
 def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> None:
@@ -133,10 +150,15 @@ def _showing(
     return showing
 
 
-def _after_blind_label(request: HttpRequest, member: Member, assignment: Assignment) -> str:
-    state = Case.objects.values_list("state", flat=True).get(pk=assignment.case_id or 0)
-    if state == Case.State.CONFIRMED:
-        messages.success(request, "Your last label confirmed both gold and judge, so that case closed itself.")
-    if state == Case.State.OPEN and not awaits_label(assignment):
-        return reverse("case", args=[member.project.slug, assignment.case_id])
-    return reverse("review-next", args=[member.project.slug])
+def _in_review(request: HttpRequest, member: Member, assignment: Assignment, step: dict[str, Any]) -> dict[str, Any]:
+    """A label stays on the page, where it can be changed, until the reveal is asked for."""
+    if step["action"] != "reveal" and awaits_reveal(assignment):
+        return _showing(member, assignment, step) | {"stays": True}
+    case, slug = Case.objects.get(pk=assignment.case_id or 0), member.project.slug
+    if step["action"] == "reveal":
+        open_reveal(member=member, case=case)
+        if case.state == Case.State.CONFIRMED:
+            messages.success(request, "Your last label confirmed both gold and judge, so that case closed itself.")
+    if case.state == Case.State.OPEN and not awaits_label(assignment):
+        return {"go": reverse("case", args=[slug, case.pk])}
+    return {"go": reverse("review-next", args=[slug])}

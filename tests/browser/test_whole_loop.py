@@ -31,6 +31,19 @@ def press_for(page, word):
     page.keyboard.press("1" if word in page.locator(".answer").first.inner_text() else "2")
 
 
+def label_and_reveal(page, word):
+    press_for(page, word)
+    expect(page.get_by_role("button", name="Reveal")).to_be_visible()
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def rule_and_go_on(page, key):
+    for pressed in (key, "Enter"):
+        with page.expect_navigation():
+            page.keyboard.press(pressed)
+
+
 def label_everything(page, wrong):
     page.get_by_role("button", name="Continue").click()
     for done in range(1, PAIRS + 1):
@@ -64,7 +77,7 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
 
     tab(owner, "Overview")
     owner.get_by_role("link", name="Invite", exact=True).click()
-    owner.get_by_label("User names").fill("annotator-1, annotator-2")
+    owner.get_by_label("User names").fill("annotator-1\nannotator-2")
     owner.get_by_role("button", name="Make their links").click()
     expect(owner.locator("input[readonly]")).to_have_count(2)
     links = [field.input_value() for field in owner.locator("input[readonly]").all()]
@@ -82,9 +95,9 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
     owner.get_by_role("link", name="Start reviewing").click()
     owner.get_by_role("button", name="Continue").click()
     assert basket(owner) == DISPUTED
-    press_for(owner, "ripe")
+    label_and_reveal(owner, "ripe")
     expect(owner.get_by_text("Annotators differ")).to_be_visible()
-    owner.keyboard.press("c")
+    rule_and_go_on(owner, "c")
     expect(owner.get_by_text("No case is open")).to_be_visible()
 
     with ModelServer(prefers("ripe")) as model:
@@ -109,11 +122,11 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
             owner.wait_for_load_state()
             disagreement = basket(owner) == BOTH_WRONG
             frames.add(re.sub(r"[0-9a-f]{32}|\d+|ripe|sour", "", owner.locator("#work").inner_html() + owner.title()))
-            press_for(owner, "ripe")
+            label_and_reveal(owner, "ripe")
             if disagreement:
                 expect(owner.get_by_text("Judge differs from gold")).to_be_visible()
                 expect(owner.get_by_text("It is correct.")).to_have_count(2)
-                owner.keyboard.press("c")
+                rule_and_go_on(owner, "c")
         assert len(frames) == 1, "An audit and a disagreement look the same before the reveal"
 
         owner.get_by_role("link", name="Round 1").click()

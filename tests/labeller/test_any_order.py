@@ -54,8 +54,8 @@ class Team:
 
     def send(self, member, assignment):
         value, before = self.random.choice("AB"), latest_label(assignment)
-        label = answer(member, assignment, value)
-        assert answer(member, assignment, value) == label == latest_label(assignment)
+        label = answer(member, assignment, value, reveal=False)
+        assert answer(member, assignment, value, reveal=False) == label == latest_label(assignment)
         assert (label.value, label.annotator, label.item_id) == (value, member.annotator, assignment.item_id)
         seen = Exposure.objects.filter(annotator=member.annotator, item=assignment.item_id).exists()
         assert label == before or label.blind != seen
