@@ -52,15 +52,14 @@ class Audit:
 
 @dataclass(frozen=True)
 class GoldAudit:
-    """`original` maps each item corrected or excluded at a judge's prompting to the gold that it had before."""
+    """`original` maps each item corrected or excluded at a judge's prompting to the gold that it had before.
+
+    `own` are those of them that this run's judge prompted.
+    """
 
     original: dict[int, str]
-    prompted_by_this_judge: int
+    own: set[int]
     audit: Audit | None
-
-    @property
-    def corrections(self) -> int:
-        return len(self.original)
 
     @property
     def kappa_audited(self) -> Figure:
@@ -91,8 +90,8 @@ class Prompt(NamedTuple):
     own: bool
 
 
-def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], int]:
-    """A `GoldAudit`'s `original` and `prompted_by_this_judge`."""
+def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
+    """A `GoldAudit`'s `original` and `own`."""
     prompts = sorted([*_rulings(run), *_relabellings(run)], key=lambda prompt: prompt.at, reverse=True)
     now: dict[int, tuple[str, datetime]] = {}
     for batch in batches({prompt.item_id for prompt in prompts}):
@@ -102,7 +101,7 @@ def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, 
     before = {prompt.item_id: prompt.gold_before for prompt in prompts}
     # A correction that a later ruling undid has left nothing to flatter the judge.
     original = {item: gold for item, gold in before.items() if gold != now[item][0]}
-    return original, len({prompt.item_id for prompt in prompts if prompt.own} & original.keys())
+    return original, {prompt.item_id for prompt in prompts if prompt.own} & original.keys()
 
 
 def _rulings(run: Run) -> Iterator[Prompt]:
@@ -142,14 +141,16 @@ def audit_of(review: Review) -> Audit:
     draws = review.round.draws.annotate(known=Exists(annotated.exclude(case=OuterRef("case"))))
     label = "case__blind_label__"
     columns = ("value", "blind", "annotator__name", "annotator__set_aside")
-    rows = list(draws.values_list("gold", "stratum", "known", *(label + column for column in columns)))
+    rows = list(
+        draws.values_list("gold", "stratum", "known", *(label + column for column in columns), "case__item__group")
+    )
     given = [row for row in rows if row[3] and not row[6]]
     code = outcome_codes(project.scale)
     strata = [Stratum(code[one["gold"]], code[one["outcome"]], one["size"], one["sample"]) for one in review.strata]
     gold, outcomes, labels = (encode(project.scale, (row[column] for row in given)) for column in (0, 1, 3))
     return Audit(
         review=review,
-        kappa=audited_kappa(strata, gold, outcomes, labels, project.scale.coded),
+        kappa=audited_kappa(strata, gold, outcomes, labels, project.scale.coded, groups=[row[7] for row in given]),
         drawn=len(rows),
         labelled=len(given),
         audited=sum(row[0] == row[1] for row in rows),

@@ -7,16 +7,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from judging.bars import bars_of
-from judging.models import Bars, Run
-from labeller.wording import STYLES, counted, percent
+from judging.models import Bars, JudgeVersion, Run
+from judging.outdated import edits_since, newer_models
+from labeller.scale import PASS
+from labeller.wording import STYLES, counted, interval, percent
 from metrics.figure import Figure
+from metrics.samples import labels_needed
+from metrics.threshold import MARGIN
 
 if TYPE_CHECKING:
+    from judging.report.measures import Measures
     from judging.report.scores import Scores
 
 # The share of items that may lack gold, a reply or a second order before the rest stop speaking for the whole.
@@ -25,7 +30,8 @@ MOST_MISSING = 0.05
 SLACK = 1e-9
 # The one line that is about the product, and not the judge.
 RATE = "rate"
-KAPPA_TITLES = {"kappa": "Kappa", "kappa_audited": "Audited kappa", "kappa_original_gold": "Kappa on original gold"}
+# Defects are planted a few of each, so the interval of a passing recall may reach further past its bar than others.
+DEFECT_MARGIN = 0.20
 
 
 class Verdict(StrEnum):
@@ -51,7 +57,11 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 @dataclass(frozen=True)
 class Line:
-    """One figure and the range that it must lie in. `name` is its bar's, and `subject` a defect type."""
+    """One figure and the range that it must lie in. `name` is its bar's, and `subject` a defect type.
+
+    `sample` names what more of would narrow the figure, with "{}" for its noun's plural ending, and `size` how many
+    of those there are.
+    """
 
     name: str
     title: str
@@ -60,6 +70,10 @@ class Line:
     most: float = math.inf
     style: str = "percent"
     subject: str = ""
+    margin: float = MARGIN
+    sample: str = ""
+    size: int = 0
+    on_original: bool = False
 
     def beyond(self, value: float) -> float:
         """How far a value lies outside the range, or 0."""
@@ -84,13 +98,43 @@ class Line:
             return None
         if confident and self.close:
             return Verdict.INCONCLUSIVE
-        return Verdict.FAILED if self.misses else Verdict.PASSED
+        return Verdict.FAILED if self.misses else Verdict.INCONCLUSIVE if self._strays(self.margin) else Verdict.PASSED
+
+    def _strays(self, margin: float) -> list[tuple[float, float]]:
+        """Each end of the interval that lies on the other side of a bar and its margin, with that limit."""
+        value, ends = self.figure.value or 0.0, (self.figure.low or 0.0, self.figure.high or 0.0)
+        if self.misses:
+            return [(ends[1], self.least) if value < self.least else (ends[0], self.most)]
+        limits = (self.least - margin, self.most + margin)
+        return [(end, limit) for end, limit in zip(ends, limits, strict=True) if self.beyond(end) > margin]
+
+    def more_needed(self, *, confident: bool) -> int | None:
+        """About how many more of its `sample` would settle an inconclusive line, if its estimate holds."""
+        if self.verdict(confident=confident) != Verdict.INCONCLUSIVE or not self.size:
+            return None
+        value, strays = self.figure.value or 0.0, self._strays(0.0 if confident else self.margin)
+        narrowing = min((limit - value) / (end - value) for end, limit in strays)
+        width = narrowing * ((self.figure.high or 0.0) - (self.figure.low or 0.0))
+        needed = labels_needed(replace(self.figure, n=self.size), width) if width > SLACK else None
+        return needed and max(1, needed - self.size)
+
+    def doubt(self, *, confident: bool) -> str:
+        """Why an inconclusive line is so, and what would settle it."""
+        spread = f"{self.title} came to {self.value}, but the interval ({interval(self.figure, self.style)})"
+        margin = f"{self.margin * 100:g} points" if self.style == "percent" else f"{self.margin:.2f}"
+        reach = "straddles" if confident else f"reaches more than {margin} past"
+        remedy = "More labelled items would narrow it."
+        if more := self.more_needed(confident=confident):
+            remedy = f"About {more:,} more {self.sample.format('s' * (more > 1))} would settle it."
+        return f"{spread} {reach} the bar. {remedy}"
 
     def result(self, *, confident: bool) -> str:
         if not self.figure.defined:
             return "Not measured"
         if confident and self.close:
             return "Too close to call"
+        if self.verdict(confident=confident) == Verdict.INCONCLUSIVE:
+            return "Too few to tell"
         return ("Fail" if self.misses else "Pass") + (", too close to call" if self.close else "")
 
     @property
@@ -126,7 +170,10 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Gate:
-    """`kappa_used` is the report's key for the kappa on the first line, and `kappa_note` says why in words."""
+    """`kappa_used` is the report's key for the kappa on the first line, and `kappa_note` says why in words.
+
+    `optimistic`: corrections that judges prompted have changed the report's plain `kappa`.
+    """
 
     lines: list[Line]
     obstacles: list[Obstacle]
@@ -149,83 +196,106 @@ class Gate:
         return any(obstacle.verdict == Verdict.INCOMPLETE and not obstacle.line for obstacle in self.obstacles)
 
     @property
+    def unsettled(self) -> list[Line]:
+        """The inconclusive lines, unless the verdict is settled without them."""
+        lines = self.lines if self.verdict == Verdict.INCONCLUSIVE else []
+        return [line for line in lines if line.verdict(confident=self.confident) == Verdict.INCONCLUSIVE]
+
+    @property
+    def reasons(self) -> list[str]:
+        """All that holds it back besides a failed line, each with its remedy."""
+        doubts = [line.doubt(confident=self.confident) for line in self.unsettled]
+        return [*(obstacle.reason for obstacle in self.obstacles), *doubts]
+
+    @property
     def failures(self) -> list[Line]:
         return [line for line in self.lines if line.verdict(confident=self.confident) == Verdict.FAILED]
 
 
 def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
-    bars = bars_of(scores.project)
-    used, figure, note = _chosen_kappa(scores, confident)
-    note += f" {scores.looks.sentence}" if scores.looks else ""
-    lines = [Line("kappa", KAPPA_TITLES[used], figure, least=bars.kappa, style="decimal")]
-    lines += [line for source in LINES for line in source(scores, bars)]
-    optimistic = used == "kappa" and scores.corrections.prompted_by_this_judge > 0
-    obstacles = list(_obstacles(scores, figure))
+    bars, main = bars_of(scores.project), scores.headline
+    sample = "blind label{} in a review round" if main.key == "kappa_audited" else f"{scores.unit}{{}} with gold"
+    lines = [Line("kappa", main.title, main.figure, bars.kappa, style="decimal", sample=sample, size=main.figure.n)]
+    lines += _other_lines(scores, bars, confident)
+    obstacles = [*_incomplete(scores), *_out_of_date(scores), *_unsound(scores), *_unmeasured(scores, lines, bars)]
+    note = main.why
     if bars.rate is not None:
         from judging.scoring.bar import barred_score, rate_gate
 
         rate = rate_gate(barred_score(scores.run, bars), bars, confident=confident)
         lines, obstacles, note = lines + rate.lines, obstacles + rate.obstacles, f"{note} {rate.kappa_note}"
-    return Gate(lines, obstacles, confident, used, note, optimistic)
+    note += f" {scores.looks.sentence}" if scores.looks else ""
+    return Gate(lines, obstacles, confident, main.key, note, scores.corrections.prompted > 0)
 
 
-def _chosen_kappa(scores: Scores, confident: bool) -> tuple[str, Figure, str]:
-    """A partial audit may lower a judge's kappa, but cannot raise it."""
-    audited = scores.corrections.audited
-    used, figure, note = _unaudited_kappa(scores, confident)
-    if audited.value is None:
-        return used, figure, note
-    lack = _audit_lacks(scores)
-    if lack and figure.value is not None and figure.value < audited.value:
-        return used, figure, f"{note} The audited kappa is higher, but its round {lack}."
-    return "kappa_audited", audited, "The gate uses the audited kappa" + (f", whose round {lack}." if lack else ".")
+def _other_lines(scores: Scores, bars: Bars, confident: bool) -> list[Line]:
+    """Correcting or excluding a judge's misses mends these too, so without an audit they must hold on original gold."""
+
+    def lines_of(measures: Measures) -> dict[tuple[str, str], Line]:
+        return {(line.name, line.subject): line for source in LINES for line in source(measures, bars)}
+
+    def badness(line: Line | None) -> int:
+        verdict = line and line.verdict(confident=confident)
+        return list(Verdict).index(verdict) if verdict else 0
+
+    lines = lines_of(scores)
+    if scores.original is not scores and not scores.fully_audited:
+        for key, line in lines_of(scores.original).items():
+            if badness(line) > badness(lines.get(key)):
+                lines[key] = replace(line, title=f"{line.title} on original gold", on_original=True)
+    return list(lines.values())
 
 
-def _audit_lacks(scores: Scores) -> str:
-    """Why the round does not speak for the whole run. Conflicts settled since it began are the hard items."""
-    audit, items = scores.corrections.audit, int(scores.outcomes.scored.sum())
-    if audit and audit.begun_only:
-        return f"has only {audit.labelled:,} of its {counted(audit.drawn, 'blind label')}"
-    if audit and (later := items - audit.covered) > MOST_MISSING * items:
-        return f"leaves out {counted(later, 'item')} that had no gold when it began"
-    return ""
+def _again(run: Run) -> str:
+    recorded = run.version.kind == JudgeVersion.Kind.RECORDED
+    return "Import a complete file of its verdicts" if recorded else "Run the judge again"
 
 
-def _unaudited_kappa(scores: Scores, confident: bool) -> tuple[str, Figure, str]:
-    corrections = scores.corrections
-    version = "current gold" if scores.asked_version is None else f"gold version {scores.asked_version}"
-    if not corrections.prompted_by_this_judge:
-        return "kappa", scores.against.kappa, f"The gate uses kappa against {version}."
-    prompted = f"this judge's own disagreements prompted {counted(corrections.prompted_by_this_judge, 'correction')}"
-    if confident:
-        return "kappa_original_gold", corrections.original, f"The gate uses kappa against original gold, as {prompted}."
-    return "kappa", scores.against.kappa, f"The gate uses kappa against {version}, which is optimistic: {prompted}."
-
-
-def _obstacles(scores: Scores, kappa: Figure) -> Iterator[Obstacle]:
+def _incomplete(scores: Scores) -> Iterator[Obstacle]:
     run, items = scores.run, len(scores.outcomes)
     if not run.is_finished:
         waiting = f"{scores.pending:,} of its {counted(items, scores.unit)} still to judge"
-        yield Obstacle(Verdict.INCOMPLETE, "Unfinished run", f"The run is not finished, with {waiting}.")
+        reason = f"The run is not finished, with {waiting}. {'Wait for it' if run.is_running else 'Resume it'}."
+        yield Obstacle(Verdict.INCOMPLETE, "Unfinished run", reason)
     elif scores.counts.failed > MOST_MISSING * items:
         lost = f"{scores.counts.failed:,} of {counted(items, scores.unit)}"
-        yield Obstacle(
-            Verdict.INCOMPLETE, "Failed calls", f"The judge gave no reply on {lost}. Run it again to retry them."
+        yield Obstacle(Verdict.INCOMPLETE, "Failed calls", f"The judge gave no reply on {lost}. {_again(run)}.")
+    elif cut := run.truncated_prompts:
+        reason = (
+            f"The server cut {counted(cut, 'prompt')} short, so the judge did not read them whole. "
+            "Raise the model's context length, then run it again."
         )
+        yield Obstacle(Verdict.INCOMPLETE, "Cut prompts", reason)
+
+
+def _out_of_date(scores: Scores) -> Iterator[Obstacle]:
+    run, absent = scores.run, scores.unjudged.count()
+    if changed := edits_since(run):
+        reason = f"Since this run, {' and '.join(changed)} changed. Run the judge as it now is."
+        yield Obstacle(Verdict.INCONCLUSIVE, "Changed since the run", reason)
+    elif models := newer_models(run):
+        reason = f"The server has since answered as {', '.join(models)}. Run the judge again, without the cache."
+        yield Obstacle(Verdict.INCONCLUSIVE, "Changed since the run", reason)
+    with_gold = absent + int((scores.outcomes.gold >= 0).sum())
+    if run.purpose == Run.Purpose.EVALUATION and absent > MOST_MISSING * with_gold:
+        reason = f"The run lacks {absent:,} of the {counted(with_gold, scores.unit)} that have gold. {_again(run)}."
+        yield Obstacle(Verdict.INCONCLUSIVE, "Items not judged", reason)
+
+
+def _unsound(scores: Scores) -> Iterator[Obstacle]:
+    run, items, kappa = scores.run, len(scores.outcomes), scores.headline.figure
     if run.purpose != Run.Purpose.EVALUATION:
-        yield Obstacle(
-            Verdict.INCONCLUSIVE,
-            "Not an evaluation",
-            f"This is a {run.purpose} run, and only a full evaluation can pass.",
-        )
+        reason = f"This is a {run.purpose} run, and only a full evaluation can pass. Run one."
+        yield Obstacle(Verdict.INCONCLUSIVE, "Not an evaluation", reason)
     if not kappa.defined:
-        yield Obstacle(Verdict.INCONCLUSIVE, "No kappa", f"Kappa is undefined. {kappa.undefined}")
+        reason = f"Kappa is undefined. {kappa.undefined} It takes verdicts on items of at least two gold labels."
+        yield Obstacle(Verdict.INCONCLUSIVE, "No kappa", reason)
     if (single := int(scores.outcomes.one_order.sum())) > MOST_MISSING * items:
-        reason = f"It saw {counted(single, 'pair')} in one order only, so a liking for one slot would go unseen."
+        reason = (
+            f"It saw {counted(single, 'pair')} in one order only, so a liking for one slot would go unseen. "
+            "Have it judge both orders."
+        )
         yield Obstacle(Verdict.INCONCLUSIVE, "One order only", reason)
-    if scores.scale.ordinal and (level := scores.counts.inconsistent) > MOST_MISSING * items:
-        reason = f"No label had a majority on {counted(level, 'item')}, and on an ordered scale kappa leaves those out."
-        yield Obstacle(Verdict.INCONCLUSIVE, "No majority", reason)
     if scores.unresolved > MOST_MISSING * scores.covered:
         share = f"{scores.unresolved:,} of {counted(scores.covered, 'labelled item')}"
         reason = (
@@ -235,32 +305,54 @@ def _obstacles(scores: Scores, kappa: Figure) -> Iterator[Obstacle]:
         yield Obstacle(Verdict.INCONCLUSIVE, "Unresolved conflicts", reason)
 
 
-def _pair_lines(scores: Scores, bars: Bars) -> Iterator[Line]:
-    if not scores.scale.is_pair:
+def _unmeasured(scores: Scores, lines: list[Line], bars: Bars) -> Iterator[Obstacle]:
+    """A line with nothing to measure is skipped, but not one that was asked for, or whose items lack verdicts."""
+    if bars.ceiling_gap is not None and not scores.gap.figure.defined:
+        reason = (
+            f"The bar on the gap to a person cannot be measured. {scores.gap.figure.undefined} "
+            "Have two people label the same items, or switch that bar off."
+        )
+        yield Obstacle(Verdict.INCONCLUSIVE, "Gap not measured", reason)
+    if scores.scale.is_pass_fail and bars.defect_recall is not None:
+        planted = {*scores.defects, *scores.unjudged.exclude(gold=PASS).values_list("defect", flat=True).distinct()}
+        if untested := planted - {"", *(line.subject for line in lines if line.figure.defined)}:
+            reason = f"It has no verdict on {counted(len(untested), 'type')} of planted defect. {_again(scores.run)}."
+            yield Obstacle(Verdict.INCONCLUSIVE, "Defects not measured", reason)
+
+
+def _pair_lines(found: Measures, bars: Bars) -> Iterator[Line]:
+    if not found.scale.is_pair:
         return
+    position, length, pairs = found.position, found.length, len(found.outcomes)
     if bars.flip_rate is not None:
-        yield Line("flip_rate", "Flip rate", scores.position.flip_rate, most=bars.flip_rate)
+        yield Line("flip_rate", "Flip rate", position.flip_rate, most=bars.flip_rate, sample="pair{}", size=pairs)
     if bars.first_slot is not None:
         least, most = round(0.5 - bars.first_slot, 9), round(0.5 + bars.first_slot, 9)
-        yield Line("first_slot", "First slot picked", scores.position.first_slot_rate, least, most)
+        yield Line(
+            "first_slot", "First slot picked", position.first_slot_rate, least, most, sample="pair{}", size=pairs
+        )
     if bars.trap_rate is not None:
-        yield Line("trap_rate", "Longer wins a trap", scores.length.trap_rate, most=bars.trap_rate)
+        line = Line("trap_rate", "Longer wins a trap", length.trap_rate, most=bars.trap_rate)
+        yield replace(line, sample="pair{} whose shorter answer is right", size=length.traps)
 
 
-def _defect_lines(scores: Scores, bars: Bars) -> Iterator[Line]:
-    if scores.scale.is_pass_fail and bars.defect_recall is not None:
-        for defect, found in scores.defects.items():
-            yield Line("defect_recall", f"Catches “{defect}”", found.recall, least=bars.defect_recall, subject=defect)
+def _defect_lines(found: Measures, bars: Bars) -> Iterator[Line]:
+    if found.scale.is_pass_fail and bars.defect_recall is not None:
+        for defect, caught in found.defects.items():
+            line = Line("defect_recall", f"Catches “{defect}”", caught.recall, bars.defect_recall, subject=defect)
+            yield replace(line, margin=DEFECT_MARGIN, sample="item{} with that defect", size=caught.recall.n)
 
 
-def _invalid_line(scores: Scores, bars: Bars) -> Iterator[Line]:
+def _invalid_line(found: Measures, bars: Bars) -> Iterator[Line]:
     if bars.invalid_rate is not None:
-        yield Line("invalid_rate", "Invalid replies", scores.counts.invalid_rate, most=bars.invalid_rate)
+        rate, sample = found.counts.invalid_rate, f"{found.unit}{{}}"
+        yield Line("invalid_rate", "Invalid replies", rate, most=bars.invalid_rate, sample=sample, size=rate.n)
 
 
-def _gap_line(scores: Scores, bars: Bars) -> Iterator[Line]:
+def _gap_line(found: Measures, bars: Bars) -> Iterator[Line]:
     if bars.ceiling_gap is not None:
-        yield Line("ceiling_gap", "Gap to a person", scores.gap.figure, least=bars.ceiling_gap, style="signed")
+        line = Line("ceiling_gap", "Gap to a person", found.gap.figure, least=bars.ceiling_gap, style="signed")
+        yield replace(line, sample=f"{found.unit}{{}} labelled by two people", size=line.figure.n)
 
 
-LINES: list[Callable[[Scores, Bars], Iterable[Line]]] = [_pair_lines, _defect_lines, _invalid_line, _gap_line]
+LINES: list[Callable[[Measures, Bars], Iterable[Line]]] = [_pair_lines, _defect_lines, _invalid_line, _gap_line]

@@ -1,10 +1,8 @@
 """Drawing the hold-out, and counting the looks at it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-from django.db.models import Count, QuerySet
 
 from judging.models import JudgeVersion, Look, Run, Split
 from judging.typed_numbers import read_number
@@ -122,25 +120,40 @@ def _examples(project: Project) -> set[int]:
 
 
 def count_look(run: Run) -> None:
-    """Whatever shows a run's results on the hold-out calls this first.
+    """Record that a run's results on the hold-out were shown."""
+    Look.objects.bulk_create(_looks_of([run], _redraws(run.project)), ignore_conflicts=True)
 
-    A panel's or a cascade's results show its members' too, so each member that had not been looked at is a look.
+
+def _looks_of(runs: Iterable[Run], redraws: int) -> list[Look]:
+    """A panel's or a cascade's results show its members' too."""
+    shown = (one for run in runs for one in (run, *(run.parts.all() if run.version.member_ids else ())))
+    return [Look(run=run, redraws=redraws) for run in shown]
+
+
+def looks_in(project: Project, *, showing: Iterable[Run] = ()) -> list[Look]:
+    """Those that count, with those that `showing` these runs would add.
+
+    A member's part repeats that member's verdicts, so it counts only if they were seen in no other run.
     """
-    redraws = _redraws(run.project)
-    Look.objects.get_or_create(run=run, redraws=redraws)
-    if run.version.member_ids:
-        seen = Look.objects.filter(redraws=redraws).values("run__version")
-        for part in run.parts.all() if run.fresh else run.parts.exclude(version__in=seen):
-            Look.objects.get_or_create(run=part, redraws=redraws)
+    stored = Look.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
+    looks = [*stored, *_looks_of(showing, _redraws(project))]
+
+    def verdicts(look: Look) -> tuple[int, int, int]:
+        return look.run.version_id, look.run.rubric_id, look.redraws
+
+    own = {verdicts(look) for look in looks if not look.run.parent_id}
+    counting: dict[tuple[int, ...], Look] = {}
+    for look in looks:
+        if not look.run.parent_id or look.run.fresh:
+            counting.setdefault((look.run.pk, look.redraws), look)
+        elif verdicts(look) not in own:
+            counting.setdefault(verdicts(look), look)
+    return list(counting.values())
 
 
-def looks_in(project: Project) -> QuerySet[Look]:
-    return Look.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
-
-
-def looks_at(project: Project) -> Looks:
-    counts = looks_in(project).aggregate(count=Count("pk"), versions=Count("run__version", distinct=True))
-    return Looks(redraws=_redraws(project), **counts)
+def looks_at(project: Project, *, showing: Iterable[Run] = ()) -> Looks:
+    looks = looks_in(project, showing=showing)
+    return Looks(len(looks), len({look.run.version_id for look in looks}), _redraws(project))
 
 
 def _redraws(project: Project) -> int:

@@ -58,6 +58,7 @@ class Outcomes:
     length_a: Ints
     length_b: Ints
     split: str = ""
+    restored: Mapping[int, str] | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -91,6 +92,15 @@ class Outcomes:
         """The pairs that were put to the judge in one order only."""
         unasked: Mask = (self.ab == codes.MISSING) | (self.ba == codes.MISSING)
         return unasked & self.scale.is_pair
+
+    @property
+    def tells_of_holdout(self) -> bool:
+        """Whether showing these is a look at the hold-out."""
+        return self.split == HOLDOUT and bool(answered(self.outcome).any())
+
+    def of_run(self, run: Run) -> "Outcomes":
+        """Another run, on the same split and the same reading of gold."""
+        return read_outcomes(run, gold_version=self.gold_version, split=self.split, restored=self.restored)
 
     def word(self, code: int) -> str:
         """The label or outcome that a code stands for; empty for MISSING."""
@@ -162,13 +172,19 @@ def read_outcomes(
         length_a=length_a,
         length_b=length_b,
         split=split,
+        restored=restored,
     )
 
 
+def shown_split(run: Run, asked: str = "") -> str:
+    """The split that a person is shown of a run: dev, if there is a hold-out, unless they or the run name one."""
+    return chosen_split(run.project, asked or run.split)
+
+
 def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") -> Outcomes:
-    """`read_outcomes` for whatever a person will see: dev unless told otherwise, and a look at the hold-out counts."""
-    outcomes = read_outcomes(run, gold_version=gold_version, split=chosen_split(run.project, split or run.split))
-    if outcomes.split == HOLDOUT and answered(outcomes.outcome).any():
+    """`read_outcomes` for a caller that is certain to show them, so a look at the hold-out counts at once."""
+    outcomes = read_outcomes(run, gold_version=gold_version, split=shown_split(run, split))
+    if outcomes.tells_of_holdout:
         count_look(run)
     return outcomes
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from judging.evaluations import find_run
 from judging.models import Relabelling, Review, Run
 from labeller.cases import Drawn, open_review_round
 from labeller.errors import Refusal
@@ -15,10 +14,6 @@ from metrics.samples import DEFAULT_AUDIT
 
 if TYPE_CHECKING:
     from judging.outcomes import Outcomes
-
-# The parameters of a run's list that ask nothing about its verdicts, and the values of others that do not.
-NOT_BY_VERDICT = ("truth", "scored", "replied", "shown", "unresolved", "pending", "shared")
-NOT_BY_VERDICT_AS = (("trap", "1"), ("trap", "contrast"), ("planted", "1"))
 
 
 @dataclass(frozen=True)
@@ -105,10 +100,9 @@ def _open(
 
 def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
     """Before a list's items are queued again, record it if a run's verdicts chose them."""
-    from judging.selection import CHOICES
+    from judging.selection import select
 
-    asked = [(name, query[name]) for name in CHOICES if query.get(name) and name not in NOT_BY_VERDICT]
-    if query.get("run") and any(choice not in NOT_BY_VERDICT_AS for choice in asked):
-        run = find_run(project, query["run"])
+    if (selection := select(project, query)) and selection.by_verdict:
+        run = selection.outcomes.run
         with locked(project):
             Relabelling.objects.create(run=run, gold_version=project.gold_version, item_ids=list(item_ids))

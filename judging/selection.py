@@ -6,6 +6,7 @@ that the report counted, so a list and its count cannot drift apart. It loads nu
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Q
@@ -14,10 +15,10 @@ from django.db.models.expressions import RawSQL
 from judging.audits import leading_audit, prompted_corrections
 from judging.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
 from judging.evaluations import find_run
-from judging.holdout import looks_at
+from judging.holdout import count_look, looks_at
 from judging.joint.votes import read_votes
 from judging.models import Run
-from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, read_to_show, unresolved_among
+from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, shown_split, unresolved_among
 from judging.parsers import INVALID_KINDS
 from judging.report.preference import own_rows
 from labeller.errors import Refusal
@@ -31,7 +32,13 @@ from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias
 from metrics.position import read_in_both
 
-Chosen = tuple[Mask, str]
+
+class Chosen(NamedTuple):
+    """`by_verdict`: what the judge said decides which rows these are, not just gold or whether it replied."""
+
+    rows: Mask
+    phrase: str
+    by_verdict: bool = True
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Selection:
     filter: Q
     description: str
     outcomes: Outcomes
+    by_verdict: bool
 
 
 def select(project: Project, query: Mapping[str, str]) -> Selection | None:
@@ -49,16 +57,15 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
         return None
     run = find_run(project, query["run"])
     version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
-    outcomes = read_to_show(run, gold_version=version, split=storable(query.get("split", "")))
-    if query.get("review"):
-        original, _ = prompted_corrections(run, version)
-        outcomes = read_outcomes(run, gold_version=version, split=outcomes.split, restored=original)
-    keep, phrases = np.ones(len(outcomes), dtype=bool), []
-    for name, choose in CHOICES.items():
-        if value := query.get(name):
-            rows, phrase = choose(outcomes, value)
-            keep &= rows
-            phrases.append(phrase)
+    original = prompted_corrections(run, version)[0] if query.get("review") else None
+    split = shown_split(run, storable(query.get("split", "")))
+    outcomes = read_outcomes(run, gold_version=version, split=split, restored=original)
+    chosen = [choose(outcomes, query[name]) for name, choose in CHOICES.items() if query.get(name)]
+    keep = np.all([np.ones(len(outcomes), dtype=bool), *(one.rows for one in chosen)], axis=0)
+    phrases = [one.phrase for one in chosen]
+    if outcomes.tells_of_holdout:
+        for shown in (run.pk, *filter(None, [query.get("beats")])):
+            count_look(find_run(project, str(shown)))
     if outcomes.split == HOLDOUT:
         phrases.append(looks_at(project).phrase)
     elif outcomes.split and not query.get("split"):
@@ -66,7 +73,7 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     if version is not None:
         phrases.append(f"gold as of version {version}")
     description = f"Judge {run.version.judge.name}, run {run.pk}" + (f": {', '.join(phrases)}" if phrases else "")
-    return Selection(among(outcomes.items[keep]), description, outcomes)
+    return Selection(among(outcomes.items[keep]), description, outcomes, any(one.by_verdict for one in chosen))
 
 
 def among(item_ids: Ints | list[int]) -> Q:
@@ -74,10 +81,10 @@ def among(item_ids: Ints | list[int]) -> Q:
     return Q(pk__in=RawSQL(",".join(map(str, np.asarray(item_ids, dtype=int).tolist())) or "NULL", ()))
 
 
-def _one_of(options: Mapping[str, Chosen], value: str) -> Chosen:
+def _one_of(options: Mapping[str, tuple[Mask, str]], value: str, *, by_verdict: bool = True) -> Chosen:
     if value not in options:
         raise Refusal(f"This link has {value!r} where it should have one of: {', '.join(options)}.")
-    return options[value]
+    return Chosen(*options[value], by_verdict)
 
 
 def _outcome(outcomes: Outcomes, value: str) -> Chosen:
@@ -90,18 +97,18 @@ def _outcome(outcomes: Outcomes, value: str) -> Chosen:
 def _truth(outcomes: Outcomes, value: str) -> Chosen:
     """Gold as the report read it, which for an earlier version is not the item's gold today."""
     labels = enumerate(outcomes.scale.labels)
-    return _one_of({label: (outcomes.gold == code, f"gold {label}") for code, label in labels}, value)
+    return _one_of({label: (outcomes.gold == code, f"gold {label}") for code, label in labels}, value, by_verdict=False)
 
 
 def _scored(outcomes: Outcomes, value: str) -> Chosen:
     parsed = outcomes.scored & (outcomes.outcome != codes.INVALID)
     options = {"1": (outcomes.scored, "has gold and a reply"), "parsed": (parsed, "has gold and a valid reply")}
-    return _one_of(options, value)
+    return _one_of(options, value, by_verdict=False)
 
 
 def _replied(outcomes: Outcomes, value: str) -> Chosen:
     options = {"1": (answered(outcomes.outcome), "has a reply"), "parsed": (outcomes.outcome >= 0, "has a verdict")}
-    return _one_of(options, value)
+    return _one_of(options, value, by_verdict=False)
 
 
 def _shown(outcomes: Outcomes, value: str) -> Chosen:
@@ -109,11 +116,11 @@ def _shown(outcomes: Outcomes, value: str) -> Chosen:
         order: ((outcomes.gold >= 0) & answered(verdicts), f"has gold and a reply in order {order}")
         for order, verdicts in ((AB, outcomes.ab), (BA, outcomes.ba))
     }
-    return _one_of(options, value)
+    return _one_of(options, value, by_verdict=False)
 
 
 def _unresolved(outcomes: Outcomes, _: str) -> Chosen:
-    return unresolved_among(outcomes), "annotators differ and there is no gold"
+    return Chosen(unresolved_among(outcomes), "annotators differ and there is no gold", by_verdict=False)
 
 
 def _trap(outcomes: Outcomes, value: str) -> Chosen:
@@ -128,17 +135,17 @@ def _trap(outcomes: Outcomes, value: str) -> Chosen:
         "contrast": (contrast, "gold is the longer answer"),
         "either": (traps | contrast, "gold is the shorter or the longer answer"),
     }
-    return _one_of(options, value)
+    return _one_of(options, value, by_verdict=value == "fell")
 
 
 def _invalid(outcomes: Outcomes, value: str) -> Chosen:
     invalid = plain_calls(outcomes.run).filter(outcome=INVALID)
     if value == "1":
-        return outcomes.outcome == codes.INVALID, "an invalid reply"
+        return Chosen(outcomes.outcome == codes.INVALID, "an invalid reply")
     if value not in INVALID_KINDS:
         raise Refusal(f"{value!r} is no kind of invalid reply. The kinds are: {', '.join(INVALID_KINDS)}.")
     items = invalid.filter(invalid_kind=value).values_list("item", flat=True)
-    return outcomes.among(items), INVALID_KINDS[value][0].lower() + INVALID_KINDS[value][1:]
+    return Chosen(outcomes.among(items), INVALID_KINDS[value][0].lower() + INVALID_KINDS[value][1:])
 
 
 def _both(outcomes: Outcomes, value: str) -> Chosen:
@@ -159,18 +166,20 @@ def _planted(outcomes: Outcomes, value: str) -> Chosen:
         raise Refusal("Planted defects are counted in PASS/FAIL projects only.")
     defects = planted_defects(outcomes)
     if value == "wrong-reason":
-        return read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion"
+        return Chosen(read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion")
     if value == "passed":
-        return planted_but_passed(outcomes), "a planted defect, but gold is PASS"
+        return Chosen(planted_but_passed(outcomes), "a planted defect, but gold is PASS", by_verdict=False)
     planted = np.array([bool(defect) for defect in defects], dtype=bool) & answered(outcomes.outcome)
     missed = planted & (outcomes.outcome != FAILS)
-    return _one_of({"1": (planted, "a planted defect"), "missed": (missed, "missed a planted defect")}, value)
+    options = {"1": (planted, "a planted defect"), "missed": (missed, "missed a planted defect")}
+    return _one_of(options, value, by_verdict=value == "missed")
 
 
 def _criterion(outcomes: Outcomes, value: str) -> Chosen:
     criteria = read_criteria(outcomes, planted_defects(outcomes))
     rows = zip(criteria.names, criteria.expected, criteria.said, strict=True)
-    return _one_of({name: ((due >= 0) & answered(said), f"scored on {name}") for name, due, said in rows}, value)
+    options = {name: ((due >= 0) & answered(said), f"scored on {name}") for name, due, said in rows}
+    return _one_of(options, value, by_verdict=False)
 
 
 def _review(outcomes: Outcomes, value: str) -> Chosen:
@@ -184,24 +193,23 @@ def _review(outcomes: Outcomes, value: str) -> Chosen:
         "original": (np.ones(len(outcomes), dtype=bool), "gold as it was before review"),
         "audited": (audited, "labelled blind in its review round"),
     }
-    return _one_of(options, value)
+    # A round takes the disagreements, and only a sample of the rest.
+    return _one_of(options, value, by_verdict=value == "audited")
 
 
 def _beats(outcomes: Outcomes, value: str) -> Chosen:
-    other = read_to_show(
-        find_run(outcomes.run.project, value), gold_version=outcomes.gold_version, split=outcomes.split
-    )
+    other = outcomes.of_run(find_run(outcomes.run.project, value))
     theirs = other.outcome_on(outcomes.items)
     rows = outcomes.scored & ~outcomes.differs & answered(theirs) & (theirs != outcomes.gold)
-    return rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong"
+    return Chosen(rows, f"right where {other.run.version.judge.name} (run {other.run.pk}) is wrong")
 
 
 def _shared(outcomes: Outcomes, value: str) -> Chosen:
     """The items that a comparison of these runs was made on."""
     rows = np.ones(len(outcomes), dtype=bool)
     for run in {find_run(outcomes.run.project, number) for number in set(value.split(","))}:
-        rows &= answered(read_outcomes(run, gold_version=outcomes.gold_version).outcome_on(outcomes.items))
-    return rows, "judged by all the judges compared"
+        rows &= answered(outcomes.of_run(run).outcome_on(outcomes.items))
+    return Chosen(rows, "judged by all the judges compared", by_verdict=False)
 
 
 def _members(outcomes: Outcomes, value: str) -> Chosen:
@@ -211,8 +219,8 @@ def _members(outcomes: Outcomes, value: str) -> Chosen:
     options = {"disputed": (votes.disputed, "members differ"), "escalated": (votes.decider > 0, "escalated")}
     for place, (name, said) in enumerate(zip(outcomes.run.version.options["names"], votes.outcomes, strict=True), 1):
         options[str(place)] = (said != codes.MISSING, f"put to {name}")
-    rows, phrase = _one_of(options, value)
-    return rows & replied, phrase
+    rows, phrase, _ = _one_of(options, value)
+    return Chosen(rows & replied, phrase, by_verdict=not (value.isdigit() and (votes.is_panel or value == "1")))
 
 
 def _moved(outcomes: Outcomes, _: str) -> Chosen:
@@ -220,7 +228,7 @@ def _moved(outcomes: Outcomes, _: str) -> Chosen:
 
     if outcomes.run.purpose != Run.Purpose.PROBE:
         raise Refusal(f"Run {outcomes.run.pk} is not a probe.")
-    return moved_by(outcomes), "the probe changed a verdict"
+    return Chosen(moved_by(outcomes), "the probe changed a verdict")
 
 
 CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
@@ -230,15 +238,15 @@ CHOICES: dict[str, Callable[[Outcomes, str], Chosen]] = {
     "replied": _replied,
     "shown": _shown,
     "unresolved": _unresolved,
-    "pending": lambda outcomes, _: (outcomes.waiting, "not judged yet"),
-    "differs": lambda outcomes, _: (outcomes.differs, "differs from gold"),
-    "flipped": lambda outcomes, _: (outcomes.flipped, "verdict changed with the order"),
+    "pending": lambda outcomes, _: Chosen(outcomes.waiting, "not judged yet", by_verdict=False),
+    "differs": lambda outcomes, _: Chosen(outcomes.differs, "differs from gold"),
+    "flipped": lambda outcomes, _: Chosen(outcomes.flipped, "verdict changed with the order"),
     "both": _both,
     "trap": _trap,
     "invalid": _invalid,
     "planted": _planted,
     "criterion": _criterion,
-    "own": lambda outcomes, _: (own_rows(outcomes), "has an answer from the judge's family"),
+    "own": lambda outcomes, _: Chosen(own_rows(outcomes), "has an answer from the judge's family", by_verdict=False),
     "review": _review,
     "beats": _beats,
     "shared": _shared,

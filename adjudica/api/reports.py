@@ -64,6 +64,9 @@ class GateLine(Shape):
     most = Number(allow_null=True)
     verdict = Text()
     too_close_to_call = Boolean()
+    more_needed = Whole(
+        allow_null=True, help_text="For an inconclusive line, about how many more items would settle it."
+    )
 
 
 class GateResult(Shape):
@@ -71,7 +74,7 @@ class GateResult(Shape):
     passed = Boolean()
     confident = Boolean()
     kappa_used = Text()
-    optimistic = Boolean()
+    optimistic = Boolean(help_text="Judges prompted corrections to gold, which flatter the report's plain `kappa`.")
     obstacles = texts()
     lines = GateLine(many=True)
 
@@ -115,6 +118,7 @@ class JudgeReport(_OfRun):
 
 class ComparedJudge(_OfRun):
     kappa = Figure()
+    kappa_original_gold = Figure()
     agreement = Figure()
     invalid_rate = Figure()
     cost = Number(allow_null=True)
@@ -134,6 +138,7 @@ class Comparison(Shape):
     summary = Text()
     verdict = Text(help_text="The gate's verdict on the judge that does worst.")
     items = Whole()
+    kappa_used = Text(help_text="The key of the kappa that ranks the judges, and whose differences are given.")
     ceiling = Figure()
     judges = ComparedJudge(many=True)
     differences = Difference(many=True)
@@ -152,7 +157,9 @@ class Report(Resource):
         from judging.report.as_json import report_json
         from judging.report.build import DEFAULT_EPSILON, build_report
 
-        return Response(report_json(build_report(_scores(self), epsilon=self.given.get("epsilon", DEFAULT_EPSILON))))
+        built = build_report(_scores(self), epsilon=self.given.get("epsilon", DEFAULT_EPSILON))
+        built.scores.count_shown()
+        return Response(report_json(built))
 
 
 class Compare(Resource):
@@ -163,7 +170,9 @@ class Compare(Resource):
         from judging.report.compare import compare_judges
 
         runs = [find_run(self.project, str(pk)) for pk in dict.fromkeys(self.given.pop("run", []))]
-        return Response(comparison_json(compare_judges(self.project, runs=runs, **self.given)))
+        comparison = compare_judges(self.project, runs=runs, **self.given)
+        comparison.count_shown()
+        return Response(comparison_json(comparison))
 
 
 class Gate(Resource):
@@ -176,7 +185,9 @@ class Gate(Resource):
         from judging.report.as_json import gate_report_json
 
         scores = _scores(self)
-        return Response(gate_report_json(scores, gate_of(scores, confident=self.given["confident"])))
+        gate = gate_of(scores, confident=self.given["confident"])
+        scores.count_shown()
+        return Response(gate_report_json(scores, gate))
 
 
 class ProjectBars(Shape):

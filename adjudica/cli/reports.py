@@ -21,6 +21,7 @@ from adjudica.cli.options import (
 )
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn_of
+from adjudica.whole_file import whole_file
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ def _print_report(
     opening = [byline(built), str(built.summary), built.simulated]
     write_file(junit, lambda: junit_xml([(scores, built.gate)]))
     write_file(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
+    scores.count_shown()
     warn_of(built.warnings)
     if as_json:
         return print_json(report_json(built, examples=True))
@@ -110,9 +112,10 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     scores = _scores(**choice)
     result, warnings = gate_of(scores, confident=confident), cautions(scores)
     title, summary = f"{scores.title}: gate {result.verdict}", str(summarise(scores, result))
-    opening, cards = [summary, simulated_note(scores)], [gate_card(result, f"Run {scores.run.pk}")]
+    opening, cards = [summary, simulated_note(scores)], [gate_card(result, scores.run_text)]
     write_file(junit, lambda: junit_xml([(scores, result)]))
     write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
+    scores.count_shown()
     warn_of(warnings)
     if as_json:
         print_json(gate_report_json(scores, result))
@@ -162,6 +165,7 @@ def compare(
     opening = [found.byline, found.summary, found.simulated]
     write_file(junit, lambda: junit_xml([(entry.scores, entry.gate) for entry in found.entries]))
     write_file(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
+    found.count_shown()
     warn_of(found.warnings)
     if as_json:
         print_json(comparison_json(found))
@@ -229,9 +233,10 @@ def write_file(path: Path | None, content: Callable[[], bytes]) -> None:
         return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content())
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+    with whole_file(path) as file:
+        file.write(content())
 
 
 def print_cards(title: str, opening: Iterable[str], cards: Iterable["Card"]) -> None:

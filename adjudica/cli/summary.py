@@ -31,9 +31,11 @@ def summary(project_name: str, output: Path | None, split: str | None, gold_vers
     from judging.report.handout import handout
     from labeller.projects import find_project
 
-    page = handout(find_project(project_name), gold_version=gold_version, split=split or None).encode()
+    made = handout(find_project(project_name), gold_version=gold_version, split=split or None)
     if output is None:
-        return click.echo(page, nl=False)
-    with whole_file(output) as file:
-        file.write(page)
-    warn(f"Wrote {output}.")
+        click.echo(made.page.encode(), nl=False)
+    else:
+        with whole_file(output) as file:
+            file.write(made.page.encode())
+        warn(f"Wrote {output}.")
+    made.count_shown()

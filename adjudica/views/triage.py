@@ -27,17 +27,22 @@ PAGE = 20
 @project_page(Role.ADJUDICATOR)
 def triage(request: HttpRequest, member: Member) -> HttpResponse:
     """Being in this list gives away that a judge differs, so nothing is listed or exposed until it is asked for."""
+    from judging.selection import among
+
     query = request.GET
     runs = list(newest_evaluations(member.project).filter(state=Run.State.FINISHED))
     if not runs:
         return render(request, "review/triage.html")
     run = next((run for run in runs if str(run.pk) == query.get("run")), runs[0])
     outcomes = reviewable(run)
-    matching, filters = _filtered(outcomes.where(outcomes.differs), query)
+    differing = unruled(member.project.items.filter(among(outcomes.items[outcomes.differs])))
+    # A filter's options, and a count under a filter, would tell of the concealed items.
+    seen = outcomes.where(outcomes.among(visible(member, differing).values_list("pk", flat=True)))
+    matching, filters = _filtered(seen, query)
     context = {"runs": runs, "run": run, "filters": filters}
     if "run" not in query:
         return render(request, "review/triage.html", context)
-    suspects = rank(outcomes, visible(member, matching))
+    suspects = rank(outcomes, matching)
     item_ids = [suspect.item_id for suspect in suspects[:PAGE]]
     expose(member=member, item_ids=item_ids)
     if request.method == "POST":
@@ -45,7 +50,7 @@ def triage(request: HttpRequest, member: Member) -> HttpResponse:
         return redirect("review-next", member.project.slug)
     questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", Left("question", 160)))
     rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
-    listed = {"rows": rows, "found": len(suspects), "hidden": matching.count() - len(suspects), "asked": True}
+    listed = {"rows": rows, "found": len(suspects), "hidden": differing.count() - len(seen), "asked": True}
     return render(request, "review/triage.html", context | listed)
 
 
@@ -79,4 +84,4 @@ def _filtered(differing: "Outcomes", query: QueryDict) -> tuple[QuerySet[Item], 
             keep &= options.get(chosen, False)
         if titles := [title for title, rows in options.items() if rows.any()] + [chosen] * bool(chosen):
             filters.append({"name": name, "chosen": chosen, "options": list(dict.fromkeys(titles))})
-    return unruled(project.items.filter(among(differing.items[keep]))), filters
+    return project.items.filter(among(differing.items[keep])), filters

@@ -1,7 +1,8 @@
 """A judge's report. Its modules load numpy, so import them inside the function that needs them.
 
 Measuring
-    scores      Scores: the figures that the gate reads, cheap enough for a list of judges
+    measures    Measures: the figures of a run against one reading of gold
+    scores      Scores: those on current and original gold, and the kappa that the gate holds
     build       Report: the scores, the gate and all the rest, from `build_report(run)`
     replies, record, preference, cautions    parts of a Report
     compare     Comparison: every judge on the same items

@@ -9,7 +9,7 @@ from judging.report.build import Report
 from judging.report.cautions import cautions
 from judging.report.compare import Comparison
 from judging.report.record import Record
-from judging.report.scores import Scores
+from judging.report.scores import CURRENT, ORIGINAL, Scores
 from judging.report.summary import summarise
 from labeller.scale import FAILED, INCONSISTENT, INVALID
 from metrics.figure import Figure
@@ -98,6 +98,7 @@ def gate_json(gate: Gate) -> Json:
             "most": line.most if math.isfinite(line.most) else None,
             "verdict": line.verdict(confident=gate.confident) or "not measured",
             "too_close_to_call": line.close,
+            "more_needed": line.more_needed(confident=gate.confident),
         }
         for line in gate.lines
     ]
@@ -107,7 +108,7 @@ def gate_json(gate: Gate) -> Json:
         "confident": gate.confident,
         "kappa_used": gate.kappa_used,
         "optimistic": gate.optimistic,
-        "obstacles": [obstacle.reason for obstacle in gate.obstacles],
+        "obstacles": gate.reasons,
         "lines": lines,
     }
 
@@ -116,7 +117,7 @@ def comparison_json(comparison: Comparison) -> Json:
     judges = [
         {
             **run_json(entry.scores),
-            **_figures({"kappa": entry.kappa, "agreement": entry.agreement}),
+            **_figures({"kappa": entry.corrected, "kappa_original_gold": entry.kappa, "agreement": entry.agreement}),
             "invalid_rate": entry.scores.counts.invalid_rate.as_dict(),
             "cost": entry.record.cost,
             "cost_per_thousand_items": entry.record.cost_per_thousand_items,
@@ -139,6 +140,7 @@ def comparison_json(comparison: Comparison) -> Json:
         "warnings": comparison.warnings,
         "verdict": comparison.verdict,
         "items": comparison.items,
+        "kappa_used": ORIGINAL if comparison.corrections else CURRENT,
         "ceiling": comparison.ceiling.as_dict(),
         "judges": judges,
         "differences": differences,

@@ -4,17 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.criteria import FAILS
 from judging.evaluations import evaluations
 from judging.gate import Gate, gate_of
 from judging.models import Run
-from judging.outcomes import read_to_show
 from judging.report.cautions import cautions, simulated_note
 from judging.report.members import Members, members_score
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
 from judging.report.replies import InvalidReplies, invalid_replies
-from judging.report.scores import Scores, kappa_of
+from judging.report.scores import Scores, agreement_of, kappa_of
 from judging.report.summary import Summary, summarise
 from judging.runs.asking import ANSWER_KEY_COLUMN
 from judging.selection import among
@@ -23,9 +21,9 @@ from labeller.gold_versions import version_title
 from labeller.scale import AB, BA
 from labeller.slices import slices_of
 from metrics.alt_test import EPSILONS, AltTest, alt_test
-from metrics.detection import FailDetection, fail_detection
+from metrics.detection import FailDetection
 from metrics.figure import Figure
-from metrics.kappa import agreement, kappa
+from metrics.kappa import kappa
 from metrics.samples import labels_needed
 
 DEFAULT_EPSILON = EPSILONS["experts"]
@@ -83,8 +81,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
     if not 0 <= epsilon <= 1:
         raise Refusal("Epsilon lies between 0 and 1: 0.2 for experts, 0.15 for skilled annotators, 0.1 for a crowd.")
     rows, gate, own = scores.outcomes, gate_of(scores), own_answers(scores.outcomes)
-    pass_fail = scores.scale.is_pass_fail
-    per_criterion = pass_fail and bool(scores.criteria.names)
+    per_criterion = scores.scale.is_pass_fail and bool(scores.criteria.names)
     candidate = (
         f"The judge is also a candidate: its family wrote answers here ({', '.join(own.models)})." if own else ""
     )
@@ -99,7 +96,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
         earlier=_earlier(scores),
         epsilon=epsilon,
         alt_test=alt_test(scores.people.ratings, rows.items, rows.outcome, epsilon=epsilon),
-        detection=fail_detection(rows.gold, rows.outcome, fail=FAILS) if pass_fail else None,
+        detection=scores.detection,
         by_criterion=_by_criterion(scores) if per_criterion else {},
         wrong_reason=int(scores.criteria.wrong_reason(rows).sum()) if per_criterion else None,
         invalid=invalid_replies(rows),
@@ -127,7 +124,7 @@ def _earlier(scores: Scores) -> Earlier | None:
     run = runs.filter(version__judge=version.judge, version__number__lt=version.number).first()
     if run is None:
         return None
-    before = read_to_show(run, gold_version=scores.asked_version, split=scores.split)
+    before = scores.outcomes.of_run(run)
     return Earlier(run.pk, run.version.number, kappa_of(before.where(~before.among(version.example_item_ids))))
 
 
@@ -147,7 +144,7 @@ def _slices(scores: Scores) -> list[SliceScore]:
             part = rows.where(rows.among(one.item_ids))
             lopsided = np.bincount(part.gold).max() > MOSTLY * len(part)
             figure = Figure.missing("Gold is mostly one label.", len(part)) if lopsided else kappa_of(part)
-            found.append(SliceScore(one.dimension, one.value, one.query, figure, agreement(part.gold, part.outcome)))
+            found.append(SliceScore(one.dimension, one.value, one.query, figure, agreement_of(part)))
     return sorted(found, key=lambda one: (one.agreement.value or 0, one.kappa.value or 0))
 
 

@@ -26,10 +26,12 @@ from judging.report.layout import (
 from judging.report.member_cards import members_card
 from judging.report.people_cards import corrections_card, people_card
 from judging.report.record import Record
+from judging.report.scores import AUDITED, CURRENT, ORIGINAL, Scores
 from labeller.matrix import matrix
 from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
 from labeller.wording import counted, decimal, duration, interval, percent
 from metrics import codes
+from metrics.figure import Figure
 
 WEAKEST = 5
 # Above this agreement and below this kappa, the two seem to contradict each other.
@@ -59,35 +61,46 @@ def byline(report: Report) -> str:
 
 
 def headline_figures(report: Report, link: Link) -> list[Headline]:
-    scores, kappa, gap = report.scores, report.scores.against.kappa, report.scores.gap
-    count = counted(kappa.n, scores.unit) + (", optimistic" if scores.corrections.prompted else "")
+    """Corrections that judges prompted flatter none of these."""
+    scores, main, gap = report.scores, report.scores.headline, report.scores.gap
+    count = counted(main.figure.n, "review" if main.key == AUDITED else scores.unit)
     count += f", {scores.looks.phrase}" if scores.looks else ""
     people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
-    figures = [
-        Headline("Kappa against gold", kappa, "decimal", count, link(in_kappa(scores))),
+    title = "Kappa against gold" if main.title == "Kappa" else main.title
+    return [
+        Headline(title, main.figure, "decimal", count, link(in_kappa(main.key))),
         Headline(
             "Human ceiling", scores.people.ceiling.figure, "decimal", people, link({"run": "", "compared": 1}), "gold"
         ),
         Headline("Gap to a person", gap.figure, "signed", gap.reading),
+        _last_headline(scores, link),
     ]
-    if scores.scale.is_pair and scores.position.flip_rate.defined:
-        flips = counted(int(scores.outcomes.flipped.sum()), "pair")
-        last = Headline("Flip rate", scores.position.flip_rate, "percent", flips, link({"flipped": 1}))
-    elif report.detection and (recall := report.detection.recall).defined:
-        last = Headline("FAIL recall", recall, "percent", counted(recall.n, "item"), link({"truth": FAIL, "scored": 1}))
-    else:
-        same = scores.against.agreement
-        last = Headline("Same as gold", same, "percent", counted(same.n, scores.unit), link({"scored": 1}))
-    return [*figures, last]
+
+
+def _last_headline(scores: Scores, link: Link) -> Headline:
+    found = scores.original
+    gold, review = (", original gold", "original") if found is not scores else ("", "")
+
+    def headline(title: str, figure: Figure, count: int, query: Query) -> Headline:
+        url = link({**query, "review": review} if review else query)
+        return Headline(title, figure, "percent", counted(count, found.unit) + gold, url)
+
+    if found.scale.is_pair and found.position.flip_rate.defined:
+        return headline("Flip rate", found.position.flip_rate, int(found.outcomes.flipped.sum()), {"flipped": 1})
+    if found.detection and (recall := found.detection.recall).defined:
+        return headline("FAIL recall", recall, recall.n, {"truth": FAIL, "scored": 1})
+    return headline("Same as gold", found.against.agreement, found.against.agreement.n, {"scored": 1})
 
 
 def ceiling_card(report: Report, link: Link) -> Card:
-    scores, corrections = report.scores, report.scores.corrections
-    rows = [(f"This judge, v{scores.run.version.number}", scores.against.kappa, True)]
+    scores, corrections, used = report.scores, report.scores.corrections, report.scores.headline.key
+    current = "On corrected gold" if corrections.prompted else f"This judge, v{scores.run.version.number}"
+    rows = [(current, scores.against.kappa, used == CURRENT)]
     if corrections.audited.defined:
-        rows.append(("Audited", corrections.audited, True))
+        rows.append(("Audited", corrections.audited, used == AUDITED))
     if corrections.prompted:
-        rows.append(("On original gold", corrections.original, False))
+        rows.append(("On original gold", corrections.original, used == ORIGINAL))
+    rows.sort(key=lambda row: not row[2])
     if all(figure.defined for figure in report.by_order.values()):
         rows += [(f"Shown {order[0]} then {order[1]}", figure, False) for order, figure in report.by_order.items()]
     if report.earlier:
@@ -113,7 +126,7 @@ def gate_card(gate: Gate, title: str = "Gate") -> Card:
     close = " Too close to call means that the interval reaches both sides of the bar."
     notes = [gate.kappa_note + (close if any(line.close for line in gate.lines) else "")]
     table = Table(("Line", "Value", "95% interval", "Bar", "Result"), [row(line) for line in gate.lines])
-    lead = [f"It cannot pass yet. {' '.join(obstacle.reason for obstacle in gate.obstacles)}"] if gate.obstacles else []
+    lead = [f"It cannot pass yet. {' '.join(gate.reasons)}"] if gate.reasons else []
     return Card("gate", title, lead, [table], notes, part="judging/report/gate.html")
 
 
@@ -149,19 +162,19 @@ def errors_card(report: Report, link: Link) -> Card:
 def agreement_card(report: Report, link: Link) -> Card:
     scores, against, scored = report.scores, report.scores.against, link({"scored": 1})
     parsed = link({"scored": "parsed"})
-    kappa_parsed = link(in_kappa(scores)) if scores.scale.ordinal else parsed
+    title = "Kappa on corrected gold" if scores.corrections.prompted else "Kappa"
     rows = [
-        figure_row("Kappa", against.kappa, "decimal", scores.unit, link(in_kappa(scores))),
+        figure_row(title, against.kappa, "decimal", scores.unit, scored),
         figure_row("Same as gold", against.agreement, "percent", scores.unit, scored),
     ]
     if scores.counts.invalid:
         rows += [
-            figure_row("Kappa, invalid replies left out", against.kappa_parsed, "decimal", scores.unit, kappa_parsed),
+            figure_row("Kappa, invalid replies left out", against.kappa_parsed, "decimal", scores.unit, parsed),
             figure_row("Same as gold, likewise", against.agreement_parsed, "percent", scores.unit, parsed),
         ]
     notes = []
     if scores.scale.ordinal:
-        notes.append("On an ordered scale a near miss costs less than a far one, and kappa leaves invalid replies out.")
+        notes.append("On an ordered scale a near miss costs less than a far one, and no usable verdict is a guess.")
     if (against.agreement.value or 0) >= HIGH_AGREEMENT and (against.kappa.value or 0) < LOW_KAPPA:
         notes.append(
             f"It matches gold {percent(against.agreement.value)} of the time, yet that shows little: most items have "

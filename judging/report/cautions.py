@@ -6,6 +6,7 @@ import numpy as np
 
 from judging.judges import current_version
 from judging.outcomes import Outcomes
+from judging.prompt_gaps import prompt_gaps
 from judging.report.scores import Scores
 from labeller.agreement import LOW_KAPPA
 from labeller.rubrics import current_rubric
@@ -24,7 +25,14 @@ def simulated_people(scores: Scores) -> str:
 
 
 def cautions(scores: Scores) -> list[str]:
-    return [*_out_of_date(scores), *_left_out(scores), *_low_ceiling(scores), *sample_cautions(scores.outcomes)]
+    return [
+        *_out_of_date(scores),
+        *prompt_gaps(scores.run.version, scores.run.rubric),
+        *_corrected(scores),
+        *_left_out(scores),
+        *_low_ceiling(scores),
+        *sample_cautions(scores.outcomes),
+    ]
 
 
 def sample_cautions(outcomes: Outcomes) -> list[str]:
@@ -41,8 +49,14 @@ def _out_of_date(scores: Scores) -> Iterator[str]:
         yield f"This run measured version {run.version.number} of the judge, which is now at version {newest}."
     if (newest := current_rubric(scores.project).version) != run.rubric.version:
         yield f"This run used version {run.rubric.version} of the rubric, which is now at version {newest}."
-    if run.truncated_prompts:
-        yield f"The server seems to have cut {counted(run.truncated_prompts, 'prompt')} short."
+
+
+def _corrected(scores: Scores) -> Iterator[str]:
+    if prompted := scores.corrections.prompted:
+        yield (
+            f"Figures not marked audited or original are on corrected gold. Judges' disagreements prompted "
+            f"{counted(prompted, 'correction')} to it, so they are optimistic."
+        )
 
 
 def _low_ceiling(scores: Scores) -> Iterator[str]:
@@ -55,7 +69,7 @@ def _low_ceiling(scores: Scores) -> Iterator[str]:
 
 
 def _left_out(scores: Scores) -> Iterator[str]:
-    if (absent := scores.covered - len(scores.outcomes)) > 0:
-        yield f"This run lacks {absent:,} of the {counted(scores.covered, 'item')} that a new evaluation would cover."
+    if absent := scores.unjudged.count():
+        yield f"The figures leave out {counted(absent, 'item')} with gold that this run did not judge."
     if examples := len(scores.run.version.example_item_ids):
         yield f"The figures leave out {counted(examples, 'item')} that the judge was given as worked examples."

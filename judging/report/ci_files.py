@@ -14,7 +14,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
 
 
 def junit_xml(gates: Sequence[tuple[Scores, Gate]]) -> bytes:
-    return junit_suites((one.run.version, f"Run {one.run.pk}. {gate.kappa_note}", gate) for one, gate in gates)
+    return junit_suites((one.run.version, f"{one.run_text}. {gate.kappa_note}", gate) for one, gate in gates)
 
 
 def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
@@ -31,6 +31,7 @@ def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
             case = SubElement(suite, "testcase", classname=name, name=_printable(line.title))
             result = line.result(confident=gate.confident)
             message = _printable(f"{result}: {figure_text(line.figure, line.style)}. The bar is {line.bar}.")
+            message += f" {line.doubt(confident=gate.confident)}" if line in gate.unsettled else ""
             tags = {None: "skipped", Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
             if tag := tags.get(line.verdict(confident=gate.confident)):
                 SubElement(case, tag, message=message)

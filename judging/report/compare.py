@@ -8,20 +8,20 @@ import numpy as np
 from judging.costs import dollars
 from judging.evaluations import newest_evaluations
 from judging.gate import Gate, Verdict, gate_of, worst
+from judging.holdout import looks_at
 from judging.models import Run
 from judging.outcomes import Outcomes
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
 from judging.report.layout import Card, Cell, Query, Table, count_cell, figure_cells, in_kappa, items_link, page_url
 from judging.report.record import Record, record_of
-from judging.report.scores import Scores, kappa_of
+from judging.report.scores import Scores, agreement_of, kappa_of
 from labeller.errors import Refusal
 from labeller.gold_versions import version_title
 from labeller.models import Project
 from labeller.wording import counted, decimal, percent
 from metrics.difference import KappaDifference, kappa_difference
 from metrics.figure import Figure
-from metrics.kappa import agreement
 
 # Past this many judges, each is set against the best alone.
 MOST_FOR_ALL_PAIRS = 6
@@ -29,11 +29,15 @@ MOST_FOR_ALL_PAIRS = 6
 
 @dataclass(frozen=True)
 class Entry:
-    """`shared` holds the items that all the compared judges share. The gate is the one on the judge's whole run."""
+    """`shared` holds the items that all the compared judges share, with their original gold.
+
+    `kappa` and `agreement` are on those, and `corrected` is kappa on current gold. The gate is on the whole run.
+    """
 
     scores: Scores
     shared: Outcomes
     kappa: Figure
+    corrected: Figure
     agreement: Figure
     gate: Gate
     record: Record
@@ -48,11 +52,15 @@ class Duel:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`entries` are best first. An unfinished run has no figures here, so that it cannot shrink the shared items."""
+    """`entries` are best first. An unfinished run has no figures here, so that it cannot shrink the shared items.
+
+    Judges are ranked without the `corrections` that any of them prompted, which would favour whoever prompted most.
+    """
 
     entries: list[Entry]
     duels: list[Duel]
     items: int
+    corrections: int
     ceiling: Figure
     simulated: str
     warnings: list[str]
@@ -60,6 +68,14 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         return worst(entry.gate.verdict for entry in self.entries)
+
+    def count_shown(self) -> None:
+        for entry in self.entries:
+            entry.scores.count_shown()
+
+    @property
+    def gold(self) -> str:
+        return "original gold" if self.corrections else "gold"
 
     @property
     def byline(self) -> str:
@@ -70,7 +86,8 @@ class Comparison:
 
     @property
     def summary(self) -> str:
-        best = self.entries[0]
+        real = [entry for entry in self.entries if entry.kappa.defined and not entry.scores.run.version.simulated]
+        best = (real or self.entries)[0]
         if not best.kappa.defined:
             return f"The judges cannot be compared yet. {best.kappa.undefined}"
         name, score = (
@@ -78,11 +95,14 @@ class Comparison:
             f"a kappa of {decimal(best.kappa.value)} on {counted(self.items, best.scores.unit)}",
         )
         rivals = [duel for duel in self.duels if duel.first is best]
+        if best is not self.entries[0]:
+            return f"Of the judges that are not simulated, {name} agrees best with {self.gold}, with {score}."
         if not rivals:
-            return f"{name} has {score}. Run another judge to compare it with."
+            against = " against original gold" if self.corrections else ""
+            return f"{name} has {score}{against}. Run another judge to compare it with."
         level = [duel.second.scores.title for duel in rivals if not duel.difference.better]
         lead = f"It is not clearly ahead of {', '.join(level)}." if level else "It is clearly ahead of every other."
-        return f"{name} agrees best with gold, with {score}. {lead}"
+        return f"{name} agrees best with {self.gold}, with {score}. {lead}"
 
 
 def compare_judges(
@@ -101,9 +121,13 @@ def compare_judges(
     for scores in everyone[1:]:
         if scores.split == everyone[0].split:
             scores.people = everyone[0].people
+    if held := [scores for scores in everyone if scores.looks]:
+        looks = looks_at(project, showing=[one.run for one in held if one.outcomes.tells_of_holdout])
+        for scores in held:
+            scores.looks = looks
     gates = [gate_of(scores, confident=confident) for scores in everyone]
     whole = [one for one, gate in zip(everyone, gates, strict=True) if not gate.half_run]
-    scored = [one.outcomes.items[one.outcomes.scored] for one in whole]
+    scored = [one.original.outcomes.items[one.original.outcomes.scored] for one in whole]
     shared = reduce(np.intersect1d, scored).tolist() if scored else []
     entries = [_entry(scores, gate, shared) for scores, gate in zip(everyone, gates, strict=True)]
     entries.sort(key=lambda entry: (not entry.kappa.defined, -(entry.kappa.value or 0), entry.scores.name))
@@ -112,17 +136,19 @@ def compare_judges(
     warnings += best.scores.looks.cautions if best.scores.looks else []
     if examples := {item for run in runs for item in run.version.example_item_ids}:
         warnings.append(f"Every judge's kappa leaves out {counted(len(examples), 'item')} given to any as examples.")
-    return Comparison(entries, _duels(entries), len(shared), ceiling, simulated_people(best.scores), warnings)
+    corrections, simulated = int(best.shared.among(best.shared.restored or ()).sum()), simulated_people(best.scores)
+    return Comparison(entries, _duels(entries), len(shared), corrections, ceiling, simulated, warnings)
 
 
 def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Entry:
-    rows = scores.outcomes.where(scores.outcomes.among(shared))
-    kappa, same = kappa_of(rows), agreement(rows.gold, rows.outcome)
+    rows, current = (one.outcomes.where(one.outcomes.among(shared)) for one in (scores.original, scores))
+    kappa, same = kappa_of(rows), agreement_of(rows)
+    corrected = kappa if scores.original is scores else kappa_of(current)
     if gate.half_run:
-        kappa = same = Figure.missing("The run is incomplete.")
+        kappa = corrected = same = Figure.missing("The run is incomplete.")
     elif not shared:
-        kappa = same = Figure.missing("No item has gold and a reply from every judge.")
-    return Entry(scores, rows, kappa, same, gate, record_of(scores.run))
+        kappa = corrected = same = Figure.missing("No item has gold and a reply from every judge.")
+    return Entry(scores, rows, kappa, corrected, same, gate, record_of(scores.run))
 
 
 def _duels(entries: list[Entry]) -> list[Duel]:
@@ -143,7 +169,10 @@ def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
         ceiling=comparison.ceiling,
         bar=entries[0].gate.lines[0].least,
     )
-    note = "Each line is the 95% interval of a judge's kappa. The ceiling is how well your annotators agree."
+    note = (
+        f"Each line is the 95% interval of a judge's kappa against {comparison.gold}. "
+        "The ceiling is how well your annotators agree."
+    )
     cards = [Card("ceiling", "Beside the ceiling", chart=chart, notes=[note]), _quality_card(comparison, linked)]
     return cards + ([_duels_card(comparison, linked)] if comparison.duels else [])
 
@@ -151,7 +180,8 @@ def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
 def _link(comparison: Comparison, entry: Entry, linked: bool, query: Query) -> str:
     """To one judge's items, among those that the comparison was made on."""
     runs = ",".join(str(one.scores.run.pk) for one in comparison.entries if not one.gate.half_run)
-    return items_link(entry.scores)({**query, "shared": runs}) if linked else ""
+    review = {"review": "original"} if comparison.corrections else {}
+    return items_link(entry.scores)({**query, **review, "shared": runs}) if linked else ""
 
 
 def _quality_card(comparison: Comparison, linked: bool) -> Card:
@@ -160,10 +190,12 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         url = page_url("report", scores) if linked else ""
         missed = [] if verdict == Verdict.INCOMPLETE else entry.gate.failures
         held = [line.title for line in missed] + [obstacle.title for obstacle in entry.gate.obstacles]
+        held += [f"{line.title} unsettled" for line in entry.gate.unsettled]
         return [
             Cell(scores.title, url),
             *figure_cells(entry.kappa),
-            count_cell(entry.kappa.n, _link(comparison, entry, linked, in_kappa(scores))),
+            count_cell(entry.kappa.n, _link(comparison, entry, linked, in_kappa())),
+            *([Cell(decimal(entry.corrected.value))] if comparison.corrections else []),
             Cell(percent(entry.agreement.value)),
             Cell(percent(scores.counts.invalid_rate.value)),
             Cell("–" if cost is None else dollars(cost)),
@@ -173,9 +205,10 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
 
     headings = (
         "Judge",
-        "Kappa",
+        "Kappa on original gold" if comparison.corrections else "Kappa",
         "95% interval",
         "Out of",
+        *(["On corrected gold"] if comparison.corrections else []),
         "Same as gold",
         "Invalid",
         "Cost of 1,000 items",
@@ -186,10 +219,11 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         f"Kappa and agreement are on the {counted(comparison.items, comparison.entries[0].scores.unit)} with gold and "
         "a reply from every judge. The gate is on each judge's whole run. Cost is at its prices, without the cache."
     ]
-    if favoured := [
-        entry.scores.name for entry in comparison.entries if entry.scores.corrections.prompted_by_this_judge
-    ]:
-        notes.append(f"Gold was corrected where these judges disagreed, which favours them: {', '.join(favoured)}.")
+    if comparison.corrections:
+        notes.append(
+            f"Judges' disagreements prompted {counted(comparison.corrections, 'correction')} to gold, which favour "
+            "those judges. The ranking, agreement and differences are on the gold from before."
+        )
     return Card("judges", "Quality and cost", tables=[Table(headings, list(map(row, comparison.entries)))], notes=notes)
 
 

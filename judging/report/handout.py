@@ -15,7 +15,7 @@ from django.utils.safestring import mark_safe
 from judging.evaluations import newest_evaluations
 from judging.report.build import Report, build_report
 from judging.report.cards import byline, ceiling_card, errors_card, gate_card, headline_figures
-from judging.report.compare import compare_judges, comparison_cards
+from judging.report.compare import Comparison, compare_judges, comparison_cards
 from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Headline, Table, count_cell, figure_row, unlinked
 from judging.report.people_cards import corrections_card, people_card
 from labeller import gold
@@ -47,7 +47,17 @@ class Chapter:
     cards: list[Card]
 
 
-def handout(project: Project, *, gold_version: str | None = None, split: str | None = None) -> str:
+@dataclass(frozen=True)
+class Handout:
+    page: str
+    comparison: Comparison | None
+
+    def count_shown(self) -> None:
+        if self.comparison:
+            self.comparison.count_shown()
+
+
+def handout(project: Project, *, gold_version: str | None = None, split: str | None = None) -> Handout:
     """Each judge's newest evaluation, if there is one. Call it outside any transaction."""
     version, people = find_version(project, gold_version), agreement_report(project, most_pairs=1)
     runs = list(newest_evaluations(project, split))
@@ -72,7 +82,7 @@ def handout(project: Project, *, gold_version: str | None = None, split: str | N
         "grounds": [_annotators_card(project), _ceiling_card(people), _gold_card(project, version)],
         "chapters": [_chapter(build_report(entry.scores)) for entry in comparison.entries] if comparison else [],
     }
-    return render_to_string("judging/report/handout.html", context)
+    return Handout(render_to_string("judging/report/handout.html", context), comparison)
 
 
 def _stylesheet(name: str) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from judging.report.chart import Chart
-from judging.report.scores import Scores
+from judging.report.scores import AUDITED, CURRENT, ORIGINAL, Scores
 from labeller.item_links import items_url
 from labeller.matrix import Matrix
 from labeller.wording import STYLES, counted, interval
@@ -16,6 +16,9 @@ from metrics.figure import Figure
 LONGEST_FIGURE = 16
 MEANINGS = {
     "Kappa against gold": "How well it matches the agreed labels: 0 is guessing, 1 is perfect.",
+    "Kappa on original gold": "How well it matches the labels as they were before judges prompted corrections.",
+    "Kappa on corrected gold": "How well it matches the agreed labels, with the corrections that judges prompted.",
+    "Audited kappa": "How well it matches a reviewer's blind labels: 0 is guessing, 1 is perfect.",
     "Human ceiling": "How well your annotators match each other, on the same scale.",
     "Gap to a person": "Below 0, people agree with it less than with each other.",
     "Flip rate": "How often its verdict changes when the answers swap places.",
@@ -46,9 +49,10 @@ def items_link(scores: Scores) -> Link:
     return lambda query: items_url(scores.project, {"run": scores.run.pk, **_scope(scores), **query})
 
 
-def in_kappa(scores: Scores) -> Query:
-    """The items that a kappa against gold counts. On an ordered scale, those are the ones with a verdict."""
-    return {"scored": 1, "replied": "parsed"} if scores.scale.ordinal else {"scored": 1}
+def in_kappa(key: str = CURRENT) -> Query:
+    """The items that one of a report's three kappas counts."""
+    review = {ORIGINAL: "original", AUDITED: "audited"}.get(key)
+    return {"review": review, "scored": 1} if review else {"scored": 1}
 
 
 @dataclass(frozen=True)

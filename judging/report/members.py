@@ -65,8 +65,8 @@ def members_score(scores: Scores) -> Members | None:
         asked = int((said != MISSING).sum())
         found.append(MemberScore(member.judge.name, member.number, member.simulated, asked, own, gain, *costs))
     if votes.is_panel:
-        return Members(run.version.kind, found, share(votes.disputed), None)
-    return Members(run.version.kind, found, None, share(votes.decider > 0))
+        return Members(run.version.kind, found, share(votes.disputed, groups=rows.groups), None)
+    return Members(run.version.kind, found, None, share(votes.decider > 0, groups=rows.groups))
 
 
 def _alone(member: JudgeVersion, run: Run, items: Ints, said: Ints) -> Ints | None:

@@ -2,7 +2,7 @@
 
 from judging.report.build import Report
 from judging.report.layout import FIGURE_HEADINGS, Card, Link, Table, figure_row, in_kappa
-from judging.report.scores import Scores
+from judging.report.scores import AUDITED, ORIGINAL, Scores
 from labeller.wording import counted, decimal, percent
 from metrics.alt_test import MIN_ITEMS, AltTest
 from metrics.samples import MIN_AUDIT
@@ -24,28 +24,21 @@ def people_card(report: Report, link: Link) -> Card:
         figure_row(
             "Human ceiling", scores.people.ceiling.figure, "decimal", scores.unit, link({"run": "", "compared": 1})
         ),
-        figure_row(
-            "Gap to a person",
-            gap.figure,
-            "signed",
-            scores.unit,
-            link({"compared": 1, "replied": "parsed" if scores.scale.ordinal else 1}),
-        ),
+        figure_row("Gap to a person", gap.figure, "signed", scores.unit, link({"compared": 1, "replied": 1})),
     ]
     notes = [
         "Gold is steadier than any one person, so a judge can reach the ceiling against gold and still be worse than "
         "your annotators. The gap gives it their test: its kappa with each of them, less their kappa with each other."
     ]
-    if gap.thin:
-        notes.append("Most annotators share too few items with each other for the gap to be read.")
     if report.alt_test:
         notes.append(
             "The Alternative Annotator Test leaves out each annotator in turn, and asks whether the judge matches the "
             f"rest as well as they do. It forgives a margin (epsilon {report.epsilon:g}), so it is the easier to pass."
         )
-    return Card(
-        "people", title, [READINGS[gap.reading], _alt_sentence(report.alt_test)], [Table(FIGURE_HEADINGS, rows)], notes
-    )
+    lead = [READINGS[gap.reading], _alt_sentence(report.alt_test)]
+    if scores.run.version.simulated:
+        lead = ["No: it is simulated. Its figures show how a real judge would be read.", *lead]
+    return Card("people", title, lead, [Table(FIGURE_HEADINGS, rows)], notes)
 
 
 def _alt_sentence(test: AltTest | None) -> str:
@@ -73,11 +66,10 @@ def corrections_card(report: Report, link: Link) -> Card | None:
     if not corrections.prompted and not corrections.audit:
         return None
     current = "Against corrected gold (optimistic)" if corrections.prompted else "Against current gold"
-    scored = in_kappa(scores)
-    original, audited = link({"review": "original", **scored}), link({"review": "audited", **scored})
+    original, audited = link(in_kappa(ORIGINAL)), link(in_kappa(AUDITED))
     rows = [
         figure_row("Against original gold", corrections.original, "decimal", scores.unit, original),
-        figure_row(current, scores.against.kappa, "decimal", scores.unit, link(scored)),
+        figure_row(current, scores.against.kappa, "decimal", scores.unit, link(in_kappa())),
         figure_row("Audited", corrections.audited, "decimal", "review", audited),
     ]
     notes = [

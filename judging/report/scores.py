@@ -1,35 +1,36 @@
-"""A run's main figures: all that the gate needs."""
+"""A run's main figures, and which of its kappas speaks for it: all that the gate needs."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from judging.audits import Audit, gold_audit
-from judging.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
+from django.db.models import QuerySet
+
+from judging.audits import Audit, GoldAudit, gold_audit
 from judging.evaluations import covered_items
-from judging.holdout import Looks, looks_at
+from judging.gate import MOST_MISSING
+from judging.holdout import Looks, count_look, looks_at
 from judging.models import Run
-from judging.outcomes import Outcomes, read_outcomes, read_to_show, unresolved_among
+from judging.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
+from judging.report.measures import Measures
 from judging.second_opinions import refuse_to_score
 from labeller import gold
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.gold_versions import find_version
-from labeller.ratings import People, people_of
+from labeller.models import Item
 from labeller.splits import HOLDOUT
-from metrics.detection import DefectRecall, defect_recall
+from labeller.wording import counted
 from metrics.figure import Figure
-from metrics.gap import CeilingGap, ceiling_gap
-from metrics.kappa import kappa
-from metrics.length import LengthBias, length_bias
-from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
-from metrics.position import PositionBias, position_bias
+from metrics.kappa import agreement, kappa
 
 PART_OF_THE_RUN = "The audit sampled items outside this split, so it says nothing of the split alone."
+# The report's keys for its three kappas.
+CURRENT, ORIGINAL, AUDITED = "kappa", "kappa_original_gold", "kappa_audited"
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """What reviewing judges' disagreements has done to gold, and the two kappas that it cannot flatter."""
+    """What reviewing judges' disagreements has done to these items' gold, and the two kappas that it cannot flatter."""
 
     original: Figure
     audited: Figure
@@ -38,16 +39,29 @@ class Corrections:
     audit: Audit | None
 
 
-class Scores:
-    """A run against current gold or one version of it. Each figure is computed when it is first read."""
+@dataclass(frozen=True)
+class MainKappa:
+    """The kappa that opens a report and that the gate holds. `key` is the report's for it, and `why` a sentence."""
+
+    key: str
+    title: str
+    figure: Figure
+    why: str
+
+    @property
+    def phrase(self) -> str:
+        """As in "with an audited kappa of 0.59"."""
+        return f"{'an' if self.key == AUDITED else 'a'} {self.title.lower()}"
+
+
+class Scores(Measures):
+    """A run against current gold or one version of it. Whoever shows them calls `count_shown` afterwards."""
 
     def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
         refuse_to_score(run)
-        self.run, self.project, self.scale = run, run.project, run.project.scale
-        version = find_version(self.project, gold_version)
-        self.asked_version = None if version == self.project.gold_version else version
-        self.outcomes = read_to_show(run, gold_version=self.asked_version, split=storable(split))
-        self.split = self.outcomes.split
+        version = find_version(run.project, gold_version)
+        self.asked_version = None if version == run.project.gold_version else version
+        super().__init__(read_outcomes(run, gold_version=self.asked_version, split=shown_split(run, storable(split))))
         if split and not len(self.outcomes):
             raise Refusal(f"Run {run.pk} has no items in a split named {split!r}.")
 
@@ -60,27 +74,23 @@ class Scores:
     def name(self) -> str:
         return self.run.version.judge.name
 
-    @property
-    def unit(self) -> str:
-        return "pair" if self.scale.is_pair else "item"
-
     @cached_property
     def looks(self) -> Looks | None:
-        """None unless these figures are from the hold-out."""
-        return looks_at(self.project) if self.split == HOLDOUT else None
+        """None unless these figures are from the hold-out. The count is as it will be once they are shown."""
+        showing = [self.run] if self.outcomes.tells_of_holdout else []
+        return looks_at(self.project, showing=showing) if self.split == HOLDOUT else None
+
+    def count_shown(self) -> None:
+        if self.outcomes.tells_of_holdout:
+            count_look(self.run)
 
     @property
     def split_text(self) -> str:
         return self.split and f"split {self.split}" + (f" · {self.looks.phrase}" if self.looks else "")
 
-    @cached_property
-    def against(self) -> AgainstGold:
-        rows = self.outcomes
-        return against_gold(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
-
-    @cached_property
-    def counts(self) -> OutcomeCounts:
-        return count_outcomes(self.outcomes.outcome[~self.outcomes.waiting], self.outcomes.coded)
+    @property
+    def run_text(self) -> str:
+        return f"Run {self.run.pk}" + (f", split {self.split}" if self.split else "")
 
     @property
     def pending(self) -> int:
@@ -89,7 +99,18 @@ class Scores:
     @cached_property
     def covered(self) -> int:
         """The items that an evaluation started now would judge."""
-        return covered_items(self.project, self.split).exclude(pk__in=self.run.version.example_item_ids).count()
+        return self._covered().count()
+
+    def _covered(self) -> QuerySet[Item]:
+        return covered_items(self.project, self.split).exclude(pk__in=self.run.version.example_item_ids)
+
+    @cached_property
+    def unjudged(self) -> QuerySet[Item]:
+        """The items that have gold, in this reading of it, and that the run was never asked about."""
+        items = self._covered().exclude(pk__in=self.run.calls.values("item"))
+        if self.asked_version is None:
+            return items.exclude(gold="")
+        return items.filter(pk__in=gold.entries_at(self.project, self.asked_version).exclude(value="").values("item"))
 
     @cached_property
     def unresolved(self) -> int:
@@ -99,55 +120,69 @@ class Scores:
         return int(unresolved_among(self.outcomes).sum())
 
     @cached_property
-    def people(self) -> People:
-        return people_of(self.project, items=self.project.items.filter(split=self.split) if self.split else None)
+    def _gold_audit(self) -> GoldAudit:
+        return gold_audit(self.run, gold_version=self.asked_version)
 
     @cached_property
-    def gap(self) -> CeilingGap:
-        return ceiling_gap(self.people.ratings, self.outcomes.items, self.outcomes.outcome)
-
-    @cached_property
-    def position(self) -> PositionBias:
-        return position_bias(self.outcomes.gold, self.outcomes.ab, self.outcomes.ba)
-
-    @cached_property
-    def length(self) -> LengthBias:
-        rows = self.outcomes
-        return length_bias(rows.gold, rows.length_a, rows.length_b, rows.ab, rows.ba)
-
-    @cached_property
-    def planted(self) -> list[str]:
-        return planted_defects(self.outcomes)
-
-    @cached_property
-    def planted_but_passed(self) -> int:
-        return int(planted_but_passed(self.outcomes).sum())
-
-    @cached_property
-    def criteria(self) -> Criteria:
-        return read_criteria(self.outcomes, self.planted)
-
-    @cached_property
-    def defects(self) -> dict[str, DefectRecall]:
-        reasons = self.criteria.on_the_reason if self.criteria.names else None
-        # Numbered, since an array of text is as wide as its longest entry in every row. 0 is no defect.
-        names = sorted({"", *self.planted})
-        numbers = {name: number for number, name in enumerate(names)}
-        kinds = [numbers[name] for name in self.planted]
-        found = defect_recall(kinds, self.outcomes.outcome, fail=FAILS, criterion_verdicts=reasons)
-        return {names[int(number)]: recall for number, recall in found.items()}
+    def original(self) -> Measures:
+        """The same verdicts against gold as it was before any judge prompted a change: these scores, if none did."""
+        if restored := self._gold_audit.original:
+            rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=restored)
+            if rows.among(restored).any():
+                return Measures(rows)
+        return self
 
     @cached_property
     def corrections(self) -> Corrections:
-        found, original = gold_audit(self.run, gold_version=self.asked_version), self.against.kappa
-        if found.original:
-            rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=found.original)
-            original = kappa_of(rows)
+        found, rows = self._gold_audit, self.original.outcomes
         audit, audited = found.audit, found.kappa_audited
         if audit and self.split and audit.review.round.draws.exclude(case__item__split=self.split).exists():
             audit, audited = None, Figure.missing(PART_OF_THE_RUN)
-        return Corrections(original, audited, found.corrections, found.prompted_by_this_judge, audit)
+        prompted, own = (int(rows.among(items).sum()) for items in (found.original, found.own))
+        return Corrections(self.original.against.kappa, audited, prompted, own, audit)
+
+    @cached_property
+    def headline(self) -> MainKappa:
+        """A partial audit may lower a judge's kappa, but cannot raise it."""
+        audited, other, lack = self.corrections.audited, self._unaudited(), self._audit_lacks()
+        if audited.value is None:
+            return other
+        if lack and other.figure.value is not None and other.figure.value < audited.value:
+            why = f"{other.why} The audited kappa is higher, but its round {lack}."
+            return MainKappa(other.key, other.title, other.figure, why)
+        why = "The gate uses the audited kappa" + (f", whose round {lack}." if lack else ".")
+        return MainKappa(AUDITED, "Audited kappa", audited, why)
+
+    @property
+    def fully_audited(self) -> bool:
+        return self.corrections.audited.defined and not self._audit_lacks()
+
+    def _audit_lacks(self) -> str:
+        """Why the round does not speak for the whole run. Conflicts settled since it began are the hard items."""
+        audit, items = self.corrections.audit, int(self.original.outcomes.scored.sum())
+        if audit and audit.begun_only:
+            return f"has only {audit.labelled:,} of its {counted(audit.drawn, 'blind label')}"
+        if audit and (later := items - audit.covered) > MOST_MISSING * items:
+            return f"leaves out {counted(later, 'item')} that had no gold when it began"
+        return ""
+
+    def _unaudited(self) -> MainKappa:
+        """Judges err alike, so corrections that one prompted flatter the others too, and a renamed copy most."""
+        current, original, prompted = self.against.kappa, self.corrections.original, self.corrections.prompted
+        if not prompted:
+            version = "current gold" if self.asked_version is None else f"gold version {self.asked_version}"
+            return MainKappa(CURRENT, "Kappa", current, f"The gate uses kappa against {version}.")
+        changes = f"the {counted(prompted, 'correction')} that judges' disagreements prompted"
+        if current.value is not None and original.value is not None and current.value < original.value:
+            why = f"The gate uses kappa on corrected gold, which is lower than it was before {changes}."
+            return MainKappa(CURRENT, "Kappa on corrected gold", current, why)
+        why = f"The gate uses kappa on original gold, without {changes}. A review round with an audit lets them count."
+        return MainKappa(ORIGINAL, "Kappa on original gold", original, why)
 
 
 def kappa_of(rows: Outcomes) -> Figure:
     return kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+
+
+def agreement_of(rows: Outcomes) -> Figure:
+    return agreement(rows.gold, rows.outcome, groups=rows.groups)

@@ -33,45 +33,50 @@ def length_leaning(scores: Scores) -> str:
 
 
 def summarise(scores: Scores, gate: Gate) -> Summary:
-    judge = "this simulated judge" if scores.run.version.simulated else "this judge"
+    """A simulated judge passes or fails, but is never said to be usable or like a person."""
+    simulated = scores.run.version.simulated
+    judge = "this simulated judge" if simulated else "this judge"
     if gate.verdict == Verdict.PASSED:
-        return Summary(_passing(scores, gate, judge))
-    about = {line.name for line in gate.failures} | {obstacle.line for obstacle in gate.obstacles}
+        return Summary(_passing(scores, gate))
+    about = {line.name for line in (*gate.failures, *gate.unsettled)} | {obstacle.line for obstacle in gate.obstacles}
     if about == {RATE}:
         return _product(gate, judge)
     if gate.verdict != Verdict.FAILED or [line.name for line in gate.failures] == [RATE]:
-        reason = gate.obstacles[0].reason if gate.obstacles else "An interval straddles its bar."
-        return Summary(f"It is too early to say whether {judge} can be used. {reason}")
+        question = "passes the gate" if simulated else "can be used"
+        return Summary(f"It is too early to say whether {judge} {question}. {' '.join(gate.reasons[:1])}".strip())
     people = {
         "worse than a person": " and is worse than a person",
         "as good as a person": ", though it agrees with your annotators as well as they do with each other",
     }.get(scores.gap.reading, "")
-    flaw, evidence = _flaw(scores, _worst_line(scores, gate))
-    opening = f"{judge.capitalize()} is not ready to use: it fails the gate{people}. Its worst flaw is that "
-    return Summary(opening, flaw, f", {evidence}.")
+    line = _worst_line(scores, gate)
+    flaw, evidence = _flaw(scores, line)
+    evidence += " (on original gold)" if line.on_original else ""
+    fails = "fails the gate" if simulated else f"is not ready to use: it fails the gate{people}"
+    return Summary(f"{judge.capitalize()} {fails}. Its worst flaw is that ", flaw, f", {evidence}.")
 
 
 def _product(gate: Gate, judge: str) -> Summary:
     """The judge misses none of its own bars, so the fault is not the judge's."""
     opening = f"{judge.capitalize()} misses none of its own bars"
     if not gate.failures:
-        return Summary(f"{opening}, but the gate cannot pass yet. {gate.obstacles[0].reason}")
+        return Summary(f"{opening}, but the gate cannot pass yet. {gate.reasons[0]}")
     line = gate.failures[0]
     return Summary(
         f"{opening}, but the gate fails: ", f"the p{line.title[1:]} is {line.value}", f", where the bar is {line.bar}."
     )
 
 
-def _passing(scores: Scores, gate: Gate, judge: str) -> str:
+def _passing(scores: Scores, gate: Gate) -> str:
+    kappa, scored = f" with {scores.headline.phrase} of {gate.lines[0].value}", scores.against.kappa.n
+    if scores.run.version.simulated:
+        return f"This simulated judge passes the gate{kappa}. It is for trying things out, and cannot grade real work."
     people = {
         "worse than a person": ", though it is still worse than a person",
         "as good as a person": " and is as good as a person",
-    }.get(scores.gap.reading, f" with a kappa of {gate.lines[0].value}")
-    opening = f"{judge.capitalize()} can be used: it passes the gate{people}."
-    if gate.optimistic:
-        return f"{opening} That kappa is optimistic, since gold was corrected where this judge disagreed."
-    if scores.against.kappa.n < MIN_ITEMS:
-        return f"{opening} With only {scores.against.kappa.n} {scores.unit}s scored, that is a smoke test."
+    }.get(scores.gap.reading, kappa)
+    opening = f"This judge can be used: it passes the gate{people}."
+    if scored < MIN_ITEMS:
+        return f"{opening} With only {scored} {scores.unit}s scored, that is a smoke test."
     if close := sum(line.close for line in gate.lines):
         return f"{opening} It clears {counted(close, 'bar')} too narrowly to be sure."
     return f"{opening} No line of the gate is a close call."
@@ -112,7 +117,8 @@ def _flaw(scores: Scores, line: Line) -> tuple[str, str]:
         case "invalid_rate":
             return "its replies cannot be read", f"being invalid on {line.value} of {scores.unit}s"
         case "kappa":
-            return "it is wrong too often", f"with a kappa of {line.value} where the bar is {decimal(line.least)}"
+            kappa = f"{scores.headline.phrase} of {line.value}"
+            return "it is wrong too often", f"with {kappa} where the bar is {decimal(line.least)}"
         case "ceiling_gap":
             return "it falls short of your annotators", f"with a gap of {line.value} where the bar is {line.bar}"
     return f"it misses the bar on “{line.title}”", f"with {line.value} where the bar is {line.bar}"

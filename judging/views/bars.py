@@ -8,14 +8,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from judging.bars import bars_for, bars_of, defect_types, set_bars
+from judging.models import Bars
 from labeller.access import project_page, require
 from labeller.errors import Refusal
+from labeller.locking import locked
 from labeller.markup import printable
 from labeller.models import Member, Project, Role
 from labeller.rubrics import current_rubric
+from labeller.views.forms import EditForm
+
+PAGE = "judging/report/bars.html"
 
 
-class BarsForm(forms.Form):
+class BarsForm(EditForm):
     def __init__(self, data: Any, *, project: Project, editable: bool) -> None:
         super().__init__(data)
         stored, self.bars = bars_of(project), bars_for(project.scale)
@@ -47,17 +52,20 @@ class BarsForm(forms.Form):
 
 @project_page(Role.ADJUDICATOR)
 def gate(request: HttpRequest, member: Member) -> HttpResponse:
-    project, posted = member.project, request.method == "POST"
-    if posted:
-        require(member, Role.OWNER)
-    form = BarsForm(request.POST if posted else None, project=project, editable=member.is_owner)
-    if "reset" in request.POST:
-        set_bars(project=project, reset=True)
-    elif form.is_valid():
+    project = member.project
+    if request.method != "POST":
+        return render(request, PAGE, {"form": BarsForm(None, project=project, editable=member.is_owner)})
+    require(member, Role.OWNER)
+    with locked(project):
+        data = request.POST.copy()
+        if "reset" in data:
+            # As if the defaults had been typed in, so that a stale page is caught alike.
+            data.update({bar.name: bar.text(getattr(Bars(), bar.name)) for bar in bars_for(project.scale)})
+        form = BarsForm(data, project=project, editable=True)
+        if not form.is_valid():
+            return render(request, PAGE, {"form": form})
         values = {bar.name: form.cleaned_data[bar.name] for bar in form.bars}
-        defect_criteria = {defect: form.cleaned_data[key] for key, defect in form.defects.items()}
-        set_bars(project=project, values=values, defect_criteria=defect_criteria)
-    else:
-        return render(request, "judging/report/bars.html", {"form": form})
+        ties = {} if "reset" in data else {defect: form.cleaned_data[key] for key, defect in form.defects.items()}
+        set_bars(project=project, values=values, defect_criteria=ties)
     messages.success(request, "The bars are saved. Every report and gate uses them from now on.")
     return redirect("gate", project.slug)

@@ -64,6 +64,7 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         built = build_report(scores, epsilon=_epsilon(request.GET.get("epsilon", ""), DEFAULT_EPSILON))
     except Refusal as refusal:
         return _refused(request, refusal)
+    scores.count_shown()
     if request.GET.get("format") == "json":
         return JsonResponse(report_json(built), json_dumps_params={"indent": 2})
     run, link = scores.run, items_link(scores)
@@ -84,6 +85,15 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 
 @require_safe
 @project_page(Role.ADJUDICATOR)
+def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
+    scores = _scores(request, member, run_id)
+    scores.count_shown()
+    return render(request, "judging/kappa_cell.html", {"kappa": scores.headline.figure, "title": scores.headline.title})
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
 def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """The raw text tells of single items, so it has a page of its own and reading it is exposure."""
     from judging.report.layout import page_url
@@ -98,6 +108,7 @@ def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpRe
     page = Paginator(shown, REPLIES_A_PAGE).get_page(request.GET.get("page"))
     replies = [(call, INVALID_KINDS.get(call.invalid_kind, "")) for call in page]
     expose(member=member, item_ids={call.item_id for call, _ in replies})
+    scores.count_shown()
     context = {
         "scores": scores,
         "page": page,
@@ -118,6 +129,7 @@ def compare(request: HttpRequest, member: Member) -> HttpResponse:
         comparison = compare_judges(member.project, gold_version=version, split=split)
     except Refusal as refusal:
         return _refused(request, refusal, 400 if version or split else 200)
+    comparison.count_shown()
     context = {"comparison": comparison, "cards": comparison_cards(comparison, linked=True)}
     return render(request, "judging/report/compare.html", context | _scope_form(request, member.project))
 
@@ -129,7 +141,9 @@ def summary(request: HttpRequest, member: Member) -> HttpResponse:
 
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:
-        page = handout(member.project, gold_version=version, split=split)
+        made = handout(member.project, gold_version=version, split=split)
     except Refusal as refusal:
         return _refused(request, refusal)
-    return HttpResponse(page, headers={"Content-Disposition": f'attachment; filename="{member.project.slug}.html"'})
+    made.count_shown()
+    headers = {"Content-Disposition": f'attachment; filename="{member.project.slug}.html"'}
+    return HttpResponse(made.page, headers=headers)

@@ -89,11 +89,11 @@ def test_reports_are_those_of_the_commands(cli):
     run_judge(built_in(project, "keyword"))
     api.patch("bars/", {"bars": {"kappa": 0.5, "first_slot": None}})
 
-    def printed(*args):
-        return json.loads(cli(*args, "--json").stdout)
+    def printed(*args, code=0):
+        return json.loads(cli(*args, "--json", code=code).stdout)
 
     assert api.get("report/", judge="logged") == printed("report", "answers", "--judge", "logged")
-    assert api.get("gate/", judge="logged") == printed("gate", "answers", "--judge", "logged")
+    assert api.get("gate/", judge="logged") == printed("gate", "answers", "--judge", "logged", code=3)
     assert api.get("compare/") == printed("compare", "answers")
     assert api.get("bars/") == printed("bars", "answers")
     api.patch("bars/", {"bars": {"kappa": 0.9}})

@@ -24,12 +24,13 @@ from tests.judging.recorded import printed, scene
 
 pytestmark = pytest.mark.django_db
 RIGHT = [(5, "A", ("A", "A")), (5, "B", ("B", "B"))]
+ENOUGH = RIGHT * 3
 DISPUTED = {"labels": {"one": "A", "two": "B"}}
 SEEDS = 5
 
 
 def test_a_judge_passes_with_lines_that_do_not_apply_skipped(cli):
-    scene(make_project(), *RIGHT)
+    scene(make_project(), *ENOUGH)
     gate = printed(cli, "gate")
     assert {line["name"]: line["verdict"] for line in gate["lines"]} == {
         "kappa": "passed",
@@ -60,7 +61,7 @@ def test_some_runs_never_pass(cli, rows, state, code, reason):
 
 
 def test_conflicts_on_exactly_a_twentieth_of_the_items_are_allowed(cli):
-    scene(make_project(), *RIGHT, (9, "A", ("A", "A")), (1, "", ("A", "A"), DISPUTED))
+    scene(make_project(), *ENOUGH, (8, "A", ("A", "A")), (2, "", ("A", "A"), DISPUTED))
     assert printed(cli, "gate")["passed"]
 
 
@@ -69,7 +70,8 @@ def test_conflicts_on_exactly_a_twentieth_of_the_items_are_allowed(cli):
     [
         ((0.50, 0.46, 0.54), "passed", "passed"),
         ((0.55, 0.50, 0.60), "passed", "inconclusive"),
-        ((0.50, 0.30, 0.70), "passed", "inconclusive"),
+        ((0.50, 0.36, 0.64), "passed", "inconclusive"),
+        ((0.50, 0.40, 0.70), "inconclusive", "inconclusive"),
         ((0.43, 0.38, 0.48), "failed", "inconclusive"),
         ((0.30, 0.20, 0.44), "failed", "failed"),
         ((0.70, 0.56, 0.80), "failed", "failed"),
@@ -85,7 +87,7 @@ def test_a_narrow_miss_is_not_rounded_onto_its_bar():
 
 
 def test_bars_are_set_from_the_command_line(cli):
-    scene(make_project(), *RIGHT, (3, "A", ("A", "B")))
+    scene(make_project(), *RIGHT * 5, (15, "A", ("A", "B")))
     assert "order" in printed(cli, "gate", code=1)["summary"]
     cli("bars", "answers", "--set", "flip-rate=off", "--set", "first_slot=15%", "--set", "kappa=0,55")
     assert [line["least"] for line in printed(cli, "gate")["lines"]] == [0.55, 0.35, None, None]
@@ -96,7 +98,7 @@ def test_bars_are_set_from_the_command_line(cli):
 def test_a_bar_on_the_gap_fails_a_judge_worse_than_the_people(cli):
     rows = [
         (n, "", said, {"labels": {"one": truth, "two": truth}})
-        for n, truth, said in ((9, "PASS", "PASS"), (9, "FAIL", "FAIL"), (2, "FAIL", "PASS"))
+        for n, truth, said in ((18, "PASS", "PASS"), (18, "FAIL", "FAIL"), (4, "FAIL", "PASS"))
     ]
     scene(make_project(kind="single"), *rows)
     cli("gate", "answers", "--judge", "judge")
@@ -115,7 +117,7 @@ def test_a_bad_bar_changes_nothing(cli, option):
 
 def test_ci_files_keep_a_users_text_as_text(cli, tmp_path):
     odd = {"defect": "a|b\n<img src=x> [x](y) \x00"}
-    scene(make_project(kind="single"), (8, "PASS", "PASS"), (8, "FAIL", "FAIL"), (1, "FAIL", "PASS", odd))
+    scene(make_project(kind="single"), (15, "PASS", "PASS"), (15, "FAIL", "FAIL"), (1, "FAIL", "PASS", odd))
     xml, markdown = tmp_path / "new" / "gate.xml", tmp_path / "gate.md"
     cli("gate", "answers", "--judge", "judge", "--junit", xml, "--markdown", markdown, code=1)
     suites = ElementTree.parse(xml).getroot()
@@ -133,10 +135,9 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
         rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="The judge is right.")
     rule_directly(member=owner, item=wrong[3], outcome="excluded", reason="Unclear.")
 
-    hopeful, wary = printed(cli, "gate"), printed(cli, "gate", "--confident", code=3)
-    assert (hopeful["kappa_used"], hopeful["optimistic"]) == ("kappa", True)
-    assert (wary["kappa_used"], wary["lines"][0]["figure"]["n"]) == ("kappa_original_gold", 18)
-    assert wary["lines"][0]["figure"]["value"] == pytest.approx(1 / 3)
+    gate = printed(cli, "gate", code=1)
+    assert (gate["kappa_used"], gate["optimistic"]) == ("kappa_original_gold", True)
+    assert (gate["lines"][0]["figure"]["value"], gate["lines"][0]["figure"]["n"]) == (pytest.approx(1 / 3), 18)
 
     open_review(run=run)
     while assignment := next_case(member=owner):
@@ -164,7 +165,7 @@ def test_on_the_demo_the_clean_mock_passes_and_each_flawed_one_fails_on_its_own_
         answer(owner, assignment, truth)
         rule(member=owner, case_id=assignment.case_id, outcome="corrected", value=truth)
     expected = {
-        "mock-clean": (None, "can be used"),
+        "mock-clean": (None, "passes the gate"),
         "mock-first": ("first_slot", "favours the answer shown first"),
         "mock-wordy": ("trap_rate", "favours the longer answer"),
     }

@@ -44,7 +44,7 @@ def test_pandalm_gives_its_kappas_and_ceiling_gaps(cli, reference_data):
     assert gpt["kappa_original_gold"] == gpt["kappa"]
 
     small = report_of(cli, "pandalm", "pandalm-7b", "--epsilon", "1")
-    assert values(small, "agreement", "kappa", "ceiling_gap") == to_four_places(0.6677, 0.4354, -0.4402)
+    assert values(small, "agreement", "kappa", "ceiling_gap") == to_four_places(0.6677, 0.4354, -0.4401)
     assert small["alt_test"]["winning_rate"] == 1
 
 

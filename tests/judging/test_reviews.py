@@ -62,7 +62,7 @@ def test_a_reviewer_who_agrees_with_gold_gives_back_the_original_kappa(scene):
     review_all(owner, lambda item: item.gold)
     found = gold_audit(run)
     assert found.kappa_audited.value == pytest.approx(0.4)
-    assert (found.corrections, found.audit.reviewers, found.audit.seen_before) == (0, ("owner",), 0)
+    assert (len(found.original), found.audit.reviewers, found.audit.seen_before) == (0, ("owner",), 0)
     assert Case.objects.filter(state="confirmed").count() == 7
 
 
@@ -75,9 +75,9 @@ def test_only_blind_labels_enter_the_audited_kappa(scene):
             rule(member=owner, case_id=assignment.case_id, outcome="corrected", value=verdicts[assignment.item])
     found = gold_audit(run)
     assert found.kappa_audited.value == pytest.approx(0.4)
-    assert (found.corrections, found.prompted_by_this_judge) == (15, 15)
-    assert gold_audit(judged(run.project, verdicts, "other")).prompted_by_this_judge == 0
-    assert gold_audit(run, gold_version=run.reviews.get().gold_version).corrections == 0
+    assert (len(found.original), len(found.own)) == (15, 15)
+    assert gold_audit(judged(run.project, verdicts, "other")).own == set()
+    assert gold_audit(run, gold_version=run.reviews.get().gold_version).original == {}
 
 
 def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(scene):
@@ -169,8 +169,8 @@ def test_gold_that_changes_after_a_disagreement_was_ruled_unclear_counts_as_prom
     before = project.gold_version
     assert gold_audit(run).original == {}
     label_next(make_member(project, "annotator-1"), "FAIL")
-    assert (gold_audit(run).original, gold_audit(run).prompted_by_this_judge) == ({item.pk: "PASS"}, 1)
-    assert [gold_audit(run, gold_version=version).corrections for version in (before, before + 1)] == [0, 1]
+    assert (gold_audit(run).original, gold_audit(run).own) == ({item.pk: "PASS"}, {item.pk})
+    assert [len(gold_audit(run, gold_version=version).original) for version in (before, before + 1)] == [0, 1]
 
 
 def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
@@ -191,7 +191,8 @@ def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
 
 
 @pytest.mark.parametrize(
-    ("narrowed", "prompted"), [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0)]
+    ("narrowed", "prompted"),
+    [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0), ("review=original&scored=1", 0)],
 )
 def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kappa(scene, cli, narrowed, prompted):
     project, owner, run, verdicts = scene
@@ -207,6 +208,6 @@ def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kapp
     report = json.loads(cli("report", "answers", "--judge", "judge", "--json").stdout)
     assert report["kappa"]["value"] > 0.75
     assert report["kappa_original_gold"]["value"] == pytest.approx(0.4 if prompted else 1)
-    assert gold_audit(run).prompted_by_this_judge == prompted
+    assert len(gold_audit(run).own) == prompted
     other = gold_audit(judged(project, verdicts, "other"))
-    assert (other.corrections, other.prompted_by_this_judge) == (prompted, 0)
+    assert (len(other.original), len(other.own)) == (prompted, 0)

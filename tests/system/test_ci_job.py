@@ -16,14 +16,14 @@ def test_the_manuals_job_gates_a_prompt_from_an_empty_data_folder(tmp_path):
         {"answer_a": "right", "answer_b": "wrong", "gold": "A"},
         {"answer_a": "wrong", "answer_b": "right", "gold": "B"},
     ]
-    (evals / "items.jsonl").write_text("\n".join(json.dumps({"question": f"Q{n}"} | answers[n % 2]) for n in range(12)))
+    (evals / "items.jsonl").write_text("\n".join(json.dumps({"question": f"Q{n}"} | answers[n % 2]) for n in range(24)))
     (evals / "judge.txt").write_text(blocks["text"])
 
     with ModelServer(lambda request: verdict("A" if "Answer A: right" in request.text else "B")) as server:
         site.env |= {"MODEL": "stub", "BASE_URL": server.url, "MODEL_API_KEY": "a-test-key"}
         site.shell(blocks["sh"])
 
-    assert len(server.requests) == 24
+    assert len(server.requests) == 48
     assert "gate passed" in (tmp_path / "results" / "gate.md").read_text(encoding="utf-8")
     assert "The bar is at least 0.70" in "".join(
         ElementTree.parse(tmp_path / "results" / "gate.xml").getroot().itertext()
