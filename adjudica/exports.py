@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.core.exceptions import PermissionDenied
 
+from judging.audits import original_gold
 from judging.verdict_export import chosen_runs, verdict_sheet
 from labeller.batches import batches
 from labeller.errors import Refusal
@@ -108,12 +109,14 @@ def export(*, project: Project, wanted: Wanted, member: Member | None = None, if
 def _sheet(project: Project, wanted: Wanted) -> Sheet:
     match wanted.what:
         case "items":
-            return item_sheet(project)
+            return item_sheet(project, original_gold(project))
         case "labels":
             return label_sheet(project, history=wanted.history)
         case "gold":
             version = find_version(project, wanted.gold_version)
-            return preference_sheet(project, version) if wanted.preference else gold_sheet(project, version)
+            if wanted.preference:
+                return preference_sheet(project, version)
+            return gold_sheet(project, version, original_gold(project, version))
         case "verdicts":
             return verdict_sheet(project, chosen_runs(project, judge=wanted.judge, run=wanted.run))
     return ruling_sheet(project)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, Subquery
 
 from judging.models import Call, Relabelling, Review, Run
 from labeller.batches import batches
 from labeller.gold import entries_of
-from labeller.models import Case, Draw, Label, Ruling
+from labeller.models import Case, Draw, GoldEntry, Item, Label, Project, Ruling
 from labeller.scale import FAILED
 from metrics.figure import Figure
 from metrics.samples import MIN_AUDIT
@@ -92,19 +92,32 @@ class Prompt(NamedTuple):
 
 def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
     """A `GoldAudit`'s `original` and `own`."""
-    prompts = sorted([*_rulings(run), *_relabellings(run)], key=lambda prompt: prompt.at, reverse=True)
+    return _prompted(run.project_id, run.version.judge_id, gold_version)
+
+
+def original_gold(project: Project, gold_version: int | None = None) -> dict[int, str]:
+    """A `GoldAudit`'s `original`, which is the same for every judge, and goes with the items when they are exported."""
+    return _prompted(project.pk, 0, gold_version)[0]
+
+
+def _prompted(project_id: int, judge_id: int, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
+    found = (prompt for kind in (_rulings, _relabellings, _imports) for prompt in kind(project_id, judge_id))
+    prompts = sorted(found, key=lambda prompt: prompt.at, reverse=True)
+    # An export does not say which judge prompted a change, so it counts against every judge.
+    carried = dict(Item.objects.filter(project=project_id).exclude(original_gold="").values_list("pk", "original_gold"))
     now: dict[int, tuple[str, datetime]] = {}
-    for batch in batches({prompt.item_id for prompt in prompts}):
+    for batch in batches({prompt.item_id for prompt in prompts} | carried.keys()):
         entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
         now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
     prompts = [prompt for prompt in prompts if prompt.item_id in now and prompt.at <= now[prompt.item_id][1]]
-    before = {prompt.item_id: prompt.gold_before for prompt in prompts}
+    before = {prompt.item_id: prompt.gold_before for prompt in prompts} | carried
     # A correction that a later ruling undid has left nothing to flatter the judge.
-    original = {item: gold for item, gold in before.items() if gold != now[item][0]}
-    return original, {prompt.item_id for prompt in prompts if prompt.own} & original.keys()
+    original = {item: gold for item, gold in before.items() if item not in now or gold != now[item][0]}
+    own = {prompt.item_id for prompt in prompts if prompt.own} | carried.keys()
+    return original, own & original.keys()
 
 
-def _rulings(run: Run) -> Iterator[Prompt]:
+def _rulings(project_id: int, judge_id: int) -> Iterator[Prompt]:
     """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
 
     So does one that follows a ruling of unclear, which sends the item to be labelled again.
@@ -118,15 +131,27 @@ def _rulings(run: Run) -> Iterator[Prompt]:
         return Q(Exists(drew)) | Q(Exists(differed), case__reason=Case.Reason.DIRECT)
 
     moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
-    changes = Ruling.objects.filter(moved, prompted(), case__project=run.project_id).exclude(gold_before="")
-    rulings = changes.annotate(own=prompted(run__version__judge=run.version.judge_id)).order_by("-pk")
+    changes = Ruling.objects.filter(moved, prompted(), case__project=project_id).exclude(gold_before="")
+    rulings = changes.annotate(own=prompted(run__version__judge=judge_id)).order_by("-pk")
     return map(Prompt._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
 
 
-def _relabellings(run: Run) -> Iterator[Prompt]:
+def _imports(project_id: int, judge_id: int) -> Iterator[Prompt]:
+    """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
+    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
+    entries = GoldEntry.objects.filter(project=project_id, ruling=None, reason__startswith="Import ")
+    changes = entries.annotate(before=Subquery(earlier.values("value")[:1])).filter(before__gt="")
+    differed = Call.objects.filter(
+        item=OuterRef("item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
+    ).exclude(Q(outcome=OuterRef("before")) | Q(outcome=FAILED))
+    prompted = changes.filter(Exists(differed)).annotate(own=Exists(differed.filter(run__version__judge=judge_id)))
+    return map(Prompt._make, prompted.order_by("-pk").values_list("item", "before", "created_at", "own"))
+
+
+def _relabellings(project_id: int, judge_id: int) -> Iterator[Prompt]:
     """Whatever becomes of gold that was sent back because of a verdict counts, even its loss to a new conflict."""
-    for one in Relabelling.objects.filter(run__project=run.project_id).select_related("run__version"):
-        own = one.run.version.judge_id == run.version.judge_id
+    for one in Relabelling.objects.filter(run__project=project_id).select_related("run__version"):
+        own = one.run.version.judge_id == judge_id
         for batch in batches(one.item_ids):
             for item_id, gold in entries_of(batch, one.gold_version).exclude(value="").values_list("item", "value"):
                 yield Prompt(item_id, gold, one.created_at, own)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,11 +14,12 @@ from labeller.exporting.items import item_sheet
 from labeller.exporting.sheet import read_items
 from labeller.exposure import expose
 from labeller.files.table import Row
+from labeller.importing.carried import CARRIED, Declared
 from labeller.importing.columns import ANNOTATOR_MARKS, personal
 from labeller.importing.imports import add_rows
 from labeller.members import join, set_labelling
 from labeller.models import Annotator, Exposure, Item, Project, Role, Source
-from labeller.projects import Rules, create_project
+from labeller.projects import create_project
 from labeller.rubrics import RubricText, current_rubric, default_rubric
 from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
 from labeller.wording import counted
@@ -73,18 +74,22 @@ def copy_items(
     rubric: RubricText,
     scale: Scale | None = None,
     with_labels: bool = False,
+    original_gold: Mapping[int, str] | None = None,
     by: User | None = None,
 ) -> Copy:
-    """Labels and gold answer the old rubric's question, so they stay behind unless `with_labels` is set."""
+    """Labels and gold answer the old rubric's question, so they stay behind unless `with_labels` is set.
+
+    With them goes `original_gold`: what items had before judges prompted a change, by item.
+    """
     scale = scale or source.scale
     if scale.kind != source.kind or (with_labels and scale != source.scale):
         raise Refusal("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
-    sheet = item_sheet(source)
+    sheet = item_sheet(source, original_gold or {})
     usable = sheet.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
     item_ids = list(usable.order_by("pk").values_list("pk", flat=True))
     if not item_ids:
         raise Refusal("This project has no items to copy. Import some first.")
-    answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *filter(personal, sheet.columns)}
+    answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *CARRIED, *filter(personal, sheet.columns)}
 
     def rows() -> Iterator[Row]:
         for batch in batches(item_ids):
@@ -160,8 +165,7 @@ def _pair_rows(slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
 
 
 def _filled(source: Project, name: str, scale: Scale, rubric: RubricText, rows: _Rows, by: User | None) -> Project:
-    rules = Rules(source.overlap, source.overlap_share, source.gold_rule, source.third_opinion)
-    project = create_project(name=name, scale=scale, rules=rules, rubric=rubric)
+    project = create_project(name=name, scale=scale, rules=Declared.of(source).rules, rubric=rubric)
     try:
         # Ahead of any labels, which then belong to the same accounts.
         people = source.annotators.filter(member__isnull=False).values("name", "user_id", "simulated", "set_aside")

@@ -75,6 +75,14 @@ class NewItems(Shape):
     dry_run = Boolean(default=False, help_text="Check the rows and store nothing.")
 
 
+class ColumnUses(Shape):
+    roles = mapping(help_text="For each role, the column that played it.")
+    annotators = mapping(help_text="For each annotator, the column of their labels.")
+    notes = mapping(help_text="For each annotator, the column of their notes.")
+    metadata = texts(help_text="Kept with the items, unseen by annotators and judges.")
+    left = texts(help_text="Not imported.")
+
+
 class Imported(Shape):
     project = Text()
     added = Whole()
@@ -82,6 +90,7 @@ class Imported(Shape):
     labels = Whole()
     gold = Whole()
     warnings = texts()
+    columns = ColumnUses()
 
 
 class WhichItems(Shape):

@@ -34,6 +34,7 @@ def copy(
     Example:
       adjudica copy answers answers-tone --criterion Tone
     """
+    from judging.audits import original_gold
     from labeller.copying import copy_items, rubric_for_copy
     from labeller.projects import find_project
     from labeller.scale import Scale
@@ -46,6 +47,7 @@ def copy(
         rubric=rubric if guidelines is None else replace(rubric, guidelines=guidelines),
         scale=Scale.declare(source.kind, labels.split(","), ordinal=ordinal) if labels or ordinal else None,
         with_labels=with_labels,
+        original_gold=original_gold(source),
     )
     say(made.sentence)
 

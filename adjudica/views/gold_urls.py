@@ -1,7 +1,6 @@
 from django.urls import path
 
-from adjudica.views import exports, gold
-from labeller.views import copies
+from adjudica.views import copies, exports, gold
 
 urlpatterns = [
     path("gold/", gold.gold, name="gold"),

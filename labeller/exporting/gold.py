@@ -1,5 +1,7 @@
 """Gold as of one version: with its items, or as preference rows for training."""
 
+from collections.abc import Mapping
+
 from django.db.models import Exists, QuerySet
 
 from labeller import gold
@@ -7,6 +9,7 @@ from labeller.errors import Refusal
 from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
+from labeller.importing.carried import CARRIED, ITEM_COLUMN, PROJECT_COLUMN, Declared, History
 from labeller.models import Item, Project
 from labeller.scale import TIE, A, B
 from labeller.wording import counted
@@ -24,15 +27,21 @@ def items_with_gold(project: Project, version: int) -> QuerySet[Item]:
     return project.items.filter(Exists(gold.entry_of_item(version).exclude(value="")))
 
 
-def gold_sheet(project: Project, version: int) -> Sheet:
+def gold_sheet(project: Project, version: int, original_gold: Mapping[int, str]) -> Sheet:
     fields = {"id": "key", **text_fields(project), **hidden_fields(project)}
     columns = texts("id") | {column: holds for column, (_, holds) in PROVENANCE.items()} | columns_of(fields)
+    columns |= dict.fromkeys(CARRIED, Holds.JSON)
+    declared = Declared.of(project).cell()
 
     def rows(item_ids: list[int]) -> list[Row]:
         entries = gold.entries_of(item_ids, version).values_list("item", *(field for field, _ in PROVENANCE.values()))
         provenance = {item_id: dict(zip(PROVENANCE, values, strict=True)) for item_id, *values in entries}
         return [
-            {"id": row["id"]} | provenance[item_id] | row | hidden
+            {"id": row["id"]}
+            | provenance[item_id]
+            | row
+            | {PROJECT_COLUMN: declared, ITEM_COLUMN: History(original_gold=original_gold.get(item_id, "")).cell()}
+            | hidden
             for item_id, row, hidden in read_items(item_ids, fields, columns)
         ]
 

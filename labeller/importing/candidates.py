@@ -2,33 +2,33 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from labeller.files.table import Row, quoted
 from labeller.gold import FROM_LABELS
+from labeller.importing.carried import CARRIED, ITEM_COLUMN, NO_HISTORY, History, Vote
 from labeller.importing.columns import ANNOTATOR_MARKS, HIDDEN_MARK, personal
 from labeller.importing.conversations import Turn, spoken, structure, text_of, turns_of
 from labeller.importing.layout import Layout, rewritten
 from labeller.importing.options import Options
 from labeller.importing.problems import BadCell, Problems
+from labeller.importing.uses import ColumnUses
 from labeller.importing.values import Values
 from labeller.models import Source
+from labeller.names import name_key
 from labeller.scale import AB, BA
 from labeller.splits import split_name
 
 LONGEST_ID = 500
 LONGEST_NAME = 150
 LONGEST_SPLIT = 16
-
-
-class Vote(NamedTuple):
-    annotator: str
-    value: str
-    note: str
-    blind: int
+RULED = (Source.ADJUDICATED, Source.CORRECTED)
+SET_ASIDE = "set_aside_annotators"
+MAX_STACKED_MARKS = 100
 
 
 @dataclass(slots=True)
@@ -54,6 +54,9 @@ class Candidate:
     defect: str = ""
     meta: Row = field(default_factory=dict)
     known_as: str = ""
+    history: History = NO_HISTORY
+    # What an export says that the row's labels come to: "" for no gold, and None where the row does not say.
+    formed_gold: str | None = None
 
     @property
     def key(self) -> str:
@@ -63,14 +66,22 @@ class Candidate:
 def id_of(value: Any) -> str:
     """An id as text. A JSON 7.0 is 7, since pandas writes whole numbers so when a column has gaps."""
     text = str(int(value)) if isinstance(value, float) and value.is_integer() else text_of(value).strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return _composed(text)
+
+
+def _composed(text: str) -> str:
+    """In Unicode's NFC, unless it stacks more accents than any script does: sorting those takes quadratic time."""
+    if text.isascii() or unicodedata.is_normalized("NFC", text):
+        return text
+    marks = bytes(unicodedata.category(character)[0] == "M" for character in text)
+    return text if b"\1" * MAX_STACKED_MARKS in marks else unicodedata.normalize("NFC", text)
 
 
 def comparable(text: str) -> bytes:
     """Text without the differences that saving it on another system makes."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return (text if text.isascii() else unicodedata.normalize("NFC", text)).encode()
+    return _composed(text).encode()
 
 
 def order_of(answer_a: str, answer_b: str) -> str:
@@ -87,7 +98,9 @@ class Reader:
         self.problems = Problems()
         self.cells_are_text = layout.sample.table.format in ("CSV", "TSV", "xlsx")
         self._read_value = lru_cache(maxsize=1024)(self.values.read)
-        self._seen: set[str] = set()
+        self.seen = dict.fromkeys(CARRIED)
+        self.per_label = set(layout.per_label or ())
+        self.gold_left = 0
         self._labellers = {column: column.strip() for column in layout.annotators}
         self._notes: dict[str, str] = {}
         self.marks: dict[str, dict[str, bool]] = {}
@@ -101,7 +114,7 @@ class Reader:
                 self.problems.add(number, bad.column, bad.message)
 
     def candidate(self, number: int, row: Row) -> Candidate:
-        if not self._seen.issuperset(row):
+        if not self.seen.keys() >= row.keys():
             self._meet(row)
         cells = {role: row[column] for role, column in self.roles.items() if column in row}
         found = Candidate(number, id_of(cells.get("id")))
@@ -114,12 +127,33 @@ class Reader:
         self._hidden(found, cells, row)
         if self._labellers or "label" in cells:
             found.votes = self._votes(number, cells, row)
+        if row.get(ITEM_COLUMN):
+            self._history(found, cells, row[ITEM_COLUMN])
         if "gold" in cells or "gold_source" in cells:
             self._gold(found, cells)
         return found
 
+    def _history(self, found: Candidate, cells: Row, cell: Any) -> None:
+        """Earlier labels go with their annotator's newest, so emptying a person's column takes out all of theirs."""
+        history = History.read(cell)
+        people = {vote.annotator for vote in found.votes}
+        earlier = [
+            vote._replace(value=value)
+            for vote in history.earlier_labels
+            if vote.annotator in people and (value := self._label(found.number, ITEM_COLUMN, vote.value, cells))
+        ]
+        original = self._label(found.number, ITEM_COLUMN, history.original_gold, cells)
+        found.history = replace(history, earlier_labels=earlier, original_gold=original)
+        if history.round or earlier:
+            rounds = history.label_rounds
+            found.votes = [vote._replace(round=rounds.get(vote.annotator, history.round or 1)) for vote in found.votes]
+
+    def columns(self) -> ColumnUses:
+        """What became of each column met so far."""
+        return self.layout.uses([column for column in self.seen if column not in CARRIED], self.per_label)
+
     def _meet(self, row: Row) -> None:
-        for column in (column for column in row if column not in self._seen):
+        for column in (column for column in row if column not in self.seen):
             if (whose := personal(column)) and column not in self.roles.values():
                 self.roles.taken.add(column)
                 if whose[0] == "label":
@@ -128,7 +162,7 @@ class Reader:
                     self._notes[whose[1]] = column
             elif self.layout.has_text and column not in self.layout.sample.columns:
                 self.roles.adopt(column)
-        self._seen.update(row)
+        self.seen |= dict.fromkeys(row)
 
     def _text(self, found: Candidate, cells: Row) -> None:
         sides = ("answer_a", "answer_b") if self.layout.scale.is_pair else ("answer",)
@@ -176,11 +210,11 @@ class Reader:
                 raise BadCell(
                     self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}"
                 )
-        taken = self.roles.taken
+        taken, per_label = self.roles.taken, self.per_label
         found.meta = {
             column.removeprefix(HIDDEN_MARK): value
             for column, value in row.items()
-            if column not in taken and value is not None
+            if column not in taken and column not in per_label and value is not None
         }
 
     def _label(self, number: int, column: str, value: Any, cells: Row) -> str:
@@ -194,10 +228,10 @@ class Reader:
         return label or ""
 
     def _votes(self, number: int, cells: Row, row: Row) -> list[Vote]:
-        exposed = _names(cells["not_blind"]) if cells.get("not_blind") else ()
+        exposed = _names(cells.get("not_blind"))
         for role in ANNOTATOR_MARKS:
-            for name in _names(cells[role]) if cells.get(role) else ():
-                self.marks.setdefault(name, {})[ANNOTATOR_MARKS[role]] = True
+            for name in _names(cells.get(role)):
+                self.marks.setdefault(name_key(name[:LONGEST_NAME]), {})[ANNOTATOR_MARKS[role]] = True
         votes = []
         for column in self._labellers if len(self._labellers) <= len(row) else filter(self._labellers.get, row):
             if value := self._label(number, column, row.get(column), cells):
@@ -215,10 +249,28 @@ class Reader:
         source = text_of(cells.get("gold_source")).strip().lower()
         if source == Source.EXCLUDED:
             found.gold_source = source
-        # Gold that came from labels forms again from them.
-        elif gold and not (source in FROM_LABELS and found.votes):
-            found.gold = gold
-            found.gold_source = source if source in (Source.ADJUDICATED, Source.CORRECTED) else Source.IMPORTED.value
+            self.gold_left += bool(gold)
+            # A redacted item has no text, and a group of its own.
+            if not found.digest and not found.history.redacted and found.group.startswith("redacted-"):
+                found.history = replace(found.history, redacted=hashlib.sha256(found.id.encode()).hexdigest()[:32])
+        elif gold and (source in RULED or (source in FROM_LABELS and found.history.upheld)):
+            found.gold, found.gold_source = gold, source
+        else:
+            if found.votes and "gold_source" in cells and (source in FROM_LABELS or not gold):
+                found.formed_gold = gold
+            # Gold that came from labels forms again from them, unless someone has written another in its place.
+            if gold and (found.formed_gold is None or not _has_majority(found, _names(cells.get(SET_ASIDE)))):
+                found.gold, found.gold_source = gold, Source.IMPORTED.value
+
+
+def _has_majority(row: Candidate, set_aside: list[str]) -> bool:
+    """Whether the row's labels of some round could make the gold that it says they made."""
+    last = {(vote.round, vote.annotator): vote.value for vote in (*row.history.earlier_labels, *row.votes)}
+    margins: Counter[int] = Counter()
+    for (round_, annotator), value in last.items():
+        if annotator not in set_aside:
+            margins[round_] += 1 if value == row.formed_gold else -1
+    return any(margin > 0 for margin in margins.values())
 
 
 def _answer(value: Any) -> str:
@@ -235,6 +287,8 @@ def _context(value: Any) -> str:
 
 
 def _names(value: Any) -> list[str]:
+    if not value:
+        return []
     names = structure(value)
     if isinstance(names, list):
         return [text_of(name) for name in names]

@@ -45,6 +45,7 @@ ITEM_ROLES: Synonyms = {
 ANNOTATOR_MARKS = {"simulated_annotators": "simulated", "set_aside_annotators": "set_aside"}
 # Before a column's name, keeps it a hidden column whatever it is called.
 HIDDEN_MARK = "meta:"
+MAX_NORMALISED_LENGTH = 500
 PAIR_ROLES = ("answer_a", "answer_b", "model_a", "model_b")
 SINGLE_ROLES = ("answer", "model")
 LONG_ROLES = ("annotator", "label", "note", "blind")
@@ -53,14 +54,19 @@ QUESTION_OR_CONTEXT = ("input",)
 ANSWER_OF_LAST_RESORT = ("text",)
 LABEL_OF_AN_ANNOTATOR = ("winner", "preference", "choice", "vote", "rating", "score", "verdict", "value", "annotation")
 
-_PERSONAL = re.compile(r"\s*(label|note)\s*:\s*(\S.*?)\s*", re.IGNORECASE | re.DOTALL)
+_PERSONAL = re.compile(r"(label|note)\s*:\s*(\S.*)", re.IGNORECASE | re.DOTALL)
 _LOOKS_PERSONAL = re.compile(r"(annotator|rater|labell?er|reviewer|human)[\W_]*(\d+|[a-z])|label[\W_]+\w+", re.I)
+
+
+def compatible(text: str) -> str:
+    """In Unicode's NFKC, unless it is too long for a name or a label: normalising can take quadratic time."""
+    return unicodedata.normalize("NFKC", text) if len(text) <= MAX_NORMALISED_LENGTH else text
 
 
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A name without its case, spaces and punctuation: "Answer A" and "answer_a" are one name."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\W_]+", "", compatible(name).casefold())
 
 
 def names_of(synonyms: Synonyms, *others: str) -> set[str]:
@@ -70,7 +76,7 @@ def names_of(synonyms: Synonyms, *others: str) -> set[str]:
 @lru_cache(maxsize=4096)
 def personal(column: str) -> tuple[str, str] | None:
     """("label", NAME) for a column called label:NAME, and likewise for note:NAME."""
-    found = _PERSONAL.fullmatch(column)
+    found = _PERSONAL.fullmatch(column.strip())
     return (found[1].lower(), found[2]) if found else None
 
 

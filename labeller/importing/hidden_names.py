@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from labeller.importing import shapes
+from labeller.importing.carried import CARRIED
 from labeller.importing.columns import HIDDEN_MARK, ITEM_ROLES, QUESTION_OR_CONTEXT, folded, names_of, personal
 
-_MEANINGFUL = names_of(ITEM_ROLES, *QUESTION_OR_CONTEXT, *shapes.COLUMNS)
+_MEANINGFUL = names_of(ITEM_ROLES, *QUESTION_OR_CONTEXT, *shapes.COLUMNS, *CARRIED)
 
 
 def hidden_column(name: str, others: Iterable[str] = ()) -> str:

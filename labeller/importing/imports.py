@@ -8,13 +8,15 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import DatabaseError, IntegrityError
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
 from labeller.errors import Refusal
 from labeller.files.table import Table, table_of
 from labeller.importing import bulk, staging
 from labeller.importing.candidates import Reader
+from labeller.importing.carried import Declared
+from labeller.importing.columns import listed
 from labeller.importing.conversations import text_of
 from labeller.importing.layout import Layout, open_items, take_sample, understand
 from labeller.importing.lease import Lease, Progress
@@ -23,10 +25,11 @@ from labeller.importing.outcome import Outcome
 from labeller.importing.publishing import Publisher, settle_known
 from labeller.locking import locked
 from labeller.members import join
-from labeller.models import Import, Project, Role, Source
-from labeller.projects import Rules, change_rules, create_project, slug_of
+from labeller.models import Import, Item, Project, Role, Source
+from labeller.projects import Rules, change_rules, create_project, describe_project, slug_of
 from labeller.settling import settle
 from labeller.splits import place_new_items
+from labeller.wording import counted
 
 State = Import.State
 TRIES = 3
@@ -62,8 +65,7 @@ def import_file(
         Rules(overlap=options.overlap)
     outcome = _import_now(open_items(path, options), project, None, path.name, options, dry_run, understood, progress)
     if project and options.overlap and not dry_run:
-        rules = Rules(options.overlap, project.overlap_share, project.gold_rule, project.third_opinion)
-        change_rules(project=project, rules=rules)
+        change_rules(project=project, rules=replace(Declared.of(project).rules, overlap=options.overlap))
     return outcome
 
 
@@ -133,9 +135,7 @@ def _stage_and_publish(record: Import, lease: Lease, layout: Layout, dry_run: bo
         stager = staging.Stager(lease, project, Reader(layout, options))
         with bulk.roomy_cache():
             stager.run()
-            tally = stager.tally
-            warnings = [*layout.notes, *tally.warnings(layout.scale)]
-            outcome = Outcome(project.slug, tally.added, tally.unchanged, tally.labels, tally.gold.total(), warnings)
+            outcome = _outcome(stager)
             if dry_run:
                 return outcome
             try:
@@ -146,28 +146,59 @@ def _stage_and_publish(record: Import, lease: Lease, layout: Layout, dry_run: bo
     raise Refusal("Other imports kept adding the same ids at the same time. Nothing was added: try again.")
 
 
+def _outcome(stager: staging.Stager) -> Outcome:
+    tally, reader, project = stager.tally, stager.reader, stager.project
+    layout = reader.layout
+    warnings = [*layout.notes, *tally.warnings(layout.scale)]
+    if tally.labels:
+        warnings += stager.people.warnings(reader.marks)
+    if reader.per_label:
+        warnings.append(
+            f"Not imported, as they are about each row's label and not about the item: {listed(sorted(reader.per_label))}. "
+            "Another rating needs a project of its own (--map label=COLUMN)."
+        )
+    declared, own = layout.sample.declared, Declared.of(project)
+    if declared and (declared.scale, declared.rules) != (own.scale, own.rules):
+        warnings.append("The file was exported under another scale, overlap or gold rule. This project's apply.")
+    counts = (tally.added, tally.unchanged, tally.labels, tally.gold.total())
+    return Outcome(project.slug, *counts, warnings, reader.columns())
+
+
 def _planned_project(layout: Layout, options: Options) -> Project:
-    """The project that publishing will make. Our own export shows whether one label was enough for gold."""
+    """The project that publishing will make. Where a file gives no rules, it may show that one label made gold."""
     sources = {text_of(row.get(layout.roles.get("gold_source", ""))) for _, row in layout.sample.rows}
     alone = Source.SINGLE in sources and not sources & {Source.UNANIMOUS, Source.MAJORITY}
     scale = layout.scale
+    like = layout.sample.declared or Declared(scale, Rules(overlap=1) if alone else Rules(), Project.Sampling.UNKNOWN)
     return Project(
         slug=slug_of(options.name),
         kind=scale.kind,
         labels=list(scale.labels),
         ordinal=scale.ordinal,
-        overlap=options.overlap or (1 if alone else Rules().overlap),
+        sampling=like.sampling,
+        **vars(replace(like.rules, overlap=options.overlap or like.rules.overlap)),
     )
+
+
+def _other_gold(record: Import) -> list[str]:
+    """A warning if the labels of new items have come to other gold than the file says they did."""
+    claims = staging.staged(record.pk).filter(new=True, formed_gold__isnull=False)
+    count = claims.exclude(Exists(Item.objects.filter(pk=OuterRef("item_id"), gold=OuterRef("formed_gold")))).count()
+    what = "whose labels come to other gold than the file's, under this project's overlap and gold rule"
+    return [f"{counted(count, 'item')} {what}."] if count else []
 
 
 def _publish(record: Import, stager: staging.Stager, options: Options, outcome: Outcome) -> Outcome:
     publisher = Publisher(record, outcome.added + outcome.unchanged)
     project = stager.project
     rules = (project.overlap, project.overlap_share)
-    people = {name: {"simulated": options.simulated} | stager.reader.marks.get(name, {}) for name in stager.annotators}
+    marks = stager.people.fields(stager.reader.marks)
+    people = {name: {"simulated": options.simulated} | said for name, said in marks.items()}
     with stager.lease.holding(state=State.SETTLING, share_read=1):
         if record.project is None:
-            project = create_project(name=options.name, scale=project.scale, rules=Rules(overlap=project.overlap))
+            planned = Declared.of(project)
+            project = create_project(name=options.name, scale=planned.scale, rules=planned.rules)
+            describe_project(project=project, name=project.name, sampling=Project.Sampling(planned.sampling))
         with locked(project):
             labels = publisher.publish(project, people)
             place_new_items(project)
@@ -178,7 +209,7 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
         if record.project is None and record.by:
             # After the labels, so that those under the owner's own name become theirs.
             join(project=project, user=record.by, role=Role.OWNER)
-        outcome = replace(outcome, labels=labels)
+        outcome = replace(outcome, labels=labels, warnings=[*outcome.warnings, *_other_gold(record)])
         Import.objects.filter(pk=record.pk).update(project=project, outcome=asdict(outcome), touched_at=timezone.now())
     record.project, record.outcome = project, asdict(outcome)
     return outcome

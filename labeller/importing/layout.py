@@ -1,7 +1,7 @@
 """Understanding a file from its first rows: its shape, its columns' roles and the scale of its labels."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,10 +9,13 @@ from labeller.errors import Refusal
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
 from labeller.importing import columns, shapes
+from labeller.importing.carried import CARRIED, PROJECT_COLUMN, Declared
 from labeller.importing.columns import Roles, find_column, folded, item_roles, listed, looks_personal, personal
+from labeller.importing.metadata import per_label_columns
 from labeller.importing.options import Options, site_limits
 from labeller.importing.problems import BadCell, Problems
 from labeller.importing.shapes import Shape
+from labeller.importing.uses import ColumnUses, describe_uses
 from labeller.models import Project
 from labeller.scale import PAIR, SINGLE, Scale
 
@@ -29,6 +32,12 @@ class Sample:
     rows: list[tuple[int, Row]]
     columns: list[str]
 
+    @property
+    def declared(self) -> Declared | None:
+        """The scale and rules, if the file is an export of ours."""
+        cell = next((row[PROJECT_COLUMN] for _, row in self.rows if row.get(PROJECT_COLUMN)), None)
+        return Declared.read(cell) if cell else None
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -36,6 +45,8 @@ class Layout:
     roles: Roles
     annotators: list[str]
     scale: Scale
+    # In a table with a row for each label, the columns that are about the label. None in any other table.
+    per_label: set[str] | None = None
 
     @property
     def has_text(self) -> bool:
@@ -49,7 +60,21 @@ class Layout:
 
     @property
     def hidden(self) -> list[str]:
-        return [column for column in self.sample.columns if column not in self.roles.taken]
+        return self.uses(self.sample.columns, self.per_label or ())["metadata"]
+
+    def uses(self, names: list[str], per_label: Collection[str]) -> ColumnUses:
+        """A file without text makes no items, so its other columns have nowhere to go."""
+        roles = {role: column for role, column in self.roles.items() if column not in per_label}
+        free = [column for column in names if column not in roles.values()]
+        named = {column: personal(column) or ("", "") for column in free}
+        people = {column.strip(): column for column in self.annotators}
+        people |= {name: column for column, (kind, name) in named.items() if kind == "label"}
+        notes = {name: column for column, (kind, name) in named.items() if kind == "note" and name in people}
+        used = {*self.annotators, *notes.values(), *(column for column in free if named[column][0] == "label")}
+        rest = [column for column in free if column not in used]
+        kept = {column: None for column in rest if self.has_text and column not in per_label and not named[column][0]}
+        left = [column for column in rest if column not in kept]
+        return ColumnUses(roles=roles, annotators=people, notes=notes, metadata=list(kept), left=left)
 
     @property
     def notes(self) -> list[str]:
@@ -66,12 +91,9 @@ class Layout:
         sample = self.sample
         kind = "pairs" if self.scale.is_pair else "single answers"
         shape = f" ({sample.shape.name})" if sample.shape.name else ""
-        people = [column for column in self.label_columns if column not in self.roles.values()]
         return [
             f"Reading {sample.table.format}{shape} as {kind}, with the labels {', '.join(self.scale.labels)}.",
-            "Columns: " + ", ".join(r if r == c else f"{r} from {quoted(c)}" for r, c in self.roles.items()) + ".",
-            *([f"Annotators' columns: {listed(people)}."] if people else []),
-            *([f"Hidden columns: {listed(self.hidden)}."] if self.hidden else []),
+            *describe_uses(self.uses(sample.columns, self.per_label or ())),
         ]
 
 
@@ -104,7 +126,7 @@ def take_sample(table: Table, options: Options) -> Sample:
     if not rows:
         problems.check()
     names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
-    return Sample(table, shape, rows, list(dict.fromkeys(names)))
+    return Sample(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
 
 
 def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
@@ -127,7 +149,9 @@ def understand(sample: Sample, options: Options, project: Project | None) -> Lay
     roles = item_roles(sample.columns, chosen, annotators, options.hidden)
     _check_roles(roles, sample, project)
     kind = PAIR if "answer_a" in roles else SINGLE if "answer" in roles or project is None else project.kind
-    layout = Layout(sample, roles, annotators, _scale(kind, options, project))
+    roles.taken.update(CARRIED)
+    scale = _scale(kind, options, project) if project else _new_scale(kind, options, sample.declared)
+    layout = Layout(sample, roles, annotators, scale, per_label_columns((row for _, row in sample.rows), roles, scale))
     if not layout.has_text and not layout.label_columns:
         raise _no_answers(sample)
     return layout
@@ -159,9 +183,18 @@ def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
         )
 
 
-def _scale(kind: str, options: Options, project: Project | None) -> Scale:
-    if project is None:
-        return Scale.declare(kind, options.labels, ordinal=options.ordinal)
+def _new_scale(kind: str, options: Options, declared: Declared | None) -> Scale:
+    labels, ordinal = options.labels, options.ordinal
+    if declared and declared.scale.kind == kind:
+        if not labels:
+            labels, ordinal = list(declared.scale.labels), ordinal or declared.scale.ordinal
+        # A list that is typed with commas cuts up any label that holds one.
+        elif labels == [part.strip() for label in declared.scale.labels for part in label.split(",")]:
+            labels = list(declared.scale.labels)
+    return Scale.declare(kind, labels, ordinal=ordinal)
+
+
+def _scale(kind: str, options: Options, project: Project) -> Scale:
     if kind != project.kind:
         kinds = {PAIR: "pairs", SINGLE: "single answers"}
         raise Refusal(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")

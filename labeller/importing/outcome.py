@@ -5,11 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from labeller.importing.candidates import Candidate
+from labeller.importing.uses import ColumnUses, describe_uses
 from labeller.scale import A, B, Scale
 from labeller.wording import counted
 
 LOPSIDED = 0.8
 ENOUGH_GOLD = 10
+TO_INSIST = "to import the file's, empty its gold_source"
 _MAKERS = re.compile(r"(?:I am|I'm|As|by) (?:ChatGPT|GPT-\d|Claude|Gemini|Llama|Qwen|DeepSeek|OpenAI|Anthropic)\b")
 
 
@@ -21,6 +23,11 @@ class Outcome:
     labels: int = 0
     gold: int = 0
     warnings: list[str] = field(default_factory=list)
+    columns: ColumnUses = field(default_factory=lambda: ColumnUses())
+
+    @property
+    def column_lines(self) -> list[str]:
+        return describe_uses(self.columns or {})
 
     @property
     def sentence(self) -> str:
@@ -44,10 +51,20 @@ class Tally:
     repeats: int = 0
     doubled: int = 0
     changed: int = 0
+    relabelled: int = 0
+    outdated: int = 0
+    notes_left: int = 0
+    replaced: int = 0
     overruled: int = 0
+    restated: int = 0
+    rewritten: int = 0
+    excluded: int = 0
+    described: int = 0
 
     def add(self, item: Candidate, scale: Scale) -> None:
         self.added += 1
+        if not item.digest:
+            return
         self.empty += not item.answer_a.strip() or (scale.is_pair and not item.answer_b.strip())
         self.named += _names_model(item.answer_a, item.model_a) or _names_model(item.answer_b, item.model_b)
 
@@ -59,7 +76,15 @@ class Tally:
             (self.empty, "item", "with an empty answer. It counts as a real answer"),
             (self.named, "item", "with an answer that names its model. Annotators and judges will see the name"),
             (self.changed, "label", "that the same annotator gives again, differently. The later one is kept"),
-            (self.overruled, "item", "with other gold in the project. That stands until a ruling changes it"),
+            (self.relabelled, "label", "in place of another by the same annotator. The file's stands"),
+            (self.outdated, "label", "that the annotator has since changed in this project. The newer one stands"),
+            (self.notes_left, "note", "on a label that was given in this project. That label's own note stands"),
+            (self.replaced, "item", "with other gold in the project. The file's takes its place"),
+            (self.overruled, "item", "that a ruling has settled or excluded. That stands until a ruling changes it"),
+            (self.restated, "item", f"whose gold in the file only came from labels. The project's stands; {TO_INSIST}"),
+            (self.rewritten, "item", "whose gold is not what its labels come to. It is kept as imported gold"),
+            (self.excluded, "excluded item", f"with gold. An excluded item has none; {TO_INSIST}"),
+            (self.described, "item", "with other metadata, split or group in the project. The project's stands"),
         ]
         return [f"{counted(count, noun)} {what}." for count, noun, what in counts if count] + self._lopsided(scale)
 

@@ -7,20 +7,21 @@ first and is settled by the usual rule, and the rest copy what became of it.
 from collections.abc import Mapping
 
 from django.db import connection
-from django.db.models import Exists, Min, OuterRef
+from django.db.models import Max, Min
 from django.utils import timezone
 
 from labeller import gold
 from labeller.batches import batches
 from labeller.importing import bulk
-from labeller.importing.staging import HIDDEN, OPEN_TO_GOLD, staged
+from labeller.importing.known import open_to_gold
+from labeller.importing.staging import HIDDEN, staged
 from labeller.locking import locked
-from labeller.models import Annotator, Case, GoldEntry, Import, Item, Project, Ruling, StagedItem
-from labeller.rounds import current_round
+from labeller.models import Annotator, Case, GoldEntry, Import, Item, Project, Round, StagedItem
+from labeller.rounds import current_round, new_round
 from labeller.settling import settle
 
 SETTLED_AT_ONCE = 500
-OWN = ("content_id", "position", "key", "digest", *HIDDEN)
+OWN = ("content_id", "position", "key", "digest", "redacted", "original_gold", "upheld", *HIDDEN)
 SETTLED = ("gold", "gold_source", "state", "label_count", "offered", "holders", "round_id")
 MINE = "s.import_id = %(import)s"
 FOLLOWING = f"{MINE} AND s.new AND s.item_id <> leader.item_id"
@@ -40,15 +41,22 @@ class Publisher:
         leaders = f"SELECT pattern, MIN(item_id) AS item_id FROM {self.leading} GROUP BY pattern"
         self.followers = f"labeller_stageditem s JOIN ({leaders}) leader ON leader.pattern = s.pattern"
         self.any_new = bool(firsts)
+        self.last_round = staged(record.pk).aggregate(last=Max("round"))["last"] or 1
 
     def publish(self, project: Project, annotators: Mapping[str, dict[str, bool]]) -> int:
         """`annotators` gives the fields of each, should they be new. Returns the number of labels added."""
         version = project.gold_version
         self.project = project
+        # The file's first round is the project's current one, and its later rounds follow that.
+        rounds = [
+            current_round(project),
+            *(new_round(project, Round.Kind.ANNOTATION) for _ in range(1, self.last_round)),
+        ]
+        self.rounds = " ".join(f"WHEN {number} THEN {one.pk}" for number, one in enumerate(rounds, 1))
         self.values = {
             "import": self.record.pk,
             "project": project.pk,
-            "round": current_round(project).pk,
+            "round": rounds[0].pk,
             "now": connection.ops.adapt_datetimefield_value(timezone.now()),
         }
         people = [Annotator(project=project, name=name, **annotators[name]) for name in sorted(annotators)]
@@ -63,32 +71,36 @@ class Publisher:
     def _add_labels(self) -> int:
         """Before their items, which is allowed because foreign keys are checked when the transaction ends."""
         if bulk.is_postgresql():
-            each, empty = "CROSS JOIN jsonb_array_elements(s.labels) vote", "'[]'::jsonb"
-            name, value, note, blind = (f"(vote.value ->> {place})" for place in range(4))
+            each, empty = "CROSS JOIN jsonb_array_elements(s.labels) WITH ORDINALITY vote(value, place)", "'[]'::jsonb"
+            name, value, note, blind, round_ = (f"(vote.value ->> {place})" for place in range(5))
+            in_order = "ORDER BY s.id, vote.place"
         else:
-            each, empty = "CROSS JOIN json_each(s.labels) vote", "'[]'"
-            name, value, note, blind = (f"json_extract(vote.value, '$[{place}]')" for place in range(4))
+            # SQLite runs a CROSS JOIN as it is written, so an annotator's labels go in oldest first.
+            each, empty, in_order = "CROSS JOIN json_each(s.labels) vote", "'[]'", ""
+            name, value, note, blind, round_ = (f"json_extract(vote.value, '$[{place}]')" for place in range(5))
+        theirs = "labeller_label l WHERE l.item_id = s.item_id AND l.annotator_id + 0 = a.id AND l.case_id + 0 IS NULL"
         # The last condition is for two imports of one file at the same time, which both found the label new.
         return bulk.execute(
             f"""INSERT INTO labeller_label (item_id, annotator_id, round_id, source_import_id, value, "order", blind,
                     created_at, failed_criteria, note)
-                SELECT s.item_id, a.id, CASE WHEN s.new THEN %(round)s ELSE COALESCE(
-                        (SELECT round_id FROM labeller_item WHERE id = s.item_id), %(round)s) END,
+                SELECT s.item_id, a.id, CASE CAST({round_} AS INTEGER) {self.rounds}
+                        ELSE CASE WHEN s.new THEN %(round)s ELSE COALESCE(
+                            (SELECT round_id FROM labeller_item WHERE id = s.item_id), %(round)s) END END,
                     %(import)s, {value}, '', CAST({blind} AS INTEGER) = 1 AND (s.new OR NOT EXISTS (
                         SELECT 1 FROM labeller_exposure e WHERE e.annotator_id = a.id AND e.item_id = s.item_id)),
                     %(now)s, {empty}, {note}
                 FROM labeller_stageditem s {each} CROSS JOIN labeller_annotator a
-                WHERE {MINE} AND a.project_id = %(project)s AND a.name = {name} AND (s.new OR NOT EXISTS (
-                    SELECT 1 FROM labeller_label l WHERE l.item_id = s.item_id AND l.annotator_id + 0 = a.id
-                        AND l.value = {value} AND l.case_id + 0 IS NULL))""",
+                WHERE {MINE} AND a.project_id = %(project)s AND a.name = {name} AND (s.new OR NOT COALESCE((
+                    SELECT s.round > 0 OR (l.value = {value} AND l.note = {note})
+                    FROM {theirs} ORDER BY l.id DESC LIMIT 1), FALSE)) {in_order}""",
             self.values,
         )
 
     def _add_leaders(self) -> list[int]:
         untouched = Item()
         self.values |= {name: getattr(untouched, name) for name in SETTLED}
-        settled = ", ".join("NULL" if self.values[name] is None else f"%({name})s" for name in SETTLED)
-        self._add_items(settled, self.leading)
+        settled = {name: f"%({name})s" for name in SETTLED} | {"round_id": f"CASE s.round {self.rounds} END"}
+        self._add_items(", ".join(settled.values()), self.leading)
         with connection.cursor() as cursor:
             cursor.execute(f"SELECT item_id, gold, gold_source FROM {self.leading}")
             given = [gold.Change(*row) for row in cursor.fetchall()]
@@ -120,8 +132,8 @@ class Publisher:
     def _add_items(self, settled: str, source: str) -> None:
         own = [connection.ops.quote_name(column) for column in OWN]
         bulk.execute(
-            f"""INSERT INTO labeller_item (id, project_id, source_import_id, redacted, {", ".join([*own, *SETTLED])})
-                SELECT s.item_id, %(project)s, %(import)s, FALSE, {", ".join(f"s.{name}" for name in own)}, {settled}
+            f"""INSERT INTO labeller_item (id, project_id, source_import_id, {", ".join([*own, *SETTLED])})
+                SELECT s.item_id, %(project)s, %(import)s, {", ".join(f"s.{name}" for name in own)}, {settled}
                 FROM {source}""",
             self.values,
         )
@@ -141,9 +153,11 @@ def settle_known(record: Import, project: Project, *, batches_at_most: int | Non
             rows = StagedItem.objects.filter(pk__in=batch)
             given = [gold.Change(*row) for row in rows.values_list("item_id", "gold", "gold_source")]
             item_ids = [change.item_id for change in given]
-            ruled = Exists(Ruling.objects.filter(case__item=OuterRef("pk")))
-            open_to_gold = Item.objects.filter(~ruled, pk__in=item_ids, gold_source__in=OPEN_TO_GOLD)
-            free = set(open_to_gold.values_list("pk", flat=True))
+            free = set(open_to_gold(item_ids).values_list("pk", flat=True))
+            carried = rows.filter(item_id__in=free).exclude(original_gold="", upheld=False)
+            bulk.update(
+                Item, ("original_gold", "upheld"), list(carried.values_list("original_gold", "upheld", "item_id"))
+            )
             changes = [change for change in given if change.source and change.item_id in free]
             gold.record(project, changes, reason=record.gold_reason)
             settle(project, item_ids, same_version=bool(changes))

@@ -1,6 +1,7 @@
 """Writing checked rows where nobody sees them, a short batch at a time, and clearing them away again."""
 
 import hashlib
+import json
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,23 +14,39 @@ from labeller.batches import batches
 from labeller.consensus import labels_wanted
 from labeller.fields import storable
 from labeller.files.table import quoted
-from labeller.gold import FROM_LABELS
 from labeller.importing import bulk
-from labeller.importing.candidates import Candidate, Reader, Vote, order_of
+from labeller.importing.candidates import Candidate, Reader, order_of
+from labeller.importing.carried import Vote
+from labeller.importing.columns import HIDDEN_MARK
+from labeller.importing.known import keep_news
 from labeller.importing.lease import Lease
+from labeller.importing.metadata import differing
 from labeller.importing.outcome import Tally
 from labeller.importing.pace import Pace
-from labeller.models import Content, Item, Label, Project, Source, StagedItem
+from labeller.importing.people import People
+from labeller.models import Content, Item, Project, Source, StagedItem
 from labeller.scale import AB, BA, reorder
 
 BATCH_ROWS = 900
 BATCH_CHARACTERS = 4_000_000
 CONTENT = ("id", "question", "turns", "context", "answer_a", "answer_b")
-IDENTITY = ("key", "item_id", "content_id", "new", "number", "digest", "order", "position", "gold", "gold_source")
+NEWS = ("gold", "gold_source", "original_gold", "upheld", "round")
+IDENTITY = (
+    "key",
+    "item_id",
+    "content_id",
+    "new",
+    "number",
+    "digest",
+    "order",
+    "position",
+    *NEWS,
+    "formed_gold",
+    "redacted",
+)
 HIDDEN = ("length_a", "length_b", "split", "group", "model_a", "model_b", "defect", "meta")
+DESCRIBING = ("split", "group", "model_a", "model_b", "defect")
 STAGED = ("import_id", *IDENTITY, "pattern", "labels", *HIDDEN)
-# Gold that an import may replace: none, or what merely follows from labels.
-OPEN_TO_GOLD = ("", Source.WITHDRAWN, *FROM_LABELS)
 
 Hidden = tuple[object, ...]
 NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "{}")
@@ -49,7 +66,13 @@ class Entry:
     position: int
     gold: str = ""
     gold_source: str = ""
-    votes: dict[str, Vote] = field(default_factory=dict)
+    original_gold: str = ""
+    upheld: bool = False
+    round: int = 0
+    formed_gold: str | None = None
+    redacted: bool = False
+    # Each annotator's labels, oldest first.
+    votes: dict[str, list[Vote]] = field(default_factory=dict)
     hidden: Hidden = NOTHING_HIDDEN
     text: Candidate | None = None
     staged_id: int = 0
@@ -85,10 +108,7 @@ class Stager:
         self.lease, self.project, self.reader = lease, project, reader
         self.scale = project.scale
         self.tally = Tally()
-        self.annotators: set[str] = set()
-        names = project.annotators.order_by("-pk").values_list("name", flat=True) if project.pk else ()
-        self._exact = set(names)
-        self._spelt = {name.casefold(): name for name in names}
+        self.people = People(project)
         self._has_items = bool(project.pk) and project.items.exists()
         self._random = random.Random()
         self._sieve = Sieve()
@@ -101,6 +121,8 @@ class Stager:
             with pace.turn():
                 self._write(entries, rows)
         self.reader.problems.check()
+        if self.reader.per_label - (self.reader.layout.per_label or set()):
+            self._strip(self.reader.per_label)
         self._count()
 
     def _entries(self, batch: list[Candidate]) -> list[Entry]:
@@ -115,13 +137,15 @@ class Stager:
             if entry is None and row.digest in self._redacted:
                 self._fault(row, "id", "its text was redacted from this project. Remove the row.")
                 continue
-            elif entry is None and row.digest:
+            elif entry is None and (row.digest or row.history.redacted):
                 entry = entries[key] = self._new(key, row)
             elif entry is None:
                 self._fault(row, "id", f"it has no text, and no item has the id {quoted(key)}. Import the item first.")
                 continue
             elif not self._same_text(entry, row):
                 continue
+            elif entry.new and self.reader.layout.per_label is not None:
+                self._compare(entry, row)
             self._merge(entry, row)
         return list(entries.values())
 
@@ -144,31 +168,72 @@ class Stager:
         for row in staged(self.lease.pk).filter(key__in=keys).values_list("pk", "labels", *IDENTITY, *HIDDEN):
             identity, (*hidden, meta) = row[2 : 2 + len(IDENTITY)], row[2 + len(IDENTITY) :]
             entry = entries[identity[0]] = Entry(*identity)
-            entry.staged_id, entry.votes = row[0], {vote[0]: Vote(*vote) for vote in row[1]}
+            entry.staged_id = row[0]
+            for vote in row[1]:
+                entry.votes.setdefault(vote[0], []).append(Vote(*vote))
             entry.hidden = (*(storable(v) if isinstance(v, str) else v for v in hidden), bulk.json_text(meta))
         return entries
 
     def _in_project(self, keys: set[str], batch: list[Candidate]) -> dict[str, Entry]:
         found = self.project.items.filter(key__in=keys).values_list(
-            "key", "pk", "content", "digest", "redacted", "content__answer_a", "content__answer_b"
+            "key", "pk", "content", "digest", "redacted", "content__answer_a", "content__answer_b", *DESCRIBING, "meta"
         )
-        orders = {row.key: row.order for row in batch}
+        rows = {row.key: row for row in batch}
         entries = {}
-        for key, item_id, content_id, digest, redacted, first, second in found:
-            order = orders[key] if redacted else order_of(first, second) if self.scale.is_pair else AB
+        for key, item_id, content_id, digest, redacted, first, second, *described, meta in found:
+            row = rows[key]
+            order = row.order if redacted else order_of(first, second) if self.scale.is_pair else AB
             entries[key] = Entry(key, item_id, content_id, False, 0, digest, order, 0)
+            if row.digest and row.order == order and not redacted:
+                kept = dict(zip(DESCRIBING, described, strict=True))
+                said = {name: getattr(row, name) for name in DESCRIBING if name != "group" or name in self.reader.roles}
+                self.tally.described += bool(
+                    differing(meta, row.meta, whole=False) or differing(kept, said, whole=False)
+                )
         self.tally.unchanged += len(entries)
         return entries
 
     def _new(self, key: str, row: Candidate) -> Entry:
         self.tally.add(row, self.scale)
+        defect = "" if self.reader.roles.get("defect") in self.reader.per_label else row.defect
         hidden = (
             *(len(row.answer_a), len(row.answer_b), row.split),
-            *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(row.defect)),
+            *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(defect)),
             bulk.json_text(row.meta) if row.meta else "{}",
         )
         position = self._random.getrandbits(48)
-        return Entry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
+        if row.history.overlap_draw is not None:
+            position += row.history.overlap_draw - position % 1000
+        entry = Entry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
+        if not row.digest:
+            entry.digest, entry.redacted, entry.gold_source = row.history.redacted, True, Source.EXCLUDED.value
+        return entry
+
+    def _compare(self, entry: Entry, row: Candidate) -> None:
+        """A column that differs between an item's rows is about their labels, however late in the file that shows."""
+        reader, (*_, defect, meta) = self.reader, entry.hidden
+        if meta != (bulk.json_text(row.meta) if row.meta else "{}"):
+            later = json.loads(bulk.json_text(row.meta))
+            for name in differing(json.loads(str(meta)), later, whole=bool(row.digest)):
+                reader.per_label.add(HIDDEN_MARK + name if HIDDEN_MARK + name in reader.seen else name)
+        if storable(row.defect) != defect and (row.defect or row.digest):
+            reader.per_label.add(reader.roles["defect"])
+
+    def _strip(self, columns: set[str]) -> None:
+        """Take columns that turned out to be about labels off the items that were staged with them."""
+        names = {column.removeprefix(HIDDEN_MARK) for column in columns}
+        keeps_defect = self.reader.roles.get("defect") not in columns
+        for batch in batches(list(staged(self.lease.pk).values_list("pk", flat=True)), BATCH_ROWS):
+            rows = [
+                (
+                    bulk.json_text({name: meta[name] for name in meta if name not in names}),
+                    storable(defect) if keeps_defect else "",
+                    pk,
+                )
+                for pk, meta, defect in StagedItem.objects.filter(pk__in=batch).values_list("pk", "meta", "defect")
+            ]
+            with self.lease.holding():
+                bulk.update(StagedItem, ("meta", "defect"), rows)
 
     def _same_text(self, entry: Entry, row: Candidate) -> bool:
         if row.digest and (row.digest != entry.digest or (row.id and row.order != entry.order)):
@@ -182,23 +247,31 @@ class Stager:
 
     def _merge(self, entry: Entry, row: Candidate) -> None:
         order = BA if row.digest and row.order != entry.order else AB
+        history = row.history
+        earlier: dict[str, list[Vote]] = {}
+        for vote in history.earlier_labels:
+            earlier.setdefault(vote.annotator, []).append(vote)
         for vote in row.votes:
-            note = "" if entry.digest in self._redacted else vote.note
-            vote = Vote(self._annotator(vote.annotator), reorder(vote.value, order), note, vote.blind)
-            self.tally.changed += entry.votes.get(vote.annotator, vote).value != vote.value
-            entry.votes[vote.annotator] = vote
-        if row.gold_source:
+            name = self.people.name(vote.annotator)
+            note = "" if entry.redacted or entry.digest in self._redacted else vote.note
+            votes = [
+                Vote(name, reorder(one.value, order), "", one.blind, one.round)
+                for one in earlier.get(vote.annotator, ())
+            ]
+            votes.append(Vote(name, reorder(vote.value, order), note, vote.blind, vote.round))
+            self.tally.changed += entry.votes.get(name, votes)[-1].value != votes[-1].value
+            entry.votes[name] = votes
+            if vote.round:
+                entry.round = max(entry.round, history.round, *(one.round for one in votes))
+        if history.original_gold:
+            entry.original_gold = reorder(history.original_gold, order)
+        if row.formed_gold is not None:
+            entry.formed_gold = reorder(row.formed_gold, order)
+        if row.gold_source and not entry.redacted:
             gold = reorder(row.gold, order)
             if entry.gold_source and entry.gold != gold:
                 self._fault(row, "gold", f"row {entry.number} gives the same item other gold. Keep one of the two.")
-            entry.gold, entry.gold_source = gold, row.gold_source
-
-    def _annotator(self, name: str) -> str:
-        """One person, however a file capitalises them."""
-        if name not in self._exact:
-            name = self._spelt.setdefault(name.casefold(), name)
-        self.annotators.add(name)
-        return name
+            entry.gold, entry.gold_source, entry.upheld = gold, row.gold_source, history.upheld and bool(gold)
 
     def _fault(self, row: Candidate, role: str, message: str) -> None:
         self.reader.problems.add(row.number, self.reader.roles.get(role, ""), message)
@@ -216,21 +289,21 @@ class Stager:
             bulk.insert(StagedItem, STAGED, [self._row(entry) for entry in entries])
 
     def _row(self, entry: Entry) -> tuple[object, ...]:
-        labels = bulk.json_text(list(entry.votes.values())) if entry.votes else "[]"
+        labels = bulk.json_text([vote for votes in entry.votes.values() for vote in votes]) if entry.votes else "[]"
         return (
             *(self.lease.pk, storable(entry.key), entry.item_id, entry.content_id, entry.new, entry.number),
-            *(entry.digest, entry.order, entry.position, entry.gold, entry.gold_source, self._pattern(entry), labels),
+            *(entry.digest, entry.order, entry.position, entry.gold, entry.gold_source, entry.original_gold),
+            *(entry.upheld, entry.round, entry.formed_gold, entry.redacted, self._pattern(entry), labels),
             *entry.hidden,
         )
 
     def _pattern(self, entry: Entry) -> str:
         """All that settling looks at in a new item, so that one of a kind can be settled and the rest can follow it."""
-        if not entry.votes:
-            return (
-                entry.gold_source and f"{entry.gold_source} {self.scale.labels.index(entry.gold) if entry.gold else ''}"
-            )
-        votes = sorted((vote.annotator, vote.value) for vote in entry.votes.values())
-        facts = (entry.gold, entry.gold_source, labels_wanted(self.project, entry.position), votes)
+        if not entry.votes and not entry.gold_source:
+            return ""
+        votes = sorted((name, [(vote.round, vote.value) for vote in votes]) for name, votes in entry.votes.items())
+        gold = (entry.gold, entry.gold_source, entry.upheld, entry.redacted)
+        facts = (gold, entry.round, labels_wanted(self.project, entry.position), votes)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
     def _count(self) -> None:
@@ -239,10 +312,12 @@ class Stager:
         if tally.unchanged:
             for batch in batches(list(rows.filter(new=False).values_list("pk", flat=True)), BATCH_ROWS):
                 self._keep_news(
-                    list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "gold", "gold_source"))
+                    list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "formed_gold", *NEWS))
                 )
+        tally.rewritten = rows.filter(formed_gold__isnull=False, gold_source=Source.IMPORTED).count()
+        tally.excluded = self.reader.gold_left
         tally.gold.update(dict(rows.exclude(gold="").values_list("gold").annotate(Count("pk"))))
-        if self.annotators:
+        if self.people.met:
             tally.labels = rows.aggregate(labels=bulk.total_length("labels"))["labels"] or 0
         new = rows.filter(new=True)
         if self._has_items:
@@ -250,27 +325,16 @@ class Stager:
         tally.repeats = tally.added - new.aggregate(texts=Count("digest", distinct=True))["texts"]
 
     def _keep_news(self, rows: list[StagedItem]) -> None:
-        item_ids = [row.item_id for row in rows]
-        labels = Label.objects.filter(item__in=item_ids, case=None)
-        given = set(labels.values_list("item", "annotator__name", "value"))
-        golds = {
-            pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")
-        }
-        spent, trimmed = [], []
-        for row in rows:
-            before = (row.labels, row.gold_source)
-            row.labels = [vote for vote in row.labels if (row.item_id, vote[0], vote[1]) not in given]
-            gold, source = golds.get(row.item_id, ("", ""))
-            if row.gold_source and (source not in OPEN_TO_GOLD or (gold and gold == row.gold)):
-                self.tally.overruled += gold != row.gold
-                row.gold = row.gold_source = ""
-            if not row.labels and not row.gold_source:
-                spent.append(row.pk)
-            elif (row.labels, row.gold_source) != before:
-                trimmed.append((bulk.json_text(row.labels), row.gold, row.gold_source, row.pk))
+        keep_news(rows, self.tally)
+        spent = {row.pk for row in rows if not row.labels and not row.gold_source}
+        news = [
+            (bulk.json_text(row.labels), *(getattr(row, name) for name in NEWS), row.pk)
+            for row in rows
+            if row.pk not in spent
+        ]
         with self.lease.holding():
             StagedItem.objects.filter(pk__in=spent).delete()
-            bulk.update(StagedItem, ("labels", "gold", "gold_source"), trimmed)
+            bulk.update(StagedItem, ("labels", *NEWS), news)
 
 
 def _content(content_id: int, row: Candidate) -> tuple[object, ...]:

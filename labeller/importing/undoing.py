@@ -1,6 +1,6 @@
 """Taking back an import that nobody has built on."""
 
-from django.db.models import Min, Q
+from django.db.models import Min, OuterRef, Q, Subquery
 
 from labeller import gold
 from labeller.batches import batches
@@ -35,13 +35,15 @@ def built_on(record: Import) -> str:
     later = Label.objects.filter(round__project=record.project, created_at__gte=record.created_at)
     since = record.project.gold_entries.filter(created_at__gte=record.created_at).aggregate(first=Min("version"))
     cases = Case.objects.filter(touched, project=record.project)
+    others = record.project.imports.exclude(pk=record.pk).exclude(state=Import.State.UNDONE)
+    since_then = others.filter(started_at__gte=record.started_at or record.created_at).only("pk")
     reasons = {
         "its items have been labelled since": later.exclude(source_import=record).filter(touched),
         "someone has skipped or flagged one of its items": Skip.objects.filter(assignment__item__source_import=record),
         "one of its items has a ruling": Ruling.objects.filter(case__in=cases, created_at__gte=record.created_at),
         "a review round has drawn its items": Draw.objects.filter(case__item__source_import=record),
-        "another import gave its items gold": GoldEntry.objects.filter(own, source=Source.IMPORTED).exclude(
-            reason=record.gold_reason
+        "another import gave its items gold": record.project.gold_entries.filter(
+            touched, reason__in=[other.gold_reason for other in since_then]
         ),
     }
     if since["first"]:
@@ -58,27 +60,43 @@ def built_on(record: Import) -> str:
 
 
 def undo(*, record: Import, by: str) -> None:
-    """Remove the items and labels that an import added, and work out afresh the items that it added labels to."""
+    """Remove the items and labels that an import added, and give the other items back what they had. Safe to repeat."""
     project = record.project
     if project is None:
         raise Refusal("This import added nothing, so there is nothing to undo.")
     with locked(project):
-        if not Import.objects.filter(pk=record.pk, state=Import.State.DONE).update(state=Import.State.UNDONE):
-            raise Refusal("Only an import that has finished can be undone, and only once.")
+        this = Import.objects.filter(pk=record.pk)
+        if this.filter(state=Import.State.UNDONE).exists():
+            return
+        if not this.filter(state=Import.State.DONE).update(state=Import.State.UNDONE):
+            raise Refusal("Only an import that has finished can be undone.")
         if reason := built_on(record):
             raise Refusal(f"This import cannot be undone, because {reason}.")
         _remove_items(record)
         labelled = set(record.labels.values_list("item", flat=True))
         bulk.delete(record.labels.all())
-        given = project.items.filter(gold_entries__reason=record.gold_reason).exclude(gold_source__in=gold.FROM_LABELS)
-        withdrawn = set(given.values_list("pk", flat=True))
-        changes = [gold.Change(item_id, "", Source.WITHDRAWN) for item_id in withdrawn]
+        changes = _gold_before(record)
         gold.record(project, changes, reason=f"{record.gold_reason} was undone")
-        for batch in batches(labelled | withdrawn):
+        touched = labelled | {change.item_id for change in changes}
+        for batch in batches(touched):
             drop_cases(batch)
-        settle(project, labelled | withdrawn, same_version=bool(changes))
+            # Only an item with neither labels nor gold takes its history from a file.
+            bare = Item.objects.filter(Q(gold="") | Q(gold_source__in=gold.FROM_LABELS), pk__in=batch, labels=None)
+            bare.update(original_gold="", upheld=False)
+        settle(project, touched, same_version=bool(changes))
         project.annotators.filter(user=None, labels=None, rulings=None, assignments=None).delete()
         Event.objects.create(project_slug=project.slug, by=by, action="undid an import", detail=record.name)
+
+
+def _gold_before(record: Import) -> list[gold.Change]:
+    """For each item that this import gave gold, what it had. Gold from labels forms again, and a redaction stands."""
+    entries = GoldEntry.objects.filter(project=record.project, reason=record.gold_reason, item__redacted=False)
+    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
+    before = entries.values_list("item", Subquery(earlier.values("value")[:1]), Subquery(earlier.values("source")[:1]))
+    return [
+        gold.Change(item_id, value, source) if source == Source.IMPORTED else gold.Change(item_id, "", Source.WITHDRAWN)
+        for item_id, value, source in before
+    ]
 
 
 def _remove_items(record: Import) -> None:

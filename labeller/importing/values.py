@@ -1,11 +1,10 @@
 """What a file's labels mean on a project's scale."""
 
-import unicodedata
 from collections.abc import Mapping
 
 from labeller.errors import Refusal
 from labeller.files.table import quoted
-from labeller.importing.columns import folded
+from labeller.importing.columns import compatible, folded
 from labeller.scale import FAIL, PASS, TIE, A, B, Scale, plain
 
 # Spellings that can mean one thing only. Numbers, yes and no, true and false, left and right are not among them.
@@ -20,7 +19,7 @@ TWO_WAYS = ("0", "1", "2", "-1", "yes", "no", "y", "n", "true", "false", "left",
 
 
 def spelling(text: str) -> str:
-    return plain(unicodedata.normalize("NFKC", text))
+    return plain(compatible(text))
 
 
 class Values:

@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from judging.audits import original_gold
 from labeller.access import project_page
 from labeller.copying import Copy, copy_items, make_pairs, rubric_for_copy
 from labeller.errors import Refusal
@@ -63,6 +64,7 @@ class CopyForm(PairsForm):
             rubric=rubric_for_copy(source, criterion=given.get("criterion", ""), instruction=given["instruction"]),
             scale=Scale.declare(source.kind, labels, ordinal=ordinal) if labels or ordinal else None,
             with_labels=given["with_labels"],
+            original_gold=original_gold(source),
             by=self.member.user,
         )
 

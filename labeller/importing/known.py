@@ -1,0 +1,87 @@
+"""What a file adds to items that the project has already. The newest label or gold stands, or the import says why not."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from labeller.gold import FROM_LABELS
+from labeller.importing.candidates import comparable
+from labeller.importing.carried import Vote
+from labeller.importing.outcome import Tally
+from labeller.models import GoldEntry, Item, Label, Ruling, Source, StagedItem
+
+UNRULED = ("", Source.WITHDRAWN, Source.IMPORTED, *FROM_LABELS)
+
+
+class Given(NamedTuple):
+    value: str
+    note: str
+    imported: bool
+
+
+def open_to_gold(item_ids: list[int]) -> QuerySet[Item]:
+    """Those of these items whose gold an import may replace: no adjudicator has weighed it, here or elsewhere."""
+    ruled = Exists(Ruling.objects.filter(case__item=OuterRef("pk")))
+    return Item.objects.filter(~ruled, pk__in=item_ids, gold_source__in=UNRULED, upheld=False)
+
+
+def keep_news(rows: list[StagedItem], tally: Tally) -> None:
+    """Take out of each staged row what the project has already, and what must not replace its newer work."""
+    item_ids = [row.item_id for row in rows]
+    given: dict[int, dict[str, list[Given]]] = defaultdict(lambda: defaultdict(list))
+    labels = Label.objects.filter(item__in=item_ids, case=None).order_by("pk")
+    for item_id, name, value, note, origin in labels.values_list(
+        "item", "annotator__name", "value", "note", "source_import"
+    ):
+        given[item_id][name].append(Given(value, note, origin is not None))
+    golds = {pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")}
+    free = set(open_to_gold(item_ids).values_list("pk", flat=True))
+    formed = set(GoldEntry.objects.filter(item__in=item_ids, source__in=FROM_LABELS).values_list("item", "value"))
+    for row in rows:
+        gold, source = golds.get(row.item_id, ("", ""))
+        if row.item_id not in given and not gold and row.item_id in free:
+            # An item that nobody has worked on takes its whole history from the file, as a new one does.
+            continue
+        newest = {vote[0]: Vote(*vote)._replace(round=0) for vote in row.labels}
+        row.labels = [vote for vote in newest.values() if _is_news(vote, given[row.item_id][vote.annotator], tally)]
+        if row.upheld and row.gold_source in FROM_LABELS:
+            row.gold_source = Source.ADJUDICATED
+        row.round, row.upheld, row.original_gold = 0, False, ""
+        # An old export repeats gold that the item's labels once came to, which is no correction.
+        stale = row.formed_gold is not None and (row.item_id, row.gold) in formed
+        if not _gold_is_news(row, gold, source, tally, free=row.item_id in free, stale=stale):
+            row.gold = row.gold_source = ""
+
+
+def _is_news(vote: Vote, given: list[Given], tally: Tally) -> bool:
+    if not given:
+        return True
+    standing = given[-1]
+    if vote.value == standing.value:
+        noted = bool(vote.note) and comparable(vote.note) != comparable(standing.note)
+        tally.notes_left += noted and not standing.imported
+        return noted and standing.imported
+    if not standing.imported and any(vote.value == earlier.value for earlier in given):
+        tally.outdated += 1
+        return False
+    tally.relabelled += 1
+    return True
+
+
+def _gold_is_news(row: StagedItem, gold: str, source: str, tally: Tally, *, free: bool, stale: bool) -> bool:
+    """`gold` and `source` are the project's."""
+    if stale or not row.gold_source:
+        # Beside other labels, gold that only repeats the file's own is overtaken without anything being left out.
+        differs = bool(row.formed_gold) and row.formed_gold != gold
+        tally.overruled += differs and not free
+        tally.restated += differs and free and (stale or source == Source.IMPORTED)
+        return False
+    if not free:
+        tally.overruled += gold != row.gold or (row.gold_source == Source.EXCLUDED) != (source == Source.EXCLUDED)
+        return False
+    if gold and gold == row.gold:
+        # Gold that follows from labels would go with them, were it not for the file's.
+        return source in FROM_LABELS and bool(row.labels)
+    tally.replaced += bool(gold)
+    return True
