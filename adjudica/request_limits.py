@@ -1,5 +1,6 @@
 """How much a request may send. Waitress stores a whole body before Django sees it, so the headers must decide."""
 
+from collections.abc import Mapping
 from copy import copy
 
 from django.conf import settings
@@ -23,7 +24,7 @@ def max_body() -> int:
     return site_limits().file_bytes + MAX_ANONYMOUS_BODY
 
 
-def _is_signed_in(headers: dict[str, str]) -> bool:
+def _is_signed_in(headers: Mapping[str, str]) -> bool:
     token = headers.get("AUTHORIZATION", "").partition(" ")[2].strip()
     session = SessionStore(parse_cookie(headers.get("COOKIE", "")).get(settings.SESSION_COOKIE_NAME))
     try:

@@ -38,8 +38,10 @@ def discard_uploads(project: Project) -> None:
         path.unlink(missing_ok=True)
     for record in project.imports.all():
         _discard_file(record)
-        outcome = {name: value for name, value in record.outcome.items() if isinstance(value, int)} | {"warnings": []}
-        Import.objects.filter(pk=record.pk).update(upload="", options={}, problem="", outcome=outcome)
+        counts = {name: value for name, value in record.outcome.items() if isinstance(value, int)}
+        Import.objects.filter(pk=record.pk).update(
+            upload="", options={}, problem="", outcome={**counts, "warnings": []}
+        )
     project.imports.filter(state=Import.State.DRAFT).delete()
 
 

@@ -45,6 +45,11 @@ def checked_base_url(url: str) -> str:
     if not is_web_address(url) or len(url) > 500:
         raise Refusal("A base URL starts with http:// or https://, such as https://api.openai.com/v1.")
     parts = urlsplit(url)
+    if "api-version" in parts.query or "/openai/deployments" in parts.path:
+        raise Refusal(
+            f"For Azure, use https://{parts.hostname}/openai/v1, which needs no api-version, "
+            "and give the deployment's name as the model."
+        )
     if parts.username or parts.password or parts.query or parts.fragment:
         raise Refusal("A base URL is shown on pages, so it takes no password or query. Give the key separately.")
     return url

@@ -11,9 +11,10 @@ from judging.costs import NO_CAP
 from judging.evaluations import choose_run, covered_items
 from judging.judges import current_version, find_judge
 from judging.models import Run
-from judging.runs.control import check_runnable, evaluate, resume_run, stop_run
+from judging.runs.control import check_runnable, evaluate, stop_run
 from judging.runs.estimate import estimate_evaluation
 from judging.runs.progress import progress_of
+from judging.runs.resuming import carry_on
 from judging.verdict_export import CALL, RUN, verdict_sheet
 from labeller.exporting.sheet import texts as text_columns
 from labeller.models import Project, Role
@@ -164,10 +165,11 @@ class Resume(Resource):
     def post(self, run: int) -> Response:
         """Carry on with a run, and try its failed calls again.
 
-        It keeps its cap unless you give another, or null for none.
+        It keeps its cap unless you give another, or null for none. If errors held an evaluation up and you have since
+        edited the judge, the reply is a new run of the judge as it now is.
         """
         cap = NO_CAP if self.given.get("cap", 0) is None else self.given.get("cap")
-        return progress_reply(resume_run(run=run_numbered(self.project, run), cap=cap), 202)
+        return progress_reply(carry_on(run=run_numbered(self.project, run), cap=cap), 202)
 
 
 class Verdicts(Resource):

@@ -135,7 +135,13 @@ def _tell_once(sentences: list[str], told: set[str]) -> None:
 
 
 def _say_what_is_left(progress: "Progress") -> None:
+    from judging.runs.progress import MAX_LISTED, failed_calls
+
     run = progress.run
+    if progress.failed and not run.is_running:
+        keys = list(dict.fromkeys(failed_calls(run).values_list("item__key", flat=True)[: MAX_LISTED + 1]))
+        more = " and more" if progress.failed > MAX_LISTED else ""
+        warn(f"Items with a failed call: {', '.join(keys)}{more}. The export of verdicts gives each error.")
     if run.is_running:
         warn(f"Run {run.pk} goes on. A running server collects its replies, and so does the same command.")
     elif not run.is_finished:

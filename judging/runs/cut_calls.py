@@ -16,7 +16,7 @@ from labeller.scale import FAILED
 def fail_cut_calls(run: Run) -> int:
     """How many there are. A call that is waiting for another try still shows what was counted before."""
     counted = run.calls.filter(prompt_words__gte=MIN_WORDS, input_tokens__gt=0)
-    counts = {Count(*row) for row in counted.values_list("prompt_words", "input_tokens").distinct()}
+    counts = {Count._make(row) for row in counted.values_list("prompt_words", "input_tokens").distinct()}
     cut = cut_counts(counts, max((one.tokens for one in counts), default=0))
     if not cut:
         return 0

@@ -13,6 +13,7 @@ from judging.runs.ledger import release_expired
 from labeller.scale import FAILED, INVALID
 from labeller.wording import counted
 
+MAX_LISTED = 50
 _STATUSES = {
     "": "is being sent",
     "validating": "is being checked by the vendor",

@@ -13,9 +13,9 @@ from judging.costs import dollars
 from judging.judges import current_version
 from judging.models import Call, Exchange, Run
 from judging.parsers import INVALID_KINDS
-from judging.runs.control import resume_run, stop_run
-from judging.runs.estimate import estimate_rest
-from judging.runs.progress import Progress, progress_of
+from judging.runs.control import stop_run
+from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_of
+from judging.runs.resuming import carry_on, correction_of, estimate_carrying_on
 from judging.second_opinions import refuse_to_score
 from judging.trials import estimate_trial, shown_by, start_trial
 from judging.views.spending import Spending, SpendingForm
@@ -50,10 +50,14 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         context["form"] = form = SpendingForm()
         if not progress.complete:
             form.resuming(found)
-            context["estimate"] = estimate_rest(found)
+            context["corrected"] = corrected = correction_of(found)
+            context["start_again"] = corrected and found.purpose != Run.Purpose.EVALUATION
+            context["estimate"] = None if context["start_again"] else estimate_carrying_on(found)
         elif found.purpose == Run.Purpose.TRIAL:
             form.initial["cap"], current = found.cap, current_version(found.version.judge)
             context |= {"current": current, "estimate": estimate_trial(member, current)}
+    if progress.failed and not found.is_running:
+        context["failures"] = failed_calls(found).values_list("item__key", "order", "error")[:MAX_LISTED]
     if found.purpose == Run.Purpose.TRIAL and not found.is_running:
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
         if not context["concealed"]:
@@ -88,8 +92,8 @@ def stop(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @require_POST
 def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.runs, pk=run_id)
-    resume_run(run=found, batch=False if "directly" in request.POST else None, **_spending(request))
-    return redirect("run", member.project.slug, run_id)
+    going = carry_on(run=found, batch=False if "directly" in request.POST else None, **_spending(request))
+    return redirect("run", member.project.slug, going.pk)
 
 
 @project_page(Role.OWNER)

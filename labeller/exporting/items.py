@@ -33,8 +33,9 @@ def item_sheet(project: Project, original_gold: Mapping[int, str]) -> Sheet:
     def rows(item_ids: list[int]) -> list[Row]:
         votes: dict[int, list[Vote]] = defaultdict(list)
         labels = annotations.filter(item__in=item_ids).order_by("pk")
-        for item_id, who, *said in labels.values_list("item", "annotator", "value", "note", "blind", "round__number"):
-            votes[item_id].append(Vote(people[who].name, *said))
+        given = labels.values_list("item", "annotator", "value", "note", "blind", "round__number")
+        for item_id, who, value, note, blind, number in given:
+            votes[item_id].append(Vote(people[who].name, value, note, blind, number))
         histories = _histories(project, item_ids, original_gold)
         written = []
         for item_id, row, hidden in read_items(item_ids, fields, columns):

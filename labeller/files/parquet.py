@@ -95,7 +95,7 @@ def _shares_prefixes(chunk: Any) -> bool:
 
 def _batch_rows(rows: int, unpacked: int, chunks: list[Any]) -> int:
     """Texts that share prefixes cannot be measured unread, so each is taken to be as long as its whole column."""
-    longest = sum(chunk.total_uncompressed_size for chunk in chunks if _shares_prefixes(chunk))
+    longest: int = sum(chunk.total_uncompressed_size for chunk in chunks if _shares_prefixes(chunk))
     return max(1, min(BATCH_ROWS, BATCH_BYTES // max(unpacked // max(rows, 1) + longest, 1)))
 
 

@@ -1,4 +1,4 @@
-"""The two columns of JSON in which an export carries what its other columns cannot, to be imported to the same figures."""
+"""The two columns of JSON that carry what an export's other columns cannot, so that it imports to the same figures."""
 
 import re
 from dataclasses import dataclass, field

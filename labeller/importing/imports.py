@@ -154,8 +154,8 @@ def _outcome(stager: staging.Stager) -> Outcome:
         warnings += stager.people.warnings(reader.marks)
     if reader.per_label:
         warnings.append(
-            f"Not imported, as they are about each row's label and not about the item: {listed(sorted(reader.per_label))}. "
-            "Another rating needs a project of its own (--map label=COLUMN)."
+            "Not imported, as they are about each row's label and not about the item: "
+            f"{listed(sorted(reader.per_label))}. Another rating needs a project of its own (--map label=COLUMN)."
         )
     declared, own = layout.sample.declared, Declared.of(project)
     if declared and (declared.scale, declared.rules) != (own.scale, own.rules):

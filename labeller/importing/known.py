@@ -1,4 +1,4 @@
-"""What a file adds to items that the project has already. The newest label or gold stands, or the import says why not."""
+"""What a file adds to items that are there already. The newest label or gold stands, or the import says why not."""
 
 from collections import defaultdict
 from typing import NamedTuple

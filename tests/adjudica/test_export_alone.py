@@ -47,13 +47,18 @@ def label(project, key, name, value, blind=True):
 
 @pytest.fixture
 def worked():
-    project = make_project(kind="single", labels=WORDS, ordinal=True, overlap=2, overlap_share=0.5, gold_rule="unanimous")
+    project = make_project(
+        kind="single", labels=WORDS, ordinal=True, overlap=2, overlap_share=0.5, gold_rule="unanimous"
+    )
     rows = [single(n, one=a, two=b) for n, (a, b) in enumerate(product(WORDS, WORDS))]
     rows += [single(n, one=GOOD) for n in range(10, 30)]
     rows += [single("two of three", one=GOOD, two=GOOD, robot=POOR), single("aside", one=FAIR, two=FAIR, careless=POOR)]
     rows += [single(key, one=GOOD, two=GOOD) for key in ("seen", "upheld", "prompted", "excluded", "redacted")]
     sides = ("dev", "holdout")
-    add_rows(project=project, rows=[row | {"split": sides[n % 2], "group": f"g{n % 6}", "rater1": "good"} for n, row in enumerate(rows)])
+    add_rows(
+        project=project,
+        rows=[row | {"split": sides[n % 2], "group": f"g{n % 6}", "rater1": "good"} for n, row in enumerate(rows)],
+    )
     project.annotators.filter(name="robot").update(simulated=True)
     set_aside(annotator=project.annotators.get(name="careless"), aside=True, by="owner")
     owner, item = owner_of(project), lambda key: project.items.get(key=key)
@@ -78,7 +83,9 @@ def facts(slug):
     return {
         "project": (project.scale, project.overlap, project.overlap_share, project.gold_rule),
         "items": sorted(items),
-        "counted": sorted(counted_labels(project).values_list("item__key", "annotator__name", "value", "round__number")),
+        "counted": sorted(
+            counted_labels(project).values_list("item__key", "annotator__name", "value", "round__number")
+        ),
         "people": sorted(project.annotators.filter(member=None).values_list("name", "simulated", "set_aside")),
         "original": {keys[pk]: gold for pk, gold in original_gold(project).items()},
     }

@@ -94,7 +94,8 @@ def test_a_name_is_one_person_whatever_its_case_and_spacing(project):
     said = twice(project, **{"label:First  Rater": "PASS", "label:SECOND": "PASS", "label:second": "PASS"})
     assert sorted(project.annotators.values_list("name", flat=True)) == ["SECOND", "first rater"]
     assert member.annotator.labels.count() == 1
-    assert "another spelling" in said and "member's" in said
+    assert "another spelling" in said
+    assert "member's" in said
 
 
 def ratings(items, raters, fluency):
@@ -126,7 +127,9 @@ def test_nor_do_they_when_no_rating_is_chosen(bring):
 
 
 def test_every_column_is_accounted_for(bring):
-    result = bring("uid,prompt,reply,label:one,note:one,note:nobody,topic\n1,Q,A,PASS,Fine,Lost,tax\n", "--map", "answer=reply")
+    result = bring(
+        "uid,prompt,reply,label:one,note:one,note:nobody,topic\n1,Q,A,PASS,Fine,Lost,tax\n", "--map", "answer=reply"
+    )
     assert result.json["columns"] == {
         "roles": {"id": "uid", "question": "prompt", "answer": "reply"},
         "annotators": {"one": "label:one"},

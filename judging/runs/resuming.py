@@ -1,0 +1,34 @@
+"""What Resume does, on the page and in the API. A judge that was corrected after an error is never called as it was."""
+
+from datetime import datetime
+
+from judging.judges import current_version
+from judging.models import JudgeVersion, Run
+from judging.outdated import edits_since
+from judging.runs.control import evaluate, resume_run
+from judging.runs.estimate import Estimate, estimate_evaluation, estimate_rest
+from labeller.errors import Refusal
+from labeller.scale import FAILED
+
+
+def correction_of(run: Run) -> JudgeVersion | None:
+    """The judge as it now is, if errors held this run up and it has been edited since."""
+    held_up = run.stop == Run.Stop.ERROR or (run.is_finished and run.calls.filter(outcome=FAILED).exists())
+    return current_version(run.version.judge) if held_up and edits_since(run) else None
+
+
+def estimate_carrying_on(run: Run) -> Estimate:
+    if version := correction_of(run):
+        return estimate_evaluation(version, run.split, fresh=run.fresh, batch=run.batch)
+    return estimate_rest(run)
+
+
+def carry_on(*, run: Run, cap: float | None, batch: bool | None = None, shown_at: datetime | None = None) -> Run:
+    """The run itself, or the evaluation that takes its place."""
+    version = correction_of(run)
+    if version is None:
+        return resume_run(run=run, cap=cap, batch=batch, shown_at=shown_at)
+    if run.purpose != Run.Purpose.EVALUATION:
+        raise Refusal(f"{version.judge.name} has changed since this run began. Start again from the judge's page.")
+    cap, batch = run.cap if cap is None else cap, run.batch if batch is None else batch
+    return evaluate(version=version, split=run.split, fresh=run.fresh, cap=cap, batch=batch, shown_at=shown_at)
