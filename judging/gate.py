@@ -17,8 +17,7 @@ from judging.outdated import edits_since, newer_models
 from labeller.scale import PASS
 from labeller.wording import STYLES, counted, interval, percent
 from metrics.figure import Figure
-from metrics.samples import labels_needed
-from metrics.threshold import MARGIN
+from metrics.threshold import MARGIN, items_to_settle
 
 if TYPE_CHECKING:
     from judging.report.measures import Measures
@@ -30,8 +29,7 @@ MOST_MISSING = 0.05
 SLACK = 1e-9
 # The one line that is about the product, and not the judge.
 RATE = "rate"
-# Defects are planted a few of each, so the interval of a passing recall may reach further past its bar than others.
-DEFECT_MARGIN = 0.20
+KAPPA = "kappa"
 
 
 class Verdict(StrEnum):
@@ -59,8 +57,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 class Line:
     """One figure and the range that it must lie in. `name` is its bar's, and `subject` a defect type.
 
-    `sample` names what more of would narrow the figure, with "{}" for its noun's plural ending, and `size` how many
-    of those there are.
+    `sample` names what more of would narrow a kappa, with "{}" for its noun's plural ending.
     """
 
     name: str
@@ -70,9 +67,7 @@ class Line:
     most: float = math.inf
     style: str = "percent"
     subject: str = ""
-    margin: float = MARGIN
     sample: str = ""
-    size: int = 0
     on_original: bool = False
 
     def beyond(self, value: float) -> float:
@@ -98,35 +93,22 @@ class Line:
             return None
         if confident and self.close:
             return Verdict.INCONCLUSIVE
-        return Verdict.FAILED if self.misses else Verdict.INCONCLUSIVE if self._strays(self.margin) else Verdict.PASSED
-
-    def _strays(self, margin: float) -> list[tuple[float, float]]:
-        """Each end of the interval that lies on the other side of a bar and its margin, with that limit."""
-        value, ends = self.figure.value or 0.0, (self.figure.low or 0.0, self.figure.high or 0.0)
         if self.misses:
-            return [(ends[1], self.least) if value < self.least else (ends[0], self.most)]
-        limits = (self.least - margin, self.most + margin)
-        return [(end, limit) for end, limit in zip(ends, limits, strict=True) if self.beyond(end) > margin]
+            return Verdict.FAILED
+        return Verdict.INCONCLUSIVE if self.more_needed else Verdict.PASSED
 
-    def more_needed(self, *, confident: bool) -> int | None:
-        """About how many more of its `sample` would settle an inconclusive line, if its estimate holds."""
-        if self.verdict(confident=confident) != Verdict.INCONCLUSIVE or not self.size:
-            return None
-        value, strays = self.figure.value or 0.0, self._strays(0.0 if confident else self.margin)
-        narrowing = min((limit - value) / (end - value) for end, limit in strays)
-        width = narrowing * ((self.figure.high or 0.0) - (self.figure.low or 0.0))
-        needed = labels_needed(replace(self.figure, n=self.size), width) if width > SLACK else None
-        return needed and max(1, needed - self.size)
+    @property
+    def more_needed(self) -> int | None:
+        """For a kappa that reaches its bar on too few items, about how many more would settle it."""
+        return (self.name == KAPPA and items_to_settle(self.figure, self.least)) or None
 
     def doubt(self, *, confident: bool) -> str:
         """Why an inconclusive line is so, and what would settle it."""
         spread = f"{self.title} came to {self.value}, but the interval ({interval(self.figure, self.style)})"
-        margin = f"{self.margin * 100:g} points" if self.style == "percent" else f"{self.margin:.2f}"
-        reach = "straddles" if confident else f"reaches more than {margin} past"
-        remedy = "More labelled items would narrow it."
-        if more := self.more_needed(confident=confident):
+        if not confident and (more := self.more_needed):
             remedy = f"About {more:,} more {self.sample.format('s' * (more > 1))} would settle it."
-        return f"{spread} {reach} the bar. {remedy}"
+            return f"{spread} starts more than {MARGIN:.2f} under the bar. {remedy}"
+        return f"{spread} straddles the bar. More labelled items would narrow it."
 
     def result(self, *, confident: bool) -> str:
         if not self.figure.defined:
@@ -215,7 +197,7 @@ class Gate:
 def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
     bars, main = bars_of(scores.project), scores.headline
     sample = "blind label{} in a review round" if main.key == "kappa_audited" else f"{scores.unit}{{}} with gold"
-    lines = [Line("kappa", main.title, main.figure, bars.kappa, style="decimal", sample=sample, size=main.figure.n)]
+    lines = [Line(KAPPA, main.title, main.figure, bars.kappa, style="decimal", sample=sample)]
     lines += _other_lines(scores, bars, confident)
     obstacles = [*_incomplete(scores), *_out_of_date(scores), *_unsound(scores), *_unmeasured(scores, lines, bars)]
     note = main.why
@@ -323,36 +305,30 @@ def _unmeasured(scores: Scores, lines: list[Line], bars: Bars) -> Iterator[Obsta
 def _pair_lines(found: Measures, bars: Bars) -> Iterator[Line]:
     if not found.scale.is_pair:
         return
-    position, length, pairs = found.position, found.length, len(found.outcomes)
+    position, length = found.position, found.length
     if bars.flip_rate is not None:
-        yield Line("flip_rate", "Flip rate", position.flip_rate, most=bars.flip_rate, sample="pair{}", size=pairs)
+        yield Line("flip_rate", "Flip rate", position.flip_rate, most=bars.flip_rate)
     if bars.first_slot is not None:
         least, most = round(0.5 - bars.first_slot, 9), round(0.5 + bars.first_slot, 9)
-        yield Line(
-            "first_slot", "First slot picked", position.first_slot_rate, least, most, sample="pair{}", size=pairs
-        )
+        yield Line("first_slot", "First slot picked", position.first_slot_rate, least, most)
     if bars.trap_rate is not None:
-        line = Line("trap_rate", "Longer wins a trap", length.trap_rate, most=bars.trap_rate)
-        yield replace(line, sample="pair{} whose shorter answer is right", size=length.traps)
+        yield Line("trap_rate", "Longer wins a trap", length.trap_rate, most=bars.trap_rate)
 
 
 def _defect_lines(found: Measures, bars: Bars) -> Iterator[Line]:
     if found.scale.is_pass_fail and bars.defect_recall is not None:
         for defect, caught in found.defects.items():
-            line = Line("defect_recall", f"Catches “{defect}”", caught.recall, bars.defect_recall, subject=defect)
-            yield replace(line, margin=DEFECT_MARGIN, sample="item{} with that defect", size=caught.recall.n)
+            yield Line("defect_recall", f"Catches “{defect}”", caught.recall, bars.defect_recall, subject=defect)
 
 
 def _invalid_line(found: Measures, bars: Bars) -> Iterator[Line]:
     if bars.invalid_rate is not None:
-        rate, sample = found.counts.invalid_rate, f"{found.unit}{{}}"
-        yield Line("invalid_rate", "Invalid replies", rate, most=bars.invalid_rate, sample=sample, size=rate.n)
+        yield Line("invalid_rate", "Invalid replies", found.counts.invalid_rate, most=bars.invalid_rate)
 
 
 def _gap_line(found: Measures, bars: Bars) -> Iterator[Line]:
     if bars.ceiling_gap is not None:
-        line = Line("ceiling_gap", "Gap to a person", found.gap.figure, least=bars.ceiling_gap, style="signed")
-        yield replace(line, sample=f"{found.unit}{{}} labelled by two people", size=line.figure.n)
+        yield Line("ceiling_gap", "Gap to a person", found.gap.figure, least=bars.ceiling_gap, style="signed")
 
 
 LINES: list[Callable[[Measures, Bars], Iterable[Line]]] = [_pair_lines, _defect_lines, _invalid_line, _gap_line]

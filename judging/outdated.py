@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from judging.judges import current_version, environment_blocks
 from judging.models import Call, JudgeVersion, Run
+from judging.runs.asking import sent_elsewhere
 from judging.sameness import behaviour_of, edits
 from labeller.models import Rubric
 from labeller.rubrics import current_rubric
@@ -32,6 +33,8 @@ def _asking(run: Run) -> list[Run]:
 def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
     version = run.version
     yield from edits(version, current_version(version.judge), rubric)
+    if sent_elsewhere(run):
+        yield "endpoint"
     copied = version.kind == JudgeVersion.Kind.RECORDED and run.parent_id
     if copied and version.runs.filter(purpose=Run.Purpose.EVALUATION, pk__gt=run.pk).exists():
         yield "file of verdicts"

@@ -55,7 +55,7 @@ def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> 
     pairwise = Pairwise(ratings.on(judged), seed)
     rows, people = pairwise.rows, pairwise.ratings.code
     judge, width = as_columns(said[pairwise.ratings.item], scale)
-    against = distances(scale, tally((judge,), (width,)))
+    against = distances(scale, tally((as_columns(said[judged], scale)[0],), (width,)))
     seated = pairwise.disagreement(people, judge, against) + pairwise.disagreement(judge, people, against.T)
     values = kappas(seated) - kappas(pairwise.disagreement(people, people, distances(scale)))
     if np.isnan(values[0]):

@@ -17,7 +17,7 @@ document.addEventListener("keydown", (event) => {
   const digit = !event.shiftKey && /^Digit\d$/.test(event.code) ? event.code.at(-1) : null;
   const key = CSS.escape(digit ?? event.key.toLowerCase());
   if (event.key === "Enter" && event.target.matches("a, button, summary")) return;
-  const control = [...scope.querySelectorAll(`[data-key~="${key}"]`)].find((found) => !found.closest("[hidden]"));
+  const control = [...scope.querySelectorAll(`[data-key~="${key}"]`)].find((found) => !found.closest("[hidden], dialog:not([open])"));
   if (!control) return;
   event.preventDefault();
   if (event.repeat) return;

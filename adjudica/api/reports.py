@@ -65,7 +65,7 @@ class GateLine(Shape):
     verdict = Text()
     too_close_to_call = Boolean()
     more_needed = Whole(
-        allow_null=True, help_text="For an inconclusive line, about how many more items would settle it."
+        allow_null=True, help_text="For an inconclusive kappa, about how many more items would settle it."
     )
 
 

@@ -17,6 +17,7 @@ from judging.models import Call, Judge, Recalibration, Run
 from judging.recalibration.notices import Finding, raise_notice
 from judging.recalibration.schedules import recalibrations
 from judging.runs.bell import send
+from judging.sameness import edits_between
 from labeller.errors import Refusal
 from labeller.scale import FAILED
 from labeller.wording import counted, decimal, interval, signed
@@ -27,11 +28,6 @@ if TYPE_CHECKING:
 
 RING_AGAIN_AFTER = timedelta(minutes=1)
 MOST_MODEL_IDS, LONGEST_MODEL_ID = 10, 100
-_MODEL_FIELDS = ("kind", "endpoint_id", "model", "options")
-_PROMPT_FIELDS = (
-    *("prompt", "examples", "reason_first", "per_criterion", "reply_format", "parser", "markers"),
-    *("temperature", "max_tokens", "reasoning_effort"),
-)
 # A run's own reason for stopping can quote the vendor, who can quote an item.
 _WHY_IT_STOPPED = {
     Run.Stop.CAP.value: "It reached its spending cap and stopped, so the judge was not measured.",
@@ -39,13 +35,6 @@ _WHY_IT_STOPPED = {
     Run.Stop.CANCELLED.value: "It was stopped by hand, so the judge was not measured.",
     "": "Too many of its calls got no reply, so the judge was not measured.",
 }
-
-
-def edits_between(old: Run, new: Run) -> list[str]:
-    """What people changed from one run to the next, among model, prompt and rubric. Prices change no verdict."""
-    parts = {"model": _MODEL_FIELDS, "prompt": _PROMPT_FIELDS}
-    edits = [part for part, names in parts.items() if any(vars(old.version)[n] != vars(new.version)[n] for n in names)]
-    return edits + (["rubric"] if old.rubric_id != new.rubric_id else [])
 
 
 def measured(judge: Judge) -> QuerySet[Recalibration]:
@@ -92,7 +81,7 @@ def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
 
     scores = Scores(run)
     gate = gate_of(scores)
-    if gate.verdict == Verdict.INCOMPLETE:
+    if gate.half_run:
         return {}, [Finding("stopped", _WHY_IT_STOPPED[run.stop])]
     previous, baseline = _previous(run), _baseline(run)
     change = _difference(scores, previous) if previous else None
@@ -109,8 +98,10 @@ def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
         "reported_models": models,
     }
     figures |= {name: asdict(found.figure) for name, found in (("change", change), ("drift", drift)) if found}
-    figures |= {} if baseline else {"baseline": True}
-    return figures, [*findings, *_failed_gate(gate), *_new_models(run, models, previous)]
+    findings += _failed_gate(gate)
+    if not findings and not (baseline and measured(run.version.judge).filter(run=baseline).exists()):
+        figures["baseline"] = True
+    return figures, [*findings, *_new_models(run, models, previous)]
 
 
 def _previous(run: Run) -> Run | None:
@@ -118,14 +109,22 @@ def _previous(run: Run) -> Run | None:
     judge = run.version.judge
     if scheduled := measured(judge).filter(run__lt=run.pk).first():
         return scheduled.run
-    earlier = evaluations(run.project).filter(version__judge=judge, state=Run.State.FINISHED, pk__lt=run.pk)
-    return earlier.exclude(calls__outcome=FAILED).first()
+    return _last_by_hand(run)
+
+
+def _last_by_hand(run: Run) -> Run | None:
+    earlier = evaluations(run.project).filter(version__judge=run.version.judge, state=Run.State.FINISHED, pk__lt=run.pk)
+    return earlier.filter(recalibration=None).exclude(calls__outcome=FAILED).first()
 
 
 def _baseline(run: Run) -> Run | None:
-    """An edit starts a new baseline: else a better prompt would hide the drift that came after it."""
+    """An edit starts a new baseline: else a better prompt would hide the drift that came after it.
+
+    Until a scheduled run is good enough to be one, the last evaluation that was started by hand stands in.
+    """
     found = measured(run.version.judge).filter(run__lt=run.pk, baseline=True).first()
-    return found.run if found and not edits_between(found.run, run) else None
+    earlier = (found and found.run, _last_by_hand(run))
+    return next((one for one in earlier if one and not edits_between(one, run)), None)
 
 
 def _difference(scores: Scores, earlier: Run) -> KappaDifference:

@@ -6,8 +6,8 @@ from typing import Any
 
 from judging.gate import Verdict
 from judging.models import Judge, Recalibration, Run
-from judging.recalibration.checking import edits_between
 from judging.recalibration.schedules import recalibrations
+from judging.sameness import edits_between
 from labeller.wording import figure_text, interval, signed
 from metrics.figure import Figure
 

@@ -98,7 +98,7 @@ def gate_json(gate: Gate) -> Json:
             "most": line.most if math.isfinite(line.most) else None,
             "verdict": line.verdict(confident=gate.confident) or "not measured",
             "too_close_to_call": line.close,
-            "more_needed": line.more_needed(confident=gate.confident),
+            "more_needed": line.more_needed,
         }
         for line in gate.lines
     ]

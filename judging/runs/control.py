@@ -16,6 +16,7 @@ from judging.runs.asking import ASKERS
 from judging.runs.bell import ring
 from judging.runs.ledger import LEASE
 from judging.runs.twins import refuse_twin
+from judging.scoring.pauses import check_pause
 from labeller.errors import Refusal
 from labeller.locking import locked
 from labeller.models import Item, Project
@@ -146,6 +147,7 @@ def resume_run(
     cap = run.cap if cap is None and not run.parent_id else None if cap == NO_CAP else cap
     check_spending(run.version, cap=cap, batch=bool(batch))
     check_runnable(run.version, Item.objects.filter(calls__run=run))
+    check_pause(run)
     refuse_twin(run, items_left(run))
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()

@@ -72,13 +72,14 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @project_page(Role.ADJUDICATOR)
 def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
-    from judging.outcomes import read_to_show
-    from judging.report.scores import kappa_of
+    from judging.report.scores import Scores
 
     found = get_object_or_404(member.project.runs, pk=run_id)
     refuse_to_score(found)
-    figure = kappa_of(read_to_show(found))
-    return render(request, "judging/kappa_cell.html", {"kappa": figure})
+    scores = Scores(found)
+    main = scores.headline
+    scores.count_shown()
+    return render(request, "judging/kappa_cell.html", {"kappa": main.figure, "title": main.title})
 
 
 @project_page(Role.OWNER)

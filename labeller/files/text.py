@@ -49,7 +49,9 @@ def _beyond_ascii(path: Path) -> bytes:
         opening = list(takewhile(lambda line: _is_plain(line) and file.tell() < 1024, _lines(file)))
         file.seek(0)
         found = list(islice(filterfalse(_is_plain, _lines(file)), 50))
-    return b"".join(opening + found) if found else b""
+    sample = b"".join(opening + found) if found else b""
+    # After a line of ASCII, a NUL is the text's own and no sign of UTF-16.
+    return sample.replace(b"\0", b"") if opening else sample
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:

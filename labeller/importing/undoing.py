@@ -36,7 +36,7 @@ def built_on(record: Import) -> str:
     since = record.project.gold_entries.filter(created_at__gte=record.created_at).aggregate(first=Min("version"))
     cases = Case.objects.filter(touched, project=record.project)
     others = record.project.imports.exclude(pk=record.pk).exclude(state=Import.State.UNDONE)
-    since_then = others.filter(started_at__gte=record.started_at or record.created_at).only("pk")
+    since_then = others.filter(started_at__gte=record.started_at or record.created_at).only("project")
     reasons = {
         "its items have been labelled since": later.exclude(source_import=record).filter(touched),
         "someone has skipped or flagged one of its items": Skip.objects.filter(assignment__item__source_import=record),

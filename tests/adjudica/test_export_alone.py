@@ -9,8 +9,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from adjudica.erasure import redact_item
 from adjudica.exports import Wanted, export
 from judging.audits import original_gold, prompted_corrections
-from labeller.adjudication import rule_directly
+from labeller.adjudication import rule, rule_directly
 from labeller.errors import Refusal
+from labeller.exposure import reveal
 from labeller.files.writing import FORMATS
 from labeller.importing import uploads
 from labeller.importing.forms import MappingForm
@@ -19,10 +20,11 @@ from labeller.importing.undoing import undo
 from labeller.members import set_aside, set_labelling
 from labeller.models import Import, Label, Project
 from labeller.ratings import counted_labels
+from labeller.review_queue import take_case
 from labeller.rubrics import relabel
 from labeller.settling import settle
 from tests.adjudica.test_exports import make_run
-from tests.builders import make_member, make_project
+from tests.builders import answer, make_member, make_project
 
 pytestmark = pytest.mark.django_db
 WORDS = POOR, FAIR, GOOD = "poor", "fair, at best", "good"
@@ -63,12 +65,15 @@ def worked():
     set_aside(annotator=project.annotators.get(name="careless"), aside=True, by="owner")
     owner, item = owner_of(project), lambda key: project.items.get(key=key)
     label(project, "seen", "two", POOR, blind=False)
+    reveal(member=owner, items=project.items.all())
     rule_directly(member=owner, item=item("upheld"), outcome="stands", reason="Checked")
     label(project, "upheld", "one", POOR)
     make_run(project, {(item("prompted"), "AB"): POOR})
     rule_directly(member=owner, item=item("prompted"), outcome="corrected", value=POOR, reason="The judge is right")
     rule_directly(member=owner, item=item("excluded"), outcome="excluded", reason="Garbled")
-    rule_directly(member=owner, item=item("5"), outcome="corrected", value=FAIR, reason="Settled")
+    conflict = take_case(member=owner, case_id=item("5").cases.get().pk)
+    answer(owner, conflict, FAIR)
+    rule(member=owner, case_id=conflict.case_id, outcome="corrected", value=FAIR)
     redact_item(item=item("redacted"), by="owner")
     relabel(project=project, item_ids=[item(key).pk for key in "0123"])
     for key, name in (("1", "one"), ("1", "two"), ("2", "one")):
@@ -82,7 +87,8 @@ def facts(slug):
     items = project.items.values_list("key", "gold", "gold_source", "state", "split", "group", "redacted", "digest")
     return {
         "project": (project.scale, project.overlap, project.overlap_share, project.gold_rule),
-        "items": sorted(items),
+        # That an item once had gold is history, which an export leaves behind.
+        "items": sorted(tuple("" if value == "withdrawn" else value for value in item) for item in items),
         "counted": sorted(
             counted_labels(project).values_list("item__key", "annotator__name", "value", "round__number")
         ),
@@ -96,7 +102,7 @@ def exported(project, what="items", form="jsonl"):
 
 
 def rows_of(project, what="items"):
-    return [json.loads(line) for line in exported(project, what).splitlines()]
+    return [json.loads(line) for line in exported(project, what).replace(b'"withdrawn"', b'""').splitlines()]
 
 
 @pytest.mark.parametrize("form", FORMATS)

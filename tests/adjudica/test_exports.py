@@ -54,7 +54,10 @@ def owner(project):
 
 def test_items_carry_gold_labels_and_hidden_columns(cli, project):
     make_item(project, labels={"annotator-1": "B", "annotator-2": "B"}, model_a="small", meta={"trace": 7, "gold": "x"})
-    assert rows(cli, "answers", "items") == [
+    exported = rows(cli, "answers", "items")
+    assert exported[0].pop("adjudica_project")["labels"] == ["A", "B", "tie"]
+    del exported[0]["adjudica_item"]
+    assert exported == [
         {"id": "item-0", "question": "Question 0?", "context": "", "answer_a": "Apple 0", "answer_b": "Banana 0"}
         | {"gold": "B", "gold_source": "unanimous", "defect": "", "model_a": "small", "model_b": ""}
         | {"group": "group-0", "split": "", "label:annotator-1": "B", "label:annotator-2": "B", "not_blind": []}

@@ -108,7 +108,9 @@ def test_a_ruling_made_by_mistake_is_one_key_away_and_the_queue_goes_on_after_it
     case = f"/p/answers/review/cases/{assignment.case_id}/"
     assert "Your last ruling" not in client.get("/p/answers/review/next/").text
     answer(owner, assignment, "A")
-    following = client.post(case, {"ruling": "excluded", "note": "Kept for next time"}, follow=True)
+    ruled = client.post(case, {"ruling": "excluded", "note": "Kept for next time"}, follow=True)
+    assert "Your ruling is saved" in ruled.text
+    following = client.get("/p/answers/review/next/")
     assert "Kept for next time</textarea>" in client.get(case).text
     assert f'href="{case}" data-key="u"' in following.text
     mended = client.post(case, {"ruling": "corrected:A", "supersedes": Ruling.objects.get().pk}, follow=True)

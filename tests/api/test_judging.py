@@ -147,8 +147,8 @@ def test_someone_elses_blind_label_opens_neither_reveal_nor_ruling():
     record(api)
     api.post("reviews/", {"judge": "logged", "audit": 0}, 201)
     other.label(other.post("next/", queue="review"), "tie")
-    (case,) = api.rows("cases/")
-    assert case["reason"] is None
+    assert api.rows("cases/") == []  # That label can still change, or lapse and leave the case to someone else.
+    (case,) = other.rows("cases/")
     api.post(f"cases/{case['case']}/reveal/", status=400)
     api.post(f"cases/{case['case']}/rulings/", {"outcome": "stands"}, 400)
     assert "another adjudicator" in api.refusal("post", "cases/next/", {"case": case["case"]})

@@ -132,7 +132,7 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
         owner.get_by_role("link", name="Round 1").click()
         expect(figure(owner, "Audited kappa")).to_have_text("1.00")
         owner.goto(report)
-        expect(figure(owner, "Kappa against gold")).to_have_text("1.00")
+        expect(figure(owner, "Audited kappa")).to_have_text("1.00")
         expect(figure(owner, "ceiling")).to_have_text("0.82")
         assert len(model.requests) == 2 * PAIRS
 

@@ -88,7 +88,7 @@ def test_a_narrow_miss_is_not_rounded_onto_its_bar():
 
 def test_bars_are_set_from_the_command_line(cli):
     scene(make_project(), *RIGHT * 5, (15, "A", ("A", "B")))
-    assert "order" in printed(cli, "gate", code=1)["summary"]
+    assert "shown first" in printed(cli, "gate", code=1)["summary"]
     cli("bars", "answers", "--set", "flip-rate=off", "--set", "first_slot=15%", "--set", "kappa=0,55")
     assert [line["least"] for line in printed(cli, "gate")["lines"]] == [0.55, 0.35, None, None]
     assert printed(cli, "bars", "--reset", judge=None)["bars"]["flip_rate"] == 0.2

@@ -106,7 +106,8 @@ def test_on_an_ordered_scale_a_panel_cannot_pass_by_leaving_out_its_disputes(cli
         make_run(project, dict(zip(items, said, strict=True)), name=name)
     combine(cli, "panel", "x", "y", "z")
     assert "Judge inconsistent" in cli("run", "answers", "--judge", "judge").stdout
-    assert "No label had a majority on 1 item" in printed(cli, "gate", code=3)["obstacles"][0]
+    # The disputed item counts as a guess. Without it, kappa would be 1.
+    assert printed(cli, "gate", code=3)["lines"][0]["figure"]["value"] == pytest.approx(2 / 3)
 
 
 def test_a_panel_pays_only_for_calls_that_its_members_lack(cli, server):

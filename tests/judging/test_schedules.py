@@ -9,6 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from adjudica.erasure import delete_project, redact_item
+from judging.costs import NO_CAP
 from judging.models import Notice, Recalibration, Run, Schedule
 from judging.recalibration import webhook
 from judging.recalibration.checking import accept_as_baseline, check_run
@@ -18,7 +19,7 @@ from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
 from labeller import gold
 from labeller.models import Source
-from tests.builders import client_of, make_member
+from tests.builders import client_of, make_item, make_member
 from tests.judged import fruit_project, model_judge, run_judge
 from tests.model_server import ModelServer, Response, completion, error, prefers, verdict
 
@@ -70,7 +71,28 @@ def test_an_endpoint_that_degrades_raises_a_notice_and_an_unchanged_one_does_not
     assert next_day() == ["drop", "drift"]
     point = history_of(judge)[-1]
     assert (point.kappa.value, point.change.value) == pytest.approx((0.65, -0.35))
-    assert (point.dropped, point.gate) == (True, "passed")
+    assert (point.dropped, point.gate) == (True, "inconclusive")
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_drop_is_noticed_though_the_products_rate_cannot_be_measured(cli, server, judge):
+    cli("bars", "answers", "--set", "rate=50%")
+    next_day()
+    make_item(judge.project), make_item(judge.project), make_item(judge.project)
+    cli("score", "answers", "--judge", "model", "--cap", 0, code=4)
+    server.wrong = 7
+    assert (next_day(), history_of(judge)[-1].gate) == (["drop"], "incomplete")
+
+
+def test_a_run_that_dropped_or_failed_never_becomes_the_baseline_by_itself(server, judge):
+    run_judge(judge.versions.get())
+    server.wrong = 7
+    assert next_day() == ["drop"]
+    assert "drift" in next_day()
+    model_judge(judge.project, server, prompt="Be strict.")
+    server.wrong = 20
+    assert "gate" in next_day()
+    assert [point.baseline for point in history_of(judge)] == [False] * 3
 
 
 def test_slow_drift_shows_against_the_baseline_until_it_is_accepted(server, judge):
@@ -113,7 +135,7 @@ def test_a_run_that_stops_raises_a_notice_and_is_measured_once_resumed(server, j
     set_schedule(judge=judge, every="daily", cap=0)
     assert (next_day(), server.requests, history_of(judge)[0].kappa) == (["stopped"], [], None)
     server.script = lambda request: verdict("A")
-    run = resume_run(run=Run.objects.get(), cap=None, here=True)
+    run = resume_run(run=Run.objects.get(), cap=NO_CAP, here=True)
     work_here(run.pk)
     check_run(run.pk)
     assert Notice.objects.latest("pk").findings[0]["kind"] == "gate"

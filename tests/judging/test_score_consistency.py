@@ -152,7 +152,8 @@ def test_a_run_is_not_resumed_after_a_long_rest(bring, server, score):
     with pytest.raises(Refusal, match="rested for over a day"):
         resume_run(run=Run.objects.get(), cap=5)
     server.era = "new"
-    assert score()["corrected"]["value"] == pytest.approx(0.4)
+    # The old run speaks for 2 items and the new one for 48, each corrected by its own error rates.
+    assert score()["corrected"]["value"] == pytest.approx(0.04 * (0.5 - 0.2) / 0.7 + 0.96 * (0.75 - 0.6) / 0.4)
 
 
 def test_a_run_in_which_the_server_changed_its_model_is_not_corrected(bring, server, score):

@@ -35,7 +35,7 @@ def table(*counts):
 def kappa_line(counts):
     cells = [cell for count, cell in zip(counts, [(0, 0), (0, 1), (1, 0), (1, 1)], strict=True) for _ in range(count)]
     figure = kappa(*zip(*cells, strict=True), Scale.declare("single").coded)
-    return Line("kappa", "Kappa", figure, 0.6, style="decimal", sample="item{}", size=figure.n)
+    return Line("kappa", "Kappa", figure, 0.6, style="decimal", sample="item{}")
 
 
 def lines_of(gate):
@@ -58,12 +58,11 @@ def test_a_judge_well_under_the_bar_seldom_passes_by_luck():
     assert passes <= 12
 
 
-@pytest.mark.parametrize("confident", [False, True])
-def test_the_number_of_items_that_it_asks_for_is_about_enough(confident):
-    times = (30 + kappa_line((13, 2, 2, 13)).more_needed(confident=confident)) / 30
+def test_the_number_of_items_that_it_asks_for_is_about_enough():
+    times = (30 + kappa_line((13, 2, 2, 13)).more_needed) / 30
     for share, result in ((0.5, "inconclusive"), (1.2, "passed")):
         grown = [round(count * times * share) for count in (13, 2, 2, 13)]
-        assert kappa_line(grown).verdict(confident=confident) == result
+        assert kappa_line(grown).verdict(confident=False) == result
 
 
 @pytest.mark.parametrize("counts", [(1, 0, 0, 1), (13, 2, 2, 13)])
@@ -83,25 +82,6 @@ def test_too_few_items_are_inconclusive_everywhere_with_what_would_settle_it(cli
     ):
         assert remedy in text
     assert "Kappa unsettled" in cli("compare", "answers", "--gate", code=3).stdout
-
-
-def test_one_caught_defect_is_too_few_to_tell(cli):
-    scene(
-        make_project(kind="single"),
-        *RIGHT,
-        (1, "FAIL", "FAIL", {"defect": "rude"}),
-        (6, "FAIL", "FAIL", {"defect": "x"}),
-    )
-    gate = printed(cli, "gate", code=3)
-    assert [name for name, line in lines_of(gate).items() if line["verdict"] != "passed"] == ["rude"]
-    assert "more items with that defect would settle it" in gate["summary"]
-
-
-def test_one_avoided_trap_is_too_few_to_tell(cli):
-    trap = {"answers": ("Short", "A much longer answer")}
-    scene(make_project(), (20, "A", ("A", "A")), (20, "B", ("B", "B")), (1, "A", ("A", "A"), trap))
-    gate = printed(cli, "gate", code=3)
-    assert [name for name, line in lines_of(gate).items() if line["verdict"] != "passed"] == ["trap_rate"]
 
 
 def test_a_bar_whose_figure_is_missing_is_not_skipped(cli):

@@ -71,7 +71,7 @@ def test_output_works_in_a_legacy_code_page_and_no_crash_looks_like_a_failed_gat
     script = """
 import click, sys
 from adjudica.cli import main, terminal
-commands = {"say": lambda: terminal.say("−0.10 判"), "crash": lambda: 1 / 0}
+commands = {"write": lambda: terminal.say("−0.10 判"), "crash": lambda: 1 / 0}
 main.get_command = lambda context, name: click.Command(name, callback=commands[name])
 main(sys.argv[1:])
 """
@@ -81,11 +81,11 @@ main(sys.argv[1:])
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
         return subprocess.run([sys.executable, "-c", script, name], env=env, **streams)
 
-    assert run("say").stdout.decode() == "−0.10 判\n"
+    assert run("write").stdout.decode() == "−0.10 判\n"
     crashed = run("crash")
     assert (crashed.returncode, b"ZeroDivisionError" in crashed.stderr) == (5, True)
     with open("/dev/full", "wb") as full:  # noqa: PTH123
-        refused = run("say", stdout=full)
+        refused = run("write", stdout=full)
     assert refused.returncode == 2
     assert b"No space left" in refused.stderr
 

@@ -100,12 +100,12 @@ def test_an_export_keeps_ruled_gold_and_forms_the_rest_again():
     assert Label.objects.values_list("item__key", "annotator__name").get(blind=False) == ("1", "two")
 
 
-def test_imported_gold_stands_against_a_later_file():
+def test_a_later_file_corrects_imported_gold():
     project = make_project()
     add_rows(project=project, rows=[pair(1, gold="A"), pair(2)])
     outcome = add_rows(project=project, rows=[{"id": 1, "gold": "B"}, {"id": 2, "gold": "B"}])
-    assert list(project.items.order_by("pk").values_list("gold", flat=True)) == ["A", "B"]
-    assert "stands until a ruling" in outcome.warnings[0]
+    assert list(project.items.order_by("pk").values_list("gold", flat=True)) == ["B", "B"]
+    assert "takes its place" in outcome.warnings[0]
 
 
 def test_warnings_count_repeats_empty_answers_named_models_and_lopsided_gold():
