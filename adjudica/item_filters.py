@@ -12,7 +12,7 @@ from labeller.errors import Refusal
 from labeller.exposure import annotated_by, concealed, concealed_from, visible
 from labeller.fields import storable
 from labeller.models import Annotator, Item, Label, Member, Project, Round, Skip, Source
-from labeller.ratings import counted_labels, labels_not_blind
+from labeller.ratings import conflicts_among, counted_labels, labels_not_blind, people_of
 
 Query = Mapping[str, str]
 LONGEST_SEARCH = 200
@@ -190,6 +190,11 @@ def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
     if query.get("not_blind"):
         test = Q(pk__in=labels_not_blind(project).values("item"))
         yield Filter(("not_blind",), "Has a label that was not blind", test)
+    if query.get("blind_conflict"):
+        from judging.selection import among
+
+        test = among(conflicts_among(project, people_of(project).ratings))
+        yield Filter(("blind_conflict",), "The labels behind the ceiling conflict", test)
     if not any(query.get(name) for name in ("round", "compared", "annotator", "label", "other", "other_label")):
         return
     round = _round(project, query["round"]) if query.get("round") else None

@@ -19,7 +19,7 @@ from labeller.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.fields import restored
 from labeller.models import Item, Label, Member, Round, Source
 from labeller.record_numbers import record_number
-from labeller.rubrics import relabel
+from labeller.rubrics import being_relabelled, relabel
 
 PAGE = 50
 MOST_COUNTED = 2000
@@ -181,5 +181,7 @@ def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
         raise Refusal("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
     if len(item_ids) > MOST_RELABELLED:
         raise Refusal(f"At most {MOST_RELABELLED:,} items can be queued again at once. Narrow the list first.")
+    if being_relabelled(member.project).issuperset(item_ids):
+        raise Refusal("These items are being labelled again already, in a round that is not finished.")
     note_relabelling(project=member.project, query=query, item_ids=item_ids)
     return len(item_ids), relabel(project=member.project, item_ids=item_ids)

@@ -110,7 +110,7 @@ FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 ADJUDICA_IMPORT_LIMITS = {
     limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")
-    for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes")
+    for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes", "expansion")
     if env.str(f"ADJUDICA_IMPORT_{limit.upper()}", "")
 }
 

@@ -3,28 +3,31 @@
     OMP_NUM_THREADS=1 python -m benchmarks.coverage [--runs N] [--seed N] [--only WORD]
 
 Each setting is simulated ``runs`` times and held against its true value, which comes from a million simulated items.
-The output is the table in docs/statistics.md.
+The output is the two tables in docs/statistics.md.
 """
 
 import argparse
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from metrics.arrays import Ints, tally
 from metrics.audit import audited_kappa, draw_review
-from metrics.codes import MISSING, Scale
+from metrics.codes import INVALID, MISSING, Scale
 from metrics.correction import Sampling, corrected_rate
+from metrics.detection import fail_detection
 from metrics.difference import kappa_difference
 from metrics.figure import Figure
 from metrics.gap import ceiling_gap
 from metrics.intervals import DRAWS, percentiles
-from metrics.kappa import kappa, kappa_of_tables
+from metrics.kappa import agreement, kappa, kappa_of_tables
 from metrics.panel import krippendorff_alpha
 from metrics.raters import ceiling
 from metrics.ratings import Ratings
+from metrics.threshold import decide
 
 POPULATION = 1_000_000
 Rng = np.random.Generator
@@ -44,7 +47,8 @@ class World:
     """Items with a true label, and raters who slip to a neighbouring label. ``rare`` is label 1's share of two.
 
     A fifth of the groups are hard and hold most of the errors. On ``misleading`` items the first person and the judge
-    make the same mistake. With ``overlap``, each item goes to that many of the people, at random.
+    make the same mistake. With ``overlap``, each item goes to that many of the people, at random. Two labels' truth is
+    correlated by ``alike`` within a group.
     """
 
     n: int = 200
@@ -55,11 +59,14 @@ class World:
     rows: int = 1
     misleading: float = 0.0
     overlap: int | None = None
+    alike: float = 0.0
     scale: Scale = Scale(2)  # noqa: RUF009 - frozen, so safe to share.
 
     def draw(self, rng: Rng) -> Sample:
         groups, size = np.arange(self.n) // self.rows, self.scale.size
         truth = (rng.random(self.n) < self.rare).astype(np.int64) if size == 2 else rng.integers(size, size=self.n)
+        if self.alike:
+            truth = np.where(rng.random(self.n) < np.sqrt(self.alike), rng.random(self.n)[groups] < self.rare, truth)
         difficulty = np.where(rng.random(self.n) < 0.2, 3.4, 0.4)[groups, None]
         slips = rng.random((self.n, self.people + 1)) < difficulty * ([self.error] * self.people + [self.judge_error])
         slips[:, [0, -1]] |= (rng.random(self.n) < self.misleading)[:, None]
@@ -131,7 +138,10 @@ def reviewing(disagreements: int | None) -> Method:
         wanted = None if world.n == POPULATION else disagreements
         review = draw_review(gold, judge, audit=audit, disagreements=wanted, seed=seed_from(rng))
         rows = np.array(review.queue)
-        audited = audited_kappa(review.strata, gold[rows], judge[rows], reviewer[rows], world.scale, seed=review.seed)
+        reviewed = review.strata, gold[rows], judge[rows], reviewer[rows], world.scale
+        audited = audited_kappa(*reviewed, groups=sample.groups[rows], seed=review.seed)
+        if world.rows > 1:
+            return {"**Audited kappa**": audited, "Groups ignored": audited_kappa(*reviewed, seed=review.seed)}
         if disagreements:
             return {"**Audited kappa**": audited}
         corrected = np.where(gold == judge, gold, reviewer)
@@ -148,8 +158,36 @@ def correcting(sampling: Sampling) -> Method:
             source = replace(world, n=4000).draw(rng)
             rows = np.concatenate([np.flatnonzero(source.truth == label)[:100] for label in (0, 1)])
         labelled = source.truth[rows], source.judge[rows]
-        rate = corrected_rate(sample.judge, *labelled, world.scale, target=0, sampling=sampling, seed=seed_from(rng))
+        correct = partial(corrected_rate, sample.judge, *labelled, world.scale, target=0, sampling=sampling)
+        rate = correct(pool_groups=sample.groups, groups=source.groups[rows], seed=seed_from(rng))
+        if world.rows > 1:
+            return {"**Corrected rate**": rate.corrected, "Groups ignored": correct(seed=seed_from(rng)).corrected}
         return {"**Corrected rate**": rate.corrected, "The judge's raw rate": rate.raw}
+
+    return method
+
+
+def recalls(world: World, sample: Sample, rng: Rng) -> Estimates:
+    detect = partial(fail_detection, sample.truth, sample.judge, fail=1)
+    return {"**FAIL recall**": detect(groups=sample.groups).recall, "Groups ignored": detect().recall}
+
+
+def agreements(world: World, sample: Sample, rng: Rng) -> Estimates:
+    agree = partial(agreement, sample.truth, sample.judge)
+    return {"**Agreement**": agree(groups=sample.groups), "Groups ignored": agree()}
+
+
+def skipping(share: float) -> Method:
+    """The judge gives no usable reply on this share of the items, and first on those that it would get wrong."""
+
+    def method(world: World, sample: Sample, rng: Rng) -> Estimates:
+        wrong = sample.judge != sample.truth
+        skipped = rng.random(world.n) < np.where(wrong, 2 * share, share * (1 - 2 * wrong.mean()) / (1 - wrong.mean()))
+        said = np.where(skipped, INVALID, sample.judge)
+        return {
+            "**Kappa**": kappa(sample.truth, said, world.scale, seed=seed_from(rng)),
+            "Invalid replies left out": kappa(sample.truth[~skipped], said[~skipped], world.scale),
+        }
 
     return method
 
@@ -176,6 +214,7 @@ class Setting:
 
 FIVE = Scale(5, ordered=True)
 POOL = World(n=2000, rare=0.2)
+GROUPED_POOL = replace(POOL, rows=8, alike=0.3)
 SETTINGS = [
     Setting("2 people", World(), two_raters),
     Setting("2 people, 40 items, 95% one label", World(n=40, rare=0.05, error=0.02), two_raters),
@@ -204,7 +243,15 @@ SETTINGS = [
     ),
     Setting("200 of 2,000 labelled at random", POOL, correcting("random"), known=1 - POOL.rare),
     Setting("2,000 items, 100 of each label known", POOL, correcting("balanced"), known=1 - POOL.rare),
+    Setting("200 of 2,000 labelled, 8 rows a question", GROUPED_POOL, correcting("random"), known=1 - POOL.rare),
+    Setting("100 of each label known, 8 rows a question", GROUPED_POOL, correcting("balanced"), known=1 - POOL.rare),
+    Setting("A judge, 25 questions of 8 rows", World(rows=8, alike=0.3), recalls),
+    Setting("A judge, 25 questions of 8 rows", World(rows=8, alike=0.3), agreements),
+    Setting("Audit of 50, 25 questions of 8 rows", World(rows=8, error=0.05, misleading=0.03), reviewing(None)),
+    Setting("Scale of 5, 5% invalid", World(scale=FIVE, judge_error=0.25), skipping(0.05)),
+    Setting("Scale of 5, 40% invalid", World(scale=FIVE, judge_error=0.25), skipping(0.4)),
 ]
+GATE_BAR, GATE_KAPPAS, GATE_SIZES = 0.6, (0.5, 0.7, 0.8), (30, 50, 100, 200)
 
 
 def measure(setting: Setting, runs: int, seed: int) -> Iterator[str]:
@@ -227,6 +274,22 @@ def measure(setting: Setting, runs: int, seed: int) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
+def gate_table(runs: int, seed: int) -> Iterator[str]:
+    """How often a judge of each true kappa passes the bar, on balanced labels, beside the estimate alone."""
+    rng = np.random.default_rng(seed)
+    yield f"| True kappa | Rule | {' | '.join(f'{n} items' for n in GATE_SIZES)} |"
+    yield "|---" * (2 + len(GATE_SIZES)) + "|"
+    for true in GATE_KAPPAS:
+        decisions = []
+        for n in GATE_SIZES:
+            gold = rng.integers(2, size=(runs, n))
+            said = gold ^ (rng.random(gold.shape) < (1 - true) / 2)
+            decisions.append([decide(kappa(*pair, Scale(2)), GATE_BAR) for pair in zip(gold, said, strict=True)])
+        for rule, passing in (("**The gate**", ["pass"]), ("The estimate alone", ["pass", "inconclusive"])):
+            shares = " | ".join(f"{share:.0%}" for share in np.isin(decisions, passing).mean(axis=1))
+            yield f"| {true:.2f} | {rule} | {shares} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=2000)
@@ -237,6 +300,8 @@ def main() -> None:
     for setting in SETTINGS:
         if options.only in setting.name:
             print(*measure(setting, options.runs, options.seed), sep="\n", flush=True)
+    if options.only in "gate":
+        print("", *gate_table(options.runs, options.seed), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Choosing what to review: a run's disagreements, mixed with a random audit of its agreements."""
 
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -61,13 +62,13 @@ def open_review(
     if audit < 0 or (disagreements or 0) < 0:
         raise Refusal("The size of a sample cannot be negative.")
     outcomes = reviewable(run)
-    seed = secrets.randbits(32) if seed is None else seed
+    asked_seed, seed = seed, secrets.randbits(32) if seed is None else seed
     sample = draw_review(outcomes.gold, outcomes.outcome, audit=audit, disagreements=disagreements, seed=seed)
     strata = [
         {"gold": outcomes.word(one.gold), "outcome": outcomes.word(one.outcome), "size": one.size, "sample": one.sample}
         for one in sample.strata
     ]
-    return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata)
+    return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata, asked_seed=asked_seed)
 
 
 def open_ranked_review(*, outcomes: "Outcomes", item_ids: Sequence[int], by: Annotator | None) -> Review:
@@ -77,7 +78,13 @@ def open_ranked_review(*, outcomes: "Outcomes", item_ids: Sequence[int], by: Ann
 
 
 def _open(
-    outcomes: "Outcomes", rows: Sequence[int], *, by: Annotator | None, seed: int, strata: list[dict[str, Any]]
+    outcomes: "Outcomes",
+    rows: Sequence[int],
+    *,
+    by: Annotator | None,
+    seed: int,
+    strata: list[dict[str, Any]],
+    asked_seed: int | None = None,
 ) -> Review:
     if not rows:
         raise Refusal("There is nothing to review: a round needs items that have both gold and a verdict.")
@@ -92,10 +99,27 @@ def _open(
         for row in rows
     ]
     with locked(project):
+        if same := _under_way(outcomes, sample, strata, asked_seed):
+            return same
         round = open_review_round(project=project, sample=sample, ranked=not strata)
         return Review.objects.create(
             round=round, run=outcomes.run, gold_version=outcomes.gold_version, seed=seed, strata=strata, by=by
         )
+
+
+def _under_way(
+    outcomes: "Outcomes", sample: Sequence[Drawn], strata: list[dict[str, Any]], seed: int | None
+) -> Review | None:
+    """The unfinished round that the same request opened, so that repeating it opens no other."""
+    review = outcomes.run.reviews.select_related("round").order_by("pk").last()
+    if review is None or bool(review.strata) != bool(strata) or seed not in (None, review.seed):
+        return None
+    draws = review.round.draws
+    if strata:
+        alike = Counter(draws.values_list("reason", flat=True)) == Counter(drawn.reason for drawn in sample)
+    else:
+        alike = {drawn.item_id for drawn in sample} <= set(draws.values_list("case__item", flat=True))
+    return review if alike and draws.filter(case__state=Case.State.OPEN).exists() else None
 
 
 def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:

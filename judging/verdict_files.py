@@ -16,7 +16,7 @@ from labeller.files.table import Row, Table, quoted
 from labeller.importing.candidates import id_of
 from labeller.importing.columns import ID, ITEM_ROLES, Roles, folded, listed, names_of
 from labeller.importing.conversations import text_of
-from labeller.importing.options import site_limits
+from labeller.importing.options import ReadOptions, site_limits
 from labeller.importing.problems import BadCell, Problems
 from labeller.importing.values import TWO_WAYS, Values, spelling
 from labeller.models import Project
@@ -37,15 +37,13 @@ MAX_VALUE_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class VerdictOptions:
+class VerdictOptions(ReadOptions):
     """`mapped_back` says that verdicts name the stored answers, not the slots as they were shown."""
 
     roles: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
     markers: Mapping[str, str] = field(default_factory=dict)
     mapped_back: bool = False
-    sheet: str = ""
-    encoding: str = ""
 
 
 class Verdict(NamedTuple):
@@ -65,8 +63,7 @@ def open_verdicts(path: Path, options: VerdictOptions) -> Table:
         path,
         limits=site_limits(),
         known=lambda column: len(column) < 200 and folded(column) in names,
-        encoding=options.encoding,
-        sheet=options.sheet,
+        **options.reading,
     )
 
 

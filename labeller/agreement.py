@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from labeller import gold
 from labeller.models import Annotator, Project
-from labeller.ratings import People, labels_not_blind, people_of
+from labeller.ratings import People, conflicts_among, labels_not_blind, people_of
 from labeller.wording import counted, decimal, interval, percent
 from metrics.figure import Figure
 from metrics.samples import labels_needed, sample_warnings
@@ -125,7 +125,7 @@ def agreement_report(project: Project, *, most_pairs: int | None = None) -> Agre
         explanation=_explanation(project, ceiling, raw, counts),
         warnings=_warnings(project, people, counts),
         items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
-        conflicts=project.items.filter(gold.in_conflict(project)).count(),
+        conflicts=len(conflicts_among(project, ratings)),
         unresolved=gold.unresolved(project).count(),
         not_blind=labels_not_blind(project).count(),
     )

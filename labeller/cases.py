@@ -63,11 +63,21 @@ def drop_cases(item_ids: Collection[int]) -> None:
     """These items' labels give no cause for a case. One that a review round drew stays, for that reason."""
     for case in _open_on(list(item_ids)):
         if case.reason in FROM_LABELS:
-            if drawn := list(case.draws.values_list("reason", flat=True)):
-                case.reason = _most_pressing(*drawn)
-            else:
-                case.state, case.closed_at = Case.State.DROPPED, timezone.now()
-            case.save(update_fields=["reason", "state", "closed_at"])
+            _keep_if_drawn(case)
+
+
+def release_drawn(cases: QuerySet[Case]) -> None:
+    """These open cases have lost a draw. One that was open for no other reason is dropped."""
+    for case in cases.filter(reason__in=SAMPLED):
+        _keep_if_drawn(case)
+
+
+def _keep_if_drawn(case: Case) -> None:
+    if drawn := list(case.draws.values_list("reason", flat=True)):
+        case.reason = _most_pressing(*drawn)
+    else:
+        case.state, case.closed_at = Case.State.DROPPED, timezone.now()
+    case.save(update_fields=["reason", "state", "closed_at"])
 
 
 def open_review_round(*, project: Project, sample: Sequence[Drawn], ranked: bool = False) -> Round:

@@ -1,7 +1,8 @@
 """Which labels count for agreement, and those labels in the form that the statistics take.
 
 A label counts if it is a person's last blind annotation of an item in a round, and that person is not set aside.
-Across the project an item speaks through one round: its newest with two or more such labels, or else its newest.
+Across the project an item speaks through its first round. A second try counts only once every item has had one: items
+are sent back for their labels or verdicts, and a second try for those alone would lift the ceiling by luck.
 Rulings never move the ceiling, so labels given in review stay out and excluded items stay in.
 """
 
@@ -14,10 +15,11 @@ from itertools import count
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, QuerySet, Subquery, TextField
 from django.db.models.functions import Least
 
 from labeller.columns import read_columns
+from labeller.consensus import CONFLICT, consensus
 from labeller.models import Annotator, Item, Label, Project, Round
 from metrics import codes
 
@@ -66,12 +68,28 @@ def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[
     labels = labels_by_round(project)
     if round is not None:
         return labels.filter(round=round)
-    if project.rounds.filter(kind=Round.Kind.ANNOTATION).count() == 1:
+    *earlier, newest = project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("pk").values_list("pk", flat=True)
+    if not earlier:
         return labels
     on_item = Label.objects.filter(item=OuterRef("item"), case=None, blind=True, annotator__set_aside=False)
     rounds = on_item.values("round").annotate(people=Least(Count("annotator", distinct=True), 2))
-    chosen = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
-    return labels.filter(~Exists(on_item.exclude(round=OuterRef("round"))) | Q(round=chosen))
+    last_try = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
+    # The first round that some item has not got past.
+    since = next((pk for pk in earlier if labels.filter(round=pk).filter(round=last_try).exists()), newest)
+    return labels.filter(~Exists(on_item.filter(round__gte=since, round__lt=OuterRef("round"))), round__gte=since)
+
+
+def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
+    """The items whose counted labels the gold rule cannot settle."""
+    import numpy as np
+
+    from metrics.arrays import tally
+
+    votes = tally((ratings.item, ratings.code), (len(ratings.item_ids), ratings.scale.size)).astype(int)
+    kinds, kind_of = np.unique(votes, axis=0, return_inverse=True)
+    wanted = max(2, project.overlap)
+    split = [consensus(project, np.repeat(project.labels, kind).tolist(), wanted) == CONFLICT for kind in kinds]
+    return list(map(int, ratings.item_ids[np.array(split, dtype=bool)[kind_of.ravel()]]))
 
 
 def labels_not_blind(project: Project) -> QuerySet[Label]:

@@ -2,7 +2,7 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from labeller.models import Assignment, Item, Project, Queue, Round
+from labeller.models import Assignment, Item, Label, Project, Queue, Round
 from labeller.prepared import prepared
 
 
@@ -25,6 +25,12 @@ def new_round(project: Project, kind: Round.Kind) -> Round:
     """The next round, under the newest rubric. Call it with the project locked."""
     number = _newest(project.pk, kind.value)[0].number + 1
     return Round.objects.create(project=project, kind=kind, number=number, rubric=project.rubrics.latest("version"))
+
+
+def queued_again(round: Round) -> QuerySet[Item]:
+    """The items that are in this round after being labelled in an earlier one."""
+    earlier = Label.objects.filter(item=OuterRef("pk"), case=None, round__lt=round.pk)
+    return Item.objects.filter(Exists(earlier), project=round.project_id, round=round)
 
 
 def is_finished_for(assignment: Assignment) -> bool:

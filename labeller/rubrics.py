@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from labeller.batches import batches
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Assignment, Project, Queue, Round, Rubric, Ruling
+from labeller.models import Assignment, Item, Project, Queue, Round, Rubric, Ruling, Source
 from labeller.prepared import prepared
-from labeller.rounds import current_round, new_round
+from labeller.rounds import current_round, new_round, queued_again
 from labeller.scale import Scale
 from labeller.settling import settle
 
@@ -107,13 +107,24 @@ def _used(round: Round, item_ids: list[int]) -> bool:
     return round.labels.filter(item__in=item_ids).exists() or rulings.exists()
 
 
+def being_relabelled(project: Project) -> set[int]:
+    again = queued_again(current_round(project))
+    unfinished = again.filter(state=Item.State.WAITING, redacted=False).exclude(gold_source=Source.EXCLUDED)
+    return set(again.values_list("pk", flat=True)) if unfinished.exists() else set()
+
+
 def relabel(*, project: Project, item_ids: Iterable[int]) -> Round:
-    """Queue chosen items again under the newest rubric. Their gold stands until they have their new labels."""
-    ids = list(item_ids)
+    """Queue chosen items again under the newest rubric. Their gold stands until they have their new labels.
+
+    Until a round has all its labels, asking for the items that it took opens no other, so a repeat changes nothing.
+    """
+    asked = list(item_ids)
     with locked(project):
         target = current_round(project)
+        taken = being_relabelled(project)
+        ids = [item_id for item_id in asked if item_id not in taken]
         if any(_used(target, batch) for batch in batches(ids)):
-            target = new_round(project, Round.Kind.ANNOTATION)
+            target, ids = new_round(project, Round.Kind.ANNOTATION), asked
     for batch in batches(ids):
         with locked(project):
             items = project.items.filter(pk__in=batch)

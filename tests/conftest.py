@@ -88,7 +88,7 @@ def cli(db):
 
     def run(*args, code=0):
         result = CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         return result
 
     return run

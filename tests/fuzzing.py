@@ -8,8 +8,10 @@ import random
 import resource
 import signal
 import sys
+import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import django
 
@@ -32,6 +34,9 @@ MARKDOWN = [
 CODE = [*"\"'`\\#/*-<>! \n\ta1.", '"""', "'''", "/*", "<!--", "//"]
 REPLY = [*'{}[]":,\\ \na0.', '{"', '":', '",', '"a":', '"a"', '"verdict":', '"PASS"', "<think>", "</think>", "Score: 4"]
 TEMPLATE = [*"{}</ \na.1,", "{{", "}}", "{{answer}}", "{question}", "answer", "\u0301\u0316", "word "]
+CELLS = [*'",;\t|\n\r a1\0', '""', "id,", "question,answer\n", "```"]
+OBJECTS = [*'{}[]":,\\ \n1', '{"a":', '{"a":1}', '"rows":[', "null", "\\u"]
+LISTS = [*"[]{}'\",:() \n\\a1", "['a' ", "{'role': 'user', 'content': '", "array([", "None"]
 LANGUAGES = ["c", "python", "js", "bash", "yaml", "sql", "css", "html"]
 
 
@@ -46,6 +51,9 @@ def targets():
     from judging.prompts import Prompt, check_template
     from labeller.diffs import REMOVED, difference
     from labeller.errors import Refusal
+    from labeller.files.reading import open_table
+    from labeller.files.table import Limits
+    from labeller.importing.conversations import structure
     from labeller.markup import markdown
     from labeller.models import Content, Rubric
     from labeller.scale import Scale
@@ -79,12 +87,25 @@ def targets():
         changed = text.replace("a", "b", len(text) // 50).replace("7 ", "x ")
         assert sum(len(piece.text) for piece in difference(text, changed) if piece.kind == REMOVED) <= len(text)
 
+    def file(suffix):
+        def read(text):
+            with tempfile.NamedTemporaryFile(suffix=suffix) as saved, suppress(Refusal):
+                saved.write(text.encode())
+                saved.flush()
+                rows = open_table(Path(saved.name), limits=Limits(), known={"id", "answer"}.__contains__).rows()
+                assert sum(1 for _ in rows) <= len(text)
+
+        return read
+
     table = "|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 250 + "\n"
     return {
         "markdown": (MARKDOWN, render, [table * 20, "[" * 100_000, "> a\nb\n" * 20_000, "![" * 50_000]),
         "code": (CODE, code, ["a" + " " * 19_000 + "b"]),
         "reply": (REPLY, reply, ['{"' * 200_000, '{"k":"x' + '{","k":"x' * 40_000, "<think>" * 50_000]),
         "prompt": (TEMPLATE, prompt, ["<" + " " * 200_000, "a" + "\u0301\u0316" * 200_000, "{{answer}}" * 20_000]),
+        "csv": (CELLS, file(".csv"), ["," * 200_000, '"' * 200_001, "id,answer\n" + "\n" * 200_000]),
+        "json": (OBJECTS, file(".json"), ["[" * 200_000, '{"a":' * 40_000, "{}" * 50_000]),
+        "cell": (LISTS, structure, ["[" * 200_000, "['" + "\\" * 200_001, "[" + "'a' " * 50_000]),
         "diff": (TEMPLATE, diff, [" ".join(str(number % 150) for number in range(60_000))]),
     }
 

@@ -54,6 +54,7 @@ SWITCHES = {
     "flipped": "The run's verdict changed with the order.",
     "flagged": "Someone flagged it.",
     "compared": "Labelled blind by two or more.",
+    "blind_conflict": "The gold rule cannot settle the labels behind the ceiling.",
     "not_blind": "Has a label that was not blind.",
 }
 ItemFilters = type(

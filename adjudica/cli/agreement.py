@@ -48,7 +48,7 @@ def _print(report: AgreementReport) -> None:
     say()
     if report.pairs:
         _print_figures(report)
-    say(f"{counted(report.conflicts, 'conflict')}, of which {report.unresolved:,} without gold.")
+    say(f"{counted(report.conflicts, 'conflict')} in these labels; {report.unresolved:,} without gold.")
     if report.not_blind:
         say(f"Left out as not blind: {counted(report.not_blind, 'label')}.")
     for title, names in (("Set aside", report.set_aside), ("Simulated annotators", report.simulated)):

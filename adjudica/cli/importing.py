@@ -126,6 +126,7 @@ def import_items(
 @click.option("--mapped-back", is_flag=True, help="Verdicts name the stored answers, not the slots as shown.")
 @sheet_option
 @encoding_option
+@separator_option
 @json_option
 @on_site
 def import_verdicts(
@@ -139,6 +140,7 @@ def import_verdicts(
     mapped_back: bool,
     sheet: str,
     encoding: str,
+    separator: str | None,
     as_json: bool,
 ) -> None:
     """Import verdicts that a judge gave elsewhere, as a finished run.
@@ -156,7 +158,10 @@ def import_verdicts(
     from labeller.projects import find_project
 
     found = find_project(project)
-    options = VerdictOptions(roles, values, read_marker_lines(list(markers), found.scale), mapped_back, sheet, encoding)
+    marked = read_marker_lines(list(markers), found.scale)
+    options = VerdictOptions(
+        roles, values, marked, mapped_back, sheet=sheet, encoding=encoding, separator=separator or ""
+    )
     table = open_verdicts(file, options)
     with working("Importing verdicts"):
         outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)

@@ -1,15 +1,17 @@
-"""Opening a review round, and reading its result."""
+"""Opening a review round, reading its result, and cancelling it."""
 
 from django import forms
+from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from judging.audits import audit_of
 from judging.models import Review
 from judging.reviews import open_review, pool_of
 from labeller.access import project_page
+from labeller.cancelling import cancel_review_round, is_untouched
 from labeller.errors import Refusal
 from labeller.gold import unresolved
 from labeller.models import Case, Member, Role
@@ -55,4 +57,12 @@ def review_round(request: HttpRequest, member: Member, number: int) -> HttpRespo
     review = get_object_or_404(reviews, run__project=member.project, round__number=number)
     states = {state: Count("pk", filter=Q(case__state=state)) for state in Case.State.values}
     context = {"review": review, "audit": audit_of(review), "cases": review.round.draws.aggregate(**states)}
-    return render(request, "review/round.html", context)
+    return render(request, "review/round.html", context | {"untouched": is_untouched(review.round)})
+
+
+@require_POST
+@project_page(Role.ADJUDICATOR)
+def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    cancel_review_round(project=member.project, number=number)
+    messages.success(request, f"Review round {number} is cancelled.")
+    return redirect("review", member.project.slug)

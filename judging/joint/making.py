@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from judging.joint.members import Kind, joint_options
-from judging.judges import current_version, find_judge, save_judge
+from judging.judges import create_judge, current_version, find_judge, save_judge
 from judging.models import JudgeVersion
 from labeller.errors import Refusal
 from labeller.locking import locked
@@ -12,8 +12,8 @@ from labeller.models import Project
 MOST_MEMBERS = 15
 
 
-def save_joint(*, project: Project, name: str, kind: str, members: Sequence[str]) -> JudgeVersion:
-    """Make one of the judges with these names, or give it other members. A cascade asks them in this order."""
+def save_joint(*, project: Project, name: str, kind: str, members: Sequence[str], new: bool = False) -> JudgeVersion:
+    """Make one of the judges with these names, or unless `new`, give it other members. A cascade keeps this order."""
     if len(set(members)) < len(members):
         raise Refusal(f"Name each judge once: in a {kind}, a judge named twice would only repeat itself.")
     if not 2 <= len(members) <= MOST_MEMBERS:
@@ -24,7 +24,8 @@ def save_joint(*, project: Project, name: str, kind: str, members: Sequence[str]
         for version in versions:
             if version.member_ids:
                 raise Refusal(f"{version.judge.name!r} is a {version.kind} itself. Name its members instead.")
-        return save_judge(project=project, name=name, kind=kind, options=joint_options(versions))
+        save = create_judge if new else save_judge
+        return save(project=project, name=name, kind=kind, options=joint_options(versions))
 
 
 def advice_on(version: JudgeVersion) -> str:

@@ -201,7 +201,8 @@ class Score:
                 self.scale.coded,
                 target=self.scale.labels.index(label),
                 sampling=method.sampling,
-                # GROUPS
+                pool_groups=stock.groups[scored],
+                groups=stock.groups[learnt],
             )
             if found.labelled >= FEWEST_LABELS:
                 return found

@@ -127,11 +127,3 @@ class ModelJudgeForm(JudgeForm):
 
 def saved_sentence(before: JudgeVersion, saved: JudgeVersion) -> str:
     return "Nothing changed." if saved == before else f"Saved as version {saved.number}."
-
-
-class RunForm(forms.Form):
-    cap = forms.FloatField(
-        label="Spending cap, in dollars", required=False, help_text="The run stops before it would spend more."
-    )
-    fresh = forms.BooleanField(label="Call again instead of using cached replies", required=False)
-    batch = forms.BooleanField(label="Use the Batch API: half the price, and up to 24 hours", required=False)

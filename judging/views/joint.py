@@ -1,5 +1,7 @@
 """Combining judges, and sending a panel's disputes to people."""
 
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -8,13 +10,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.joint.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
-from judging.joint.making import advice_on, save_joint
+from judging.joint.making import MOST_MEMBERS, advice_on, save_joint
 from judging.joint.members import Kind
 from judging.judges import BUILT_INS, LONGEST_NAME, current_versions, environment_blocks
 from judging.models import JudgeVersion
 from labeller.access import project_page
 from labeller.errors import Refusal
+from labeller.locking import locked
 from labeller.models import Member, Role
+from labeller.views.forms import EditForm
+
+PLACES = ["first", "second", *(f"member-{number + 1}" for number in range(2, MOST_MEMBERS))]
 
 
 def judge_choices(versions: list[JudgeVersion]) -> list[tuple[str, str]]:
@@ -24,36 +30,48 @@ def judge_choices(versions: list[JudgeVersion]) -> list[tuple[str, str]]:
     return [(name, f"{name} (simulated)" if marked else name) for name, marked in simulated.items()]
 
 
-class JointForm(forms.Form):
+class JointForm(EditForm):
     kind: str
     name = forms.CharField(max_length=LONGEST_NAME)
 
     def __init__(self, data: Any, choices: list[tuple[str, str]], old: JudgeVersion | None) -> None:
-        initial: dict[str, Any] = {}
-        if old and old.kind == self.kind:
-            names = old.options["names"]
-            initial = {"name": old.judge.name, "members": names, "first": names[0], "second": names[1]}
+        self.old = old if old and old.kind == self.kind else None
+        names = self.old.options["names"] if self.old else []
+        initial = {"name": self.old.judge.name if self.old else "", "members": names}
+        initial |= dict(zip(PLACES, names, strict=False))
         super().__init__(data if data.get("kind") == self.kind else None, initial=initial, prefix=self.kind)
-        for field in self.fields.values():
-            if isinstance(field, forms.ChoiceField):
-                field.choices = choices if isinstance(field, forms.MultipleChoiceField) else [("", "Choose"), *choices]
+        self.fields["name"].disabled = bool(self.old)
+        self.add_members(choices, len(names))
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        raise NotImplementedError
 
     def chosen(self) -> list[str]:
         data = self.cleaned_data
-        return data.get("members") or [data["first"], data["second"]]
+        return data.get("members") or [data[place] for place in PLACES if data.get(place)]
 
 
 class PanelForm(JointForm):
     kind = Kind.PANEL
-    members = forms.MultipleChoiceField(
-        widget=forms.CheckboxSelectMultiple, help_text="Three judges from different model families is a good start."
-    )
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        advice = "Three judges from different model families is a good start."
+        self.fields["members"] = forms.MultipleChoiceField(
+            choices=choices, widget=forms.CheckboxSelectMultiple, help_text=advice
+        )
 
 
 class CascadeForm(JointForm):
     kind = Kind.CASCADE
-    first = forms.ChoiceField(label="The cheap judge", help_text="It is asked about every item.")
-    second = forms.ChoiceField(label="The dear judge", help_text="It is asked where the first flipped or was invalid.")
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        menu = partial(forms.ChoiceField, choices=[("", "Choose"), *choices])
+        self.fields["first"] = menu(label="The cheap judge", help_text="It is asked about every item.")
+        self.fields["second"] = menu(
+            label="The dear judge", help_text="It is asked where the first flipped or was invalid."
+        )
+        for place in PLACES[2:count]:
+            self.fields[place] = menu(label="And then", choices=[("", "Nobody"), *choices], required=False)
 
 
 class DisputesForm(forms.Form):
@@ -64,6 +82,11 @@ class DisputesForm(forms.Form):
 
 @project_page(Role.OWNER)
 def combine(request: HttpRequest, member: Member) -> HttpResponse:
+    with locked(member.project) if request.method == "POST" else nullcontext():
+        return _combine(request, member)
+
+
+def _combine(request: HttpRequest, member: Member) -> HttpResponse:
     versions = list(current_versions(member.project))
     old = next((one for one in versions if one.member_ids and str(one.judge_id) == request.GET.get("judge")), None)
     choices = judge_choices([one for one in versions if not one.member_ids])
@@ -73,7 +96,9 @@ def combine(request: HttpRequest, member: Member) -> HttpResponse:
             continue
         try:
             name = form.cleaned_data["name"]
-            saved = save_joint(project=member.project, name=name, kind=form.kind, members=form.chosen())
+            saved = save_joint(
+                project=member.project, name=name, kind=form.kind, members=form.chosen(), new=not form.old
+            )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:

@@ -50,7 +50,7 @@ def _receive(request: HttpRequest, member: Member) -> HttpResponse:
     if form.is_valid():
         file = form.cleaned_data["file"]
         try:
-            path = uploads.keep(file, lambda kept: first_rows(open_verdicts(kept, VerdictOptions())))
+            path = uploads.keep(file, lambda kept: first_rows(open_verdicts(kept, VerdictOptions())), member.project)
         except Refusal as refusal:
             form.add_error("file", without_flags(str(refusal)))
         else:

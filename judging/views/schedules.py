@@ -19,16 +19,17 @@ from judging.recalibration.schedules import recalibrate_now, remove_schedule, se
 from judging.recalibration.webhook import send_test, set_webhook, webhook_url
 from judging.runs.bell import worker_is_running
 from judging.runs.estimate import estimate_run
-from judging.views.forms import RunForm
+from judging.views.spending import RunForm
 from labeller.access import administrator_page, project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
+from labeller.views.forms import EditForm
 
 RECENT_NOTICES = 20
 
 
-class ScheduleForm(RunForm):
-    fresh = None  # type: ignore[assignment]
+class ScheduleForm(EditForm):
+    cap, batch = RunForm.base_fields["cap"], RunForm.base_fields["batch"]
     every = forms.ChoiceField(label="How often", choices=Schedule.Every, initial=Schedule.Every.WEEKLY)
 
 
@@ -45,7 +46,7 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
     form = ScheduleForm(request.POST if request.method == "POST" else None, initial=vars(schedule) if schedule else {})
     if form.is_valid():
         try:
-            set_schedule(judge=judge, **form.cleaned_data)
+            set_schedule(judge=judge, **{name: form.cleaned_data[name] for name in ("every", "cap", "batch")})
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:

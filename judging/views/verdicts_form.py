@@ -47,8 +47,12 @@ class VerdictsForm(ProposingForm):
     def __init__(self, project: Project, path: Path, name: str, data: Mapping[str, Any] | None) -> None:
         super().__init__(data)
         self.project, self.preview = project, Preview()
-        self.table = open_verdicts(path, VerdictOptions())
-        self.sample = first_rows(self.table)
+        try:
+            self.table = self._open(lambda reading: open_verdicts(path, VerdictOptions().read_as(reading)))
+            self.sample = first_rows(self.table)
+        except Refusal as refusal:
+            self.preview.problem = without_flags(str(refusal))
+            return
         self.columns = columns_in(self.sample)
         judge = forms.CharField(label="Judge's name", max_length=LONGEST_NAME)
         self._add("judge", judge, Path(name).stem[:LONGEST_NAME])

@@ -84,9 +84,12 @@ def looks_personal(column: str) -> bool:
     return bool(_LOOKS_PERSONAL.fullmatch(column.strip()))
 
 
-def listed(names: Iterable[str], most: int = 15) -> str:
-    names = list(names)
-    return ", ".join(map(quoted, names[:most])) + (" and more" if len(names) > most else "")
+def listed(names: Iterable[str], most: int = 40) -> str:
+    """Of too many, the first and the last: a tool's export often ends with the user's own columns."""
+    shown = list(map(quoted, names))
+    if len(shown) > most:
+        shown[most // 2 : -(most // 2)] = [f"{len(shown) - 2 * (most // 2):,} more"]
+    return ", ".join(shown)
 
 
 def find_column(wanted: str, columns: Collection[str]) -> str:

@@ -13,7 +13,7 @@ from labeller.files.delimited import SEPARATORS
 from labeller.files.table import Menus, Misread, Table, quoted
 from labeller.importing.columns import ANNOTATOR_MARKS, personal
 from labeller.importing.layout import Layout, Sample, open_items, take_sample, understand
-from labeller.importing.options import Options
+from labeller.importing.options import Options, ReadOptions
 from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
 from labeller.importing.problems import without_flags
 from labeller.importing.uploads import path_of
@@ -105,7 +105,7 @@ class ProposingForm(forms.Form):
     def __init__(self, data: Mapping[str, Any] | None) -> None:
         super().__init__({name: (data or {})[name] for name in data or ()})
         self.submitted = data is not None
-        self.reading = dict.fromkeys(("separator", "encoding", "sheet"), "")
+        self.reading = ReadOptions().reading
         self.format, self.is_unicode = "", True
 
     def _open(self, open_with: Callable[[Mapping[str, str]], Table]) -> Table:
@@ -189,13 +189,13 @@ class MappingForm(ProposingForm):
     def _read_file(self) -> Sample:
         """The options of a failed import are proposed again, unless the file is then read in another way."""
         saved, record = self.options, self.record
-        self.reading = before = {name: getattr(saved, name) for name in self.reading}
-        table = self._open(lambda reading: open_items(path_of(record), _read_as(saved, reading)))
+        self.reading = before = saved.reading
+        table = self._open(lambda reading: open_items(path_of(record), saved.read_as(reading)))
         sample, asked = self._read_question(table, saved)
         options = saved
         if not record.options or self.reading != before:
             options = propose(sample, record.project, saved.name or Path(record.name).stem)
-        self.options = _read_as(replace(options, roles=options.roles | asked), self.reading)
+        self.options = replace(options, roles=options.roles | asked).read_as(self.reading)
         return sample
 
     def _read_question(self, table: Table, saved: Options) -> tuple[Sample, dict[str, str]]:
@@ -283,10 +283,6 @@ class MappingForm(ProposingForm):
         """The annotators whom the file names itself."""
         columns = self.sample.columns if self.sample else []
         return [whose[1] for whose in map(personal, columns) if whose and whose[0] == "label"]
-
-
-def _read_as(options: Options, reading: Mapping[str, str]) -> Options:
-    return replace(options, separator=reading["separator"], encoding=reading["encoding"], sheet=reading["sheet"])
 
 
 def _label(question: str | None) -> dict[str, str]:

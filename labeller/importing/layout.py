@@ -11,6 +11,7 @@ from labeller.files.table import Row, Table, quoted
 from labeller.importing import columns, shapes
 from labeller.importing.carried import CARRIED, PROJECT_COLUMN, Declared
 from labeller.importing.columns import Roles, find_column, folded, item_roles, listed, looks_personal, personal
+from labeller.importing.labelling_tools import WhichQuestion
 from labeller.importing.metadata import per_label_columns
 from labeller.importing.options import Options, site_limits
 from labeller.importing.problems import BadCell, Problems
@@ -78,7 +79,7 @@ class Layout:
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.sample.table.notes, *filter(None, [self.sample.shape.note])]
+        notes = [*self.sample.table.notes, *self.sample.shape.notes]
         if likely := [column for column in self.hidden if looks_personal(column)]:
             notes.append(
                 f"Kept as hidden columns, not as labels: {listed(likely)}. "
@@ -103,7 +104,7 @@ def open_items(path: Path, options: Options) -> Table:
     def known(column: str) -> bool:
         return len(column) < 200 and bool(personal(column) or (folded(column) and folded(column) in names))
 
-    return open_table(path, limits=site_limits(), known=known, encoding=options.encoding, sheet=options.sheet)
+    return open_table(path, limits=site_limits(), known=known, **options.reading)
 
 
 def first_rows(table: Table) -> list[tuple[int, Row]]:
@@ -120,7 +121,7 @@ def first_rows(table: Table) -> list[tuple[int, Row]]:
 
 def take_sample(table: Table, options: Options) -> Sample:
     rows = first_rows(table)
-    shape = shapes.recognise([row for _, row in rows], options.roles)
+    shape = shapes.recognise([row for _, row in rows], options.roles, table)
     problems = Problems()
     rows = list(rewritten(iter(rows), shape, problems))
     if not rows:
@@ -130,6 +131,7 @@ def take_sample(table: Table, options: Options) -> Sample:
 
 
 def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
+    shape.left_out.clear()
     for number, row in rows:
         try:
             yield number, shape.rewrite(row) if shape.rewrite else row
@@ -139,10 +141,7 @@ def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems)
 
 def understand(sample: Sample, options: Options, project: Project | None) -> Layout:
     if (shape := sample.shape).questions and not shape.asked:
-        raise Refusal(
-            f"This {shape.name} file holds answers to {listed(shape.questions)}. "
-            f"Say which is the label (--map label={shape.questions[0]})."
-        )
+        raise WhichQuestion(shape.name, shape.questions)
     annotators = [find_column(column, sample.columns) for column in options.annotators]
     # In a tool that asks several questions, "label" has already chosen one of them.
     chosen = {role: column for role, column in options.roles.items() if role != "label" or not sample.shape.questions}
@@ -158,10 +157,10 @@ def understand(sample: Sample, options: Options, project: Project | None) -> Lay
 
 
 def _no_answers(sample: Sample) -> Refusal:
-    return Refusal(
-        f"No column holds the answers. The columns are {listed(sample.columns)}. Name them answer_a and answer_b "
-        "for pairs, or answer; or say which they are (--map answer=COLUMN)."
+    advice = sample.shape.advice or (
+        "Name them answer_a and answer_b for pairs, or answer; or say which they are (--map answer=COLUMN)."
     )
+    return Refusal(f"No column holds the answers. The columns are {listed(sample.columns)}. {advice}")
 
 
 def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:

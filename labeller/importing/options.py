@@ -1,21 +1,36 @@
 """What a person can say about a file, and the limits that the site sets on any."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from django.conf import settings
 
 from labeller.files.table import Limits
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How a file becomes rows. Each is empty to leave it to the reader."""
+
+    sheet: str = ""
+    encoding: str = ""
+    separator: str = ""
+
+    @property
+    def reading(self) -> dict[str, str]:
+        return {"separator": self.separator, "encoding": self.encoding, "sheet": self.sheet}
+
+    def read_as(self, reading: Mapping[str, str]) -> Self:
+        return replace(self, separator=reading["separator"], encoding=reading["encoding"], sheet=reading["sheet"])
+
+
 @dataclass(frozen=True)
-class Options:
+class Options(ReadOptions):
     roles: dict[str, str] = field(default_factory=dict)
     annotators: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
-    sheet: str = ""
-    encoding: str = ""
-    separator: str = ""
     simulated: bool = False
     # The rest describe the project, when the import makes one.
     name: str = ""

@@ -55,7 +55,9 @@ def guess_roles(find: Callable[[dict[str, str]], Roles]) -> Roles:
 
 def propose(sample: Sample, project: Project | None, name: str) -> Options:
     """A first mapping."""
-    annotators = [column for column in sample.columns if looks_personal(column) and not personal(column)]
+    # Our own export names its annotators' columns, so no other is one.
+    candidates = [] if sample.declared else sample.columns
+    annotators = [column for column in candidates if looks_personal(column) and not personal(column)]
     roles = guess_roles(lambda chosen: item_roles(sample.columns, chosen, ()))
     _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]

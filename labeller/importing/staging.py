@@ -199,7 +199,7 @@ class Stager:
         hidden = (
             *(len(row.answer_a), len(row.answer_b), row.split),
             *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(defect)),
-            bulk.json_text(row.meta) if row.meta else "{}",
+            bulk.json_text(row.meta) if row.meta and row.digest else "{}",
         )
         position = self._random.getrandbits(48)
         if row.history.overlap_draw is not None:

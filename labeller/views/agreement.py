@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from labeller import breakdowns, members
 from labeller.access import project_page
 from labeller.agreement import Pair, agreement_report
+from labeller.cancelling import cancel_relabelling, relabelling_to_cancel
 from labeller.item_links import items_url
 from labeller.markup import printable
 from labeller.matrix import Matrix, matrix
@@ -61,11 +62,20 @@ def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
     context = {
         "rounds": breakdowns.by_round(project),
+        "to_cancel": relabelling_to_cancel(project) if member.is_owner else None,
         "criteria": breakdowns.by_criterion(project),
         "slices": breakdowns.by_slice(project),
         "simulated": project.annotators.filter(simulated=True, set_aside=False).values_list("name", flat=True),
     }
     return render(request, "agreement/breakdown.html", context)
+
+
+@require_POST
+@project_page(Role.OWNER)
+def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    cancel_relabelling(project=member.project, number=number)
+    messages.success(request, "Those items are out of the queue again.")
+    return redirect("agreement-breakdown", member.project.slug)
 
 
 @require_POST

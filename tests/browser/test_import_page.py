@@ -7,6 +7,26 @@ from tests.builders import make_member, make_project
 from tests.processes import wait_for
 
 
+def test_menus_change_how_a_file_is_read_and_the_preview_follows(page_of, tmp_path):
+    (path := tmp_path / "shop.csv").write_bytes("question;answer\nГде, когда?;Там, тогда.\n".encode("cp1251"))
+    page = page_of(make_member(make_project(), "owner", "owner"))
+    page.goto("/import/")
+    page.get_by_label("File").set_input_files(path)
+    page.get_by_role("button", name="Upload and preview").click()
+    for menu, choice, shown in (
+        ("Encoding", "windows-1252", "Òàì"),
+        ("Separator", "comma", "There are no rows"),
+        ("Separator", "semicolon", "Òàì"),
+        ("Encoding", "windows-1251", "Там, тогда."),
+    ):
+        page.get_by_label(menu).select_option(choice)
+        expect(page.locator("#preview")).to_contain_text(shown)
+    page.screenshot(path="/tmp/wizard.png", full_page=True)
+    page.get_by_role("button", name="Import and make the project").click()
+    uploads.work(*wait_for(uploads.stranded))
+    assert Item.objects.get().content.question == "Где, когда?"
+
+
 def test_changing_a_column_changes_the_preview_and_the_page_follows_the_import(page_of, tmp_path):
     (path := tmp_path / "replies.csv").write_text("task,botsaid,ok\nWhy?,Because **so**.,yes\n")
     page = page_of(make_member(make_project(), "owner", "owner"))

@@ -126,3 +126,20 @@ def test_simulated_judges_are_offered_in_the_demo_and_elsewhere_on_request(membe
     assert offered() == ["keyword"]
     Annotator.objects.create(project=member.project, name="simulated-1", simulated=True)
     assert len(offered()) == 4
+
+
+def test_a_new_panel_never_replaces_an_old_one_and_a_cascade_keeps_its_third_member(member, owner):
+    project, url, names = member.project, "/p/answers/judges/combine/", ["mock-clean", "keyword", "mock-first"]
+    for _ in range(2):
+        assert owner.post(url, {"kind": "panel", "panel-name": "jury", "panel-members": names}).status_code == 302
+    refused = owner.post(url, {"kind": "panel", "panel-name": "jury", "panel-members": names[:2]})
+    assert ("already" in refused.text, project.judges.get(name="jury").versions.count()) == (True, 1)
+
+    cascade = save_joint(project=project, name="ladder", kind="cascade", members=names).judge
+    url += f"?judge={cascade.pk}"
+    opened = {field.html_name: field.value() for field in owner.get(url).context["cascade"]} | {"kind": "cascade"}
+    owner.post(url, opened)
+    assert cascade.versions.get().options["names"] == names
+    save_joint(project=project, name="ladder", kind="cascade", members=names[::-1])
+    assert "after you opened the page" in owner.post(url, opened).text
+    assert cascade.versions.count() == 2

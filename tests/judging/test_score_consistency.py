@@ -273,3 +273,16 @@ def test_a_stale_form_does_not_record_picked_labels_as_random(bring):
     Project.objects.update(sampling="picked")
     assert "after you opened" in owner.post(url, {"sampling": "random", "seen": seen}, follow=True).text
     assert Project.objects.get().sampling == "picked"
+
+
+def test_rows_that_share_a_question_widen_the_corrected_rate(bring, record, score):
+    pool = items(80, 120)
+    bring("gold", LABELLED), bring("pool", pool)
+    record("old", ("gold", LABELLED), ("pool", pool))
+    apart = score(judge="recorded")["corrected"]
+    for number, item in enumerate(Project.objects.get().items.filter(gold="").order_by("pk")):
+        item.group = str(number // 20)
+        item.save()
+    together = score(judge="recorded")["corrected"]
+    assert together["value"] == apart["value"] == pytest.approx(0.4)
+    assert together["high"] - together["low"] > 1.2 * (apart["high"] - apart["low"])

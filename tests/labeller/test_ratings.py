@@ -42,7 +42,7 @@ def test_the_last_blind_annotation_counts_and_review_labels_do_not():
     assert labels_not_blind(project).count() == 2
 
 
-def test_an_item_speaks_through_its_newest_round_with_two_labels():
+def test_an_item_speaks_through_its_first_round_until_all_have_their_new_labels():
     project = make_project()
     redone, half, lone = (make_item(project, labels={"one": "A"}) for _ in range(3))
     add(redone, "two", "B")
@@ -52,13 +52,9 @@ def test_an_item_speaks_through_its_newest_round_with_two_labels():
     for item in (redone, half, half, lone):
         add(item, "one", "tie")
     add(redone, "three", "tie")
-    assert counted(project) == {
-        (redone.pk, "one"): "tie",
-        (redone.pk, "three"): "tie",
-        (half.pk, "one"): "A",
-        (half.pk, "two"): "B",
-        (lone.pk, "one"): "tie",
-    }
+    assert sorted(counted(project).values()) == ["A", "A", "A", "B", "B"]
+    add(half, "two", "tie")
+    assert list(counted(project).values()) == ["tie"] * 5
     only_redone = project.items.filter(pk=redone.pk)
     assert counted(project, round=first, items=only_redone) == {(redone.pk, "one"): "A", (redone.pk, "two"): "B"}
 
