@@ -1,16 +1,37 @@
-"""What a release stored opens whole today. Each file in tests/releases is a backup that its release wrote."""
+"""What a release stored opens whole today. Each file in tests/releases is one that its release wrote."""
 
 import json
+import shutil
 
 import pytest
 
 from tests.processes import ROOT
 
+RELEASES = ROOT / "tests" / "releases"
+
 
 def test_the_reviewed_demo_of_release_0_1_0(site):
-    site.run("restore", ROOT / "tests" / "releases" / "0.1.0.backup")
+    site.run("restore", RELEASES / "0.1.0.backup")
     rows = {"items": 208, "labels": 380, "gold": 184, "verdicts": 784, "rulings": 39}
     assert {what: site.run("export", "coding-answers", what).stdout.count("\n") for what in rows} == rows
     report = json.loads(site.run("report", "coding-answers", "--judge", "mock-clean", "--json").stdout)
     figures = {"ceiling": 0.8478, "kappa": 0.7940, "kappa_original_gold": 0.7350, "kappa_audited": 0.7979}
     assert {name: report[name]["value"] for name in figures} == pytest.approx(figures, abs=1e-4)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("stored", ["0.1.0-folder.tar.gz", "0.1.0-key.backup"])
+def test_a_small_site_of_release_0_1_0_keeps_its_pasted_key_and_its_people(site, stored):
+    if stored.endswith(".backup"):
+        site.run("restore", RELEASES / stored)
+    else:
+        shutil.unpack_archive(RELEASES / stored, site.home)
+    report = json.loads(site.run("report", "answers", "--judge", "keyword", "--json").stdout)
+    assert (report["ceiling"]["value"], report["kappa"]["n"]) == (pytest.approx(0.4), 2)
+    script = """
+from judging.endpoints import key_of
+from judging.models import Endpoint
+from labeller.models import Annotator
+print(key_of(Endpoint.objects.get()), *Annotator.objects.order_by("pk").values_list("name", flat=True))
+"""
+    assert site.python(script) == "not-a-real-key Rater other rater\n"
