@@ -9,6 +9,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import BaseWSGIServer, create_server
 
 from adjudica.request_limits import Channel, max_body
+from adjudica.site_lock import show_presence
 from adjudica.worker import start_embedded
 from labeller.errors import Refusal
 from labeller.links import remember_address
@@ -74,6 +75,7 @@ class Server:
         shown = "localhost" if host in EVERY_ADDRESS else host
         self.url = settings.ADJUDICA_URL or f"http://{shown}:{getattr(self._waitress, 'effective_port', port)}"
         remember_address(self.url)
+        show_presence()
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from django.conf import settings
 from django.core.files import locks
-from django.db import connection
+from django.db import connection, connections
 
 from labeller.errors import Refusal
 
@@ -23,6 +23,15 @@ def share_site() -> TextIO:
     file: TextIO = (settings.ADJUDICA_HOME / "site.lock").open("w")
     locks.lock(file, locks.LOCK_SH)
     return file
+
+
+@cache
+def show_presence() -> object:
+    """An idle server may have no other connection by which a restore on another machine can tell that it runs."""
+    held = connections.create_connection(connection.alias)
+    if held.vendor == "postgresql":
+        held.ensure_connection()
+    return held
 
 
 @contextmanager

@@ -63,6 +63,7 @@ def review_round(request: HttpRequest, member: Member, number: int) -> HttpRespo
 @require_POST
 @project_page(Role.ADJUDICATOR)
 def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    get_object_or_404(Review, run__project=member.project, round__number=number)
     cancel_review_round(project=member.project, number=number)
     messages.success(request, f"Review round {number} is cancelled.")
     return redirect("review", member.project.slug)

@@ -15,6 +15,7 @@ from labeller.markup import printable
 from labeller.matrix import Matrix, matrix
 from labeller.models import Member, Project, Role
 from labeller.profiles import profiles
+from labeller.record_numbers import record_number
 
 MOST_PAIRS = 15
 
@@ -72,8 +73,8 @@ def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
 
 @require_POST
 @project_page(Role.OWNER)
-def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
-    cancel_relabelling(project=member.project, number=number)
+def cancel_round(request: HttpRequest, member: Member) -> HttpResponse:
+    cancel_relabelling(project=member.project, number=record_number(request.POST.get("round", "")) or 0)
     messages.success(request, "Those items are out of the queue again.")
     return redirect("agreement-breakdown", member.project.slug)
 

@@ -10,5 +10,5 @@ urlpatterns = [
     path("people/<int:pk>/set-aside/", agreement.set_aside, {"aside": True}, name="set-aside"),
     path("people/<int:pk>/bring-back/", agreement.set_aside, {"aside": False}, name="bring-back"),
     path("breakdown/", agreement.breakdown, name="agreement-breakdown"),
-    path("rounds/<int:number>/cancel/", agreement.cancel_round, name="cancel-relabelling"),
+    path("cancel-round/", agreement.cancel_round, name="cancel-relabelling"),
 ]

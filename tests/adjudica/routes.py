@@ -47,7 +47,7 @@ PROJECT_PAGES = {
     "items/import/{pk}/": OWNER,
     "agreement/": ADJUDICATOR,
     "agreement/people/": ADJUDICATOR,
-    "agreement/rounds/{number}/cancel/": OWNER,
+    "agreement/cancel-round/": OWNER,
     "agreement/people/{pk}/set-aside/": OWNER,
     "agreement/people/{pk}/bring-back/": OWNER,
     "agreement/breakdown/": ADJUDICATOR,

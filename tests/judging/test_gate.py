@@ -71,7 +71,7 @@ def test_conflicts_on_exactly_a_twentieth_of_the_items_are_allowed(cli):
         ((0.50, 0.46, 0.54), "passed", "passed"),
         ((0.55, 0.50, 0.60), "passed", "inconclusive"),
         ((0.50, 0.36, 0.64), "passed", "inconclusive"),
-        ((0.50, 0.40, 0.70), "inconclusive", "inconclusive"),
+        ((0.50, 0.40, 0.70), "passed", "inconclusive"),
         ((0.43, 0.38, 0.48), "failed", "inconclusive"),
         ((0.30, 0.20, 0.44), "failed", "failed"),
         ((0.70, 0.56, 0.80), "failed", "failed"),

@@ -62,7 +62,7 @@ def test_labelling_again_asked_twice_around_a_new_label_opens_one_round(project)
     label_next(owner, "A")
     assert "already" in client.post("/p/answers/items/relabel/?gold=A", follow=True).text
     assert project.rounds.filter(kind="annotation").count() == 2
-    assert client.post("/p/answers/agreement/rounds/2/cancel/", follow=True).text.count("so it stays") == 1
+    assert client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text.count("so it stays") == 1
 
 
 @pytest.mark.parametrize("new_rubric", [False, True])
@@ -76,7 +76,7 @@ def test_an_untouched_relabelling_is_cancelled(project, new_rubric):
     assert next_item(member=owner)
     assert "Cancel the round" in client.get("/p/answers/agreement/breakdown/").text
     for _ in range(2):
-        client.post("/p/answers/agreement/rounds/2/cancel/")
+        client.post("/p/answers/agreement/cancel-round/", {"round": 2})
     assert (list(state.all()), open_cases(project).count(), next_item(member=owner)) == (before, 2, None)
     assert project.rounds.filter(kind="annotation").count() == 1 + new_rubric
 
