@@ -19,6 +19,13 @@ gc.set_threshold(50_000)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
+# What can differ on PostgreSQL: locks, raw SQL, stored text and JSON, the order of rows, and every page's queries.
+REPEATED = {
+    *("test_any_history", "test_any_order", "test_queue", "test_gold_rule", "test_ratings", "test_rounds_again"),
+    *("test_imports", "test_export_alone", "test_round_trip", "test_copying", "test_one_person", "test_erasure"),
+    *("test_items", "test_routes", "test_awkward_input", "test_runs", "test_batches", "test_joint", "test_scoring"),
+    *("test_selection", "test_reviews", "test_schedules", "test_crowd", "test_releases", "test_importing"),
+}
 # pytest-django lets no test reach the test database without one of these, or its marker.
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "site"}
 
@@ -29,7 +36,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         fixtures = set(item.fixturenames)
         reaches = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
-        if reaches and "postgresql" not in fixtures and not item.get_closest_marker("sqlite"):
+        can_differ = item.path.stem in REPEATED and item.path.parent.name != "browser"
+        if reaches and can_differ and "postgresql" not in fixtures and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
     yield
     items.sort(key=lambda item: item.path.parent.name != "system")

@@ -62,10 +62,9 @@ def test_every_page_refuses_a_post_from_another_site_and_sets_the_policy():
     client.force_login(scene.users[ADMINISTRATOR])
     for route in ROUTES:
         response, _ = request(client, "post", scene.url(route, ANYONE))
-        # The API takes tokens alone, and its description takes no post.
-        if route.startswith("api/"):
-            assert response.status_code in (401, 404, 405), route
-            assert response.status_code == 401 or ROUTES[route] == ANYONE, route
+        # The API takes tokens alone. Nothing is at its root, and its schema can only be read.
+        if route.startswith("api/") and route != "api/v1/docs/":
+            assert response.status_code == {"api/v1/": 404, "api/v1/schema/": 405}.get(route, 401), route
         else:
             assert (response.status_code, response.templates[0].name) == (403, "403_csrf.html"), route
         assert "unsafe" not in response.headers["Content-Security-Policy"] or route == "api/v1/docs/"
