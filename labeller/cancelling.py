@@ -6,18 +6,22 @@ from labeller.batches import batches
 from labeller.cases import release_drawn
 from labeller.errors import Refusal
 from labeller.locking import locked
-from labeller.models import Assignment, Case, Item, Label, Project, Queue, Round, Ruling, Skip
+from labeller.models import Assignment, Case, Item, Label, Member, Queue, Round, Ruling, Skip
 from labeller.rounds import current_round, queued_again
 from labeller.settling import settle
 
-BEGUN = "Someone has worked in this round, so it stays."
+BEGUN = "Someone has begun this round, so it stays."
 
 
-def is_untouched(round: Round) -> bool:
+def is_untouched(round: Round, member: Member) -> bool:
+    """Anyone else who holds one of its items has begun: they may be writing a note."""
+    held = Assignment.objects.filter(state=Assignment.State.OPEN).exclude(annotator=member.annotator)
     if round.kind == Round.Kind.ANNOTATION:
-        return not (round.labels.exists() or Skip.objects.filter(assignment__round=round).exists())
+        skips = Skip.objects.filter(assignment__round=round)
+        return not (round.labels.exists() or skips.exists() or held.filter(round=round).exists())
     cases = round.draws.values("case")
-    work: list[QuerySet[Label | Ruling | Skip]] = [
+    work: list[QuerySet[Assignment | Label | Ruling | Skip]] = [
+        held.filter(case__in=cases),
         Label.objects.filter(case__in=cases),
         Ruling.objects.filter(case__in=cases),
         Skip.objects.filter(assignment__case__in=cases),
@@ -25,12 +29,12 @@ def is_untouched(round: Round) -> bool:
     return not any(rows.exists() for rows in work)
 
 
-def cancel_review_round(*, project: Project, number: int) -> None:
-    with locked(project):
+def cancel_review_round(*, member: Member, number: int) -> None:
+    with locked(project := member.project):
         round = project.rounds.filter(kind=Round.Kind.REVIEW, number=number, number__gt=0).first()
         if round is None:
             return
-        if not is_untouched(round):
+        if not is_untouched(round, member):
             raise Refusal(BEGUN)
         item_ids = list(round.draws.values_list("case__item", flat=True))
         round.draws.all().delete()
@@ -43,13 +47,13 @@ def cancel_review_round(*, project: Project, number: int) -> None:
         settle(project, item_ids)
 
 
-def cancel_relabelling(*, project: Project, number: int) -> None:
+def cancel_relabelling(*, member: Member, number: int) -> None:
     """Take the items that were queued again out of the queue. A round that began with a new rubric stays."""
-    with locked(project):
+    with locked(project := member.project):
         round = current_round(project)
         if round.number != number or number == 1:
             return
-        if not is_untouched(round):
+        if not is_untouched(round, member):
             raise Refusal(BEGUN)
         item_ids = list(project.items.filter(round=round).values_list("pk", flat=True))
         Assignment.objects.filter(item__project=project, round=round, queue=Queue.LABEL).delete()
@@ -59,6 +63,6 @@ def cancel_relabelling(*, project: Project, number: int) -> None:
         settle(project, item_ids)
 
 
-def relabelling_to_cancel(project: Project) -> Round | None:
-    round = current_round(project)
-    return round if queued_again(round).exists() and is_untouched(round) else None
+def relabelling_to_cancel(member: Member) -> Round | None:
+    round = current_round(member.project)
+    return round if queued_again(round).exists() and is_untouched(round, member) else None

@@ -57,13 +57,13 @@ def review_round(request: HttpRequest, member: Member, number: int) -> HttpRespo
     review = get_object_or_404(reviews, run__project=member.project, round__number=number)
     states = {state: Count("pk", filter=Q(case__state=state)) for state in Case.State.values}
     context = {"review": review, "audit": audit_of(review), "cases": review.round.draws.aggregate(**states)}
-    return render(request, "review/round.html", context | {"untouched": is_untouched(review.round)})
+    return render(request, "review/round.html", context | {"untouched": is_untouched(review.round, member)})
 
 
 @require_POST
 @project_page(Role.ADJUDICATOR)
 def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     get_object_or_404(Review, run__project=member.project, round__number=number)
-    cancel_review_round(project=member.project, number=number)
+    cancel_review_round(member=member, number=number)
     messages.success(request, f"Review round {number} is cancelled.")
     return redirect("review", member.project.slug)

@@ -63,7 +63,7 @@ def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
     context = {
         "rounds": breakdowns.by_round(project),
-        "to_cancel": relabelling_to_cancel(project) if member.is_owner else None,
+        "to_cancel": relabelling_to_cancel(member) if member.is_owner else None,
         "criteria": breakdowns.by_criterion(project),
         "slices": breakdowns.by_slice(project),
         "simulated": project.annotators.filter(simulated=True, set_aside=False).values_list("name", flat=True),
@@ -74,7 +74,7 @@ def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
 @require_POST
 @project_page(Role.OWNER)
 def cancel_round(request: HttpRequest, member: Member) -> HttpResponse:
-    cancel_relabelling(project=member.project, number=record_number(request.POST.get("round", "")) or 0)
+    cancel_relabelling(member=member, number=record_number(request.POST.get("round", "")) or 0)
     messages.success(request, "Those items are out of the queue again.")
     return redirect("agreement-breakdown", member.project.slug)
 

@@ -81,6 +81,14 @@ def test_an_untouched_relabelling_is_cancelled(project, new_rubric):
     assert project.rounds.filter(kind="annotation").count() == 1 + new_rubric
 
 
+def test_a_round_stays_while_someone_else_holds_one_of_its_items(project):
+    client, annotator = client_of(make_member(project, "owner", "owner")), make_member(project, "third")
+    relabel(project=project, item_ids=project.items.values_list("pk", flat=True))
+    held = next_item(member=annotator)
+    assert "so it stays" in client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text
+    assert answer(annotator, held, "A").round.number == 2
+
+
 def test_a_review_round_opens_once_and_is_cancelled_until_someone_begins(project):
     owner = make_member(project, "owner", "owner")
     run, client = judged(project, dict.fromkeys(project.items.all(), "A")), client_of(owner)
