@@ -21,7 +21,6 @@ def test_menus_change_how_a_file_is_read_and_the_preview_follows(page_of, tmp_pa
     ):
         page.get_by_label(menu).select_option(choice)
         expect(page.locator("#preview")).to_contain_text(shown)
-    page.screenshot(path="/tmp/wizard.png", full_page=True)
     page.get_by_role("button", name="Import and make the project").click()
     uploads.work(*wait_for(uploads.stranded))
     assert Item.objects.get().content.question == "Где, когда?"
