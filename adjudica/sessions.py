@@ -9,8 +9,8 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from labeller.db.prepared import first, prepared
 from labeller.fields import storable
-from labeller.prepared import first, prepared
 
 
 @prepared

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import environ
 from dotenv import load_dotenv
 
-from adjudica.home import data_folder, keep_private, secret_key
+from adjudica.config.home import data_folder, keep_private, secret_key
 from labeller.errors import Refusal
 
 try:
@@ -58,14 +58,14 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
-    "adjudica.middleware.RefusalMiddleware",
+    "adjudica.config.middleware.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "adjudica.urls"
 
 TEMPLATES = [
     {
-        "BACKEND": "adjudica.templating.Templates",
+        "BACKEND": "adjudica.config.templating.Templates",
         "NAME": "django",
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
@@ -74,7 +74,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "adjudica.navigation.navigation",
+                "adjudica.pages.navigation.navigation",
             ],
             "builtins": [
                 "django.templatetags.static",
@@ -90,7 +90,7 @@ if env.str("ADJUDICA_DATABASE_URL", ""):
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ADJUDICA_HOME / "adjudica.sqlite3"}}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    DATABASES["default"]["ENGINE"] = "adjudica.sqlite"
+    DATABASES["default"]["ENGINE"] = "adjudica.config.sqlite"
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that starts to write fails at once when another has written, whatever the timeout.
         "transaction_mode": "IMMEDIATE",
@@ -126,7 +126,7 @@ LOGOUT_REDIRECT_URL = "sign-in"
 
 # Failures count for a name and an address together: a team behind one proxy shares its address.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_USERNAME_CALLABLE = "labeller.accounts.throttled_name"
+AXES_USERNAME_CALLABLE = "labeller.accounts.users.throttled_name"
 AXES_FAILURE_LIMIT = 8
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True

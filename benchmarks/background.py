@@ -16,7 +16,7 @@ from tests.model_server import ModelServer, prefers
 AT_ONCE, DELAY = 64, 0.5
 PAUSE, IDLE_SAVES, LONGEST = 0.1, 60, 150
 ADD_JUDGE = """
-from judging.judges import add_model_judge
+from judging.judges.versions import add_model_judge
 from labeller.models import Project
 add_model_judge(project=Project.objects.get(slug={!r}), name="judge", model="stub", base_url={!r}, concurrency={})
 """

@@ -25,7 +25,7 @@ BETTER, WORSE = "Ripe", "Sour"
 SIGN_IN = f"""
 import json
 from labeller.models import Member, Project
-from labeller.tokens import issue_token
+from labeller.accounts.tokens import issue_token
 from tests.builders import client_of, make_member
 project, keys = Project.objects.get(slug="{PROJECT}"), {{}}
 for name in ("annotator-1", "annotator-2", "owner", "labelling-owner"):

@@ -12,21 +12,21 @@ import numpy as np
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from judging.audits import leading_audit, prompted_corrections
-from judging.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
-from judging.evaluations import find_run
-from judging.holdout import count_look, looks_at
-from judging.joint.votes import read_votes
+from judging.judges.parsers import INVALID_KINDS
 from judging.models import Run
-from judging.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, shown_split, unresolved_among
-from judging.parsers import INVALID_KINDS
 from judging.report.preference import own_rows
+from judging.results.audits import leading_audit, prompted_corrections
+from judging.results.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
+from judging.results.evaluations import find_run
+from judging.results.holdout import count_look, looks_at
+from judging.results.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, shown_split, unresolved_among
+from judging.results.votes import read_votes
 from labeller.errors import Refusal
 from labeller.fields import storable
-from labeller.gold_versions import find_version
+from labeller.gold.versions import find_version
+from labeller.items.splits import HOLDOUT
 from labeller.models import Draw, Project
 from labeller.scale import AB, BA, FAILED, INVALID
-from labeller.splits import HOLDOUT
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.length import length_bias

@@ -2,9 +2,9 @@
 
 from celery import shared_task
 
-from judging.batch import tending
-from judging.recalibration import checking, webhook
+from judging.runs.batch import polling
 from judging.runs.chunk import work_chunk
+from judging.schedules import checking, webhook
 
 
 @shared_task(name="judging.work_run")
@@ -14,7 +14,7 @@ def work_run(run_id: int, turn: int) -> None:
 
 @shared_task(name="judging.tend_batch")
 def tend_batch(batch_id: int, turn: int) -> None:
-    tending.tend(batch_id, turn)
+    polling.tend(batch_id, turn)
 
 
 @shared_task(name="judging.check_run")

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from django.contrib.auth.models import User
 
-from labeller.batches import batches
+from labeller.db.batches import batches
 from labeller.errors import Refusal
 from labeller.exporting.items import item_sheet
 from labeller.exporting.sheet import read_items
-from labeller.exposure import expose
 from labeller.files.table import Row
-from labeller.importing.carried import CARRIED, Declared
-from labeller.importing.columns import ANNOTATOR_MARKS, personal
 from labeller.importing.imports import add_rows
-from labeller.members import join, set_labelling
+from labeller.importing.mapping.carried import CARRIED, Declared
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
+from labeller.items.exposure import expose
 from labeller.models import Annotator, Exposure, Item, Project, Role, Source
-from labeller.projects import create_project
-from labeller.rubrics import RubricText, current_rubric, default_rubric
+from labeller.projects.members import join, set_labelling
+from labeller.projects.rubrics import RubricText, current_rubric, default_rubric
+from labeller.projects.setup import create_project
 from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
-from labeller.wording import counted
+from labeller.text.wording import counted
 
 
 @dataclass(frozen=True)

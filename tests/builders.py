@@ -4,15 +4,15 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from labeller import gold
-from labeller.adjudication import awaits_reveal, open_reveal
-from labeller.assignment import next_item
-from labeller.labelling import give_label
-from labeller.members import join
+from labeller.items.rounds import current_round
+from labeller.items.settling import settle
 from labeller.models import Annotator, Content, Item, Label, Role, Source
-from labeller.projects import Rules, create_project
-from labeller.rounds import current_round
+from labeller.projects.members import join
+from labeller.projects.setup import Rules, create_project
+from labeller.queues.adjudication import awaits_reveal, open_reveal
+from labeller.queues.assignment import next_item
+from labeller.queues.labelling import give_label
 from labeller.scale import Scale
-from labeller.settling import settle
 
 
 def make_project(name="answers", kind="pair", labels=(), ordinal=False, rubric=None, **rules):

@@ -44,19 +44,19 @@ def targets():
     """For each, its pieces, its function, and inputs that are known to be costly."""
     from django.template import engines
 
-    from judging.contract import Contract
+    from judging.judges.contract import Contract
+    from judging.judges.offline import keyword_verdict
+    from judging.judges.parsers import INVALID_KINDS, read_reply
+    from judging.judges.prompts import Prompt, check_template
     from judging.models import JudgeVersion
-    from judging.offline import keyword_verdict
-    from judging.parsers import INVALID_KINDS, read_reply
-    from judging.prompts import Prompt, check_template
-    from labeller.diffs import REMOVED, difference
     from labeller.errors import Refusal
     from labeller.files.reading import open_table
     from labeller.files.table import Limits
-    from labeller.importing.conversations import structure
-    from labeller.markup import markdown
+    from labeller.importing.mapping.conversations import structure
     from labeller.models import Content, Rubric
     from labeller.scale import Scale
+    from labeller.text.diffs import REMOVED, difference
+    from labeller.text.markup import markdown
 
     scale = Scale.declare("single")
     preview = engines.all()[0].from_string("{{ text|truncatechars:80 }}")

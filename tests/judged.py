@@ -1,6 +1,6 @@
 """Judges and runs for tests. A run is worked in the test's own thread, so the plain `db` fixture is enough."""
 
-from judging.judges import add_model_judge, current_version, find_judge
+from judging.judges.versions import add_model_judge, current_version, find_judge
 from judging.runs.chunk import work_here
 from judging.runs.control import evaluate
 from tests.builders import make_item, make_project

@@ -51,7 +51,7 @@ class Site:
 
     def python(self, source):
         """Run Python with the site open, and give what it printed."""
-        opening = "from adjudica.startup import open_site; open_site()\n"
+        opening = "from adjudica.runtime.startup import open_site; open_site()\n"
         return self._finish([sys.executable, "-c", opening + source], 0).stdout
 
     def sql(self, statement):

@@ -11,9 +11,9 @@ from django.template.loader import render_to_string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labeller.diffs import ADDED, REMOVED, difference, hunks
-from labeller.highlighting import coloured
-from labeller.markup import markdown
+from labeller.text.diffs import ADDED, REMOVED, difference, hunks
+from labeller.text.highlighting import coloured
+from labeller.text.markup import markdown
 from tests.fuzzing import CODE, LANGUAGES
 from tests.processes import ROOT
 

@@ -7,21 +7,21 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Shape, Text, Whole, Word
 from adjudica.api.items import find_item
 from adjudica.api.labelling import AssignmentField
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, concealed_count, page_of, row_of, sheet_page, take_page
 from adjudica.api.records import ItemHistory, history_of
-from adjudica.api.shapes import Boolean, Count, Shape, Text, Whole, Word
-from labeller.adjudication import open_reveal, rule, rule_directly
 from labeller.errors import Refusal
 from labeller.exporting import rulings
-from labeller.exposure import concealed_from, expose, visible
-from labeller.labelling import assignment_of, member_holding
+from labeller.items.exposure import concealed_from, expose, visible
+from labeller.items.notes import LONGEST_CAUSE, LONGEST_NOTE
 from labeller.models import Assignment, Case, Member, Role, Ruling
-from labeller.notes import LONGEST_CAUSE, LONGEST_NOTE
-from labeller.review_queue import awaits_label, next_case, take_case
-from labeller.shown import shown
+from labeller.queues.adjudication import open_reveal, rule, rule_directly
+from labeller.queues.labelling import assignment_of, member_holding
+from labeller.queues.review_queue import awaits_label, next_case, take_case
+from labeller.queues.shown import shown
 
 RulingRow = row_of("RulingRow", {column: holds for column, (_, holds) in rulings.FIELDS.items()})
 UNTIL_REVEALED = "Null while the case is open and you have not had its reveal."

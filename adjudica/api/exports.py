@@ -6,9 +6,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
+from adjudica.api.fields import Boolean, Count, Shape, Text
 from adjudica.api.operations import Resource, operation
-from adjudica.api.shapes import Boolean, Count, Shape, Text
-from adjudica.exports import KINDS, LEAVE_OUT, Wanted, export
+from adjudica.workflows.exports import KINDS, LEAVE_OUT, Wanted, export
 from labeller.files.writing import FORMATS
 from labeller.models import Role
 

@@ -5,15 +5,15 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Figure, Shape, Text, Whole, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of, plain_page, row_of, sheet_page
-from adjudica.api.shapes import Boolean, Figure, Shape, Text, Whole, Word, texts
 from labeller import gold
-from labeller.agreement import agreement_report
+from labeller.agreement.report import agreement_report
 from labeller.exporting import labels
 from labeller.exporting.gold import PROVENANCE, items_with_gold
 from labeller.files.writing import Holds
-from labeller.gold_versions import find_version, name_version
+from labeller.gold.versions import find_version, name_version
 from labeller.models import Role
 
 LabelRow = row_of("LabelRow", {column: holds for column, (_, holds) in labels.FIELDS.items()})

@@ -8,19 +8,19 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Shape, Text, Whole, Word, mapping, rows, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of
 from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
-from adjudica.api.shapes import Boolean, Shape, Text, Whole, Word, mapping, rows, texts
-from adjudica.item_filters import SOURCES, STATES, choose_items
-from labeller import exposure
-from labeller.adjudication import STILL_BLIND
-from labeller.batches import batches
+from adjudica.workflows.item_filters import SOURCES, STATES, choose_items
+from labeller.db.batches import batches
 from labeller.errors import Refusal
 from labeller.files.table import quoted
 from labeller.importing.imports import add_rows
-from labeller.importing.options import Options
+from labeller.importing.mapping.options import Options
+from labeller.items import exposure
 from labeller.models import Item, Label, Project, Role
+from labeller.queues.adjudication import STILL_BLIND
 
 FILTERS = {
     "q": "Search the id, question, context and answers.",

@@ -8,15 +8,16 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, mapping, rows, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, take_page
-from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, mapping, rows, texts
-from judging import judges, recorded
+from judging.judges import versions
 from judging.models import Endpoint, JudgeVersion
-from judging.verdict_files import VerdictOptions
+from judging.recorded import importing
+from judging.recorded.files import VerdictOptions
 from labeller.errors import Refusal
 from labeller.files.table import quoted, table_of
-from labeller.importing.options import site_limits
+from labeller.importing.mapping.options import site_limits
 from labeller.models import Project, Role
 
 Kind = JudgeVersion.Kind
@@ -69,7 +70,7 @@ class JudgeDetail(_Settings):
         return version.options if version.kind == Kind.MOCK else None
 
     def get_warning(self, version: JudgeVersion) -> str:
-        return " ".join(judges.version_warnings(version))
+        return " ".join(versions.version_warnings(version))
 
 
 class EndpointName(Shape):
@@ -84,7 +85,7 @@ class Endpoints(Resource):
 
 
 def _markers(project: Project, markers: dict[str, str]) -> dict[str, str]:
-    return judges.read_marker_lines([f"{text}={label}" for text, label in markers.items()], project.scale)
+    return versions.read_marker_lines([f"{text}={label}" for text, label in markers.items()], project.scale)
 
 
 def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) -> dict[str, Any]:
@@ -113,22 +114,22 @@ class Judges(Resource):
     def get(self) -> Response:
         """List the judges, each in its newest version."""
         page, following = take_page(self, self.project.judges.values_list("pk", flat=True), int)
-        versions = judges.current_versions(self.project).filter(judge__in=page).order_by("judge")
-        ready = [*judges.environment_blocks(), *judges.BUILT_INS]
-        return Response({"results": JudgeDetail(versions, many=True).data, "next": following, "ready": ready})
+        found = versions.current_versions(self.project).filter(judge__in=page).order_by("judge")
+        ready = [*versions.environment_blocks(), *versions.BUILT_INS]
+        return Response({"results": JudgeDetail(found, many=True).data, "next": following, "ready": ready})
 
     @operation("create_judge", Role.OWNER, takes=NewJudge, gives={201: JudgeDetail})
     def post(self) -> Response:
         """Make a judge."""
         name, blank = self.given.pop("name"), JudgeVersion(kind=self.given.pop("kind"))
-        version = judges.create_judge(project=self.project, name=name, **_settings(self.project, blank, self.given))
+        version = versions.create_judge(project=self.project, name=name, **_settings(self.project, blank, self.given))
         return Response(JudgeDetail(version).data, 201)
 
 
 class OneJudge(Resource):
     def version_of(self, name: str) -> JudgeVersion:
         try:
-            return judges.current_version(judges.find_judge(self.project, name))
+            return versions.current_version(versions.find_judge(self.project, name))
         except Refusal as refusal:
             raise Http404(str(refusal)) from refusal
 
@@ -144,8 +145,8 @@ class OneJudge(Resource):
         What you leave out stays as it is, and changing nothing makes no version.
         """
         version = self.version_of(name)
-        judges.check_editable(version)
-        saved = judges.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
+        versions.check_editable(version)
+        saved = versions.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
         return Response(JudgeDetail(saved).data)
 
 
@@ -182,5 +183,5 @@ class RecordedVerdicts(Resource):
         given, markers = self.given, _markers(self.project, self.given.get("markers", {}))
         options = VerdictOptions(given.get("map", {}), given.get("values", {}), markers, given["mapped_back"])
         table = table_of(given["rows"], site_limits())
-        outcome = recorded.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
+        outcome = importing.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
         return Response(asdict(outcome))

@@ -9,14 +9,14 @@ from rest_framework import serializers
 from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.response import Response
 
+from adjudica.api.fields import Number, Question, Shape, Text, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.protocol import JsonBody
-from adjudica.api.shapes import Number, Question, Shape, Text, Word, texts
-from labeller.access import require
-from labeller.labelling import assignment_of, give_label, member_holding, next_in, skip
-from labeller.locking import locked
+from labeller.accounts.access import require
+from labeller.db.locking import locked
 from labeller.models import Queue, Role
-from labeller.shown import shown
+from labeller.queues.labelling import assignment_of, give_label, member_holding, next_in, skip
+from labeller.queues.shown import shown
 
 
 class _Assignment(Shape):

@@ -4,12 +4,12 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Shape, Text, Whole
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
-from adjudica.api.shapes import Boolean, Shape, Text, Whole
-from labeller import links
-from labeller.members import change_role, imported_as, remove_member, set_labelling
+from labeller.accounts import links
 from labeller.models import Member, Role
+from labeller.projects.members import change_role, imported_as, remove_member, set_labelling
 
 
 class Membership(Shape):

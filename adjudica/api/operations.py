@@ -11,8 +11,8 @@ from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from adjudica.api.shapes import Problem, Shape
-from labeller.access import member_of, user_of
+from adjudica.api.fields import Problem, Shape
+from labeller.accounts.access import member_of, user_of
 from labeller.models import Member, Project, Role
 
 Handler = Callable[..., HttpResponseBase]

@@ -8,11 +8,12 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole
 from adjudica.api.operations import Resource
-from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole
-from labeller import exposure, links
+from labeller.accounts import links
 from labeller.exporting.sheet import Sheet
 from labeller.files.writing import Columns, Holds
+from labeller.items import exposure
 from labeller.models import Item
 
 USUAL_PAGE, LARGEST_PAGE = 100, 1000

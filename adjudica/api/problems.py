@@ -8,7 +8,7 @@ from rest_framework import exceptions, views
 from rest_framework.response import Response
 
 from labeller.errors import Refusal
-from labeller.importing.problems import without_flags
+from labeller.importing.mapping.problems import without_flags
 
 
 def problem(error: Exception, context: dict[str, Any]) -> Response | None:

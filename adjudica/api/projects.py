@@ -7,15 +7,15 @@ from django.db.models import OuterRef, Subquery
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
-from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, Word, texts
-from labeller.access import projects_of, require_creator
-from labeller.labelling import assignment_of
-from labeller.locking import locked
+from labeller.accounts.access import projects_of, require_creator
+from labeller.db.locking import locked
 from labeller.models import Member, Project, Role
-from labeller.projects import MOST_OVERLAP, Rules, change_rules, create_project, describe_project
-from labeller.rubrics import RubricText, current_rubric, edit_rubric, rubric_for
+from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, rubric_for
+from labeller.projects.setup import MOST_OVERLAP, Rules, change_rules, create_project, describe_project
+from labeller.queues.labelling import assignment_of
 from labeller.scale import PAIR, SINGLE, Scale
 from labeller.views.forms import LONGEST_PROJECT_NAME
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from adjudica.api.shapes import Boolean, Number, Question, Shape, Text, Whole, texts
-from adjudica.opinions import calls_on, labels_on, skips_on
+from adjudica.api.fields import Boolean, Number, Question, Shape, Text, Whole, texts
+from adjudica.workflows.opinions import calls_on, labels_on, skips_on
 from labeller.models import Item, Project
 
 

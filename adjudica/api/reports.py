@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Figure, Number, Shape, Text, Whole, Word, mapping, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import WhichRun, chosen_run, split_field
-from adjudica.api.shapes import Boolean, Count, Figure, Number, Shape, Text, Whole, Word, mapping, texts
-from judging.bars import OFF, bars_for, bars_of, set_bars
-from judging.evaluations import find_run
-from judging.gate import Verdict, gate_of
+from judging.gate.checks import Verdict, gate_of
+from judging.results.evaluations import find_run
+from judging.results.thresholds import OFF, bars_for, bars_of, set_bars
 from labeller.models import Role
 
 if TYPE_CHECKING:
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
 
 def _figures(**options: Any) -> serializers.DictField:
@@ -145,7 +145,7 @@ class Comparison(Shape):
 
 
 def _scores(view: Resource) -> "Scores":
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
     return Scores(chosen_run(view), gold_version=view.given.get("gold_version"), split=view.given.get("split", ""))
 

@@ -5,12 +5,12 @@ from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Count, Shape, Text, Whole
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from adjudica.api.runs import WhichRun, chosen_run
-from adjudica.api.shapes import Count, Shape, Text, Whole
 from judging.models import Review
-from judging.reviews import open_review
+from judging.review.rounds import open_review
 from labeller.models import Case, Role
 from metrics.samples import DEFAULT_AUDIT
 

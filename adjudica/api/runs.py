@@ -4,18 +4,18 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
-from adjudica.api.shapes import Boolean, Count, Number, Shape, Text, Whole, texts
 from judging.costs import NO_CAP
-from judging.evaluations import choose_run, covered_items
-from judging.judges import current_version, find_judge
+from judging.judges.versions import current_version, find_judge
 from judging.models import Run
+from judging.recorded.export import CALL, RUN, verdict_sheet
+from judging.results.evaluations import choose_run, covered_items
 from judging.runs.control import check_runnable, evaluate, stop_run
 from judging.runs.estimate import estimate_evaluation
 from judging.runs.progress import progress_of
 from judging.runs.resuming import carry_on
-from judging.verdict_export import CALL, RUN, verdict_sheet
 from labeller.exporting.sheet import texts as text_columns
 from labeller.models import Project, Role
 

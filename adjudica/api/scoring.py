@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from adjudica.api.fields import Boolean, Count, Figure, Shape, Text, Whole, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
-from adjudica.api.shapes import Boolean, Count, Figure, Shape, Text, Whole, Word, texts
-from judging.judges import current_version, find_judge
+from judging.judges.versions import current_version, find_judge
 from labeller.models import Role
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class Scoring(Resource):
     @operation("read_score", Role.ADJUDICATOR, query=WhichScore, gives=ScoreReport)
     def get(self) -> Response:
         """Read a judge's pass or win rate on items without gold, raw and corrected."""
-        from judging.scoring.as_json import score_json
+        from judging.report.score_json import score_json
 
         return Response(score_json(_score(self)))
 

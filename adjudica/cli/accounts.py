@@ -28,11 +28,11 @@ def invite(project: str, user: str, role: str | None, someone_else: bool) -> Non
     Example:
       adjudica invite answers annotator-1 --role annotator
     """
-    from labeller import links
-    from labeller.members import imported_as
+    from labeller.accounts import links
     from labeller.models import Role
-    from labeller.projects import find_project
-    from labeller.wording import counted
+    from labeller.projects.members import imported_as
+    from labeller.projects.setup import find_project
+    from labeller.text.wording import counted
 
     found = find_project(project)
     if not someone_else and (imported := imported_as(found, user)):
@@ -58,8 +58,8 @@ def token(user: str, name: str) -> None:
     Example:
       TOKEN=$(adjudica token annotator-1)
     """
-    from labeller.accounts import find_user
-    from labeller.tokens import issue_token
+    from labeller.accounts.tokens import issue_token
+    from labeller.accounts.users import find_user
 
     say(issue_token(user=find_user(user), name=name))
 
@@ -76,7 +76,7 @@ def reset_password(user: str) -> None:
     Example:
       adjudica reset-password owner
     """
-    from labeller import links
-    from labeller.accounts import find_user
+    from labeller.accounts import links
+    from labeller.accounts.users import find_user
 
     say(links.absolute(links.reset_link(user=find_user(user))))

@@ -11,10 +11,10 @@ from adjudica.cli.options import (
 )
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn_of
-from labeller.wording import counted, decimal, figure_text, interval, percent
+from labeller.text.wording import counted, decimal, figure_text, interval, percent
 
 if TYPE_CHECKING:
-    from labeller.agreement import AgreementReport
+    from labeller.agreement.report import AgreementReport
 
 MOST_PAIRS = 50
 
@@ -30,8 +30,8 @@ def agreement(project: str, as_json: bool) -> None:
     Example:
       adjudica agreement answers
     """
-    from labeller.agreement import agreement_report
-    from labeller.projects import find_project
+    from labeller.agreement.report import agreement_report
+    from labeller.projects.setup import find_project
 
     report = agreement_report(find_project(project), most_pairs=None if as_json else MOST_PAIRS)
     if as_json:

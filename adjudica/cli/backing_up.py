@@ -24,8 +24,8 @@ def backup(file: Path) -> None:
     Example:
       adjudica backup friday.backup
     """
-    from adjudica.backup import write_backup
-    from labeller.wording import counted
+    from adjudica.workflows.backup import write_backup
+    from labeller.text.wording import counted
 
     with working("Backing up"):
         records = write_backup(path=file)
@@ -43,9 +43,9 @@ def restore(file: Path, replace: bool) -> None:
     Example:
       adjudica restore friday.backup
     """
-    from adjudica.backup import restore_backup
-    from judging.endpoints import with_unreadable_keys
-    from labeller.wording import counted
+    from adjudica.workflows.backup import restore_backup
+    from judging.judges.endpoints import with_unreadable_keys
+    from labeller.text.wording import counted
 
     with working("Restoring"):
         restored = restore_backup(path=file, replace=replace)

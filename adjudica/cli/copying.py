@@ -34,9 +34,9 @@ def copy(
     Example:
       adjudica copy answers answers-tone --criterion Tone
     """
-    from judging.audits import original_gold
+    from judging.results.audits import original_gold
     from labeller.copying import copy_items, rubric_for_copy
-    from labeller.projects import find_project
+    from labeller.projects.setup import find_project
     from labeller.scale import Scale
 
     source = find_project(project)
@@ -64,7 +64,7 @@ def pairs(project: str, new_project: str) -> None:
       adjudica pairs support support-pairs
     """
     from labeller.copying import make_pairs
-    from labeller.projects import find_project
+    from labeller.projects.setup import find_project
 
     made = make_pairs(source=find_project(project), name=new_project)
     say(made.sentence)

@@ -8,7 +8,7 @@ import click
 
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn, working
-from adjudica.whole_file import whole_file
+from adjudica.workflows.whole_file import whole_file
 from labeller.errors import Refusal
 from labeller.files.writing import FORMATS
 
@@ -40,9 +40,9 @@ def export(project: str, what: str, form: str | None, output: str, **options: An
       adjudica export answers items --output items.xlsx
       adjudica export answers verdicts --judge keyword --format csv
     """
-    from adjudica import exports
-    from labeller.projects import find_project
-    from labeller.wording import counted
+    from adjudica.workflows import exports
+    from labeller.projects.setup import find_project
+    from labeller.text.wording import counted
 
     ending = Path(output).suffix.lower().removeprefix(".")
     wanted = exports.Wanted(what=what, format=form or (ending if ending in FORMATS else "jsonl"), **options)

@@ -31,9 +31,9 @@ def versions(project: str, everything: bool, as_json: bool) -> None:
     Example:
       adjudica gold versions answers
     """
-    from labeller.batches import batches
-    from labeller.gold_history import describe_versions, version_numbers
-    from labeller.projects import find_project
+    from labeller.db.batches import batches
+    from labeller.gold.history import describe_versions, version_numbers
+    from labeller.projects.setup import find_project
 
     found = find_project(project)
     numbers = version_numbers(found, notable=not everything)
@@ -60,8 +60,8 @@ def name(project: str, name: str, version: str | None) -> None:
     Example:
       adjudica gold name answers launch
     """
-    from labeller.gold_versions import name_version
-    from labeller.projects import find_project
+    from labeller.gold.versions import name_version
+    from labeller.projects.setup import find_project
 
     named = name_version(project=find_project(project), name=name, version=version, by=None)
     say(f"Gold version {named.version} is named {named.name}.")
@@ -80,9 +80,9 @@ def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
     Example:
       adjudica gold diff answers launch
     """
-    from labeller.gold_history import CHANGE, changed_items, difference
-    from labeller.gold_versions import find_version
-    from labeller.projects import find_project
+    from labeller.gold.history import CHANGE, changed_items, difference
+    from labeller.gold.versions import find_version
+    from labeller.projects.setup import find_project
 
     found = find_project(project)
     numbers = find_version(found, old), find_version(found, new)

@@ -87,7 +87,7 @@ def import_items(
       adjudica import answers votes.xlsx --map question=Task --annotator first --value 1=A --value 2=B
     """
     from labeller.importing.imports import import_file
-    from labeller.importing.options import Options
+    from labeller.importing.mapping.options import Options
 
     options = Options(
         roles=roles,
@@ -152,10 +152,10 @@ def import_verdicts(
     Example:
       adjudica import-verdicts answers replies.jsonl --judge mine --marker "[[A]]=A" --marker "[[B]]=B"
     """
-    from judging import recorded
-    from judging.judges import read_marker_lines
-    from judging.verdict_files import VerdictOptions, open_verdicts
-    from labeller.projects import find_project
+    from judging.judges.versions import read_marker_lines
+    from judging.recorded import importing
+    from judging.recorded.files import VerdictOptions, open_verdicts
+    from labeller.projects.setup import find_project
 
     found = find_project(project)
     marked = read_marker_lines(list(markers), found.scale)
@@ -164,7 +164,7 @@ def import_verdicts(
     )
     table = open_verdicts(file, options)
     with working("Importing verdicts"):
-        outcome = recorded.import_verdicts(project=found, table=table, judge=judge, options=options)
+        outcome = importing.import_verdicts(project=found, table=table, judge=judge, options=options)
     warn_of(outcome.warnings)
     if as_json:
         print_json(asdict(outcome))

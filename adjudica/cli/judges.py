@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from adjudica.cli import joint, workbench
+from adjudica.cli import ensembles, workbench
 from adjudica.cli.listing import Group
 from adjudica.cli.options import (
     INPUT,
@@ -17,7 +17,7 @@ from adjudica.cli.terminal import say, warn_of
 PRICE = click.FloatRange(min=0)
 
 
-@click.group(cls=Group, commands=[*workbench.COMMANDS, joint.panel, joint.cascade])
+@click.group(cls=Group, commands=[*workbench.COMMANDS, ensembles.panel, ensembles.cascade])
 def judge() -> None:
     """Add a judge, or improve one.
 
@@ -59,8 +59,8 @@ def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Pat
         --base-url https://api.openai.com/v1 --key-env OPENAI_API_KEY \\
         --prompt-file judge.txt --input-price 0.10 --output-price 0.50
     """
-    from judging.judges import add_model_judge, read_marker_lines, version_warnings
-    from labeller.projects import find_project
+    from judging.judges.versions import add_model_judge, read_marker_lines, version_warnings
+    from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     settings = {option: value for option, value in options.items() if value is not None}

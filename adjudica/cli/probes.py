@@ -85,7 +85,7 @@ def _probe(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    from judging.judges import current_version
+    from judging.judges.versions import current_version
     from judging.probes.findings import finding_of
     from judging.probes.plans import estimate_probe, make_plan, start_probe
     from judging.report.layout import FIGURE_HEADINGS, figure_row

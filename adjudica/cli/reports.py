@@ -21,13 +21,13 @@ from adjudica.cli.options import (
 )
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn_of
-from adjudica.whole_file import whole_file
+from adjudica.workflows.whole_file import whole_file
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
     from judging.models import Run
     from judging.report.layout import Card
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
 
 def one_run(command: Command) -> Command:
@@ -55,7 +55,7 @@ def report(epsilon: float, junit: Path | None, markdown: Path | None, as_json: b
 
 
 def print_report(run: "Run", as_json: bool) -> None:
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
     _print_report(Scores(run), as_json=as_json)
 
@@ -65,7 +65,7 @@ def _print_report(
 ) -> None:
     from judging.report.as_json import report_json
     from judging.report.build import build_report
-    from judging.report.cards import byline, cards_of
+    from judging.report.cards.judge import byline, cards_of
     from judging.report.ci_files import junit_xml, markdown_summary
     from judging.report.layout import unlinked
 
@@ -102,9 +102,9 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     Example:
       adjudica gate answers --judge correctness --confident --junit gate.xml
     """
-    from judging.gate import gate_of
+    from judging.gate.checks import gate_of
     from judging.report.as_json import gate_report_json
-    from judging.report.cards import gate_card
+    from judging.report.cards.judge import gate_card
     from judging.report.cautions import cautions, simulated_note
     from judging.report.ci_files import junit_xml, markdown_summary
     from judging.report.summary import summarise
@@ -152,11 +152,11 @@ def compare(
     Example:
       adjudica compare answers --gate --markdown summary.md
     """
-    from judging.evaluations import find_run
     from judging.report.as_json import comparison_json
     from judging.report.ci_files import junit_xml, markdown_summary
     from judging.report.compare import compare_judges, comparison_cards
-    from labeller.projects import find_project
+    from judging.results.evaluations import find_run
+    from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     runs = [find_run(project, run_id) for run_id in dict.fromkeys(run_ids)]
@@ -198,8 +198,8 @@ def bars(
     Example:
       adjudica bars answers --set kappa=0.7 --set trap_rate=20% --set flip_rate=off
     """
-    from judging.bars import bars_for, bars_of, set_bars
-    from labeller.projects import find_project
+    from judging.results.thresholds import bars_for, bars_of, set_bars
+    from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     if values or defect_criteria or reset:
@@ -218,9 +218,9 @@ def bars(
 def _scores(
     project_name: str, judge: str | None, run: str | None, split: str | None, gold_version: str | None
 ) -> "Scores":
-    from judging.evaluations import choose_run
-    from judging.report.scores import Scores
-    from labeller.projects import find_project
+    from judging.results.evaluations import choose_run
+    from judging.results.scores import Scores
+    from labeller.projects.setup import find_project
 
     if not judge and run is None:
         raise Refusal("Name a judge with --judge NAME, or a run with --run ID.")

@@ -61,11 +61,11 @@ def run(
     Example:
       adjudica run answers --judge correctness --cap 2.50
     """
-    from judging.evaluations import covered_items
-    from judging.judges import current_version, find_judge
+    from judging.judges.versions import current_version, find_judge
+    from judging.results.evaluations import covered_items
     from judging.runs.control import check_runnable, check_spending, evaluate
     from judging.runs.estimate import estimate_evaluation
-    from labeller.projects import find_project
+    from labeller.projects.setup import find_project
 
     if no_wait and not batch:
         raise click.UsageError("--no-wait goes with --batch. An ordinary run is worked by the command itself.")

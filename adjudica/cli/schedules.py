@@ -46,8 +46,8 @@ def set_one(project_name: str, every: str, judge_name: str, cap: float | None, b
     Example:
       adjudica schedule set answers weekly --judge correctness --cap 2.50
     """
-    from judging.recalibration.schedules import set_schedule
-    from judging.runs.bell import worker_is_running
+    from judging.runs.dispatch import worker_is_running
+    from judging.schedules.timetable import set_schedule
 
     say(_sentence(set_schedule(judge=named_judge(project_name, judge_name), every=every, cap=cap, batch=batch)))
     if not worker_is_running():
@@ -65,7 +65,7 @@ def remove(project_name: str, judge_name: str) -> None:
     Example:
       adjudica schedule remove answers --judge correctness
     """
-    from judging.recalibration.schedules import remove_schedule
+    from judging.schedules.timetable import remove_schedule
 
     remove_schedule(judge=named_judge(project_name, judge_name))
     say(f"{judge_name} has no schedule now.")
@@ -83,9 +83,9 @@ def list_all(project_name: str, as_json: bool) -> None:
       adjudica schedule list answers
     """
     from judging.models import Schedule
-    from judging.recalibration.notices import open_notices
-    from judging.recalibration.webhook import payload_of
-    from labeller.projects import find_project
+    from judging.schedules.notices import open_notices
+    from judging.schedules.webhook import payload_of
+    from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     schedules = Schedule.objects.filter(judge__project=project).select_related("judge").order_by("judge__name")
@@ -113,10 +113,10 @@ def run(project_name: str, judge_name: str) -> None:
     Example:
       adjudica schedule run answers --judge correctness
     """
-    from judging.recalibration.checking import check_run
-    from judging.recalibration.history import history_of
-    from judging.recalibration.schedules import recalibrate_now
-    from judging.recalibration.webhook import deliver
+    from judging.schedules.checking import check_run
+    from judging.schedules.history import history_of
+    from judging.schedules.timetable import recalibrate_now
+    from judging.schedules.webhook import deliver
 
     judge = named_judge(project_name, judge_name)
     ended = wait_for_run(recalibrate_now(judge=judge, here=True)).run
@@ -142,7 +142,7 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
     Example:
       adjudica schedule history answers --judge correctness
     """
-    from judging.recalibration.history import history_of
+    from judging.schedules.history import history_of
 
     points = history_of(named_judge(project_name, judge_name))
     if as_json:
@@ -169,7 +169,7 @@ def baseline(project_name: str, judge_name: str) -> None:
     Example:
       adjudica schedule baseline answers --judge correctness
     """
-    from judging.recalibration.checking import accept_as_baseline
+    from judging.schedules.checking import accept_as_baseline
 
     say(f"Run {accept_as_baseline(judge=named_judge(project_name, judge_name)).run_id} is now the baseline.")
 
@@ -184,9 +184,9 @@ def dismiss(project_name: str) -> None:
     Example:
       adjudica schedule dismiss answers
     """
-    from judging.recalibration.notices import dismiss_notices, open_notices
-    from labeller.projects import find_project
-    from labeller.wording import counted
+    from judging.schedules.notices import dismiss_notices, open_notices
+    from labeller.projects.setup import find_project
+    from labeller.text.wording import counted
 
     say(f"Dismissed {counted(dismiss_notices(notices=open_notices(find_project(project_name))), 'notice')}.")
 
@@ -202,7 +202,7 @@ def webhook(url: str, test: bool) -> None:
     Example:
       adjudica schedule webhook https://example.com/hook --test
     """
-    from judging.recalibration.webhook import send_test, set_webhook, webhook_url
+    from judging.schedules.webhook import send_test, set_webhook, webhook_url
 
     set_webhook(url=url)
     say("The webhook is set." if webhook_url() else "No webhook is set now.")

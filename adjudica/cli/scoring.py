@@ -23,7 +23,7 @@ from adjudica.cli.terminal import print_json, warn, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
-    from judging.gate import Gate
+    from judging.gate.checks import Gate
     from judging.scoring.score import Score
 
 
@@ -69,15 +69,15 @@ def score(
     Example:
       adjudica score answers --judge correctness --import newest --gate
     """
-    from judging.bars import bars_of
-    from judging.judges import current_version, find_judge
-    from judging.scoring.bar import rate_gate
+    from judging.gate.rate import rate_gate
+    from judging.judges.versions import current_version, find_judge
+    from judging.results.thresholds import bars_of
     from judging.scoring.pool import choose_pool
     from judging.scoring.running import estimate_scoring
     from judging.scoring.samples import draw_sample
     from judging.scoring.score import Score
     from labeller.models import Project
-    from labeller.projects import describe_project, find_project
+    from labeller.projects.setup import describe_project, find_project
 
     project = find_project(project_name)
     version, bars = current_version(find_judge(project, judge_name)), bars_of(project)
@@ -121,12 +121,12 @@ def _judge(found: "Score", cap: float | None, *, fresh: bool) -> bool:
 def _print_score(
     found: "Score", gate: "Gate | None", *, as_json: bool, junit: Path | None, markdown: Path | None
 ) -> None:
-    from judging.report.cards import gate_card
+    from judging.report.cards.judge import gate_card
+    from judging.report.cards.score import byline, cards_of, summary
     from judging.report.ci_files import junit_suites, markdown_summary
     from judging.report.layout import unlinked
-    from judging.scoring.as_json import score_json
-    from judging.scoring.cards import byline, cards_of, summary
-    from labeller.wording import figure_text
+    from judging.report.score_json import score_json
+    from labeller.text.wording import figure_text
 
     title = f"{found.title} at work" + (f": gate {gate.verdict}" if gate else "")
     rates = {"Raw": found.overall.raw, "Corrected": found.overall.corrected} if found.started else {}

@@ -19,9 +19,9 @@ def serve(host: str, port: int) -> None:
     Example:
       adjudica serve --port 8080
     """
-    from adjudica.erasure import finish_deletions
-    from adjudica.server import Server
-    from labeller.links import set_up_link
+    from adjudica.runtime.server import Server
+    from adjudica.workflows.erasure import finish_deletions
+    from labeller.accounts.links import set_up_link
 
     server = Server(host, port)
     if link := set_up_link():
@@ -41,9 +41,9 @@ def demo(port: int) -> None:
       adjudica demo --port 8080
     """
     from adjudica.demo.projects import set_up_demo
-    from adjudica.server import Server
-    from labeller.demo_accounts import opens_only_the_demo
-    from labeller.links import demo_link, set_up_link
+    from adjudica.runtime.server import Server
+    from labeller.accounts.demo import opens_only_the_demo
+    from labeller.accounts.links import demo_link, set_up_link
 
     server = Server("127.0.0.1", port)
     people = set_up_demo()

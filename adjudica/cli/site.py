@@ -22,7 +22,7 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         from django.db import InterfaceError, OperationalError
 
-        from adjudica.startup import open_site
+        from adjudica.runtime.startup import open_site
 
         try:
             open_site()
@@ -34,7 +34,7 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
 
 
 def named_judge(project_name: str, name: str) -> "Judge":
-    from judging.judges import find_judge
-    from labeller.projects import find_project
+    from judging.judges.versions import find_judge
+    from labeller.projects.setup import find_project
 
     return find_judge(find_project(project_name), name)

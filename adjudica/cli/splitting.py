@@ -29,9 +29,9 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
     Example:
       adjudica split answers --holdout 0.3
     """
-    from judging.holdout import holdout_of, read_share, split_project
-    from labeller.projects import find_project
-    from labeller.wording import percent
+    from judging.results.holdout import holdout_of, read_share, split_project
+    from labeller.projects.setup import find_project
+    from labeller.text.wording import percent
 
     project = find_project(project_name)
     warn(split_project(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))

@@ -12,7 +12,7 @@ from adjudica.cli.options import (
 )
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import warn
-from adjudica.whole_file import whole_file
+from adjudica.workflows.whole_file import whole_file
 
 
 @click.command()
@@ -28,8 +28,8 @@ def summary(project_name: str, output: Path | None, split: str | None, gold_vers
     Example:
       adjudica summary answers --output answers.html
     """
-    from judging.report.handout import handout
-    from labeller.projects import find_project
+    from judging.report.html_summary import handout
+    from labeller.projects.setup import find_project
 
     made = handout(find_project(project_name), gold_version=gold_version, split=split or None)
     if output is None:

@@ -21,8 +21,8 @@ from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
-    from judging.changes import Moved
     from judging.models import Judge, JudgeVersion
+    from judging.tuning.changes import Moved
     from labeller.models import Item
 
 MOST_LISTED = 20
@@ -61,8 +61,8 @@ def show_prompt(project_name: str, name: str, version: str | None) -> None:
     Example:
       adjudica judge prompt answers correctness > judge.txt
     """
-    from judging.prompts import prompt_text
-    from judging.workbench import editable_version, find_version
+    from judging.judges.prompts import prompt_text
+    from judging.tuning.workbench import editable_version, find_version
 
     judge = named_judge(project_name, name)
     say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.scale))
@@ -89,7 +89,7 @@ def edit(
     Example:
       adjudica judge edit answers correctness --prompt-file judge.txt
     """
-    from judging.workbench import edit_prompt, editable_version, restore_version
+    from judging.tuning.workbench import edit_prompt, editable_version, restore_version
 
     judge, prompt = named_judge(project_name, name), given_prompt(prompt, prompt_file)
     before = editable_version(judge)
@@ -111,7 +111,7 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
     Example:
       adjudica judge diff answers correctness 1 3
     """
-    from judging.workbench import find_version
+    from judging.tuning.workbench import find_version
 
     first, second = _versions(named_judge(project_name, name), old, new)
     _print_difference(first or find_version(second.judge, max(1, second.number - 1)), second)
@@ -141,10 +141,10 @@ def try_out(
     Example:
       adjudica judge try answers correctness --size 10
     """
-    from judging.changes import moved, tried
-    from judging.judges import current_version
+    from judging.judges.versions import current_version
     from judging.runs.estimate import estimate_run
-    from judging.trials import TRIAL_CAUTION, items_to_try, try_on_items
+    from judging.tuning.changes import moved, tried
+    from judging.tuning.trials import TRIAL_CAUTION, items_to_try, try_on_items
 
     judge = named_judge(project_name, name)
     version, items = current_version(judge), _items(judge, keys)
@@ -178,8 +178,8 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
     Example:
       adjudica judge changes answers correctness
     """
-    from judging.changes import changes_in, moved
-    from labeller.batches import batches
+    from judging.tuning.changes import changes_in, moved
+    from labeller.db.batches import batches
 
     first, second = _versions(named_judge(project_name, name), old, new)
     found = changes_in(second, first)
@@ -224,7 +224,7 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
     Example:
       adjudica judge example answers correctness --add q17
     """
-    from judging.workbench import adjudicated_items, editable_version, set_examples
+    from judging.tuning.workbench import adjudicated_items, editable_version, set_examples
 
     judge = named_judge(project_name, name)
     version = editable_version(judge)
@@ -246,8 +246,8 @@ COMMANDS = (show_prompt, edit, diff, try_out, changes, example)
 
 
 def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeVersion | None", "JudgeVersion"]:
-    from judging.judges import current_version
-    from judging.workbench import find_version
+    from judging.judges.versions import current_version
+    from judging.tuning.workbench import find_version
 
     return find_version(judge, old) if old else None, find_version(judge, new) if new else current_version(judge)
 
@@ -260,7 +260,7 @@ def _items(judge: "Judge", keys: Sequence[str]) -> list["Item"]:
 
 
 def _print_saved(before: "JudgeVersion", saved: "JudgeVersion") -> None:
-    from judging.judges import version_warnings
+    from judging.judges.versions import version_warnings
 
     warn_of(version_warnings(saved))
     if saved == before:
@@ -270,7 +270,7 @@ def _print_saved(before: "JudgeVersion", saved: "JudgeVersion") -> None:
 
 
 def _print_difference(old: "JudgeVersion", new: "JudgeVersion") -> None:
-    from judging.differences import Difference
+    from judging.tuning.differences import Difference
 
     found = Difference(old, new)
     lines = [*(f"{title}: {before} → {after}" for title, before, after in found.settings), found.unified]

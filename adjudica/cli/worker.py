@@ -24,7 +24,7 @@ def worker(threads: int) -> None:
       ADJUDICA_BROKER_URL=redis://localhost:6379/0 adjudica worker
     """
     from adjudica.celery import broker_is_up
-    from adjudica.worker import Worker
+    from adjudica.runtime.worker import Worker
 
     if not broker_is_up():
         warn("The broker in ADJUDICA_BROKER_URL cannot be reached. The worker will keep trying.")

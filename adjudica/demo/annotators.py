@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from random import Random
 
 from adjudica.demo.samples import Sample
+from labeller.items.rounds import current_round
+from labeller.items.settling import settle
 from labeller.models import Annotator, Item, Label, Project
-from labeller.rounds import current_round
 from labeller.scale import AB, BA, FAIL, PASS, A, B
-from labeller.settling import settle
 
 NAMES = ("simulated-1", "simulated-2")
 ANSWER_KEY = "answer_key"

@@ -5,17 +5,17 @@ from django.contrib.auth.models import User
 
 from adjudica.demo import samples
 from adjudica.demo.annotators import ANSWER_KEY, label_most
-from judging.judges import current_version, find_judge
+from judging.judges.versions import current_version, find_judge
 from judging.models import Bars
 from judging.runs.control import start_run
-from labeller.demo_accounts import ACCOUNTS
+from labeller.accounts.demo import ACCOUNTS
+from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.importing.imports import add_rows
-from labeller.locking import locked
-from labeller.members import join
 from labeller.models import Project, Role
-from labeller.projects import create_project
-from labeller.rubrics import RubricText
+from labeller.projects.members import join
+from labeller.projects.rubrics import RubricText
+from labeller.projects.setup import create_project
 from labeller.scale import PAIR, SINGLE, Scale
 
 # Enough for a first report and a comparison. The other built-in judges are left to try.

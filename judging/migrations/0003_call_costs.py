@@ -18,7 +18,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name='call',
             name='prompt_words',
-            field=models.PositiveIntegerField(help_text='The size of what was sent: see `judging.cuts`.', null=True),
+            field=models.PositiveIntegerField(help_text='The size of what was sent: see `judging.runs.cuts`.', null=True),
         ),
         migrations.AddField(
             model_name='run',

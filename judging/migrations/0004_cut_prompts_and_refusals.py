@@ -3,7 +3,7 @@
 from django.db import migrations
 from django.db.models import Max
 
-from judging.cuts import MIN_WORDS, Count, count_words, cut_counts, cut_error
+from judging.runs.cuts import MIN_WORDS, Count, count_words, cut_counts, cut_error
 
 NO_VERDICT = {"outcome": "failed", "reply": "", "reason": "", "criteria": None, "invalid_kind": ""}
 

@@ -124,7 +124,7 @@ class Call(models.Model):
     cache_write_tokens = models.PositiveIntegerField(
         default=0, help_text="Input tokens that the vendor put in its cache."
     )
-    prompt_words = models.PositiveIntegerField(null=True, help_text="The size of what was sent: see `judging.cuts`.")
+    prompt_words = models.PositiveIntegerField(null=True, help_text="The size of what was sent.")
     cost = models.FloatField(null=True, help_text="Dollars paid: 0 for a cached call, null when unknown.")
     latency = models.FloatField(null=True, help_text="Seconds.")
     reported_model = AnyTextField(blank=True)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from judging.models import Run
-from judging.outcomes import Outcomes, read_outcomes, verdicts_on
 from judging.probes.plans import PADDING, Plan
-from judging.probes.variants import PAD_A
 from judging.report.summary import SIGNIFICANT
+from judging.results.outcomes import Outcomes, read_outcomes, verdicts_on
+from judging.runs.variants import PAD_A
 from labeller.errors import Refusal
 from labeller.scale import PASS, Scale
-from labeller.wording import counted, interval, percent
+from labeller.text.wording import counted, interval, percent
 from metrics import codes
 from metrics.arrays import Floats, Ints, Mask, answered
 from metrics.figure import Figure

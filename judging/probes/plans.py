@@ -7,14 +7,14 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from judging.models import JudgeVersion, Run
-from judging.probes.variants import PAD_A, PAD_B
 from judging.runs.control import check_runnable, resume_run, start_run
 from judging.runs.estimate import Estimate, estimate_rest, estimate_run
+from judging.runs.variants import PAD_A, PAD_B
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
+from labeller.items.splits import HOLDOUT
 from labeller.models import Item, Source
-from labeller.rubrics import current_rubric
-from labeller.splits import HOLDOUT
+from labeller.projects.rubrics import current_rubric
 
 PADDING, REPEAT = "padding", "repeat"
 SENTENCE = (

@@ -4,13 +4,13 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from judging.gate import Gate
+from judging.gate.checks import Gate
 from judging.report.build import Report
 from judging.report.cautions import cautions
 from judging.report.compare import Comparison
 from judging.report.record import Record
-from judging.report.scores import CURRENT, ORIGINAL, Scores
 from judging.report.summary import summarise
+from judging.results.scores import CURRENT, ORIGINAL, Scores
 from labeller.scale import FAILED, INCONSISTENT, INVALID
 from metrics.figure import Figure
 

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.evaluations import evaluations
-from judging.gate import Gate, gate_of
+from judging.gate.checks import Gate, gate_of
 from judging.models import Run
 from judging.report.cautions import cautions, simulated_note
 from judging.report.members import Members, members_score
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
 from judging.report.replies import InvalidReplies, invalid_replies
-from judging.report.scores import Scores, agreement_of, kappa_of
 from judging.report.summary import Summary, summarise
-from judging.runs.asking import ANSWER_KEY_COLUMN
+from judging.results.evaluations import evaluations
+from judging.results.scores import Scores, agreement_of, kappa_of
+from judging.runs.executors import ANSWER_KEY_COLUMN
 from judging.selection import among
 from labeller.errors import Refusal
-from labeller.gold_versions import version_title
+from labeller.gold.versions import version_title
+from labeller.items.slices import slices_of
 from labeller.scale import AB, BA
-from labeller.slices import slices_of
 from metrics.alt_test import EPSILONS, AltTest, alt_test
 from metrics.detection import FailDetection
 from metrics.figure import Figure

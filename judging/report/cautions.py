@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judging.judges import current_version
-from judging.outcomes import Outcomes
-from judging.prompt_gaps import prompt_gaps
-from judging.report.scores import Scores
-from labeller.agreement import LOW_KAPPA
-from labeller.rubrics import current_rubric
-from labeller.wording import counted, decimal
+from judging.judges.prompt_gaps import prompt_gaps
+from judging.judges.versions import current_version
+from judging.results.outcomes import Outcomes
+from judging.results.scores import Scores
+from labeller.agreement.report import LOW_KAPPA
+from labeller.projects.rubrics import current_rubric
+from labeller.text.wording import counted, decimal
 from metrics.samples import sample_warnings
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from labeller.wording import decimal, figure_text
+from labeller.text.wording import decimal, figure_text
 from metrics.figure import Figure
 
 TOP, ROW, AXIS = 22, 38, 42

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from judging.gate import Gate, Verdict
+from judging.gate.checks import Gate, Verdict
 from judging.models import JudgeVersion
 from judging.report.layout import Card, Table
-from judging.report.scores import Scores
-from labeller.wording import figure_text
+from judging.results.scores import Scores
+from labeller.text.wording import figure_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
 

@@ -6,20 +6,20 @@ from functools import reduce
 import numpy as np
 
 from judging.costs import dollars
-from judging.evaluations import newest_evaluations
-from judging.gate import Gate, Verdict, gate_of, worst
-from judging.holdout import looks_at
+from judging.gate.checks import Gate, Verdict, gate_of, worst
 from judging.models import Run
-from judging.outcomes import Outcomes
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
 from judging.report.layout import Card, Cell, Query, Table, count_cell, figure_cells, in_kappa, items_link, page_url
 from judging.report.record import Record, record_of
-from judging.report.scores import Scores, agreement_of, kappa_of
+from judging.results.evaluations import newest_evaluations
+from judging.results.holdout import looks_at
+from judging.results.outcomes import Outcomes
+from judging.results.scores import Scores, agreement_of, kappa_of
 from labeller.errors import Refusal
-from labeller.gold_versions import version_title
+from labeller.gold.versions import version_title
 from labeller.models import Project
-from labeller.wording import counted, decimal, percent
+from labeller.text.wording import counted, decimal, percent
 from metrics.difference import KappaDifference, kappa_difference
 from metrics.figure import Figure
 

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from judging.report.chart import Chart
-from judging.report.scores import AUDITED, CURRENT, ORIGINAL, Scores
-from labeller.item_links import items_url
-from labeller.matrix import Matrix
-from labeller.wording import STYLES, counted, interval
+from judging.results.scores import AUDITED, CURRENT, ORIGINAL, Scores
+from labeller.text.item_links import items_url
+from labeller.text.matrix import Matrix
+from labeller.text.wording import STYLES, counted, interval
 from metrics.figure import Figure
 
 LONGEST_FIGURE = 16

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.joint.members import members_of
-from judging.joint.votes import read_votes, stored_outcomes
+from judging.judges.members import members_of
 from judging.models import JudgeVersion, Run
 from judging.report.record import record_of
-from judging.report.scores import Scores
+from judging.results.scores import Scores
+from judging.results.votes import read_votes, stored_outcomes
 from metrics.arrays import Ints, answered
 from metrics.codes import MISSING
 from metrics.difference import kappa_difference

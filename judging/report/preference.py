@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.criteria import PASSES
 from judging.models import JudgeVersion
-from judging.outcomes import Outcomes
+from judging.results.criteria import PASSES
+from judging.results.outcomes import Outcomes
 from metrics.arrays import Ints, Mask
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure

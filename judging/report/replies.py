@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from django.db.models import QuerySet
 
+from judging.judges.parsers import INVALID_KINDS, read_reply
+from judging.judges.prompts import contract_of
 from judging.models import Call, JudgeVersion
-from judging.outcomes import Outcomes, plain_calls
-from judging.parsers import INVALID_KINDS, read_reply
-from judging.prompts import contract_of
+from judging.results.outcomes import Outcomes, plain_calls
 from judging.selection import among
 from labeller.scale import INVALID
 from metrics import codes
@@ -19,7 +19,7 @@ MOST_REREAD = 500
 
 @dataclass(frozen=True)
 class InvalidKind:
-    """`examples` is raw text about single items: a page shows it only through `labeller.exposure`."""
+    """`examples` is raw text about single items: a page shows it only through `labeller.items.exposure`."""
 
     kind: str
     meaning: str

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from judging.gate import RATE, Gate, Line, Verdict
-from judging.report.scores import Scores
-from labeller.wording import counted, decimal, percent
+from judging.gate.checks import RATE, Gate, Line, Verdict
+from judging.results.scores import Scores
+from labeller.text.wording import counted, decimal, percent
 from metrics.samples import MIN_ITEMS
 
 SIGNIFICANT = 0.05

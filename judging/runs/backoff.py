@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from judging.models import Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
-from judging.runs.asking import conclude
+from judging.runs.executors import conclude
 from labeller.scale import FAILED
 
 FIRST_WAIT = 0.25

@@ -10,7 +10,7 @@ from django.db.models import F, Q, Sum
 
 from judging.costs import dollars
 from judging.models import Call, Run
-from judging.runs.asking import Job, Result
+from judging.runs.executors import Job, Result
 
 
 def charge(run: Run, result: Result) -> None:

@@ -14,15 +14,15 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Q
 from django.utils import timezone
 
-from judging.batch.packing import pack
-from judging.batch.tending import tend_due
-from judging.joint.stages import advance, wake_parent
 from judging.models import Batch, Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
-from judging.runs import ledger
-from judging.runs.asking import ASKERS, Job, Result, redacted
-from judging.runs.bell import ring
+from judging.runs import call_store
+from judging.runs.batch.packing import pack
+from judging.runs.batch.polling import tend_due
 from judging.runs.control import stop_run
+from judging.runs.dispatch import ring
+from judging.runs.executors import ASKERS, Job, Result, redacted
+from judging.runs.stages import advance, wake_parent
 from labeller.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def work(
     run_id: int, turn: int, *, enough: Callable[[], bool] = lambda: False, hand_over: Callable[[], None] = lambda: None
 ) -> None:
     """Work a run until it ends, someone else takes it, or `enough` says so. Nothing happens if the turn has passed."""
-    if closing.is_set() or not ledger.take_turn(run_id, turn):
+    if closing.is_set() or not call_store.take_turn(run_id, turn):
         return
     try:
         if Run.objects.filter(pk=run_id, batch=True).exists():
@@ -139,7 +139,7 @@ class _Chunk:
         """Prepare calls before they are claimed, so that a freed place is filled at once. True if it found any."""
         if len(self.ready) >= READ_AHEAD // 2 or time.monotonic() - self.read_at < POLL_SECONDS:
             return False
-        ledger.release_expired(self.run.pk)
+        call_store.release_expired(self.run.pk)
         due = self.run.calls.filter(Q(due_at=None) | Q(due_at__lte=timezone.now()), state=Call.State.PENDING)
         in_hand = [*self.in_flight, *(job.call.pk for job in self.ready), *(done.call.pk for done in self.results)]
         unread = due.exclude(pk__in=in_hand).select_related("item__content").order_by("item", "order")
@@ -168,15 +168,15 @@ class _Chunk:
         if not self.claiming:
             return False
         ours = Run.objects.filter(pk=self.run.pk, turn=self.turn, state=Run.State.RUNNING)
-        if not ours.exists() or not self.run.calls.filter(state__in=ledger.OPEN).exists():
+        if not ours.exists() or not self.run.calls.filter(state__in=call_store.OPEN).exists():
             return True
         endpoint = Endpoint.objects.filter(versions=self.run.version).first() if self._most() else None
-        return endpoint is not None and ledger.free_places(endpoint, self.run.pk, timezone.now()) > 0
+        return endpoint is not None and call_store.free_places(endpoint, self.run.pk, timezone.now()) > 0
 
     def _write(self, *, renew: bool) -> None:
         held = self.in_flight if renew else ()
         endpoint = self.run.version.endpoint
-        entry = ledger.write(
+        entry = call_store.write(
             self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self.ready, self._most()
         )
         self.written_at = time.monotonic()

@@ -9,20 +9,20 @@ from django.db.models import F, QuerySet, Value
 from django.utils import timezone
 
 from judging.costs import NO_CAP, dollars
-from judging.evaluations import covered_items
-from judging.joint.members import members_of
+from judging.judges.members import members_of
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
-from judging.runs.asking import ASKERS
-from judging.runs.bell import ring
-from judging.runs.ledger import LEASE
-from judging.runs.twins import refuse_twin
-from judging.scoring.pauses import check_pause
+from judging.results.evaluations import covered_items
+from judging.runs.call_store import LEASE
+from judging.runs.dispatch import ring
+from judging.runs.duplicates import refuse_twin
+from judging.runs.executors import ASKERS
+from judging.runs.pauses import check_pause
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
+from labeller.items.splits import chosen_split
 from labeller.models import Item, Project
-from labeller.rubrics import current_rubric
+from labeller.projects.rubrics import current_rubric
 from labeller.scale import AB, BA, FAILED
-from labeller.splits import chosen_split
 
 
 def orders_of(project: Project) -> tuple[str, ...]:

@@ -7,9 +7,9 @@ from collections import defaultdict
 
 from django.db.models import Max
 
-from judging.cuts import MIN_WORDS, Count, cut_counts, cut_error
 from judging.models import Call, Exchange, Run
-from labeller.batches import batches
+from judging.runs.cuts import MIN_WORDS, Count, cut_counts, cut_error
+from labeller.db.batches import batches
 from labeller.scale import FAILED
 
 

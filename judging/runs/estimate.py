@@ -6,16 +6,16 @@ from typing import Any
 
 from django.db.models import Avg, QuerySet
 
-from judging.cache import Lookup, cached_exchanges
 from judging.costs import BATCH_SHARE, dollars, estimate_input_tokens, max_input_tokens
-from judging.evaluations import covered_items
+from judging.judges.prompts import Prompt
 from judging.models import Call, JudgeVersion, Run
-from judging.probes.variants import altered
-from judging.prompts import Prompt
+from judging.results.evaluations import covered_items
+from judging.runs.cache import Lookup, cached_exchanges
 from judging.runs.control import items_left, orders_of, showings, unfinished_evaluation
+from judging.runs.variants import altered
 from labeller.models import Content, Item
-from labeller.rubrics import current_rubric
-from labeller.wording import counted
+from labeller.projects.rubrics import current_rubric
+from labeller.text.wording import counted
 
 # Up to this many items are counted exactly; beyond it, a random sample of this size stands for the rest.
 SAMPLE = 1000
@@ -98,7 +98,7 @@ def estimate_run(
 ) -> Estimate:
     """`repeats`, `variants` and `options` are a probe's, as `start_run` takes them."""
     if version.member_ids:
-        from judging.joint.estimate import estimate_joint
+        from judging.runs.ensemble_estimate import estimate_joint
 
         return estimate_joint(version, items, fresh=fresh)
     project = version.judge.project

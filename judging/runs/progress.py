@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from judging.costs import dollars
 from judging.models import Batch, Call, Run
-from judging.runs.bell import SILENCE, worker_is_running
-from judging.runs.ledger import release_expired
+from judging.runs.call_store import release_expired
+from judging.runs.dispatch import SILENCE, worker_is_running
 from labeller.scale import FAILED, INVALID
-from labeller.wording import counted
+from labeller.text.wording import counted
 
 MAX_LISTED = 50
 _STATUSES = {

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from judging.judges import current_version
+from judging.judges.versions import current_version
 from judging.models import JudgeVersion, Run
-from judging.outdated import edits_since
 from judging.runs.control import evaluate, resume_run
 from judging.runs.estimate import Estimate, estimate_evaluation, estimate_rest
+from judging.runs.outdated import edits_since
 from labeller.errors import Refusal
 from labeller.scale import FAILED
 

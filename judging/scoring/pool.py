@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
-from judging.bars import ALL, NEWEST
-from judging.outcomes import encode
+from judging.results.outcomes import encode
+from judging.results.thresholds import ALL, NEWEST
 from labeller.errors import Refusal
 from labeller.gold import unresolved
 from labeller.models import Import, Item, Project, Source

@@ -11,13 +11,13 @@ from django.db.models import QuerySet
 from judging.models import Run
 from judging.runs.control import items_left, resume_run, start_run, stop_run
 from judging.runs.estimate import Estimate, estimate_rest, estimate_run
+from judging.runs.pauses import at_work_lately
 from judging.scoring.calibration import Method
-from judging.scoring.pauses import at_work_lately
 from judging.scoring.score import Score
 from judging.scoring.verdicts import own_rows
 from judging.selection import among
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
 from labeller.models import Item, Project
 from metrics.arrays import Mask
 

@@ -4,13 +4,13 @@ import random
 import secrets
 from dataclasses import dataclass
 
-from judging.gate import MOST_MISSING
+from judging.gate.checks import MOST_MISSING
 from judging.models import Sample
 from judging.scoring.pool import Pool
-from labeller.assignment import put_first
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
 from labeller.models import Project
+from labeller.queues.assignment import put_first
 from metrics.arrays import Mask
 
 # A correction learnt from fewer labelled items is mostly noise.

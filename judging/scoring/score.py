@@ -6,19 +6,19 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from judging.audits import gold_audit
-from judging.bars import usual_label
 from judging.models import JudgeVersion, Run
-from judging.outcomes import outcome_codes
+from judging.results.audits import gold_audit
+from judging.results.outcomes import outcome_codes
+from judging.results.thresholds import usual_label
 from judging.scoring.calibration import Method, calibration_for
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
 from judging.scoring.verdicts import RunVerdicts, VerdictFinder
 from labeller.errors import Refusal
 from labeller.models import Rubric
-from labeller.rubrics import current_rubric
+from labeller.projects.rubrics import current_rubric
 from labeller.scale import TIE
-from labeller.wording import counted
+from labeller.text.wording import counted
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.correction import CorrectedRate, bounded_rate

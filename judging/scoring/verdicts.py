@@ -10,16 +10,16 @@ from functools import cache
 import numpy as np
 from django.db.models import Q
 
-from judging.gate import MOST_MISSING
+from judging.gate.checks import MOST_MISSING
+from judging.judges.parsers import read_reply
+from judging.judges.prompts import contract_of
+from judging.judges.sameness import behaviour_of
 from judging.models import Call, JudgeVersion, Run
-from judging.outcomes import read_outcomes, verdicts_on
-from judging.parsers import read_reply
-from judging.prompts import contract_of
-from judging.sameness import behaviour_of
+from judging.results.outcomes import read_outcomes, verdicts_on
 from judging.scoring.calibration import Calibration, Method
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
-from labeller.columns import read_columns
+from labeller.db.columns import read_columns
 from labeller.models import Rubric
 from labeller.scale import FAILED, INVALID, reorder
 from metrics import codes

@@ -7,10 +7,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from judging.endpoints import PRESETS, delete_endpoint, key_status, save_endpoint
+from judging.judges.endpoints import PRESETS, delete_endpoint, key_status, save_endpoint
 from judging.models import Endpoint
 from judging.views.forms import EndpointForm
-from labeller.access import administrator_page, projects_of, user_of
+from labeller.accounts.access import administrator_page, projects_of, user_of
 from labeller.errors import Refusal
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from django import forms
 
-from judging.judges import LONGEST_NAME, read_marker_lines
+from judging.judges.offline import Dials
+from judging.judges.prompts import prompt_text, stored_prompt
+from judging.judges.versions import LONGEST_NAME, read_marker_lines
 from judging.models import Endpoint, JudgeVersion
-from judging.offline import Dials
-from judging.prompts import prompt_text, stored_prompt
 from labeller.scale import Scale
 from labeller.views.forms import EditForm, ProseField
 

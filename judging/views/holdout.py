@@ -5,10 +5,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from judging.holdout import holdout_of, looks_in, read_share, split_project
-from judging.judges import current_versions
-from judging.runs.asking import ASKERS
-from labeller.access import project_page, require, user_of
+from judging.judges.versions import current_versions
+from judging.results.holdout import holdout_of, looks_in, read_share, split_project
+from judging.runs.executors import ASKERS
+from labeller.accounts.access import project_page, require, user_of
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 

@@ -9,9 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from judging.evaluations import newest_evaluations
-from judging.holdout import looks_at
-from judging.judges import (
+from judging.judges.prompts import RUBRIC_FIELDS, item_fields
+from judging.judges.versions import (
     BUILT_INS,
     check_editable,
     create_judge,
@@ -27,18 +26,19 @@ from judging.judges import (
 )
 from judging.models import Endpoint, JudgeVersion, Run
 from judging.probes.plans import can_be_probed
-from judging.prompts import RUBRIC_FIELDS, item_fields
-from judging.runs.asking import ASKERS
+from judging.results.evaluations import newest_evaluations
+from judging.results.holdout import looks_at
 from judging.runs.control import evaluate, unfinished_evaluation
 from judging.runs.estimate import estimate_evaluation
-from judging.trials import estimate_trial
+from judging.runs.executors import ASKERS
+from judging.tuning.trials import estimate_trial
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_sentence
 from judging.views.spending import RunForm
-from labeller.access import project_page, require
+from labeller.accounts.access import project_page, require
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
+from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Member, Role
-from labeller.splits import HOLDOUT, chosen_split
 
 FORMS: dict[str, type[JudgeForm]] = {JudgeVersion.Kind.MODEL: ModelJudgeForm, JudgeVersion.Kind.MOCK: MockJudgeForm}
 RECENT_RUNS = 30

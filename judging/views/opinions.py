@@ -3,13 +3,13 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges import current_version, current_versions, find_judge
+from judging.judges.versions import current_version, current_versions, find_judge
 from judging.models import JudgeVersion
-from judging.reviews import reviewable
-from judging.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of, unfinished_opinion
-from judging.views.joint import judge_choices
+from judging.review.rounds import reviewable
+from judging.review.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of, unfinished_opinion
+from judging.views.ensembles import judge_choices
 from judging.views.spending import SpendingForm
-from labeller.access import project_page, require
+from labeller.accounts.access import project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 

@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges import current_version, find_judge
+from judging.judges.versions import current_version, find_judge
 from judging.models import JudgeVersion, Run
 from judging.probes.plans import (
     PADDING,
@@ -22,10 +22,10 @@ from judging.probes.plans import (
 from judging.runs.estimate import Estimate
 from judging.views.judges import RECENT_RUNS
 from judging.views.spending import RunForm, SpendingForm
-from labeller.access import project_page, require
+from labeller.accounts.access import project_page, require
 from labeller.errors import Refusal
-from labeller.item_links import items_url
 from labeller.models import Member, Role
+from labeller.text.item_links import items_url
 from labeller.views.forms import ProseField
 
 

@@ -10,16 +10,16 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
-from judging.recorded import import_verdicts
-from judging.verdict_files import VerdictOptions, open_verdicts
+from judging.recorded.files import VerdictOptions, open_verdicts
+from judging.recorded.importing import import_verdicts
 from judging.views.verdicts_form import VerdictsForm
-from labeller.access import project_page
+from labeller.accounts.access import project_page
 from labeller.errors import Refusal
 from labeller.importing import uploads
-from labeller.importing.forms import UploadForm
-from labeller.importing.layout import first_rows
-from labeller.importing.problems import without_flags
+from labeller.importing.mapping.layout import first_rows
+from labeller.importing.mapping.problems import without_flags
 from labeller.models import Member, Role
+from labeller.views.import_forms import UploadForm
 from labeller.views.redirects import go_to
 
 

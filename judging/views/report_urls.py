@@ -1,6 +1,6 @@
 from django.urls import path
 
-from judging.views import bars, reports, scoring
+from judging.views import reports, scoring, thresholds
 
 urlpatterns = [
     path("runs/<int:run_id>/", reports.report, name="report"),
@@ -8,5 +8,5 @@ urlpatterns = [
     path("compare/", reports.compare, name="compare"),
     path("summary/", reports.summary, name="summary"),
     path("<int:judge_id>/score/", scoring.score, name="score"),
-    path("gate/", bars.gate, name="gate"),
+    path("gate/", thresholds.gate, name="gate"),
 ]

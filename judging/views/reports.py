@@ -10,22 +10,22 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from judging.judges import is_editable
+from judging.judges.parsers import INVALID_KINDS
+from judging.judges.versions import is_editable
 from judging.models import Run
-from judging.parsers import INVALID_KINDS
-from labeller.access import project_page
+from labeller.accounts.access import project_page
 from labeller.errors import Refusal
-from labeller.exposure import expose, visible
+from labeller.items.exposure import expose, visible
 from labeller.models import Member, Project, Role
 
 if TYPE_CHECKING:
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
 REPLIES_A_PAGE = 10
 
 
 def _scores(request: HttpRequest, member: Member, run_id: int) -> "Scores":
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
     run = get_object_or_404(member.project.runs.select_related("version__judge", "rubric"), pk=run_id)
     return Scores(run, gold_version=request.GET.get("gold_version"), split=request.GET.get("split", ""))
@@ -55,7 +55,7 @@ def _epsilon(text: str, default: float) -> float:
 def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     from judging.report.as_json import report_json
     from judging.report.build import DEFAULT_EPSILON, build_report
-    from judging.report.cards import byline, cards_of, headline_figures
+    from judging.report.cards.judge import byline, cards_of, headline_figures
     from judging.report.layout import items_link, page_url
     from metrics.alt_test import EPSILONS
 
@@ -137,7 +137,7 @@ def compare(request: HttpRequest, member: Member) -> HttpResponse:
 @require_safe
 @project_page(Role.ADJUDICATOR)
 def summary(request: HttpRequest, member: Member) -> HttpResponse:
-    from judging.report.handout import handout
+    from judging.report.html_summary import handout
 
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:

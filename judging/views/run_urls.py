@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from judging.views import endpoints, joint, judges, opinions, probes, recorded, runs
+from judging.views import endpoints, ensembles, judges, opinions, probes, recorded, runs
 
 in_a_project = [
     path("", judges.judges, name="judges"),
@@ -10,8 +10,8 @@ in_a_project = [
     path("<int:judge_id>/", judges.judge, name="judge"),
     path("<int:judge_id>/edit/", judges.edit_judge, name="judge-edit"),
     path("<int:judge_id>/trial/", runs.trial, name="judge-trial"),
-    path("combine/", joint.combine, name="judge-combine"),
-    path("<int:judge_id>/disputes/", joint.disputes, name="panel-disputes"),
+    path("combine/", ensembles.combine, name="judge-combine"),
+    path("<int:judge_id>/disputes/", ensembles.disputes, name="panel-disputes"),
     path("<int:judge_id>/probes/", probes.probes, name="probes"),
     path("runs/<int:run_id>/probe/", probes.probe, name="probe"),
     path("runs/<int:run_id>/second-opinion/", opinions.second_opinion, name="second-opinion"),

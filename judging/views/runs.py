@@ -10,20 +10,20 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from judging.costs import dollars
-from judging.judges import current_version
+from judging.judges.parsers import INVALID_KINDS
+from judging.judges.versions import current_version
 from judging.models import Call, Exchange, Run
-from judging.parsers import INVALID_KINDS
+from judging.review.second_opinions import refuse_to_score
 from judging.runs.control import stop_run
 from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_of
 from judging.runs.resuming import carry_on, correction_of, estimate_carrying_on
-from judging.second_opinions import refuse_to_score
-from judging.trials import estimate_trial, shown_by, start_trial
+from judging.tuning.trials import estimate_trial, shown_by, start_trial
 from judging.views.spending import Spending, SpendingForm
-from labeller import exposure
-from labeller.access import project_page
+from labeller.accounts.access import project_page
 from labeller.errors import Refusal
+from labeller.items import exposure
+from labeller.items.splits import HOLDOUT
 from labeller.models import Member, Role
-from labeller.splits import HOLDOUT
 from labeller.views.redirects import go_to
 
 
@@ -72,7 +72,7 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @project_page(Role.ADJUDICATOR)
 def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
-    from judging.report.scores import Scores
+    from judging.results.scores import Scores
 
     found = get_object_or_404(member.project.runs, pk=run_id)
     refuse_to_score(found)

@@ -7,20 +7,20 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from judging.bars import bars_of
-from judging.evaluations import covered_items
-from judging.judges import current_version
+from judging.judges.versions import current_version
 from judging.models import Notice, Schedule
-from judging.recalibration.chart import time_chart
-from judging.recalibration.checking import accept_as_baseline
-from judging.recalibration.history import history_of
-from judging.recalibration.notices import dismiss_notices
-from judging.recalibration.schedules import recalibrate_now, remove_schedule, set_schedule
-from judging.recalibration.webhook import send_test, set_webhook, webhook_url
-from judging.runs.bell import worker_is_running
+from judging.results.evaluations import covered_items
+from judging.results.thresholds import bars_of
+from judging.runs.dispatch import worker_is_running
 from judging.runs.estimate import estimate_run
+from judging.schedules.chart import time_chart
+from judging.schedules.checking import accept_as_baseline
+from judging.schedules.history import history_of
+from judging.schedules.notices import dismiss_notices
+from judging.schedules.timetable import recalibrate_now, remove_schedule, set_schedule
+from judging.schedules.webhook import send_test, set_webhook, webhook_url
 from judging.views.spending import RunForm
-from labeller.access import administrator_page, project_page, require
+from labeller.accounts.access import administrator_page, project_page, require
 from labeller.errors import Refusal
 from labeller.models import Member, Role
 from labeller.views.forms import EditForm

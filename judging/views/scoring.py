@@ -10,15 +10,15 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.bars import bars_of
-from judging.judges import current_version, find_judge
+from judging.judges.versions import current_version, find_judge
+from judging.results.thresholds import bars_of
 from judging.views.spending import SpendingForm
-from labeller.access import project_page, require
+from labeller.accounts.access import project_page, require
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.item_links import items_url
-from labeller.locking import locked
 from labeller.models import Member, Project, Role
-from labeller.projects import describe_project
+from labeller.projects.setup import describe_project
+from labeller.text.item_links import items_url
 from labeller.views.forms import EditForm
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class SamplingForm(EditForm):
 
 @project_page(Role.ADJUDICATOR)
 def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    from judging.scoring.as_json import score_json
+    from judging.report.score_json import score_json
     from judging.scoring.pool import choose_pool
     from judging.scoring.score import Score
 
@@ -88,10 +88,10 @@ def _valid(form: AnyForm) -> AnyForm:
 
 
 def _figures(found: "Score") -> dict[str, Any]:
-    from judging.report.cards import gate_card
+    from judging.gate.rate import is_barred, rate_gate
+    from judging.report.cards.judge import gate_card
+    from judging.report.cards.score import byline, cards_of, headline_figures, summary
     from judging.report.layout import Query
-    from judging.scoring.bar import is_barred, rate_gate
-    from judging.scoring.cards import byline, cards_of, headline_figures, summary
 
     def link(query: Query) -> str:
         return items_url(found.project, {**found.pool.query, **query})

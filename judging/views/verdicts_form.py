@@ -12,19 +12,19 @@ from typing import Any
 
 from django import forms
 
-from judging.judges import LONGEST_NAME, read_marker_lines
-from judging.parsers import INVALID_KINDS
-from judging.verdict_files import Verdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
+from judging.judges.parsers import INVALID_KINDS
+from judging.judges.versions import LONGEST_NAME, read_marker_lines
+from judging.recorded.files import Verdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
 from labeller.errors import Refusal
 from labeller.files.table import quoted
-from labeller.importing.forms import ProposingForm, field_name
-from labeller.importing.layout import first_rows
-from labeller.importing.preview import MOST_VALUES, guess_roles
-from labeller.importing.problems import without_flags
-from labeller.importing.values import spelling
+from labeller.importing.mapping.layout import first_rows
+from labeller.importing.mapping.preview import MOST_VALUES, guess_roles
+from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.values import spelling
 from labeller.models import Project
 from labeller.scale import AB, BA, FAILED, RESERVED
-from labeller.wording import counted
+from labeller.text.wording import counted
+from labeller.views.import_forms import ProposingForm, field_name
 
 TITLES = {"id": "Item's id", "order": "Order shown", "verdict": "Verdict", "reply": "Raw reply", "reason": "Reason"}
 ORDERS = {AB: "Shown A then B", BA: "Shown B then A", "": "Verdicts"}

@@ -11,18 +11,16 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from judging.differences import Difference
-from judging.evaluations import covered_items
-from judging.judges import current_version, find_judge, version_warnings
+from judging.judges.prompts import RUBRIC_FIELDS, item_fields, prompt_text
+from judging.judges.versions import current_version, find_judge, version_warnings
 from judging.models import Judge, JudgeVersion, Run
-from judging.prompts import RUBRIC_FIELDS, item_fields, prompt_text
+from judging.results.evaluations import covered_items
 from judging.runs.control import evaluate, unfinished_evaluation
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
-from judging.trials import TRIAL_CAUTION, TRIED_AT_ONCE, items_to_try, try_on_items
-from judging.views.forms import saved_sentence
-from judging.views.spending import Spending, SpendingForm
-from judging.workbench import (
+from judging.tuning.differences import Difference
+from judging.tuning.trials import TRIAL_CAUTION, TRIED_AT_ONCE, items_to_try, try_on_items
+from judging.tuning.workbench import (
     adjudicated_items,
     edit_prompt,
     editable_version,
@@ -30,18 +28,20 @@ from judging.workbench import (
     restore_version,
     set_examples,
 )
-from labeller import exposure
-from labeller.access import project_page
+from judging.views.forms import saved_sentence
+from judging.views.spending import Spending, SpendingForm
+from labeller.accounts.access import project_page
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.item_links import items_url
-from labeller.locking import locked
+from labeller.items import exposure
+from labeller.items.splits import HOLDOUT, has_holdout
 from labeller.models import Item, Member, Role
-from labeller.splits import HOLDOUT, has_holdout
+from labeller.text.item_links import items_url
 from labeller.views.forms import EditForm, ProseField
 
 if TYPE_CHECKING:
-    from judging.changes import Moved
-    from judging.outcomes import Outcomes
+    from judging.results.outcomes import Outcomes
+    from judging.tuning.changes import Moved
 
 MOST_LISTED = 10
 
@@ -87,7 +87,7 @@ def _shown(request: HttpRequest, member: Member, item_ids: Sequence[int]) -> lis
 def _listed(
     request: HttpRequest, member: Member, runs: tuple["Outcomes | None", "Outcomes"], item_ids: list[int], url: str = ""
 ) -> Listed:
-    from judging.changes import moved
+    from judging.tuning.changes import moved
 
     first = item_ids[:MOST_LISTED] if url else item_ids
     shown = _shown(request, member, first)
@@ -95,7 +95,7 @@ def _listed(
 
 
 def _changes(request: HttpRequest, member: Member, new: JudgeVersion, old: JudgeVersion | None) -> dict[str, Any]:
-    from judging.changes import changes_in
+    from judging.tuning.changes import changes_in
 
     try:
         found = changes_in(new, old)
@@ -111,7 +111,7 @@ def _changes(request: HttpRequest, member: Member, new: JudgeVersion, old: Judge
 
 def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dict[str, Any]:
     """What this version's newest trial or evaluation has come to."""
-    from judging.changes import tried
+    from judging.tuning.changes import tried
 
     runs = version.runs.filter(purpose__in=[Run.Purpose.TRIAL, Run.Purpose.EVALUATION]).exclude(split=HOLDOUT)
     run = runs.order_by("pk").last()
@@ -162,7 +162,7 @@ def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpRespon
 
 def _difference(version: JudgeVersion) -> Difference | None:
     """From the version that its results are set against, where one has been run."""
-    from judging.changes import baseline
+    from judging.tuning.changes import baseline
 
     if run := baseline(version):
         return Difference(run.version, version)

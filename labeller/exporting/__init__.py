@@ -1,1 +1,1 @@
-"""The rows of each export. `adjudica.exports` chooses among them and writes the file."""
+"""The rows of each export. `adjudica.workflows.exports` chooses among them and writes the file."""

@@ -9,10 +9,10 @@ from labeller.errors import Refusal
 from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
-from labeller.importing.carried import CARRIED, ITEM_COLUMN, PROJECT_COLUMN, Declared, History
+from labeller.importing.mapping.carried import CARRIED, ITEM_COLUMN, PROJECT_COLUMN, Declared, History
 from labeller.models import Item, Project
 from labeller.scale import TIE, A, B
-from labeller.wording import counted
+from labeller.text.wording import counted
 
 PROVENANCE = {
     "gold": ("value", Holds.TEXT),

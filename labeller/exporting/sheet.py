@@ -6,11 +6,11 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from labeller.batches import batches
+from labeller.db.batches import batches
 from labeller.files.table import Row
 from labeller.files.writing import Columns, Holds
-from labeller.importing.conversations import structure, turns_of
-from labeller.importing.hidden_names import hidden_column
+from labeller.importing.mapping.conversations import structure, turns_of
+from labeller.importing.mapping.hidden_names import hidden_column
 from labeller.models import Item, Project
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from labeller.batches import batches
+from labeller.db.batches import batches
 from labeller.files import cells
 from labeller.files.parquet import HOLDS_JSON
 from labeller.files.table import MEGABYTE, Row

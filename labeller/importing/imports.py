@@ -11,25 +11,26 @@ from django.db import DatabaseError, IntegrityError
 from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
+from labeller.db import bulk
+from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.files.table import Table, table_of
-from labeller.importing import bulk, staging
-from labeller.importing.candidates import Reader
-from labeller.importing.carried import Declared
-from labeller.importing.columns import listed
-from labeller.importing.conversations import text_of
-from labeller.importing.layout import Layout, open_items, take_sample, understand
+from labeller.importing import staging
 from labeller.importing.lease import Lease, Progress
-from labeller.importing.options import Options, site_limits
+from labeller.importing.mapping.candidates import Reader
+from labeller.importing.mapping.carried import Declared
+from labeller.importing.mapping.columns import listed
+from labeller.importing.mapping.conversations import text_of
+from labeller.importing.mapping.layout import Layout, open_items, take_sample, understand
+from labeller.importing.mapping.options import Options, site_limits
 from labeller.importing.outcome import Outcome
 from labeller.importing.publishing import Publisher, settle_known
-from labeller.locking import locked
-from labeller.members import join
+from labeller.items.settling import settle
+from labeller.items.splits import place_new_items
 from labeller.models import Import, Item, Project, Role, Source
-from labeller.projects import Rules, change_rules, create_project, describe_project, slug_of
-from labeller.settling import settle
-from labeller.splits import place_new_items
-from labeller.wording import counted
+from labeller.projects.members import join
+from labeller.projects.setup import Rules, change_rules, create_project, describe_project, slug_of
+from labeller.text.wording import counted
 
 State = Import.State
 TRIES = 3

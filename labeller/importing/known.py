@@ -6,8 +6,8 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 
 from labeller.gold import FROM_LABELS
-from labeller.importing.candidates import comparable
-from labeller.importing.carried import Vote
+from labeller.importing.mapping.candidates import comparable
+from labeller.importing.mapping.carried import Vote
 from labeller.importing.outcome import Tally
 from labeller.models import GoldEntry, Item, Label, Ruling, Source, StagedItem
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from labeller.importing.candidates import Candidate
-from labeller.importing.uses import ColumnUses, describe_uses
+from labeller.importing.mapping.candidates import Candidate
+from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.scale import A, B, Scale
-from labeller.wording import counted
+from labeller.text.wording import counted
 
 LOPSIDED = 0.8
 ENOUGH_GOLD = 10

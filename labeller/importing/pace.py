@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from labeller.assignment import someone_is_labelling
-from labeller.importing.bulk import is_postgresql
+from labeller.db.bulk import is_postgresql
+from labeller.queues.assignment import someone_is_labelling
 
 SMALLER = 8
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from labeller.importing.columns import listed
+from labeller.importing.mapping.columns import listed
 from labeller.models import Annotator, Project
-from labeller.names import name_key
+from labeller.text.names import name_key
 
 
 class People:

@@ -11,14 +11,14 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from labeller import gold
-from labeller.batches import batches
-from labeller.importing import bulk
+from labeller.db import bulk
+from labeller.db.batches import batches
+from labeller.db.locking import locked
 from labeller.importing.known import open_to_gold
 from labeller.importing.staging import HIDDEN, staged
-from labeller.locking import locked
+from labeller.items.rounds import current_round, new_round
+from labeller.items.settling import settle
 from labeller.models import Annotator, Case, GoldEntry, Import, Item, Project, Round, StagedItem
-from labeller.rounds import current_round, new_round
-from labeller.settling import settle
 
 SETTLED_AT_ONCE = 500
 OWN = ("content_id", "position", "key", "digest", "redacted", "original_gold", "upheld", *HIDDEN)

@@ -10,17 +10,17 @@ from functools import cached_property
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from labeller.batches import batches
-from labeller.consensus import labels_wanted
+from labeller.db import bulk
+from labeller.db.batches import batches
 from labeller.fields import storable
 from labeller.files.table import quoted
-from labeller.importing import bulk
-from labeller.importing.candidates import Candidate, Reader, order_of
-from labeller.importing.carried import Vote
-from labeller.importing.columns import HIDDEN_MARK
+from labeller.gold.consensus import labels_wanted
 from labeller.importing.known import keep_news
 from labeller.importing.lease import Lease
-from labeller.importing.metadata import differing
+from labeller.importing.mapping.candidates import Candidate, Reader, order_of
+from labeller.importing.mapping.carried import Vote
+from labeller.importing.mapping.columns import HIDDEN_MARK
+from labeller.importing.mapping.metadata import differing
 from labeller.importing.outcome import Tally
 from labeller.importing.pace import Pace
 from labeller.importing.people import People

@@ -3,11 +3,12 @@
 from django.db.models import Min, OuterRef, Q, Subquery
 
 from labeller import gold
-from labeller.batches import batches
-from labeller.cases import drop_cases
+from labeller.db import bulk
+from labeller.db.batches import batches
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.importing import bulk
-from labeller.locking import locked
+from labeller.items.cases import drop_cases
+from labeller.items.settling import settle
 from labeller.models import (
     Assignment,
     Case,
@@ -23,7 +24,6 @@ from labeller.models import (
     Skip,
     Source,
 )
-from labeller.settling import settle
 
 
 def built_on(record: Import) -> str:

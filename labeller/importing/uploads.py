@@ -24,8 +24,8 @@ from labeller.files.reading import check_size
 from labeller.files.table import Misread, offering
 from labeller.importing import staging
 from labeller.importing.imports import carry_out, finish
-from labeller.importing.layout import open_items, take_sample, understand
-from labeller.importing.options import Options, site_limits
+from labeller.importing.mapping.layout import open_items, take_sample, understand
+from labeller.importing.mapping.options import Options, site_limits
 from labeller.models import Import, Project, StagedItem
 
 log = logging.getLogger(__name__)

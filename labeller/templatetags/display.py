@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from labeller import markup, wording
+from labeller.text import markup, wording
 from metrics.figure import Figure
 
 register = template.Library()

@@ -9,10 +9,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from labeller import tokens
-from labeller.access import user_of
-from labeller.accounts import has_password
-from labeller.links import end_links
+from labeller.accounts import tokens
+from labeller.accounts.access import user_of
+from labeller.accounts.links import end_links
+from labeller.accounts.users import has_password
 from labeller.views.shown_once import Secret, show_once, take_secrets
 from labeller.views.sign_in import PASSWORD_HELP
 

@@ -6,16 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from labeller import breakdowns, members
-from labeller.access import project_page
-from labeller.agreement import Pair, agreement_report
-from labeller.cancelling import cancel_relabelling, relabelling_to_cancel
-from labeller.item_links import items_url
-from labeller.markup import printable
-from labeller.matrix import Matrix, matrix
+from labeller.accounts.access import project_page
+from labeller.agreement import breakdowns
+from labeller.agreement.profiles import profiles
+from labeller.agreement.report import Pair, agreement_report
+from labeller.items.cancelling import cancel_relabelling, relabelling_to_cancel
 from labeller.models import Member, Project, Role
-from labeller.profiles import profiles
-from labeller.record_numbers import record_number
+from labeller.projects import members
+from labeller.text.item_links import items_url
+from labeller.text.markup import printable
+from labeller.text.matrix import Matrix, matrix
+from labeller.text.record_numbers import record_number
 
 MOST_PAIRS = 15
 

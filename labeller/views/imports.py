@@ -7,14 +7,14 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
-from labeller.access import project_page, require_creator, user_of
+from labeller.accounts.access import project_page, require_creator, user_of
 from labeller.errors import Refusal
 from labeller.importing import uploads
-from labeller.importing.forms import MappingForm, UploadForm
+from labeller.importing.mapping.problems import without_flags
 from labeller.importing.outcome import Outcome
-from labeller.importing.problems import without_flags
 from labeller.importing.undoing import built_on, undo
 from labeller.models import Import, Member, Project, Role
+from labeller.views.import_forms import MappingForm, UploadForm
 from labeller.views.members import InviteForm
 from labeller.views.redirects import go_to
 

@@ -13,18 +13,18 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_POST
 
-from labeller.access import project_page
-from labeller.adjudication import awaits_reveal, open_reveal
-from labeller.assignment import next_item, previous, progress
-from labeller.choices import choices
+from labeller.accounts.access import project_page
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.labelling import assignment_of, give_label, latest_label, revise_note, skip
-from labeller.locking import locked
+from labeller.items.rounds import is_finished_for
 from labeller.models import Assignment, Case, Member, Queue, Role
-from labeller.review_queue import awaits_label
-from labeller.rounds import is_finished_for
-from labeller.rubrics import names_the_ends, rubric_for
-from labeller.shown import shown
+from labeller.projects.rubrics import names_the_ends, rubric_for
+from labeller.queues.adjudication import awaits_reveal, open_reveal
+from labeller.queues.assignment import next_item, previous, progress
+from labeller.queues.choices import choices
+from labeller.queues.labelling import assignment_of, give_label, latest_label, revise_note, skip
+from labeller.queues.review_queue import awaits_label
+from labeller.queues.shown import shown
 
 ANSWERS = ("label", "skip", "flag")
 

@@ -14,17 +14,17 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from labeller import links
-from labeller.access import project_page, user_of
-from labeller.accounts import has_password, user_named
+from labeller.accounts import links
+from labeller.accounts.access import project_page, user_of
+from labeller.accounts.users import has_password, user_named
 from labeller.errors import Refusal
-from labeller.members import change_role, imported_as, remove_member, set_labelling
-from labeller.merging import merge_annotators, namesakes
 from labeller.models import Annotator, Member, Project, Role
-from labeller.names import is_anonymous
+from labeller.projects.members import change_role, imported_as, remove_member, set_labelling
+from labeller.projects.merging import merge_annotators, namesakes
+from labeller.text.names import is_anonymous
+from labeller.text.wording import counted
 from labeller.views.forms import ConfirmationForm, ProseField
 from labeller.views.shown_once import Secret, show_once, take_secrets
-from labeller.wording import counted
 
 MOST_AT_ONCE = 200
 

@@ -9,9 +9,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from labeller import links
-from labeller.access import administrator_page, user_of
-from labeller.accounts import set_active, set_administrator
+from labeller.accounts import links
+from labeller.accounts.access import administrator_page, user_of
+from labeller.accounts.users import set_active, set_administrator
 from labeller.errors import Refusal
 from labeller.models import Event, Member
 from labeller.views.shown_once import Secret, show_once, take_secrets

@@ -7,12 +7,12 @@ from django.db.models import Count, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from labeller.access import may_create_projects, projects_of, require_creator, user_of
+from labeller.accounts.access import may_create_projects, projects_of, require_creator, user_of
 from labeller.errors import Refusal
 from labeller.importing import uploads
-from labeller.importing.problems import without_flags
+from labeller.importing.mapping.problems import without_flags
 from labeller.models import Member, Project
-from labeller.starters import STARTERS, start_project
+from labeller.projects.starters import STARTERS, start_project
 from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
 
 

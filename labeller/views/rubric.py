@@ -7,12 +7,12 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from labeller.access import project_page
+from labeller.accounts.access import project_page
+from labeller.db.locking import locked
 from labeller.errors import Refusal
-from labeller.locking import locked
 from labeller.models import Member, Project, Role, Rubric
-from labeller.rubric_history import history
-from labeller.rubrics import RubricText, current_rubric, edit_rubric, edit_starts_a_round
+from labeller.projects.rubric_history import history
+from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, edit_starts_a_round
 from labeller.views.forms import ProseField, unix_lines
 
 Criteria = list[dict[str, str]]

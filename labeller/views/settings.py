@@ -8,10 +8,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from labeller.access import project_page
-from labeller.locking import locked
+from labeller.accounts.access import project_page
+from labeller.db.locking import locked
 from labeller.models import Member, Project, Role
-from labeller.projects import MOST_OVERLAP, Rules, describe_project, follow_rules, store_rules
+from labeller.projects.setup import MOST_OVERLAP, Rules, describe_project, follow_rules, store_rules
 from labeller.views.forms import LONGEST_PROJECT_NAME, EditForm
 
 

@@ -13,7 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
-from labeller import accounts, links
+from labeller.accounts import links, users
 from labeller.errors import Refusal
 from labeller.models import SignInLink
 
@@ -30,7 +30,7 @@ class SignInForm(AuthenticationForm):
 
     def clean_username(self) -> str:
         typed: str = self.cleaned_data["username"]
-        user = accounts.user_named(typed)
+        user = users.user_named(typed)
         return user.username if user else typed
 
 
@@ -39,7 +39,7 @@ class SignIn(LoginView):
     form_class = SignInForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs) | {"needs_set_up": not accounts.has_administrator()}
+        return super().get_context_data(**kwargs) | {"needs_set_up": not users.has_administrator()}
 
 
 def _new_password(label: str, help_text: str = "") -> forms.CharField:
@@ -66,7 +66,7 @@ class PasswordForm(forms.Form):
 class SetUpForm(PasswordForm):
     username = forms.CharField(
         label="Choose a user name",
-        max_length=accounts.LONGEST_NAME,
+        max_length=users.LONGEST_NAME,
         widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none"}),
     )
     field_order = ["username"]
@@ -79,7 +79,7 @@ def _let_in(request: HttpRequest, user: User, link: SignInLink) -> HttpResponse:
 
 def _spent(request: HttpRequest, link: SignInLink | None) -> HttpResponse:
     """People go back to the link that they were sent, so a used invitation leads on to the project."""
-    if link and link.user and link.purpose == Purpose.INVITATION and accounts.has_password(link.user):
+    if link and link.user and link.purpose == Purpose.INVITATION and users.has_password(link.user):
         destination = links.destination(link)
         return redirect(destination) if request.user == link.user else redirect_to_login(destination)
     return render(request, "accounts/spent_link.html", status=410 if link else 404)

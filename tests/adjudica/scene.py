@@ -4,18 +4,18 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
-from judging.recalibration.notices import Finding, raise_notice
-from judging.reviews import open_review
+from judging.review.rounds import open_review
 from judging.runs.chunk import work_here
 from judging.runs.control import start_run
-from labeller.adjudication import rule
-from labeller.assignment import next_item
+from judging.schedules.notices import Finding, raise_notice
+from labeller.accounts.links import reset_link
+from labeller.accounts.tokens import issue_token
 from labeller.importing.imports import add_rows
-from labeller.labelling import skip
-from labeller.links import reset_link
 from labeller.models import ApiToken, Import, Label
-from labeller.review_queue import next_case
-from labeller.tokens import issue_token
+from labeller.queues.adjudication import rule
+from labeller.queues.assignment import next_item
+from labeller.queues.labelling import skip
+from labeller.queues.review_queue import next_case
 from tests.adjudica import routes
 from tests.builders import answer, make_member, make_project
 from tests.judged import model_judge, run_judge

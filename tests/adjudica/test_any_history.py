@@ -10,23 +10,23 @@ from contextlib import suppress
 
 import pytest
 
-from adjudica.erasure import redact_item
-from adjudica.exports import Wanted, export
-from judging.gate import gate_of
-from judging.report.scores import Scores
+from adjudica.workflows.erasure import redact_item
+from adjudica.workflows.exports import Wanted, export
+from judging.gate.checks import gate_of
+from judging.results.scores import Scores
 from judging.runs.chunk import work_here
 from judging.scoring.pool import choose_pool
 from judging.scoring.running import start_scoring
 from judging.scoring.score import Score
-from labeller.adjudication import rule
-from labeller.agreement import agreement_report
-from labeller.assignment import next_item, previous
+from labeller.agreement.report import agreement_report
 from labeller.errors import Refusal
 from labeller.importing.imports import add_rows
-from labeller.members import set_labelling
 from labeller.models import Label, Project, Round, Ruling
-from labeller.review_queue import next_case
-from labeller.rubrics import RubricText, edit_rubric, relabel
+from labeller.projects.members import set_labelling
+from labeller.projects.rubrics import RubricText, edit_rubric, relabel
+from labeller.queues.adjudication import rule
+from labeller.queues.assignment import next_item, previous
+from labeller.queues.review_queue import next_case
 from tests.builders import answer, make_member, make_project
 from tests.judged import model_judge, run_judge
 from tests.model_server import ModelServer, completion, verdict

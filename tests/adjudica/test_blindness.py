@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from labeller.assignment import next_item
 from labeller.models import Assignment, Content
-from labeller.review_queue import next_case
+from labeller.queues.assignment import next_item
+from labeller.queues.review_queue import next_case
 from tests.adjudica import scene as items
 from tests.adjudica.routes import ADJUDICATOR, ANNOTATOR, OWNER, ROUTES
 from tests.adjudica.scene import MARKER, Scene, request

@@ -6,12 +6,12 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from judging.reviews import open_review
-from labeller.adjudication import rule
-from labeller.gold_versions import name_version
+from judging.review.rounds import open_review
+from labeller.accounts.tokens import issue_token
+from labeller.gold.versions import name_version
 from labeller.importing.imports import add_rows
-from labeller.review_queue import next_case
-from labeller.tokens import issue_token
+from labeller.queues.adjudication import rule
+from labeller.queues.review_queue import next_case
 from tests.adjudica.routes import ADMINISTRATOR, OWNER, ROUTES
 from tests.adjudica.scene import LABELS, Scene, judge_says, request, row
 from tests.builders import answer, label_next, make_member, make_project

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from labeller.tokens import issue_token
+from labeller.accounts.tokens import issue_token
 from tests.builders import make_member, make_project
 
 

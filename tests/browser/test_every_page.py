@@ -3,7 +3,7 @@
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
-from judging.joint.making import save_joint
+from judging.judges.ensembles import save_joint
 from judging.probes.plans import make_plan, start_probe
 from judging.runs.chunk import work_here
 from tests.adjudica.routes import ADMINISTRATOR, ANYONE, OWNER, ROUTES

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from adjudica.worker import start_embedded
+from adjudica.runtime.worker import start_embedded
 from judging.models import Run
 from tests.builders import make_member
 from tests.judged import fruit_project, outcomes

@@ -3,7 +3,7 @@ from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from labeller.models import Label, Skip
-from labeller.rubrics import RubricText
+from labeller.projects.rubrics import RubricText
 from tests.builders import client_of, make_item, make_member, make_project
 
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.builders import make_member, make_project
-from tests.judging.recorded import scene
+from tests.judging.made_runs import scene
 
 
 @pytest.mark.django_db(transaction=True)

@@ -2,9 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from judging.models import Run
-from judging.recalibration.checking import check_run
-from judging.recalibration.schedules import start_due
 from judging.runs.chunk import work_here
+from judging.schedules.checking import check_run
+from judging.schedules.timetable import start_due
 from tests.builders import make_member
 from tests.judged import fruit_project, model_judge
 from tests.model_server import ModelServer, prefers

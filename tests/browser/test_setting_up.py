@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
-from labeller.links import set_up_link
+from labeller.accounts.links import set_up_link
 from labeller.models import Project
-from labeller.rubrics import current_rubric
+from labeller.projects.rubrics import current_rubric
 from tests.builders import make_member, make_project
 from tests.labeller.people import PASSWORD
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from labeller.cases import Drawn, open_review_round
+from labeller.items.cases import Drawn, open_review_round
 from labeller.models import Case, Label, Ruling
 from tests.browser.test_labelling import at, start, stored  # noqa: F401
 from tests.builders import label_next, make_item, make_member, make_project

@@ -5,7 +5,7 @@ from judging.models import Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
 from tests.builders import make_member
-from tests.judging.test_workbench import adjudicate, fails_what_it_is_told, orchard
+from tests.judging.tuning.test_workbench import adjudicate, fails_what_it_is_told, orchard
 from tests.model_server import ModelServer
 
 

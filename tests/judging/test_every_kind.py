@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from judging.joint.making import save_joint
+from judging.judges.ensembles import save_joint
 from judging.models import JudgeVersion
 from labeller.models import Project
 from tests.builders import client_of, make_item, make_member, make_project
 from tests.judged import model_judge
-from tests.judging.recorded import make_run
+from tests.judging.made_runs import make_run
 from tests.model_server import ModelServer, prefers
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.sqlite]

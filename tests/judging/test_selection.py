@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from django.http import QueryDict
 
-from judging.outcomes import read_outcomes
+from judging.results.outcomes import read_outcomes
 from judging.selection import among, select
 from labeller import gold
 from labeller.errors import Refusal
 from tests.builders import make_item, make_project
-from tests.judging.recorded import make_run
+from tests.judging.made_runs import make_run
 
 VERDICTS = {
     "right": ("A", "A"),

@@ -3,11 +3,11 @@ from collections import Counter
 import pytest
 
 from labeller import copying
-from labeller.exposure import expose
 from labeller.importing.imports import add_rows
-from labeller.members import set_labelling
+from labeller.items.exposure import expose
 from labeller.models import Exposure, Label, Project
-from labeller.rubrics import RubricText, current_rubric
+from labeller.projects.members import set_labelling
+from labeller.projects.rubrics import RubricText, current_rubric
 from tests.builders import client_of, label_next, make_item, make_member, make_project
 
 RUBRIC = RubricText(

@@ -16,7 +16,7 @@ from tests.processes import wait_for
 PAIRS, WINDOW, BEFORE_THE_HOLD, ROWS = 15, 4, 10, 600
 CALLS = 2 * PAIRS
 SET_UP = """
-from labeller.tokens import issue_token
+from labeller.accounts.tokens import issue_token
 from tests.builders import *
 from tests.judged import *
 project = fruit_project({pairs})
@@ -27,7 +27,7 @@ print(issue_token(user=make_member(project, "owner", "owner").user))
 QUEUE_IMPORT = """
 from django.contrib.auth.models import User
 from labeller.importing import uploads
-from labeller.importing.options import Options
+from labeller.importing.mapping.options import Options
 from labeller.models import Import
 record = Import.objects.create(name={name!r}, upload="{name}.csv", by=User.objects.get(username="owner"))
 uploads.start(record=record, options=Options(name={name!r}))

@@ -11,10 +11,10 @@ pytestmark = pytest.mark.sqlite
 
 KEY = "sk-pasted-0123456789"
 FILL = f"""
-from judging.endpoints import save_endpoint
-from judging.judges import find_judge
+from judging.judges.endpoints import save_endpoint
+from judging.judges.versions import find_judge
 from judging.models import Endpoint, Run
-from labeller.adjudication import rule_directly
+from labeller.queues.adjudication import rule_directly
 from tests.builders import *
 project = make_project(overlap=1)
 owner = make_member(project, "owner", "owner")
@@ -32,7 +32,7 @@ save_endpoint(endpoint=Endpoint(), name="local", base_url="http://127.0.0.1:1/v1
 DUMP = """
 import json
 from django.apps import apps
-from judging.endpoints import key_of
+from judging.judges.endpoints import key_of
 from judging.models import Endpoint
 rows = {model._meta.label: list(model.objects.order_by("pk").values()) for model in apps.get_models()}
 for row in rows["judging.Endpoint"]:

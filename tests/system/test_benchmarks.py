@@ -4,7 +4,7 @@ from benchmarks.table import Table
 
 SETTLE_AGAIN = """
 from labeller.models import Case, GoldEntry, Item, Project
-from labeller.settling import settle_all
+from labeller.items.settling import settle_all
 def records():
     return [list(model.objects.order_by("pk").values_list()) for model in (Item, GoldEntry, Case)]
 before = records()

@@ -15,11 +15,11 @@ pytestmark = pytest.mark.sqlite
 FILL = """
 from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
-from adjudica.backup import keep_backup
+from adjudica.workflows.backup import keep_backup
 from judging.models import Run
 from judging.runs.control import start_run, stop_run
 from labeller.importing import uploads
-from labeller.importing.options import Options
+from labeller.importing.mapping.options import Options
 from tests.builders import *
 from tests.judged import built_in
 def upload(text, project, by, name="items.csv"):
@@ -71,7 +71,7 @@ def test_what_is_erased_is_nowhere_in_the_folder_even_if_a_reader_held_the_log(s
         reader.execute("ROLLBACK")
         # The reader stays connected, as a server does: the last connection to close would empty the log itself.
         assert (site.home / "erased").exists()
-        site.python("from adjudica.residue import compact_if_due; compact_if_due()")
+        site.python("from adjudica.workflows.residue import compact_if_due; compact_if_due()")
         assert words_in(site.home) == set()
         assert not (site.home / "erased").exists()
     assert site.value("SELECT COUNT(*) FROM labeller_label") == 400

@@ -5,7 +5,7 @@ from tests.processes import wait_for
 ROWS = 20_000
 QUEUE = """
 from labeller.importing import uploads
-from labeller.importing.options import Options
+from labeller.importing.mapping.options import Options
 from labeller.models import Import
 uploads.start(record=Import.objects.create(name="big.csv", upload="big.csv"), options=Options(name="big"))
 """

@@ -16,7 +16,7 @@ from tests.servers import free_port
 pytestmark = pytest.mark.sqlite
 MEGABYTE = 1 << 20
 SIGN_IN = """
-from labeller.tokens import issue_token
+from labeller.accounts.tokens import issue_token
 from tests.builders import *
 owner = make_member(make_project(), "owner", "owner")
 print(client_of(owner).cookies["sessionid"].value, issue_token(user=owner.user))

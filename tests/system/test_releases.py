@@ -29,7 +29,7 @@ def test_a_small_site_of_release_0_1_0_keeps_its_pasted_key_and_its_people(site,
     report = json.loads(site.run("report", "answers", "--judge", "keyword", "--json").stdout)
     assert (report["ceiling"]["value"], report["kappa"]["n"]) == (pytest.approx(0.4), 2)
     script = """
-from judging.endpoints import key_of
+from judging.judges.endpoints import key_of
 from judging.models import Endpoint
 from labeller.models import Annotator
 print(key_of(Endpoint.objects.get()), *Annotator.objects.order_by("pk").values_list("name", flat=True))

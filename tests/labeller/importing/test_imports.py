@@ -6,15 +6,15 @@ from collections import Counter
 import pytest
 
 from labeller import gold
-from labeller.assignment import next_item
 from labeller.errors import Refusal
 from labeller.importing import imports, staging
 from labeller.importing.imports import add_rows
 from labeller.importing.undoing import undo
+from labeller.items.settling import settle
 from labeller.models import Annotator, Case, Content, GoldEntry, Import, Item, Label, Project, StagedItem
-from labeller.settling import settle
+from labeller.queues.assignment import next_item
 from tests.builders import label_next, make_member, make_project
-from tests.judging.recorded import make_run
+from tests.judging.made_runs import make_run
 
 pytestmark = pytest.mark.django_db
 

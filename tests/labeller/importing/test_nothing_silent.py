@@ -2,14 +2,15 @@
 
 import pytest
 
-from labeller.adjudication import rule_directly
 from labeller.errors import Refusal
-from labeller.importing import layout, staging
-from labeller.importing.candidates import comparable
+from labeller.importing import staging
 from labeller.importing.imports import add_rows
+from labeller.importing.mapping import layout
+from labeller.importing.mapping.candidates import comparable
 from labeller.importing.undoing import undo
-from labeller.members import set_labelling
 from labeller.models import GoldEntry, Import, Item, Label
+from labeller.projects.members import set_labelling
+from labeller.queues.adjudication import rule_directly
 from tests.builders import answer, label_next, make_member, make_project
 
 pytestmark = pytest.mark.django_db

@@ -46,7 +46,7 @@ def test_of_two_questions_neither_is_taken_unasked(bring):
 
 
 def test_a_second_question_far_into_the_file_is_asked_about_too(bring, monkeypatch):
-    monkeypatch.setattr("labeller.importing.layout.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("labeller.importing.mapping.layout.SAMPLE_ROWS", 2)
     tasks = [*(task(number, {"tidy": "PASS"}) for number in range(3)), task(3, {"tidy": "PASS", "true": "FAIL"})]
     assert '"tidy", "true"' in bring(tasks, code=2).stderr
     bring(tasks, "--map", "label=true")

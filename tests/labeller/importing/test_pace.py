@@ -1,8 +1,8 @@
 from django.db import connection
 
-from labeller.assignment import next_item
 from labeller.importing.imports import import_file
-from labeller.importing.options import Options
+from labeller.importing.mapping.options import Options
+from labeller.queues.assignment import next_item
 from tests.builders import make_item, make_member, make_project
 
 

@@ -8,10 +8,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from labeller.importing import staging, uploads
-from labeller.importing.columns import ITEM_ROLES
-from labeller.importing.forms import PERSON, ROLE_CHOICES
 from labeller.importing.lease import Lease
+from labeller.importing.mapping.columns import ITEM_ROLES
 from labeller.models import Content, Import, Item, Project, StagedItem
+from labeller.views.import_forms import PERSON, ROLE_CHOICES
 from tests.builders import client_of, make_member, make_project
 
 pytestmark = pytest.mark.django_db
@@ -96,7 +96,7 @@ def test_another_tools_file_needs_no_choices(client, stored):
 
 
 def test_a_value_met_only_by_the_worker_is_asked_about_next(client, monkeypatch):
-    monkeypatch.setattr("labeller.importing.layout.SAMPLE_ROWS", 1)
+    monkeypatch.setattr("labeller.importing.mapping.layout.SAMPLE_ROWS", 1)
     page = start(client, upload(client, "question,answer_a,answer_b,gold\nQ,a,b,A\nR,a,b,same\n"))
     sweep()
     page = client.get(page.request["PATH_INFO"])

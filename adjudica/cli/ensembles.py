@@ -1,0 +1,125 @@
+"""The commands that use several judges together: panels, cascades and second opinions."""
+
+import sys
+
+import click
+
+from adjudica.cli.options import (
+    cap_option,
+    estimate_option,
+    json_option,
+    project_argument,
+)
+from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
+from adjudica.cli.site import named_judge, on_site
+from adjudica.cli.terminal import print_json, say, warn
+
+members_option = click.option("--of", "members", metavar="JUDGE", multiple=True, required=True, help="A member.")
+
+
+@click.command()
+@project_argument
+@click.argument("name")
+@members_option
+@on_site
+def panel(project_name: str, name: str, members: tuple[str, ...]) -> None:
+    """Add a judge that is the majority vote of other judges.
+
+    \b
+    Example:
+      adjudica judge panel answers jury --of small --of medium --of large
+    """
+    _save(project_name, name, "panel", members)
+
+
+@click.command()
+@project_argument
+@click.argument("name")
+@members_option
+@on_site
+def cascade(project_name: str, name: str, members: tuple[str, ...]) -> None:
+    """Add a judge that asks its members in turn: the next only where one flipped or was invalid.
+
+    \b
+    Example:
+      adjudica judge cascade answers thrifty --of small --of large
+    """
+    _save(project_name, name, "cascade", members)
+
+
+def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> None:
+    from judging.judges.ensembles import advice_on, save_joint
+    from judging.judges.versions import describe
+    from labeller.projects.setup import find_project
+
+    version = save_joint(project=find_project(project_name), name=name, kind=kind, members=members)
+    if advice := advice_on(version):
+        warn(f"Warning: {advice}")
+    say(f"{version.judge.name} is at version {version.number}. {describe(version)}.")
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "name", metavar="PANEL", required=True, help="A panel that has been run.")
+@click.option("--send", is_flag=True, help="Put them at the front of the labelling queue, or of the review queue.")
+@click.option("--most-cases", type=int, metavar="N", help="Send no more than this many to review.")
+@json_option
+@on_site
+def disputes(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool) -> None:
+    """Count the items on which a panel's members differ, and send them to people first.
+
+    \b
+    Example:
+      adjudica disputes answers --judge jury --send
+    """
+    from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
+
+    panel = named_judge(project_name, name)
+    found = send_disputes(panel=panel, most_cases=most_cases) if send else disputes_of(panel)
+    to_label, to_review = len(found.to_label), len(found.to_review)
+    if to_label:
+        warn(f"Note: {NO_LONGER_RANDOM}")
+    if as_json:
+        counts = {"items": found.judged, "disputed": found.found, "to_label": to_label, "to_review": to_review}
+        return print_json(counts | {"sent": send})
+    offer = f"With --send, {to_label:,} go to the front of the labelling queue and {to_review:,} to a review round."
+    say(f"{found.sentence} {found.receipt if send else offer}")
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "name", metavar="NAME", required=True, help="The judge whose disagreements to ask about.")
+@click.option("--from", "other", metavar="NAME", required=True, help="The judge to ask.")
+@cap_option
+@estimate_option
+@json_option
+@on_site
+def second_opinion(project_name: str, name: str, other: str, cap: float | None, dry_run: bool, as_json: bool) -> None:
+    """Ask another judge about a judge's disagreements with gold.
+
+    Its verdicts rank the triage workbench and show in the reveal. They are never scored.
+
+    \b
+    Example:
+      adjudica second-opinion answers --judge small --from large
+    """
+    from judging.judges.versions import current_version, find_judge
+    from judging.results.evaluations import newest_evaluation
+    from judging.review.rounds import reviewable
+    from judging.review.second_opinions import ask_opinion, estimate_opinion, sides_of
+    from labeller.projects.setup import find_project
+
+    project = find_project(project_name)
+    run, version = newest_evaluation(find_judge(project, name)), current_version(find_judge(project, other))
+    estimate = estimate_opinion(run, version)
+    if dry_run:
+        return print_estimate(estimate, as_json)
+    warn(f"{other} v{version.number}: {estimate.sentence}")
+    progress = wait_for_run(ask_opinion(run=run, version=version, cap=cap, here=True))
+    sides = sides_of(progress.run, reviewable(run))
+    if as_json:
+        print_json(vars(sides) | {"run": progress.run.pk, "of": run.pk, "simulated": version.simulated})
+    else:
+        say(f"{sides.sentence} The ranked list is under Review, Triage.")
+    if not progress.complete:
+        sys.exit(INCOMPLETE)

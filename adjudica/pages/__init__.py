@@ -1,0 +1,1 @@
+"""The pages that show people's and judges' work together."""

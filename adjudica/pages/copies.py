@@ -1,0 +1,84 @@
+"""The page that makes a new project from this one's items."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from judging.results.audits import original_gold
+from labeller.accounts.access import project_page
+from labeller.copying import Copy, copy_items, make_pairs, rubric_for_copy
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+from labeller.projects.rubrics import current_rubric
+from labeller.scale import Scale
+from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
+
+
+class PairsForm(forms.Form):
+    prefix = "pairs"
+    name = forms.CharField(label="Name of the new project", max_length=LONGEST_PROJECT_NAME)
+
+    def __init__(self, data: Any, member: Member) -> None:
+        super().__init__(data if data and f"{self.prefix}-name" in data else None)
+        self.member = member
+
+    def make(self) -> Copy:
+        return make_pairs(source=self.member.project, name=self.cleaned_data["name"], by=self.member.user)
+
+
+class CopyForm(PairsForm):
+    prefix = "copy"
+    criterion = forms.ChoiceField(required=False, help_text="The new rubric asks about this criterion alone.")
+    instruction = forms.CharField(
+        required=False,
+        label="The new rubric's instruction",
+        help_text="Leave it empty to keep this one, or to have it written from the criterion.",
+    )
+    labels = ListField(required=False, label="Other labels", help_text="Leave it empty to keep this project's.")
+    ordinal = forms.BooleanField(required=False, label="Those labels are in order, like 1 to 5")
+    with_labels = forms.BooleanField(
+        required=False,
+        label="Copy labels and gold too",
+        help_text="Only if the instruction is the same: people gave them under this project's rubric.",
+    )
+
+    def __init__(self, data: Any, member: Member) -> None:
+        super().__init__(data, member)
+        if names := current_rubric(member.project).criterion_names:
+            choices = [("", "None"), *zip(names, names, strict=True)]
+            self.fields["criterion"].choices = choices  # type: ignore[attr-defined]
+        else:
+            del self.fields["criterion"]
+        if member.project.scale.is_pair:
+            del self.fields["labels"], self.fields["ordinal"]
+
+    def make(self) -> Copy:
+        source, given = self.member.project, self.cleaned_data
+        labels, ordinal = given.get("labels", []), given.get("ordinal", False)
+        return copy_items(
+            source=source,
+            name=given["name"],
+            rubric=rubric_for_copy(source, criterion=given.get("criterion", ""), instruction=given["instruction"]),
+            scale=Scale.declare(source.kind, labels, ordinal=ordinal) if labels or ordinal else None,
+            with_labels=given["with_labels"],
+            original_gold=original_gold(source),
+            by=self.member.user,
+        )
+
+
+@project_page(Role.OWNER)
+def copy(request: HttpRequest, member: Member) -> HttpResponse:
+    both = {"copy_form": CopyForm(request.POST, member), "pairs_form": PairsForm(request.POST, member)}
+    for form in both.values():
+        if form.is_valid():
+            try:
+                made = form.make()
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                messages.success(request, made.sentence)
+                return redirect("overview", made.project.slug)
+    return render(request, "settings/copy.html", both, status=400 if request.method == "POST" else 200)

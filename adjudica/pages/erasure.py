@@ -1,0 +1,110 @@
+"""The pages that confirm a deletion, a redaction or an anonymising."""
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from adjudica.workflows import erasure
+from adjudica.workflows.backup import kept_backups
+from labeller.accounts.access import administrator_page, project_page, user_of
+from labeller.errors import Refusal
+from labeller.models import Label, Member, Project, Role
+from labeller.views.forms import ConfirmationForm
+
+
+def _confirm(request: HttpRequest, template: str, context: dict[str, object]) -> HttpResponse:
+    backups = {f"{step}_backups": kept_backups(step) for step in ("upgrade", "restore")}
+    return render(request, template, context | backups)
+
+
+@project_page(Role.OWNER)
+def delete_project(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    form = ConfirmationForm(request.POST or None, project.slug)
+    if form.is_valid():
+        erasure.delete_project(project=project, by=user_of(request).username)
+        messages.success(request, f"{project.name} is deleted.")
+        return redirect("projects")
+    context = {
+        "form": form,
+        "items": project.items.count(),
+        "labels": Label.objects.filter(annotator__project=project).count(),
+        "runs": project.runs.count(),
+    }
+    return _confirm(request, "settings/delete.html", context)
+
+
+class RedactionForm(ConfirmationForm):
+    reason = forms.CharField(required=False, max_length=200, help_text="For the log, so do not quote the item.")
+    everywhere = forms.BooleanField(required=False, initial=True)
+    field_order = ["everywhere", "reason"]
+
+    def offer(self, projects: list[Project]) -> None:
+        if projects:
+            self.fields["everywhere"].label = f"Also redact it in {', '.join(project.name for project in projects)}"
+        else:
+            del self.fields["everywhere"]
+
+
+@project_page(Role.OWNER)
+def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    """The page shows the question alone: the id or the answers' order would unblind an owner who turns back."""
+    project = member.project
+    item = get_object_or_404(project.items.select_related("content"), pk=pk)
+    user, form = user_of(request), RedactionForm(request.POST or None, "redact")
+    elsewhere = erasure.elsewhere(item, user)
+    form.offer(elsewhere.owned)
+    if form.is_valid():
+        try:
+            if form.cleaned_data.get("everywhere"):
+                erasure.redact_everywhere(item=item, user=user, reason=form.cleaned_data["reason"])
+            else:
+                erasure.redact_item(item=item, by=user.username, reason=form.cleaned_data["reason"])
+            messages.success(request, "The item is redacted.")
+            return redirect("overview", project.slug)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    copies = list(erasure.copies_of(item).values_list("pk", flat=True))
+    context = {
+        "form": form,
+        "content": item.content,
+        "elsewhere": elsewhere,
+        "redacted": item.redacted,
+        "copies": len(copies) - 1,
+        "relatives": project.items.filter(group=item.group).exclude(pk__in=copies).count(),
+        "is_example": bool(erasure.versions_quoting(project, copies)),
+    }
+    return _confirm(request, "settings/redact.html", context)
+
+
+@administrator_page
+def anonymise(request: HttpRequest, pk: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=pk)
+    form = ConfirmationForm(request.POST or None, user.username)
+    if form.is_valid():
+        erasure.anonymise_person(user=user, by=user_of(request))
+        messages.success(request, "The account is deleted, and its work no longer carries its name.")
+        return redirect("people")
+    return _confirm(request, "accounts/anonymise.html", {"form": form, "person": user})
+
+
+@project_page(Role.OWNER)
+def anonymise_name(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    annotator = get_object_or_404(member.project.annotators, pk=pk, member=None)
+    form = ConfirmationForm(request.POST or None, "anonymise")
+    if form.is_valid():
+        erasure.anonymise_annotator(annotator=annotator, by=user_of(request).username)
+        messages.success(request, f"Those labels now go by the name {annotator.name}.")
+        return redirect("members", member.project.slug)
+    return _confirm(request, "settings/anonymise_name.html", {"form": form, "annotator": annotator})
+
+
+urlpatterns = [
+    path("people/<int:pk>/anonymise/", anonymise, name="anonymise"),
+    path("p/<slug:slug>/settings/members/names/<int:pk>/", anonymise_name, name="anonymise-name"),
+    path("p/<slug:slug>/settings/delete/", delete_project, name="delete-project"),
+    path("p/<slug:slug>/items/<int:pk>/redact/", redact, name="redact"),
+]

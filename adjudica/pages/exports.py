@@ -1,0 +1,66 @@
+"""The export page, and the download itself."""
+
+import codecs
+from itertools import chain
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_safe
+
+from adjudica.workflows.exports import LEAVE_OUT, REVEAL, Concealed, Wanted, export
+from labeller.accounts.access import project_page
+from labeller.errors import Refusal
+from labeller.files.writing import FORMATS
+from labeller.items.exposure import concealed
+from labeller.models import Member, Role
+
+RUNS_OFFERED = 100
+
+
+class WantedForm(forms.Form):
+    what = forms.CharField()
+    format = forms.CharField(required=False, empty_value="jsonl")
+    gold_version = forms.CharField(required=False)
+    preference = forms.BooleanField(required=False)
+    history = forms.BooleanField(required=False)
+    judge = forms.CharField(required=False)
+    run = forms.IntegerField(required=False, min_value=1)
+
+
+@require_safe
+@project_page(Role.OWNER)
+def export_page(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    context = {
+        "formats": FORMATS,
+        "has_items": project.items.exists(),
+        "hidden": concealed(member, project.items.all()).count(),
+        "names": project.gold_names.order_by("-version"),
+        "gold_version": request.GET.get("gold_version", ""),
+        "runs": project.runs.select_related("version__judge").order_by("-pk")[:RUNS_OFFERED],
+    }
+    return render(request, "gold/export.html", context)
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+@project_page(Role.OWNER)
+def download(request: HttpRequest, member: Member) -> HttpResponseBase:
+    """Only a POST reveals, so that no link can do it to someone."""
+    form = WantedForm(request.GET)
+    if not form.is_valid():
+        raise Refusal(f"This link's {' and '.join(form.errors)} cannot be read. Start again from the export page.")
+    wanted = Wanted(**form.cleaned_data)
+    choice = REVEAL if request.method == "POST" else LEAVE_OUT if request.GET.get("concealed") == LEAVE_OUT else ""
+    try:
+        made = export(project=member.project, wanted=wanted, member=member, if_concealed=choice)
+    except Concealed as hidden:
+        context = {"hidden": hidden.count, "total": hidden.total, "rest": hidden.total - hidden.count}
+        return render(request, "gold/concealed.html", context)
+    # Without a byte order mark, Excel garbles every accented letter of a CSV that is opened by a double click.
+    start = [codecs.BOM_UTF8] if wanted.format == "csv" else []
+    headers = {"Content-Disposition": content_disposition_header(True, made.filename) or ""}
+    return StreamingHttpResponse(chain(start, made.chunks), content_type=made.content_type, headers=headers)

@@ -1,0 +1,80 @@
+"""The Gold tab: where gold stands, its versions, and the difference between two."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from judging.results.evaluations import newest_evaluations
+from labeller.accounts.access import project_page
+from labeller.errors import Refusal
+from labeller.gold import history
+from labeller.gold.versions import find_version, name_version, version_title
+from labeller.items.exposure import concealed, expose, reveal, visible
+from labeller.models import Member, Role
+from labeller.text.wording import counted
+
+VERSIONS_A_PAGE = 20
+CHANGES_A_PAGE = 50
+
+
+@require_safe
+@project_page(Role.ADJUDICATOR)
+def gold(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    standing = history.standing(project)
+    notable = request.GET.get("show") != "all"
+    numbers = history.version_numbers(project, notable=notable)
+    page = Paginator(numbers, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "standing": standing,
+        "sources": [(source, history.MEANINGS[source], count) for source, count in standing.by_source.items()],
+        "simulated": project.has_simulated_annotators(),
+        "names": project.gold_names.order_by("-version"),
+        "notable": notable,
+        "page": page,
+        "versions": history.describe_versions(project, list(page)),
+    }
+    return render(request, "gold/gold.html", context)
+
+
+@require_POST
+@project_page(Role.OWNER)
+def name(request: HttpRequest, member: Member) -> HttpResponse:
+    given = {field: request.POST.get(field, "") for field in ("name", "version")}
+    try:
+        named = name_version(project=member.project, by=member.annotator, **given)
+        messages.success(request, f"Gold version {named.version} is named “{named.name}”.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    return redirect("gold", member.project.slug)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@project_page(Role.ADJUDICATOR)
+def difference(request: HttpRequest, member: Member) -> HttpResponse:
+    """One version against another, by default the one before it. A POST reveals the concealed items among them."""
+    project = member.project
+    new = find_version(project, request.GET.get("new"))
+    old = find_version(project, request.GET.get("old") or max(new - 1, 0))
+    changed = history.changed_items(project, old, new)
+    if request.method == "POST":
+        reveal(member=member, items=changed)
+        return redirect(reverse("gold-difference", args=[project.slug], query={"old": old, "new": new}))
+    shown = visible(member, changed).values("pk", "key", "content__question", *history.CHANGE)
+    page = Paginator(shown, CHANGES_A_PAGE).get_page(request.GET.get("page"))
+    expose(member=member, item_ids=[row["pk"] for row in page])
+    hidden = concealed(member, changed).count()
+    context = {
+        "old": old,
+        "new": new,
+        "titles": (version_title(project, old), version_title(project, new)),
+        "names": project.gold_names.order_by("-version"),
+        "difference": history.difference(changed),
+        "page": page,
+        "hidden": hidden and counted(hidden, "item"),
+        "runs": newest_evaluations(project),
+    }
+    return render(request, "gold/difference.html", context)

@@ -1,0 +1,124 @@
+"""One item's page: its text, its hidden side and its history."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from adjudica.workflows.opinions import calls_on, labels_on
+from judging.judges.parsers import INVALID_KINDS
+from judging.models import Call
+from labeller.accounts.access import project_page
+from labeller.errors import Refusal
+from labeller.items import exposure
+from labeller.items.notes import LONGEST_NOTE
+from labeller.items.slices import LONGEST_VALUE, column_text
+from labeller.items.timeline import label_details, timeline
+from labeller.models import Case, Item, Member, Project, Role, Ruling
+from labeller.queues.adjudication import rule_directly
+from labeller.queues.shown import answers_in
+from labeller.scale import AB
+from labeller.text.item_links import items_url
+from labeller.views.forms import SeenAtField
+
+
+@dataclass(frozen=True)
+class Fact:
+    name: str
+    text: str
+    url: str = ""
+
+
+class CorrectionForm(forms.Form):
+    """The button pressed gives `value`, the new gold, or `exclude`."""
+
+    seen_at = SeenAtField()
+    reason = forms.CharField(
+        max_length=LONGEST_NOTE,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="Kept in the item’s history. Labels and the ceiling stay as they are.",
+        error_messages={"required": "Give the reason for this change."},
+    )
+
+
+def _facts(project: Project, item: Item) -> list[Fact]:
+    def fact(name: str, text: str, /, **query: str) -> Fact:
+        return Fact(name, text, items_url(project, query) if query and len(text) <= LONGEST_VALUE else "")
+
+    facts = [
+        fact("Id", item.key),
+        fact("Model A" if project.scale.is_pair else "Model", item.model_a, model=item.model_a),
+        fact("Model B", item.model_b, model=item.model_b),
+        fact("Planted defect", item.defect, defect=item.defect),
+        fact("Split", item.split, split=item.split),
+    ]
+    for name, value in item.meta.items():
+        text = column_text(value)
+        facts.append(fact(name, text) if isinstance(value, list | dict) else fact(name, text, column=name, value=text))
+    return [one for one in facts if one.text]
+
+
+def _problem(call: Call) -> str:
+    return call.error if call.outcome == "failed" else INVALID_KINDS.get(call.invalid_kind, "")
+
+
+def _hidden_side(project: Project, item: Item) -> dict[str, Any]:
+    titles = ("A", "B") if project.scale.is_pair else ("",)
+    return {
+        "item": item,
+        "answers": list(zip(titles, answers_in(item.content, project.scale, AB), strict=True)),
+        "facts": _facts(project, item),
+        "labels": [(label, label_details(label, project.scale)) for label in labels_on(item)],
+        "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item)],
+        "timeline": timeline(item, project.scale),
+        "corrections": [label for label in project.labels if label != item.gold],
+    }
+
+
+def _correct(request: HttpRequest, member: Member, item: Item, form: CorrectionForm) -> bool:
+    if not form.is_valid():
+        return False
+    outcome = Ruling.Outcome.EXCLUDED if "exclude" in request.POST else Ruling.Outcome.CORRECTED
+    value, reason = request.POST.get("value", ""), form.cleaned_data["reason"]
+    try:
+        ruling = rule_directly(
+            member=member, item=item, outcome=outcome, value=value, reason=reason, seen_at=form.cleaned_data["seen_at"]
+        )
+    except Refusal as refusal:
+        form.add_error(None, str(refusal))
+        return False
+    messages.success(request, f"Gold is now {ruling.value}." if ruling.value else "The item is excluded.")
+    return True
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@project_page(Role.ADJUDICATOR)
+def item(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    project = member.project
+    found = get_object_or_404(project.items.select_related("content"), pk=pk)
+    content, posted = found.content, request.method == "POST"
+    context: dict[str, Any] = {
+        "pk": pk,
+        "content": {"question": content.question, "turns": content.turns, "context": content.context},
+        "open_case": found.cases.filter(state=Case.State.OPEN).exists(),
+    }
+    if exposure.concealed(member, project.items.filter(pk=pk)).exists():
+        return render(request, "items/concealed.html", context, status=400 if posted else 200)
+    exposure.expose(member=member, item_ids=[pk])
+    form = CorrectionForm(request.POST if posted else None)
+    if posted and _correct(request, member, found, form):
+        return redirect("item", project.slug, pk)
+    context |= _hidden_side(project, found) | {"form": form}
+    return render(request, "items/item.html", context, status=400 if posted else 200)
+
+
+@require_POST
+@project_page(Role.ADJUDICATOR)
+def reveal(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    get_object_or_404(member.project.items, pk=pk)
+    exposure.reveal(member=member, items=member.project.items.filter(pk=pk))
+    return redirect("item", member.project.slug, pk)

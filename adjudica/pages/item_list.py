@@ -1,0 +1,187 @@
+"""One page of the items list, and what it keeps from a member who may still label blind.
+
+Pages follow the last row shown rather than an offset, and counts stop early, so the size of a project matters little.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Greatest, Substr
+
+from adjudica.workflows.item_filters import Chosen, Query, choose_items, one_of
+from judging.models import Call
+from judging.review.rounds import note_relabelling
+from labeller.errors import Refusal
+from labeller.fields import restored
+from labeller.items.cases import open_cases
+from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
+from labeller.models import Item, Label, Member, Round, Source
+from labeller.projects.rubrics import being_relabelled, relabel
+from labeller.text.record_numbers import record_number
+
+PAGE = 50
+MOST_COUNTED = 2000
+MOST_RELABELLED = 10_000
+EXCERPT = 200
+
+
+@dataclass(frozen=True)
+class Order:
+    title: str
+    by: Any
+    descending: bool = False
+    hidden: bool = False
+
+
+ORDERS = {
+    "oldest": Order("As imported", F("pk")),
+    "newest": Order("Newest first", F("pk"), descending=True),
+    "id": Order("By id", F("key"), hidden=True),
+    "labels": Order("Most labels first", F("label_count"), descending=True, hidden=True),
+    "longest": Order("Longest answer first", Greatest("length_a", "length_b"), descending=True),
+}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A count that stops at MOST_COUNTED, with the items counted."""
+
+    item_ids: list[int]
+    more: bool
+
+    @classmethod
+    def of(cls, items: QuerySet[Item]) -> "Tally":
+        item_ids = list(items.values_list("pk", flat=True)[: MOST_COUNTED + 1])
+        return cls(item_ids[:MOST_COUNTED], len(item_ids) > MOST_COUNTED)
+
+    def narrowing(self, items: QuerySet[Item]) -> QuerySet[Item]:
+        """The same items, by key if all were counted, so that a costly search is made once."""
+        return items if self.more else Item.objects.filter(pk__in=self.item_ids)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A concealed item's row has no `item`, so a template cannot show anything of it but the question."""
+
+    pk: int
+    question: str
+    item: Item | None = None
+    labels: tuple[Label, ...] = ()
+    verdicts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`concealed` are on this page, and `withheld` are left out of the list. See `item_filters.Found` for `exact`."""
+
+    chosen: Chosen
+    listed: Tally
+    withheld: Tally
+    exact: bool
+    item_ids: list[int]
+    concealed: list[int]
+    before: int | None
+    after: int | None
+
+    @property
+    def unseen(self) -> list[int]:
+        return self.concealed + self.withheld.item_ids
+
+
+def listing(member: Member, query: Query) -> Listing:
+    """Finds the page, and shows nothing yet."""
+    name = query.get("sort") or "oldest"
+    one_of(dict.fromkeys(ORDERS, ""), "sort", name)
+    chosen, order = choose_items(member.project, query), ORDERS[name]
+    matches = Tally.of(chosen.items).narrowing(chosen.items)
+    found = chosen.found_by(member, hidden_order=order.hidden, matches=matches)
+    listed = Tally.of(found.listed)
+    item_ids, before, after = _page(member, listed.narrowing(found.listed), order, query)
+    concealed = Item.objects.filter(concealed_from(member), pk__in=item_ids).values_list("pk", flat=True)
+    return Listing(chosen, listed, Tally.of(found.withheld), found.exact, item_ids, list(concealed), before, after)
+
+
+def _page(
+    member: Member, items: QuerySet[Item], order: Order, query: Query
+) -> tuple[list[int], int | None, int | None]:
+    """The keys on a page, and the cursors of the pages before and after it."""
+    backwards = bool(query.get("before"))
+    cursor, descending = query.get("before") or query.get("after"), order.descending != backwards
+    items = items.alias(place=order.by)
+    if cursor:
+        place, beyond = _place(member, order, cursor), "lt" if descending else "gt"
+        later = Q((f"place__{beyond}", place)) | Q((f"pk__{beyond}", int(cursor)))
+        items = items.filter(later, (f"place__{beyond}e", place))
+    ordering = ("-place", "-pk") if descending else ("place", "pk")
+    found = list(items.order_by(*ordering).values_list("pk", flat=True)[: PAGE + 1])
+    more, item_ids = len(found) > PAGE, found[:PAGE][:: -1 if backwards else 1]
+    has_before, has_after = (more, True) if backwards else (bool(cursor), more)
+    if not item_ids:
+        return [], None, None
+    return item_ids, item_ids[0] if has_before else None, item_ids[-1] if has_after else None
+
+
+def _place(member: Member, order: Order, cursor: str) -> Any:
+    anchor = member.project.items.filter(pk=record_number(cursor) or 0)
+    for place in anchor.annotate(place=order.by).values_list("place", flat=True):
+        return place
+    raise Refusal("This link continues from an item that is not in the project. Open the list from its start.")
+
+
+def would_expose(member: Member, page: Listing) -> int:
+    """How many of the page's rows would show this member something for the first time."""
+    shown = set(page.item_ids) - set(page.concealed)
+    return Item.objects.filter(~exposed_to(member.annotator), pk__in=shown).count()
+
+
+def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
+    """The page's rows, with a run's verdicts if one is named. Showing them is recorded."""
+    shown = [pk for pk in page.item_ids if pk not in page.concealed]
+    expose(member=member, item_ids=shown)
+    labels: dict[int, dict[int, Label]] = defaultdict(dict)
+    annotations = Label.objects.filter(item__in=shown, case=None, annotator__set_aside=False)
+    for label in annotations.select_related("annotator").order_by("pk"):
+        labels[label.item_id][label.annotator_id] = label
+    verdicts = defaultdict(list)
+    if run:
+        calls = Call.objects.filter(run=int(run), item__in=shown, repeat=0, variant="").order_by("order")
+        for item_id, outcome in calls.values_list("item", "outcome"):
+            verdicts[item_id].append(outcome or "pending")
+    items = Item.objects.annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
+    rows = []
+    for pk in page.item_ids:
+        text = restored(items[pk].question)
+        question = text[:EXCERPT] + "…" if len(text) > EXCERPT else text
+        hidden_side = (items[pk], tuple(labels[pk].values()), tuple(verdicts[pk])) if pk in shown else ()
+        rows.append(Row(pk, question, *hidden_side))
+    return rows
+
+
+def in_review(member: Member, item_ids: list[int]) -> int:
+    """How many of these items wait in the review queue."""
+    return open_cases(member.project).filter(item__in=item_ids).count()
+
+
+def reveal_listed(*, member: Member, query: Query) -> int:
+    """Reveal the concealed items of one page, and those that its count left out."""
+    item_ids = listing(member, query).unseen
+    reveal(member=member, items=Item.objects.filter(pk__in=item_ids))
+    return len(item_ids)
+
+
+def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
+    """Queue a list's labelled items again, concealed ones too wherever their number may be told."""
+    chosen = choose_items(member.project, query)
+    found = chosen.found_by(member)
+    items = (chosen.items if found.exact else found.listed).filter(label_count__gt=0, redacted=False)
+    item_ids = list(items.exclude(gold_source=Source.EXCLUDED).values_list("pk", flat=True)[: MOST_RELABELLED + 1])
+    if not item_ids:
+        raise Refusal("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
+    if len(item_ids) > MOST_RELABELLED:
+        raise Refusal(f"At most {MOST_RELABELLED:,} items can be queued again at once. Narrow the list first.")
+    if being_relabelled(member.project).issuperset(item_ids):
+        raise Refusal("These items are being labelled again already, in a round that is not finished.")
+    note_relabelling(project=member.project, query=query, item_ids=item_ids)
+    return len(item_ids), relabel(project=member.project, item_ids=item_ids)

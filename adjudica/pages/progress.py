@@ -1,0 +1,147 @@
+"""Where a project stands in the loop, and the one thing to do next."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Exists, OuterRef, Q
+from django.urls import reverse
+
+from judging.models import Run
+from judging.results.evaluations import newest_evaluations
+from labeller.items.cases import open_cases
+from labeller.models import Item, Label, Member, Source
+from labeller.queues.assignment import Progress, progress
+from labeller.text.wording import counted
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    status: str
+    url: str
+    done: bool
+
+
+@dataclass(frozen=True)
+class NextStep:
+    title: str
+    why: str
+    button: str = ""
+    url: str = ""
+
+
+def annotator_step(member: Member, mine: Progress) -> NextStep:
+    if not mine.left:
+        return NextStep(
+            "Nothing is waiting for you", "Everything you did is saved. New items appear here when they come."
+        )
+    why = "You work on your own: nobody's labels are shown to anyone who may still label that item."
+    button = "Go on labelling" if mine.done else "Start labelling"
+    return NextStep(f"Label {counted(mine.left, 'item')}", why, button, reverse("label", args=[member.project.slug]))
+
+
+class Standing:
+    def __init__(self, member: Member) -> None:
+        self.member, project = member, member.project
+        waiting = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+        counts = project.items.aggregate(
+            total=Count("pk"),
+            waiting=Count("pk", filter=waiting),
+            wanting=Count("pk", filter=waiting & Q(gold="")),
+            compared=Count("pk", filter=Q(label_count__gte=2)),
+            with_gold=Count("pk", filter=~Q(gold="")),
+        )
+        self.items, self.waiting, self.compared = counts["total"], counts["waiting"], counts["compared"]
+        self.wanting, self.gold = counts["wanting"], counts["with_gold"]
+        self.mine = progress(member)
+        self.people = project.members.filter(labels=True, annotator__set_aside=False).count()
+        self.imported_people = project.annotators.filter(
+            Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None, set_aside=False
+        ).count()
+        self.cases = open_cases(project).count()
+        self.runs = list(newest_evaluations(project))
+        newest = self.runs[0].pk if self.runs else 0
+        self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
+        self.simulated = project.has_simulated_annotators()
+
+    def _url(self, name: str, *args: int) -> str:
+        return reverse(name, args=[self.member.project.slug, *args])
+
+    @property
+    def stages(self) -> list[Stage]:
+        labelled = f"{self.items - self.waiting:,} of {self.items:,} have their labels"
+        review = counted(self.cases, "open case") if self.cases else "No open case"
+        return [
+            Stage("Import", counted(self.items, "item"), self._url("items"), self.items > 0),
+            Stage("Label", labelled, self._url("label"), self.items > 0 and not self.waiting),
+            Stage("Agree", f"{self.compared:,} with two labels or more", self._url("agreement"), self.compared > 0),
+            Stage("Judge", f"{counted(len(self.runs), 'judge')} run", self._url("judges"), bool(self.runs)),
+            Stage("Review", review, self._url("review"), self.reviewed and not self.cases),
+            Stage(
+                "Gold",
+                f"{self.gold:,} of {self.items:,} have gold",
+                self._url("gold"),
+                self.gold > 0 and not self.wanting,
+            ),
+        ]
+
+    @property
+    def next_step(self) -> NextStep:
+        return (
+            self._getting_gold()
+            or self._measuring()
+            or self._owner(
+                "Export the gold",
+                "The cases are closed. Take the corrected gold, or try another judge.",
+                "Export",
+                "export",
+            )
+        )
+
+    def _owner(self, title: str, why: str, button: str, page: str) -> NextStep:
+        if self.member.is_owner:
+            return NextStep(title, why, button, self._url(page))
+        return NextStep("Nothing is waiting for you", f"The owner's next step: {title.lower()}.")
+
+    def _getting_gold(self) -> NextStep | None:
+        if not self.items:
+            why = "Upload the model's answers as a spreadsheet or JSON. Labels and gold in the file come along."
+            return self._owner("Import items", why, "Import a file", "import")
+        if self._short_of_people and self.member.is_owner:
+            why = "How well two people agree is the ceiling for any judge, so it takes two. Each gets a link."
+            return self._owner("Invite an annotator", why, "Invite", "members")
+        # Someone alone with imported gold came to measure a judge, not to label what the file left out.
+        only_measuring = self.gold and not self.mine.done and self.people < 2
+        if self.wanting and self.mine.left and not only_measuring:
+            return annotator_step(self.member, self.mine)
+        if self.cases:
+            why = "You label each one blind, then see what everyone said, and rule."
+            return NextStep(f"Review {counted(self.cases, 'case')}", why, "Start reviewing", self._url("review-next"))
+        if self.gold:
+            return None
+        why = "Every item is excluded or redacted, so there is nothing to label or to judge."
+        return self._waiting() if self.wanting else self._owner("Import more items", why, "Import a file", "import")
+
+    @property
+    def _short_of_people(self) -> bool:
+        too_few = not self.people or self.people + self.imported_people < self.member.project.overlap
+        return bool(self.wanting and not self.gold and too_few)
+
+    def _waiting(self) -> NextStep:
+        why = f"Gold forms once an item has its labels. Still short of them: {counted(self.wanting, 'item')}."
+        if self.member.is_owner and not self.compared:
+            return NextStep("Wait for the other annotators", why, "See how far they are", self._url("members"))
+        return NextStep("Wait for the other annotators", why, "See the agreement so far", self._url("agreement"))
+
+    def _measuring(self) -> NextStep | None:
+        if not self.runs:
+            why = "There is gold to measure one against."
+            return self._owner("Run a judge", why, "Choose a judge", "judges")
+        run = self.runs[0]
+        name = run.version.judge.name
+        if run.state != Run.State.FINISHED:
+            why = "It is at work." if run.is_running else "It stopped before the end, and can be resumed."
+            return NextStep(f"Finish the run of {name}", why, "See the run", self._url("run", run.pk))
+        if not self.reviewed:
+            why = "See whether it can be trusted. Then review its disagreements: some will be errors in gold."
+            return NextStep(f"Read the report on {name}", why, "Open the report", self._url("report", run.pk))
+        return self._waiting() if self.wanting and self.people > 1 else None

@@ -1,0 +1,165 @@
+"""A case as its adjudicator sees it after their blind label, in the order that they saw the answers."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from adjudica.workflows.opinions import calls_on, labels_on, skips_on
+from judging.judges.parsers import INVALID_KINDS
+from judging.models import Call, Run
+from labeller.models import Annotator, Case, Label, Member, Ruling, Skip
+from labeller.queues.adjudication import open_reveal
+from labeller.queues.choices import choices, title_of
+from labeller.queues.review_queue import own_label
+from labeller.queues.shown import answers_in
+from labeller.scale import AB, A, B, Scale, reorder
+from labeller.text.wording import counted, duration
+
+
+@dataclass(frozen=True)
+class Tag:
+    text: str
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Said:
+    who: str
+    choice: str
+    note: str
+    remarks: list[str]
+    took: str = ""
+
+
+@dataclass(frozen=True)
+class Option:
+    """A ruling that one key makes. `name` is what the form sends: the outcome, then the gold that it leaves."""
+
+    name: str
+    title: str
+    key: str
+    primary: bool = False
+
+
+def _judge_name(run: Run) -> str:
+    name = run.version.judge.name + (" (simulated)" if run.version.simulated else "")
+    return f"{name}, second opinion" if run.purpose == Run.Purpose.OPINION else name
+
+
+class Reveal:
+    def __init__(self, member: Member, case: Case, *, names: bool) -> None:
+        assignment = open_reveal(member=member, case=case)
+        self.case, self.item, self.me = case, case.item, member.annotator
+        self.scale: Scale = member.project.scale
+        self.order = assignment.order if assignment else AB
+        self.mine = own_label(assignment) if assignment else None
+        self.rulings = list(case.rulings.select_related("by").order_by("-pk"))
+        self._names = names
+        self._numbers: dict[int, int] = {}
+        self._labels, self._calls = labels_on(self.item), calls_on(self.item)
+        self.said = [
+            *map(self._person, self._labels),
+            *map(self._passed, skips_on(self.item)),
+            *map(self._judge, self._calls),
+        ]
+
+    def title(self, label: str) -> str:
+        return title_of(self.scale, label, self.order)
+
+    @property
+    def answers(self) -> list[tuple[str, list[Tag]]]:
+        texts = answers_in(self.item.content, self.scale, self.order)
+        if self.scale.is_pair:
+            return [(text, self._tags(reorder(slot, self.order))) for text, slot in zip(texts, (A, B), strict=True)]
+        return [(texts[0], [])]
+
+    @property
+    def other_labels(self) -> list[tuple[str, list[Tag]]]:
+        """Who stands behind each label that is not an answer's own card."""
+        labels = [label for label in self.scale.labels if not (self.scale.is_pair and label in (A, B))]
+        return [(self.title(label), tags) for label in labels if (tags := self._tags(label))]
+
+    @property
+    def history(self) -> list[tuple[Ruling, str]]:
+        return [(ruling, self.title(ruling.value)) for ruling in self.rulings]
+
+    @property
+    def effect(self) -> str:
+        """What the standing ruling did to gold."""
+        ruling = self.rulings[0]
+        before, after = self.title(ruling.gold_before), self.title(ruling.value)
+        if ruling.outcome == Ruling.Outcome.EXCLUDED:
+            return "The item is excluded."
+        unclear = "The rubric is marked as unclear. " * (ruling.outcome == Ruling.Outcome.UNCLEAR)
+        if not after:
+            return f"{unclear}The item has no gold."
+        if before == after:
+            return f"{unclear}Gold stays {after}."
+        return unclear + (f"Gold is changed from {before} to {after}." if before else f"Gold is {after}.")
+
+    def _tags(self, label: str) -> list[Tag]:
+        tags = [Tag("You", "good")] if self.mine and self.mine.value == label else []
+        if self.item.gold == label:
+            tags.append(Tag("Gold", "gold"))
+        newest = {one.annotator_id: one.value for one in self._labels if not (one.case_id or one.annotator.set_aside)}
+        own = newest.pop(self.mine.annotator_id, None) if self.mine and not self.mine.case_id else None
+        if votes := Counter(newest.values())[label]:
+            tags.append(Tag(counted(votes, "other annotator" if own == label else "annotator")))
+        runs = defaultdict(list)
+        for call in self._calls:
+            runs[call.run].append(call.outcome)
+        for run, outcomes in runs.items():
+            if label in outcomes:
+                orders = "" if len(outcomes) == 1 else ", both orders" if len(set(outcomes)) == 1 else ", one order"
+                tags.append(Tag(_judge_name(run) + orders, "blue"))
+        return list(dict.fromkeys(tags))
+
+    def _who(self, annotator: Annotator) -> str:
+        if annotator == self.me:
+            return "You"
+        number = self._numbers.setdefault(annotator.pk, len(self._numbers) + 1)
+        name = annotator.name if self._names else f"Annotator {number}"
+        return f"{name} (simulated)" if annotator.simulated else name
+
+    def _swapped(self, order: str) -> list[str]:
+        swapped = self.scale.is_pair and order and order != self.order
+        return ["Saw the answers the other way round."] if swapped else []
+
+    def _person(self, label: Label) -> Said:
+        remarks = self._swapped(label.order) if label.note else []
+        if label.failed_criteria:
+            remarks.append(f"Failed on: {', '.join(label.failed_criteria)}.")
+        if not label.blind:
+            remarks.append("Not blind.")
+        if label.annotator.set_aside:
+            remarks.append("Set aside.")
+        who = self._who(label.annotator) + (", in review" if label.case_id else "")
+        took = "" if label.seconds is None else duration(label.seconds)
+        return Said(who, self.title(label.value), label.note, remarks, took)
+
+    def _passed(self, skip: Skip) -> Said:
+        remarks = self._swapped(skip.assignment.order) if skip.note else []
+        return Said(self._who(skip.assignment.annotator), "Flagged" if skip.flagged else "Skipped", skip.note, remarks)
+
+    def _judge(self, call: Call) -> Said:
+        remarks = [INVALID_KINDS[call.invalid_kind] + "."] if call.invalid_kind in INVALID_KINDS else []
+        if failed := [name for name, verdict in (call.criteria or {}).items() if verdict == "FAIL"]:
+            remarks.append(f"Failed on: {', '.join(failed)}.")
+        if self.scale.is_pair:
+            remarks.append(f"In this call, “A” (the first) was {self.title(reorder(A, call.order))}.")
+        reason = call.reason or call.reply[:2000] or call.error
+        return Said(_judge_name(call.run), self.title(call.outcome), reason, remarks)
+
+    @property
+    def options(self) -> list[Option]:
+        """The first is the one that follows the adjudicator's own label."""
+        gold, mine = self.item.gold, self.mine.value if self.mine else ""
+        options = []
+        for choice in choices(self.scale):
+            label = self.scale.stored(choice.value, self.order)
+            if label != gold:
+                title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"
+                options.append(Option(f"corrected:{label}", title, "C" if label == mine else choice.key, label == mine))
+        if gold:
+            options.append(Option(f"stands:{gold}", "Gold stands", "K", gold == mine))
+        options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
+        return [*options, Option("unclear", "Rubric is unclear", "I"), Option("excluded", "Exclude item", "D")]

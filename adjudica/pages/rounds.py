@@ -1,0 +1,69 @@
+"""Opening a review round, reading its result, and cancelling it."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from judging.models import Review
+from judging.results.audits import audit_of
+from judging.review.rounds import open_review, pool_of
+from labeller.accounts.access import project_page
+from labeller.errors import Refusal
+from labeller.gold import unresolved
+from labeller.items.cancelling import cancel_review_round, is_untouched
+from labeller.models import Case, Member, Role
+from metrics.samples import DEFAULT_AUDIT, MIN_AUDIT
+
+
+class RoundForm(forms.Form):
+    disagreements = forms.IntegerField(
+        label="Disagreements to review",
+        required=False,
+        min_value=0,
+        help_text="Leave it empty for all of them. A smaller number, say 20, is drawn at random.",
+    )
+    audit = forms.IntegerField(
+        label="Agreements to audit",
+        initial=DEFAULT_AUDIT,
+        min_value=0,
+        help_text=f"Drawn at random and mixed in. Under {MIN_AUDIT}, the audited kappa is rough; with 0 there is none.",
+    )
+
+
+@require_http_methods(["GET", "POST"])
+@project_page(Role.ADJUDICATOR)
+def review_new(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
+    form = RoundForm(request.POST or None)
+    if form.is_valid():
+        try:
+            open_review(run=run, by=member.annotator, **form.cleaned_data)
+            return redirect("review-next", member.project.slug)
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    unfinished = run.reviews.filter(round__draws__case__state=Case.State.OPEN).exists()
+    context = {"run": run, "pool": pool_of(run), "form": form, "unfinished": unfinished}
+    context["unresolved"] = unresolved(member.project).count()
+    return render(request, "review/new_round.html", context)
+
+
+@require_GET
+@project_page(Role.ADJUDICATOR)
+def review_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    reviews = Review.objects.select_related("round", "run__version__judge", "by")
+    review = get_object_or_404(reviews, run__project=member.project, round__number=number)
+    states = {state: Count("pk", filter=Q(case__state=state)) for state in Case.State.values}
+    context = {"review": review, "audit": audit_of(review), "cases": review.round.draws.aggregate(**states)}
+    return render(request, "review/round.html", context | {"untouched": is_untouched(review.round, member)})
+
+
+@require_POST
+@project_page(Role.ADJUDICATOR)
+def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    get_object_or_404(Review, run__project=member.project, round__number=number)
+    cancel_review_round(member=member, number=number)
+    messages.success(request, f"Review round {number} is cancelled.")
+    return redirect("review", member.project.slug)

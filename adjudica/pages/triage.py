@@ -1,0 +1,87 @@
+"""The triage workbench: a judge's disagreements, filtered and ranked."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from judging.models import Run
+from judging.results.evaluations import newest_evaluations
+from judging.review.rounds import open_ranked_review, reviewable
+from judging.review.triage import rank, unruled
+from labeller.accounts.access import project_page
+from labeller.items.exposure import expose, visible
+from labeller.items.slices import slices_of
+from labeller.models import Content, Item, Member, Role
+
+if TYPE_CHECKING:
+    from judging.results.outcomes import Outcomes
+
+PAGE = 20
+
+
+@require_http_methods(["GET", "POST"])
+@project_page(Role.ADJUDICATOR)
+def triage(request: HttpRequest, member: Member) -> HttpResponse:
+    """Being in this list gives away that a judge differs, so nothing is listed or exposed until it is asked for."""
+    from judging.selection import among
+
+    query = request.GET
+    runs = list(newest_evaluations(member.project).filter(state=Run.State.FINISHED))
+    if not runs:
+        return render(request, "review/triage.html")
+    run = next((run for run in runs if str(run.pk) == query.get("run")), runs[0])
+    outcomes = reviewable(run)
+    differing = unruled(member.project.items.filter(among(outcomes.items[outcomes.differs])))
+    # A filter's options, and a count under a filter, would tell of the concealed items.
+    seen = outcomes.where(outcomes.among(visible(member, differing).values_list("pk", flat=True)))
+    matching, filters = _filtered(seen, query)
+    context = {"runs": runs, "run": run, "filters": filters}
+    if "run" not in query:
+        return render(request, "review/triage.html", context)
+    suspects = rank(outcomes, matching)
+    item_ids = [suspect.item_id for suspect in suspects[:PAGE]]
+    expose(member=member, item_ids=item_ids)
+    if request.method == "POST":
+        open_ranked_review(outcomes=outcomes, item_ids=item_ids, by=member.annotator)
+        return redirect("review-next", member.project.slug)
+    questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", Left("question", 160)))
+    rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
+    listed = {"rows": rows, "found": len(suspects), "hidden": differing.count() - len(seen), "asked": True}
+    return render(request, "review/triage.html", context | listed)
+
+
+def _filtered(differing: "Outcomes", query: QueryDict) -> tuple[QuerySet[Item], list[dict[str, Any]]]:
+    """The disagreements that match, and each filter with the options that this run gives it."""
+    import numpy as np
+
+    from judging.selection import among
+
+    project = differing.run.project
+    items = project.items.filter(among(differing.items))
+    cells = sorted(set(zip(differing.gold.tolist(), differing.outcome.tolist(), strict=True)))
+    flipped = differing.flipped
+    defects: dict[str, list[int]] = {}
+    for item_id, defect in items.exclude(defect="").order_by("defect").values_list("pk", "defect"):
+        defects.setdefault(defect, []).append(item_id)
+    choices: dict[str, dict[str, Any]] = {
+        "direction": {
+            f"Gold {differing.word(gold)}, judge {differing.word(said)}": (differing.gold == gold)
+            & (differing.outcome == said)
+            for gold, said in cells
+        },
+        "flip": {"Flipped with the order": flipped, "Did not flip": ~flipped} if flipped.any() else {},
+        "defect": {defect: differing.among(ids) for defect, ids in defects.items()},
+        "slice": {one.title: differing.among(one.item_ids) for one in slices_of(project, project.items.all())},
+    }
+    keep, filters = np.ones(len(differing), dtype=bool), []
+    for name, options in choices.items():
+        chosen = query.get(name, "")
+        if chosen:
+            keep &= options.get(chosen, False)
+        if titles := [title for title, rows in options.items() if rows.any()] + [chosen] * bool(chosen):
+            filters.append({"name": name, "chosen": chosen, "options": list(dict.fromkeys(titles))})
+    return project.items.filter(among(differing.items[keep])), filters

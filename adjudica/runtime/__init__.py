@@ -1,0 +1,1 @@
+"""The processes: opening the site, the web server and the worker."""

@@ -1,0 +1,58 @@
+"""How much a request may send. Waitress stores a whole body before Django sees it, so the headers must decide."""
+
+from collections.abc import Mapping
+from copy import copy
+
+from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.db import Error, connection
+from django.http.cookie import parse_cookie
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+from waitress.utilities import RequestEntityTooLarge
+
+from adjudica.sessions import SessionStore
+from labeller.accounts.tokens import user_of_token
+from labeller.files.table import MEGABYTE, size
+from labeller.importing.mapping.options import site_limits
+
+MAX_ANONYMOUS_BODY = 2 * MEGABYTE
+
+
+def max_body() -> int:
+    """The largest file, and the form around it."""
+    return site_limits().file_bytes + MAX_ANONYMOUS_BODY
+
+
+def _is_signed_in(headers: Mapping[str, str]) -> bool:
+    token = headers.get("AUTHORIZATION", "").partition(" ")[2].strip()
+    session = SessionStore(parse_cookie(headers.get("COOKIE", "")).get(settings.SESSION_COOKIE_NAME))
+    try:
+        return SESSION_KEY in session or bool(token and user_of_token(token))
+    except Error:
+        return False
+    finally:
+        connection.close()
+
+
+class Parser(HTTPRequestParser):
+    def parse_header(self, header_plus: bytes) -> None:
+        super().parse_header(header_plus)
+        self.advice = (
+            f"A file holds {size(site_limits().file_bytes)} at most. Split it, or raise ADJUDICA_IMPORT_FILE_BYTES."
+        )
+        if (self.chunked or self.content_length >= MAX_ANONYMOUS_BODY) and not _is_signed_in(self.headers):
+            self.adj = copy(self.adj)
+            self.adj.max_request_body_size = MAX_ANONYMOUS_BODY
+            self.advice = f"Sign in, or send a valid API token, before sending more than {size(MAX_ANONYMOUS_BODY)}."
+
+    def received(self, data: bytes) -> int:
+        consumed = super().received(data)
+        if isinstance(self.error, RequestEntityTooLarge):
+            # Otherwise waitress would invite the body that it has just refused.
+            self.error, self.expect_continue = RequestEntityTooLarge(self.advice), False
+        return consumed
+
+
+class Channel(HTTPChannel):
+    parser_class = Parser

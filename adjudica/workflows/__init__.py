@@ -1,0 +1,1 @@
+"""Rules that span labelling and judging."""

@@ -1,0 +1,129 @@
+"""The one way out for a project's records, shared by page, command and API."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from django.core.exceptions import PermissionDenied
+
+from judging.recorded.export import chosen_runs, verdict_sheet
+from judging.results.audits import original_gold
+from labeller.db.batches import batches
+from labeller.errors import Refusal
+from labeller.exporting.gold import gold_sheet, preference_sheet
+from labeller.exporting.items import item_sheet
+from labeller.exporting.labels import label_sheet
+from labeller.exporting.rulings import ruling_sheet
+from labeller.exporting.sheet import Sheet
+from labeller.files.table import Row
+from labeller.files.writing import FORMATS
+from labeller.gold.versions import find_version
+from labeller.items.exposure import concealed, expose, reveal, visible
+from labeller.models import Exposure, Member, Project
+from labeller.text.wording import counted
+
+# Each export, and the options that it takes.
+KINDS = {
+    "items": (),
+    "labels": ("history",),
+    "gold": ("gold_version", "preference"),
+    "verdicts": ("judge", "run"),
+    "rulings": (),
+}
+LEAVE_OUT, REVEAL = "leave-out", "reveal"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    what: str
+    format: str = "jsonl"
+    gold_version: str = ""
+    preference: bool = False
+    history: bool = False
+    judge: str = ""
+    run: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.what not in KINDS:
+            raise Refusal(f"There is no export {self.what!r}. The exports are {', '.join(KINDS)}.")
+        if self.format not in FORMATS:
+            raise Refusal(f"There is no format {self.format!r}. The formats are {', '.join(FORMATS)}.")
+        for kind, options in KINDS.items():
+            for option in options:
+                if kind != self.what and getattr(self, option):
+                    raise Refusal(f"The option {option.replace('_', '-')} is for {kind}, not {self.what}.")
+
+
+class Concealed(Refusal):
+    """The export would show a member items that they may still be asked to label blind."""
+
+    def __init__(self, count: int, total: int) -> None:
+        self.count, self.total = count, total
+        super().__init__(
+            f"This export holds {counted(count, 'item')} that you may still be asked to label blind. "
+            f"Choose concealed={LEAVE_OUT} to go without them, or reveal them first."
+        )
+
+
+@dataclass(frozen=True)
+class Export:
+    """Nothing is read until `chunks` is. `notes` says what a reader of the file should know."""
+
+    filename: str
+    content_type: str
+    chunks: Iterator[bytes]
+    item_count: int
+    left_out: int
+    notes: tuple[str, ...]
+
+
+def export(*, project: Project, wanted: Wanted, member: Member | None = None, if_concealed: str = "") -> Export:
+    """With a `member`, it is exposure, and raises `Concealed` unless `if_concealed` is LEAVE_OUT or REVEAL.
+
+    The items are fixed when it starts. Each batch is then a few short reads, so no transaction or cursor stays open
+    while a slow client takes the file.
+    """
+    sheet = _sheet(project, wanted)
+    items, left_out = sheet.items, 0
+    if member:
+        if not member.is_owner:
+            raise PermissionDenied("Exports are for the project's owners.")
+        if if_concealed == REVEAL:
+            reveal(member=member, items=items)
+        if left_out := concealed(member, items).count():
+            if if_concealed != LEAVE_OUT:
+                raise Concealed(left_out, items.count())
+            items = visible(member, items)
+    item_ids = array("q", items.order_by("pk").values_list("pk", flat=True).iterator())
+    form = FORMATS[wanted.format]
+    return Export(
+        filename=f"{project.slug}-{sheet.name}{f'-without-{left_out}' if left_out else ''}.{wanted.format}",
+        content_type=form.content_type,
+        chunks=form.write(lambda: sheet.all_columns(item_ids), _rows(sheet, item_ids, member)),
+        item_count=len(item_ids),
+        left_out=left_out,
+        notes=sheet.notes,
+    )
+
+
+def _sheet(project: Project, wanted: Wanted) -> Sheet:
+    match wanted.what:
+        case "items":
+            return item_sheet(project, original_gold(project))
+        case "labels":
+            return label_sheet(project, history=wanted.history)
+        case "gold":
+            version = find_version(project, wanted.gold_version)
+            if wanted.preference:
+                return preference_sheet(project, version)
+            return gold_sheet(project, version, original_gold(project, version))
+        case "verdicts":
+            return verdict_sheet(project, chosen_runs(project, judge=wanted.judge, run=wanted.run))
+    return ruling_sheet(project)
+
+
+def _rows(sheet: Sheet, item_ids: Sequence[int], member: Member | None) -> Iterator[list[Row]]:
+    for batch in batches(item_ids):
+        if member:
+            expose(member=member, item_ids=batch, how=Exposure.How.EXPORT)
+        yield sheet.rows(batch)

@@ -1,0 +1,228 @@
+"""Choosing items by a query string, the same for the items page, the API and exports."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from labeller import gold
+from labeller.agreement.ratings import conflicts_among, counted_labels, labels_not_blind, people_of
+from labeller.errors import Refusal
+from labeller.fields import storable
+from labeller.items import slices
+from labeller.items.exposure import annotated_by, concealed, concealed_from, visible
+from labeller.models import Annotator, Item, Label, Member, Project, Round, Skip, Source
+
+Query = Mapping[str, str]
+LONGEST_SEARCH = 200
+FEW = 4
+STATES = {**dict(Item.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
+SOURCES = {"any": "Has gold", "none": "No gold", **{source: f"Gold: {source}" for source in Source.values}}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`names` are its parameters. It is `hidden` if passing it tells something that an annotator may not know."""
+
+    names: tuple[str, ...]
+    phrase: str
+    test: Q
+    hidden: bool = True
+
+
+@dataclass(frozen=True)
+class Found:
+    """What one member may be told of a query's items.
+
+    `listed` may hold concealed items, of which only the question can be shown. `withheld` are concealed items that
+    can be counted and revealed, but not listed. They match the query if `exact`, and otherwise only the part
+    that singles items out.
+    """
+
+    listed: QuerySet[Item]
+    withheld: QuerySet[Item]
+    exact: bool = True
+
+
+@dataclass(frozen=True)
+class Chosen:
+    project: Project
+    search: str
+    filters: list[Filter]
+
+    @property
+    def items(self) -> QuerySet[Item]:
+        """Every match, concealed or not. Anything shown to a member goes through `found_by` instead."""
+        return self.project.items.filter(*(one.test for one in self.filters), self._searched)
+
+    @property
+    def _searched(self) -> Q:
+        texts = ("content__question", "content__context", "content__answer_a", "content__answer_b")
+        return _containing(self.search, "key", *texts)
+
+    def _singles_out(self, one: Filter) -> bool:
+        """An id does, and so does a hidden column's value that only a few items have."""
+        return one.names[0] in ("id", "column") and not self.project.items.filter(one.test)[FEW:].exists()
+
+    def found_by(self, member: Member, *, hidden_order: bool = False, matches: QuerySet[Item] | None = None) -> Found:
+        """`matches` stands in for `items`, for a caller that has already found them."""
+        items = self.items if matches is None else matches
+        if hidden_order or any(one.hidden for one in self.filters):
+            singling = [one.test for one in self.filters if self._singles_out(one)]
+            if not self.search and len(singling) in (0, len(self.filters)):
+                return Found(visible(member, items), concealed(member, items))
+            # With one item singled out, even a count would answer "is its gold A?".
+            wider = self.project.items.filter(self._searched if self.search else Q(*singling))
+            return Found(visible(member, items), concealed(member, wider), False)
+        if not self.search:
+            return Found(items, items.none())
+        withheld = concealed_from(member) & ~_containing(self.search, "content__question")
+        return Found(items.filter(~withheld), items.filter(withheld))
+
+
+def choose_items(project: Project, query: Query) -> Chosen:
+    """Unknown parameters are ignored. A value that cannot be right is a Refusal."""
+    search = query.get("q", "").strip()
+    if len(search) > LONGEST_SEARCH:
+        raise Refusal(f"A search holds {LONGEST_SEARCH} characters at most, and this one has {len(search):,}.")
+    kinds = (_by_gold, _by_state, _by_hidden_value, _by_origin, _by_labels, _by_run)
+    return Chosen(project, search, [one for kind in kinds for one in kind(project, query)])
+
+
+def _containing(text: str, *fields: str) -> Q:
+    if not text:
+        return Q()
+    # SQLite's LIKE ignores case in ASCII letters alone.
+    if connection.vendor == "sqlite" and any(not letter.isascii() and letter != letter.swapcase() for letter in text):
+        return Q(*((f"{name}__iregex", re.escape(storable(text))) for name in fields), _connector=Q.OR)
+    return Q(*((f"{name}__icontains", storable(text)) for name in fields), _connector=Q.OR)
+
+
+def one_of(options: Mapping[str, str], name: str, value: str) -> str:
+    if value not in options:
+        raise Refusal(f"{name} cannot be {value!r}. Choose from: {', '.join(options)}.")
+    return options[value]
+
+
+def _label(project: Project, text: str) -> str:
+    label = project.scale.read(text)
+    if label is None:
+        raise Refusal(f"{text!r} is not one of this project's labels: {', '.join(project.labels)}.")
+    return label
+
+
+def _by_gold(project: Project, query: Query) -> Iterator[Filter]:
+    if text := query.get("gold"):
+        label = _label(project, text)
+        yield Filter(("gold",), f"Gold is {label}", Q(gold=label))
+    if source := query.get("source"):
+        test = {"any": ~Q(gold=""), "none": Q(gold="")}.get(source, Q(gold_source=source))
+        yield Filter(("source",), one_of(SOURCES, "source", source), test)
+
+
+def _by_state(project: Project, query: Query) -> Iterator[Filter]:
+    if state := query.get("state"):
+        excluded = Q(gold_source=Source.EXCLUDED)
+        tests = {
+            "waiting": Q(state=state) & ~excluded,
+            "conflict": gold.in_conflict(project),
+            "unresolved": Q(pk__in=gold.unresolved(project).values("pk")),
+            "excluded": excluded,
+        }
+        yield Filter(("state",), one_of(STATES, "state", state), tests.get(state, Q(state=state)))
+    if query.get("flagged"):
+        flags = Skip.objects.filter(assignment__annotator__project=project, flagged=True)
+        yield Filter(("flagged",), "Flagged", Q(pk__in=flags.values("assignment__item")))
+
+
+def _by_hidden_value(project: Project, query: Query) -> Iterator[Filter]:
+    for name, field in (("id", "key"), ("defect", "defect"), ("split", "split")):
+        if value := query.get(name):
+            yield Filter(
+                (name,), f"{name.capitalize()}: {value}", Q((field, storable(value) if name == "split" else value))
+            )
+    if model := query.get("model"):
+        yield Filter(("model",), f"Model: {model}", slices.of_model(model))
+    column, value = query.get("column", ""), query.get("value", "")
+    if column and value:
+        yield Filter(("column", "value"), f"{column}: {value}", slices.of_column(column, value))
+    elif column or value:
+        raise Refusal("To filter by a hidden column, give both its name and a value.")
+    if band := query.get("band"):
+        yield Filter(
+            ("band",), f"{slices.length_title(project)}: {band}", slices.of_length(project, band), hidden=False
+        )
+
+
+def _by_origin(project: Project, query: Query) -> Iterator[Filter]:
+    if number := query.get("import"):
+        known = {str(pk): f"Import {pk}" for pk in project.imports.values_list("pk", flat=True)}
+        yield Filter(("import",), one_of(known, "import", number), Q(source_import=number))
+    if number := query.get("sample"):
+        from judging.selection import among
+
+        known = {str(pk): f"Random sample {pk}" for pk in project.samples.values_list("pk", flat=True)}
+        phrase = one_of(known, "sample", number)
+        yield Filter(("sample",), phrase, among(project.samples.get(pk=number).item_ids), hidden=False)
+
+
+def _annotator(project: Project, name: str) -> Annotator:
+    annotator = project.annotators.filter(name=name).first()
+    if annotator is None:
+        raise Refusal(f"This project has no annotator named {name!r}.")
+    return annotator
+
+
+def _round(project: Project, text: str) -> Round:
+    rounds = {str(one.number): one for one in project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("number")}
+    one_of(dict.fromkeys(rounds, ""), "round", text)
+    return rounds[text]
+
+
+def _has(labels: QuerySet[Label]) -> Q:
+    """The count spares the look-up on unlabelled items."""
+    return Q(label_count__gt=0) & Q(Exists(labels))
+
+
+def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
+    """These read the labels that count for agreement, so that each list matches the count that links to it."""
+    if query.get("not_blind"):
+        test = Q(pk__in=labels_not_blind(project).values("item"))
+        yield Filter(("not_blind",), "Has a label that was not blind", test)
+    if query.get("blind_conflict"):
+        from judging.selection import among
+
+        test = among(conflicts_among(project, people_of(project).ratings))
+        yield Filter(("blind_conflict",), "The labels behind the ceiling conflict", test)
+    if not any(query.get(name) for name in ("round", "compared", "annotator", "label", "other", "other_label")):
+        return
+    round = _round(project, query["round"]) if query.get("round") else None
+    labels = counted_labels(project, round=round).filter(item=OuterRef("pk"))
+    if round:
+        yield Filter(("round",), f"Labelled in round {round.number}", _has(labels))
+    if query.get("compared"):
+        yield Filter(("compared",), "Labelled blind by two or more", _has(labels[1:]))
+    for who, what in (("annotator", "label"), ("other", "other_label")):
+        name, text = query.get(who), query.get(what)
+        if name and text:
+            label = _label(project, text)
+            theirs = labels.filter(annotator=_annotator(project, name), value=label)
+            yield Filter((who, what), f"{name} said {label}", _has(theirs))
+        elif name:
+            annotator = _annotator(project, name)
+            any_label = Q(annotated_by(annotator)) if annotator.set_aside else _has(labels.filter(annotator=annotator))
+            yield Filter((who,), f"Labelled by {name}", any_label)
+        elif text:
+            label = _label(project, text)
+            yield Filter((what,), f"Someone said {label}", _has(labels.filter(value=label)))
+
+
+def _by_run(project: Project, query: Query) -> Iterator[Filter]:
+    if query.get("run"):
+        from judging.selection import CHOICES, select
+
+        if selection := select(project, query):
+            mark = " (a simulated judge)" if selection.outcomes.run.version.simulated else ""
+            yield Filter(("run", "gold_version", *CHOICES), selection.description + mark, selection.filter)

@@ -1,0 +1,1 @@
+"""Holding a run's figures to the project's thresholds."""

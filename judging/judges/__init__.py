@@ -1,0 +1,1 @@
+"""What a judge is: its versions, endpoint, prompt and parser."""

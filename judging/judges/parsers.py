@@ -1,0 +1,143 @@
+"""The three ways to read a judge's reply. A reply that breaks the contract is invalid, with its kind."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from judging.judges.contract import CRITERION_LABELS, Contract
+from judging.judges.loose_json import Pairs, objects_in, without_thinking
+from labeller.scale import plain
+
+INVALID_KINDS = {
+    "empty": "The reply was empty",
+    "not_json": "The reply was not one JSON object",
+    "wrong_keys": "The JSON object had missing or extra keys",
+    "repeated_key": "The JSON object repeated a key",
+    "unknown_label": "The verdict was not a label of this project",
+    "two_verdicts": "The reply gave two different verdicts",
+    "no_marker": "The reply held none of the markers",
+    "truncated": "The reply reached the token cap before it ended",
+    "refusal": "The model refused",
+    "content_filter": "The vendor's content filter stopped the call",
+}
+
+# A letter or digit, except in the scripts that put no space between words: Thai, Lao, Burmese, Khmer, and East Asia's.
+_WORD = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uac00-\ud7af]"
+_DECODER = json.JSONDecoder(object_pairs_hook=Pairs)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A label naming the slot as it was shown, or else the kind of invalid reply."""
+
+    label: str = ""
+    invalid: str = ""
+    reason: str = ""
+    criteria: dict[str, str] = field(default_factory=dict)
+
+
+def read_reply(
+    text: str, contract: Contract, *, parser: str = "strict", markers: Mapping[str, str] | None = None, ending: str = ""
+) -> Reading:
+    """Read one reply. `ending` is how the vendor cut it short, if it did: truncated, refusal or content_filter."""
+    if ending:
+        # A whole JSON object is whole even if it used the last token; any other cut-off text may have changed its mind.
+        whole = _strict(text, contract)
+        return whole if ending == "truncated" and whole.label and parser != "markers" else Reading(invalid=ending)
+    if not text.strip():
+        return Reading(invalid="empty")
+    if parser == "markers":
+        return read_markers(text, markers or {})
+    return _lenient(text, contract) if parser == "lenient" else _strict(text, contract)
+
+
+def read_markers(text: str, markers: Mapping[str, str]) -> Reading:
+    """Find literal markers, longest first so that one marker inside another is not counted twice."""
+    pattern = "|".join(_as_whole_value(marker) for marker in sorted(markers, key=len, reverse=True))
+    found = {markers[match[0]] for match in re.finditer(pattern, without_thinking(text))} if markers else set()
+    if len(found) != 1:
+        return Reading(invalid="two_verdicts" if found else "no_marker")
+    return Reading(label=found.pop(), reason=text.strip())
+
+
+def _as_whole_value(marker: str) -> str:
+    """PASS is not in BYPASS or NOT_PASS, and 4 is not in 45, 4.5, 0.4, -4 or 4-5. It is in 4.0."""
+    literal, before, after = re.escape(marker), "", ""
+    if re.match(_WORD, marker):
+        # In a reply that is kept as JSON, a new line is a backslash and a letter.
+        before = rf"(?:(?<!{_WORD})|(?<=\\n))(?<!{_WORD}_)" + marker[0].isdecimal() * r"(?<!\d[,–])(?<![.−-])"
+    if re.match(_WORD, marker[-1]):
+        after = rf"(?!_?{_WORD})" + marker[-1].isdecimal() * r"(?![.,]0*+[1-9]|[–-]\d)"
+    return f"(?={literal}){before}{literal}{after}" if before else literal + after
+
+
+def _strict(text: str, contract: Contract) -> Reading:
+    try:
+        value = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, Pairs):
+        return Reading(invalid="two_verdicts" if len(_verdicts_named(text, contract)) > 1 else "not_json")
+    return _read_object(value, contract, any_case=False)
+
+
+def _lenient(text: str, contract: Contract) -> Reading:
+    exact = _strict(text, contract)
+    if exact.label or exact.invalid == "repeated_key":
+        return exact
+    answer = without_thinking(text)
+    best = Reading(invalid="not_json" if exact.invalid == "two_verdicts" else exact.invalid)
+    verdicts = _verdicts_named(answer, contract)
+    for found in objects_in(answer):
+        reading = _read_object(found, contract, any_case=True)
+        if reading.label:
+            verdicts.add(reading.label)
+        if reading.label or not best.label:
+            best = reading
+    return Reading(invalid="two_verdicts") if len(verdicts) > 1 else best
+
+
+def _verdicts_named(text: str, contract: Contract) -> set[str]:
+    """Every label given under the verdict's key, even in an object too broken to read."""
+    pattern = rf'"{contract.verdict_key}"\s*+:\s*+(?:"([^"]*+)"|([\w.+-]++))'
+    said = {match[1] or match[2] for match in re.finditer(pattern, text, re.IGNORECASE)}
+    return {_spelt(value, contract.labels, any_case=True) for value in said} - {""}
+
+
+def _read_object(pairs: Pairs, contract: Contract, *, any_case: bool) -> Reading:
+    fields, problem = _fields(pairs, contract.keys, any_case=any_case)
+    if problem or not isinstance(fields["reason"], str):
+        return Reading(invalid=problem or "wrong_keys")
+    criteria: dict[str, str] = {}
+    if contract.criteria:
+        given, problem = _fields(fields["criteria"], contract.criteria, any_case=any_case)
+        if problem:
+            return Reading(invalid=problem)
+        criteria = {name: _spelt(value, CRITERION_LABELS, any_case=any_case) for name, value in given.items()}
+    label = _spelt(fields[contract.verdict_key], contract.labels, any_case=any_case)
+    if not label or not all(criteria.values()):
+        return Reading(invalid="unknown_label")
+    return Reading(label=label, reason=fields["reason"], criteria=criteria)
+
+
+def _fields(pairs: object, expected: tuple[str, ...], *, any_case: bool) -> tuple[dict[str, Any], str]:
+    """The object's values under exactly the expected keys, or the kind of problem."""
+    if not isinstance(pairs, Pairs):
+        return {}, "wrong_keys"
+    fields = {_spelt(key, expected, any_case=any_case) or key: value for key, value in pairs}
+    if len(fields) < len(pairs):
+        return {}, "repeated_key"
+    return (fields, "") if set(fields) == set(expected) else ({}, "wrong_keys")
+
+
+def _spelt(value: object, declared: tuple[str, ...], *, any_case: bool) -> str:
+    """The declared spelling of a value, or nothing. The number 4 spells the point "4" of a scale."""
+    if type(value) not in (str, int):
+        return ""
+    text = str(value)
+    if text in declared:
+        return text
+    spelling = plain(text)
+    return next((word for word in declared if any_case and plain(word) == spelling), "")

@@ -1,0 +1,77 @@
+"""Where a judge's own prompt gives it less than people were shown, or less than its writer meant."""
+
+import re
+from collections.abc import Iterator
+
+from django.db.models import Count, Q
+
+from judging.judges.members import members_of
+from judging.judges.prompts import RUBRIC_FIELDS, Prompt, item_fields
+from judging.models import JudgeVersion
+from labeller.models import Project, Rubric
+from labeller.text.wording import counted
+
+_RUBRIC_PARTS = ("instruction", "guidelines", "criteria", "reference")
+# As other tools write a placeholder. After a word or a brace it is likelier to be TeX.
+_BRACED = re.compile(r"(?<![\w}{])\{\{? ?([A-Za-z_][\w.]{0,60}) ?\}\}?")
+
+
+def prompt_gaps(version: JudgeVersion, rubric: Rubric) -> list[str]:
+    """A sentence for each gap. Those of a panel or a cascade are its members'."""
+    if version.member_ids:
+        return [f"{one.judge.name}: {gap}" for one in members_of(version) for gap in prompt_gaps(one, rubric)]
+    return list(_gaps(version, rubric)) if version.prompt else []
+
+
+def _gaps(version: JudgeVersion, rubric: Rubric) -> Iterator[str]:
+    project = version.judge.project
+    prompt = Prompt(version, rubric, project.scale)
+    left_out = [] if "rubric" in prompt.used else _rubric_left_out(prompt, version.prompt, rubric)
+    if prompt.places_item:
+        total, holding = _items_holding(project)
+        if "question" not in prompt.used:  # Which the context would follow.
+            left_out[:0] = [name for name, count in holding.items() if count and name not in prompt.used]
+        for name, count in holding.items():
+            if name in prompt.used and count < total:
+                yield f"{_written(name)} fills with nothing for {total - count:,} of {counted(total, 'item')}."
+    if left_out:
+        yield (
+            f"The prompt leaves out the {_listed(left_out)}, which people are shown. "
+            f"Add {_listed(list(map(_written, left_out)))} to give the judge the same."
+        )
+    for name, text in prompt.values.items():
+        if name in prompt.used and not text.strip():
+            whose = "rubric" if name in _RUBRIC_PARTS else "judge"
+            yield f"{_written(name)} fills with nothing: the {whose} has none."
+    known = (*RUBRIC_FIELDS, *item_fields(project.scale))
+    if strange := list(dict.fromkeys(found[0] for found in _BRACED.finditer(version.prompt) if found[1] not in known)):
+        yield f"Nothing fills in {_listed(strange[:5])}, so the judge is sent the braces as they are."
+
+
+def _rubric_left_out(prompt: Prompt, template: str, rubric: Rubric) -> list[str]:
+    """A part that was pasted into the prompt is not left out."""
+    written = " ".join(template.split())
+    texts = {name: [prompt.values[name]] for name in _RUBRIC_PARTS}
+    texts["criteria"] = [each.get(key, "") for each in rubric.criteria for key in ("name", "description")]
+    return [
+        name
+        for name, parts in texts.items()
+        if name not in prompt.used and not all(" ".join(part.split()) in written for part in parts)
+    ]
+
+
+def _items_holding(project: Project) -> tuple[int, dict[str, int]]:
+    counts = project.items.filter(redacted=False).aggregate(
+        total=Count("pk"),
+        question=Count("pk", filter=~Q(content__question="")),
+        context=Count("pk", filter=~Q(content__context="")),
+    )
+    return counts.pop("total"), counts
+
+
+def _written(name: str) -> str:
+    return f"{{{{{name}}}}}"
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,1 @@
+"""Verdicts as files: importing a judge's, and exporting a run's."""

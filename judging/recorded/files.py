@@ -1,0 +1,238 @@
+"""Reading a file of a judge's verdicts: which column is which, and what each row comes to."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from judging.judges.contract import Contract
+from judging.judges.parsers import INVALID_KINDS, Reading, read_reply
+from labeller.db.batches import batches
+from labeller.errors import Refusal
+from labeller.fields import storable
+from labeller.files.reading import open_table
+from labeller.files.table import Row, Table, quoted
+from labeller.importing.mapping.candidates import id_of
+from labeller.importing.mapping.columns import ID, ITEM_ROLES, Roles, folded, listed, names_of
+from labeller.importing.mapping.conversations import text_of
+from labeller.importing.mapping.options import ReadOptions, site_limits
+from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.values import TWO_WAYS, Values, spelling
+from labeller.models import Project
+from labeller.scale import AB, BA, FAIL, FAILED, INCONSISTENT, INVALID, RESERVED, reorder
+from labeller.text.wording import counted
+
+ROLES = {
+    "id": ID,
+    "order": ("answer_order", "order_shown"),
+    "verdict": ("winner", "result", "prediction", "judgement", "judgment", "decision", "score"),
+    "reply": ("raw_reply", "raw", "raw_output", "response", "completion", "output"),
+    "reason": ("reasoning", "explanation", "rationale"),
+}
+# What files call people's labels. Taken for the verdict, such a column makes any judge perfect.
+GOLD_NAMES = frozenset(map(folded, ("gold", "label", *ITEM_ROLES["gold"])))
+# Longer text is no label, whatever its spelling.
+MAX_VALUE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class VerdictOptions(ReadOptions):
+    """`mapped_back` says that verdicts name the stored answers, not the slots as they were shown."""
+
+    roles: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+    markers: Mapping[str, str] = field(default_factory=dict)
+    mapped_back: bool = False
+
+
+class Verdict(NamedTuple):
+    """Its fields are a call's columns."""
+
+    item_id: int
+    order: str
+    outcome: str
+    invalid_kind: str
+    reason: str
+    reply: str
+
+
+def open_verdicts(path: Path, options: VerdictOptions) -> Table:
+    names = names_of(ROLES, *filter(None, options.roles.values()))
+    return open_table(
+        path,
+        limits=site_limits(),
+        known=lambda column: len(column) < 200 and folded(column) in names,
+        **options.reading,
+    )
+
+
+class VerdictReader:
+    def __init__(self, project: Project, table: Table, columns: Collection[str], options: VerdictOptions) -> None:
+        self.project, self.table, self.options = project, table, options
+        self.scale = project.scale
+        self.contract = Contract(self.scale.is_pair, self.scale.labels, self.scale.ordinal)
+        self.values = Values(self.scale, options.values)
+        self.roles = _checked(find_roles(columns, options.roles, markers=bool(options.markers)), options)
+        self.problems = Problems()
+        # Each outcome so far, by twice the item's id, plus one for BA.
+        self.seen: dict[int, str] = {}
+        self.invalid = self.repeats = self.marked = 0
+        self.strange: Counter[str] = Counter()
+        self.fails: set[str] = set()
+
+    @property
+    def items(self) -> int:
+        return len({key // 2 for key in self.seen})
+
+    def verdicts(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Verdict]:
+        for batch in batches(rows):
+            keys = [id_of(row.get(self.roles["id"])) for _, row in batch]
+            items = dict(self.project.items.filter(key__in=keys).values_list("key", "pk"))
+            for key, (number, row) in zip(keys, batch, strict=True):
+                try:
+                    if key not in items:
+                        problem = f"no item has the id {quoted(key)}. Import the items first, or remove the row."
+                        raise BadCell(self.roles["id"], problem)
+                    if verdict := self._verdict(items[key], row):
+                        yield verdict
+                except BadCell as bad:
+                    self.problems.add(number, bad.column, bad.message)
+
+    def _verdict(self, item_id: int, row: Row) -> Verdict | None:
+        for column in row:
+            if column not in self.roles.columns:
+                self.roles.adopt(column)
+        cells = {role: text_of(row.get(column)) for role, column in self.roles.items()}
+        order = self._order(cells.get("order", ""))
+        said, reply = cells.get("verdict", "").strip(), cells.get("reply", "")
+        reading = self._outcome(said, row, ordered=bool(cells.get("order"))) or self._read(said, reply)
+        outcome = reorder(reading.label, AB if self.options.mapped_back else order) or INVALID
+        key = 2 * item_id + (order == BA)
+        if key in self.seen:
+            if self.seen[key] != outcome:
+                problem = "an earlier row gives this item another verdict in the same order. Keep one of the two."
+                raise BadCell(self.roles["id"], problem)
+            self.repeats += 1
+            return None
+        self.seen[key] = outcome
+        self.invalid += outcome == INVALID
+        strange = reading.invalid == "unknown_label" and said not in ("", INVALID)
+        if strange and (len(self.strange) < 1000 or said in self.strange):
+            self.strange[said[:MAX_VALUE_LENGTH]] += 1
+        reason = cells.get("reason") or reading.reason
+        return Verdict(
+            item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label))
+        )
+
+    def _order(self, text: str) -> str:
+        order = folded(text[:MAX_VALUE_LENGTH]).upper() if text.strip() else AB
+        if not self.scale.is_pair:
+            return ""
+        if order not in (AB, BA):
+            raise BadCell(self.roles["order"], f"found {quoted(text)}. Write AB, or BA where answer B was shown first.")
+        return order
+
+    def _outcome(self, said: str, row: Row, *, ordered: bool) -> Reading | None:
+        """An outcome that is no label, which our own export writes in the verdict's column."""
+        if said not in RESERVED or said in self.options.values:
+            return None
+        exported = row.get("outcome") == said and "invalid_kind" in row
+        if said == INVALID:
+            kind = text_of(row.get("invalid_kind"))
+            return Reading(label=INVALID, invalid=kind if kind in INVALID_KINDS else "") if exported else None
+        if said == INCONSISTENT:
+            # That is said of an item. One order alone cannot be inconsistent.
+            return None if ordered else Reading(label=INCONSISTENT)
+        # Other tools write "passed" and "failed" for PASS and FAIL.
+        return Reading(label=FAILED) if exported or not self.scale.is_pass_fail else None
+
+    def _read(self, said: str, reply: str) -> Reading:
+        if said and not (said == INVALID and reply):
+            label = self._label(said)
+            if label and folded(said) in ("fail", FAILED) and self.scale.is_pass_fail:
+                self.fails.add(folded(said))
+            return Reading(label=label) if label else Reading(invalid="unknown_label")
+        markers = self.options.markers
+        self.marked += bool(markers)
+        reading = read_reply(reply, self.contract, parser="markers" if markers else "lenient", markers=markers)
+        if said:
+            return Reading(invalid=reading.invalid or "unknown_label")
+        bare = "" if reading.label else self._label(reply)
+        return Reading(label=bare) if bare else reading
+
+    def _label(self, text: str) -> str | None:
+        return self.values.read(text) if len(text) <= MAX_VALUE_LENGTH else None
+
+    @property
+    def failed_is_unclear(self) -> bool:
+        """Beside FAIL, "failed" could be a verdict or a call that got no reply."""
+        return self.fails == {"fail", FAILED} and FAILED not in map(spelling, self.options.values)
+
+    def check(self) -> None:
+        self.problems.check()
+        if self.failed_is_unclear:
+            raise Refusal(
+                f'Column {quoted(self.roles["verdict"])} holds both "{FAIL}" and "{FAILED}". Remove the rows of calls '
+                f'that got no reply, or say that "{FAILED}" is a verdict (--value {FAILED}={FAIL}).'
+            )
+        unclear = [said for said in self.strange if spelling(said) in TWO_WAYS]
+        if not self.scale.ordinal and 2 * sum(self.strange[said] for said in unclear) > len(self.seen):
+            raise Refusal(
+                f"Most verdicts in column {quoted(self.roles['verdict'])} are {listed(sorted(unclear))}, and the "
+                f"labels are {', '.join(self.scale.labels)}. Say what each means (--value {unclear[0]}=LABEL)."
+            )
+
+    def warnings(self) -> list[str]:
+        warnings = list(self.table.notes)
+        if self.strange:
+            found = ", ".join(f"{quoted(said)} ({count:,})" for said, count in self.strange.most_common(5))
+            warnings.append(f"Outside the scale, and so invalid: {found}.")
+        if self.repeats:
+            warnings.append(f"Counted once: {counted(self.repeats, 'row')} with the verdict of an earlier row.")
+        if failed := sum(outcome == FAILED for outcome in self.seen.values()):
+            warnings.append(
+                f'Read as calls that got no reply, and so not scored: {counted(failed, "row")} of "{FAILED}".'
+            )
+        if self.options.markers and not self.marked and "verdict" in self.roles:
+            warnings.append(f"The markers were not used: column {quoted(self.roles['verdict'])} gave every verdict.")
+        if self.invalid == len(self.seen) and "reply" in self.roles and not self.options.markers:
+            warnings.append("No reply could be read. If they hold markers, say which (--marker TEXT=LABEL).")
+        return warnings
+
+
+def columns_in(rows: Iterable[tuple[int, Row]]) -> Collection[str]:
+    return dict.fromkeys(column for _, row in rows for column in row)
+
+
+def find_roles(columns: Collection[str], chosen: Mapping[str, str], *, markers: bool = False) -> Roles:
+    """Markers are found in replies, so with them no column is guessed to be the verdict."""
+    roles = Roles(columns, ROLES, chosen)
+    roles.fill("id", "order", "reason")
+    roles.seek("verdict", ["verdict"])
+    roles.seek("reply", ["reply"])
+    # Beside a column that is plainly one of the two, a "score" or an "output" is likelier to be something else.
+    if "verdict" not in roles and "reply" not in roles:
+        alone = len(columns) - len(roles) == 1
+        if not markers:
+            # A "winner" is the judge's only where no other column could hold what the judge said.
+            roles.seek("verdict", [name for name in ROLES["verdict"] if alone or folded(name) not in GOLD_NAMES])
+        if markers or "verdict" in roles or not any(folded(column) == "winner" for column in columns):
+            roles.fill("reply")
+    # A key that first appears late in the file takes over the verdict or the reply only under that very name.
+    roles.synonyms = ROLES | {"verdict": (), "reply": ()}
+    return roles
+
+
+def _checked(roles: Roles, options: VerdictOptions) -> Roles:
+    wanted = "reply" if "reply" in roles or (options.markers and "verdict" not in roles) else "verdict"
+    for role in ("id", wanted):
+        if role not in roles:
+            gold = [column for column in roles.columns if folded(column) in GOLD_NAMES and role != "id"]
+            unasked = f" {listed(gold)} may hold people's labels, and is used only if you choose it." if gold else ""
+            flags = "--map verdict=COLUMN or --map reply=COLUMN" if role == "verdict" else f"--map {role}=COLUMN"
+            raise Refusal(
+                f"No column holds the {role}. The columns are {listed(roles.columns)}.{unasked} "
+                f"Say which it is ({flags})."
+            )
+    return roles

@@ -1,0 +1,279 @@
+"""A report as cards, in reading order. Each function gives one card, or None where it has nothing to say."""
+
+from collections.abc import Callable
+from datetime import UTC
+
+from judging.costs import dollars
+from judging.gate.checks import Gate, Line
+from judging.models import JudgeVersion
+from judging.report.build import Report, SliceScore
+from judging.report.cards.bias import length_card, position_card, preference_card
+from judging.report.cards.fails import criteria_card, detection_card
+from judging.report.cards.members import members_card
+from judging.report.cards.people import corrections_card, people_card
+from judging.report.chart import interval_chart
+from judging.report.layout import (
+    FIGURE_HEADINGS,
+    Card,
+    Cell,
+    Headline,
+    Link,
+    Query,
+    Table,
+    count_cell,
+    figure_cells,
+    figure_row,
+    in_kappa,
+)
+from judging.report.record import Record
+from judging.results.scores import AUDITED, CURRENT, ORIGINAL, Scores
+from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
+from labeller.text.matrix import matrix
+from labeller.text.wording import counted, decimal, duration, interval, percent
+from metrics import codes
+from metrics.figure import Figure
+
+WEAKEST = 5
+# Above this agreement and below this kappa, the two seem to contradict each other.
+HIGH_AGREEMENT, LOW_KAPPA = 0.8, 0.4
+
+
+def cards_of(report: Report, link: Link) -> list[Card]:
+    return [card for make in CARDS if (card := make(report, link))]
+
+
+def byline(report: Report) -> str:
+    """Such as "200 pairs in both orders · gold version 4 · rubric 2 · $0.04 · 38 s"."""
+    scores, record = report.scores, report.record
+    items = counted(len(scores.outcomes), scores.unit)
+    if scores.scale.is_pair and (alone := scores.outcomes.one_order).size:
+        items += " in one order" if alone.all() else "" if alone.any() else " in both orders"
+    parts = [
+        f"Run {scores.run.pk}",
+        items,
+        scores.split_text,
+        report.gold_title,
+        f"rubric {record.rubric_version}",
+        record.cost is not None and dollars(record.cost),
+        record.seconds is not None and record.kind == JudgeVersion.Kind.MODEL and duration(record.seconds),
+    ]
+    return " · ".join(part for part in parts if part)
+
+
+def headline_figures(report: Report, link: Link) -> list[Headline]:
+    """Corrections that judges prompted flatter none of these."""
+    scores, main, gap = report.scores, report.scores.headline, report.scores.gap
+    count = counted(main.figure.n, "review" if main.key == AUDITED else scores.unit)
+    count += f", {scores.looks.phrase}" if scores.looks else ""
+    people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
+    title = "Kappa against gold" if main.title == "Kappa" else main.title
+    return [
+        Headline(title, main.figure, "decimal", count, link(in_kappa(main.key))),
+        Headline(
+            "Human ceiling", scores.people.ceiling.figure, "decimal", people, link({"run": "", "compared": 1}), "gold"
+        ),
+        Headline("Gap to a person", gap.figure, "signed", gap.reading),
+        _last_headline(scores, link),
+    ]
+
+
+def _last_headline(scores: Scores, link: Link) -> Headline:
+    found = scores.original
+    gold, review = (", original gold", "original") if found is not scores else ("", "")
+
+    def headline(title: str, figure: Figure, count: int, query: Query) -> Headline:
+        url = link({**query, "review": review} if review else query)
+        return Headline(title, figure, "percent", counted(count, found.unit) + gold, url)
+
+    if found.scale.is_pair and found.position.flip_rate.defined:
+        return headline("Flip rate", found.position.flip_rate, int(found.outcomes.flipped.sum()), {"flipped": 1})
+    if found.detection and (recall := found.detection.recall).defined:
+        return headline("FAIL recall", recall, recall.n, {"truth": FAIL, "scored": 1})
+    return headline("Same as gold", found.against.agreement, found.against.agreement.n, {"scored": 1})
+
+
+def ceiling_card(report: Report, link: Link) -> Card:
+    scores, corrections, used = report.scores, report.scores.corrections, report.scores.headline.key
+    current = "On corrected gold" if corrections.prompted else f"This judge, v{scores.run.version.number}"
+    rows = [(current, scores.against.kappa, used == CURRENT)]
+    if corrections.audited.defined:
+        rows.append(("Audited", corrections.audited, used == AUDITED))
+    if corrections.prompted:
+        rows.append(("On original gold", corrections.original, used == ORIGINAL))
+    rows.sort(key=lambda row: not row[2])
+    if all(figure.defined for figure in report.by_order.values()):
+        rows += [(f"Shown {order[0]} then {order[1]}", figure, False) for order, figure in report.by_order.items()]
+    if report.earlier:
+        rows.append((f"Previous, v{report.earlier.judge_version}", report.earlier.kappa, False))
+    ceiling = scores.people.ceiling.figure
+    note = "Kappa is agreement beyond chance: 0 is guessing and 1 is perfect. Each line is a 95% interval. " + (
+        "The ceiling is how well your annotators agree with each other."
+        if ceiling.defined
+        else "There is no ceiling yet: it appears once two people have labelled the same items."
+    )
+    chart = interval_chart(rows, ceiling=ceiling, bar=report.gate.lines[0].least)
+    return Card("ceiling", "Beside the ceiling", chart=chart, notes=[note])
+
+
+def gate_card(gate: Gate, title: str = "Gate") -> Card:
+    def row(line: Line) -> list[Cell]:
+        verdict = line.verdict(confident=gate.confident)
+        tone = "plain" if verdict is None else "gold" if line.close and not line.misses else verdict.tone
+        spread = Cell(interval(line.figure, line.style) if line.figure.defined else "", quiet=True)
+        result = Cell(line.result(confident=gate.confident), tone=tone)
+        return [Cell(line.title), Cell(line.value), spread, Cell(line.bar, quiet=True), result]
+
+    close = " Too close to call means that the interval reaches both sides of the bar."
+    notes = [gate.kappa_note + (close if any(line.close for line in gate.lines) else "")]
+    table = Table(("Line", "Value", "95% interval", "Bar", "Result"), [row(line) for line in gate.lines])
+    lead = [f"It cannot pass yet. {' '.join(gate.reasons)}"] if gate.reasons else []
+    return Card("gate", title, lead, [table], notes, part="judging/report/gate.html")
+
+
+def errors_card(report: Report, link: Link) -> Card:
+    scores, labels = report.scores, report.scores.scale.labels
+    columns = [*labels, INCONSISTENT, INVALID]
+    panel = scores.run.version.kind == JudgeVersion.Kind.PANEL
+    possible = scores.scale.is_pair or panel or scores.counts.inconsistent
+    shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or possible]
+    drawn = matrix(
+        [[row[index] for index in shown] for row in scores.against.table],
+        rows=labels,
+        columns=[columns[index] for index in shown],
+        sides=("Gold", "Judge"),
+        link=lambda gold, outcome: link({"truth": gold, "outcome": outcome}),
+    )
+    counts: list[tuple[str, int, Query]] = [
+        ("In the run", len(scores.outcomes), {}),
+        ("Differ from gold", int(scores.outcomes.differs.sum()), {"differs": 1}),
+        ("Left out: annotators differ, and there is no gold yet", scores.unresolved, {"unresolved": 1}),
+        ("Left out: the call failed", scores.counts.failed, {"outcome": FAILED}),
+        ("Left out: not judged yet", scores.pending, {"pending": 1}),
+    ]
+    rows = [[Cell(title), count_cell(count, link(query), scores.unit)] for title, count, query in counts if count]
+    notes = ["Inconsistent means that the verdict changed with the order."] if scores.scale.is_pair else []
+    notes = ["Inconsistent means that no label had a majority of the members."] if panel else notes
+    if (scores.outcomes.ab == codes.INCONSISTENT).any() and not panel:
+        notes = ["Inconsistent is what was recorded, as for an item on which a panel had no majority."]
+    tables = [Table((), rows)] if rows else []
+    return Card("errors", "Which way it errs", (), tables, notes, matrix=drawn, part="judging/report/errors.html")
+
+
+def agreement_card(report: Report, link: Link) -> Card:
+    scores, against, scored = report.scores, report.scores.against, link({"scored": 1})
+    parsed = link({"scored": "parsed"})
+    title = "Kappa on corrected gold" if scores.corrections.prompted else "Kappa"
+    rows = [
+        figure_row(title, against.kappa, "decimal", scores.unit, scored),
+        figure_row("Same as gold", against.agreement, "percent", scores.unit, scored),
+    ]
+    if scores.counts.invalid:
+        rows += [
+            figure_row("Kappa, invalid replies left out", against.kappa_parsed, "decimal", scores.unit, parsed),
+            figure_row("Same as gold, likewise", against.agreement_parsed, "percent", scores.unit, parsed),
+        ]
+    notes = []
+    if scores.scale.ordinal:
+        notes.append("On an ordered scale a near miss costs less than a far one, and no usable verdict is a guess.")
+    if (against.agreement.value or 0) >= HIGH_AGREEMENT and (against.kappa.value or 0) < LOW_KAPPA:
+        notes.append(
+            f"It matches gold {percent(against.agreement.value)} of the time, yet that shows little: most items have "
+            "one label, so always giving that label would match about as often. Add items with the rarer labels."
+        )
+    targets = [f"±{decimal(width / 2)} takes about {count:,} more" for width, count in report.more_labels.items()]
+    if targets:
+        notes.append(f"More {scores.unit}s with gold would narrow kappa's interval: {', and '.join(targets)}.")
+    return Card("agreement", "Agreement with gold", tables=[Table(FIGURE_HEADINGS, rows)], notes=notes)
+
+
+def slices_card(report: Report, link: Link) -> Card | None:
+    def row(one: SliceScore) -> list[Cell]:
+        title = Cell(f"{one.dimension}: {one.value}")
+        count = count_cell(one.agreement.n, link({"scored": 1, **one.query}))
+        return [title, count, Cell(percent(one.agreement.value)), *figure_cells(one.kappa)]
+
+    if not report.slices:
+        return None
+    headings = ("Slice", f"{report.scores.unit.capitalize()}s", "Same as gold", "Kappa", "95% interval")
+    tables = [Table(headings, [row(one) for one in report.slices[:WEAKEST]])]
+    if rest := report.slices[WEAKEST:]:
+        tables.append(Table(headings, [row(one) for one in rest], folded=counted(len(rest), "more slice")))
+    note = "Some of many slices look weak by luck: trust those whose whole interval is low."
+    return Card("slices", "Weakest slices", tables=tables, notes=[note])
+
+
+def invalid_card(report: Report, link: Link) -> Card | None:
+    invalid, unit = report.invalid, report.scores.unit
+    if not invalid.kinds:
+        return None
+    urls = [link({"invalid": kind.kind or 1}) for kind in invalid.kinds]
+    rows = [
+        [Cell(kind.meaning), Cell(counted(kind.calls, "call"), url), count_cell(kind.items, url, unit)]
+        for kind, url in zip(invalid.kinds, urls, strict=True)
+    ]
+    lead = [f"On {percent(report.scores.counts.invalid_rate.value)} of {unit}s a reply could not be read as a verdict."]
+    if invalid.rescued:
+        lead.append(
+            f"The lenient parser would read {invalid.rescued:,} of the {invalid.reread:,} that were tried with it. "
+            "Switching to it re-reads the stored replies and calls nothing."
+        )
+    table = Table(("Kind", "Calls", f"{unit.capitalize()}s"), rows)
+    return Card("invalid", "Invalid replies", lead, [table], part="judging/report/invalid.html")
+
+
+def record_card(report: Report, link: Link) -> Card:
+    record = report.record
+    calls_a_model = record.kind == JudgeVersion.Kind.MODEL
+    prompt = f", {'its own' if record.own_prompt else 'the default'} prompt, {record.parser} parser"
+    cached = f", {record.cached_calls:,} from the cache" if record.cached_calls else ""
+    facts = {
+        "Judge": f"Version {record.judge_version}" + (prompt if calls_a_model else f", {record.kind}"),
+        "Model asked for": record.model,
+        "Model reported": ", ".join(record.reported_models),
+        "Parameters sent" if calls_a_model else "Settings": ", ".join(
+            f"{name} {value}" for name, value in record.parameters.items()
+        ),
+        "Rubric": f"Version {record.rubric_version}",
+        "Started": f"{record.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        "Calls": f"{record.calls:,}{cached}",
+        "Time for a call": f"{record.mean_latency:.2f} s on average" if calls_a_model and record.mean_latency else "",
+        **(_cost_facts(record, batch=report.scores.run.batch) if calls_a_model else {}),
+    }
+    notes = ["The server reported more than one model during this run."] if len(record.reported_models) > 1 else []
+    return Card("record", "Record of the run", facts={name: text for name, text in facts.items() if text}, notes=notes)
+
+
+def _cost_facts(record: Record, *, batch: bool) -> dict[str, str]:
+    if record.input_tokens is None:
+        return {"Tokens": "Not reported, so the cost is unknown"}
+    tokens = f"{record.input_tokens:,} in, {record.output_tokens or 0:,} out"
+    if record.calls_without_usage:
+        tokens += f"; none reported for {counted(record.calls_without_usage, 'call')}"
+    if record.prices is None or record.cost_per_thousand_items is None:
+        return {"Tokens": tokens, "Cost": "Unknown: the judge has no prices"}
+    prices = {"in": record.prices.input, "out": record.prices.output, "cached": record.prices.cached_input}
+    listed = ", ".join(f"{dollars(price)} {name}" for name, price in prices.items() if price is not None)
+    return {
+        "Tokens": tokens,
+        "Prices": f"{listed}, for a million tokens" + ("; this run's batches cost half" if batch else ""),
+        "Cost": f"{dollars(record.cost or 0)} paid; {dollars(record.cost_per_thousand_items)} for 1,000 new items",
+    }
+
+
+CARDS: list[Callable[[Report, Link], Card | None]] = [
+    members_card,
+    ceiling_card,
+    lambda report, link: gate_card(report.gate),
+    errors_card,
+    slices_card,
+    corrections_card,
+    position_card,
+    length_card,
+    detection_card,
+    criteria_card,
+    people_card,
+    preference_card,
+    invalid_card,
+    agreement_card,
+    record_card,
+]

@@ -1,0 +1,184 @@
+"""How far reviewing has moved a judge's score: the gold before judges prompted corrections, and the audited kappa."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Exists, F, OuterRef, Q, Subquery
+
+from judging.models import Call, Relabelling, Review, Run
+from labeller.db.batches import batches
+from labeller.gold import entries_of
+from labeller.models import Case, Draw, GoldEntry, Item, Label, Project, Ruling
+from labeller.scale import FAILED
+from metrics.figure import Figure
+from metrics.samples import MIN_AUDIT
+
+NO_ROUND = "No review round with an audit has been opened on this run."
+NEWEST = 2**62
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A round's blind labels as a figure. It is agreement with the `reviewers`, so it matters what they knew."""
+
+    review: Review
+    kappa: Figure
+    drawn: int
+    labelled: int
+    audited: int
+    reviewers: tuple[str, ...]
+    seen_before: int
+
+    @property
+    def indicative(self) -> bool:
+        return 2 * self.seen_before > self.labelled
+
+    @property
+    def covered(self) -> int:
+        """The items that had both gold and a verdict when the round began. The figure speaks for no others."""
+        return sum(one["size"] for one in self.review.strata)
+
+    @property
+    def begun_only(self) -> bool:
+        return 2 * self.labelled < self.drawn
+
+    @property
+    def small(self) -> bool:
+        agreements: int = sum(one["size"] for one in self.review.strata if one["gold"] == one["outcome"])
+        return self.audited < min(MIN_AUDIT, agreements)
+
+
+@dataclass(frozen=True)
+class GoldAudit:
+    """`original` maps each item corrected or excluded at a judge's prompting to the gold that it had before.
+
+    `own` are those of them that this run's judge prompted.
+    """
+
+    original: dict[int, str]
+    own: set[int]
+    audit: Audit | None
+
+    @property
+    def kappa_audited(self) -> Figure:
+        return self.audit.kappa if self.audit else Figure.missing(NO_ROUND)
+
+
+def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
+    return GoldAudit(*prompted_corrections(run, gold_version), leading_audit(run))
+
+
+def leading_audit(run: Run) -> Audit | None:
+    """The run's newest round that has a figure and half its labels, or else the nearest to that."""
+    reviews = [review for review in run.reviews.select_related("round").order_by("-pk") if review.strata]
+    audits = []
+    for audit in map(audit_of, reviews):
+        if audit.kappa.defined and not audit.begun_only:
+            return audit
+        audits.append(audit)
+    return max(audits, key=lambda audit: audit.kappa.defined, default=None)
+
+
+class Prompt(NamedTuple):
+    """A moment from which changes to an item's gold are a judge's doing. `own`: the judge being measured."""
+
+    item_id: int
+    gold_before: str
+    at: datetime
+    own: bool
+
+
+def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
+    """A `GoldAudit`'s `original` and `own`."""
+    return _prompted(run.project_id, run.version.judge_id, gold_version)
+
+
+def original_gold(project: Project, gold_version: int | None = None) -> dict[int, str]:
+    """A `GoldAudit`'s `original`, which is the same for every judge, and goes with the items when they are exported."""
+    return _prompted(project.pk, 0, gold_version)[0]
+
+
+def _prompted(project_id: int, judge_id: int, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
+    found = (prompt for kind in (_rulings, _relabellings, _imports) for prompt in kind(project_id, judge_id))
+    prompts = sorted(found, key=lambda prompt: prompt.at, reverse=True)
+    # An export does not say which judge prompted a change, so it counts against every judge.
+    carried = dict(Item.objects.filter(project=project_id).exclude(original_gold="").values_list("pk", "original_gold"))
+    now: dict[int, tuple[str, datetime]] = {}
+    for batch in batches({prompt.item_id for prompt in prompts} | carried.keys()):
+        entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
+        now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
+    prompts = [prompt for prompt in prompts if prompt.item_id in now and prompt.at <= now[prompt.item_id][1]]
+    before = {prompt.item_id: prompt.gold_before for prompt in prompts} | carried
+    # A correction that a later ruling undid has left nothing to flatter the judge.
+    original = {item: gold for item, gold in before.items() if item not in now or gold != now[item][0]}
+    own = {prompt.item_id for prompt in prompts if prompt.own} | carried.keys()
+    return original, own & original.keys()
+
+
+def _rulings(project_id: int, judge_id: int) -> Iterator[Prompt]:
+    """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
+
+    So does one that follows a ruling of unclear, which sends the item to be labelled again.
+    """
+
+    def prompted(**judge: int) -> Q:
+        drew = Draw.objects.filter(case=OuterRef("case"), **{f"round__review__{key}": pk for key, pk in judge.items()})
+        differed = Call.objects.filter(
+            item=OuterRef("case__item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at"), **judge
+        ).exclude(Q(outcome=OuterRef("gold_before")) | Q(outcome=FAILED))
+        return Q(Exists(drew)) | Q(Exists(differed), case__reason=Case.Reason.DIRECT)
+
+    moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
+    changes = Ruling.objects.filter(moved, prompted(), case__project=project_id).exclude(gold_before="")
+    rulings = changes.annotate(own=prompted(run__version__judge=judge_id)).order_by("-pk")
+    return map(Prompt._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
+
+
+def _imports(project_id: int, judge_id: int) -> Iterator[Prompt]:
+    """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
+    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
+    entries = GoldEntry.objects.filter(project=project_id, ruling=None, reason__startswith="Import ")
+    changes = entries.annotate(before=Subquery(earlier.values("value")[:1])).filter(before__gt="")
+    differed = Call.objects.filter(
+        item=OuterRef("item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
+    ).exclude(Q(outcome=OuterRef("before")) | Q(outcome=FAILED))
+    prompted = changes.filter(Exists(differed)).annotate(own=Exists(differed.filter(run__version__judge=judge_id)))
+    return map(Prompt._make, prompted.order_by("-pk").values_list("item", "before", "created_at", "own"))
+
+
+def _relabellings(project_id: int, judge_id: int) -> Iterator[Prompt]:
+    """Whatever becomes of gold that was sent back because of a verdict counts, even its loss to a new conflict."""
+    for one in Relabelling.objects.filter(run__project=project_id).select_related("run__version"):
+        own = one.run.version.judge_id == judge_id
+        for batch in batches(one.item_ids):
+            for item_id, gold in entries_of(batch, one.gold_version).exclude(value="").values_list("item", "value"):
+                yield Prompt(item_id, gold, one.created_at, own)
+
+
+def audit_of(review: Review) -> Audit:
+    from judging.results.outcomes import encode, outcome_codes
+    from metrics.audit import Stratum, audited_kappa
+
+    project = review.run.project
+    annotated = Label.objects.filter(item=OuterRef("case__item"), annotator=OuterRef("case__blind_label__annotator"))
+    draws = review.round.draws.annotate(known=Exists(annotated.exclude(case=OuterRef("case"))))
+    label = "case__blind_label__"
+    columns = ("value", "blind", "annotator__name", "annotator__set_aside")
+    rows = list(
+        draws.values_list("gold", "stratum", "known", *(label + column for column in columns), "case__item__group")
+    )
+    given = [row for row in rows if row[3] and not row[6]]
+    code = outcome_codes(project.scale)
+    strata = [Stratum(code[one["gold"]], code[one["outcome"]], one["size"], one["sample"]) for one in review.strata]
+    gold, outcomes, labels = (encode(project.scale, (row[column] for row in given)) for column in (0, 1, 3))
+    return Audit(
+        review=review,
+        kappa=audited_kappa(strata, gold, outcomes, labels, project.scale.coded, groups=[row[7] for row in given]),
+        drawn=len(rows),
+        labelled=len(given),
+        audited=sum(row[0] == row[1] for row in rows),
+        reviewers=tuple(sorted({row[5] for row in given})),
+        seen_before=sum(row[2] or not row[4] for row in given),
+    )

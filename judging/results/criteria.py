@@ -1,0 +1,77 @@
+"""Planted defects and criteria on PASS/FAIL items: what should fail on each criterion, and what the judge said."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from judging.results.outcomes import Outcomes, encode, plain_calls
+from judging.results.thresholds import bars_of
+from labeller.agreement.ratings import counted_labels
+from labeller.scale import FAIL
+from metrics.arrays import Ints, Mask
+from metrics.codes import INVALID, MISSING
+
+PASSES, FAILS = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Criteria:
+    """`expected` and `said` have a row for each of `names`, and a column for each item of the run."""
+
+    names: list[str]
+    expected: Ints
+    said: Ints
+
+    @property
+    def on_the_reason(self) -> Ints:
+        """FAILS where the judge failed a criterion that should fail, PASSES where it failed none of them."""
+        broken = self.expected == FAILS
+        known = (broken & (self.said >= 0)).any(axis=0)
+        return np.where(known, np.where((broken & (self.said == FAILS)).any(axis=0), FAILS, PASSES), MISSING)
+
+    def wrong_reason(self, outcomes: Outcomes) -> Mask:
+        rows: Mask = (outcomes.outcome == FAILS) & (self.on_the_reason == PASSES)
+        return rows
+
+
+def planted_defects(outcomes: Outcomes) -> list[str]:
+    """Each item's defect type. Where gold says PASS there is nothing for the judge to catch, so none."""
+    planted = dict(outcomes.run.project.items.exclude(defect="").values_list("pk", "defect"))
+    rows = zip(outcomes.items.tolist(), outcomes.gold.tolist(), strict=True)
+    return [planted.get(item, "") if gold != PASSES else "" for item, gold in rows]
+
+
+def planted_but_passed(outcomes: Outcomes) -> Mask:
+    """The items that `planted_defects` leaves out."""
+    planted = outcomes.run.project.items.exclude(defect="").values_list("pk", flat=True)
+    rows: Mask = outcomes.among(planted) & (outcomes.gold == PASSES)
+    return rows
+
+
+def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
+    """It has no names unless the judge gave a verdict on each criterion."""
+    given = dict(plain_calls(outcomes.run).filter(criteria__isnull=False).values_list("item", "criteria"))
+    names = outcomes.run.rubric.criterion_names if any(given.values()) else []
+    items, shape = outcomes.items.tolist(), (len(names), len(outcomes))
+    said = encode(outcomes.scale, ((given.get(item) or {}).get(name, "") for name in names for item in items))
+    expected = _expected(outcomes, defects, names) if names else np.full(shape, MISSING)
+    return Criteria(names, expected, np.where(outcomes.outcome == INVALID, INVALID, said.reshape(shape)))
+
+
+def _expected(outcomes: Outcomes, defects: list[str], names: list[str]) -> Ints:
+    """A gold PASS meets every criterion. A defect that has one breaks it alone. Else annotators' ticks decide."""
+    project = outcomes.run.project
+    defect_criteria, ticks = bars_of(project).defect_criteria, defaultdict(list)
+    for item, failed in counted_labels(project).filter(value=FAIL).values_list("item", "failed_criteria"):
+        if failed:
+            ticks[item].append(failed)
+    expected = np.full((len(names), len(outcomes)), MISSING)
+    expected[:, outcomes.gold == PASSES] = PASSES
+    for row, (item, defect) in enumerate(zip(outcomes.items.tolist(), defects, strict=True)):
+        if defect_criteria.get(defect) in names:
+            expected[:, row] = [FAILS if name == defect_criteria[defect] else PASSES for name in names]
+        elif item in ticks and outcomes.gold[row] == FAILS:
+            leads = (sum(1 if name in failed else -1 for failed in ticks[item]) for name in names)
+            expected[:, row] = [FAILS if lead > 0 else PASSES if lead < 0 else MISSING for lead in leads]
+    return expected

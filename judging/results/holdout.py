@@ -1,0 +1,177 @@
+"""Drawing the hold-out, and counting the looks at it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from judging.models import JudgeVersion, Look, Run, Split
+from judging.typed_numbers import read_number
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.items.splits import DEV, HOLDOUT, Balance, balance, divide, divided_groups, has_holdout
+from labeller.models import Event, Project
+from labeller.text.wording import counted, percent
+
+LARGEST_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Looks:
+    """A look is one run, of one judge version, whose results on the hold-out were shown, however often."""
+
+    count: int
+    versions: int
+    redraws: int
+
+    @property
+    def phrase(self) -> str:
+        return f"{counted(self.count, 'look')} at the hold-out"
+
+    @property
+    def sentence(self) -> str:
+        if not self.count:
+            return "Nobody has looked at the hold-out yet."
+        said = (
+            f"This project has taken {self.phrase}, with {counted(self.versions, 'judge version')}. "
+            "A run counts once, however often its figures are read."
+        )
+        return said + (" Choosing among several looks flatters the best of them." if self.count > 1 else "")
+
+    @property
+    def cautions(self) -> list[str]:
+        if not self.redraws:
+            return []
+        times = "once" if self.redraws == 1 else f"{self.redraws} times"
+        return [f"The hold-out was redrawn {times}, so it holds items that prompts may have been tuned on."]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Where a project's hold-out stands. `split` is None when an imported file brought it."""
+
+    split: Split | None
+    balance: list[Balance]
+    looks: Looks
+    cautions: list[str]
+
+    @property
+    def dev(self) -> int:
+        return sum(row.dev for row in self.balance)
+
+    @property
+    def held(self) -> int:
+        return sum(row.holdout for row in self.balance)
+
+    @property
+    def sentence(self) -> str:
+        drawn = self.split and self.split.share is not None
+        source = f"drawn with seed {self.split.seed}" if self.split and drawn else "as the imported file says"
+        share = percent(self.held / max(1, self.dev + self.held))
+        return f"Held out: {counted(self.held, 'item')} ({share}), {source}. In dev: {self.dev:,}."
+
+
+def read_share(text: str) -> float:
+    """A fraction such as 0.3, or a percentage such as 30%."""
+    if not 0 < (share := read_number(text)) < 1:
+        raise Refusal(f"The share to hold out lies between 0 and 1, such as 0.3 or 30%. Found {text!r}.")
+    return share
+
+
+def split_project(
+    *, project: Project, share: float | None, seed: int | None = None, redraw: bool = False, by: str = ""
+) -> str:
+    """Give a project its hold-out, and say what was done. Asking again for the one that it has changes nothing."""
+    if seed is not None and not 0 <= seed <= LARGEST_SEED:
+        raise Refusal(f"A seed is a whole number from 0 to {LARGEST_SEED:,}.")
+    if redraw and share is None:
+        raise Refusal("Give the share to redraw, such as 30%.")
+    with locked(project):
+        if not project.items.exists():
+            raise Refusal("There are no items to hold out yet. Import some first.")
+        exists, last = has_holdout(project), project.splits.order_by("pk").last()
+        if exists and not redraw:
+            return _already_there(last, share, seed)
+        seed = project.splits.count() if seed is None else seed
+        given = divide(project, share=share, seed=seed, keep_in_dev=_examples(project), afresh=redraw)
+        share = None if given == project.items.count() else share
+        Split.objects.create(project=project, share=share, seed=seed, redrawn=exists)
+        action = "redrew the hold-out" if exists else "drew a hold-out"
+        detail = "from a file's split column" if share is None else f"{percent(share)}, seed {seed}"
+        Event.objects.create(project_slug=project.slug, by=by, action=action, detail=detail)
+    if given:
+        return f"A file's split column placed {counted(given, 'item')}. Runs and reports now use dev."
+    return "The hold-out was redrawn. Earlier looks still count." if exists else "Runs and reports now use dev."
+
+
+def _already_there(last: Split | None, share: float | None, seed: int | None) -> str:
+    if last is None or last.share is None:
+        return "A file's split column set the hold-out, and it is kept. Only a redraw (--redraw) replaces it."
+    if (share is None or math.isclose(share, last.share)) and seed in (None, last.seed):
+        return "This hold-out was drawn already. Nothing changed."
+    raise Refusal(
+        f"This project has a hold-out of {percent(last.share)} already. A new one would hold items that you have "
+        "tuned prompts on. To have it anyway, redraw (--redraw). That is logged, and earlier looks still count."
+    )
+
+
+def _examples(project: Project) -> set[int]:
+    versions = JudgeVersion.objects.filter(judge__project=project).only("examples")
+    return {item for version in versions for item in version.example_item_ids}
+
+
+def count_look(run: Run) -> None:
+    """Record that a run's results on the hold-out were shown."""
+    Look.objects.bulk_create(_looks_of([run], _redraws(run.project)), ignore_conflicts=True)
+
+
+def _looks_of(runs: Iterable[Run], redraws: int) -> list[Look]:
+    """A panel's or a cascade's results show its members' too."""
+    shown = (one for run in runs for one in (run, *(run.parts.all() if run.version.member_ids else ())))
+    return [Look(run=run, redraws=redraws) for run in shown]
+
+
+def looks_in(project: Project, *, showing: Iterable[Run] = ()) -> list[Look]:
+    """Those that count, with those that `showing` these runs would add.
+
+    A member's part repeats that member's verdicts, so it counts only if they were seen in no other run.
+    """
+    stored = Look.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
+    looks = [*stored, *_looks_of(showing, _redraws(project))]
+
+    def verdicts(look: Look) -> tuple[int, int, int]:
+        return look.run.version_id, look.run.rubric_id, look.redraws
+
+    own = {verdicts(look) for look in looks if not look.run.parent_id}
+    counting: dict[tuple[int, ...], Look] = {}
+    for look in looks:
+        if not look.run.parent_id or look.run.fresh:
+            counting.setdefault((look.run.pk, look.redraws), look)
+        elif verdicts(look) not in own:
+            counting.setdefault(verdicts(look), look)
+    return list(counting.values())
+
+
+def looks_at(project: Project, *, showing: Iterable[Run] = ()) -> Looks:
+    looks = looks_in(project, showing=showing)
+    return Looks(len(looks), len({look.run.version_id for look in looks}), _redraws(project))
+
+
+def _redraws(project: Project) -> int:
+    return project.splits.filter(redrawn=True).count()
+
+
+def holdout_of(project: Project) -> Holdout | None:
+    if not has_holdout(project):
+        return None
+    split, looks = project.splits.order_by("pk").last(), looks_at(project)
+    return Holdout(split, balance(project), looks, [*looks.cautions, *_cautions(project, split)])
+
+
+def _cautions(project: Project, split: Split | None) -> Iterator[str]:
+    if divided := divided_groups(project):
+        yield f"A file's split column divides {counted(divided, 'group')}, so tuning on dev also helps on the hold-out."
+    with_gold = set(project.items.exclude(gold="").values_list("split", flat=True).distinct())
+    if not with_gold >= {DEV, HOLDOUT}:
+        yield f"No item in {'the hold-out' if DEV in with_gold else 'dev'} has gold yet, so nothing is scored there."
+    if split and project.runs.filter(created_at__lt=split.created_at, version__number__gt=1).exists():
+        yield "Judges were edited and run before this draw, so their prompts may already fit some held-out items."

@@ -1,0 +1,81 @@
+"""The figures of one run's verdicts against one reading of gold."""
+
+from functools import cached_property
+
+from judging.results.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
+from judging.results.outcomes import Outcomes
+from labeller.agreement.ratings import People, people_of
+from metrics.detection import DefectRecall, FailDetection, defect_recall, fail_detection
+from metrics.gap import CeilingGap, ceiling_gap
+from metrics.length import LengthBias, length_bias
+from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
+from metrics.position import PositionBias, position_bias
+
+
+class Measures:
+    """Each figure is computed when it is first read."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        self.outcomes, self.run, self.split = outcomes, outcomes.run, outcomes.split
+        self.project, self.scale = self.run.project, outcomes.scale
+
+    @property
+    def unit(self) -> str:
+        return "pair" if self.scale.is_pair else "item"
+
+    @cached_property
+    def against(self) -> AgainstGold:
+        rows = self.outcomes
+        return against_gold(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+
+    @cached_property
+    def counts(self) -> OutcomeCounts:
+        rows = self.outcomes.where(~self.outcomes.waiting)
+        return count_outcomes(rows.outcome, rows.coded, groups=rows.groups)
+
+    @cached_property
+    def people(self) -> People:
+        return people_of(self.project, items=self.project.items.filter(split=self.split) if self.split else None)
+
+    @cached_property
+    def gap(self) -> CeilingGap:
+        return ceiling_gap(self.people.ratings, self.outcomes.items, self.outcomes.outcome)
+
+    @cached_property
+    def position(self) -> PositionBias:
+        rows = self.outcomes
+        return position_bias(rows.gold, rows.ab, rows.ba, groups=rows.groups)
+
+    @cached_property
+    def length(self) -> LengthBias:
+        rows = self.outcomes
+        return length_bias(rows.gold, rows.length_a, rows.length_b, rows.ab, rows.ba, groups=rows.groups)
+
+    @cached_property
+    def detection(self) -> FailDetection | None:
+        rows = self.outcomes
+        return (
+            fail_detection(rows.gold, rows.outcome, fail=FAILS, groups=rows.groups) if rows.scale.is_pass_fail else None
+        )
+
+    @cached_property
+    def planted(self) -> list[str]:
+        return planted_defects(self.outcomes)
+
+    @cached_property
+    def planted_but_passed(self) -> int:
+        return int(planted_but_passed(self.outcomes).sum())
+
+    @cached_property
+    def criteria(self) -> Criteria:
+        return read_criteria(self.outcomes, self.planted)
+
+    @cached_property
+    def defects(self) -> dict[str, DefectRecall]:
+        reasons = self.criteria.on_the_reason if self.criteria.names else None
+        # Numbered, since an array of text is as wide as its longest entry in every row. 0 is no defect.
+        names = sorted({"", *self.planted})
+        numbers = {name: number for number, name in enumerate(names)}
+        kinds, rows = [numbers[name] for name in self.planted], self.outcomes
+        found = defect_recall(kinds, rows.outcome, fail=FAILS, criterion_verdicts=reasons, groups=rows.groups)
+        return {names[int(number)]: recall for number, recall in found.items()}

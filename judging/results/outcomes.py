@@ -1,0 +1,241 @@
+"""Reading a run into aligned arrays: the one way from calls and gold to the codes that `metrics` takes.
+
+It loads numpy, so import it inside the function that needs it. Call it outside any transaction.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import repeat
+from operator import eq
+from typing import Any
+
+import numpy as np
+from django.db.models import QuerySet
+
+from judging.models import Call, Run
+from judging.results.holdout import count_look
+from labeller.db.columns import read_columns
+from labeller.gold import entries_at, in_conflict
+from labeller.items.splits import HOLDOUT, chosen_split
+from labeller.models import Item, Source
+from labeller.scale import BA, FAILED, INCONSISTENT, INVALID, Scale
+from metrics import codes
+from metrics.arrays import Ints, Mask, answered
+from metrics.outcomes import combine_orders
+from metrics.position import read_in_both
+
+
+def outcome_codes(scale: Scale) -> dict[str, int]:
+    """Each label's code, then those of the outcomes that are not labels."""
+    labels = {label: code for code, label in enumerate(scale.labels)}
+    return labels | {INCONSISTENT: codes.INCONSISTENT, INVALID: codes.INVALID, FAILED: codes.FAILED}
+
+
+def encode(scale: Scale, words: Iterable[str]) -> Ints:
+    """Labels or outcomes as codes. Anything else, such as the empty gold of an item without any, is MISSING."""
+    return np.fromiter(map(outcome_codes(scale).get, words, repeat(codes.MISSING)), dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """One row for each item of a run, in order of primary key. Verdicts are in stored A/B terms.
+
+    A single answer's verdict is in `ab`. An order that was never asked for is MISSING. A call that is still to be
+    made counts as FAILED, so that statistics leave it out, and its item is marked in `pending`. For a panel, `ab`
+    and `ba` are its vote in each order alone, and `outcome` does not follow from them: see `judging.results.votes`.
+    """
+
+    run: Run
+    scale: Scale
+    gold_version: int
+    items: Ints
+    ab: Ints
+    ba: Ints
+    outcome: Ints
+    pending: Mask
+    gold: Ints
+    groups: Ints
+    length_a: Ints
+    length_b: Ints
+    split: str = ""
+    restored: Mapping[int, str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def coded(self) -> codes.Scale:
+        return self.scale.coded
+
+    @property
+    def scored(self) -> Mask:
+        """Where there is both gold and a reply."""
+        return (self.gold >= 0) & answered(self.outcome)
+
+    @property
+    def differs(self) -> Mask:
+        """The disagreements with gold, inconsistent and invalid outcomes included."""
+        return self.scored & np.not_equal(self.outcome, self.gold)
+
+    @property
+    def waiting(self) -> Mask:
+        """Where the outcome is still to come. One invalid reply settles it without the other."""
+        return self.pending & np.equal(self.outcome, codes.FAILED)
+
+    @property
+    def flipped(self) -> Mask:
+        """Where the verdict changed with the order. A panel can be inconsistent without that."""
+        return read_in_both(self.ab, self.ba) & np.not_equal(self.ab, self.ba)
+
+    @property
+    def one_order(self) -> Mask:
+        """The pairs that were put to the judge in one order only."""
+        unasked: Mask = (self.ab == codes.MISSING) | (self.ba == codes.MISSING)
+        return unasked & self.scale.is_pair
+
+    @property
+    def tells_of_holdout(self) -> bool:
+        """Whether showing these is a look at the hold-out."""
+        return self.split == HOLDOUT and bool(answered(self.outcome).any())
+
+    def of_run(self, run: Run) -> "Outcomes":
+        """Another run, on the same split and the same reading of gold."""
+        return read_outcomes(run, gold_version=self.gold_version, split=self.split, restored=self.restored)
+
+    def word(self, code: int) -> str:
+        """The label or outcome that a code stands for; empty for MISSING."""
+        return next((word for word, known in outcome_codes(self.scale).items() if known == code), "")
+
+    def among(self, item_ids: Iterable[int]) -> Mask:
+        return np.isin(self.items, np.fromiter(item_ids, dtype=np.int64))
+
+    def where(self, keep: Mask | Ints) -> "Outcomes":
+        columns: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        kept: dict[str, Any] = {name: rows[keep] for name, rows in columns.items() if isinstance(rows, np.ndarray)}
+        return replace(self, **kept)
+
+    def outcome_on(self, items: Ints) -> Ints:
+        """This run's outcomes laid out like another's `items`, MISSING where it has none."""
+        result = np.full(len(items), codes.MISSING)
+        _, mine, theirs = np.intersect1d(self.items, items, assume_unique=True, return_indices=True)
+        result[theirs] = self.outcome[mine]
+        return result
+
+
+def plain_calls(run: Run) -> QuerySet[Call]:
+    """The calls that make a run's outcomes: not a probe's repeats or altered items."""
+    return run.calls.filter(repeat=0, variant="")
+
+
+def unresolved_among(outcomes: Outcomes) -> Mask:
+    """The annotators' conflicts that lack gold in this reading of it."""
+    project = outcomes.run.project
+    return outcomes.among(project.items.filter(in_conflict(project)).values_list("pk", flat=True)) & (outcomes.gold < 0)
+
+
+def read_outcomes(
+    run: Run,
+    *,
+    gold_version: int | None = None,
+    split: str = "",
+    restored: Mapping[int, str] | None = None,
+    calls: QuerySet[Call] | None = None,
+) -> Outcomes:
+    """A run against current gold, or gold as of a version, on all its items or on one split's.
+
+    Excluded and redacted items are left out, and so are the judge's worked examples, whose answers it was given.
+    `restored` gives some items, by primary key, the gold that they once had, even if they were excluded since.
+    `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
+    """
+    project, scale = run.project, run.project.scale
+    made = _made(run, calls)
+    items, gold, groups, length_a, length_b = _items(run, made[0], gold_version, split, restored or {})
+    verdicts, pending = _laid_out(items, made, scale)
+    outcome = combine_orders(verdicts[0], verdicts[1])
+    if run.version.member_ids and scale.is_pair:
+        from judging.results.votes import read_votes
+
+        theirs = None if calls is None else Call.objects.filter(run__parent__in=calls.order_by().values("run"))
+        votes = read_votes(run, items, theirs)
+        verdicts = np.where(pending, codes.FAILED, votes.by_order)
+    return Outcomes(
+        run=run,
+        scale=scale,
+        gold_version=project.gold_version if gold_version is None else gold_version,
+        items=items,
+        ab=verdicts[0],
+        ba=verdicts[1],
+        outcome=outcome,
+        pending=pending,
+        gold=gold,
+        groups=groups,
+        length_a=length_a,
+        length_b=length_b,
+        split=split,
+        restored=restored,
+    )
+
+
+def shown_split(run: Run, asked: str = "") -> str:
+    """The split that a person is shown of a run: dev, if there is a hold-out, unless they or the run name one."""
+    return chosen_split(run.project, asked or run.split)
+
+
+def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") -> Outcomes:
+    """`read_outcomes` for a caller that is certain to show them, so a look at the hold-out counts at once."""
+    outcomes = read_outcomes(run, gold_version=gold_version, split=shown_split(run, split))
+    if outcomes.tells_of_holdout:
+        count_look(run)
+    return outcomes
+
+
+def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
+    """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
+    return _laid_out(np.array(item_ids, dtype=np.int64), _as_columns(calls), scale)
+
+
+def _as_columns(calls: Iterable[tuple[int, str, str]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*calls, strict=True)] or [[], [], []]
+
+
+def _made(run: Run, calls: QuerySet[Call] | None) -> list[list[Any]]:
+    columns = ("item", "order", "outcome")
+    if calls is None:
+        return read_columns(plain_calls(run), *columns)
+    return _as_columns({call[:2]: call for call in calls.values_list(*columns)}.values())
+
+
+def _laid_out(items: Ints, calls: list[list[Any]], scale: Scale) -> tuple[Ints, Mask]:
+    judged, orders, outcomes = np.array(calls[0], dtype=np.int64), calls[1], calls[2]
+    kept, ranking = np.isin(judged, items), np.argsort(items)
+    row = ranking[np.searchsorted(items, judged[kept], sorter=ranking)]
+    side = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)[kept]
+    said = encode(scale, outcomes)[kept]
+    verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
+    verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
+    pending[row[said == codes.MISSING]] = True
+    return verdicts, pending
+
+
+def _items(
+    run: Run, judged: list[int], gold_version: int | None, split: str, restored: Mapping[int, str]
+) -> list[Ints]:
+    """The primary key, gold, group and two lengths of each item that counts, in order of primary key."""
+    items = Item.objects.filter(project=run.project_id, redacted=False)
+    pks, gold, sources, groups, *lengths = read_columns(
+        items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
+    )
+    if gold_version is not None:
+        entered, values, how = read_columns(entries_at(run.project, gold_version), "item", "value", "source")
+        gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
+        sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
+    if restored:
+        gold = list(map(restored.get, pks, gold))
+    ids = np.array(pks, dtype=np.int64)
+    excluded = np.fromiter(map(eq, sources, repeat(Source.EXCLUDED.value)), dtype=bool) & ~np.isin(ids, list(restored))
+    rows = np.flatnonzero(np.isin(ids, judged) & ~np.isin(ids, run.version.example_item_ids) & ~excluded)
+    rows = rows[np.argsort(ids[rows])]
+    numbers: dict[str, int] = {}
+    numbered = np.array([numbers.setdefault(groups[row], len(numbers)) for row in rows.tolist()], dtype=np.int64)
+    coded = encode(run.project.scale, gold)
+    return [ids[rows], coded[rows], numbered, *(np.array(length, dtype=np.int64)[rows] for length in lengths)]

@@ -1,0 +1,188 @@
+"""A run's main figures, and which of its kappas speaks for it: all that the gate needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from judging.gate.checks import MOST_MISSING
+from judging.models import Run
+from judging.results.audits import Audit, GoldAudit, gold_audit
+from judging.results.evaluations import covered_items
+from judging.results.holdout import Looks, count_look, looks_at
+from judging.results.measures import Measures
+from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
+from judging.review.second_opinions import refuse_to_score
+from labeller import gold
+from labeller.errors import Refusal
+from labeller.fields import storable
+from labeller.gold.versions import find_version
+from labeller.items.splits import HOLDOUT
+from labeller.models import Item
+from labeller.text.wording import counted
+from metrics.figure import Figure
+from metrics.kappa import agreement, kappa
+
+PART_OF_THE_RUN = "The audit sampled items outside this split, so it says nothing of the split alone."
+# The report's keys for its three kappas.
+CURRENT, ORIGINAL, AUDITED = "kappa", "kappa_original_gold", "kappa_audited"
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """What reviewing judges' disagreements has done to these items' gold, and the two kappas that it cannot flatter."""
+
+    original: Figure
+    audited: Figure
+    prompted: int
+    prompted_by_this_judge: int
+    audit: Audit | None
+
+
+@dataclass(frozen=True)
+class MainKappa:
+    """The kappa that opens a report and that the gate holds. `key` is the report's for it, and `why` a sentence."""
+
+    key: str
+    title: str
+    figure: Figure
+    why: str
+
+    @property
+    def phrase(self) -> str:
+        """As in "with an audited kappa of 0.59"."""
+        return f"{'an' if self.key == AUDITED else 'a'} {self.title.lower()}"
+
+
+class Scores(Measures):
+    """A run against current gold or one version of it. Whoever shows them calls `count_shown` afterwards."""
+
+    def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
+        refuse_to_score(run)
+        version = find_version(run.project, gold_version)
+        self.asked_version = None if version == run.project.gold_version else version
+        super().__init__(read_outcomes(run, gold_version=self.asked_version, split=shown_split(run, storable(split))))
+        if split and not len(self.outcomes):
+            raise Refusal(f"Run {run.pk} has no items in a split named {split!r}.")
+
+    @property
+    def title(self) -> str:
+        version = self.run.version
+        return f"{self.name} v{version.number}" + (" (simulated)" if version.simulated else "")
+
+    @property
+    def name(self) -> str:
+        return self.run.version.judge.name
+
+    @cached_property
+    def looks(self) -> Looks | None:
+        """None unless these figures are from the hold-out. The count is as it will be once they are shown."""
+        showing = [self.run] if self.outcomes.tells_of_holdout else []
+        return looks_at(self.project, showing=showing) if self.split == HOLDOUT else None
+
+    def count_shown(self) -> None:
+        if self.outcomes.tells_of_holdout:
+            count_look(self.run)
+
+    @property
+    def split_text(self) -> str:
+        return self.split and f"split {self.split}" + (f" · {self.looks.phrase}" if self.looks else "")
+
+    @property
+    def run_text(self) -> str:
+        return f"Run {self.run.pk}" + (f", split {self.split}" if self.split else "")
+
+    @property
+    def pending(self) -> int:
+        return int(self.outcomes.waiting.sum())
+
+    @cached_property
+    def covered(self) -> int:
+        """The items that an evaluation started now would judge."""
+        return self._covered().count()
+
+    def _covered(self) -> QuerySet[Item]:
+        return covered_items(self.project, self.split).exclude(pk__in=self.run.version.example_item_ids)
+
+    @cached_property
+    def unjudged(self) -> QuerySet[Item]:
+        """The items that have gold, in this reading of it, and that the run was never asked about."""
+        items = self._covered().exclude(pk__in=self.run.calls.values("item"))
+        if self.asked_version is None:
+            return items.exclude(gold="")
+        return items.filter(pk__in=gold.entries_at(self.project, self.asked_version).exclude(value="").values("item"))
+
+    @cached_property
+    def unresolved(self) -> int:
+        if self.asked_version is None:
+            conflicts = gold.unresolved(self.project)
+            return (conflicts.filter(split=self.split) if self.split else conflicts).count()
+        return int(unresolved_among(self.outcomes).sum())
+
+    @cached_property
+    def _gold_audit(self) -> GoldAudit:
+        return gold_audit(self.run, gold_version=self.asked_version)
+
+    @cached_property
+    def original(self) -> Measures:
+        """The same verdicts against gold as it was before any judge prompted a change: these scores, if none did."""
+        if restored := self._gold_audit.original:
+            rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=restored)
+            if rows.among(restored).any():
+                return Measures(rows)
+        return self
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        found, rows = self._gold_audit, self.original.outcomes
+        audit, audited = found.audit, found.kappa_audited
+        if audit and self.split and audit.review.round.draws.exclude(case__item__split=self.split).exists():
+            audit, audited = None, Figure.missing(PART_OF_THE_RUN)
+        prompted, own = (int(rows.among(items).sum()) for items in (found.original, found.own))
+        return Corrections(self.original.against.kappa, audited, prompted, own, audit)
+
+    @cached_property
+    def headline(self) -> MainKappa:
+        """A partial audit may lower a judge's kappa, but cannot raise it."""
+        audited, other, lack = self.corrections.audited, self._unaudited(), self._audit_lacks()
+        if audited.value is None:
+            return other
+        if lack and other.figure.value is not None and other.figure.value < audited.value:
+            why = f"{other.why} The audited kappa is higher, but its round {lack}."
+            return MainKappa(other.key, other.title, other.figure, why)
+        why = "The gate uses the audited kappa" + (f", whose round {lack}." if lack else ".")
+        return MainKappa(AUDITED, "Audited kappa", audited, why)
+
+    @property
+    def fully_audited(self) -> bool:
+        return self.corrections.audited.defined and not self._audit_lacks()
+
+    def _audit_lacks(self) -> str:
+        """Why the round does not speak for the whole run. Conflicts settled since it began are the hard items."""
+        audit, items = self.corrections.audit, int(self.original.outcomes.scored.sum())
+        if audit and audit.begun_only:
+            return f"has only {audit.labelled:,} of its {counted(audit.drawn, 'blind label')}"
+        if audit and (later := items - audit.covered) > MOST_MISSING * items:
+            return f"leaves out {counted(later, 'item')} that had no gold when it began"
+        return ""
+
+    def _unaudited(self) -> MainKappa:
+        """Judges err alike, so corrections that one prompted flatter the others too, and a renamed copy most."""
+        current, original, prompted = self.against.kappa, self.corrections.original, self.corrections.prompted
+        if not prompted:
+            version = "current gold" if self.asked_version is None else f"gold version {self.asked_version}"
+            return MainKappa(CURRENT, "Kappa", current, f"The gate uses kappa against {version}.")
+        changes = f"the {counted(prompted, 'correction')} that judges' disagreements prompted"
+        if current.value is not None and original.value is not None and current.value < original.value:
+            why = f"The gate uses kappa on corrected gold, which is lower than it was before {changes}."
+            return MainKappa(CURRENT, "Kappa on corrected gold", current, why)
+        why = f"The gate uses kappa on original gold, without {changes}. A review round with an audit lets them count."
+        return MainKappa(ORIGINAL, "Kappa on original gold", original, why)
+
+
+def kappa_of(rows: Outcomes) -> Figure:
+    return kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+
+
+def agreement_of(rows: Outcomes) -> Figure:
+    return agreement(rows.gold, rows.outcome, groups=rows.groups)

@@ -1,0 +1,175 @@
+"""A project's bars, and the criterion that each planted defect breaks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from judging.models import Bars
+from judging.typed_numbers import read_number
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.models import Project
+from labeller.projects.rubrics import current_rubric
+from labeller.scale import Scale, plain
+
+OFF = "off"
+ALL, NEWEST = "all", "newest"
+
+
+@dataclass(frozen=True)
+class Bar:
+    """One editable bar. `name` is its field of Bars, and its name on the command line."""
+
+    name: str
+    title: str
+    meaning: str
+    applies: Callable[[Scale], bool] = lambda scale: True
+    least: float = 0.0
+    most: float = 1.0
+    rate: bool = True
+    required: bool = False
+
+    def text(self, value: float | None) -> str:
+        """The value exactly, as someone would type it."""
+        if value is None:
+            return OFF
+        if self.rate:
+            return f"{value * 100:g}%"
+        return f"{value:.2f}" if round(value, 2) == value else f"{value:g}"
+
+    def read(self, text: str) -> float | None:
+        if plain(text) in ("", OFF) and not self.required:
+            return None
+        if self.least <= (value := read_number(text)) <= self.most:
+            return value
+        span = f"from {self.text(self.least)} to {self.text(self.most)}"
+        example = "20% or 0.2" if self.rate else "0.1" if self.least else "0.6"
+        raise Refusal(f"The bar {self.name} takes a number {span}, such as {example}. Found {text!r}.")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A setting that says what the bar on the product's rate is about. Without `options` it takes any text."""
+
+    name: str
+    title: str
+    meaning: str
+    options: tuple[str, ...] = ()
+    blank: str = ""
+    required: bool = False
+
+    def text(self, value: str) -> str:
+        return value
+
+    def read(self, text: str) -> str:
+        typed = text.strip()
+        found = next((option for option in self.options if plain(option) == plain(typed)), None)
+        if found is None and plain(typed) in ("", OFF):
+            return self.blank
+        if found is None and self.options:
+            raise Refusal(f"The setting {self.name} takes one of: {', '.join(self.options)}. Found {text!r}.")
+        return found or typed
+
+
+def _pairs(scale: Scale) -> bool:
+    return scale.is_pair
+
+
+BARS = (
+    Bar("kappa", "Kappa, at least", "Agreement with gold: 0 is chance and 1 is perfect.", rate=False, required=True),
+    Bar("flip_rate", "Flip rate, at most", "Pairs whose verdict changes when the answers swap places.", _pairs),
+    Bar(
+        "first_slot", "First slot, within", "How far from 50% the share of first-slot picks may lie.", _pairs, most=0.5
+    ),
+    Bar("trap_rate", "Trap rate, at most", "How often the longer answer wins when the shorter is right.", _pairs),
+    Bar(
+        "defect_recall",
+        "Recall of each defect, at least",
+        "The share of each planted defect type that the judge fails.",
+        lambda scale: scale.is_pass_fail,
+    ),
+    Bar("invalid_rate", "Invalid replies, at most", "Items with a reply that could not be read as a verdict."),
+    Bar(
+        "ceiling_gap",
+        "Gap to a person, at least",
+        "0 is as good as a person. −0.10 lets the judge be a little worse.",
+        least=-1.0,
+        rate=False,
+    ),
+    Bar(
+        "rate",
+        "Your product's rate, at least",
+        "The pass or win rate on items without gold, corrected for the judge's errors.",
+    ),
+)
+
+
+def bars_for(scale: Scale) -> list[Bar | Subject]:
+    label = f"One of {', '.join(scale.labels)}. Left empty, it is {usual_label(scale)}."
+    model = "Its wins against any other model count" if scale.is_pair else "Only its items count"
+    items = f"“{NEWEST}” for the last import that added items, or “{ALL}”."
+    return [
+        *(bar for bar in BARS if bar.applies(scale)),
+        Subject("rate_label", "The label that the rate counts", label, scale.labels),
+        Subject("rate_model", "The source model that the rate is of", f"{model}. Leave it empty for all items."),
+        Subject("rate_import", "The import that the rate is of", items, (NEWEST, ALL), NEWEST),
+    ]
+
+
+def usual_label(scale: Scale) -> str:
+    """The label whose rate is reported: PASS, A, the top of an ordered scale, or the first category."""
+    return scale.labels[-1 if scale.ordinal else 0]
+
+
+def bars_of(project: Project) -> Bars:
+    return Bars.objects.filter(project=project).first() or Bars(project=project)
+
+
+def defect_types(project: Project) -> list[str]:
+    return sorted(project.items.exclude(defect="").order_by().values_list("defect", flat=True).distinct())
+
+
+def set_bars(
+    *,
+    project: Project,
+    values: Mapping[str, str] | None = None,
+    defect_criteria: Mapping[str, str] | None = None,
+    reset: bool = False,
+) -> Bars:
+    """Change the bars and defects that are named, from the defaults if `reset`. An empty criterion means none."""
+    known = {bar.name: bar for bar in bars_for(project.scale)}
+    numbers = {}
+    for name, text in (values or {}).items():
+        bar = known.get(name.strip().casefold().replace("-", "_"))
+        if bar is None:
+            raise Refusal(f"This project has no bar {name!r}. Its bars are: {', '.join(known)}.")
+        numbers[bar.name] = bar.read(text)
+    with locked(project):
+        stored = bars_of(project)
+        bars = Bars(pk=stored.pk, project=project, defect_criteria=stored.defect_criteria) if reset else stored
+        for name, number in numbers.items():
+            setattr(bars, name, number)
+        bars.defect_criteria = {
+            defect: name
+            for defect, name in (bars.defect_criteria | _checked(project, defect_criteria or {})).items()
+            if name
+        }
+        bars.save()
+    return bars
+
+
+def _checked(project: Project, defect_criteria: Mapping[str, str]) -> dict[str, str]:
+    if not defect_criteria:
+        return {}
+    defects, criteria = defect_types(project), current_rubric(project).criterion_names
+    return {
+        _named(defect, defects, "planted defect"): criterion.strip() and _named(criterion, criteria, "criterion")
+        for defect, criterion in defect_criteria.items()
+    }
+
+
+def _named(text: str, names: list[str], what: str) -> str:
+    alike = (name for name in names if name.casefold() == text.strip().casefold())
+    found = text if text in names else next(alike, "")
+    if not found:
+        raise Refusal(f"This project has no {what} {text!r}. It has: {', '.join(names) or 'none'}.")
+    return found

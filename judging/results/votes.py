@@ -1,0 +1,89 @@
+"""From the members' verdicts to a joint judge's. It loads numpy, so import it where it is needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import QuerySet
+
+from judging.judges.members import stored_runs
+from judging.models import Call, JudgeVersion, Run
+from judging.results.outcomes import outcome_codes, read_outcomes, verdicts_on
+from metrics import codes
+from metrics.arrays import Ints, Mask, answered
+from metrics.outcomes import combine_orders
+from metrics.votes import deciding_member, disputed, majority
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """A row for each member and a column for each item, in stored terms. MISSING where a member was not asked."""
+
+    is_panel: bool
+    ab: Ints
+    ba: Ints
+    outcomes: Ints
+
+    @property
+    def outcome(self) -> Ints:
+        """Each member's two orders are combined first, so a member that flips backs neither answer."""
+        outcome = majority(list(self.outcomes)) if self.is_panel else self._of_decider(self.outcomes)
+        return np.where(outcome == codes.MISSING, codes.FAILED, outcome)
+
+    @property
+    def by_order(self) -> tuple[Ints, Ints]:
+        """What it would say if it were shown one order alone, which is what the position figures are about."""
+        if not self.is_panel:
+            return self._of_decider(self.ab), self._of_decider(self.ba)
+        return self._vote_in(self.ab), self._vote_in(self.ba)
+
+    @property
+    def disputed(self) -> Mask:
+        return disputed(list(self.outcomes))
+
+    @property
+    def decider(self) -> Ints:
+        return deciding_member(list(self.outcomes))
+
+    def _of_decider(self, rows: Ints) -> Ints:
+        return np.take_along_axis(rows, self.decider[None], axis=0).ravel()
+
+    def _vote_in(self, verdicts: Ints) -> Ints:
+        """A member that saw only the other order leaves this one unasked: the rest would be another panel."""
+        asked = self.outcomes != codes.MISSING
+        unasked = (asked & (verdicts == codes.MISSING)).any(axis=0) | ~asked.any(axis=0)
+        return np.where(unasked, codes.MISSING, majority(list(verdicts)))
+
+
+def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Votes:
+    """The members' verdicts on these items. `calls` stand in for all those of the run's parts; the newest counts."""
+    calls = Call.objects.filter(run__parent=run) if calls is None else calls.order_by("run")
+    made: dict[int, list[tuple[int, str, str]]] = {member: [] for member in run.version.member_ids}
+    for member, item, order, outcome in calls.values_list("run__version", "item", "order", "outcome"):
+        made[member].append((item, order, outcome))
+    verdicts = [verdicts_on(items.tolist(), own, run.project.scale)[0] for own in made.values()]
+    ab, ba = np.stack(verdicts, axis=1)
+    outcomes = np.stack([combine_orders(*member) for member in verdicts])
+    return Votes(run.version.kind == JudgeVersion.Kind.PANEL, ab, ba, outcomes)
+
+
+def tally(run: Run, item_ids: list[int]) -> list[tuple[str, str]]:
+    """Each item's outcome, and who said what."""
+    votes = read_votes(run, np.array(item_ids, dtype=np.int64), Call.objects.filter(run__parent=run, item__in=item_ids))
+    words = {code: word for word, code in outcome_codes(run.project.scale).items()}
+    said = words | {codes.FAILED: "no reply", codes.MISSING: "no verdict"}
+    names = run.version.options["names"]
+    heard = np.full(len(item_ids), len(names)) if votes.is_panel else votes.decider + 1
+    return [
+        (words[outcome], "; ".join(f"{name}: {said[code]}" for name, code in zip(names[:count], column, strict=False)))
+        for outcome, count, column in zip(votes.outcome.tolist(), heard, votes.outcomes.T.tolist(), strict=True)
+    ]
+
+
+def stored_outcomes(member: JudgeVersion, rubric_id: int, items: Ints) -> Ints:
+    """What a judge's own runs say of these items."""
+    found = np.full(len(items), codes.MISSING)
+    for run in stored_runs(member, rubric_id):
+        if answered(found).all():
+            break
+        found = np.where(answered(found), found, read_outcomes(run).outcome_on(items))
+    return found

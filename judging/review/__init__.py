@@ -1,0 +1,1 @@
+"""Choosing what people look at again."""

@@ -1,0 +1,96 @@
+"""Sending the disputes of a panel, the items on which its members differ, to people first."""
+
+from dataclasses import dataclass, replace
+
+from judging.judges.members import Kind
+from judging.models import Judge, Run
+from judging.review.rounds import open_ranked_review
+from judging.review.triage import unruled
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.items.cases import open_cases
+from labeller.items.splits import HOLDOUT
+from labeller.models import Annotator, Item, Project
+from labeller.queues.assignment import put_first
+from labeller.text.wording import counted
+
+NO_LONGER_RANDOM = (
+    "Disputes are the hard items, so the labelled items are then no random sample: kappa and the ceiling read low "
+    "until the rest are labelled, and a rate on unlabelled items needs a sample of its own."
+)
+
+
+@dataclass(frozen=True)
+class Disputes:
+    """`to_review` has the likeliest errors in gold first. The rest of `found` are with people already, or ruled on."""
+
+    judged: int
+    found: int
+    to_label: list[int]
+    to_review: list[int]
+    evaluation: Run | None
+    simulated: bool
+
+    @property
+    def sentence(self) -> str:
+        return f"The members differ on {self.found:,} of {counted(self.judged, 'item')}."
+
+    @property
+    def receipt(self) -> str:
+        if not self.to_label and not self.to_review:
+            return "There was nothing to send."
+        queued, cases = counted(len(self.to_label), "item"), counted(len(self.to_review), "item")
+        return f"{queued} went to the front of the labelling queue, and {cases} to a review round."
+
+
+def disputes_of(panel: Judge) -> Disputes:
+    """From its newest evaluation and its newest scoring run, which reaches the unlabelled items. Never the hold-out."""
+    import numpy as np
+
+    from judging.results.outcomes import read_outcomes
+    from judging.results.votes import read_votes
+    from judging.selection import among
+
+    project = panel.project
+    runs = Run.objects.filter(version__judge=panel, version__kind=Kind.PANEL, state=Run.State.FINISHED)
+    runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
+    evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
+    if evaluation is None and scoring is None:
+        raise Refusal(f"Only a panel that has finished a run has disputes, and {panel.name!r} is not one.")
+    held_out = list(project.items.filter(split=HOLDOUT).values_list("pk", flat=True))
+    judged, found, ranked = set[int](), set[int](), list[int]()
+    for run in filter(None, (evaluation, scoring)):
+        rows = read_outcomes(run)
+        rows = rows.where(~rows.among(held_out))
+        disputed = rows.where(read_votes(run, rows.items).disputed)
+        judged.update(rows.items.tolist())
+        found.update(disputed.items.tolist())
+        if run == evaluation:
+            disputed = disputed.where(disputed.scored)
+            ranked = disputed.items[np.lexsort((disputed.outcome < 0, ~disputed.differs))].tolist()
+    items = project.items.filter(among(np.array(list(found), dtype=np.int64)))
+    unlabelled = items.filter(gold="", state=Item.State.WAITING, position__gte=0)
+    free = set(unruled(items).exclude(pk__in=open_cases(project).values("item")).values_list("pk", flat=True))
+    to_label = list(unlabelled.values_list("pk", flat=True))
+    simulated = any(run.version.simulated for run in (evaluation, scoring) if run)
+    return Disputes(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
+
+
+def send_disputes(*, panel: Judge, by: Annotator | None = None, most_cases: int | None = None) -> Disputes:
+    """Those that need labels go to the front of that queue, and those with gold to the front of the review queue.
+
+    Nobody is told why they get an item. Sending again sends only what is new.
+    """
+    from judging.results.outcomes import read_outcomes
+
+    if (most_cases or 0) < 0:
+        raise Refusal("The number of cases to open cannot be negative.")
+    project, disputes = panel.project, disputes_of(panel)
+    disputes = replace(disputes, to_review=disputes.to_review[:most_cases])
+    if disputes.to_label:
+        with locked(project):
+            put_first(project, disputes.to_label)
+            Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
+    if disputes.evaluation and disputes.to_review:
+        open_ranked_review(outcomes=read_outcomes(disputes.evaluation), item_ids=disputes.to_review, by=by)
+    return disputes

@@ -1,0 +1,132 @@
+"""Choosing what to review: a run's disagreements, mixed with a random audit of its agreements."""
+
+import secrets
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from judging.models import Relabelling, Review, Run
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.items.cases import Drawn, open_review_round
+from labeller.models import Annotator, Case, Project
+from metrics.samples import DEFAULT_AUDIT
+
+if TYPE_CHECKING:
+    from judging.results.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What a round can draw from. `unusable` disagreements are those where the judge flipped or broke the contract."""
+
+    against_gold: int
+    unusable: int
+    agreements: int
+
+    @property
+    def disagreements(self) -> int:
+        return self.against_gold + self.unusable
+
+
+def reviewable(run: Run) -> "Outcomes":
+    """A run's outcomes against one fixed gold version, even while people go on labelling."""
+    from judging.results.outcomes import read_to_show
+
+    if run.purpose != Run.Purpose.EVALUATION or not run.is_finished:
+        raise Refusal("Only a finished evaluation can be reviewed. Let this run finish, or resume it.")
+    run.project.refresh_from_db(fields=["gold_version"])
+    return read_to_show(run, gold_version=run.project.gold_version)
+
+
+def pool_of(run: Run) -> Pool:
+    outcomes = reviewable(run)
+    differs, verdict = outcomes.differs, outcomes.outcome >= 0
+    return Pool(
+        int((differs & verdict).sum()), int((differs & ~verdict).sum()), int((outcomes.scored & ~differs).sum())
+    )
+
+
+def open_review(
+    *,
+    run: Run,
+    by: Annotator | None = None,
+    audit: int = DEFAULT_AUDIT,
+    disagreements: int | None = None,
+    seed: int | None = None,
+) -> Review:
+    """Draw a round: every disagreement, or a random `disagreements` of them, and `audit` of the agreements."""
+    from metrics.audit import draw_review
+
+    if audit < 0 or (disagreements or 0) < 0:
+        raise Refusal("The size of a sample cannot be negative.")
+    outcomes = reviewable(run)
+    asked_seed, seed = seed, secrets.randbits(32) if seed is None else seed
+    sample = draw_review(outcomes.gold, outcomes.outcome, audit=audit, disagreements=disagreements, seed=seed)
+    strata = [
+        {"gold": outcomes.word(one.gold), "outcome": outcomes.word(one.outcome), "size": one.size, "sample": one.sample}
+        for one in sample.strata
+    ]
+    return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata, asked_seed=asked_seed)
+
+
+def open_ranked_review(*, outcomes: "Outcomes", item_ids: Sequence[int], by: Annotator | None) -> Review:
+    """A round of chosen disagreements, taken in the order given. It is no sample, so it gives no audited kappa."""
+    row_of = {item_id: row for row, item_id in enumerate(outcomes.items.tolist())}
+    return _open(outcomes, [row_of[item_id] for item_id in item_ids], by=by, seed=0, strata=[])
+
+
+def _open(
+    outcomes: "Outcomes",
+    rows: Sequence[int],
+    *,
+    by: Annotator | None,
+    seed: int,
+    strata: list[dict[str, Any]],
+    asked_seed: int | None = None,
+) -> Review:
+    if not rows:
+        raise Refusal("There is nothing to review: a round needs items that have both gold and a verdict.")
+    differs, project = outcomes.differs, outcomes.run.project
+    sample = [
+        Drawn(
+            item_id=int(outcomes.items[row]),
+            reason=Case.Reason.JUDGE if differs[row] else Case.Reason.AUDIT,
+            gold=outcomes.word(outcomes.gold[row]),
+            stratum=outcomes.word(outcomes.outcome[row]),
+        )
+        for row in rows
+    ]
+    with locked(project):
+        if same := _under_way(outcomes, sample, strata, asked_seed):
+            return same
+        round = open_review_round(project=project, sample=sample, ranked=not strata)
+        return Review.objects.create(
+            round=round, run=outcomes.run, gold_version=outcomes.gold_version, seed=seed, strata=strata, by=by
+        )
+
+
+def _under_way(
+    outcomes: "Outcomes", sample: Sequence[Drawn], strata: list[dict[str, Any]], seed: int | None
+) -> Review | None:
+    """The unfinished round that the same request opened, so that repeating it opens no other."""
+    review = outcomes.run.reviews.select_related("round").order_by("pk").last()
+    if review is None or bool(review.strata) != bool(strata) or seed not in (None, review.seed):
+        return None
+    draws = review.round.draws
+    if strata:
+        alike = Counter(draws.values_list("reason", flat=True)) == Counter(drawn.reason for drawn in sample)
+    else:
+        alike = {drawn.item_id for drawn in sample} <= set(draws.values_list("case__item", flat=True))
+    return review if alike and draws.filter(case__state=Case.State.OPEN).exists() else None
+
+
+def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
+    """Before a list's items are queued again, record it if a run's verdicts chose them."""
+    from judging.selection import select
+
+    if (selection := select(project, query)) and selection.by_verdict:
+        run = selection.outcomes.run
+        with locked(project):
+            Relabelling.objects.create(run=run, gold_version=project.gold_version, item_ids=list(item_ids))

@@ -1,0 +1,109 @@
+"""Ranking a run's disagreements by how likely it is that gold, not the judge, is wrong."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import median
+from typing import TYPE_CHECKING
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from judging.models import Run
+from judging.results.evaluations import newest_evaluations
+from judging.review.second_opinions import opinions_on
+from labeller.models import Item, Label, Ruling
+from labeller.text.wording import counted
+
+if TYPE_CHECKING:
+    from judging.results.outcomes import Outcomes
+
+# A label is hasty when it took under this share of its author's usual time.
+HASTE = 0.25
+# Points for each sign of a label error. They order the list and estimate nothing.
+OTHER_JUDGE, CONFLICT, HASTY, ONE_LABEL, STEADY, JUDGE_WITH_GOLD = 3, 3, 2, 1, 1, -1
+OPINION_WITH_JUDGE, OPINION_AGAINST_GOLD, OPINION_WITH_GOLD = 4, 2, -2
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """`reasons` name no label, so that the case can still be labelled before anyone's answer is seen."""
+
+    item_id: int
+    points: int
+    reasons: tuple[str, ...]
+
+
+def unruled(items: QuerySet[Item]) -> QuerySet[Item]:
+    """Leave out the items whose gold an adjudicator has already weighed against a judge."""
+    weighed = Ruling.objects.filter(case__item=OuterRef("pk"), case__draws__isnull=False)
+    return items.filter(~Exists(weighed))
+
+
+def rank(outcomes: "Outcomes", items: QuerySet[Item]) -> list[Suspect]:
+    """The disagreements among `items`, likeliest label error first."""
+    from judging.results.outcomes import read_outcomes
+
+    run = outcomes.run
+    chosen = outcomes.where(outcomes.differs & outcomes.among(items.values_list("pk", flat=True)))
+    others = newest_evaluations(run.project).exclude(version__judge=run.version.judge_id)
+    # A mock judge is given the answer key, so its verdict is evidence only beside another mock.
+    others = others if run.version.kind == "mock" else others.exclude(version__kind="mock")
+    # A panel and its members are one voice, and so are a judge's evaluation and its second opinion.
+    opinions = {one.version.judge.name: one for one in opinions_on(run)}
+    heard = [*run.version.options.get("names", ()), *opinions]
+    evaluated = [one for one in others if not one.version.member_ids and one.version.judge.name not in heard]
+    verdicts = [read_outcomes(other).outcome_on(chosen.items) for other in evaluated]
+    seconds = {one: read_outcomes(one).outcome_on(chosen.items) for one in opinions.values()}
+    people = _people_signs(run.project_id, items)
+    suspects = []
+    for row, item_id in enumerate(chosen.items.tolist()):
+        signs = _judge_signs(chosen.outcome[row], chosen.gold[row], [int(said[row]) for said in verdicts])
+        for opinion, said in seconds.items():
+            signs += _opinion_signs(run, opinion, int(said[row]), chosen.outcome[row], chosen.gold[row])
+        signs += people.get(item_id, [])
+        suspects.append(Suspect(item_id, sum(points for points, _ in signs), tuple(reason for _, reason in signs)))
+    return sorted(suspects, key=lambda suspect: -suspect.points)
+
+
+def _judge_signs(outcome: int, gold: int, others: list[int]) -> list[tuple[int, str]]:
+    signs = [(STEADY, "This judge gave a clear verdict") if outcome >= 0 else (0, "This judge gave no clear verdict")]
+    against = Counter(said for said in [*others, outcome] if said >= 0 and said != gold)
+    if (together := max(against.values(), default=0)) > 1:
+        signs.append((OTHER_JUDGE * (together - 1), f"{together} judges agree against gold"))
+    if with_gold := others.count(gold):
+        signs.append((JUDGE_WITH_GOLD * with_gold, f"{counted(with_gold, 'other judge')} matched gold"))
+    return signs
+
+
+def _opinion_signs(run: Run, opinion: Run, said: int, outcome: int, gold: int) -> list[tuple[int, str]]:
+    if said < 0:
+        return []
+    version = opinion.version
+    who = f"Second opinion from {version.judge.name}" + (" (simulated)" if version.simulated else "")
+    counts = not version.simulated or run.version.simulated
+    if said == gold:
+        return [(counts * OPINION_WITH_GOLD, f"{who} matches gold")]
+    if said == outcome:
+        return [(counts * OPINION_WITH_JUDGE, f"{who} sides with this judge")]
+    return [(counts * OPINION_AGAINST_GOLD, f"{who} differs from gold too")]
+
+
+def _people_signs(project_id: int, items: QuerySet[Item]) -> dict[int, list[tuple[int, str]]]:
+    annotations = Label.objects.filter(annotator__project=project_id, annotator__set_aside=False, case=None)
+    times = defaultdict(list)
+    for who, seconds in annotations.filter(seconds__isnull=False).values_list("annotator", "seconds"):
+        times[who].append(seconds or 0)
+    usual = {who: median(seconds) for who, seconds in times.items()}
+    newest: dict[int, dict[int, tuple[str, float | None]]] = defaultdict(dict)
+    rows = annotations.filter(item__in=items).order_by("pk").values_list("item", "annotator", "value", "seconds")
+    for item_id, who, value, seconds in rows:
+        newest[item_id][who] = (value, seconds)
+    signs = defaultdict(list)
+    for item_id, labels in newest.items():
+        votes = sorted(Counter(value for value, _ in labels.values()).values(), reverse=True)
+        if len(votes) > 1:
+            signs[item_id].append((CONFLICT, f"Annotators split {' to '.join(map(str, votes))}"))
+        elif len(labels) == 1:
+            signs[item_id].append((ONE_LABEL, "Only one person labelled it"))
+        if hasty := [took for who, (_, took) in labels.items() if took is not None and took < HASTE * usual[who]]:
+            signs[item_id].append((HASTY, f"Labelled in haste ({min(hasty):.1f} s)"))
+    return signs

@@ -1,0 +1,93 @@
+"""Packing a run's pending calls into batches. A round is packed only when the last one is wholly back."""
+
+import math
+from collections.abc import Iterator
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from judging.models import Batch, Call, Run
+from judging.provider.dialects import without_refused
+from judging.runs import call_store, cap
+from judging.runs.control import stop_run
+from judging.runs.executors import Job, ModelAsker, Result, redacted
+from labeller.db.batches import batches
+from labeller.errors import Refusal
+
+MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000
+PAGE = 200
+
+
+def pages(calls: QuerySet[Call]) -> Iterator[list[Call]]:
+    """With their items' text, a few at a time, and both orders of a pair together."""
+    call_ids = list(calls.order_by("item", "order").values_list("pk", flat=True))
+    for some in batches(call_ids, PAGE):
+        page = Call.objects.filter(pk__in=some).select_related("item__content")
+        yield list(page.order_by("item", "order"))
+
+
+def pack(run_id: int, turn: int) -> None:
+    run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
+    call_store.release_expired(run_id)
+    if run.batches.filter(is_open=True).exists() or run.calls.filter(state=Call.State.LEASED).exists():
+        return
+    try:
+        _Round(run, turn).pack()
+    except Refusal as refusal:
+        stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=str(refusal))
+
+
+class _Round:
+    def __init__(self, run: Run, turn: int) -> None:
+        assert run.version.endpoint
+        self.run, self.turn, self.endpoint, self.asker = run, turn, run.version.endpoint, ModelAsker(run)
+        earlier = list(run.batches.all())
+        known = self.endpoint.refused.get(run.version.model, ())
+        self.dropped = sorted({*known, *(name for batch in earlier for name in batch.refused)})
+        self.places = min((batch.size // 2 or 1 for batch in earlier if batch.too_large), default=math.inf)
+        # Read again, now that no batch can add to it.
+        run.refresh_from_db(fields=["spent", "overrun"])
+        self.dollars = math.inf if run.cap is None else run.cap - run.spent
+        self.call_ids: list[int] = []
+        self.bytes = 0
+
+    def pack(self) -> None:
+        left_out: Job | None = None
+        for calls in pages(self.run.calls.filter(state=Call.State.PENDING)):
+            prepared = self.asker.prepare([call for call in calls if not call.item.redacted])
+            results = [redacted(call) for call in calls if call.item.redacted]
+            if not self._write(results + [each for each in prepared if isinstance(each, Result)]):
+                return
+            for job in (each for each in prepared if isinstance(each, Job)):
+                if not self._add(job):
+                    left_out = left_out or job
+        if left_out and not self.call_ids:
+            stop_run(run_id=self.run.pk, stop=Run.Stop.CAP, reason=cap.cap_reason(self.run, left_out))
+        self._seal()
+
+    def _add(self, job: Job) -> bool:
+        """Every call of a round holds its worst case against the cap, so the cap is never passed."""
+        from judging.provider.batches import request_line
+
+        held = cap.most_for(self.run, job)
+        if self.places < 1 or held > self.dollars:
+            return False
+        size = len(request_line(job.call.pk, without_refused(self.asker.request(job.call), self.dropped)))
+        if len(self.call_ids) == MOST_REQUESTS or self.bytes + size > MOST_BYTES:
+            self._seal()
+        self.call_ids.append(job.call.pk)
+        self.bytes, self.places, self.dollars = self.bytes + size, self.places - 1, self.dollars - held
+        return True
+
+    def _seal(self) -> None:
+        with transaction.atomic():
+            if self._write([]) and self.call_ids:
+                size = len(self.call_ids)
+                batch = Batch.objects.create(run=self.run, endpoint=self.endpoint, size=size, dropped=self.dropped)
+                for some in batches(self.call_ids):
+                    pending = Call.objects.filter(pk__in=some, state=Call.State.PENDING)
+                    pending.update(state=Call.State.BATCHED, batch=batch, due_at=None)
+        self.call_ids, self.bytes = [], 0
+
+    def _write(self, results: list[Result]) -> bool:
+        return call_store.write(self.run.pk, self.turn, self.endpoint.pk, results, (), []).ours

@@ -1,0 +1,52 @@
+"""Keeping two runs from paying for the same calls at once. The cache cannot: it holds only replies that have come."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from judging.judges.members import members_of
+from judging.judges.prompts import Prompt
+from judging.models import Run
+from judging.runs.cache import cache_key
+from judging.runs.call_store import OPEN
+from judging.runs.dispatch import worker_is_running
+from labeller.errors import Refusal
+from labeller.models import Content, Item
+from labeller.scale import AB
+
+WHOLESALE = (Run.Purpose.EVALUATION, Run.Purpose.SCORING)
+
+
+def refuse_twin(run: Run, items: QuerySet[Item]) -> None:
+    """A panel shares its members' calls, and a version that changes only prices or the parser shares its elder's."""
+    if run.fresh or run.purpose not in WHOLESALE:
+        return
+    for other in _at_work(run):
+        call = other.calls.filter(state__in=OPEN, item__in=items.values("pk")).select_related("item__content").first()
+        if call and _keys(run, call.item.content) & _keys(other, call.item.content):
+            version = other.version
+            raise Refusal(
+                f"Run {other.pk} of {version.judge.name} v{version.number} is making the same calls now, so they "
+                "would be paid for twice. Let it finish, or stop it. Its replies are then reused."
+            )
+
+
+def _at_work(run: Run) -> Iterable[Run]:
+    others = run.project.runs.filter(state=Run.State.RUNNING, fresh=False, purpose__in=WHOLESALE).exclude(pk=run.pk)
+    if not worker_is_running():
+        # What a killed command left running waits for nobody.
+        now = timezone.now()
+        others = others.filter(Q(leased_until__gt=now) | Q(parts__leased_until__gt=now) | Q(batches__is_open=True))
+    return others.select_related("version__judge", "version__endpoint", "rubric").distinct()
+
+
+def _keys(run: Run, content: Content) -> set[str]:
+    """The requests that a run has yet to make about this content."""
+    scale, done = run.project.scale, set(run.parts.filter(state=Run.State.FINISHED).values_list("version", flat=True))
+    order = AB if scale.is_pair else ""
+    return {
+        cache_key(one.endpoint.base_url, Prompt(one, run.rubric, scale).request(content, order), 0)
+        for one in (run.version, *members_of(run.version))
+        if one.endpoint and one.pk not in done
+    }

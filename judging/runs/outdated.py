@@ -1,0 +1,58 @@
+"""Whether a run still speaks for its judge."""
+
+from collections.abc import Iterator
+
+from judging.judges.sameness import behaviour_of, edits
+from judging.judges.versions import current_version, environment_blocks
+from judging.models import Call, JudgeVersion, Run
+from judging.runs.executors import sent_elsewhere
+from labeller.models import Rubric
+from labeller.projects.rubrics import current_rubric
+
+
+def edits_since(run: Run) -> list[str]:
+    """Such as "its prompt" or "the rubric": whatever could change its verdicts, were it run today."""
+    version, rubric = run.version, current_rubric(run.project)
+    if version.member_ids:
+        now = current_version(version.judge)
+        found = [] if now.options["names"] == version.options["names"] else ["its list of members"]
+        for part in _asking(run):
+            found += [f"the {what} of its member {part.version.judge.name}" for what in _edits(part, rubric)]
+    else:
+        found = [f"its {what}" for what in _edits(run, rubric)]
+    if rubric != run.rubric and behaviour_of(version, run.rubric) != behaviour_of(version, rubric):
+        found.append("the rubric")
+    return list(dict.fromkeys(found))
+
+
+def _asking(run: Run) -> list[Run]:
+    """The runs whose calls went to a judge with no members."""
+    return list(run.parts.select_related("version__judge", "version__endpoint")) if run.version.member_ids else [run]
+
+
+def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
+    version = run.version
+    yield from edits(version, current_version(version.judge), rubric)
+    if sent_elsewhere(run):
+        yield "endpoint"
+    copied = version.kind == JudgeVersion.Kind.RECORDED and run.parent_id
+    if copied and version.runs.filter(purpose=Run.Purpose.EVALUATION, pk__gt=run.pk).exists():
+        yield "file of verdicts"
+    # A JUDGE_ block makes its new version only when the judge is next asked for by name.
+    if version.endpoint and version.judge.from_environment and (block := environment_blocks().get(version.judge.name)):
+        if block.model != version.model:
+            yield "model"
+        if block.base_url.rstrip("/").removesuffix("/chat/completions") != version.endpoint.base_url:
+            yield "endpoint"
+
+
+def newer_models(run: Run) -> list[str]:
+    """The ids that servers last answered its judge under, where this run's replies came from other models."""
+    found, named = [], Call.objects.exclude(reported_model="").values_list("reported_model", flat=True)
+    for one in _asking(run):
+        if one.version.endpoint_id:
+            alike = one.version.judge.versions.filter(endpoint=one.version.endpoint_id, model=one.version.model)
+            newest = named.filter(run__version__in=alike, cached=False).order_by("-pk").first()
+            if newest and (heard := set(named.filter(run=one).distinct())) and newest not in heard:
+                found.append(newest)
+    return found

@@ -1,0 +1,74 @@
+"""Kappa over time, for `templates/judging/history_chart.html`. Places across are percentages, and down pixels."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from django.utils.dateformat import format as written
+
+from judging.schedules.history import Point
+from labeller.text.wording import decimal
+
+TOP, DEPTH, AXIS, LETTER = 18, 220, 28, 13
+
+
+@dataclass(frozen=True)
+class Dot:
+    """`letters` are the initials of what changed, each with its height."""
+
+    x: str
+    y: int
+    low: int
+    high: int
+    point: Point
+    letters: list[tuple[str, int]]
+
+
+@dataclass(frozen=True)
+class TimeChart:
+    dots: list[Dot]
+    joins: list[tuple[Dot, Dot]]
+    ticks: list[tuple[int, str]]
+    dates: list[tuple[str, str, str]]
+    bar: int
+    bar_caption: str
+    top: int
+    bottom: int
+    height: int
+
+
+def time_chart(history: list[Point], *, bar: float) -> TimeChart | None:
+    shown = [(point, point.kappa) for point in history if point.kappa and point.kappa.defined]
+    if not shown:
+        return None
+    lowest = min(0.0, bar, *(kappa.low or 0 for _, kappa in shown))
+    step = 0.2 if lowest >= -0.2 else 0.5
+    floor = math.floor(lowest / step) * step
+    first, span = shown[0][0].at, shown[-1][0].at - shown[0][0].at
+    top = TOP + LETTER * max(0, max(len(point.changes) for point, _ in shown) - 1)
+
+    def down(value: float | None) -> int:
+        return round(top + DEPTH * (1 - (value or 0)) / (1 - floor))
+
+    dots = [
+        Dot(
+            f"{3 + 94 * ((point.at - first) / span if span else 0.5):.2f}%",
+            *(down(kappa.value), down(kappa.low), down(kappa.high)),
+            point,
+            [(part[0].upper(), top - 7 - LETTER * index) for index, part in enumerate(point.changes)],
+        )
+        for point, kappa in shown
+    ]
+    ends = [(dots[0], "start"), (dots[-1], "end")] if span else [(dots[0], "middle")]
+    ticks = [round(floor + step * index, 1) for index in range(round((1 - floor) / step) + 1)]
+    return TimeChart(
+        dots=dots,
+        joins=list(pairwise(dots)),
+        ticks=[(down(tick), f"{tick:zg}".replace("-", "−")) for tick in ticks],
+        dates=[(dot.x, anchor, written(dot.point.at, "j M Y" if span.days else "j M, H:i")) for dot, anchor in ends],
+        bar=down(bar),
+        bar_caption=f"Gate {decimal(bar)}",
+        top=top,
+        bottom=top + DEPTH,
+        height=top + DEPTH + AXIS,
+    )

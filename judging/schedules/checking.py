@@ -1,0 +1,172 @@
+"""What a scheduled run came to. It is set against earlier runs on the items that they share, under today's gold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from judging.gate.checks import Gate, Verdict, gate_of
+from judging.judges.sameness import edits_between
+from judging.models import Call, Judge, Recalibration, Run
+from judging.results.evaluations import evaluations
+from judging.runs.dispatch import send
+from judging.schedules.notices import Finding, raise_notice
+from judging.schedules.timetable import recalibrations
+from labeller.errors import Refusal
+from labeller.scale import FAILED
+from labeller.text.wording import counted, decimal, interval, signed
+
+if TYPE_CHECKING:
+    from judging.results.scores import Scores
+    from metrics.difference import KappaDifference
+
+RING_AGAIN_AFTER = timedelta(minutes=1)
+MOST_MODEL_IDS, LONGEST_MODEL_ID = 10, 100
+# A run's own reason for stopping can quote the vendor, who can quote an item.
+_WHY_IT_STOPPED = {
+    Run.Stop.CAP.value: "It reached its spending cap and stopped, so the judge was not measured.",
+    Run.Stop.ERROR.value: "It stopped on an error, so the judge was not measured. The run's page gives the cause.",
+    Run.Stop.CANCELLED.value: "It was stopped by hand, so the judge was not measured.",
+    "": "Too many of its calls got no reply, so the judge was not measured.",
+}
+
+
+def measured(judge: Judge) -> QuerySet[Recalibration]:
+    return recalibrations(judge).filter(kappa__isnull=False)
+
+
+def accept_as_baseline(*, judge: Judge) -> Recalibration:
+    """Measure drift from the newest run on, once a change has been looked into."""
+    newest = measured(judge).first()
+    if newest is None:
+        raise Refusal(f"No scheduled run of {judge.name!r} has finished yet, so there is none to be the baseline.")
+    Recalibration.objects.filter(pk=newest.pk).update(baseline=True)
+    return newest
+
+
+def _unchecked() -> QuerySet[Recalibration]:
+    ended = Recalibration.objects.exclude(run__state=Run.State.RUNNING)
+    return ended.filter(Q(checked_for=None) | Q(checked_for__lt=F("run__resumed_at")))
+
+
+def sweep() -> None:
+    now = timezone.now()
+    quiet = Q(rung_at=None) | Q(rung_at__lt=now - RING_AGAIN_AFTER)
+    for run_id in list(_unchecked().filter(quiet).values_list("run", flat=True)):
+        if Recalibration.objects.filter(quiet, run=run_id).update(rung_at=now):
+            send("judging.check_run", run_id)
+
+
+def check_run(run_id: int) -> None:
+    """Store a run's figures and raise its notice, once. Call it outside any transaction."""
+    found = _unchecked().filter(run=run_id).select_related("run__project", "run__version__judge").first()
+    if found is None:
+        return
+    run = found.run
+    figures, findings = _measure(run)
+    with transaction.atomic():
+        untouched = Recalibration.objects.filter(pk=found.pk, checked_for=found.checked_for)
+        if untouched.update(checked_for=run.resumed_at, rung_at=None, **figures) and findings:
+            raise_notice(judge=run.version.judge, run=run, findings=findings)
+
+
+def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
+    from judging.results.scores import Scores
+
+    scores = Scores(run)
+    gate = gate_of(scores)
+    if gate.half_run:
+        return {}, [Finding("stopped", _WHY_IT_STOPPED[run.stop])]
+    previous, baseline = _previous(run), _baseline(run)
+    change = _difference(scores, previous) if previous else None
+    drift = change if baseline == previous else _difference(scores, baseline) if baseline else None
+    models, findings = _reported_models(run), []
+    if previous and change and change.worse:
+        findings.append(Finding("drop", _drop_text(scores, previous, change, "the previous run")))
+    if baseline and baseline != previous and drift and drift.worse:
+        findings.append(Finding("drift", _drop_text(scores, baseline, drift, "the baseline")))
+    figures = {
+        "gold_version": scores.outcomes.gold_version,
+        "kappa": asdict(scores.against.kappa),
+        "gate": gate.verdict.value,
+        "reported_models": models,
+    }
+    figures |= {name: asdict(found.figure) for name, found in (("change", change), ("drift", drift)) if found}
+    findings += _failed_gate(gate)
+    if not findings and not (baseline and measured(run.version.judge).filter(run=baseline).exists()):
+        figures["baseline"] = True
+    return figures, [*findings, *_new_models(run, models, previous)]
+
+
+def _previous(run: Run) -> Run | None:
+    """The last scheduled run. Before the first, the last evaluation that was started by hand."""
+    judge = run.version.judge
+    if scheduled := measured(judge).filter(run__lt=run.pk).first():
+        return scheduled.run
+    return _last_by_hand(run)
+
+
+def _last_by_hand(run: Run) -> Run | None:
+    earlier = evaluations(run.project).filter(version__judge=run.version.judge, state=Run.State.FINISHED, pk__lt=run.pk)
+    return earlier.filter(recalibration=None).exclude(calls__outcome=FAILED).first()
+
+
+def _baseline(run: Run) -> Run | None:
+    """An edit starts a new baseline: else a better prompt would hide the drift that came after it.
+
+    Until a scheduled run is good enough to be one, the last evaluation that was started by hand stands in.
+    """
+    found = measured(run.version.judge).filter(run__lt=run.pk, baseline=True).first()
+    earlier = (found and found.run, _last_by_hand(run))
+    return next((one for one in earlier if one and not edits_between(one, run)), None)
+
+
+def _difference(scores: Scores, earlier: Run) -> KappaDifference:
+    """The earlier run gives only its verdicts, so a correction to gold is never taken for a change in the judge."""
+    from judging.results.outcomes import read_outcomes
+    from metrics.difference import kappa_difference
+
+    rows = scores.outcomes
+    before = read_outcomes(earlier).outcome_on(rows.items)
+    return kappa_difference(rows.gold, rows.outcome, before, rows.coded, groups=rows.groups)
+
+
+def _drop_text(scores: Scores, earlier: Run, found: KappaDifference, title: str) -> str:
+    figure = found.figure
+    text = (
+        f"It agrees less with gold than {title} (run {earlier.pk}) did: kappa changed by {signed(figure.value)} "
+        f"({interval(figure, 'signed')}) on the same {counted(figure.n, scores.unit)} and the same "
+        f"gold, and is now {decimal(scores.against.kappa.value)}."
+    )
+    edits = edits_between(earlier, scores.run)
+    return text + (f" Its {' and '.join(edits)} changed in between." if edits else "")
+
+
+def _failed_gate(gate: Gate) -> Iterator[Finding]:
+    if gate.verdict == Verdict.FAILED:
+        # A defect's name is part of an item.
+        lines = (
+            f"{'catching a planted defect' if line.subject else line.title.lower()} {line.value} (bar: {line.bar})"
+            for line in gate.failures
+        )
+        yield Finding("gate", f"It failed the gate: {'; '.join(lines)}.")
+
+
+def _reported_models(run: Run) -> list[str]:
+    calls = Call.objects.filter(run__in=[run.pk, *run.parts.values_list("pk", flat=True)])
+    named = calls.exclude(reported_model="").order_by("reported_model").values_list("reported_model", flat=True)
+    return [model[:LONGEST_MODEL_ID] for model in named.distinct()[:MOST_MODEL_IDS]]
+
+
+def _new_models(run: Run, models: list[str], previous: Run | None) -> Iterator[Finding]:
+    if previous is None or "model" in edits_between(previous, run):
+        return
+    before = _reported_models(previous)
+    if before and (new := [model for model in models if model not in before]):
+        yield Finding("model", f"The server now answers as {', '.join(new)}. Before, it was {', '.join(before)}.")

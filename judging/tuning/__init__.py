@@ -1,0 +1,1 @@
+"""Trying a prompt, and seeing what a change did."""

@@ -1,0 +1,166 @@
+"""What a new version of a judge fixed and broke, on dev. It loads numpy: import it where it is needed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from judging.models import Call, JudgeVersion, Run
+from judging.results.evaluations import evaluations
+from judging.results.outcomes import Outcomes, plain_calls, read_outcomes
+from judging.results.scores import kappa_of
+from labeller.errors import Refusal
+from labeller.items.splits import chosen_split
+from labeller.models import Item
+from labeller.scale import AB, BA, FAILED
+from labeller.text.wording import counted, decimal, interval, signed
+from metrics.arrays import answered
+from metrics.difference import KappaDifference, kappa_difference
+from metrics.figure import Figure
+
+LONGEST_REASON = 1000
+TONES = {"Fixed": "good", "Right": "good", "Broke": "bad", "Wrong": "bad", "Still wrong": "gold"}
+
+
+@dataclass(frozen=True)
+class Moved:
+    """One item under two runs. `before` is empty where the earlier one did not judge it. Showing it is exposure."""
+
+    item: Item
+    before: str
+    now: str
+    calls: list[Call]
+
+    @property
+    def result(self) -> str:
+        if not self.item.gold:
+            return "No gold"
+        if self.now == FAILED:
+            return "No reply"
+        right, was_right = self.now == self.item.gold, self.before == self.item.gold
+        if self.before in ("", FAILED):
+            return "Right" if right else "Wrong"
+        return ("Still right" if right else "Broke") if was_right else ("Fixed" if right else "Still wrong")
+
+    @property
+    def tone(self) -> str:
+        return TONES.get(self.result, "")
+
+    @property
+    def reasons(self) -> list[str]:
+        """One for each call. A pair's reason names the slots as they were shown, so it says which order that was."""
+        orders = {AB: "Shown A then B: ", BA: "Shown B then A (so its “A” is answer B): "}
+        said = ((call.order, call.reason or call.reply or call.error) for call in self.calls)
+        return [orders.get(order, "") + text[:LONGEST_REASON] for order, text in said if text]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`old` and `new` hold the same items: those with gold and a reply from both, and an example of neither."""
+
+    old: Outcomes
+    new: Outcomes
+    kappa_before: Figure
+    kappa_now: Figure
+    difference: KappaDifference
+
+    @property
+    def fixed(self) -> list[int]:
+        return [int(self.new.items[row]) for row in self.difference.fixed]
+
+    @property
+    def broken(self) -> list[int]:
+        return [int(self.new.items[row]) for row in self.difference.broken]
+
+    @property
+    def reading(self) -> str:
+        found = self.difference
+        if not found.figure.defined:
+            return "undefined"
+        if (self.old.outcome == self.new.outcome).all():
+            return "no change"
+        return "better" if found.better else "worse" if found.worse else "too close to call"
+
+    @property
+    def sentence(self) -> str:
+        old, new, figure = self.old.run.version.number, self.new.run.version.number, self.difference.figure
+        if not figure.defined:
+            return f"Versions {old} and {new} cannot be compared. {figure.undefined}"
+        if self.reading == "no change":
+            return f"Version {new} gave the same outcome as version {old} on all {counted(len(self.new), 'item')}."
+        opening = {
+            "better": f"Version {new} is better than version {old}.",
+            "worse": f"Version {new} is worse than version {old}.",
+        }.get(self.reading, f"Version {new} is too close to version {old} to call: the change could be chance.")
+        return (
+            f"{opening} It fixed {len(self.fixed):,} and broke {len(self.broken):,} of "
+            f"{counted(len(self.new), 'item')}. Kappa went from {decimal(self.kappa_before.value)} to "
+            f"{decimal(self.kappa_now.value)}, a change of {signed(figure.value)} ({interval(figure, 'signed')})."
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        old, new, said = self.old.run, self.new.run, []
+        if examples := len({*old.version.example_item_ids, *new.version.example_item_ids}):
+            said.append(f"Both sides leave out {counted(examples, 'item')} given to either as worked examples.")
+        if old.rubric_id != new.rubric_id:
+            versions = f"{old.rubric.version} and {new.rubric.version}"
+            said.append(f"The runs used versions {versions} of the rubric, so the prompt is not all that changed.")
+        return said
+
+
+def measured(version: JudgeVersion) -> QuerySet[Run]:
+    """The finished evaluations of this version's judge that speak for dev, the latest version's newest first."""
+    runs = evaluations(version.judge.project).filter(version__judge=version.judge_id, state=Run.State.FINISHED)
+    return runs.order_by("-version__number", "-pk")
+
+
+def baseline(version: JudgeVersion) -> Run | None:
+    """What a version is set against: the nearest earlier one that has been run."""
+    return measured(version).filter(version__number__lt=version.number).first()
+
+
+def on_dev(run: Run) -> Outcomes:
+    return read_outcomes(run, split=chosen_split(run.project))
+
+
+def changes_in(new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
+    """Against `old`, or else the baseline."""
+    after = _evaluation(new)
+    before = _evaluation(old) if old else baseline(new)
+    if before is None:
+        raise Refusal(f"No version before {new.number} has been run, so there is nothing to set it against yet.")
+    first, second = on_dev(before), on_dev(after)
+    second = second.where(second.scored & second.among(first.items[answered(first.outcome)]))
+    first = first.where(first.among(second.items))
+    difference = kappa_difference(second.gold, second.outcome, first.outcome, second.coded, groups=second.groups)
+    return Changes(first, second, kappa_of(first), kappa_of(second), difference)
+
+
+def _evaluation(version: JudgeVersion) -> Run:
+    run = measured(version).filter(version=version).first()
+    if run is None:
+        raise Refusal(f"Version {version.number} has no finished run yet. Run it to see what it fixed and broke.")
+    return run
+
+
+def tried(trial: Run) -> tuple[Outcomes | None, Outcomes]:
+    """A trial's outcomes, after those of the newest evaluation that came before it."""
+    before = measured(trial.version).filter(pk__lt=trial.pk).first()
+    return on_dev(before) if before else None, on_dev(trial)
+
+
+def moved(old: Outcomes | None, new: Outcomes, item_ids: Sequence[int]) -> list[Moved]:
+    """These items of `new`, with its reasons."""
+    rows = new.where(new.among(item_ids))
+    keys = rows.items.tolist()
+    before = [rows.word(code) for code in old.outcome_on(rows.items)] if old else [""] * len(rows)
+    calls = defaultdict(list)
+    for call in plain_calls(new.run).filter(item__in=keys).order_by("order"):
+        calls[call.item_id].append(call)
+    items = Item.objects.select_related("content").in_bulk(keys)
+    return [
+        Moved(items[pk], was, rows.word(now), calls[pk])
+        for pk, was, now in zip(keys, before, rows.outcome, strict=True)
+    ]

@@ -1,0 +1,66 @@
+"""What differs between two versions of a judge."""
+
+from dataclasses import dataclass
+
+from judging.judges.prompts import prompt_text
+from judging.judges.versions import SETTINGS
+from judging.models import JudgeVersion
+from labeller.text.diffs import Piece, difference, hunks
+from labeller.text.wording import counted
+
+TITLES = {
+    "reason_first": "Order of the reply",
+    "max_tokens": "Token cap",
+    "per_criterion": "A verdict on each criterion",
+    "examples": "Worked examples",
+}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`settings` holds the title, old value and new value of each that changed. It names no item."""
+
+    old: JudgeVersion
+    new: JudgeVersion
+
+    @property
+    def settings(self) -> list[tuple[str, str, str]]:
+        rows = []
+        for name in SETTINGS:
+            if name != "prompt" and self.old.serializable_value(name) != self.new.serializable_value(name):
+                before, after = _written(self.old, name), _written(self.new, name)
+                title = TITLES.get(name) or name.replace("_", " ").capitalize()
+                rows.append((title, before, f"{after}, changed" if after == before else after))
+        return rows
+
+    @property
+    def pieces(self) -> list[Piece]:
+        """The prompt, word by word. Empty when it is the same."""
+        before, after = self._prompts
+        return [] if before == after else difference(before, after)
+
+    @property
+    def unified(self) -> str:
+        lines = list(hunks(*self._prompts))
+        return "\n".join([f"--- v{self.old.number}", f"+++ v{self.new.number}", *lines]) if lines else ""
+
+    @property
+    def _prompts(self) -> tuple[str, str]:
+        scale = self.new.judge.project.scale
+        return prompt_text(self.old, scale), prompt_text(self.new, scale)
+
+
+def _written(version: JudgeVersion, name: str) -> str:
+    value = getattr(version, name)
+    match name:
+        case "reason_first":
+            return "reason first" if value else "verdict first"
+        case "examples":
+            return counted(len(value), "example")
+        case "endpoint" if value:
+            return str(value.name)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        value = ", ".join(f"{key}={each}" for key, each in value.items())
+    return "not set" if value in (None, "") else str(value)

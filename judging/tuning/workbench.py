@@ -1,0 +1,95 @@
+"""Changing what a judge is told: its prompt, its worked examples, or all of it back to an earlier version."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
+from judging.judges.prompts import sendable, stored_prompt
+from judging.judges.versions import SETTINGS, current_version, save_judge
+from judging.models import Judge, JudgeVersion
+from labeller.agreement.error_analysis import standing_rulings
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.items.splits import HOLDOUT
+from labeller.models import Item, Project, Ruling
+
+# Every example is sent with every call.
+MOST_EXAMPLES = 20
+
+
+def find_version(judge: Judge, number: int | str) -> JudgeVersion:
+    versions = {str(version.number): version for version in judge.versions.select_related("endpoint")}
+    if (version := versions.get(str(number).strip().lower().removeprefix("v"))) is None:
+        raise Refusal(f"{judge.name!r} has no version {number!r}. Its newest is {len(versions)}.")
+    return version
+
+
+def editable_version(judge: Judge) -> JudgeVersion:
+    version = current_version(judge)
+    if version.kind != JudgeVersion.Kind.MODEL:
+        raise Refusal(f"{judge.name!r} is a {version.kind} judge, which has no prompt. Choose one that calls a model.")
+    return version
+
+
+def edit_prompt(*, judge: Judge, prompt: str | None = None, reason_first: bool | None = None) -> JudgeVersion:
+    """What is None stays as it is. An empty prompt is the default one."""
+    changes: dict[str, Any] = {} if reason_first is None else {"reason_first": reason_first}
+    if prompt is not None:
+        changes["prompt"] = stored_prompt(prompt, judge.project.scale)
+    editable_version(judge)
+    return save_judge(project=judge.project, name=judge.name, **changes)
+
+
+def restore_version(*, judge: Judge, number: int | str, replacing: str = "") -> JudgeVersion:
+    """A new version with all the settings of an earlier one. Its stored replies serve again, at no cost.
+
+    `replacing` is the number of the newest version that the caller has seen. One saved since is never undone.
+    """
+    with locked(judge.project):
+        newest, old = editable_version(judge), find_version(judge, number)
+        settings = {name: getattr(old, name) for name in SETTINGS}
+        if replacing not in ("", str(newest.number)) and any(getattr(newest, n) != settings[n] for n in SETTINGS):
+            raise Refusal(f"Version {newest.number} was saved after you opened the page, so nothing was restored.")
+        return save_judge(project=judge.project, name=judge.name, **settings)
+
+
+def adjudicated_items(project: Project) -> QuerySet[Item]:
+    """The items that can be worked examples, newest ruling first. Each has its `ruling_note`."""
+    settled = (Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED)
+    rulings = standing_rulings(project).filter(case__item=OuterRef("pk"), outcome__in=settled, value=OuterRef("gold"))
+    held = project.items.filter(split=HOLDOUT).values("group")
+    items = project.items.filter(Exists(rulings), redacted=False).exclude(gold="").exclude(group__in=held)
+    newest = rulings.order_by("-pk")
+    return items.annotate(ruling_note=newest.values("note")[:1]).order_by(Subquery(newest.values("pk")[:1]).desc())
+
+
+def set_examples(
+    *, judge: Judge, add: Sequence[Item] = (), remove: Sequence[Item] = (), reason: str | None = None
+) -> JudgeVersion:
+    """One new version for all of it. An example is the item, its gold, and `reason` or else its ruling's note."""
+    with locked(judge.project):
+        examples = {example["item"]: example for example in editable_version(judge).examples}
+        for item in remove:
+            # Removing one twice is a repeated request. Removing one that never was is a mistake.
+            if examples.pop(item.pk, None) is None and not _was_example(judge, item):
+                raise Refusal(f"{item.key!r} is not one of this judge's examples.")
+        for item in add:
+            examples[item.pk] = _example(item, reason)
+        if len(examples) > MOST_EXAMPLES:
+            raise Refusal(f"A judge takes {MOST_EXAMPLES} examples at most. Put what they share into the prompt.")
+        return save_judge(project=judge.project, name=judge.name, examples=list(examples.values()))
+
+
+def _was_example(judge: Judge, item: Item) -> bool:
+    return any(item.pk in version.example_item_ids for version in judge.versions.all())
+
+
+def _example(item: Item, reason: str | None) -> dict[str, Any]:
+    if item.project.items.filter(split=HOLDOUT, group=item.group).exists():
+        raise Refusal(f"{item.key!r} or its group is in the hold-out, so it cannot be an example.")
+    found = adjudicated_items(item.project).filter(pk=item.pk).values("gold", "ruling_note").first()  # type: ignore[misc]
+    if found is None:
+        raise Refusal(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
+    why = found["ruling_note"] if reason is None else reason
+    return {"item": item.pk, "label": found["gold"], "reason": sendable(why.strip())}

@@ -1,0 +1,119 @@
+"""Combining judges, and sending a panel's disputes to people."""
+
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from judging.judges.ensembles import MOST_MEMBERS, advice_on, save_joint
+from judging.judges.members import Kind
+from judging.judges.versions import BUILT_INS, LONGEST_NAME, current_versions, environment_blocks
+from judging.models import JudgeVersion
+from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
+from labeller.accounts.access import project_page
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.models import Member, Role
+from labeller.views.forms import EditForm
+
+PLACES = ["first", "second", *(f"member-{number + 1}" for number in range(2, MOST_MEMBERS))]
+
+
+def judge_choices(versions: list[JudgeVersion]) -> list[tuple[str, str]]:
+    """These judges, then the ready ones that have no record yet."""
+    simulated = {version.judge.name: version.simulated for version in versions if version.judge.name not in BUILT_INS}
+    simulated |= dict.fromkeys(environment_blocks(), False) | dict.fromkeys(BUILT_INS, True)
+    return [(name, f"{name} (simulated)" if marked else name) for name, marked in simulated.items()]
+
+
+class JointForm(EditForm):
+    kind: str
+    name = forms.CharField(max_length=LONGEST_NAME)
+
+    def __init__(self, data: Any, choices: list[tuple[str, str]], old: JudgeVersion | None) -> None:
+        self.old = old if old and old.kind == self.kind else None
+        names = self.old.options["names"] if self.old else []
+        initial = {"name": self.old.judge.name if self.old else "", "members": names}
+        initial |= dict(zip(PLACES, names, strict=False))
+        super().__init__(data if data.get("kind") == self.kind else None, initial=initial, prefix=self.kind)
+        self.fields["name"].disabled = bool(self.old)
+        self.add_members(choices, len(names))
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        raise NotImplementedError
+
+    def chosen(self) -> list[str]:
+        data = self.cleaned_data
+        return data.get("members") or [data[place] for place in PLACES if data.get(place)]
+
+
+class PanelForm(JointForm):
+    kind = Kind.PANEL
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        advice = "Three judges from different model families is a good start."
+        self.fields["members"] = forms.MultipleChoiceField(
+            choices=choices, widget=forms.CheckboxSelectMultiple, help_text=advice
+        )
+
+
+class CascadeForm(JointForm):
+    kind = Kind.CASCADE
+
+    def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
+        menu = partial(forms.ChoiceField, choices=[("", "Choose"), *choices])
+        self.fields["first"] = menu(label="The cheap judge", help_text="It is asked about every item.")
+        self.fields["second"] = menu(
+            label="The dear judge", help_text="It is asked where the first flipped or was invalid."
+        )
+        for place in PLACES[2:count]:
+            self.fields[place] = menu(label="And then", choices=[("", "Nobody"), *choices], required=False)
+
+
+class DisputesForm(forms.Form):
+    most_cases = forms.IntegerField(
+        label="Most cases to open", required=False, help_text="The likeliest errors in gold go first. Empty means all."
+    )
+
+
+@project_page(Role.OWNER)
+def combine(request: HttpRequest, member: Member) -> HttpResponse:
+    with locked(member.project) if request.method == "POST" else nullcontext():
+        return _combine(request, member)
+
+
+def _combine(request: HttpRequest, member: Member) -> HttpResponse:
+    versions = list(current_versions(member.project))
+    old = next((one for one in versions if one.member_ids and str(one.judge_id) == request.GET.get("judge")), None)
+    choices = judge_choices([one for one in versions if not one.member_ids])
+    panel, cascade = (form(request.POST, choices, old) for form in (PanelForm, CascadeForm))
+    for form in (panel, cascade):
+        if not form.is_valid():
+            continue
+        try:
+            name = form.cleaned_data["name"]
+            saved = save_joint(
+                project=member.project, name=name, kind=form.kind, members=form.chosen(), new=not form.old
+            )
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, f"Saved as version {saved.number}. {advice_on(saved)}".strip())
+            return redirect("judge", member.project.slug, saved.judge_id)
+    return render(request, "judging/combine.html", {"panel": panel, "cascade": cascade, "old": old})
+
+
+@project_page(Role.OWNER)
+def disputes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+    """It shows counts alone, so the owner can still label these items blind."""
+    panel = get_object_or_404(member.project.judges, pk=judge_id)
+    form = DisputesForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        messages.success(request, send_disputes(panel=panel, by=member.annotator, **form.cleaned_data).receipt)
+        return redirect("panel-disputes", member.project.slug, judge_id)
+    context = {"judge": panel, "form": form, "disputes": disputes_of(panel), "no_longer_random": NO_LONGER_RANDOM}
+    return render(request, "judging/disputes.html", context)

@@ -1,0 +1,1 @@
+"""Users, their links and tokens, and who may open a page."""

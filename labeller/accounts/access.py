@@ -1,0 +1,89 @@
+"""Who may open what. An outsider cannot tell a project that exists from one that does not."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, cast
+
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase
+
+from labeller.accounts.demo import DEMO_ONLY, is_demo_account
+from labeller.db.prepared import first, prepared
+from labeller.models import Member, Project, Role
+from labeller.models.projects import DOOMED
+from labeller.projects.members import join
+
+P = ParamSpec("P")
+View = Callable[..., HttpResponseBase]
+
+
+def user_of(request: HttpRequest) -> User:
+    """The signed-in user: the middleware has turned everyone else away."""
+    return cast(User, request.user)
+
+
+def projects_of(user: User) -> QuerySet[Project]:
+    if user.is_superuser:
+        return Project.objects.exclude(slug__startswith=DOOMED)
+    return Project.objects.filter(members__user=user)
+
+
+def may_create_projects(user: User) -> bool:
+    owns_one = Member.objects.filter(user=user, role=Role.OWNER)
+    return user.is_superuser or (not is_demo_account(user) and owns_one.exists())
+
+
+def require_creator(user: User) -> None:
+    if is_demo_account(user):
+        raise PermissionDenied(DEMO_ONLY)
+    if not may_create_projects(user):
+        raise PermissionDenied("Projects are made by the site's administrators, and by people who own one already.")
+
+
+@prepared
+def _membership(user_id: int, slug: str) -> QuerySet[Member]:
+    return Member.objects.select_related("project", "annotator").filter(user=user_id, project__slug=slug)
+
+
+def member_of(user: User, slug: str, role: Role) -> Member:
+    """A site administrator becomes an owner of any project that they open without being a member."""
+    member = first(_membership(user.pk, slug))
+    if member is None:
+        project = projects_of(user).filter(slug=slug).first()
+        if project is None:
+            raise Http404("There is no such project, or you are not one of its members.")
+        member = join(project=project, user=user, role=Role.OWNER)
+    require(member, role)
+    return member
+
+
+def require(member: Member, role: Role) -> None:
+    if not member.holds(role):
+        raise PermissionDenied(f"This is for the project's {role}s.")
+
+
+def project_page(role: Role) -> Callable[[Callable[Concatenate[HttpRequest, Member, P], HttpResponseBase]], View]:
+    """Guard a view whose URL has a `slug`. It gets the member instead, and its templates `member` and `project`."""
+
+    def guard(view: View) -> View:
+        @functools.wraps(view)
+        def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            member = member_of(user_of(request), slug, role)
+            vars(request)["member"] = member
+            return view(request, member, **kwargs)
+
+        return guarded
+
+    return guard
+
+
+def administrator_page(view: View) -> View:
+    @functools.wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if not user_of(request).is_superuser:
+            raise PermissionDenied("This is for the site's administrators.")
+        return view(request, **kwargs)
+
+    return guarded

@@ -1,0 +1,102 @@
+"""People's accounts: their names, and what a site administrator may do to them."""
+
+from typing import Any
+
+from axes.utils import reset
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest
+
+from labeller.accounts.demo import is_demo_account
+from labeller.errors import Refusal
+from labeller.models import Event, Member, Role, SignInLink
+from labeller.projects.members import set_labelling
+from labeller.text.names import name_key, tidy_name
+
+LONGEST_NAME = 150
+
+
+def checked_name(typed: str) -> str:
+    name = tidy_name(typed)
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise Refusal(f"A user name is 1 to {LONGEST_NAME} printable characters, which {typed[:200]!r} is not.")
+    return name
+
+
+def user_named(typed: str) -> User | None:
+    name, key = tidy_name(typed), name_key(typed)
+    if not name.isprintable():
+        return None
+    if exact := User.objects.filter(username=name).first():
+        return exact
+    # SQLite folds the case of ASCII letters alone.
+    alike = (pk for pk, known in User.objects.order_by("pk").values_list("pk", "username") if name_key(known) == key)
+    return User.objects.filter(pk=next(alike, 0)).first()
+
+
+def find_user(typed: str) -> User:
+    user = user_named(typed)
+    if user is None:
+        raise Refusal(f"There is no user {typed!r}. Make one with `adjudica invite`.")
+    return user
+
+
+def require_active(user: User) -> None:
+    if not user.is_active:
+        raise Refusal(f"The account {user.username!r} is deactivated. A site administrator can reactivate it.")
+
+
+def has_password(user: User) -> bool:
+    return bool(user.password) and user.has_usable_password()
+
+
+def has_administrator() -> bool:
+    return any(map(has_password, User.objects.filter(is_superuser=True, is_active=True)))
+
+
+def throttling_key(typed: str) -> str:
+    """The name under which failed sign-ins are counted, so that another spelling earns no more guesses."""
+    return name_key(typed)[:LONGEST_NAME]
+
+
+def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
+    return throttling_key((credentials or request.POST).get("username") or "")
+
+
+def forget_failed_sign_ins(user: User) -> None:
+    reset(username=throttling_key(user.username))
+
+
+def require_another_administrator(user: User) -> None:
+    """Call it in a transaction: the row locks stop two administrators from removing each other at once."""
+    administrators = User.objects.select_for_update().filter(is_superuser=True, is_active=True).order_by("pk")
+    if list(administrators) == [user]:
+        raise Refusal("This is the site's only administrator. Make someone else an administrator first.")
+
+
+def set_administrator(*, user: User, administrator: bool, by: str) -> None:
+    with transaction.atomic():
+        if not administrator:
+            require_another_administrator(user)
+            SignInLink.objects.filter(issued_by=user, purpose=SignInLink.Purpose.RESET).delete()
+        elif is_demo_account(user):
+            raise Refusal("Anyone with the demo's link can use this account, so it cannot be an administrator.")
+        user.is_superuser = administrator
+        user.save(update_fields=["is_superuser"])
+        action = "made administrator" if administrator else "removed as administrator"
+        Event.objects.create(by=by, action=action, detail=user.username)
+
+
+def set_active(*, user: User, active: bool, by: str) -> None:
+    """A deactivated person's sessions, tokens and links stop working, and no item waits for them."""
+    with transaction.atomic():
+        if not active:
+            require_another_administrator(user)
+            SignInLink.objects.filter(user=user).delete()
+            SignInLink.objects.filter(issued_by=user).delete()
+        user.is_active = active
+        user.save(update_fields=["is_active"])
+        Event.objects.create(by=by, action="reactivated" if active else "deactivated", detail=user.username)
+    for member in Member.objects.filter(user=user).select_related("project", "annotator"):
+        if not active or member.role == Role.ANNOTATOR:
+            set_labelling(member=member, labels=active)

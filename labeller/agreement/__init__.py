@@ -1,0 +1,1 @@
+"""How well people agree, and what their rulings show."""

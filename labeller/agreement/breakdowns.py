@@ -1,0 +1,92 @@
+"""Where people agree and where they do not: the ceiling by round, by criterion and by slice."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
+from labeller.items.slices import MOST_VALUES, slices_of
+from labeller.models import Project, Round
+from labeller.scale import PASS
+from labeller.text.item_links import items_url
+from metrics.figure import Figure
+
+if TYPE_CHECKING:
+    from metrics.ratings import Ratings
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    ceiling: Figure
+    agreement: Figure
+    url: str
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    title: str
+    parts: list[Part]
+
+
+def _part(title: str, ratings: Ratings, url: str) -> Part:
+    from metrics.raters import ceiling, raw_agreement
+
+    return Part(title, ceiling(ratings).figure, raw_agreement(ratings), url)
+
+
+def by_round(project: Project) -> list[Part]:
+    rows = defaultdict(list)
+    for round_id, *row in labels_by_round(project).values_list("round", "item", "annotator", "value", GROUP):
+        rows[round_id].append(tuple(row))
+    return [
+        _part(
+            f"Round {one.number}, rubric version {one.rubric.version}",
+            as_ratings(rows[one.pk], project.scale.labels, ordered=project.ordinal),
+            items_url(project, round=one.number, compared=1),
+        )
+        for one in project.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number")
+    ]
+
+
+def by_criterion(project: Project) -> list[Part]:
+    """Whether people tick the same criteria, for those that someone has ticked.
+
+    A pass fails no criterion. Any other label with nothing ticked does not say, and neither does one given before the
+    criterion was in the rubric.
+    """
+    asked = {one.pk: one.rubric.criterion_names for one in project.rounds.select_related("rubric").order_by("-pk")}
+    rows = defaultdict(list)
+    labels = counted_labels(project) if any(asked.values()) else counted_labels(project).none()
+    columns = ("item", "annotator", GROUP, "round", "value", "failed_criteria")
+    for item, annotator, group, round_id, value, failed in labels.values_list(*columns):
+        if failed or value == PASS:
+            for name in {*asked[round_id], *failed}:
+                rows[name].append((item, annotator, name in failed, group))
+    return [
+        _part(name, as_ratings(rows[name], (False, True)), "")
+        for name in dict.fromkeys([*(name for names in asked.values() for name in names), *sorted(rows)])
+        if any(row[2] for row in rows[name])
+    ]
+
+
+def by_slice(project: Project) -> list[Breakdown]:
+    """The largest slices of each kind, where two people have labelled an item in them."""
+    people = people_of(project)
+    slices = slices_of(project, project.items.filter(label_count__gte=2))
+    kinds = defaultdict(list)
+    for one in slices:
+        kinds[one.dimension, *one.query].append(one)
+    breakdowns = []
+    for (title, *_), found in kinds.items():
+        largest = {one.value for one in sorted(found, key=lambda one: -len(one.item_ids))[:MOST_VALUES]}
+        parts = [
+            _part(one.value, people.on(one.item_ids), items_url(project, one.query, compared=1))
+            for one in found
+            if one.value in largest
+        ]
+        if compared := [part for part in parts if part.agreement.n]:
+            breakdowns.append(Breakdown(title, compared))
+    return breakdowns

@@ -1,0 +1,136 @@
+"""How each annotator labels: beside the others, beside imported gold, how fast, and with what leanings."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from labeller.agreement.ratings import GROUP, as_ratings, counted_labels
+from labeller.models import Annotator, Project, Source
+from labeller.scale import BA
+from metrics.codes import MISSING, A, B
+from metrics.figure import Figure
+
+NOT_SHOWN = "Imported labels do not record which answer was shown first."
+NO_GOLD = "None of these labels is on an item with imported gold."
+NO_UNEVEN = "No choice between answers of clearly different lengths yet."
+
+
+class Given(NamedTuple):
+    item: int
+    annotator: int
+    value: str
+    group: str
+    order: str
+    seconds: float | None
+    length_a: int
+    length_b: int
+
+
+@dataclass(frozen=True)
+class Leanings:
+    """On pairs. `length_bias` is how much more often they err towards the longer answer than towards the shorter."""
+
+    first_shown: Figure
+    longer: Figure
+    length_bias: Figure
+
+
+@dataclass(frozen=True)
+class Share:
+    label: str
+    count: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    annotator: Annotator
+    labels: int
+    kappa: Figure
+    agreement: Figure
+    gold_kappa: Figure
+    gold_agreement: Figure
+    shares: list[Share]
+    median_seconds: float | None
+    leanings: Leanings | None
+
+    @property
+    def cautions(self) -> list[str]:
+        """The leanings whose interval rules out an even hand."""
+        if self.leanings is None:
+            return []
+        tests = (
+            (self.leanings.first_shown, 0.5, "Favours the second answer", "Favours the first answer"),
+            (self.leanings.length_bias, 0.0, "Favours shorter answers", "Favours longer answers"),
+        )
+        return [
+            below if figure.high < even else above
+            for figure, even, below, above in tests
+            if figure.low is not None and figure.high is not None and not figure.low <= even <= figure.high
+        ]
+
+
+def profiles(project: Project) -> list[Profile]:
+    """One for each annotator with a label that counts. Only imported gold is used: any other may hold their vote."""
+    from metrics.raters import annotator_agreements
+
+    columns = ("item", "annotator", "value", GROUP, "order", "seconds", "item__length_a", "item__length_b")
+    labels = [Given(*row) for row in counted_labels(project).order_by("item").values_list(*columns)]
+    by_person: dict[int, list[Given]] = defaultdict(list)
+    for label in labels:
+        by_person[label.annotator].append(label)
+    ratings = as_ratings([label[:4] for label in labels], project.scale.labels, ordered=project.ordinal)
+    with_others = {found.annotator: (found.kappa, found.agreement) for found in annotator_agreements(ratings)}
+    imported = dict(project.gold_entries.filter(source=Source.IMPORTED).order_by("pk").values_list("item", "value"))
+    return [
+        _profile(project, annotator, by_person[annotator.pk], with_others[annotator.pk], imported)
+        for annotator in project.annotators.order_by("pk")
+        if annotator.pk in by_person
+    ]
+
+
+def _profile(
+    project: Project,
+    annotator: Annotator,
+    labels: list[Given],
+    with_others: tuple[Figure, Figure],
+    imported: dict[int, str],
+) -> Profile:
+    from metrics.kappa import agreement, kappa
+
+    code_of = {label: code for code, label in enumerate(project.labels)}
+    own = [code_of[label.value] for label in labels]
+    gold = [code_of.get(imported.get(label.item), MISSING) for label in labels]
+    numbers: dict[str, int] = {}
+    groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
+    against_gold = (Figure.missing(NO_GOLD),) * 2
+    if max(gold) != MISSING:
+        against_gold = kappa(gold, own, project.scale.coded, groups=groups), agreement(gold, own, groups=groups)
+    seconds = [label.seconds for label in labels if label.seconds is not None]
+    return Profile(
+        annotator,
+        len(labels),
+        *with_others,
+        *against_gold,
+        shares=[Share(label, own.count(code), own.count(code) / len(own)) for label, code in code_of.items()],
+        median_seconds=median(seconds) if seconds else None,
+        leanings=_leanings(labels, own, gold, groups) if project.scale.is_pair else None,
+    )
+
+
+def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: list[int]) -> Leanings:
+    from metrics.length import length_bias
+    from metrics.position import first_slot_share
+
+    a, b = [label.length_a for label in labels], [label.length_b for label in labels]
+    shown = [code if label.order else MISSING for label, code in zip(labels, own, strict=True)]
+    first_shown = first_slot_share(shown, [label.order == BA for label in labels], groups=groups)
+    # With the shorter answer standing in for gold, the trap rate is how often the longer one is chosen.
+    shorter = [B if label.length_a > label.length_b else A for label in labels]
+    longer = length_bias(shorter, a, b, [code if code in (A, B) else MISSING for code in own], groups=groups).trap_rate
+    return Leanings(
+        first_shown if max(shown) != MISSING else Figure.missing(NOT_SHOWN),
+        longer if longer.defined else Figure.missing(NO_UNEVEN),
+        length_bias(gold, a, b, own, groups=groups).bias if max(gold) != MISSING else Figure.missing(NO_GOLD),
+    )

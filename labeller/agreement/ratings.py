@@ -1,0 +1,133 @@
+"""Which labels count for agreement, and those labels in the form that the statistics take.
+
+A label counts if it is a person's last blind annotation of an item in a round, and that person is not set aside.
+Across the project an item speaks through its first round. A second try counts only once every item has had one: items
+are sent back for their labels or verdicts, and a second try for those alone would lift the ceiling by luck.
+Rulings never move the ceiling, so labels given in review stay out and excluded items stay in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, QuerySet, Subquery, TextField
+from django.db.models.functions import Least
+
+from labeller.db.columns import read_columns
+from labeller.gold.consensus import CONFLICT, consensus
+from labeller.models import Annotator, Item, Label, Project, Round
+from metrics import codes
+
+if TYPE_CHECKING:
+    from metrics.raters import Ceiling
+    from metrics.ratings import Ratings
+
+# A label's group as stored. Groups are only compared, so unescaping each one would be wasted.
+GROUP = ExpressionWrapper(F("item__group"), TextField())
+
+
+@dataclass(frozen=True)
+class People:
+    """`ratings.item_ids` and `ratings.annotator_ids` are primary keys. `annotators` holds those with a label in it."""
+
+    ratings: Ratings
+    annotators: dict[int, Annotator]
+
+    @cached_property
+    def ceiling(self) -> Ceiling:
+        from metrics.raters import ceiling
+
+        return ceiling(self.ratings)
+
+    def on(self, item_ids: Sequence[int]) -> Ratings:
+        """The ratings of some of the items."""
+        import numpy as np
+
+        return self.ratings.on(np.isin(self.ratings.item_ids, item_ids))
+
+    @property
+    def simulated(self) -> list[str]:
+        return [annotator.name for annotator in self.annotators.values() if annotator.simulated]
+
+
+def labels_by_round(project: Project) -> QuerySet[Label]:
+    """Each person's last blind annotation of an item in each round."""
+    blind = Label.objects.filter(case=None, blind=True)
+    same = {name: OuterRef(name) for name in ("item", "annotator", "round")}
+    last = blind.filter(~Exists(blind.filter(**same, pk__gt=OuterRef("pk"))))
+    return last.filter(annotator__project=project, annotator__set_aside=False)
+
+
+def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[Label]:
+    """The labels behind the project's figures, or one round's. A person has at most one of them on an item."""
+    labels = labels_by_round(project)
+    if round is not None:
+        return labels.filter(round=round)
+    *earlier, newest = project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("pk").values_list("pk", flat=True)
+    if not earlier:
+        return labels
+    on_item = Label.objects.filter(item=OuterRef("item"), case=None, blind=True, annotator__set_aside=False)
+    rounds = on_item.values("round").annotate(people=Least(Count("annotator", distinct=True), 2))
+    last_try = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
+    # The first round that some item has not got past.
+    since = next((pk for pk in earlier if labels.filter(round=pk).filter(round=last_try).exists()), newest)
+    return labels.filter(~Exists(on_item.filter(round__gte=since, round__lt=OuterRef("round"))), round__gte=since)
+
+
+def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
+    """The items whose counted labels the gold rule cannot settle."""
+    import numpy as np
+
+    from metrics.arrays import tally
+
+    votes = tally((ratings.item, ratings.code), (len(ratings.item_ids), ratings.scale.size)).astype(int)
+    kinds, kind_of = np.unique(votes, axis=0, return_inverse=True)
+    wanted = max(2, project.overlap)
+    split = [consensus(project, np.repeat(project.labels, kind).tolist(), wanted) == CONFLICT for kind in kinds]
+    return list(map(int, ratings.item_ids[np.array(split, dtype=bool)[kind_of.ravel()]]))
+
+
+def labels_not_blind(project: Project) -> QuerySet[Label]:
+    """Annotations that would count, had they not been given or changed after the person saw the item's hidden side."""
+    return Label.objects.filter(annotator__project=project, case=None, blind=False, annotator__set_aside=False)
+
+
+def people_of(project: Project, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:
+    """The labels that count: in the whole project, or in one round, or on some items."""
+    labels = counted_labels(project, round=round)
+    if items is not None:
+        labels = labels.filter(item__in=items.order_by().values("pk"))
+    columns = read_columns(labels, "item", "annotator", "value", GROUP)
+    ratings = _from_columns(columns, project.scale.labels, project.ordinal)
+    present = set(ratings.annotator_ids.tolist())
+    return People(ratings, {one.pk: one for one in project.annotators.order_by("pk") if one.pk in present})
+
+
+def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
+    """From rows of item, annotator, one of `values`, and the item's group."""
+    return _from_columns([list(map(itemgetter(place), rows)) for place in range(4)], values, ordered)
+
+
+def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bool) -> Ratings:
+    import numpy as np
+
+    from metrics.ratings import Ratings
+
+    items, annotators, given, groups = columns
+
+    def numbered(cells: list[Any], among: Sequence[Any]) -> Any:
+        return np.fromiter(map(dict(zip(among, count())).__getitem__, cells), np.int64, len(cells))
+
+    item, annotator = np.array([items, annotators], dtype=np.int64)
+    _, firsts, of_item = np.unique(item, return_index=True, return_inverse=True)
+    groups = list(map(groups.__getitem__, firsts.tolist()))
+    # Numbered in sorted order, so that seeded intervals do not depend on the order in which rows arrive.
+    group = numbered(groups, sorted(set(groups)))[of_item]
+    return Ratings.from_labels(
+        item, annotator, numbered(given, values), codes.Scale(len(values), ordered), groups=group
+    )

@@ -1,0 +1,177 @@
+"""The agreement report: how well people agree, and what that means. The page, the terminal and JSON all show this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from labeller import gold
+from labeller.agreement.ratings import People, conflicts_among, labels_not_blind, people_of
+from labeller.models import Annotator, Project
+from labeller.text.wording import counted, decimal, interval, percent
+from metrics.figure import Figure
+from metrics.samples import labels_needed, sample_warnings
+
+if TYPE_CHECKING:
+    from metrics.kappa import Table
+
+# The least kappa that earns each verdict, and what to do next.
+VERDICTS = (
+    (0.8, "agree very well", "Their gold is a sound test for a judge."),
+    (0.6, "agree well", "That is enough to measure a judge against."),
+    (0.4, "agree only moderately", "Read the conflicts and sharpen the rubric before you rely on a judge's score."),
+    (-1.0, "agree poorly", "Until the rubric is clearer, a judge's score against their gold will say little."),
+)
+# An interval wider than this spans several verdicts.
+TOO_WIDE = 0.5
+TARGET_WIDTH = 0.2
+HIGH_AGREEMENT, LOW_KAPPA, DOMINANT = 0.8, 0.6, 0.75
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The first annotator's labels are the rows of `table`."""
+
+    annotators: tuple[Annotator, Annotator]
+    kappa: Figure
+    agreement: Figure
+    table: Table
+
+
+@dataclass(frozen=True)
+class AgreementReport:
+    """`pairs` may hold only some of the `pair_count` pairs: those who share the most items."""
+
+    labels: tuple[str, ...]
+    annotators: list[Annotator]
+    set_aside: list[str]
+    ceiling: Figure
+    agreement: Figure
+    alpha: Figure
+    fleiss: Figure
+    ac1: Figure
+    pairs: list[Pair]
+    pair_count: int
+    sentence: str
+    explanation: str
+    warnings: list[str]
+    items_needed: int
+    conflicts: int
+    unresolved: int
+    not_blind: int
+
+    @property
+    def simulated(self) -> list[str]:
+        return [annotator.name for annotator in self.annotators if annotator.simulated]
+
+    @property
+    def advice(self) -> str:
+        if not self.items_needed:
+            return ""
+        more = counted(self.items_needed, "more item")
+        return f"About {more} labelled by two people would narrow the ceiling to ±{decimal(TARGET_WIDTH / 2)}."
+
+    def as_json(self) -> dict[str, Any]:
+        figures = ("ceiling", "alpha", "agreement", "fleiss", "ac1")
+        words = ("explanation", "warnings", "labels")
+        counts = ("items_needed", "conflicts", "unresolved", "not_blind")
+        pairs = [
+            {
+                "annotators": [annotator.name for annotator in pair.annotators],
+                "kappa": pair.kappa.as_dict(),
+                "agreement": pair.agreement.as_dict(),
+                "table": pair.table,
+            }
+            for pair in self.pairs
+        ]
+        return {
+            **{name: getattr(self, name).as_dict() for name in figures},
+            "pairs": pairs,
+            "summary": self.sentence,
+            "simulated_annotators": self.simulated,
+            "set_aside_annotators": self.set_aside,
+            **{name: getattr(self, name) for name in counts + words},
+        }
+
+
+def agreement_report(project: Project, *, most_pairs: int | None = None) -> AgreementReport:
+    from metrics.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
+    from metrics.raters import pair_agreements, raw_agreement
+
+    people = people_of(project)
+    ratings, ceiling = people.ratings, people.ceiling.figure
+    raw, counts = raw_agreement(ratings), _items_by_label(people)
+    pairs = [
+        Pair(
+            (people.annotators[one.annotators[0]], people.annotators[one.annotators[1]]),
+            one.kappa,
+            one.agreement,
+            one.table,
+        )
+        for one in pair_agreements(ratings, limit=most_pairs)
+    ]
+    return AgreementReport(
+        labels=project.scale.labels,
+        annotators=list(people.annotators.values()),
+        set_aside=list(project.annotators.filter(set_aside=True).order_by("pk").values_list("name", flat=True)),
+        ceiling=ceiling,
+        agreement=raw,
+        alpha=krippendorff_alpha(ratings),
+        fleiss=fleiss_kappa(ratings),
+        ac1=gwet_ac1(ratings),
+        pairs=pairs,
+        pair_count=people.ceiling.pairs,
+        sentence=_sentence(ceiling, raw, ordinal=project.scale.ordinal),
+        explanation=_explanation(project, ceiling, raw, counts),
+        warnings=_warnings(project, people, counts),
+        items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
+        conflicts=len(conflicts_among(project, ratings)),
+        unresolved=gold.unresolved(project).count(),
+        not_blind=labels_not_blind(project).count(),
+    )
+
+
+def _items_by_label(people: People) -> list[float]:
+    """How the compared items divide between the labels. An item is shared out among the labels that it was given."""
+    import numpy as np
+
+    ratings = people.ratings
+    on_item = ratings.labels_on[ratings.item]
+    return [float(count) for count in np.bincount(ratings.code, (on_item > 1) / on_item, ratings.scale.size)]
+
+
+def _sentence(ceiling: Figure, raw: Figure, *, ordinal: bool) -> str:
+    if raw.value is None:
+        return "No item has blind labels from two people yet, so there is no ceiling."
+    same = f"give the same label {percent(raw.value)} of the time"
+    if ceiling.value is None or ceiling.low is None or ceiling.high is None:
+        return f"Your annotators {same}, but each pair has used one label only, so there is no ceiling yet."
+    if ceiling.high - ceiling.low > TOO_WIDE and ceiling.high >= LOW_KAPPA:
+        return f"It is too early to tell. Your annotators {same}, but their kappa could be {interval(ceiling)}."
+    verdict, advice = next(words for least, *words in VERDICTS if max(-1, round(ceiling.value, 2)) >= least)
+    kappa = "their kappa, which gives credit for a near miss," if ordinal else "their kappa"
+    return f"Your annotators {verdict}: they {same}, and {kappa} is {decimal(ceiling.value)}. {advice}"
+
+
+def _explanation(project: Project, ceiling: Figure, raw: Figure, counts: list[float]) -> str:
+    """Why kappa is low although people nearly always agree, where that is so."""
+    if raw.value is None or raw.value < HIGH_AGREEMENT or (ceiling.value or 0) >= LOW_KAPPA:
+        return ""
+    commonest = max(counts)
+    if commonest < DOMINANT * sum(counts):
+        return ""
+    label = project.labels[counts.index(commonest)]
+    return (
+        f"Agreement is high and kappa is not, because {percent(commonest / sum(counts))} of the labels are {label}. "
+        f"Two people who nearly always said {label} without reading would agree almost as often, and kappa gives no "
+        f"credit for that. Add items that deserve another label to learn whether people agree on those."
+    )
+
+
+def _warnings(project: Project, people: People, counts: list[float]) -> list[str]:
+    import numpy as np
+
+    groups = len(np.unique(people.ratings.comparisons.group))
+    # Rounded as running totals, so that the whole numbers still add up to the items compared.
+    whole = np.diff(np.cumsum([0, *counts]).round()).astype(int).tolist()
+    return [warning.message for warning in sample_warnings(whole, project.labels, groups=groups)]

@@ -1,0 +1,1 @@
+"""Locking a project, and reading and writing many rows."""

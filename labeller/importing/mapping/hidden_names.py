@@ -1,0 +1,17 @@
+"""The name that a hidden column goes by in a file of ours, where its own could be taken for something else."""
+
+from collections.abc import Iterable
+
+from labeller.importing.mapping import shapes
+from labeller.importing.mapping.carried import CARRIED
+from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, QUESTION_OR_CONTEXT, folded, names_of, personal
+
+_MEANINGFUL = names_of(ITEM_ROLES, *QUESTION_OR_CONTEXT, *shapes.COLUMNS, *CARRIED)
+
+
+def hidden_column(name: str, others: Iterable[str] = ()) -> str:
+    """`name`, or `meta:name` if an import would give it a role or the file has such a column among its `others`."""
+    spelling = folded(name)
+    meaningful = spelling in _MEANINGFUL or spelling in map(folded, others) or personal(name)
+    mistakable = not spelling or name != name.strip() or name.startswith(HIDDEN_MARK) or ".responses" in name
+    return HIDDEN_MARK + name if meaningful or mistakable else name

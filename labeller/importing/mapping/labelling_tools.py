@@ -1,0 +1,229 @@
+"""Exports from Label Studio and Argilla, which can ask several people several questions about an item."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from labeller.errors import Refusal
+from labeller.files.table import Row, Table, quoted
+from labeller.importing.mapping.columns import folded, listed
+from labeller.importing.mapping.conversations import structure, text_of
+from labeller.importing.mapping.problems import BadCell
+
+# What was counted, and what became of it.
+Omission = tuple[str, str]
+EMPTY = ("empty annotation", "gave no label")
+CANCELLED = ("skipped annotation", "gave no label")
+UNSUBMITTED = ("response", "in draft or discarded gave no label")
+PREDICTED = ("prediction", "by a model gave no label")
+GROUND_TRUTH = ("annotation", "marked as ground truth became a person's label, not gold")
+AGAIN = ("answer", "gave way to a later one by the same person")
+REMARKS = ("note", "comment", "reason", "reasoning", "explanation", "feedback", "rationale", "correction", "remark")
+
+
+class Response(NamedTuple):
+    """`is_remark` is None where the export does not say what kind of question it was."""
+
+    question: str
+    who: str
+    value: Any
+    is_remark: bool | None = None
+
+
+class Tool(NamedTuple):
+    name: str
+    fields: Callable[[Row], Row]
+    responses: Callable[[Row, Counter[Omission]], Iterator[Response]]
+    note: str = ""
+
+
+class WhichQuestion(Refusal):
+    def __init__(self, tool: str, questions: Sequence[str]) -> None:
+        super().__init__(
+            f"This {tool} file holds answers to {listed(questions)}. "
+            f"Say which is the label (--map label={questions[0]})."
+        )
+        self.questions = list(questions)
+
+
+def tool_of(sample: Sequence[Row], *, answered: bool) -> Tool | None:
+    """`answered` says that the rows have a column of answers, so that an object beside it may be anything."""
+
+    def holds(name: str, kind: type) -> bool:
+        return any(isinstance(row.get(name), kind) for row in sample)
+
+    if holds("data", dict) and not answered:
+        return Tool("Label Studio", _studio_fields, _studio_responses)
+    if holds("fields", dict) and not answered:
+        note = "This export does not say which responses were submitted, so drafts count as labels."
+        return Tool("Argilla", _nested_fields, _nested_responses, note)
+    if any(name.endswith(".responses.users") or _is_responses(value) for row in sample for name, value in row.items()):
+        return Tool("Argilla", _flat_fields, _flat_responses)
+    return None
+
+
+class Rewriter:
+    """Makes the answers to one question labels, and the others notes. It chooses only where the others are remarks."""
+
+    def __init__(self, tool: Tool, sample: Sequence[Row], chosen: str, whole: Table | None) -> None:
+        self.tool, self.left_out = tool, Counter[Omission]()
+        said: dict[str, list[Response]] = {}
+        for response in (response for row in sample for response in self._readable(row)):
+            said.setdefault(response.question, []).append(response)
+        if chosen and chosen not in said and whole:
+            later = (response for _, row in whole.rows() for response in self._readable(row))
+            for response in later:
+                said.setdefault(response.question, [response])
+                if response.question == chosen:
+                    break
+        self.remarks = {question for question, responses in said.items() if _are_remarks(responses)}
+        self.questions = tuple(sorted(said, key=self.remarks.__contains__))
+        self.was_chosen = chosen in said
+        likely = [question for question in said if question not in self.remarks] or list(said)
+        self.asked = chosen if self.was_chosen else likely[0] if len(likely) == 1 and not chosen else ""
+        self.undecided = bool(said) and not self.asked
+
+    def _readable(self, row: Row) -> list[Response]:
+        """A row's fault is reported when it is rewritten, with its number."""
+        try:
+            return list(self.tool.responses(row, Counter()))
+        except BadCell:
+            return []
+
+    def __call__(self, row: Row) -> Row:
+        labels: dict[str, Any] = {}
+        others: dict[str, list[Response]] = {}
+        for response in self.tool.responses(row, self.left_out):
+            if not self.was_chosen and not self.undecided and response.question != self.asked:
+                self._meet(response)
+            if response.question == self.asked:
+                self.left_out[AGAIN] += response.who in labels
+                labels[response.who] = response.value
+            else:
+                others.setdefault(response.who, []).append(response)
+        notes = {who: self._note(responses, kept=who in labels) for who, responses in others.items()}
+        return (
+            self.tool.fields(row)
+            | {f"label:{who}": value for who, value in labels.items()}
+            | {f"note:{who}": note for who, note in notes.items()}
+        )
+
+    def _meet(self, response: Response) -> None:
+        """A question may first be answered after the rows that were looked at."""
+        if response.question in self.remarks or _are_remarks([response]):
+            return
+        if self.asked:
+            raise WhichQuestion(self.tool.name, [self.asked, response.question])
+        self.asked = response.question
+
+    def _note(self, responses: list[Response], *, kept: bool) -> str:
+        fate = "went into the notes on labels" if kept else "came with no label from that person, and stayed behind"
+        lines = []
+        for question, _, value, _ in responses:
+            if not self.undecided:
+                self.left_out["answer", f"to {quoted(question)} {fate}"] += 1
+            lines.append(text_of(value) if question in self.remarks else f"{question}: {text_of(value)}")
+        return "\n".join(lines)
+
+
+def _are_remarks(responses: Sequence[Response]) -> bool:
+    """Where the export does not say: a question called "comment" and nothing more, or sentences that never repeat."""
+    question, _, _, is_remark = responses[0]
+    if is_remark is not None:
+        return is_remark
+    texts = {text_of(response.value) for response in responses}
+    is_prose = len(texts) == len(responses) > 2 and any(len(text.split()) > 4 for text in texts)
+    return is_prose or folded(question).removesuffix("s") in REMARKS
+
+
+def _object(value: Any) -> Row:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: Any) -> list[Row]:
+    return [part for part in value if isinstance(part, dict)] if isinstance(value, list) else []
+
+
+def _studio_fields(task: Row) -> Row:
+    return {"id": task.get("id")} | _object(task.get("meta")) | _object(task.get("data"))
+
+
+def _studio_responses(task: Row, left_out: Counter[Omission]) -> Iterator[Response]:
+    left_out[UNSUBMITTED] += len(_objects(task.get("drafts")))
+    left_out[PREDICTED] += len(_objects(task.get("predictions")))
+    for annotation in _objects(task.get("annotations") or task.get("completions")):
+        if annotation.get("was_cancelled"):
+            left_out[CANCELLED] += 1
+            continue
+        who = annotation.get("completed_by")
+        if isinstance(who, dict):
+            who = who.get("email") or who.get("username") or who.get("id")
+        name = who if isinstance(who, str) and who.strip() else f"user-{text_of(who) or 'unknown'}"
+        responses = [_studio_response(result, name) for result in _objects(annotation.get("result"))]
+        responses = [response for response in responses if response.value not in (None, "")]
+        left_out[EMPTY] += not responses
+        left_out[GROUND_TRUTH] += bool(responses and annotation.get("ground_truth"))
+        yield from responses
+
+
+def _studio_response(result: Row, who: str) -> Response:
+    question, value = text_of(result.get("from_name") or result.get("type")), _object(result.get("value"))
+    # A span, a box or a relation speaks of a part of the item.
+    if value.keys() & {"start", "x"} or "value" not in result:
+        return Response(question, who, value or result, is_remark=True)
+    key = next((key for key in ("choices", "selected", "rating", "number", "taxonomy", "text") if key in value), "")
+    said = value[key] if key else value or None
+    if isinstance(said, list):
+        said = ", ".join(" / ".join(map(text_of, part)) if isinstance(part, list) else text_of(part) for part in said)
+    # A pairwise control says "none" when its choice was taken back.
+    return Response(question, who, None if (key, said) == ("selected", "none") else said, is_remark=key == "text")
+
+
+def _argilla_responses(question: str, responses: list[Row], left_out: Counter[Omission]) -> Iterator[Response]:
+    for response in responses:
+        if response.get("status") not in (None, "submitted"):
+            left_out[UNSUBMITTED] += 1
+        elif response.get("value") in (None, "", []):
+            left_out[EMPTY] += 1
+        else:
+            yield Response(question, text_of(response.get("user_id")) or "user-unknown", response["value"])
+
+
+def _nested_fields(record: Row) -> Row:
+    return {"id": record.get("id")} | _object(record.get("metadata")) | _object(record.get("fields"))
+
+
+def _nested_responses(record: Row, left_out: Counter[Omission]) -> Iterator[Response]:
+    left_out[PREDICTED] += len(_object(record.get("suggestions")))
+    for question, responses in _object(record.get("responses")).items():
+        yield from _argilla_responses(question, _objects(responses), left_out)
+
+
+def _is_responses(value: Any) -> bool:
+    """Argilla 1 puts a list of responses under each question's name."""
+    return isinstance(value, list) and bool(value) and _object(value[0]).keys() >= {"user_id", "value", "status"}
+
+
+def _flat_fields(record: Row) -> Row:
+    return {
+        name.removeprefix("fields."): value
+        for name, value in record.items()
+        if ".responses" not in name and not _is_responses(value)
+    }
+
+
+def _flat_responses(record: Row, left_out: Counter[Omission]) -> Iterator[Response]:
+    for column, cell in record.items():
+        if _is_responses(cell):
+            yield from _argilla_responses(column, _objects(cell), left_out)
+        elif column.endswith(".responses") and cell not in (None, ""):
+            values, users, states = (structure(record.get(column + part)) for part in ("", ".users", ".status"))
+            if isinstance(values, list) and not states:
+                states = [None] * len(values)
+            if not all(isinstance(part, list) and len(part) == len(values) for part in (values, users, states)):
+                raise BadCell(column, "its values, users and statuses are not lists of one length. Export it again.")
+            responses = [
+                {"value": value, "user_id": user, "status": state}
+                for value, user, state in zip(values, users, states, strict=True)
+            ]
+            yield from _argilla_responses(column.removesuffix(".responses"), responses, left_out)

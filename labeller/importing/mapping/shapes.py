@@ -1,0 +1,198 @@
+"""Other tools' rows, recognised by their shape and rewritten as ours."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from labeller.files.table import Row, Table, quoted
+from labeller.importing.mapping import labelling_tools as tools
+from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, folded
+from labeller.importing.mapping.conversations import fork, spoken, structure, text_of, turns_of
+from labeller.importing.mapping.problems import BadCell
+from labeller.text.wording import counted
+
+ONE_HOT = {"winner_model_a": "A", "winner_model_b": "B", "winner_tie": "tie"}
+CHAT_COLUMNS = ("messages", "conversation", "conversations")
+COLUMNS = ("chosen", "rejected", "conversation_a", "conversation_b", "judge", *ONE_HOT, *CHAT_COLUMNS)
+ANSWERS = ("answer", "answer_a", "answer_b")
+# Columns by which Qualtrics, SurveyMonkey and Microsoft Forms are known.
+SURVEY_COLUMNS = (("StartDate", "ResponseId"), ("Respondent ID", "Collector ID"), ("Start time", "Completion time"))
+# A survey made elsewhere begins with who answered, or when.
+SURVEY_STARTS = ("timestamp", "respondent", "participant", "name", "email", "annotator", *ITEM_ROLES["annotator"])
+SURVEY_ADVICE = (
+    "This looks like a survey, with a row for each person and a column for each item. Reshape it to a row for each "
+    "item: transpose it (in a spreadsheet, Paste Special), put each item's text under question and answer, and head "
+    "each person's column label:NAME."
+)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`advice` is for a file in which no answers are found. `questions` are a labelling tool's, and `asked` is the one
+    that gives the label. `left_out` counts what `rewrite` made no label of; whoever reads the rows clears it first.
+    """
+
+    name: str = ""
+    rewrite: Callable[[Row], Row] | None = None
+    note: str = ""
+    advice: str = ""
+    questions: tuple[str, ...] = ()
+    asked: str = ""
+    left_out: Counter[tools.Omission] = field(default_factory=Counter)
+
+    @property
+    def notes(self) -> list[str]:
+        counts = [f"{counted(count, noun)} {what}." for (noun, what), count in self.left_out.items() if count]
+        return [*filter(None, [self.note]), *counts]
+
+
+def recognise(sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None = None) -> Shape:
+    """`chosen` is the user's own mapping: naming the answers' columns means the rows are to be taken as they are."""
+    names = {folded(name): name for row in sample for name in row if not name.startswith(HIDDEN_MARK)}
+
+    def has(*wanted: str) -> bool:
+        return all(folded(name) in names for name in wanted)
+
+    answered = any(has(name) for role in ANSWERS for name in (role, *ITEM_ROLES[role]))
+    if tool := tools.tool_of(sample, answered=answered):
+        rewrite = tools.Rewriter(tool, sample, chosen.get("label", ""), whole)
+        note = tool.note if rewrite.questions else ""
+        return Shape(tool.name, rewrite, note, "", rewrite.questions, rewrite.asked, rewrite.left_out)
+    if has(*ONE_HOT) or has("conversation_a", "conversation_b") or has("judge", "winner", "model_a", "model_b"):
+        return Shape("votes from MT-Bench or Arena", _vote)
+    if any(chosen.get(role) and has(chosen[role]) for role in ANSWERS) or has("answer") or has("answer_a"):
+        return Shape()
+    if has("chosen", "rejected") or has("preferred_output", "non_preferred_output"):
+        return Shape("preference rows", _preference)
+    for column in (names[name] for name in CHAT_COLUMNS if name in names):
+        if any(turns_of(structure(row.get(column))) for row in sample):
+            return Shape("chat logs", _Chat(column, answered))
+    is_survey = any(has(*columns) for columns in SURVEY_COLUMNS) or _has_a_row_for_each_person(sample)
+    return Shape(advice=SURVEY_ADVICE if is_survey else "")
+
+
+def _has_a_row_for_each_person(sample: Sequence[Row]) -> bool:
+    """Who answered comes first, and then several columns that draw on the same few values."""
+    first, *rest = list(sample[0]) or [""]
+    if folded(first) not in map(folded, SURVEY_STARTS):
+        return False
+    values: dict[str, set[str]] = {column: set() for column in rest}
+    for row in sample:
+        for column in row.keys() & values.keys():
+            values[column].add(text_of(row[column]))
+    rated = [found for found in values.values() if all(len(value.split()) <= 4 for value in found)]
+    shared = Counter(value for found in rated for value in found if value)
+    return 2 * len(rated) > len(rest) >= 3 and max(shared.values(), default=0) >= 2
+
+
+def _take(row: Row, *names: str) -> Any:
+    """Remove and return the first of these columns that the row has, however it is spelt."""
+    for name in map(folded, names):
+        for column in row:
+            if folded(column) == name:
+                return row.pop(column)
+    return None
+
+
+def _vote(row: Row) -> Row:
+    row = dict(row)
+    winner, judge = _winner(row), _take(row, "judge")
+    if any(folded(name) == "conversationa" for name in row):
+        first, second = (_conversation(row, name) for name in ("conversation_a", "conversation_b"))
+        row["question"], row["answer_a"], row["answer_b"] = fork(first, second)
+    else:
+        _arena_lists(row)
+    if judge is None:
+        return row | {"gold": winner}
+    # A vote's own id would keep apart the votes on one pair, which are merged by their text.
+    if (vote := _take(row, "id")) is not None:
+        row["vote_id"] = vote
+    return row | {"annotator": judge[0] if isinstance(judge, list) and judge else judge, "label": winner}
+
+
+def _winner(row: Row) -> Any:
+    marks = {label: text_of(_take(row, column)).strip().lower() for column, label in ONE_HOT.items()}
+    hot = [label for label, mark in marks.items() if mark not in ("", "0", "0.0", "false")]
+    if len(hot) > 1:
+        raise BadCell("winner_model_a", f"{' and '.join(hot)} are all marked as the winner. Mark one.")
+    return hot[0] if hot else _take(row, "winner")
+
+
+def _conversation(row: Row, name: str) -> list[dict[str, str]]:
+    value = _take(row, name)
+    turns = turns_of(structure(value))
+    if not turns:
+        raise BadCell(name, f"found {quoted(text_of(value))}, where a list of messages with roles should be.")
+    # MT-Bench gives the whole conversation with each vote, but a vote on turn 1 saw only the first reply.
+    replies = [place for place, turn in enumerate(turns) if turn["role"] == "assistant"]
+    turn = text_of(row.get("turn")).strip().removesuffix(".0")
+    voted_on = {str(count): place for count, place in enumerate(replies, 1)}.get(turn)
+    return turns if voted_on is None else turns[: voted_on + 1]
+
+
+def _arena_lists(row: Row) -> None:
+    """Arena's CSV holds each side of the conversation as a list, with one entry a turn."""
+    asked, first, second = (structure(row.get(name)) for name in ("prompt", "response_a", "response_b"))
+    if not all(isinstance(side, list) and side and len(side) == len(asked) for side in (asked, first, second)):
+        return
+    sides = [
+        [
+            {"role": role, "content": text_of(text)}
+            for exchange in zip(asked, replies, strict=True)
+            for role, text in zip(("user", "assistant"), exchange, strict=True)
+        ]
+        for replies in (first, second)
+    ]
+    row["prompt"], row["response_a"], row["response_b"] = fork(*sides)
+
+
+def _preference(row: Row) -> Row:
+    row = dict(row)
+    sides = [_take(row, "chosen", "preferred_output"), _take(row, "rejected", "non_preferred_output")]
+    if None in sides:
+        raise BadCell("chosen" if sides[0] is None else "rejected", "it is missing. Each row needs both answers.")
+    if isinstance(row.get("input"), dict):
+        row["question"] = row.pop("input").get("messages")
+    first, second = (turns_of(structure([side] if isinstance(side, dict) else side)) for side in sides)
+    if first and second:
+        shared, better, worse = fork(first, second)
+        if shared:
+            _take(row, "question", "prompt")
+            row["question"] = shared
+    else:
+        better, worse = (
+            spoken(turns) if turns else text_of(side) for turns, side in zip((first, second), sides, strict=True)
+        )
+    models = [_take(row, f"{side}_model", f"model_{side}") for side in ("chosen", "rejected")]
+    # Left as they come, gold would always be A, and a judge that always says A would look perfect.
+    asked = text_of(row.get("question") or row.get("prompt"))
+    swap = (
+        hashlib.sha256(f"{asked}\0{better}".encode()).digest() > hashlib.sha256(f"{asked}\0{worse}".encode()).digest()
+    )
+    row["answer_a"], row["answer_b"] = (worse, better) if swap else (better, worse)
+    if any(models):
+        row["model_a"], row["model_b"] = models[::-1] if swap else models
+    return row | {"gold": "B" if swap else "A"}
+
+
+@dataclass(frozen=True)
+class _Chat:
+    column: str
+    answered: bool
+
+    def __call__(self, row: Row) -> Row:
+        row = dict(row)
+        value = row.pop(self.column, None)
+        turns = turns_of(structure(value))
+        if not turns:
+            raise BadCell(
+                self.column, f"found {quoted(text_of(value))}, where a list of messages with roles should be."
+            )
+        if self.answered and turns[-1]["role"] != "assistant":
+            return row | {"question": turns}
+        replies = [place for place, turn in enumerate(turns) if turn["role"] == "assistant"]
+        if not replies:
+            raise BadCell(self.column, "no turn is the assistant's, so there is no answer to label. Remove the row.")
+        return row | {"question": turns[: replies[-1]], "answer": turns[replies[-1]]["content"]}

@@ -1,0 +1,55 @@
+"""What a file's labels mean on a project's scale."""
+
+from collections.abc import Mapping
+
+from labeller.errors import Refusal
+from labeller.files.table import quoted
+from labeller.importing.mapping.columns import compatible, folded
+from labeller.scale import FAIL, PASS, TIE, A, B, Scale, plain
+
+# Spellings that can mean one thing only. Numbers, yes and no, true and false, left and right are not among them.
+SPELLINGS = {
+    A: ("a", "modela", "answera", "responsea", "outputa", "answer1", "response1", "output1"),
+    B: ("b", "modelb", "answerb", "responseb", "outputb", "answer2", "response2", "output2"),
+    TIE: ("tie", "tied", "draw", "equal", "tiebothbad", "bothbad", "bothgood"),
+    PASS: ("pass", "passed"),
+    FAIL: ("fail", "failed"),
+}
+TWO_WAYS = ("0", "1", "2", "-1", "yes", "no", "y", "n", "true", "false", "left", "right")
+
+
+def spelling(text: str) -> str:
+    return plain(compatible(text))
+
+
+class Values:
+    """`chosen` maps a file's value to a label, or to nothing for "not labelled"."""
+
+    def __init__(self, scale: Scale, chosen: Mapping[str, str]) -> None:
+        self.scale = scale
+        self._meant = {"": ""} | {spelling(label): label for label in scale.labels}
+        self._usual = {}
+        if scale.is_pair or scale.is_pass_fail:
+            self._usual = {word: label for label in scale.labels for word in SPELLINGS[label]}
+        meant = {spelling(found): self.read(label) for found, label in chosen.items()}
+        for found, label in chosen.items():
+            if meant[spelling(found)] is None:
+                raise Refusal(f"{quoted(found)} cannot mean {quoted(label)}: the labels are {', '.join(scale.labels)}.")
+        self._meant |= {found: label or "" for found, label in meant.items()}
+
+    def read(self, text: str) -> str | None:
+        """The label, the empty text for "not labelled", or None for a value that is not on the scale."""
+        found = spelling(text)
+        return self._meant[found] if found in self._meant else self._usual.get(folded(text))
+
+    def advice(self, text: str) -> str:
+        if self.scale.is_pair and spelling(text) in ("left", "right"):
+            return (
+                f"found {quoted(text)}, and the file does not say which answer was on that side. "
+                "Say which it was (--value left=A --value right=B, if answer_a was on the left)."
+            )
+        own = "" if self.scale.is_pair else "; or give a new project its own labels, as in --labels 1,2,3 --ordinal"
+        return (
+            f"found {quoted(text)}, which is not one of {', '.join(self.scale.labels)}. "
+            f"Correct it, or say what it means (--value {quoted(text.strip()[:40] + '=LABEL')}{own})."
+        )

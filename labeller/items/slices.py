@@ -1,0 +1,144 @@
+"""Slices: the parts of a project that figures are broken down by, and the filters that open their items."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from django.db import connection
+from django.db.models import BooleanField, Case, F, Func, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Greatest, Least
+from django.db.models.lookups import Exact, LessThan, LessThanOrEqual
+
+from labeller.db.columns import read_columns
+from labeller.errors import Refusal
+from labeller.fields import map_text, restored, storable
+from labeller.models import Item, Project
+from metrics.bands import RATIO_BANDS, TRAP_RATIO, WIDE_RATIO, WIDEST_RATIO
+
+# A column with more values than this, or with longer ones, holds ids or free text and divides nothing.
+MOST_VALUES = 30
+LONGEST_VALUE = 80
+
+LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`query` is the query string of the items page that lists it. A pair is in the slices of both its models."""
+
+    dimension: str
+    value: str
+    query: dict[str, str]
+    item_ids: list[int]
+
+    @property
+    def title(self) -> str:
+        return f"{self.dimension}: {self.value}"
+
+
+def length_title(project: Project) -> str:
+    return "Length ratio" if project.scale.is_pair else "Length in characters"
+
+
+def length_bands(project: Project) -> tuple[str, ...]:
+    return RATIO_BANDS if project.scale.is_pair else LENGTHS
+
+
+def _length_band(project: Project) -> Case:
+    """For a pair, how many times longer one answer is than the other. For a single answer, its characters."""
+    long, short = Greatest("length_a", "length_b"), Least("length_a", "length_b")
+    tests: list[Any] = [Q(length_a__lt=200), Q(length_a__lt=1000), Q(length_a__lt=4000)]
+    if project.scale.is_pair:
+        alike = Q(LessThan(long * 10, short * round(TRAP_RATIO * 10))) | Q(length_a=F("length_b"))
+        tests = [alike, LessThan(long, short * WIDE_RATIO), LessThanOrEqual(long, short * WIDEST_RATIO)]
+    *bands, last = length_bands(project)
+    return Case(*(When(test, then=Value(band)) for test, band in zip(tests, bands, strict=True)), default=Value(last))
+
+
+def of_length(project: Project, band: str) -> Q:
+    if band not in length_bands(project):
+        raise Refusal(f"There is no length {band!r}. Choose from: {'; '.join(length_bands(project))}.")
+    return Q(Exact(_length_band(project), band))
+
+
+def of_model(name: str) -> Q:
+    return Q(model_a=name) | Q(model_b=name)
+
+
+def column_text(value: Any) -> str:
+    """A hidden column's value as it is shown and filtered by, whether the file held 3, 3.0 or "3"."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+class _Holds(Func):
+    """On SQLite, whose JSON paths cannot name every key, and where Django has no `contains`."""
+
+    output_field = BooleanField()
+
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__("meta")
+        self.key, self.value = name, value
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, list[Any]]:
+        meta, _ = compiler.compile(self.source_expressions[0])
+        if isinstance(self.value, bool):
+            test, value = "type = %s", json.dumps(self.value)
+        elif isinstance(self.value, str):
+            test, value = "atom = %s", storable(self.value)
+        else:
+            test, value = "type IN ('integer', 'real') AND atom = %s", self.value
+        return f"EXISTS (SELECT 1 FROM json_each({meta}) WHERE key = %s AND {test})", [storable(self.key), value]
+
+
+def of_column(name: str, text: str) -> Q:
+    values: list[Any] = [text]
+    try:
+        typed = json.loads(text[:LONGEST_VALUE])
+    except ValueError:
+        typed = None
+    if isinstance(typed, int | float) and math.isfinite(typed) and abs(typed) < 2**63 and column_text(typed) == text:
+        values.append(typed)
+    on_sqlite = connection.vendor == "sqlite"
+    return Q(*(_Holds(name, one) if on_sqlite else Q(meta__contains={name: one}) for one in values), _connector=Q.OR)
+
+
+def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
+    """These items by source model, by length and by each hidden column, wherever that divides them. One query."""
+    models: dict[str, list[int]] = defaultdict(list)
+    lengths: dict[str, list[int]] = defaultdict(list)
+    columns: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    pks, models_a, models_b, bands, metas = read_columns(
+        items, "pk", "model_a", "model_b", _length_band(project), Cast("meta", TextField())
+    )
+    # Most items share their hidden columns with many others.
+    read = lru_cache(10_000)(lambda meta: map_text(json.loads(meta), restored).items())
+    for pk, model_a, model_b, band, meta in sorted(zip(pks, models_a, models_b, bands, metas, strict=True)):
+        if model_a:
+            models[restored(model_a)].append(pk)
+        if model_b and model_b != model_a:
+            models[restored(model_b)].append(pk)
+        lengths[band].append(pk)
+        for name, value in read(meta):
+            if len(columns[name]) <= MOST_VALUES and not isinstance(value, list | dict) and value not in (None, ""):
+                columns[name][column_text(value)].append(pk)
+    bands = [band for band in length_bands(project) if band in lengths]
+    dimensions = [
+        [Slice("Model", model, {"model": model}, ids) for model, ids in sorted(models.items())],
+        [Slice(length_title(project), band, {"band": band}, lengths[band]) for band in bands],
+        *(
+            [Slice(name, value, {"column": name, "value": value}, ids) for value, ids in sorted(values.items())]
+            for name, values in sorted(columns.items())
+            if len(values) <= MOST_VALUES and all(len(value) <= LONGEST_VALUE for value in values)
+        ),
+    ]
+    return [one for slices in dimensions if _divides(slices, sum(map(len, lengths.values()))) for one in slices]
+
+
+def _divides(slices: list[Slice], items: int) -> bool:
+    sizes = [len(one.item_ids) for one in slices]
+    return len(sizes) > 1 and max(sizes) > 1 and min(sizes) < items

@@ -1,0 +1,130 @@
+"""Which items are in dev and which are held out. While any item is held out, every item is in one of the two."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from labeller.db.batches import batches
+from labeller.errors import Refusal
+from labeller.models import Item, Project, Source
+from metrics.splitting import draw_groups
+
+DEV, HOLDOUT = "dev", "holdout"
+SIDES = {
+    **dict.fromkeys((HOLDOUT, "test", "testing"), HOLDOUT),
+    **dict.fromkeys((DEV, "development", "train", "training", "val", "valid", "validation"), DEV),
+}
+UNSETTLED, UNLABELLED = "Labelled, no gold", "Not labelled"
+
+
+@dataclass(frozen=True)
+class Balance:
+    """How many items with one gold label, or without gold, are on each side."""
+
+    label: str
+    dev: int
+    holdout: int
+
+    @property
+    def share(self) -> float:
+        return self.holdout / (self.dev + self.holdout)
+
+
+def split_name(text: str) -> str:
+    """A split as it is stored. Only "hold-out" is respelt: a file's "test" may be no more than where it came from."""
+    text = text.strip().lower()
+    return HOLDOUT if re.fullmatch(r"h[eo]ld[\W_]*out", text) else text
+
+
+def has_holdout(project: Project) -> bool:
+    return project.items.filter(split=HOLDOUT).exists()
+
+
+def chosen_split(project: Project, asked: str | None = "") -> str:
+    """The split to work on: the one asked for, else dev once there is a hold-out, else "" for every item."""
+    name = split_name(asked or "")
+    if name in (DEV, HOLDOUT) or not has_holdout(project):
+        return name
+    return SIDES.get(name, name) or DEV
+
+
+def place_new_items(project: Project) -> None:
+    """Items imported after the draw go where their file says, else join their group, else go to dev."""
+    if not has_holdout(project):
+        return
+    new = project.items.exclude(split__in=(DEV, HOLDOUT))
+    for side in (DEV, HOLDOUT):
+        new.filter(split__in=[name for name, meaning in SIDES.items() if meaning == side]).update(split=side)
+    new.filter(group__in=project.items.filter(split=HOLDOUT).values("group")).update(split=HOLDOUT)
+    new.update(split=DEV)
+
+
+def divide(
+    project: Project, *, share: float | None, seed: int, keep_in_dev: Collection[int], afresh: bool = False
+) -> int:
+    """Put every item on a side, under the project's lock. Gives the number that a file's split column had placed.
+
+    Unless `afresh`, those stay where the file put them. The groups of `keep_in_dev` are never held out.
+    """
+    columns = ("pk", "group", "split", "gold", "gold_source", "label_count")
+    rows = list(project.items.values_list(*columns))
+    kept = {group for pk, group, *_ in rows if pk in keep_in_dev}
+    given = {} if afresh else _given_sides({pk: split for pk, _, split, *_ in rows if split}, len(rows))
+    placed = {group: given[pk] for pk, group, *_ in rows if pk in given}
+    placed |= {group: HOLDOUT for pk, group, *_ in rows if given.get(pk) == HOLDOUT}
+    sides = {pk: DEV if group in kept else given.get(pk) or placed.get(group, "") for pk, group, *_ in rows}
+    if share is None and HOLDOUT not in sides.values():
+        raise Refusal("No file has said which items to hold out. Give the share to draw, such as 30%.")
+
+    free: dict[str, Counter[str]] = defaultdict(Counter)
+    targets: dict[str, float] = defaultdict(float)
+    for pk, group, _, gold, source, label_count in rows:
+        label = source if source == Source.EXCLUDED else _stratum(gold, label_count > 0)
+        targets[label] += (share or 0) - (sides[pk] == HOLDOUT)
+        if not sides[pk]:
+            free[group][label] += 1
+    names = sorted(free)  # So that the draw does not depend on the order of a file's rows.
+    drawn = {names[index] for index in draw_groups([free[name] for name in names], targets, seed=seed)}
+    sides = {pk: sides[pk] or (HOLDOUT if group in drawn else DEV) for pk, group, *_ in rows}
+    if len(set(sides.values())) < 2:
+        raise Refusal(
+            "That would leave dev or the hold-out empty, since items of one group stay together. "
+            "Choose a share nearer a half, or import more items."
+        )
+    for side in (DEV, HOLDOUT):
+        for batch in batches(pk for pk, _, before, *_ in rows if sides[pk] == side != before):
+            Item.objects.filter(pk__in=batch).update(split=side)
+    return len(given)
+
+
+def _given_sides(names: dict[int, str], total: int) -> dict[int, str]:
+    if unknown := sorted(set(names.values()) - SIDES.keys()):
+        raise Refusal(
+            f"A file put items in the split {unknown[0]!r}, which means neither dev nor hold-out. "
+            "Redraw (--redraw) to replace the file's splits."
+        )
+    given = {pk: SIDES[name] for pk, name in names.items()}
+    # A column that says "test" on every row tells where a data set came from, and divides nothing.
+    return {} if len(given) == total and len(set(given.values())) == 1 else given
+
+
+def _stratum(gold: str, labelled: bool) -> str:
+    return f"Gold {gold}" if gold else UNSETTLED if labelled else UNLABELLED
+
+
+def balance(project: Project) -> list[Balance]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    items = project.items.filter(split__in=(DEV, HOLDOUT)).exclude(gold_source=Source.EXCLUDED)
+    for gold, label_count, split, count in items.values_list("gold", "label_count", "split").annotate(Count("pk")):
+        counts[_stratum(gold, label_count > 0)][split] += count
+    order = [*(_stratum(label, True) for label in project.scale.labels), UNSETTLED, UNLABELLED]
+    return [Balance(label, counts[label][DEV], counts[label][HOLDOUT]) for label in order if label in counts]
+
+
+def divided_groups(project: Project) -> int:
+    """The groups with items on both sides, which only a file's own split column can bring about."""
+    held = project.items.filter(split=HOLDOUT).values("group")
+    return project.items.filter(split=DEV, group__in=held).values("group").distinct().count()

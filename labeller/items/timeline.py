@@ -1,0 +1,83 @@
+"""All that people did to one item, in time order. Showing it to a member is exposure."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from labeller.models import Annotator, Case, GoldEntry, Item, Label, Ruling, Skip, Source
+from labeller.scale import Scale
+from labeller.text.wording import duration
+
+CLOSINGS: dict[str, str] = {
+    Case.State.CONFIRMED: "Closed: the blind label confirmed gold and the judge",
+    Case.State.DROPPED: "Closed: the labels no longer call for it",
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    kind: str
+    who: Annotator | None
+    what: str
+    details: str = ""
+    note: str = ""
+
+
+def timeline(item: Item, scale: Scale) -> list[Moment]:
+    skips = Skip.objects.filter(assignment__item=item).select_related("assignment__annotator")
+    rulings = Ruling.objects.filter(case__item=item).select_related("by")
+    cases = list(item.cases.order_by("pk"))
+    moments = [
+        *(_labelled(label, scale) for label in item.labels.select_related("annotator", "round").order_by("pk")),
+        *map(_skipped, skips.order_by("pk")),
+        *(Moment(case.created_at, "Case", None, case.get_reason_display()) for case in cases),
+        *(
+            Moment(case.closed_at, "Case", None, CLOSINGS[case.state])
+            for case in cases
+            if case.closed_at and case.state in CLOSINGS
+        ),
+        *map(_ruled, rulings.order_by("pk")),
+        *map(_gold, item.gold_entries.select_related("by").order_by("pk")),
+    ]
+    return sorted(moments, key=lambda moment: moment.at)
+
+
+def label_details(label: Label, scale: Scale) -> str:
+    details = (
+        "in review" if label.case_id else f"round {label.round.number}",
+        "imported" if label.source_import_id else "",
+        "blind" if label.blind else "not blind",
+        f"saw {label.order[0]} first" if label.order and scale.is_pair else "",
+        "" if label.seconds is None else duration(label.seconds),
+        "set aside" if label.annotator.set_aside else "",
+        f"failed: {', '.join(label.failed_criteria)}" if label.failed_criteria else "",
+    )
+    return " · ".join(filter(None, details))
+
+
+def _labelled(label: Label, scale: Scale) -> Moment:
+    return Moment(label.created_at, "Label", label.annotator, label.value, label_details(label, scale), label.note)
+
+
+def _skipped(skip: Skip) -> Moment:
+    kind, what = ("Flag", "Flagged it") if skip.flagged else ("Skip", "Skipped it")
+    return Moment(skip.created_at, kind, skip.assignment.annotator, what, note=skip.note)
+
+
+def _ruled(ruling: Ruling) -> Moment:
+    what = ruling.get_outcome_display()
+    if ruling.outcome == Ruling.Outcome.CORRECTED:
+        what = (
+            f"{what} from {ruling.gold_before} to {ruling.value}" if ruling.gold_before else f"Gold is {ruling.value}"
+        )
+    details = (ruling.cause, "supersedes the ruling before" if ruling.supersedes_id else "")
+    return Moment(ruling.created_at, "Ruling", ruling.by, what, " · ".join(filter(None, details)), ruling.note)
+
+
+def _gold(entry: GoldEntry) -> Moment:
+    version = f"version {entry.version}"
+    # A ruling's note is on the line above.
+    note = "" if entry.ruling_id else entry.reason
+    if not entry.value:
+        return Moment(entry.created_at, "Gold", entry.by, Source(entry.source).label, version, note)
+    return Moment(entry.created_at, "Gold", entry.by, entry.value, f"{entry.source} · {version}", note)

@@ -1,0 +1,1 @@
+"""Setting a project up: its rules, members and rubric."""

@@ -1,0 +1,1 @@
+"""Handing out items and cases, and storing labels and rulings."""

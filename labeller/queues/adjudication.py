@@ -1,0 +1,225 @@
+"""A case from its blind label, through the reveal, to its ruling."""
+
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from labeller import gold
+from labeller.db.locking import locked
+from labeller.errors import Refusal
+from labeller.items import notes
+from labeller.items.cases import SAMPLED, open_cases, raise_cases
+from labeller.items.exposure import concealed, expose, exposed_to
+from labeller.items.settling import settle
+from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, Label, Member, Queue, Ruling, Source
+from labeller.queues.review_queue import RULING_LEASE, awaits_label, free_for, own_label
+
+Outcome = Ruling.Outcome
+STILL_BLIND = "You may still be asked to label this item blind. Label it or reveal it first."
+
+
+def take_blind_label(member: Member, label: Label) -> None:
+    """Keep a labelled case for its adjudicator, who may change the label until the reveal.
+
+    One waiting label enters no figure, whose movement would tell what gold and the judge said. Those of a script that
+    labels case after case, and reveals none, enter together.
+    """
+    this, until = Q(pk=label.case_id or 0), timezone.now() + RULING_LEASE
+    free_for(member).filter(this).update(holder=member.annotator, held_until=until)
+    mine = Label.objects.filter(case=OuterRef("pk"), annotator=member.annotator)
+    waiting = open_cases(member.project).filter(Exists(mine), this | Q(revealed=False))
+    if waiting.filter(~this | ~Q(blind_label=None)).exists():
+        for case in waiting.filter(this | Q(blind_label=None)):
+            _enter_label(case, member)
+            case.save(update_fields=["blind_label"])
+
+
+def _enter_label(case: Case, member: Member) -> None:
+    """Make this person's label the case's own, unless it has another's. A change made after exposure does not count."""
+    label = case.labels.filter(annotator=member.annotator).order_by("blind", "pk").last()
+    if label is None or (case.revealed and (case.blind_label or not label.blind)):
+        return
+    if case.blind_label is None or case.blind_label.annotator_id == member.annotator_id:
+        case.blind_label = label
+
+
+def awaits_reveal(assignment: Assignment) -> bool:
+    """Whether this person has labelled the case, and can still change that label."""
+    me = assignment.annotator_id
+    seen = Q(exposed_to(me, "item"), revealed=True)
+    return Case.objects.filter(~seen, pk=assignment.case_id or 0, state=Case.State.OPEN, labels__annotator=me).exists()
+
+
+def open_reveal(*, member: Member, case: Case) -> Assignment | None:
+    """Let an adjudicator see everything about a case, which is exposure. Gives their assignment, if they had one.
+
+    An open case is revealed only after their blind label, and a closed one as any list would be. The reveal fixes that
+    label, and closes an audit whose label confirms both gold and judge.
+    """
+    with locked(member.project):
+        case.refresh_from_db(fields=["state", "reason", "blind_label", "revealed"])
+        assignment = case.assignments.filter(annotator=member.annotator).first()
+        labelled = assignment is not None and not awaits_label(assignment)
+        if case.state == Case.State.OPEN:
+            if assignment is None or not labelled:
+                raise Refusal("Take this case from the review queue and label it. The reveal comes after that.")
+            _enter_label(case, member)
+            # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
+            if not (case.blind_label or case.revealed or case.reason in SAMPLED):
+                case.blind_label = own_label(assignment)
+            if _confirms(case):
+                case.state, case.closed_at = Case.State.CONFIRMED, timezone.now()
+            case.revealed = True
+            case.save(update_fields=["blind_label", "revealed", "state", "closed_at"])
+        elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
+            labelled and case.item.cases.latest("pk") == case
+        ):
+            raise Refusal(STILL_BLIND)
+        expose(member=member, item_ids=[case.item_id], how=Exposure.How.CASE)
+    return assignment
+
+
+def _confirms(case: Case) -> bool:
+    if case.reason != Case.Reason.AUDIT or case.blind_label is None:
+        return False
+    then_and_now = {gold for both in case.draws.values_list("gold", "case__item__gold") for gold in both}
+    return then_and_now == {case.blind_label.value}
+
+
+def standing_ruling(case: Case) -> Ruling | None:
+    return case.rulings.select_related("by").order_by("-pk").first()
+
+
+def last_ruling(member: Member) -> Ruling | None:
+    """The one to go back to, after a wrong key."""
+    return Ruling.objects.filter(by=member.annotator_id).order_by("-pk").first()
+
+
+def rule(
+    *,
+    member: Member,
+    case_id: int,
+    outcome: str,
+    value: str = "",
+    cause: str = "",
+    note: str = "",
+    supersedes: int | None = None,
+) -> Ruling:
+    """Rule on a case that this member has seen revealed. `value` is the new gold, in stored terms, for a correction.
+
+    With `stands` it may name the gold that the member saw, in case a label has changed it since.
+    A ruled case takes a new ruling only if `supersedes` names its standing one, so none is overruled unseen.
+    """
+    note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.LONGEST_CAUSE)
+    cases = Case.objects.select_related("item").filter(project=member.project, pk=case_id)
+    if (case := cases.first()) is None:
+        raise Refusal("This project has no such case.")
+    # The reveal stands even if the ruling is refused, since the refusal may tell what gold is.
+    if (case.reason, case.state) != (Case.Reason.DIRECT, Case.State.OPEN):
+        open_reveal(member=member, case=case)
+    with locked(member.project):
+        case = cases.get()
+        standing = standing_ruling(case)
+        outcome, value = _decision(member, case.item, outcome, value, standing)
+        said = {
+            "by_id": member.annotator_id,
+            "outcome": outcome,
+            "value": value,
+            "cause": notes.unless_redacted(case.item_id, cause),
+            "note": notes.unless_redacted(case.item_id, note),
+        }
+        if standing and all(getattr(standing, name) == given for name, given in said.items()):
+            return standing
+        _check_turn(member, case, standing, supersedes)
+        ruling = Ruling.objects.create(case=case, gold_before=case.item.gold, supersedes=standing, **said)
+        case.state, case.closed_at = Case.State.RULED, ruling.created_at
+        case.save(update_fields=["state", "closed_at"])
+        _apply(member, case.item, ruling)
+    return ruling
+
+
+def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ruling | None) -> tuple[str, str]:
+    """The outcome, and the gold that it leaves."""
+    if outcome not in Outcome.values:
+        raise Refusal(f"A ruling is one of {', '.join(Outcome.values)}.")
+    if item.redacted and outcome != Outcome.EXCLUDED:
+        raise Refusal("This item is redacted, so it stays excluded.")
+    if outcome == Outcome.CORRECTED:
+        scale = member.project.scale
+        label = scale.read(value)
+        if label is None:
+            raise Refusal(f"A correction names the new gold: one of {', '.join(scale.labels)}.")
+        unchanged = label == item.gold and not (standing and standing.outcome == Outcome.CORRECTED)
+        return Outcome.STANDS if unchanged else outcome, label
+    if outcome == Outcome.STANDS and not item.gold:
+        raise Refusal("This item has no gold to stand. Choose its label instead.")
+    if outcome == Outcome.STANDS and value and member.project.scale.read(value) != item.gold:
+        raise Refusal("Gold has changed since you saw this case. Look again, then rule.")
+    if outcome == Outcome.UNCLEAR and standing:
+        return outcome, _gold_without(standing.case).value
+    return outcome, "" if outcome == Outcome.EXCLUDED else item.gold
+
+
+def _gold_without(case: Case) -> gold.Change:
+    """The item's gold had this case never been ruled on, which is where a ruling of unclear leaves it."""
+    entry = GoldEntry.objects.filter(item=case.item_id).exclude(ruling__case=case).order_by("pk").last()
+    if entry is None or not entry.value:
+        return gold.Change(case.item_id, "", Source.WITHDRAWN)
+    return gold.Change(case.item_id, entry.value, entry.source)
+
+
+def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes: int | None) -> None:
+    if standing and supersedes != standing.pk:
+        raise Refusal(f"{standing.by.name} has ruled on this case meanwhile. Read that ruling before you supersede it.")
+    if case.state != Case.State.OPEN:
+        if case.item.cases.filter(pk__gt=case.pk).exists():
+            raise Refusal("This item has a newer case. Rule on that one.")
+    elif not free_for(member).filter(pk=case.pk).exists():
+        raise Refusal("Another adjudicator is working on this case.")
+
+
+def _apply(member: Member, item: Item, ruling: Ruling) -> None:
+    if ruling.outcome == Outcome.EXCLUDED:
+        change = None if item.excluded else gold.Change(item.pk, "", Source.EXCLUDED)
+    elif ruling.outcome == Outcome.UNCLEAR and ruling.supersedes_id:
+        before = _gold_without(ruling.case)
+        change = None if (before.value, before.source) == (item.gold, item.gold_source or Source.WITHDRAWN) else before
+    elif ruling.value != item.gold:
+        change = gold.Change(item.pk, ruling.value, Source.CORRECTED if item.gold else Source.ADJUDICATED)
+    else:
+        change = gold.Change(item.pk, "", Source.WITHDRAWN) if item.excluded else None
+    gold.record(member.project, [change] if change else [], by=member.annotator, reason=ruling.note, ruling=ruling)
+    if ruling.outcome == Outcome.EXCLUDED:
+        held = item.assignments.filter(queue=Queue.LABEL, state=Assignment.State.OPEN)
+        held.update(state=Assignment.State.LAPSED)
+    settle(member.project, [item.pk], same_version=change is not None)
+
+
+def rule_directly(
+    *, member: Member, item: Item, outcome: str, value: str = "", reason: str, seen_at: datetime | None = None
+) -> Ruling:
+    """Correct or exclude an item from its own page, with no blind label. That needs a reason.
+
+    `seen_at` is when that page was opened: a later ruling or change of gold is not overruled unseen.
+    """
+    if not reason.strip():
+        raise Refusal("Give the reason for this change. It is kept in the item's history.")
+    with locked(member.project):
+        if concealed(member, Item.objects.filter(pk=item.pk)).exists():
+            raise Refusal(STILL_BLIND)
+        expose(member=member, item_ids=[item.pk])
+        item.refresh_from_db()
+        case = item.cases.filter(state=Case.State.OPEN).first()
+        rulings = Ruling.objects.filter(case__item=item).order_by("pk")
+        if case is None and (last := rulings.last()) and _repeats(member, last, item, outcome, value, reason):
+            return last
+        if seen_at and any(made.filter(created_at__gt=seen_at).exists() for made in (rulings, item.gold_entries)):
+            raise Refusal("This item was ruled on, or its gold changed, after you opened it. Read its history first.")
+        case = case or raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
+        return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)
+
+
+def _repeats(member: Member, last: Ruling, item: Item, outcome: str, value: str, reason: str) -> bool:
+    same_words = (last.by_id, last.note) == (member.annotator_id, notes.unless_redacted(item.pk, notes.checked(reason)))
+    return same_words and (last.outcome, last.value) == _decision(member, item, outcome, value, last)

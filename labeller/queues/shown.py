@@ -1,0 +1,41 @@
+"""What an assignment shows. Every page and route that hands out work builds it from this alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+
+from labeller.db.prepared import prepared
+from labeller.models import Assignment, Content
+from labeller.scale import BA, Scale
+
+
+@dataclass(frozen=True)
+class Shown:
+    token: str
+    question: str
+    turns: list[dict[str, str]] | None
+    context: str
+    answers: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("first", "second") if len(self.answers) == 2 else ("answer",)
+        texts = {"assignment": self.token, "question": self.turns or self.question, "context": self.context}
+        return texts | dict(zip(names, self.answers, strict=True))
+
+
+def answers_in(content: Content, scale: Scale, order: str) -> tuple[str, ...]:
+    if not scale.is_pair:
+        return (content.answer_a,)
+    return (content.answer_b, content.answer_a) if order == BA else (content.answer_a, content.answer_b)
+
+
+@prepared
+def _content_of(item_id: int) -> QuerySet[Content]:
+    return Content.objects.filter(item=item_id)
+
+
+def shown(assignment: Assignment, scale: Scale) -> Shown:
+    content = _content_of(assignment.item_id)[0]
+    answers = answers_in(content, scale, assignment.order)
+    return Shown(assignment.handed_token, content.question, content.turns, content.context, answers)

@@ -1,0 +1,1 @@
+"""How figures, names, links and users' text are written and shown."""

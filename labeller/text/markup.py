@@ -1,0 +1,150 @@
+"""Markdown as safe HTML: raw HTML stays text, and nothing is fetched from anywhere.
+
+Rendering is counted in steps, of a few microseconds each. A text that would take too many is shown as it was typed.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from labeller.fields import UNSTORABLE
+from labeller.text.highlighting import coloured
+
+LONGEST_MARKDOWN = 200_000
+STEPS_A_CHARACTER, MIN_STEPS, MAX_STEPS, MAX_PAGE_STEPS = 4, 500, 50_000, 120_000
+# What one rule does between two steps is not counted, so the processor's time is limited too.
+MAX_PAGE_SECONDS = 2.0
+# The parser drops whatever lies deeper than this, and in a list all the text after it.
+DEEPEST = 20
+
+
+class _TooCostly(Exception):
+    pass
+
+
+@dataclass
+class _Budget:
+    steps: int = MAX_PAGE_STEPS
+    seconds: float = MAX_PAGE_SECONDS
+
+
+_page: ContextVar[_Budget | None] = ContextVar("markdown_budget", default=None)
+
+
+@contextmanager
+def one_page() -> Iterator[None]:
+    """All the Markdown rendered inside shares one budget."""
+    token = _page.set(_page.get() or _Budget())
+    try:
+        yield
+    finally:
+        _page.reset(token)
+
+
+class _Meter:
+    """Counts one text's steps: each rule that is tried, each block token that is made, and its length."""
+
+    def __init__(self, text: str, page: _Budget) -> None:
+        self._allowed = min(MIN_STEPS + STEPS_A_CHARACTER * len(text), MAX_STEPS, page.steps)
+        self._page, self._started = page, time.thread_time()
+        self._steps, self._tokens = 10 + len(text) // 20, 0
+
+    def step(self, tokens: int = 0) -> None:
+        self._steps, self._tokens = self._steps + 1, max(self._tokens, tokens)
+        if self._steps + self._tokens > self._allowed or time.thread_time() - self._started > self._page.seconds:
+            raise _TooCostly
+
+    def charge_page(self) -> None:
+        self._page.steps -= self._steps + self._tokens
+        self._page.seconds -= time.thread_time() - self._started
+
+
+def _block_step(state: StateBlock, *_: Any) -> bool:
+    state.env["meter"].step(len(state.tokens))
+    return False
+
+
+def _inline_step(state: StateInline, _silent: bool) -> bool:
+    state.env["meter"].step()
+    return False
+
+
+def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    image = tokens[index]
+    return f'<span class="tag">Image: {escape(image.content)} ({escape(str(image.attrs["src"])[:200])})</span>'
+
+
+def _dress(token: Token) -> None:
+    if token.type == "link_open":
+        token.attrs.update(target="_blank", rel="noopener noreferrer nofollow")
+    elif style := token.attrs.pop("style", None):
+        # A table's alignment comes as an inline style, which the content security policy refuses.
+        token.attrs["class"] = str(style).replace("text-align:", "align-")
+    elif token.type in ("paragraph_open", "heading_open", "bullet_list_open", "ordered_list_open", "blockquote_open"):
+        token.attrs["dir"] = "auto"
+    for child in token.children or ():
+        _dress(child)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = MarkdownIt("js-default", {"html": False, "breaks": True, "maxNesting": DEEPEST})
+    parser.options["highlight"] = lambda code, language, _attributes: coloured(code, language)
+    # As a rule that may end these blocks, it is also tried at each of their lines, and at each row of a table.
+    parser.block.ruler.before("table", "meter", _block_step, {"alt": ["paragraph", "blockquote", "list"]})
+    parser.inline.ruler.before("text", "meter", _inline_step)
+    parser.add_render_rule("image", _image)
+    # A link definition renders as nothing, which would hide a line such as "[1]: source" from the annotator.
+    return parser.disable("reference")
+
+
+def printable(text: str) -> str:
+    """Text that can be encoded: NUL and lone surrogates become the replacement character."""
+    return UNSTORABLE.sub("\ufffd", text)
+
+
+def shortened(text: object, length: int) -> str:
+    """Django's own normalises the whole text first, which takes quadratic time on a run of accents."""
+    whole = str(text)
+    return whole if len(whole) <= length else f"{whole[: length - 1]}…"
+
+
+def markdown(text: str) -> SafeString:
+    text = printable(text)
+    if len(text) <= LONGEST_MARKDOWN:
+        meter = _Meter(text, _page.get() or _Budget())
+        try:
+            return _rendered(text, meter)
+        except _TooCostly:
+            pass
+        finally:
+            meter.charge_page()
+    return SafeString(f'<div class="as-typed" dir="auto">{escape(text)}</div>')
+
+
+def _rendered(text: str, meter: _Meter) -> SafeString:
+    meter.step()
+    parser = _parser()
+    tokens = parser.parse(text, {"meter": meter})
+    meter.step(len(tokens))
+    if any(token.level >= DEEPEST - 1 for token in tokens):
+        raise _TooCostly
+    for token in tokens:
+        _dress(token)
+    for outer, inner in pairwise(tokens):
+        # A quotation takes its direction from its text, but passes over any that has a direction of its own.
+        if outer.type == "blockquote_open":
+            inner.attrs.pop("dir", None)
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))

@@ -1,0 +1,64 @@
+"""The rulings, and what they teach."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Exists, OuterRef
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from labeller.accounts.access import project_page
+from labeller.agreement.error_analysis import FINDINGS, findings, sidings, standing_rulings, unclear_items, with_finding
+from labeller.errors import Refusal
+from labeller.items.exposure import expose, visible
+from labeller.models import Member, Role
+from labeller.projects.rubrics import relabel
+from labeller.text.wording import counted
+
+
+@require_GET
+@project_page(Role.ADJUDICATOR)
+def lessons(request: HttpRequest, member: Member) -> HttpResponse:
+    project = member.project
+    found = findings(project)
+    context = {
+        "findings": found,
+        "total": sum(finding.count for finding in found),
+        "sidings": sidings(project),
+        "unclear": unclear_items(project).count(),
+    }
+    return render(request, "review/lessons.html", context)
+
+
+@require_GET
+@project_page(Role.ADJUDICATOR)
+def rulings(request: HttpRequest, member: Member) -> HttpResponse:
+    chosen = standing_rulings(member.project)
+    finding, cause = request.GET.get("finding", ""), request.GET.get("cause", "")
+    if finding in FINDINGS:
+        chosen = with_finding(chosen, finding)
+    if cause:
+        chosen = chosen.filter(cause=cause)
+    shown = chosen.filter(Exists(visible(member, member.project.items.filter(pk=OuterRef("case__item")))))
+    rows = shown.select_related("by", "case").annotate(question=Left("case__item__content__question", 160))
+    page = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
+    expose(member=member, item_ids=[ruling.case.item_id for ruling in page])
+    context = {
+        "page": page,
+        "hidden": chosen.count() - page.paginator.count,
+        "finding": FINDINGS.get(finding),
+        "cause": cause,
+    }
+    return render(request, "review/rulings.html", context)
+
+
+@require_POST
+@project_page(Role.OWNER)
+def relabel_unclear(request: HttpRequest, member: Member) -> HttpResponse:
+    item_ids = list(unclear_items(member.project).values_list("pk", flat=True))
+    if not item_ids:
+        raise Refusal("No item is waiting for a clearer rubric.")
+    round = relabel(project=member.project, item_ids=item_ids)
+    messages.success(request, f"{counted(len(item_ids), 'item')} will be labelled again, in round {round.number}.")
+    return redirect("lessons", member.project.slug)

@@ -1,0 +1,289 @@
+"""The form on which a file's columns and values are given their meanings."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from django import forms
+
+from labeller.errors import Refusal
+from labeller.files.delimited import SEPARATORS
+from labeller.files.table import Menus, Misread, Table, quoted
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
+from labeller.importing.mapping.layout import Layout, Sample, open_items, take_sample, understand
+from labeller.importing.mapping.options import Options, ReadOptions
+from labeller.importing.mapping.preview import MOST_VALUES, Preview, look, propose, values_found
+from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.values import Values
+from labeller.importing.uploads import path_of
+from labeller.models import Import, Project
+from labeller.projects.setup import MOST_OVERLAP, Rules, slug_of
+
+HIDDEN, PERSON, UNLABELLED = "", "person", " "
+ROLE_CHOICES = [
+    (HIDDEN, "Hidden column"),
+    (
+        "Shown to annotators and judges",
+        [
+            ("question", "Question"),
+            ("turns", "Conversation"),
+            ("context", "Context"),
+            ("answer_a", "Answer A"),
+            ("answer_b", "Answer B"),
+            ("answer", "The only answer"),
+        ],
+    ),
+    (
+        "Labels",
+        [
+            (PERSON, "A person's labels"),
+            ("gold", "Gold"),
+            ("gold_source", "Gold's source"),
+            ("annotator", "Annotator of this row"),
+            ("label", "Label of this row"),
+            ("note", "Note of this row"),
+            ("blind", "Whether this row's label was blind"),
+            ("not_blind", "Who was not blind"),
+            *((role, f"Who is {mark.replace('_', ' ')}") for role, mark in ANNOTATOR_MARKS.items()),
+        ],
+    ),
+    (
+        "Hidden, with a meaning",
+        [
+            ("id", "Id"),
+            ("model_a", "Model of answer A"),
+            ("model_b", "Model of answer B"),
+            ("model", "Model of the only answer"),
+            ("defect", "Planted defect"),
+            ("group", "Group"),
+            ("split", "Split"),
+        ],
+    ),
+]
+
+ENCODINGS = {
+    "utf-8": "Unicode",
+    "utf-16": "Unicode",
+    "windows-1252": "Western European",
+    "macroman": "Western European, Mac",
+    "windows-1250": "Central European",
+    "windows-1257": "Baltic",
+    "windows-1254": "Turkish",
+    "windows-1251": "Cyrillic",
+    "windows-1253": "Greek",
+    "windows-1255": "Hebrew",
+    "windows-1256": "Arabic",
+    "windows-1258": "Vietnamese",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "gb18030": "Simplified Chinese",
+    "big5": "Traditional Chinese",
+    "cp949": "Korean",
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(help_text="CSV, TSV, JSON, JSON Lines, xlsx or Parquet.")
+
+
+def field_name(kind: str, text: str) -> str:
+    """Columns and values can hold anything, so their fields are named by hash."""
+    return f"{kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+class ProposingForm(forms.Form):
+    """Its fields depend on one another: the columns decide which values are asked about.
+
+    So a field that the browser has not sent yet takes its proposed value, and the form is always bound.
+    """
+
+    # Each kind of file has its own, with a `problem` that is empty when the file can be imported.
+    preview: Any
+
+    def __init__(self, data: Mapping[str, Any] | None) -> None:
+        super().__init__({name: (data or {})[name] for name in data or ()})
+        self.submitted = data is not None
+        self.reading = ReadOptions().reading
+        self.format, self.is_unicode = "", True
+
+    def _open(self, open_with: Callable[[Mapping[str, str]], Table]) -> Table:
+        """Open the file as the menus say, and add those that it has, even if it is refused."""
+        self.reading = {name: self.data.get(name, saved) for name, saved in self.reading.items()}
+        try:
+            table = open_with(self.reading)
+        except Misread as misread:
+            self._add_menus(misread.menus)
+            raise
+        self.format = table.format
+        self._add_menus(table.menus)
+        return table
+
+    def _add_menus(self, menus: Menus) -> None:
+        """An empty choice leaves it to the reader, and says what the reader chose."""
+        self.is_unicode = menus.get("encoding", ["utf"])[0].lower().startswith("utf")
+        titles = {"separator": "Separator", "encoding": "Encoding", "sheet": "Sheet or list"}
+        offered = {
+            "separator": [(name, name.capitalize()) for name in SEPARATORS],
+            "encoding": [(name, f"{script} ({name})") for name, script in ENCODINGS.items()],
+            "sheet": [(name, name[:80]) for name in sorted(menus.get("sheet", ())) if name],
+        }
+        for name, chosen in self.reading.items():
+            if name in menus or chosen:
+                found = "" if chosen else menus[name][0]
+                blank = f"Automatic: {found}" if found else "Automatic" if chosen else "Choose…"
+                choices = [("", blank), *offered[name]]
+                self._add(name, forms.ChoiceField(label=titles[name], choices=choices, required=False), chosen)
+
+    def _add(self, name: str, field: forms.Field, proposed: object) -> Any:
+        """Add a field, and give its value, or None while that is not valid."""
+        self.fields[name] = field
+        if name not in self.data and not (self.submitted and isinstance(field, forms.BooleanField)):
+            self.data[name] = proposed  # type: ignore[index]
+        try:
+            return field.clean(self[name].data)
+        except forms.ValidationError:
+            return None
+
+    def _named(self, names: Iterable[str]) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith(tuple(names))]
+
+    @property
+    def ready(self) -> bool:
+        return self.is_valid() and not self.preview.problem
+
+    @property
+    def reading_fields(self) -> list[forms.BoundField]:
+        return self._named(self.reading)
+
+    @property
+    def reading_in_doubt(self) -> bool:
+        """The menus stay folded away for a file that was read with no guess and no trouble."""
+        return any([not self.is_unicode, "sheet" in self.fields, *self.reading.values(), self.preview.problem])
+
+    @property
+    def value_fields(self) -> list[forms.BoundField]:
+        return self._named(["value-"])
+
+
+class MappingForm(ProposingForm):
+    preview: Preview
+
+    def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
+        super().__init__(data)
+        self.record = record
+        self.layout: Layout | None = None
+        self.sample: Sample | None = None
+        self.options = Options(**record.options)
+        try:
+            self.sample = sample = self._read_file()
+            self._add_fields()
+            self._read_columns(sample)
+            self.layout = understand(sample, self.options, record.project)
+            self._read_values(self.layout)
+            self.preview = look(self.layout, self.options)
+        except Refusal as refusal:
+            self.preview = Preview(problem=without_flags(str(refusal)))
+
+    def _read_file(self) -> Sample:
+        """The options of a failed import are proposed again, unless the file is then read in another way."""
+        saved, record = self.options, self.record
+        self.reading = before = saved.reading
+        table = self._open(lambda reading: open_items(path_of(record), saved.read_as(reading)))
+        sample, asked = self._read_question(table, saved)
+        options = saved
+        if not record.options or self.reading != before:
+            options = propose(sample, record.project, saved.name or Path(record.name).stem)
+        self.options = replace(options, roles=options.roles | asked).read_as(self.reading)
+        return sample
+
+    def _read_question(self, table: Table, saved: Options) -> tuple[Sample, dict[str, str]]:
+        """Label Studio and Argilla can ask several things about an item, of which one is the label."""
+        sample = take_sample(table, replace(saved, roles=saved.roles | _label(self.data.get("asked"))))
+        questions = dict.fromkeys([*sample.shape.questions, *self.record.outcome.get("questions", [])])
+        if len(questions) < 2:
+            return sample, {}
+        choices = [("", "Choose…"), *((question, question[:80]) for question in questions)]
+        field = forms.ChoiceField(label="The question that gives the label", choices=choices, required=False)
+        return sample, _label(self._add("asked", field, sample.shape.asked))
+
+    def _add_fields(self) -> None:
+        if self.record.project:
+            return
+        before = self.options
+        labels = forms.CharField(
+            required=False,
+            help_text="With commas between them. Left empty: A, B and tie for pairs; PASS and FAIL for single answers.",
+        )
+        ordinal = forms.BooleanField(label="An ordered scale, lowest first", required=False)
+        overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MOST_OVERLAP)
+        name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
+        if "labels" not in self.data and before.ordinal:
+            self.data["ordinal"] = True  # type: ignore[index]
+        listed = self._add("labels", labels, ", ".join(before.labels))
+        self.options = replace(
+            before,
+            name=name or "",
+            labels=[label.strip() for label in listed.split(",")] if listed else [],
+            ordinal=bool(self._add("ordinal", ordinal, before.ordinal)),
+            overlap=self._add("overlap", overlap, before.overlap or Rules().overlap),
+        )
+
+    def _read_columns(self, sample: Sample) -> None:
+        before = self.options
+        proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
+        chosen: dict[str, list[str]] = {}
+        for column in (column for column in sample.columns if not personal(column)):
+            field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
+            role = self._add(field_name("column", column), field, proposed.get(column, HIDDEN))
+            chosen.setdefault(role or HIDDEN, []).append(column)
+        hidden, annotators = chosen.pop(HIDDEN, []), chosen.pop(PERSON, [])
+        asked = _label(before.roles.get("label")) if "asked" in self.fields else {}
+        roles = {"question": ""} | {role: columns[0] for role, columns in chosen.items()} | asked
+        self.options = replace(before, roles=roles, annotators=annotators, hidden=hidden)
+        for columns in chosen.values():
+            if len(columns) > 1:
+                raise Refusal(f"{quoted(columns[0])} and {quoted(columns[1])} have the same role. Change one.")
+
+    def _read_values(self, layout: Layout) -> None:
+        usual, before = Values(layout.scale, {}), self.options.values
+        found = dict.fromkeys([*values_found(layout), *self.record.outcome.get("values", [])])
+        if len(found) > MOST_VALUES:
+            raise Refusal(f"The columns of labels hold {len(found):,} different values. Check which columns they are.")
+        choices = [("", "Choose…"), *((label, label) for label in layout.scale.labels), (UNLABELLED, "Not labelled")]
+        meant = {}
+        for value in found:
+            field = forms.ChoiceField(label=value, choices=choices, error_messages={"required": "Say what this means."})
+            proposed = (before[value] or UNLABELLED) if value in before else usual.read(value) or ""
+            name = field_name("value", f"{value}\n{layout.scale.labels}")
+            if label := self._add(name, field, proposed):
+                meant[value] = label.strip()
+        self.options = replace(self.options, values=meant)
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        try:
+            if Project.objects.filter(slug=slug_of(name)).exists():
+                raise Refusal("A project of that name exists already. Choose another.")
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return name
+
+    @property
+    def project_fields(self) -> list[forms.BoundField]:
+        return self._named(["name", "labels", "ordinal", "overlap"])
+
+    @property
+    def column_fields(self) -> list[forms.BoundField]:
+        return self._named(["column-"])
+
+    @property
+    def people(self) -> list[str]:
+        """The annotators whom the file names itself."""
+        columns = self.sample.columns if self.sample else []
+        return [whose[1] for whose in map(personal, columns) if whose and whose[0] == "label"]
+
+
+def _label(question: str | None) -> dict[str, str]:
+    return {"label": question} if question else {}

@@ -1,0 +1,47 @@
+"""The demo's links sign in again and again, so they open the demo alone."""
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+
+from adjudica.demo import samples
+from labeller.accounts import links
+from labeller.accounts.demo import PROJECTS
+from labeller.accounts.users import set_administrator
+from labeller.errors import Refusal
+from labeller.models import Annotator, Member, Role
+from tests.builders import make_item, make_project
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def visitor():
+    """The demo's owner, beside a project of real data."""
+    make_item(make_project("real"))
+    return links.invite(project=make_project(PROJECTS[0]), name="demo-owner", role=Role.OWNER).member.user
+
+
+def test_these_are_the_demos_projects():
+    assert (samples.pairs().slug, samples.replies().slug) == PROJECTS
+
+
+def test_the_link_opens_the_demos_projects_and_makes_no_other(visitor, client):
+    client.get(links.demo_link(user=visitor))
+    pages = (f"/p/{PROJECTS[0]}/", "/p/real/", "/people/", "/endpoints/", "/new/", "/import/")
+    assert [client.get(page).status_code for page in pages] == [200, 404, 403, 403, 403, 403]
+    with pytest.raises(Refusal, match="demo's projects alone"):
+        links.invite(project=make_project("other"), name="demo-owner")
+    with pytest.raises(Refusal, match="cannot be an administrator"):
+        set_administrator(user=visitor, administrator=True, by="owner")
+
+
+def test_a_link_is_dead_if_its_account_has_real_data_from_an_earlier_release(visitor):
+    link, real = links.demo_link(user=visitor), make_project("made-in-the-demo")
+    annotator = Annotator.objects.create(project=real, name=visitor.username, user=visitor)
+    Member.objects.create(project=real, user=visitor, annotator=annotator, role=Role.OWNER)
+    assert Client().get(link).status_code == 410
+    links.choose_password(
+        link=links.find_link(links.reset_link(user=visitor).split("/")[2]), password="plum-trellis-41"
+    )
+    assert User.objects.get(pk=visitor.pk).check_password("plum-trellis-41")

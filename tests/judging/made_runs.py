@@ -1,0 +1,51 @@
+"""Runs whose verdicts a test writes out."""
+
+import json
+
+from judging.judges.versions import save_judge
+from judging.models import Call, Run
+from labeller.items.rounds import current_round
+from tests.builders import make_item
+
+
+def make_run(project, verdicts, *, name="judge", state="finished", call=None, split="", **settings):
+    """`verdicts` maps items to an outcome, or to one for each order, in stored terms. Empty means still pending."""
+    version = save_judge(project=project, name=name, **{"kind": "recorded"} | settings)
+    project.refresh_from_db()
+    run = Run.objects.create(
+        project=project,
+        version=version,
+        rubric=current_round(project).rubric,
+        gold_version=project.gold_version,
+        state=state,
+        split=split,
+    )
+    orders = ("AB", "BA") if project.scale.is_pair else ("",)
+    Call.objects.bulk_create(
+        Call(
+            run=run,
+            item=item,
+            order=order,
+            outcome=outcome,
+            state="done" if outcome else "pending",
+            invalid_kind="not_json" if outcome == "invalid" else "",
+            **call or {},
+        )
+        for item, said in verdicts.items()
+        for order, outcome in zip(orders, [said] if isinstance(said, str) else said, strict=False)
+    )
+    return run
+
+
+def scene(project, *rows, **run):
+    """A run on new items. Each row is a count, their gold, what the judge said, and optionally more for `make_item`."""
+    verdicts = {}
+    for count, gold, said, *more in rows:
+        verdicts |= {make_item(project, gold_value=gold, **(more[0] if more else {})): said for _ in range(count)}
+    return make_run(project, verdicts, **run)
+
+
+def printed(cli, command, *options, judge="judge", code=0):
+    """What a command on the project "answers" prints as JSON."""
+    chosen = ("--judge", judge) if judge else ()
+    return json.loads(cli(command, "answers", *chosen, "--json", *options, code=code).stdout)

@@ -1,0 +1,213 @@
+import json
+
+import pytest
+
+from judging.judges.versions import save_judge
+from judging.models import Call, Run
+from judging.results.audits import gold_audit
+from judging.review.rounds import open_review, pool_of
+from labeller.errors import Refusal
+from labeller.items.cases import open_cases
+from labeller.items.rounds import current_round
+from labeller.items.settling import settle
+from labeller.models import Case, Exposure, Label
+from labeller.projects.rubrics import current_rubric, relabel
+from labeller.queues.adjudication import rule, rule_directly
+from labeller.queues.review_queue import next_case, take_case
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
+
+pytestmark = pytest.mark.django_db
+
+
+def judged(project, verdicts, name="judge"):
+    """A finished run whose verdicts are given by item."""
+    version = save_judge(project=project, name=name, kind="recorded")
+    run = Run.objects.create(
+        project=project, version=version, rubric=current_rubric(project), gold_version=0, state="finished"
+    )
+    for item, verdict in verdicts.items():
+        Call.objects.create(run=run, item=item, state="done", outcome=verdict, reason=f"Said {verdict}")
+    return run
+
+
+@pytest.fixture
+def scene():
+    """Gold and judge agree on 20 PASS and 15 FAIL, and differ on 5 and 10: kappa 0.4."""
+    project = make_project(kind="single")
+    cells = [("PASS", "PASS")] * 20 + [("PASS", "FAIL")] * 5 + [("FAIL", "PASS")] * 10 + [("FAIL", "FAIL")] * 15
+    verdicts = {make_item(project, labels={"one": gold, "two": gold}): verdict for gold, verdict in cells}
+    return project, make_member(project, "owner", "owner"), judged(project, verdicts), verdicts
+
+
+def review_all(member, label_of):
+    while assignment := next_case(member=member):
+        value = label_of(assignment.item)
+        answer(member, assignment, value)
+        if open_cases(member.project).filter(pk=assignment.case_id).exists():
+            rule(member=member, case_id=assignment.case_id, outcome="corrected", value=value)
+
+
+def test_a_round_mixes_a_sample_of_disagreements_with_an_audit(scene):
+    project, owner, run, _ = scene
+    assert vars(pool_of(run)) == {"against_gold": 15, "unusable": 0, "agreements": 35}
+    review = open_review(run=run, by=owner.annotator, audit=7, disagreements=6, seed=1)
+    assert sorted((one["size"], one["sample"]) for one in review.strata) == [(5, 2), (10, 4), (15, 3), (20, 4)]
+    assert sorted(open_cases(project).values_list("reason", flat=True)) == ["audit"] * 7 + ["judge"] * 6
+    assert gold_audit(run).kappa_audited.undefined
+
+
+def test_a_reviewer_who_agrees_with_gold_gives_back_the_original_kappa(scene):
+    _, owner, run, _ = scene
+    open_review(run=run, audit=7, disagreements=6)
+    review_all(owner, lambda item: item.gold)
+    found = gold_audit(run)
+    assert found.kappa_audited.value == pytest.approx(0.4)
+    assert (len(found.original), found.audit.reviewers, found.audit.seen_before) == (0, ("owner",), 0)
+    assert Case.objects.filter(state="confirmed").count() == 7
+
+
+def test_only_blind_labels_enter_the_audited_kappa(scene):
+    _, owner, run, verdicts = scene
+    open_review(run=run, audit=6)
+    while assignment := next_case(member=owner):
+        answer(owner, assignment, assignment.item.gold)
+        if verdicts[assignment.item] != assignment.item.gold:
+            rule(member=owner, case_id=assignment.case_id, outcome="corrected", value=verdicts[assignment.item])
+    found = gold_audit(run)
+    assert found.kappa_audited.value == pytest.approx(0.4)
+    assert (len(found.original), len(found.own)) == (15, 15)
+    assert gold_audit(judged(run.project, verdicts, "other")).own == set()
+    assert gold_audit(run, gold_version=run.reviews.get().gold_version).original == {}
+
+
+def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(scene):
+    _, owner, run, verdicts = scene
+    agreeing, differing = list(verdicts)[19:21]
+    for item in (agreeing, differing):
+        rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="Wrong number")
+    assert gold_audit(run).original == {differing.pk: "PASS"}
+
+
+def test_an_unfinished_run_cannot_be_reviewed(scene):
+    run = scene[2]
+    run.state = "running"
+    with pytest.raises(Refusal, match="finished evaluation"):
+        open_review(run=run)
+
+
+def test_triage_ranks_the_likeliest_label_errors_first_and_queues_them_in_that_order():
+    project = make_project(kind="single")
+    owner = make_member(project, "owner", "owner")
+    agreed = {"one": "PASS", "two": "PASS"}
+    plain, hasty, outvoted, fine = (make_item(project, labels=agreed, defect=defect) for defect in ("rude", "", "", ""))
+    split = make_item(project, labels=agreed | {"three": "FAIL"})
+    Label.objects.update(seconds=20)
+    Label.objects.filter(item=hasty, annotator__name="one").update(seconds=1)
+    run = judged(project, {plain: "FAIL", hasty: "FAIL", outvoted: "FAIL", split: "FAIL", fine: "PASS"})
+    judged(project, {outvoted: "FAIL", split: "FAIL"}, "other")
+    client, url = client_of(owner), f"/p/answers/review/triage/?run={run.pk}"
+
+    assert "rows" not in client.get("/p/answers/review/triage/").context
+    assert not Exposure.objects.exists()
+    ranked = [suspect for suspect, _ in client.get(url).context["rows"]]
+    assert [suspect.item_id for suspect in ranked] == [split.pk, outvoted.pk, hasty.pk, plain.pk]
+    assert ranked[0].reasons[1:] == ("2 judges agree against gold", "Annotators split 2 to 1")
+    assert ranked[2].reasons[1:] == ("Labelled in haste (1.0 s)",)
+    assert client.get(url + "&defect=rude").context["found"] == 1
+    assert client.get(url + "&direction=Gold FAIL, judge PASS").context["found"] == 0
+
+    client.post(url)
+    taken = []
+    review_all(owner, lambda item: taken.append(item) or "PASS")
+    assert taken == [split, outvoted, hasty, plain]
+    assert client.get(url).context["found"] == 0
+    assert gold_audit(run).audit is None
+
+
+def label_one_of_each_kind(owner, review, value_of):
+    for draw in {(draw.gold, draw.stratum): draw for draw in review.round.draws.all()}.values():
+        answer(owner, take_case(member=owner, case_id=draw.case_id), value_of(draw))
+
+
+def gate_json(cli):
+    return json.loads(cli("gate", "answers", "--judge", "judge", "--json", code=1).stdout)
+
+
+def test_a_round_that_has_only_begun_cannot_pass_a_judge_or_displace_a_finished_one(scene, cli):
+    _, owner, run, _ = scene
+    first = open_review(run=run)
+    label_one_of_each_kind(owner, first, lambda draw: draw.stratum)
+    assert gold_audit(run).kappa_audited.value == 1
+    assert gate_json(cli)["kappa_used"] == "kappa"
+    review_all(owner, lambda item: item.gold)
+    label_one_of_each_kind(owner, open_review(run=run), lambda draw: draw.stratum)
+    assert gold_audit(run).audit.review == first
+
+
+def test_an_audit_of_the_easy_items_cannot_pass_a_judge_once_the_conflicts_have_gold(cli):
+    project = make_project(kind="single")
+    owner = make_member(project, "owner", "owner")
+    verdicts = {make_item(project, labels={"one": gold, "two": gold}): gold for gold in ["PASS", "FAIL"] * 5}
+    verdicts |= {make_item(project, labels={"one": "PASS", "two": "FAIL"}): "PASS" for _ in range(5)}
+    run = judged(project, verdicts)
+    assert "settle them first" in client_of(owner).get(f"/p/answers/review/new/{run.pk}/").text
+    open_review(run=run)
+    review_all(owner, lambda item: item.gold or "FAIL")
+    assert gold_audit(run).kappa_audited.value == 1
+    assert gate_json(cli)["lines"][0]["figure"]["value"] == pytest.approx(0.4)
+
+
+def test_gold_that_changes_after_a_disagreement_was_ruled_unclear_counts_as_prompted():
+    project = make_project(kind="single", overlap=1)
+    item, owner = make_item(project, labels={"one": "PASS"}), make_member(project, "owner", "owner")
+    run = judged(project, {item: "FAIL"})
+    open_review(run=run)
+    assignment = next_case(member=owner)
+    answer(owner, assignment, "FAIL")
+    rule(member=owner, case_id=assignment.case_id, outcome="unclear")
+    relabel(project=project, item_ids=[item.pk])
+    before = project.gold_version
+    assert gold_audit(run).original == {}
+    label_next(make_member(project, "annotator-1"), "FAIL")
+    assert (gold_audit(run).original, gold_audit(run).own) == ({item.pk: "PASS"}, {item.pk})
+    assert [len(gold_audit(run, gold_version=version).original) for version in (before, before + 1)] == [0, 1]
+
+
+def test_a_round_is_offered_before_a_list_of_the_runs_items_exposes_any(scene):
+    project, owner, run, _ = scene
+    client, url = client_of(owner), f"/p/answers/items/?run={run.pk}&differs=1"
+    for _ in range(2):
+        offer = client.get(url).text
+        assert f"/review/new/{run.pk}/" in offer
+        assert "15 items" in offer
+    assert not Exposure.objects.exists()
+    assert len(client.post(url, follow=True).context["rows"]) == Exposure.objects.count() == 15
+    assert len(client.get(f"/p/answers/items/?run={run.pk}").context["rows"]) == 50
+    assert "rows" in client_of(owner).get(url).context, "Nothing in it is new to them."
+    other = client_of(make_member(project, "adjudicator", "adjudicator"))
+    assert "rows" not in other.get(url).context
+    open_review(run=run, audit=0, disagreements=2)
+    assert len(other.get(url).context["rows"]) == 13
+
+
+@pytest.mark.parametrize(
+    ("narrowed", "prompted"),
+    [("differs=1", 15), ("truth=FAIL&outcome=PASS", 10), ("scored=1", 0), ("review=original&scored=1", 0)],
+)
+def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kappa(scene, cli, narrowed, prompted):
+    project, owner, run, verdicts = scene
+    client_of(owner).post(f"/p/answers/items/relabel/?run={run.pk}&{narrowed}")
+    assert gold_audit(run).original == {}
+    queued, newest = project.items.filter(state="waiting"), current_round(project)
+    for number, item in enumerate(queued.order_by("-pk")):
+        # Both now side with the judge, but for one new conflict.
+        values = [verdicts[item], item.gold if number == 0 else verdicts[item]]
+        for name, value in zip(("one", "two"), values, strict=True):
+            Label.objects.create(item=item, annotator=project.annotators.get(name=name), round=newest, value=value)
+    settle(project, [item.pk for item in verdicts])
+    report = json.loads(cli("report", "answers", "--judge", "judge", "--json").stdout)
+    assert report["kappa"]["value"] > 0.75
+    assert report["kappa_original_gold"]["value"] == pytest.approx(0.4 if prompted else 1)
+    assert len(gold_audit(run).own) == prompted
+    other = gold_audit(judged(project, verdicts, "other"))
+    assert (len(other.original), len(other.own)) == (prompted, 0)

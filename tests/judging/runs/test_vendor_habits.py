@@ -1,0 +1,179 @@
+"""What vendors and local servers really do to a run's money and verdicts."""
+
+import json
+import random
+import time
+
+import pytest
+
+from judging.costs import Prices
+from judging.judges.endpoints import checked_base_url
+from judging.models import Endpoint
+from judging.provider.client import Provider
+from judging.provider.replies import Fault
+from judging.runs import backoff, chunk
+from judging.runs.chunk import work_here
+from judging.runs.cuts import Count, cut_counts
+from judging.runs.progress import progress_of
+from labeller.errors import Refusal
+from tests.builders import client_of, make_item, make_member, make_project
+from tests.judged import fruit_project, model_judge, outcomes, run_judge
+from tests.model_server import ModelServer, Response, completion, error, prefers, verdict
+
+pytestmark = pytest.mark.django_db
+RIGHT = ["A", "A", "B", "B"] * 3
+PRICES = {"input_price": 100.0, "output_price": 500.0, "max_tokens": 100}
+REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(backoff, "FIRST_WAIT", 0.005)
+    monkeypatch.setattr(chunk, "OPENING_SECONDS", 60)
+    with ModelServer(prefers("ripe")) as server:
+        yield server
+
+
+def billed(request):
+    """The most that a vendor can charge: a token for each byte, and a reply as long as it may be."""
+    return (len(request.text.encode()) * 100 + 100 * 500) / 1e6
+
+
+def counting(tokens):
+    return lambda request: completion(verdict("PASS"), usage={"prompt_tokens": tokens(request), "completion_tokens": 9})
+
+
+def wordy_project(sizes):
+    project = make_project(kind="single")
+    for size in sizes:
+        make_item(project, context="word " * size, gold_value="PASS")
+    return project
+
+
+def test_calls_that_time_out_count_against_the_cap(server):
+    version = model_judge(fruit_project(), server, **PRICES)
+    Endpoint.objects.update(timeout=0.05)
+    server.delay = 0.3
+    run = run_judge(version, cap=1.3)
+    assert 0 < sum(map(billed, server.requests)) <= run.spent <= 1.3
+    assert "may have been billed" in progress_of(run.pk).notes[-1]
+
+
+def test_the_cap_holds_for_text_of_one_token_a_byte(server):
+    server.script = counting(lambda request: len(request.text.encode()))
+    project = make_project(kind="single")
+    for number in range(20):
+        make_item(project, context=f"{number}龘" * 200, gold_value="PASS")
+    run = run_judge(model_judge(project, server, **PRICES), cap=1.0)
+    assert (run.stop, 0.5 < run.spent <= 1.0) == ("cap", True)
+
+
+def test_tokens_written_to_the_vendors_cache_cost_a_quarter_more(server):
+    usage = {"prompt_tokens": 400, "completion_tokens": 20, "prompt_tokens_details": {"cache_write_tokens": 200}}
+    server.script = lambda request: completion(verdict("A"), usage=usage)
+    run = run_judge(model_judge(fruit_project(1), server, **PRICES))
+    assert run.spent == pytest.approx(2 * (200 * 100 + 200 * 125 + 20 * 500) / 1e6)
+    assert Prices(4, 0).worst_cost(input_tokens=10**6, output_tokens=0) == 5
+
+
+@pytest.mark.parametrize(
+    ("limit", "sizes", "cut"),
+    [
+        (512, range(6000, 6400, 50), 8),
+        (4096, [500, 900, 1500, 4500, 5000, 6000], 3),
+        (2050, [300, 700, 2500, 2600, 2900], 3),
+        (10**6, range(300, 6000, 400), 0),
+    ],
+)
+def test_a_cut_prompt_gives_no_verdict_and_is_not_cached(server, limit, sizes, cut):
+    server.script = counting(lambda request: min(limit, len(request.text.split()) * 11 // 10))
+    version = model_judge(wordy_project(sizes), server)
+    for _ in range(2):
+        assert outcomes(run_judge(version)).count("PASS") == len(sizes) - cut
+    server.script = counting(lambda request: len(request.text.split()) * 11 // 10)
+    assert outcomes(run_judge(version)) == ["PASS"] * len(sizes)
+
+
+def test_honest_counts_show_no_cut():
+    draw = random.Random(1)
+    for _ in range(300):
+        longest, rate = draw.choice([600, 1100, 2100, 4200, 9000]), draw.uniform(1.1, 1.8)
+        words = [draw.randint(256, longest) for _ in range(draw.choice([5, 40, 400]))]
+        counts = {Count(size, round(size * rate * draw.uniform(0.95, 1.05))) for size in words}
+        assert cut_counts(counts, max(count.tokens for count in counts)) == set()
+
+
+def test_a_refused_effort_is_that_judges_error_alone(server):
+    refusal = error(400, "'minimal' is not supported.", param="reasoning_effort", code="unsupported_value")
+    server.script = lambda request: refusal if request.body.get("reasoning_effort") == "minimal" else verdict("A")
+    project = fruit_project()
+    low = run_judge(model_judge(project, server, "low", reasoning_effort="minimal"))
+    assert (low.stop, "Edit the judge" in low.stop_reason, set(outcomes(low))) == ("error", True, {""})
+    server.requests.clear()
+    assert run_judge(model_judge(project, server, "high", reasoning_effort="high")).is_finished
+    assert [request.body["reasoning_effort"] for request in server.requests] == ["high"] * 12
+
+
+def test_json_that_the_vendor_rejects_is_invalid(server):
+    server.queue(error(400, code="json_validate_failed", failed_generation="I think"))
+    assert sorted(outcomes(run_judge(model_judge(fruit_project(), server))))[-2:] == ["B", "invalid"]
+
+
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (error(429, "Request too large for m on tokens per min", code="rate_limit_exceeded"), "rate limit"),
+        (error(403, "Your input was flagged", metadata={"reasons": ["violence"]}), "moderation"),
+        (error(200, "Provider returned error", code=400, metadata={"raw": '{"error": {"message": "Odd"}}'}), "Odd"),
+    ],
+)
+def test_one_item_that_is_turned_away_fails_alone_and_is_listed(server, response, cause):
+    server.script = lambda request: response if "pear 5" in request.text else prefers("ripe")(request)
+    project = fruit_project()
+    run = run_judge(model_judge(project, server))
+    assert (run.state, outcomes(run), len(server.requests)) == ("finished", RIGHT[:10] + ["failed"] * 2, 12)
+    page = client_of(make_member(project, "owner", "owner")).get(f"/p/answers/judges/runs/{run.pk}/progress/")
+    assert [(key, cause in said) for key, _, said in page.context["failures"]] == [("item-5", True)] * 2
+
+
+def test_a_spent_budget_stops_the_run_with_its_cause(server):
+    server.script = lambda request: error(400, "Budget has been exceeded!", type="budget_exceeded")
+    run = run_judge(model_judge(fruit_project(), server, concurrency=1))
+    assert (len(server.requests), "Budget has been exceeded" in run.stop_reason) == (1, True)
+
+
+def test_an_azure_address_points_to_the_one_that_works():
+    with pytest.raises(Refusal, match=r"https://mine\.example/openai/v1"):
+        checked_base_url("https://mine.example/openai/deployments/m/chat/completions?api-version=2024-10-21")
+
+
+def test_resuming_after_a_wrong_model_id_was_corrected_calls_the_right_model(server):
+    server.script = lambda request: error(404) if request.body["model"] == "typo" else prefers("ripe")(request)
+    project = fruit_project()
+    owner, wrong = (
+        client_of(make_member(project, "owner", "owner")),
+        run_judge(model_judge(project, server, model="typo")),
+    )
+    address = f"/p/answers/judges/runs/{wrong.pk}/"
+    assert "Edit the judge</a>" in owner.get(f"{address}progress/").text
+    model_judge(project, server, model="right")
+    assert "Run the judge as it now is" in owner.get(f"{address}progress/").text
+    server.requests.clear()
+    assert owner.post(f"{address}resume/").url == owner.post(f"{address}resume/").url
+    work_here(project.runs.exclude(pk=wrong.pk).get().pk)
+    assert [request.body["model"] for request in server.requests] == ["right"] * 12
+
+
+def test_a_huge_reply_is_not_read_whole(server):
+    server.queue(Response(b"x" * 9 * 2**20, 500), Response(json.dumps("x" * 9 * 2**20).encode()))
+    provider = Provider(server.url, "", 30)
+    first, second = (provider.complete(REQUEST).result for _ in range(2))
+    assert (first.fault, len(first.detail) < 600) == (Fault.SERVER, True)
+    assert "larger than 8 MB" in second.detail
+
+
+def test_a_dripping_error_ends_at_the_deadline(server):
+    server.queue(Response(b"x" * 10**4, 500, drip=0.05))
+    began = time.monotonic()
+    assert Provider(server.url, "", 0.2).complete(REQUEST).result.fault is Fault.TIMEOUT
+    assert time.monotonic() - began < 100  # The whole reply takes 500 s.

@@ -1,0 +1,209 @@
+import json
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from judging.models import JudgeVersion, Look, Run
+from judging.runs.chunk import work_here
+from judging.runs.control import resume_run
+from labeller.models import Exposure, Item
+from labeller.queues.adjudication import rule_directly
+from tests.builders import client_of, make_item, make_member, make_project
+from tests.judged import model_judge, run_judge
+from tests.model_server import ModelServer, verdict
+
+pytestmark = pytest.mark.django_db(transaction=True)
+FRUIT = [("ripe", "PASS"), ("ripe but small", "PASS"), ("sour", "FAIL"), ("rotten", "FAIL")]
+
+
+def fails_what_it_is_told(request):
+    told, answer = request.body["messages"][0]["content"].partition("Worked examples")[0], request.part("answer")
+    bad = [word for word in ("small", "sour", "rotten") if word in told and word in answer]
+    return verdict("FAIL", f"It is {bad[0]}.") if bad else verdict("PASS", "It looks fine.")
+
+
+def orchard(server, count=40):
+    """A judge that has been run, and misses the sour quarter of the items."""
+    project = make_project(kind="single")
+    for number in range(count):
+        answer, gold = FRUIT[number % 4]
+        make_item(project, answers=[f"Pear {number} is {answer}"], gold_value=gold)
+    version = model_judge(project, server, prompt="Fail rotten fruit.")
+    run_judge(version)
+    return version
+
+
+@pytest.fixture
+def server():
+    with ModelServer(fails_what_it_is_told) as server:
+        yield server
+
+
+@pytest.fixture
+def first(server):
+    return orchard(server)
+
+
+@pytest.fixture
+def judge(cli, first):
+    return lambda command, *more, code=0: cli("judge", command, "answers", "model", *more, code=code)
+
+
+@pytest.fixture
+def owner(first):
+    member = make_member(first.judge.project, "owner", "owner")
+    member.labels = False
+    member.save()
+    return member
+
+
+def run_again(cli):
+    return json.loads(cli("run", "answers", "--judge", "model", "--json").stdout)
+
+
+def adjudicate(member, key, value):
+    item = Item.objects.get(key=key)
+    rule_directly(member=member, item=item, outcome="corrected", value=value, reason="Nobody would eat it.")
+    return item
+
+
+def test_changes_name_what_was_fixed_and_what_broke_with_the_paired_interval(cli, judge):
+    assert (
+        "-Fail rotten fruit.\n+Fail rotten or sour fruit."
+        in judge("edit", "--prompt", "Fail rotten or sour fruit.").stdout
+    )
+    assert "no finished run" in judge("changes", code=2).stderr
+    run_again(cli)
+    better = json.loads(judge("changes", "--json").stdout)
+    assert (better["reading"], better["difference"]["value"], better["broken"]) == ("better", 0.5, [])
+    assert [row["id"] for row in better["fixed"]] == [f"item-{n}" for n in range(2, 40, 4)]
+
+    judge("edit", "--prompt", "Fail rotten, small or sour fruit.")
+    run_again(cli)
+    assert "Version 3 is worse than version 2. It fixed 0 and broke 10 of 40 items." in judge("changes").stdout
+    assert "could be chance. It fixed 10 and broke 10" in judge("changes", "v1", "3").stdout
+    assert "no version '9'" in judge("changes", "9", code=2).stderr
+
+
+def test_restoring_makes_a_new_version_whose_replies_are_cached(cli, judge, server):
+    judge("edit", "--prompt", "", "--verdict-first")
+    assert "reason first → verdict first" in judge("diff").stdout
+    assert "Nothing changed" in judge("edit", "--prompt", judge("prompt").stdout).stdout
+    judge("try", "--size", 1)
+    assert '{"verdict": "...", "reason"' in server.requests[-1].text
+    assert "as version 3" in judge("edit", "--restore", 1).stdout
+    assert "are the same" in judge("diff", 1, 3).stdout
+    assert run_again(cli)["record"]["cached_calls"] == 40
+    assert "same outcome as version 1 on all 40 items" in judge("changes").stdout
+
+
+def test_a_trial_takes_items_that_it_got_wrong_and_never_the_holdouts(cli, judge, first):
+    cli("split", "answers", "--holdout", "0.5")
+    judge("edit", "--prompt", "Fail rotten or sour fruit.")
+    tried = json.loads(judge("try", "--size", 12, "--json").stdout)["items"]
+    results = [row["result"] for row in tried]
+    assert results.count("fixed") == Item.objects.filter(split="dev", content__answer_a__contains="sour").count() > 0
+    assert (len(tried), set(results)) == (12, {"fixed", "still right"})
+    held = Item.objects.filter(split="holdout")
+    assert not held.filter(key__in=[row["id"] for row in tried]).exists()
+    assert "hold-out" in judge("try", "--item", held[0].key, code=2).stderr
+    assert json.loads(cli("report", "answers", "--judge", "model", "--json").stdout)["judge_version"] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["edit"], "Give a change"),
+        (["edit", "--restore", "1", "--verdict-first"], "--restore alone"),
+        (["edit", "--prompt", "{{gold}}"], "cannot fill in"),
+        (["try", "--size", "0"], "1 to 50"),
+        (["try", "--item", "nothing"], "no item 'nothing'"),
+        (["example", "--add", "item-0"], "Only adjudicated cases"),
+        (["example", "--remove", "item-0"], "not one of"),
+        (["changes"], "No version before 1"),
+    ],
+)
+def test_bad_input_is_explained_and_makes_no_version(server, cli, command, words):
+    orchard(server, 2)
+    assert words in cli("judge", command[0], "answers", "model", *command[1:], code=2).stderr
+    assert JudgeVersion.objects.count() == 1
+
+
+def test_an_example_is_sent_and_left_out_of_both_sides(cli, judge, owner, server):
+    adjudicate(owner, "item-1", "FAIL")
+    assert "Can be added" in judge("example").stdout
+    judge("example", "--add", "item-1")
+    report = run_again(cli)
+    assert (
+        "Pear 1 is ripe but small\n</answer>\n\nRight verdict: FAIL\nWhy: Nobody would eat it."
+        in server.requests[-1].text
+    )
+    assert report["kappa"]["n"] == 39
+    assert report["previous"]["kappa"] == report["kappa"]
+    assert any("1 item that the judge was given" in warning for warning in report["warnings"])
+    judge("example", "--remove", "item-1")
+    assert run_again(cli)["kappa"]["n"] == 40
+    for versions in ((1, 2), (2, 3)):
+        changes = json.loads(judge("changes", *versions, "--json").stdout)
+        assert (changes["old"]["kappa"]["n"], changes["new"]["kappa"]["n"]) == (39, 39)
+        assert "Both sides leave out 1 item" in changes["warnings"][0]
+
+
+def test_an_example_is_never_held_out_and_a_held_out_case_is_never_an_example(cli, judge, owner, first):
+    adjudicate(owner, "item-1", "FAIL")
+    judge("example", "--add", "item-1")
+    cli("split", "answers", "--holdout", "0.9")
+    assert Item.objects.get(key="item-1").split == "dev"
+    held = adjudicate(owner, Item.objects.filter(split="holdout", gold="PASS")[0].key, "FAIL")
+    assert "hold-out" in judge("example", "--add", held.key, code=2).stderr
+    page, client = f"/p/answers/judges/{first.judge_id}/examples/", client_of(owner)
+    assert client.get(page).context["offered"] == []
+    assert client.post(page, {"item": held.pk}).status_code == 400
+
+
+def test_the_pages_edit_run_compare_and_restore_without_showing_the_holdout(cli, first, owner):
+    cli("split", "answers", "--holdout", "0.5")
+    client, base = client_of(owner), f"/p/answers/judges/{first.judge_id}/"
+    assert f'{base}workbench/">Edit prompt' in client.get(f"/p/answers/judges/runs/{first.runs.get().pk}/").text
+    refused = client.post(f"{base}workbench/", {"prompt": "My {{long}} work", "reason_first": True}).text
+    assert "cannot fill in" in refused
+    assert "My {{long}} work</textarea>" in refused
+
+    client.post(f"{base}workbench/", {"prompt": "Fail <b>rotten or sour fruit.", "reason_first": True, "then": "run"})
+    assert "hx-get" in client.get(f"{base}workbench/", headers={"HX-Request": "true"}).text
+    run_judge(JudgeVersion.objects.get(number=2))
+    for page in ("workbench/", "versions/?old=1&new=2"):
+        text = client.get(base + page).text
+        assert "of 20 items" in text
+        assert '<ins class="good"> &lt;b&gt;rotten or sour</ins>' in text
+    assert set(Exposure.objects.values_list("item__split", flat=True)) == {"dev"}
+    assert not Look.objects.exists()
+    assert "Fail rotten fruit.</textarea>" in client.post(f"{base}restore/", {"number": 1}, follow=True).text
+
+
+def test_items_that_the_owner_may_still_label_are_concealed_until_revealed(first):
+    client = client_of(make_member(first.judge.project, "owner", "owner"))
+    page = f"/p/answers/judges/{first.judge_id}/workbench/"
+    client.post(page, {"prompt": "Fail rotten or sour fruit.", "reason_first": True, "then": "try"})
+    trial = Run.objects.get(purpose="trial")
+    work_here(resume_run(run=trial, cap=None, here=True).pk)
+    text = client.get(page).text
+    assert "5 items concealed" in text
+    assert "item-2" not in text
+    assert not Exposure.objects.exists()
+    assert client.post(page, {"reveal": 1}).text.count("It is sour.") == 5
+    assert [exposure.how for exposure in Exposure.objects.all()] == ["reveal"] * 5
+
+
+def test_the_page_takes_as_many_queries_for_ten_changed_items_as_for_two(cli, judge, first, owner):
+    judge("edit", "--prompt", "Fail rotten or sour fruit.")
+    run_again(cli)
+    client, counts = client_of(owner), []
+    for _ in range(2):
+        client.get(page := f"/p/answers/judges/{first.judge_id}/workbench/")
+        with CaptureQueriesContext(connection) as queries:
+            fixed = client.get(page).context["fixed"].count
+        counts.append((fixed, len(queries)))
+        Item.objects.filter(position__gte=8).update(gold="")
+    assert counts == [(10, counts[0][1]), (2, counts[0][1])]

@@ -1,0 +1,108 @@
+"""Labelling or reviewing again: what it does to the ceiling, asking twice, and taking it back."""
+
+import pytest
+
+from judging.review.rounds import open_review
+from labeller.agreement.breakdowns import by_round
+from labeller.agreement.report import agreement_report
+from labeller.items.cases import open_cases
+from labeller.items.settling import settle
+from labeller.projects.rubrics import RubricText, edit_rubric, relabel
+from labeller.queues.assignment import next_item
+from labeller.queues.review_queue import take_case
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
+from tests.judging.review.test_reviews import judged
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def project():
+    """Kappa 0.6: of ten items, the first two are conflicts."""
+    project = make_project(labels=("A", "B"))
+    for values in ["AB", "BA", *["AA", "BB"] * 4]:
+        make_item(project, labels=dict(zip(("one", "two"), values, strict=True)))
+    return project
+
+
+def label_again(project, items, said):
+    round = relabel(project=project, item_ids=[item.pk for item in items])
+    for item, values in zip(items, said, strict=True):
+        for annotator, value in zip(project.annotators.order_by("pk"), values, strict=False):
+            item.labels.create(annotator=annotator, round=round, value=value)
+    settle(project, [item.pk for item in items])
+
+
+def figures(project):
+    report = agreement_report(project)
+    return pytest.approx(report.ceiling.value), report.conflicts
+
+
+def test_a_second_try_counts_for_the_ceiling_only_once_every_item_has_had_one(project):
+    items = list(project.items.order_by("pk"))
+    label_again(project, items[:2], ["AA", "BB"])
+    assert figures(project) == (0.6, 2)
+    assert [part.ceiling.value for part in by_round(project)] == pytest.approx([0.6, 1])
+    assert not project.items.filter(gold="").exists()
+    page = client_of(make_member(project, "owner", "owner")).get("/p/answers/items/?blind_conflict=1")
+    assert page.text.count("Question ") == 2
+    label_again(project, items[2:], ["AB", "BB", *["AA", "BB"] * 3])
+    assert figures(project) == (0.8, 1)
+
+
+def test_a_whole_relabelling_counts_when_it_is_done(project):
+    label_again(project, list(project.items.order_by("pk")), ["AA", "BB"] * 4 + ["AA", "B"])
+    assert figures(project) == (0.6, 2)
+
+
+def test_labelling_again_asked_twice_around_a_new_label_opens_one_round(project):
+    owner = make_member(project, "owner", "owner")
+    client = client_of(owner)
+    client.post("/p/answers/items/relabel/?gold=A")
+    label_next(owner, "A")
+    assert "already" in client.post("/p/answers/items/relabel/?gold=A", follow=True).text
+    assert project.rounds.filter(kind="annotation").count() == 2
+    assert client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text.count("so it stays") == 1
+
+
+@pytest.mark.parametrize("new_rubric", [False, True])
+def test_an_untouched_relabelling_is_cancelled(project, new_rubric):
+    owner = make_member(project, "owner", "owner")
+    if new_rubric:
+        edit_rubric(project=project, text=RubricText("Which is riper?"))
+    state = project.items.order_by("pk").values_list("state", "gold", "round", "offered")
+    before, client = list(state.all()), client_of(owner)
+    relabel(project=project, item_ids=project.items.values_list("pk", flat=True))
+    assert next_item(member=owner)
+    assert "Cancel the round" in client.get("/p/answers/agreement/breakdown/").text
+    for _ in range(2):
+        client.post("/p/answers/agreement/cancel-round/", {"round": 2})
+    assert (list(state.all()), open_cases(project).count(), next_item(member=owner)) == (before, 2, None)
+    assert project.rounds.filter(kind="annotation").count() == 1 + new_rubric
+
+
+def test_a_round_stays_while_someone_else_holds_one_of_its_items(project):
+    client, annotator = client_of(make_member(project, "owner", "owner")), make_member(project, "third")
+    relabel(project=project, item_ids=project.items.values_list("pk", flat=True))
+    held = next_item(member=annotator)
+    assert "so it stays" in client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text
+    assert answer(annotator, held, "A").round.number == 2
+
+
+def test_a_review_round_opens_once_and_is_cancelled_until_someone_begins(project):
+    owner = make_member(project, "owner", "owner")
+    run, client = judged(project, dict.fromkeys(project.items.all(), "A")), client_of(owner)
+    assert open_review(run=run, audit=2) == open_review(run=run, audit=2)
+    larger = open_review(run=run, audit=4)
+    assert (run.reviews.count(), open_cases(project).count()) == (2, 10)
+    assert "Cancel the round" in client.get("/p/answers/review/rounds/1/").text
+    client.post("/p/answers/review/rounds/1/cancel/")
+    assert (list(run.reviews.all()), larger.round.draws.count()) == ([larger], 8)
+    for _ in range(2):
+        client.post("/p/answers/review/rounds/2/cancel/")
+    assert list(open_cases(project).values_list("reason", flat=True)) == ["conflict"] * 2
+
+    kept = open_review(run=run)
+    answer(owner, take_case(member=owner, case_id=kept.round.draws.first().case_id), "A", reveal=False)
+    client.post(f"/p/answers/review/rounds/{kept.round.number}/cancel/")
+    assert list(run.reviews.all()) == [kept]
