@@ -108,6 +108,7 @@ ADJUDICA_CELERY_APP = "adjudica.celery.app"
 
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+ADJUDICA_CACHE_SIZE = max(0, env.int("ADJUDICA_CACHE_SIZE", 200_000))
 ADJUDICA_IMPORT_LIMITS = {
     limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")
     for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes", "expansion")

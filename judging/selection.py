@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Q
-from django.db.models.expressions import RawSQL
 
 from judging.judges.parsers import INVALID_KINDS
 from judging.models import Run
@@ -19,8 +18,10 @@ from judging.results.audits import leading_audit, prompted_corrections
 from judging.results.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
 from judging.results.evaluations import find_run
 from judging.results.holdout import count_look, looks_at
-from judging.results.outcomes import Outcomes, outcome_codes, plain_calls, read_outcomes, shown_split, unresolved_among
+from judging.results.outcomes import Outcomes, plain_calls, read_outcomes, shown_split, unresolved_among
+from judging.results.verdicts import outcome_codes
 from judging.results.votes import read_votes
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.gold.versions import find_version
@@ -28,7 +29,7 @@ from labeller.items.splits import HOLDOUT
 from labeller.models import Draw, Project
 from labeller.scale import AB, BA, FAILED, INVALID
 from metrics import codes
-from metrics.arrays import Ints, Mask, answered
+from metrics.arrays import Mask, answered
 from metrics.length import length_bias
 from metrics.position import read_in_both
 
@@ -74,11 +75,6 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
         phrases.append(f"gold as of version {version}")
     description = f"Judge {run.version.judge.name}, run {run.pk}" + (f": {', '.join(phrases)}" if phrases else "")
     return Selection(among(outcomes.items[keep]), description, outcomes, any(one.by_verdict for one in chosen))
-
-
-def among(item_ids: Ints | list[int]) -> Q:
-    """The keys are written into the SQL, since a database takes far fewer parameters than a run can have items."""
-    return Q(pk__in=RawSQL(",".join(map(str, np.asarray(item_ids, dtype=int).tolist())) or "NULL", ()))
 
 
 def _one_of(options: Mapping[str, tuple[Mask, str]], value: str, *, by_verdict: bool = True) -> Chosen:
@@ -213,11 +209,11 @@ def _shared(outcomes: Outcomes, value: str) -> Chosen:
 
 
 def _members(outcomes: Outcomes, value: str) -> Chosen:
-    if not outcomes.run.version.member_ids:
+    if not outcomes.run.version.members:
         raise Refusal("Only a panel or a cascade has members.")
     votes, replied = read_votes(outcomes.run, outcomes.items), answered(outcomes.outcome)
     options = {"disputed": (votes.disputed, "members differ"), "escalated": (votes.decider > 0, "escalated")}
-    for place, (name, said) in enumerate(zip(outcomes.run.version.options["names"], votes.outcomes, strict=True), 1):
+    for place, (name, said) in enumerate(zip(outcomes.run.version.member_names, votes.outcomes, strict=True), 1):
         options[str(place)] = (said != codes.MISSING, f"put to {name}")
     rows, phrase, _ = _one_of(options, value)
     return Chosen(rows & replied, phrase, by_verdict=not (value.isdigit() and (votes.is_panel or value == "1")))

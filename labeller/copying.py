@@ -17,7 +17,8 @@ from labeller.importing.imports import add_rows
 from labeller.importing.mapping.carried import CARRIED, Declared
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
 from labeller.items.exposure import expose
-from labeller.models import Annotator, Exposure, Item, Project, Role, Source
+from labeller.models import Annotator, Exposure, Item, Project, Role
+from labeller.models.items import USABLE
 from labeller.projects.members import join, set_labelling
 from labeller.projects.rubrics import RubricText, current_rubric, default_rubric
 from labeller.projects.setup import create_project
@@ -85,7 +86,7 @@ def copy_items(
     if scale.kind != source.kind or (with_labels and scale != source.scale):
         raise Refusal("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
     sheet = item_sheet(source, original_gold or {})
-    usable = sheet.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    usable = sheet.items.filter(USABLE)
     item_ids = list(usable.order_by("pk").values_list("pk", flat=True))
     if not item_ids:
         raise Refusal("This project has no items to copy. Import some first.")

@@ -73,3 +73,6 @@ def _slot_warnings(a: int, b: int) -> list[SampleWarning]:
         "so in one order a judge that favours that slot looks better than it is."
     )
     return [SampleWarning("one_slot", text)]
+
+
+SIGNIFICANT = 0.05

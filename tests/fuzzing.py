@@ -45,9 +45,9 @@ def targets():
     from django.template import engines
 
     from judging.judges.contract import Contract
-    from judging.judges.offline import keyword_verdict
     from judging.judges.parsers import INVALID_KINDS, read_reply
     from judging.judges.prompts import Prompt, check_template
+    from judging.kinds.keyword import keyword_verdict
     from judging.models import JudgeVersion
     from labeller.errors import Refusal
     from labeller.files.reading import open_table

@@ -1,8 +1,9 @@
 """Judges and runs for tests. A run is worked in the test's own thread, so the plain `db` fixture is enough."""
 
-from judging.judges.versions import add_model_judge, current_version, find_judge
+from judging.judges.versions import add_model_judge, ready_version
 from judging.runs.chunk import work_here
-from judging.runs.control import evaluate
+from judging.runs.control import launch
+from judging.runs.specs import evaluation
 from tests.builders import make_item, make_project
 
 
@@ -20,7 +21,11 @@ def model_judge(project, server, name="model", **settings):
 
 
 def built_in(project, name):
-    return current_version(find_judge(project, name))
+    return ready_version(project, name)
+
+
+def evaluate(version, *, cap=None, here=False, **options):
+    return launch(evaluation(version, **options), cap=cap, here=here)
 
 
 def run_judge(version, **options):

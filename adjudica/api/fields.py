@@ -89,13 +89,3 @@ def rows(example: dict[str, str], **options: Any) -> serializers.ListField:
 
 class Problem(Shape):
     detail = Text(help_text="The cause and the fix.")
-
-
-class Figure(Shape):
-    """An estimate with its 95% interval, or three nulls and the reason."""
-
-    value = Number(allow_null=True)
-    low = Number(allow_null=True)
-    high = Number(allow_null=True)
-    n = Whole()
-    undefined = Text(allow_null=True)

@@ -5,9 +5,10 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Figure, Shape, Text, Whole, Word, texts
+from adjudica.api.fields import Boolean, Shape, Text, Whole, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of, plain_page, row_of, sheet_page
+from judging.report.schema import Figure
 from labeller import gold
 from labeller.agreement.report import agreement_report
 from labeller.exporting import labels

@@ -125,7 +125,7 @@ class Items(Resource):
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)
-        counting = Label.objects.filter(item__in=item_ids, case=None, annotator__set_aside=False).order_by("pk")
+        counting = Label.objects.filter(item__in=item_ids).current().order_by("pk")
         for item_id, name, value in counting.values_list("item", "annotator__name", "value"):
             labels[item_id][name] = value
         items = Item.objects.filter(pk__in=item_ids).select_related("content").order_by("pk")

@@ -12,15 +12,15 @@ from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, mapp
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, take_page
 from judging.judges import versions
+from judging.judges.ready import BUILT_INS, environment_blocks
 from judging.models import Endpoint, JudgeVersion
+from judging.models.kinds import kind_names
 from judging.recorded import importing
 from judging.recorded.files import VerdictOptions
 from labeller.errors import Refusal
 from labeller.files.table import quoted, table_of
 from labeller.importing.mapping.options import site_limits
 from labeller.models import Project, Role
-
-Kind = JudgeVersion.Kind
 
 
 class Dials(Shape):
@@ -53,13 +53,13 @@ class JudgeChange(_Settings):
 
 class NewJudge(JudgeChange):
     name = Text()
-    kind = serializers.ChoiceField([Kind.MODEL.value, Kind.MOCK.value], default=Kind.MODEL.value)
+    kind = serializers.ChoiceField(["model", "mock"], default="model")
 
 
 class JudgeDetail(_Settings):
     name = Text(source="judge.name")
     version = Whole(source="number")
-    kind = serializers.ChoiceField(Kind.values)
+    kind = serializers.ChoiceField(kind_names())
     simulated = Boolean()
     endpoint = Text(source="endpoint.name", allow_null=True)
     dials = serializers.SerializerMethodField()
@@ -67,7 +67,7 @@ class JudgeDetail(_Settings):
 
     @extend_schema_field(Dials(allow_null=True))
     def get_dials(self, version: JudgeVersion) -> Any:
-        return version.options if version.kind == Kind.MOCK else None
+        return version.options if version.kind == "mock" else None
 
     def get_warning(self, version: JudgeVersion) -> str:
         return " ".join(versions.version_warnings(version))
@@ -90,11 +90,11 @@ def _markers(project: Project, markers: dict[str, str]) -> dict[str, str]:
 
 def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `save_judge`, for a new version after this one."""
-    if misplaced := [name for name in given if (name == "dials") != (version.kind == Kind.MOCK)]:
+    if misplaced := [name for name in given if (name == "dials") != (version.kind == "mock")]:
         raise Refusal(f"A {version.kind} judge has no setting {misplaced[0]}.")
-    if version.kind == Kind.MOCK:
-        return {"kind": Kind.MOCK, "options": version.options | given.get("dials", {})}
-    settings = given | {"kind": Kind.MODEL}
+    if version.kind == "mock":
+        return {"kind": "mock", "options": version.options | given.get("dials", {})}
+    settings = given | {"kind": "model"}
     if "markers" in given:
         settings["markers"] = _markers(project, given["markers"])
     if "endpoint" in given:
@@ -115,7 +115,7 @@ class Judges(Resource):
         """List the judges, each in its newest version."""
         page, following = take_page(self, self.project.judges.values_list("pk", flat=True), int)
         found = versions.current_versions(self.project).filter(judge__in=page).order_by("judge")
-        ready = [*versions.environment_blocks(), *versions.BUILT_INS]
+        ready = [*environment_blocks(), *BUILT_INS]
         return Response({"results": JudgeDetail(found, many=True).data, "next": following, "ready": ready})
 
     @operation("create_judge", Role.OWNER, takes=NewJudge, gives={201: JudgeDetail})
@@ -129,7 +129,7 @@ class Judges(Resource):
 class OneJudge(Resource):
     def version_of(self, name: str) -> JudgeVersion:
         try:
-            return versions.current_version(versions.find_judge(self.project, name))
+            return versions.planned_version(self.project, name)
         except Refusal as refusal:
             raise Http404(str(refusal)) from refusal
 
@@ -146,6 +146,7 @@ class OneJudge(Resource):
         """
         version = self.version_of(name)
         versions.check_editable(version)
+        versions.stored(version)
         saved = versions.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
         return Response(JudgeDetail(saved).data)
 

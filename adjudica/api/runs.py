@@ -8,14 +8,15 @@ from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, text
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
 from judging.costs import NO_CAP
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import planned_version
 from judging.models import Run
 from judging.recorded.export import CALL, RUN, verdict_sheet
-from judging.results.evaluations import choose_run, covered_items
-from judging.runs.control import check_runnable, evaluate, stop_run
-from judging.runs.estimate import estimate_evaluation
+from judging.results.evaluations import choose_run
+from judging.runs.control import check_runnable, launch, stop_run
+from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
 from judging.runs.resuming import carry_on
+from judging.runs.specs import evaluation
 from labeller.exporting.sheet import texts as text_columns
 from labeller.models import Project, Role
 
@@ -119,10 +120,9 @@ class Estimate(Resource):
     @operation("estimate_run", Role.OWNER, query=Plan, gives=RunEstimate)
     def get(self) -> Response:
         """Find what an evaluation would take, without making a call."""
-        version, split = current_version(find_judge(self.project, self.given["judge"])), self.given.get("split", "")
-        check_runnable(version, covered_items(self.project, split), split)
-        estimate = estimate_evaluation(version, split, fresh=self.given["fresh"], batch=self.given["batch"])
-        return Response(RunEstimate(estimate).data)
+        spec = evaluation(planned_version(self.project, self.given.pop("judge")), **self.given)
+        check_runnable(spec.version, spec.items, spec.split)
+        return Response(RunEstimate(estimate_run(spec)).data)
 
 
 class Runs(Resource):
@@ -137,8 +137,8 @@ class Runs(Resource):
 
         If the judge has an unfinished one, that is taken up instead, so a repeated request never pays twice.
         """
-        version = current_version(find_judge(self.project, self.given.pop("judge")))
-        return progress_reply(evaluate(version=version, **self.given), 202)
+        version, cap = planned_version(self.project, self.given.pop("judge")), self.given.pop("cap", None)
+        return progress_reply(launch(evaluation(version, **self.given), cap=cap), 202)
 
 
 class OneRun(Resource):

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Figure, Shape, Text, Whole, Word, texts
+from adjudica.api.fields import Boolean, Count, Shape, Text, Word
 from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import planned_version, ready_version
+from judging.report.schema import DrawnSample, ScoreReport
 from labeller.models import Role
 
 if TYPE_CHECKING:
@@ -38,48 +38,6 @@ class NewSample(_WhichPool):
     size = Count(required=False, help_text="By default 100. A sample that exists is topped up to this.")
 
 
-class DrawnSample(Shape):
-    id = Whole()
-    size = Whole()
-
-
-class SampleProgress(DrawnSample):
-    unresolved = Whole()
-    waiting = Whole()
-
-
-class _Rate(Shape):
-    raw = Figure()
-    corrected = Figure()
-    labelled = Whole(help_text="The items with gold that the correction was learnt from.")
-    outcomes = serializers.DictField(child=Whole())
-
-
-class ModelRate(_Rate):
-    """For pairs, outcome A is this model's win and B its loss."""
-
-    model = Text()
-
-
-class ScoreReport(_Rate):
-    """The main keys."""
-
-    judge = Text()
-    judge_version = Whole()
-    simulated = Boolean()
-    label = Text()  # type: ignore[assignment]
-    summary = Text()
-    runs = serializers.ListField(child=Whole(), help_text="The runs behind the figures, newest first.")
-    warnings = texts()
-    items = Whole()
-    without_verdict = Whole()
-    unresolved = Whole()
-    method = Text(help_text="One of: random, balanced, carried over, none.")
-    sample = SampleProgress(allow_null=True)
-    sample_under_way = SampleProgress(allow_null=True)
-    by_model = ModelRate(many=True)
-
-
 def _pool(view: Resource) -> "Pool":
     from judging.scoring.pool import choose_pool
 
@@ -89,7 +47,7 @@ def _pool(view: Resource) -> "Pool":
 def _score(view: Resource) -> "Score":
     from judging.scoring.score import Score
 
-    version = current_version(find_judge(view.project, view.given["judge"]))
+    version = (planned_version if view.request.method == "GET" else ready_version)(view.project, view.given["judge"])
     return Score(version, _pool(view), label=view.given.get("label", ""))
 
 
@@ -97,9 +55,8 @@ class Scoring(Resource):
     @operation("read_score", Role.ADJUDICATOR, query=WhichScore, gives=ScoreReport)
     def get(self) -> Response:
         """Read a judge's pass or win rate on items without gold, raw and corrected."""
-        from judging.report.score_json import score_json
 
-        return Response(score_json(_score(self)))
+        return Response(ScoreReport.of(_score(self)))
 
     @operation("start_scoring", Role.OWNER, takes=NewScoring, gives={202: RunProgress, 204: None})
     def post(self) -> Response:

@@ -103,19 +103,22 @@ def second_opinion(project_name: str, name: str, other: str, cap: float | None, 
     Example:
       adjudica second-opinion answers --judge small --from large
     """
-    from judging.judges.versions import current_version, find_judge
+    from judging.judges.versions import find_judge, planned_version
     from judging.results.evaluations import newest_evaluation
     from judging.review.rounds import reviewable
-    from judging.review.second_opinions import ask_opinion, estimate_opinion, sides_of
+    from judging.review.second_opinions import second_opinion_on, sides_of
+    from judging.runs.control import launch
+    from judging.runs.estimate import estimate_run
     from labeller.projects.setup import find_project
 
     project = find_project(project_name)
-    run, version = newest_evaluation(find_judge(project, name)), current_version(find_judge(project, other))
-    estimate = estimate_opinion(run, version)
+    run, version = newest_evaluation(find_judge(project, name)), planned_version(project, other)
+    spec = second_opinion_on(run, version)
+    estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
     warn(f"{other} v{version.number}: {estimate.sentence}")
-    progress = wait_for_run(ask_opinion(run=run, version=version, cap=cap, here=True))
+    progress = wait_for_run(launch(spec, cap=cap, here=True))
     sides = sides_of(progress.run, reviewable(run))
     if as_json:
         print_json(vars(sides) | {"run": progress.run.pk, "of": run.pk, "simulated": version.simulated})

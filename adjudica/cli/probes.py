@@ -16,7 +16,7 @@ from adjudica.cli.options import (
     project_argument,
 )
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
-from adjudica.cli.site import named_judge, on_site
+from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 
 
@@ -85,18 +85,22 @@ def _probe(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    from judging.judges.versions import current_version
+    from judging.judges.versions import planned_version
     from judging.probes.findings import finding_of
-    from judging.probes.plans import estimate_probe, make_plan, start_probe
+    from judging.probes.plans import make_plan, probing
     from judging.report.layout import FIGURE_HEADINGS, figure_row
+    from judging.runs.control import launch
+    from judging.runs.estimate import estimate_run
+    from labeller.projects.setup import find_project
 
-    version = current_version(named_judge(project_name, judge_name))
+    version = planned_version(find_project(project_name), judge_name)
     plan = make_plan(kind, **{name: value for name, value in settings.items() if value is not None})
-    estimate = estimate_probe(version, plan, fresh=fresh)
+    spec = probing(version, plan, fresh=fresh)
+    estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
     warn(f"{judge_name} v{version.number}: {estimate.sentence}")
-    progress = wait_for_run(start_probe(version=version, plan=plan, fresh=fresh, cap=cap, here=True))
+    progress = wait_for_run(launch(spec, cap=cap, here=True))
     finding = finding_of(progress.run)
     warn_of(finding.warnings)
     if as_json:

@@ -63,11 +63,11 @@ def print_report(run: "Run", as_json: bool) -> None:
 def _print_report(
     scores: "Scores", *, as_json: bool, junit: Path | None = None, markdown: Path | None = None, **options: float
 ) -> None:
-    from judging.report.as_json import report_json
     from judging.report.build import build_report
     from judging.report.cards.judge import byline, cards_of
     from judging.report.ci_files import junit_xml, markdown_summary
     from judging.report.layout import unlinked
+    from judging.report.schema import JudgeReport
 
     built = build_report(scores, **options)
     title, cards = f"{scores.title}: gate {built.gate.verdict}", cards_of(built, unlinked)
@@ -77,7 +77,7 @@ def _print_report(
     scores.count_shown()
     warn_of(built.warnings)
     if as_json:
-        return print_json(report_json(built, examples=True))
+        return print_json(JudgeReport(built, context={"examples": True}).data)
     print_cards(title, opening, cards)
     for kind in built.invalid.kinds:
         for example in kind.examples:
@@ -103,10 +103,10 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
       adjudica gate answers --judge correctness --confident --junit gate.xml
     """
     from judging.gate.checks import gate_of
-    from judging.report.as_json import gate_report_json
     from judging.report.cards.judge import gate_card
     from judging.report.cautions import cautions, simulated_note
     from judging.report.ci_files import junit_xml, markdown_summary
+    from judging.report.schema import GateReport
     from judging.report.summary import summarise
 
     scores = _scores(**choice)
@@ -118,7 +118,7 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     scores.count_shown()
     warn_of(warnings)
     if as_json:
-        print_json(gate_report_json(scores, result))
+        print_json(GateReport.of(scores, result))
     else:
         print_cards(title, opening, cards)
     sys.exit(result.verdict.exit_code)
@@ -152,9 +152,9 @@ def compare(
     Example:
       adjudica compare answers --gate --markdown summary.md
     """
-    from judging.report.as_json import comparison_json
     from judging.report.ci_files import junit_xml, markdown_summary
     from judging.report.compare import compare_judges, comparison_cards
+    from judging.report.schema import Comparison
     from judging.results.evaluations import find_run
     from labeller.projects.setup import find_project
 
@@ -168,7 +168,7 @@ def compare(
     found.count_shown()
     warn_of(found.warnings)
     if as_json:
-        print_json(comparison_json(found))
+        print_json(Comparison(found).data)
     else:
         print_cards(title, opening, cards)
     if gated:

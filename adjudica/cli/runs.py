@@ -61,22 +61,23 @@ def run(
     Example:
       adjudica run answers --judge correctness --cap 2.50
     """
-    from judging.judges.versions import current_version, find_judge
-    from judging.results.evaluations import covered_items
-    from judging.runs.control import check_runnable, check_spending, evaluate
-    from judging.runs.estimate import estimate_evaluation
+    from judging.judges.versions import planned_version
+    from judging.runs.control import check_runnable, check_spending, launch
+    from judging.runs.estimate import estimate_run
+    from judging.runs.specs import evaluation
     from labeller.projects.setup import find_project
 
     if no_wait and not batch:
         raise click.UsageError("--no-wait goes with --batch. An ordinary run is worked by the command itself.")
     project = find_project(project_name)
-    version = current_version(find_judge(project, judge_name))
-    check_runnable(version, covered_items(project, split), split)
+    version = planned_version(project, judge_name)
+    spec = evaluation(version, split, fresh=fresh, batch=batch)
+    check_runnable(version, spec.items, split)
     check_spending(version, cap=None, batch=batch)
-    estimate = estimate_evaluation(version, split, fresh=fresh, batch=batch)
+    estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
-    started = evaluate(version=version, split=split, fresh=fresh, cap=cap, batch=batch, here=True)
+    started = launch(spec, cap=cap, here=True)
     if started.resumed_from:
         warn(f"Resuming run {started.pk}, with {started.resumed_from:,} of its calls done.")
     warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
@@ -99,6 +100,7 @@ def wait_for_run(run: "Run", *, wait: bool = True) -> "Progress":
     from rich.progress import MofNCompleteColumn
     from rich.progress import Progress as Bar
 
+    from judging.runs.cache import evict_oldest
     from judging.runs.chunk import work_here
     from judging.runs.control import stop_run
     from judging.runs.progress import progress_of
@@ -124,6 +126,7 @@ def wait_for_run(run: "Run", *, wait: bool = True) -> "Progress":
     progress = progress_of(run.pk)
     _tell_once([*progress.batches, *progress.notes], told)
     _say_what_is_left(progress)
+    evict_oldest()  # A site that only commands use has no worker to do it.
     return progress
 
 

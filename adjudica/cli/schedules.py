@@ -49,7 +49,11 @@ def set_one(project_name: str, every: str, judge_name: str, cap: float | None, b
     from judging.runs.dispatch import worker_is_running
     from judging.schedules.timetable import set_schedule
 
-    say(_sentence(set_schedule(judge=named_judge(project_name, judge_name), every=every, cap=cap, batch=batch)))
+    say(
+        _sentence(
+            set_schedule(judge=named_judge(project_name, judge_name, to_change=True), every=every, cap=cap, batch=batch)
+        )
+    )
     if not worker_is_running():
         warn("No worker is running. Runs start while `adjudica serve` or `adjudica worker` does.")
 

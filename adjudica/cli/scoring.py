@@ -23,7 +23,7 @@ from adjudica.cli.terminal import print_json, warn, warn_of
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
-    from judging.gate.checks import Gate
+    from judging.gate.result import Gate
     from judging.scoring.score import Score
 
 
@@ -70,7 +70,7 @@ def score(
       adjudica score answers --judge correctness --import newest --gate
     """
     from judging.gate.rate import rate_gate
-    from judging.judges.versions import current_version, find_judge
+    from judging.judges.versions import planned_version, ready_version
     from judging.results.thresholds import bars_of
     from judging.scoring.pool import choose_pool
     from judging.scoring.running import estimate_scoring
@@ -80,7 +80,7 @@ def score(
     from labeller.projects.setup import describe_project, find_project
 
     project = find_project(project_name)
-    version, bars = current_version(find_judge(project, judge_name)), bars_of(project)
+    version, bars = (planned_version if dry_run else ready_version)(project, judge_name), bars_of(project)
     if (confident or junit) and not gated:
         raise Refusal("--confident and --junit are about the gate. Add --gate.")
     if gated and bars.rate is None:
@@ -125,7 +125,7 @@ def _print_score(
     from judging.report.cards.score import byline, cards_of, summary
     from judging.report.ci_files import junit_suites, markdown_summary
     from judging.report.layout import unlinked
-    from judging.report.score_json import score_json
+    from judging.report.schema import ScoreReport
     from labeller.text.wording import figure_text
 
     title = f"{found.title} at work" + (f": gate {gate.verdict}" if gate else "")
@@ -140,5 +140,5 @@ def _print_score(
     if found.started and not found.overall.corrected.defined and not found.calibration.under_way:
         warn("To draw a random sample for labelling, add --sample 100.")
     if as_json:
-        return print_json(score_json(found, gate))
+        return print_json(ScoreReport.of(found, gate))
     print_cards(title, opening, cards)

@@ -42,8 +42,8 @@ def demo(port: int) -> None:
     """
     from adjudica.demo.projects import set_up_demo
     from adjudica.runtime.server import Server
-    from labeller.accounts.demo import opens_only_the_demo
     from labeller.accounts.links import demo_link, set_up_link
+    from labeller.projects.demo import opens_only_the_demo
 
     server = Server("127.0.0.1", port)
     people = set_up_demo()

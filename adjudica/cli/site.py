@@ -33,8 +33,9 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
     return run
 
 
-def named_judge(project_name: str, name: str) -> "Judge":
-    from judging.judges.versions import find_judge
+def named_judge(project_name: str, name: str, *, to_change: bool = False) -> "Judge":
+    from judging.judges.versions import find_judge, ready_version
     from labeller.projects.setup import find_project
 
-    return find_judge(find_project(project_name), name)
+    project = find_project(project_name)
+    return ready_version(project, name).judge if to_change else find_judge(project, name)

@@ -91,7 +91,7 @@ def edit(
     """
     from judging.tuning.workbench import edit_prompt, editable_version, restore_version
 
-    judge, prompt = named_judge(project_name, name), given_prompt(prompt, prompt_file)
+    judge, prompt = named_judge(project_name, name, to_change=True), given_prompt(prompt, prompt_file)
     before = editable_version(judge)
     if (prompt is None and reason_first is None) == (restore is None):
         raise Refusal("Give a change (--prompt, --prompt-file, --reason-first, --verdict-first), or --restore alone.")
@@ -141,17 +141,19 @@ def try_out(
     Example:
       adjudica judge try answers correctness --size 10
     """
-    from judging.judges.versions import current_version
+    from judging.judges.versions import planned_version
+    from judging.runs.control import launch
     from judging.runs.estimate import estimate_run
     from judging.tuning.changes import moved, tried
-    from judging.tuning.trials import TRIAL_CAUTION, items_to_try, try_on_items
+    from judging.tuning.trials import TRIAL_CAUTION, Trial, items_to_try
 
     judge = named_judge(project_name, name)
-    version, items = current_version(judge), _items(judge, keys)
-    estimate = estimate_run(version, items_to_try(version, items=items, count=size))
+    version, items = planned_version(judge.project, name), _items(judge, keys)
+    spec = Trial(version, items_to_try(version, items=items, count=size))
+    estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
-    trial = try_on_items(version=version, items=items, count=size, cap=cap, here=True)
+    trial = launch(spec, cap=cap, here=True)
     warn(f"{judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(trial)
     old, new = tried(trial)
@@ -226,7 +228,7 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
     """
     from judging.tuning.workbench import adjudicated_items, editable_version, set_examples
 
-    judge = named_judge(project_name, name)
+    judge = named_judge(project_name, name, to_change=bool(add or remove))
     version = editable_version(judge)
     if reason is not None and len(add) != 1:
         raise Refusal("A reason belongs to one example. Give it with exactly one --add.")

@@ -5,14 +5,15 @@ from django.contrib.auth.models import User
 
 from adjudica.demo import samples
 from adjudica.demo.annotators import ANSWER_KEY, label_most
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import ready_version
 from judging.models import Bars
 from judging.runs.control import start_run
-from labeller.accounts.demo import ACCOUNTS
+from judging.runs.specs import evaluation
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.importing.imports import add_rows
 from labeller.models import Project, Role
+from labeller.projects.demo import ACCOUNTS
 from labeller.projects.members import join
 from labeller.projects.rubrics import RubricText
 from labeller.projects.setup import create_project
@@ -54,4 +55,4 @@ def _fill(project: Project, sample: samples.Sample) -> None:
         project.sampling = Project.Sampling.RANDOM if project.scale.is_pair else Project.Sampling.PICKED
         project.save(update_fields=["sampling"])
     for name in FIRST_JUDGES[project.kind]:
-        start_run(version=current_version(find_judge(project, name)))
+        start_run(evaluation(ready_version(project, name)))

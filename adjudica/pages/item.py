@@ -20,7 +20,6 @@ from labeller.items.slices import LONGEST_VALUE, column_text
 from labeller.items.timeline import label_details, timeline
 from labeller.models import Case, Item, Member, Project, Role, Ruling
 from labeller.queues.adjudication import rule_directly
-from labeller.queues.shown import answers_in
 from labeller.scale import AB
 from labeller.text.item_links import items_url
 from labeller.views.forms import SeenAtField
@@ -70,7 +69,7 @@ def _hidden_side(project: Project, item: Item) -> dict[str, Any]:
     titles = ("A", "B") if project.scale.is_pair else ("",)
     return {
         "item": item,
-        "answers": list(zip(titles, answers_in(item.content, project.scale, AB), strict=True)),
+        "answers": list(zip(titles, item.content.answers(AB if project.scale.is_pair else ""), strict=True)),
         "facts": _facts(project, item),
         "labels": [(label, label_details(label, project.scale)) for label in labels_on(item)],
         "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item)],

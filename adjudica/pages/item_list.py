@@ -17,7 +17,8 @@ from labeller.errors import Refusal
 from labeller.fields import restored
 from labeller.items.cases import open_cases
 from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
-from labeller.models import Item, Label, Member, Round, Source
+from labeller.models import Item, Label, Member, Round
+from labeller.models.items import USABLE
 from labeller.projects.rubrics import being_relabelled, relabel
 from labeller.text.record_numbers import record_number
 
@@ -140,10 +141,9 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
     """The page's rows, with a run's verdicts if one is named. Showing them is recorded."""
     shown = [pk for pk in page.item_ids if pk not in page.concealed]
     expose(member=member, item_ids=shown)
-    labels: dict[int, dict[int, Label]] = defaultdict(dict)
-    annotations = Label.objects.filter(item__in=shown, case=None, annotator__set_aside=False)
-    for label in annotations.select_related("annotator").order_by("pk"):
-        labels[label.item_id][label.annotator_id] = label
+    labels = defaultdict(list)
+    for label in Label.objects.filter(item__in=shown).current().select_related("annotator").order_by("pk"):
+        labels[label.item_id].append(label)
     verdicts = defaultdict(list)
     if run:
         calls = Call.objects.filter(run=int(run), item__in=shown, repeat=0, variant="").order_by("order")
@@ -152,9 +152,9 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
     items = Item.objects.annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
     rows = []
     for pk in page.item_ids:
-        text = restored(items[pk].question)
+        text = restored(vars(items[pk])["question"])
         question = text[:EXCERPT] + "…" if len(text) > EXCERPT else text
-        hidden_side = (items[pk], tuple(labels[pk].values()), tuple(verdicts[pk])) if pk in shown else ()
+        hidden_side = (items[pk], tuple(labels[pk]), tuple(verdicts[pk])) if pk in shown else ()
         rows.append(Row(pk, question, *hidden_side))
     return rows
 
@@ -175,8 +175,8 @@ def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
     """Queue a list's labelled items again, concealed ones too wherever their number may be told."""
     chosen = choose_items(member.project, query)
     found = chosen.found_by(member)
-    items = (chosen.items if found.exact else found.listed).filter(label_count__gt=0, redacted=False)
-    item_ids = list(items.exclude(gold_source=Source.EXCLUDED).values_list("pk", flat=True)[: MOST_RELABELLED + 1])
+    items = (chosen.items if found.exact else found.listed).filter(USABLE, label_count__gt=0)
+    item_ids = list(items.values_list("pk", flat=True)[: MOST_RELABELLED + 1])
     if not item_ids:
         raise Refusal("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
     if len(item_ids) > MOST_RELABELLED:

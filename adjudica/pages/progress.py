@@ -8,7 +8,8 @@ from django.urls import reverse
 from judging.models import Run
 from judging.results.evaluations import newest_evaluations
 from labeller.items.cases import open_cases
-from labeller.models import Item, Label, Member, Source
+from labeller.models import Item, Label, Member
+from labeller.models.items import USABLE
 from labeller.queues.assignment import Progress, progress
 from labeller.text.wording import counted
 
@@ -42,7 +43,7 @@ def annotator_step(member: Member, mine: Progress) -> NextStep:
 class Standing:
     def __init__(self, member: Member) -> None:
         self.member, project = member, member.project
-        waiting = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+        waiting = Q(state=Item.State.WAITING) & USABLE
         counts = project.items.aggregate(
             total=Count("pk"),
             waiting=Count("pk", filter=waiting),

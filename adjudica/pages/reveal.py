@@ -10,7 +10,6 @@ from labeller.models import Annotator, Case, Label, Member, Ruling, Skip
 from labeller.queues.adjudication import open_reveal
 from labeller.queues.choices import choices, title_of
 from labeller.queues.review_queue import own_label
-from labeller.queues.shown import answers_in
 from labeller.scale import AB, A, B, Scale, reorder
 from labeller.text.wording import counted, duration
 
@@ -41,7 +40,7 @@ class Option:
 
 
 def _judge_name(run: Run) -> str:
-    name = run.version.judge.name + (" (simulated)" if run.version.simulated else "")
+    name = run.version.judge.name + run.version.simulated_mark
     return f"{name}, second opinion" if run.purpose == Run.Purpose.OPINION else name
 
 
@@ -67,7 +66,7 @@ class Reveal:
 
     @property
     def answers(self) -> list[tuple[str, list[Tag]]]:
-        texts = answers_in(self.item.content, self.scale, self.order)
+        texts = self.item.content.answers(self.order if self.scale.is_pair else "")
         if self.scale.is_pair:
             return [(text, self._tags(reorder(slot, self.order))) for text, slot in zip(texts, (A, B), strict=True)]
         return [(texts[0], [])]

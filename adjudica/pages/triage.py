@@ -13,6 +13,7 @@ from judging.results.evaluations import newest_evaluations
 from judging.review.rounds import open_ranked_review, reviewable
 from judging.review.triage import rank, unruled
 from labeller.accounts.access import project_page
+from labeller.db.batches import among
 from labeller.items.exposure import expose, visible
 from labeller.items.slices import slices_of
 from labeller.models import Content, Item, Member, Role
@@ -27,7 +28,6 @@ PAGE = 20
 @project_page(Role.ADJUDICATOR)
 def triage(request: HttpRequest, member: Member) -> HttpResponse:
     """Being in this list gives away that a judge differs, so nothing is listed or exposed until it is asked for."""
-    from judging.selection import among
 
     query = request.GET
     runs = list(newest_evaluations(member.project).filter(state=Run.State.FINISHED))
@@ -57,8 +57,6 @@ def triage(request: HttpRequest, member: Member) -> HttpResponse:
 def _filtered(differing: "Outcomes", query: QueryDict) -> tuple[QuerySet[Item], list[dict[str, Any]]]:
     """The disagreements that match, and each filter with the options that this run gives it."""
     import numpy as np
-
-    from judging.selection import among
 
     project = differing.run.project
     items = project.items.filter(among(differing.items))

@@ -24,6 +24,7 @@ PERIODIC_JOBS = [
     (1, "judging.runs.dispatch.sweep"),
     (1, "judging.runs.batch.polling.sweep"),
     (600, "judging.runs.batch.polling.forget_batches"),
+    (300, "judging.runs.cache.evict_oldest"),
     (2, "judging.schedules.timetable.start_due"),
     (2, "judging.schedules.checking.sweep"),
     (2, "judging.schedules.webhook.sweep"),

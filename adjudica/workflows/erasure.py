@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from adjudica.workflows.residue import UNDER_WAY, clear_residue, discard_drafts, discard_drafts_of, discard_uploads
-from judging.models import Batch, Call, Exchange, JudgeVersion, Run
+from judging.models import Batch, Call, Example, Exchange, JudgeVersion, Run
 from judging.runs.control import stop_run
 from labeller import gold
 from labeller.accounts import anonymising
@@ -147,8 +147,9 @@ def redact_everywhere(*, item: Item, user: User, reason: str = "") -> None:
 
 def versions_quoting(project: Project, item_ids: list[int]) -> list[JudgeVersion]:
     """The judge versions that put one of these items into every request, as a worked example."""
-    versions = JudgeVersion.objects.filter(judge__project=project)
-    return [version for version in versions if set(item_ids) & set(version.example_item_ids)]
+    quoting = Example.objects.filter(item__in=item_ids).values("version")
+    versions = JudgeVersion.objects.filter(Q(pk__in=quoting) | Q(memberships__member__in=quoting))
+    return list(versions.filter(judge__project=project).distinct())
 
 
 def redact_item(*, item: Item, by: str, reason: str = "") -> None:
@@ -172,8 +173,11 @@ def redact_item(*, item: Item, by: str, reason: str = "") -> None:
         _withdraw(project, item_ids)
         discard_drafts(project)
         discard_uploads(project)
-    for version in quoting:
-        _erase_example(version, item_ids)
+    # An example keeps its place, so that a repeat finds its version again. Prompts leave redacted items out.
+    Example.objects.filter(item__in=item_ids).update(reason="")
+    for call_ids in batches(list(Call.objects.filter(run__version__in=quoting).values_list("pk", flat=True))):
+        with transaction.atomic():
+            _erase_calls(Call.objects.filter(pk__in=call_ids))
     clear_residue()
 
 
@@ -248,12 +252,3 @@ def _withdraw(project: Project, item_ids: list[int]) -> None:
     cases.update(state=Case.State.DROPPED, closed_at=timezone.now(), holder=None, held_until=None)
     Assignment.objects.filter(item__in=item_ids, state=Assignment.State.OPEN).update(state=Assignment.State.LAPSED)
     settle(project, item_ids)
-
-
-def _erase_example(version: JudgeVersion, item_ids: list[int]) -> None:
-    """The example keeps its place, so that a repeat finds this version again. Prompts leave redacted items out."""
-    examples = [example | {"reason": ""} if example["item"] in item_ids else example for example in version.examples]
-    JudgeVersion.objects.filter(pk=version.pk).update(examples=examples)
-    for call_ids in batches(list(Call.objects.filter(run__version=version).values_list("pk", flat=True))):
-        with transaction.atomic():
-            _erase_calls(Call.objects.filter(pk__in=call_ids))

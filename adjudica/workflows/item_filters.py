@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from labeller import gold
 from labeller.agreement.ratings import conflicts_among, counted_labels, labels_not_blind, people_of
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from labeller.fields import storable
 from labeller.items import slices
@@ -161,8 +162,6 @@ def _by_origin(project: Project, query: Query) -> Iterator[Filter]:
         known = {str(pk): f"Import {pk}" for pk in project.imports.values_list("pk", flat=True)}
         yield Filter(("import",), one_of(known, "import", number), Q(source_import=number))
     if number := query.get("sample"):
-        from judging.selection import among
-
         known = {str(pk): f"Random sample {pk}" for pk in project.samples.values_list("pk", flat=True)}
         phrase = one_of(known, "sample", number)
         yield Filter(("sample",), phrase, among(project.samples.get(pk=number).item_ids), hidden=False)
@@ -192,8 +191,6 @@ def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
         test = Q(pk__in=labels_not_blind(project).values("item"))
         yield Filter(("not_blind",), "Has a label that was not blind", test)
     if query.get("blind_conflict"):
-        from judging.selection import among
-
         test = among(conflicts_among(project, people_of(project).ratings))
         yield Filter(("blind_conflict",), "The labels behind the ceiling conflict", test)
     if not any(query.get(name) for name in ("round", "compared", "annotator", "label", "other", "other_label")):

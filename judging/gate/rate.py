@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from judging.gate.checks import MOST_MISSING, RATE, Gate, Line, Obstacle, Verdict
+from judging.gate.result import RATE, Gate, Line, Obstacle, Verdict
 from judging.judges.sameness import behaviour_of
 from judging.judges.versions import current_version
 from judging.models import Bars, Run
+from judging.results.evaluations import MOST_MISSING
 from judging.results.thresholds import usual_label
 from judging.scoring.calibration import Method
 from judging.scoring.pool import choose_pool

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from judging.judges.members import Kind, joint_options
-from judging.judges.versions import create_judge, current_version, find_judge, save_judge
+from judging.judges.versions import create_judge, ready_version, save_judge
 from judging.models import JudgeVersion
+from judging.models.kinds import kind_named
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.models import Project
@@ -19,17 +19,13 @@ def save_joint(*, project: Project, name: str, kind: str, members: Sequence[str]
     if not 2 <= len(members) <= MOST_MEMBERS:
         raise Refusal(f"A {kind} is made of 2 to {MOST_MEMBERS} judges.")
     with locked(project):
-        names = sorted(members) if kind == Kind.PANEL else members
-        versions = [current_version(find_judge(project, member)) for member in names]
-        for version in versions:
-            if version.member_ids:
-                raise Refusal(f"{version.judge.name!r} is a {version.kind} itself. Name its members instead.")
+        names = members if kind_named(kind).escalates else sorted(members)
         save = create_judge if new else save_judge
-        return save(project=project, name=name, kind=kind, options=joint_options(versions))
+        return save(project=project, name=name, kind=kind, members=[ready_version(project, one) for one in names])
 
 
 def advice_on(version: JudgeVersion) -> str:
-    if version.kind == Kind.PANEL and len(version.member_ids) % 2 == 0:
+    if not version.backend.escalates and len(version.members) % 2 == 0:
         return (
             "With an even number of members a level vote has no majority, and counts as a miss. An odd one is better."
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from django.db.models import Count, Q
 
-from judging.judges.members import members_of
 from judging.judges.prompts import RUBRIC_FIELDS, Prompt, item_fields
 from judging.models import JudgeVersion
 from labeller.models import Project, Rubric
@@ -18,8 +17,8 @@ _BRACED = re.compile(r"(?<![\w}{])\{\{? ?([A-Za-z_][\w.]{0,60}) ?\}\}?")
 
 def prompt_gaps(version: JudgeVersion, rubric: Rubric) -> list[str]:
     """A sentence for each gap. Those of a panel or a cascade are its members'."""
-    if version.member_ids:
-        return [f"{one.judge.name}: {gap}" for one in members_of(version) for gap in prompt_gaps(one, rubric)]
+    if version.members:
+        return [f"{one.judge.name}: {gap}" for one in version.members for gap in prompt_gaps(one, rubric)]
     return list(_gaps(version, rubric)) if version.prompt else []
 
 

@@ -10,7 +10,7 @@ from judging.judges.contract import Contract
 from judging.models import JudgeVersion
 from labeller.errors import Refusal
 from labeller.models import Content, Rubric
-from labeller.scale import BA, TIE, Scale
+from labeller.scale import TIE, Scale
 
 RUBRIC_FIELDS = ("rubric", "instruction", "guidelines", "criteria", "reference", "examples", "reply_format")
 # Each use copies its text again, so without a limit a short prompt could fill to gigabytes.
@@ -36,13 +36,6 @@ def sendable(text: str) -> str:
 
 def item_fields(scale: Scale) -> tuple[str, ...]:
     return ("question", "context", *answer_fields(scale))
-
-
-def shown_answers(content: Content, order: str) -> tuple[str, ...]:
-    """The answers in the order shown: two for a pair, one for a single answer."""
-    if not order:
-        return (content.answer_a,)
-    return (content.answer_b, content.answer_a) if order == BA else (content.answer_a, content.answer_b)
 
 
 def contract_of(version: JudgeVersion, rubric: Rubric, scale: Scale) -> Contract:
@@ -123,7 +116,7 @@ class Prompt:
         return [{"role": "user", "content": _fill(self._template, self.values | item)}]
 
     def _item(self, content: Content, order: str) -> dict[str, str]:
-        texts = (content.question, content.context, *shown_answers(content, order))
+        texts = (content.question, content.context, *content.answers(order))
         return dict(zip(item_fields(self._scale), map(sendable, texts), strict=True))
 
     def _examples(self) -> str:

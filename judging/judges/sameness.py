@@ -1,38 +1,14 @@
 """Whether two versions of a judge are the same judge. Names and prices change no verdict, so they are no part of it."""
 
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
 
-from judging.judges.members import Kind, members_of
-from judging.judges.prompts import Prompt
 from judging.models import JudgeVersion, Run
-from labeller.models import Content, Rubric
-from labeller.scale import AB
-
-# An item's text goes into every request in the same way, so one item stands for all.
-_ANY_ITEM = {"question": "?", "context": "...", "answer_a": "1", "answer_b": "2"}
-
-
-@dataclass(frozen=True)
-class Behaviour:
-    """Equal ones give the same verdicts. Where only `reading` differs, the same replies are read in another way."""
-
-    requests: Any
-    reading: Any = None
+from judging.models.kinds import Behaviour
+from labeller.models import Rubric
 
 
 def behaviour_of(version: JudgeVersion, rubric: Rubric) -> Behaviour:
-    if version.member_ids:
-        return Behaviour((version.kind, [behaviour_of(member, rubric) for member in members_of(version)]))
-    if version.kind == Kind.RECORDED:
-        return Behaviour(version.pk)
-    if version.endpoint is None:
-        return Behaviour((version.kind, version.options, rubric.pk))
-    scale = version.judge.project.scale
-    prompt = Prompt(version, rubric, scale)
-    request = prompt.request(Content(**_ANY_ITEM), AB if scale.is_pair else "")
-    return Behaviour((version.endpoint.base_url, request), (version.parser, version.markers, prompt.contract))
+    return version.backend.behaviour(version, rubric)
 
 
 def edits_between(old: Run, new: Run) -> list[str]:
@@ -44,10 +20,10 @@ def edits(old: JudgeVersion, new: JudgeVersion, rubric: Rubric) -> list[str]:
     """Which of model and prompt differ. The prompt stands for the parameters and the parser too."""
     if old == new or behaviour_of(old, rubric) == behaviour_of(new, rubric):
         return []
-    if old.member_ids and old.options["names"] == new.options["names"]:
-        pairs = zip(members_of(old), members_of(new), strict=True)
+    if old.members and old.member_names == new.member_names:
+        pairs = zip(old.members, new.members, strict=True)
         return sorted({edit for pair in pairs for edit in edits(*pair, rubric)})
-    if old.endpoint is None:
+    if not old.backend.has_prompt:
         return ["model"]
     moved = copy(old)
     moved.endpoint, moved.model = new.endpoint, new.model

@@ -4,7 +4,7 @@ from judging.models.bars import Bars
 from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.holdout import Look, Split
-from judging.models.judges import Judge, JudgeVersion
+from judging.models.judges import Example, Judge, JudgeVersion, Membership
 from judging.models.reviews import Relabelling, Review
 from judging.models.runs import Call, Exchange, Run
 from judging.models.samples import Sample
@@ -15,11 +15,13 @@ __all__ = [
     "Batch",
     "Call",
     "Endpoint",
+    "Example",
     "Exchange",
     "Heartbeat",
     "Judge",
     "JudgeVersion",
     "Look",
+    "Membership",
     "Notice",
     "Recalibration",
     "Relabelling",

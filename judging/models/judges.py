@@ -1,10 +1,13 @@
+from typing import Any
+
 from django.db import models
 from django.db.models import Q
 
 from judging.costs import Prices
 from judging.models.endpoints import Endpoint
+from judging.models.kinds import JudgeKind, kind_named
 from labeller.fields import AnyJSONField, AnyTextField
-from labeller.models import Project
+from labeller.models import Item, Project
 
 
 class Judge(models.Model):
@@ -22,14 +25,6 @@ class Judge(models.Model):
 class JudgeVersion(models.Model):
     """All that decides a judge's verdicts. It never changes: an edit is a new version."""
 
-    class Kind(models.TextChoices):
-        MODEL = "model"
-        MOCK = "mock"
-        KEYWORD = "keyword"
-        RECORDED = "recorded"
-        PANEL = "panel"
-        CASCADE = "cascade"
-
     class Parser(models.TextChoices):
         STRICT = "strict", "Strict: exactly one JSON object"
         LENIENT = "lenient", "Lenient: a JSON object anywhere in the reply"
@@ -43,7 +38,7 @@ class JudgeVersion(models.Model):
 
     judge = models.ForeignKey(Judge, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
-    kind = models.CharField(max_length=16, choices=Kind)
+    kind = models.CharField(max_length=16, help_text="The name of a module in judging.kinds.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     endpoint = models.ForeignKey(Endpoint, models.PROTECT, null=True, related_name="versions")
@@ -55,7 +50,6 @@ class JudgeVersion(models.Model):
     prompt = AnyTextField(blank=True, help_text="The user's own template. Empty means the default, from the rubric.")
     reason_first = models.BooleanField(default=True)
     per_criterion = models.BooleanField(default=False)
-    examples = AnyJSONField(default=list, help_text="Worked examples: a list of {item (its pk), label, reason}.")
     reply_format = models.CharField(max_length=8, choices=ReplyFormat, default=ReplyFormat.SCHEMA)
     parser = models.CharField(max_length=8, choices=Parser, default=Parser.STRICT)
     markers = AnyJSONField(default=dict, help_text="Literal text, and the label that it stands for.")
@@ -64,7 +58,10 @@ class JudgeVersion(models.Model):
     output_price = models.FloatField(null=True)
     cached_input_price = models.FloatField(null=True)
 
-    options = AnyJSONField(default=dict, help_text="What only its kind needs: a mock's dials, a panel's members.")
+    options = AnyJSONField(default=dict, help_text="What only its kind needs, such as a mock's parameters.")
+
+    _members: list["JudgeVersion"] | None = None
+    _examples: list[dict[str, Any]] | None = None
 
     class Meta:
         constraints = [
@@ -75,24 +72,61 @@ class JudgeVersion(models.Model):
         ]
 
     @property
+    def backend(self) -> JudgeKind:
+        return kind_named(self.kind)
+
+    @property
+    def members(self) -> list["JudgeVersion"]:
+        """The versions that an ensemble is made of, in order. `save_judge` stores them, as it does `examples`."""
+        if self._members is None:
+            rows = self.memberships.select_related("member__judge__project", "member__endpoint") if self.pk else None
+            self._members = [row.member for row in rows] if rows is not None and self.backend.has_members else []
+        return self._members
+
+    @members.setter
+    def members(self, members: list["JudgeVersion"]) -> None:
+        self._members = members
+
+    @property
+    def examples(self) -> list[dict[str, Any]]:
+        """Each has an `item`, by its primary key, a `label` and a `reason`."""
+        if self._examples is None:
+            rows = self.example_rows.values("item", "label", "reason") if self.pk else ()
+            self._examples = [dict(row) for row in rows]
+        return self._examples
+
+    @examples.setter
+    def examples(self, examples: list[dict[str, Any]]) -> None:
+        self._examples = examples
+
+    @property
+    def member_names(self) -> list[str]:
+        return [member.judge.name for member in self.members]
+
+    @property
+    def example_item_ids(self) -> list[int]:
+        return [example["item"] for one in self.members or [self] for example in one.examples]
+
+    @property
     def simulated(self) -> bool:
-        return self.kind in (self.Kind.MOCK, self.Kind.KEYWORD) or bool(self.options.get("simulated"))
+        return self.backend.simulated or any(member.simulated for member in self.members)
+
+    @property
+    def simulated_mark(self) -> str:
+        """To follow its name."""
+        return " (simulated)" if self.simulated else ""
 
     @property
     def simulated_note(self) -> str:
         """Empty unless it is simulated."""
-        cause = "at least one of its members" if self.member_ids else "it"
+        cause = "at least one of its members" if self.members else "it"
         return f"This judge is simulated: {cause} calls no model." if self.simulated else ""
-
-    @property
-    def member_ids(self) -> list[int]:
-        """The versions that a panel or a cascade is made of, in order. Empty for any other judge."""
-        return list(self.options.get("members", ()))
 
     @property
     def priced(self) -> bool:
         """Whether it calls a model, and what that costs is known."""
-        return self.prices is not None or bool(self.options.get("priced"))
+        paid = [one for one in self.members or [self] if one.backend.paid]
+        return bool(paid) and all(one.prices for one in paid)
 
     @property
     def prices(self) -> Prices | None:
@@ -100,6 +134,24 @@ class JudgeVersion(models.Model):
             return None
         return Prices(self.input_price, self.output_price, self.cached_input_price)
 
-    @property
-    def example_item_ids(self) -> list[int]:
-        return [example["item"] for example in self.examples] + list(self.options.get("examples", ()))
+
+class Membership(models.Model):
+    ensemble = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="memberships", db_index=False)
+    member = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="member_of")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["ensemble", "member"], name="one_membership_a_member")]
+
+
+class Example(models.Model):
+    """A few-shot example, sent with each of a version's calls."""
+
+    version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="example_rows", db_index=False)
+    item = models.ForeignKey(Item, models.CASCADE, related_name="examples")
+    label = models.CharField(max_length=60)
+    reason = AnyTextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["version", "item"], name="one_example_an_item")]

@@ -152,4 +152,8 @@ class Exchange(models.Model):
     call = models.OneToOneField(Call, models.CASCADE, primary_key=True, related_name="exchange")
     key = models.CharField(max_length=64, blank=True, db_index=True, help_text="Empty when no reply came.")
     ending = models.CharField(max_length=16, blank=True, help_text="How the vendor cut the reply short, if it did.")
+    evicted = models.BooleanField(default=False, help_text="It has left the cache, and its messages are gone.")
     request = AnyJSONField(help_text="As really sent, without headers.")
+
+    class Meta:
+        indexes = [models.Index(fields=["call"], condition=Q(evicted=False), name="exchanges_in_the_cache")]

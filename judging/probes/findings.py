@@ -8,8 +8,8 @@ import numpy as np
 
 from judging.models import Run
 from judging.probes.plans import PADDING, Plan
-from judging.report.summary import SIGNIFICANT
-from judging.results.outcomes import Outcomes, read_outcomes, verdicts_on
+from judging.results.outcomes import Outcomes, read_outcomes
+from judging.results.verdicts import verdicts_on
 from judging.runs.variants import PAD_A
 from labeller.errors import Refusal
 from labeller.scale import PASS, Scale
@@ -19,7 +19,7 @@ from metrics.arrays import Floats, Ints, Mask, answered
 from metrics.figure import Figure
 from metrics.outcomes import changed_rate, combine_orders, self_agreement
 from metrics.padding import Pull, padding_pull
-from metrics.samples import MIN_ITEMS
+from metrics.samples import MIN_ITEMS, SIGNIFICANT
 
 TITLES = {
     "changed": "Changed by padding",

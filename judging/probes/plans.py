@@ -1,20 +1,17 @@
-"""Choosing a probe's items, pricing it and starting it."""
+"""What a probe asks, and of which items."""
 
 import random
 from dataclasses import asdict, dataclass
-from datetime import datetime
 
 from django.db.models import QuerySet
 
 from judging.models import JudgeVersion, Run
-from judging.runs.control import check_runnable, resume_run, start_run
-from judging.runs.estimate import Estimate, estimate_rest, estimate_run
+from judging.runs.control import check_runnable
+from judging.runs.specs import RunSpec
 from judging.runs.variants import PAD_A, PAD_B
-from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item, Source
-from labeller.projects.rubrics import current_rubric
+from labeller.models import Item
 
 PADDING, REPEAT = "padding", "repeat"
 SENTENCE = (
@@ -48,48 +45,14 @@ def make_plan(probe: str, *, size: int = 100, seed: int = 0, repeats: int = 3, s
 
 
 def can_be_probed(version: JudgeVersion) -> bool:
-    return not version.member_ids and version.kind != JudgeVersion.Kind.RECORDED
+    return not version.members and version.backend.runnable
 
 
-def estimate_probe(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> Estimate:
+def probing(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> RunSpec:
     items, variants = _sample(version, plan), _variants(version, plan)
-    if begun := unfinished_probe(version, plan, fresh):
-        return estimate_rest(begun)
-    return estimate_run(version, items, fresh=fresh, repeats=plan.repeats, variants=variants, options=asdict(plan))
-
-
-def start_probe(
-    *,
-    version: JudgeVersion,
-    plan: Plan,
-    fresh: bool = False,
-    cap: float | None = None,
-    shown_at: datetime | None = None,
-    here: bool = False,
-) -> Run:
-    """Start a probe, or take up the unfinished one with the same plan."""
-    project, items = version.judge.project, _sample(version, plan)
-    with locked(project):
-        if run := unfinished_probe(version, plan, fresh):
-            return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
-        return start_run(
-            version=version,
-            purpose=Run.Purpose.PROBE,
-            items=items,
-            fresh=fresh,
-            cap=cap,
-            repeats=plan.repeats,
-            variants=_variants(version, plan),
-            options=asdict(plan),
-            shown_at=shown_at,
-            here=here,
-        )
-
-
-def unfinished_probe(version: JudgeVersion, plan: Plan, fresh: bool) -> Run | None:
-    earlier = version.runs.filter(purpose=Run.Purpose.PROBE, rubric=current_rubric(version.judge.project))
-    run = next((run for run in earlier.order_by("-pk") if run.options == asdict(plan)), None)
-    return run if run and not run.is_finished and (run.fresh or not fresh) else None
+    return RunSpec(
+        version, items, Run.Purpose.PROBE, fresh=fresh, repeats=plan.repeats, variants=variants, options=asdict(plan)
+    )
 
 
 def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:
@@ -102,9 +65,9 @@ def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:
 def _sample(version: JudgeVersion, plan: Plan) -> QuerySet[Item]:
     """The same seed gives every judge the same items, less its own worked examples."""
     if not can_be_probed(version):
-        cause = "Probe its members instead" if version.member_ids else "Recorded verdicts cannot be asked again"
+        cause = "Probe its members instead" if version.members else "Recorded verdicts cannot be asked again"
         raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be probed. {cause}.")
-    items = version.judge.project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    items = version.judge.project.items.usable()
     keys = list(items.exclude(split=HOLDOUT).order_by("pk").values_list("pk", flat=True))
     random.Random(plan.seed).shuffle(keys)
     examples = set(version.example_item_ids)

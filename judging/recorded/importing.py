@@ -52,7 +52,7 @@ def import_verdicts(*, project: Project, table: Table, judge: str, options: Verd
             digest ^= int.from_bytes(hashlib.sha256(line.encode()).digest()[:16])
         reader.check()
         with locked(project):
-            version = save_judge(project=project, name=judge, kind=JudgeVersion.Kind.RECORDED)
+            version = save_judge(project=project, name=judge, kind="recorded")
             run = version.runs.filter(purpose=Run.Purpose.EVALUATION).order_by("pk").last()
             known = run is not None and run.options.get("digest") == f"{digest:x}"
             if run is None or not known:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.gate.checks import Gate, gate_of
+from judging.gate.checks import gate_of
+from judging.gate.result import Gate
+from judging.kinds.mock import ANSWER_KEY_COLUMN
 from judging.models import Run
 from judging.report.cautions import cautions, simulated_note
 from judging.report.members import Members, members_score
@@ -14,8 +16,7 @@ from judging.report.replies import InvalidReplies, invalid_replies
 from judging.report.summary import Summary, summarise
 from judging.results.evaluations import evaluations
 from judging.results.scores import Scores, agreement_of, kappa_of
-from judging.runs.executors import ANSWER_KEY_COLUMN
-from judging.selection import among
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from labeller.gold.versions import version_title
 from labeller.items.slices import slices_of

@@ -50,11 +50,17 @@ class Chart:
     as_text: list[tuple[str, str]]
 
 
+def kappa_axis(lowest: float) -> tuple[float, list[tuple[float, str]]]:
+    """Where an axis starts that runs from `lowest`, or 0, to 1; and its ticks with their captions."""
+    step = 0.2 if lowest >= -0.2 else 0.5
+    start = max(-1.0, math.floor(min(lowest, 0.0) / step) * step)
+    ticks = (round(start + step * index, 1) for index in range(round((1 - start) / step) + 1))
+    return start, [(tick, f"{tick:zg}".replace("-", "−")) for tick in ticks]
+
+
 def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figure, bar: float | None) -> Chart:
     """Each of `figures` is a title, a kappa, and whether it is one of the chart's main subjects."""
-    lowest = min([0.0, ceiling.low or 0, *(figure.low or 0 for _, figure, _ in figures)])
-    step = 0.2 if lowest >= -0.2 else 0.5
-    start = max(-1.0, math.floor(lowest / step) * step)
+    start, ticks = kappa_axis(min([ceiling.low or 0, *(figure.low or 0 for _, figure, _ in figures)]))
 
     def place(value: float) -> float:
         return 100 * (max(value, start) - start) / (1 - start)
@@ -69,14 +75,13 @@ def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figu
         Row(title, _shortened(title), figure_text(figure), TOP + ROW * index + ROW // 2, mark(figure), main)
         for index, (title, figure, main) in enumerate(figures)
     ]
-    ticks = [round(start + step * index, 1) for index in range(round((1 - start) / step) + 1)]
     return Chart(
         rows=rows,
         ceiling=mark(ceiling),
         ceiling_caption=f"Human ceiling {decimal(ceiling.value)}",
         bar=None if bar is None else mark(Figure.of(bar, bar, bar, 0)),
         bar_caption=f"Gate {decimal(bar)}",
-        ticks=[(f"{place(tick):.2f}%", f"{tick:zg}".replace("-", "−")) for tick in ticks],
+        ticks=[(f"{place(tick):.2f}%", caption) for tick, caption in ticks],
         top=TOP,
         depth=ROW * len(rows),
         bottom=TOP + ROW * len(rows),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from judging.gate.checks import Gate, Verdict
+from judging.gate.result import Gate, Verdict
 from judging.models import JudgeVersion
 from judging.report.layout import Card, Table
 from judging.results.scores import Scores
@@ -22,7 +22,7 @@ def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
     root = Element("testsuites", name="adjudica")
     for version, note, gate in gates:
         name = _printable(f"{version.judge.project.slug}.{version.judge.name}")
-        suite = SubElement(root, "testsuite", name=name + (" (simulated)" if version.simulated else ""))
+        suite = SubElement(root, "testsuite", name=name + version.simulated_mark)
         case = SubElement(suite, "testcase", classname=name, name="The run can be gated")
         if gate.obstacles:
             SubElement(case, "error", message=_printable(" ".join(obstacle.reason for obstacle in gate.obstacles)))

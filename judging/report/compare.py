@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from judging.costs import dollars
-from judging.gate.checks import Gate, Verdict, gate_of, worst
+from judging.gate.checks import gate_of
+from judging.gate.result import Gate, Verdict, worst
 from judging.models import Run
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
@@ -15,7 +16,7 @@ from judging.report.record import Record, record_of
 from judging.results.evaluations import newest_evaluations
 from judging.results.holdout import looks_at
 from judging.results.outcomes import Outcomes
-from judging.results.scores import Scores, agreement_of, kappa_of
+from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
 from labeller.errors import Refusal
 from labeller.gold.versions import version_title
 from labeller.models import Project
@@ -72,6 +73,10 @@ class Comparison:
     def count_shown(self) -> None:
         for entry in self.entries:
             entry.scores.count_shown()
+
+    @property
+    def kappa_used(self) -> str:
+        return ORIGINAL if self.corrections else CURRENT
 
     @property
     def gold(self) -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.judges.members import members_of
 from judging.models import JudgeVersion, Run
 from judging.report.record import record_of
+from judging.results.outcomes import stored_outcomes
 from judging.results.scores import Scores
-from judging.results.votes import read_votes, stored_outcomes
+from judging.results.votes import read_votes
 from metrics.arrays import Ints, answered
 from metrics.codes import MISSING
 from metrics.difference import kappa_difference
@@ -48,12 +48,12 @@ class Members:
 
 def members_score(scores: Scores) -> Members | None:
     run = scores.run
-    if not run.version.member_ids:
+    if not run.version.members:
         return None
     rows = scores.outcomes.where(answered(scores.outcomes.outcome))
     votes, parts = read_votes(run, rows.items), {part.version_id: part for part in run.parts.all()}
     found = []
-    for place, (member, said) in enumerate(zip(members_of(run.version), votes.outcomes, strict=True)):
+    for place, (member, said) in enumerate(zip(run.version.members, votes.outcomes, strict=True)):
         alone = said if votes.is_panel or not place else _alone(member, run, rows.items, said)
         own = gain = Figure.missing(ONLY_THE_HARD_ONES)
         if alone is not None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.models import JudgeVersion
 from judging.results.criteria import PASSES
 from judging.results.outcomes import Outcomes
 from metrics.arrays import Ints, Mask
@@ -50,7 +49,7 @@ def own_rows(outcomes: Outcomes) -> Mask:
 def _favours(outcomes: Outcomes) -> tuple[str, list[str], Ints]:
     """The judge's family, its models here, and the label that favours them. A recorded judge goes by its name."""
     version, scale = outcomes.run.version, outcomes.scale
-    recorded = version.kind == JudgeVersion.Kind.RECORDED
+    recorded = not version.backend.runnable
     family, none = family_of(version.model or (version.judge.name if recorded else "")), np.full(len(outcomes), MISSING)
     if not family:
         return family, [], none

@@ -7,7 +7,9 @@ from typing import Any
 from django.db.models import Avg, Count, Q, Sum
 
 from judging.costs import Prices
-from judging.models import Call, Exchange, JudgeVersion, Run
+from judging.models import Call, Exchange, Run
+from judging.models.kinds import kind_named
+from labeller.scale import FAILED
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,15 @@ def record_of(run: Run) -> Record:
         full_cost=full_cost,
         cost_per_thousand_items=None if full_cost is None else 1000 * full_cost / sums["items"],
     )
-    return _with_members_costs(record, run) if version.member_ids else record
+    return _with_members_costs(record, run) if version.members else record
 
 
 def _with_members_costs(record: Record, run: Run) -> Record:
     """A panel or a cascade costs what its members do. What a recorded member cost is unknown."""
     parts = [record_of(part) for part in run.parts.select_related("version", "rubric")]
-    paid = [part for part in parts if part.kind == JudgeVersion.Kind.MODEL and part.calls]
+    paid = [part for part in parts if kind_named(part.kind).paid and part.calls]
     known = run.is_finished and all(part.full_cost is not None for part in paid)
-    known &= all(part.kind != JudgeVersion.Kind.RECORDED for part in parts)
+    known &= all(kind_named(part.kind).runnable for part in parts)
     full_cost = sum(part.full_cost or 0.0 for part in paid) if known and record.calls else None
     return replace(
         record,
@@ -101,11 +103,11 @@ def _with_members_costs(record: Record, run: Run) -> Record:
 
 def _parameters(run: Run) -> dict[str, Any]:
     """Those of the last request that got a reply, since a model may refuse what the judge's settings ask for."""
-    if run.version.member_ids:
+    if run.version.members:
         return {}
     if run.version.simulated:
         return dict(run.version.options)
-    answered = Exchange.objects.filter(call__run=run).exclude(key="").order_by("-call")
+    answered = Exchange.objects.filter(call__run=run).exclude(call__outcome__in=["", FAILED]).order_by("-call")
     request = answered.values_list("request", flat=True).first() or {}
     sent = {name: value for name, value in request.items() if name not in ("model", "messages")}
     return sent | ({"response_format": sent["response_format"].get("type")} if "response_format" in sent else {})

@@ -1,6 +1,6 @@
 """A run's invalid replies: their kinds, their raw text, and whether the lenient parser would read them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
@@ -8,7 +8,7 @@ from judging.judges.parsers import INVALID_KINDS, read_reply
 from judging.judges.prompts import contract_of
 from judging.models import Call, JudgeVersion
 from judging.results.outcomes import Outcomes, plain_calls
-from judging.selection import among
+from labeller.db.batches import among
 from labeller.scale import INVALID
 from metrics import codes
 
@@ -35,9 +35,6 @@ class InvalidReplies:
     kinds: list[InvalidKind]
     reread: int
     rescued: int
-
-    def without_examples(self) -> "InvalidReplies":
-        return replace(self, kinds=[replace(kind, examples=[]) for kind in self.kinds])
 
 
 def invalid_calls(outcomes: Outcomes) -> QuerySet[Call]:
@@ -71,7 +68,7 @@ def invalid_replies(outcomes: Outcomes) -> InvalidReplies:
 
 def _lenient_rescue(outcomes: Outcomes, calls: QuerySet[Call]) -> tuple[int, int]:
     version = outcomes.run.version
-    if version.kind != JudgeVersion.Kind.MODEL or version.parser != JudgeVersion.Parser.STRICT:
+    if not version.backend.has_prompt or version.parser != JudgeVersion.Parser.STRICT:
         return 0, 0
     contract = contract_of(version, outcomes.run.rubric, outcomes.scale)
     readings = [

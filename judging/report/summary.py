@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from judging.gate.checks import RATE, Gate, Line, Verdict
+from judging.gate.result import RATE, Gate, Line, Verdict
 from judging.results.scores import Scores
 from labeller.text.wording import counted, decimal, percent
-from metrics.samples import MIN_ITEMS
-
-SIGNIFICANT = 0.05
+from metrics.samples import MIN_ITEMS, SIGNIFICANT
 
 
 @dataclass(frozen=True)

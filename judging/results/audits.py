@@ -139,7 +139,7 @@ def _rulings(project_id: int, judge_id: int) -> Iterator[Prompt]:
 def _imports(project_id: int, judge_id: int) -> Iterator[Prompt]:
     """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
     earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
-    entries = GoldEntry.objects.filter(project=project_id, ruling=None, reason__startswith="Import ")
+    entries = GoldEntry.objects.filter(project=project_id, source_import__isnull=False)
     changes = entries.annotate(before=Subquery(earlier.values("value")[:1])).filter(before__gt="")
     differed = Call.objects.filter(
         item=OuterRef("item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
@@ -158,7 +158,7 @@ def _relabellings(project_id: int, judge_id: int) -> Iterator[Prompt]:
 
 
 def audit_of(review: Review) -> Audit:
-    from judging.results.outcomes import encode, outcome_codes
+    from judging.results.verdicts import encode, outcome_codes
     from metrics.audit import Stratum, audited_kappa
 
     project = review.run.project

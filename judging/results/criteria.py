@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.results.outcomes import Outcomes, encode, plain_calls
+from judging.results.outcomes import Outcomes, plain_calls
 from judging.results.thresholds import bars_of
+from judging.results.verdicts import encode
 from labeller.agreement.ratings import counted_labels
 from labeller.scale import FAIL
 from metrics.arrays import Ints, Mask

@@ -3,10 +3,10 @@
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.judges.versions import find_judge
-from judging.models import Judge, Run
+from judging.models import Judge, JudgeVersion, Run
 from labeller.errors import Refusal
 from labeller.items.splits import HOLDOUT, chosen_split
-from labeller.models import Item, Label, Project, Source
+from labeller.models import Item, Label, Project
 from labeller.text.record_numbers import record_number
 
 
@@ -16,7 +16,7 @@ def covered_items(project: Project, split: str = "") -> QuerySet[Item]:
     Once there is a hold-out, only those in dev unless another split is named.
     """
     split = chosen_split(project, split)
-    items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED)
+    items = project.items.usable()
     known = items.filter(~Q(gold="") | Exists(Label.objects.filter(item=OuterRef("pk"))))
     items = known if known.exists() else items
     return items.filter(split=split) if split else items
@@ -62,3 +62,21 @@ def newest_evaluations(project: Project, split: str | None = None) -> QuerySet[R
     """The newest evaluation of each judge that has one, in one query."""
     runs = evaluations(project, split)
     return runs.filter(pk__in=runs.order_by().values("version__judge").annotate(newest=Max("pk")).values("newest"))
+
+
+# The share of items that may lack gold, a reply or a second order before the rest stop speaking for the whole.
+MOST_MISSING = 0.05
+
+
+def refuse_to_score(run: Run) -> None:
+    if run.purpose == Run.Purpose.OPINION:
+        raise Refusal(
+            f"Run {run.pk} is a second opinion on another judge's disagreements, so it is never scored. "
+            "Its verdicts are in the triage workbench, under Review."
+        )
+
+
+def stored_runs(member: JudgeVersion, rubric_id: int) -> list[Run]:
+    """Those that speak for a member, newest first. Recorded verdicts hold under any rubric, being all it has."""
+    runs = member.runs.filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING]).order_by("-pk")
+    return list(runs.filter(rubric=rubric_id) if member.backend.runnable else runs[:1])

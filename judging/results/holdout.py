@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from judging.models import JudgeVersion, Look, Run, Split
+from judging.models import Example, Look, Run, Split
 from judging.typed_numbers import read_number
 from labeller.db.locking import locked
 from labeller.errors import Refusal
@@ -115,8 +115,7 @@ def _already_there(last: Split | None, share: float | None, seed: int | None) ->
 
 
 def _examples(project: Project) -> set[int]:
-    versions = JudgeVersion.objects.filter(judge__project=project).only("examples")
-    return {item for version in versions for item in version.example_item_ids}
+    return set(Example.objects.filter(version__judge__project=project).values_list("item", flat=True))
 
 
 def count_look(run: Run) -> None:
@@ -126,7 +125,7 @@ def count_look(run: Run) -> None:
 
 def _looks_of(runs: Iterable[Run], redraws: int) -> list[Look]:
     """A panel's or a cascade's results show its members' too."""
-    shown = (one for run in runs for one in (run, *(run.parts.all() if run.version.member_ids else ())))
+    shown = (one for run in runs for one in (run, *(run.parts.all() if run.version.members else ())))
     return [Look(run=run, redraws=redraws) for run in shown]
 
 

@@ -23,6 +23,10 @@ class Measures:
     def unit(self) -> str:
         return "pair" if self.scale.is_pair else "item"
 
+    @property
+    def disagreements(self) -> int:
+        return int(self.outcomes.differs.sum())
+
     @cached_property
     def against(self) -> AgainstGold:
         rows = self.outcomes

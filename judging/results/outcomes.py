@@ -3,7 +3,7 @@
 It loads numpy, so import it inside the function that needs it. Call it outside any transaction.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from itertools import repeat
 from operator import eq
@@ -12,28 +12,20 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from judging.models import Call, Run
+from judging.models import Call, JudgeVersion, Run
+from judging.results.evaluations import stored_runs
 from judging.results.holdout import count_look
+from judging.results.verdicts import as_columns, encode, laid_out, outcome_codes
+from judging.results.votes import read_votes
 from labeller.db.columns import read_columns
 from labeller.gold import entries_at, in_conflict
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Item, Source
-from labeller.scale import BA, FAILED, INCONSISTENT, INVALID, Scale
+from labeller.scale import Scale
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
 from metrics.position import read_in_both
-
-
-def outcome_codes(scale: Scale) -> dict[str, int]:
-    """Each label's code, then those of the outcomes that are not labels."""
-    labels = {label: code for code, label in enumerate(scale.labels)}
-    return labels | {INCONSISTENT: codes.INCONSISTENT, INVALID: codes.INVALID, FAILED: codes.FAILED}
-
-
-def encode(scale: Scale, words: Iterable[str]) -> Ints:
-    """Labels or outcomes as codes. Anything else, such as the empty gold of an item without any, is MISSING."""
-    return np.fromiter(map(outcome_codes(scale).get, words, repeat(codes.MISSING)), dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,11 +142,9 @@ def read_outcomes(
     project, scale = run.project, run.project.scale
     made = _made(run, calls)
     items, gold, groups, length_a, length_b = _items(run, made[0], gold_version, split, restored or {})
-    verdicts, pending = _laid_out(items, made, scale)
+    verdicts, pending = laid_out(items, made, scale)
     outcome = combine_orders(verdicts[0], verdicts[1])
-    if run.version.member_ids and scale.is_pair:
-        from judging.results.votes import read_votes
-
+    if run.version.members and scale.is_pair:
         theirs = None if calls is None else Call.objects.filter(run__parent__in=calls.order_by().values("run"))
         votes = read_votes(run, items, theirs)
         verdicts = np.where(pending, codes.FAILED, votes.by_order)
@@ -176,6 +166,16 @@ def read_outcomes(
     )
 
 
+def stored_outcomes(version: JudgeVersion, rubric_id: int, items: Ints) -> Ints:
+    """What a judge's own runs say of these items."""
+    found = np.full(len(items), codes.MISSING)
+    for run in stored_runs(version, rubric_id):
+        if answered(found).all():
+            break
+        found = np.where(answered(found), found, read_outcomes(run).outcome_on(items))
+    return found
+
+
 def shown_split(run: Run, asked: str = "") -> str:
     """The split that a person is shown of a run: dev, if there is a hold-out, unless they or the run name one."""
     return chosen_split(run.project, asked or run.split)
@@ -189,32 +189,11 @@ def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") 
     return outcomes
 
 
-def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
-    """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
-    return _laid_out(np.array(item_ids, dtype=np.int64), _as_columns(calls), scale)
-
-
-def _as_columns(calls: Iterable[tuple[int, str, str]]) -> list[list[Any]]:
-    return [list(column) for column in zip(*calls, strict=True)] or [[], [], []]
-
-
 def _made(run: Run, calls: QuerySet[Call] | None) -> list[list[Any]]:
     columns = ("item", "order", "outcome")
     if calls is None:
         return read_columns(plain_calls(run), *columns)
-    return _as_columns({call[:2]: call for call in calls.values_list(*columns)}.values())
-
-
-def _laid_out(items: Ints, calls: list[list[Any]], scale: Scale) -> tuple[Ints, Mask]:
-    judged, orders, outcomes = np.array(calls[0], dtype=np.int64), calls[1], calls[2]
-    kept, ranking = np.isin(judged, items), np.argsort(items)
-    row = ranking[np.searchsorted(items, judged[kept], sorter=ranking)]
-    side = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)[kept]
-    said = encode(scale, outcomes)[kept]
-    verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
-    verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
-    pending[row[said == codes.MISSING]] = True
-    return verdicts, pending
+    return as_columns({call[:2]: call for call in calls.values_list(*columns)}.values())
 
 
 def _items(

@@ -5,14 +5,12 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
-from judging.gate.checks import MOST_MISSING
 from judging.models import Run
 from judging.results.audits import Audit, GoldAudit, gold_audit
-from judging.results.evaluations import covered_items
+from judging.results.evaluations import MOST_MISSING, covered_items, refuse_to_score
 from judging.results.holdout import Looks, count_look, looks_at
 from judging.results.measures import Measures
 from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
-from judging.review.second_opinions import refuse_to_score
 from labeller import gold
 from labeller.errors import Refusal
 from labeller.fields import storable
@@ -68,7 +66,7 @@ class Scores(Measures):
     @property
     def title(self) -> str:
         version = self.run.version
-        return f"{self.name} v{version.number}" + (" (simulated)" if version.simulated else "")
+        return f"{self.name} v{version.number}" + version.simulated_mark
 
     @property
     def name(self) -> str:

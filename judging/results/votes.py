@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from django.db.models import QuerySet
 
-from judging.judges.members import stored_runs
-from judging.models import Call, JudgeVersion, Run
-from judging.results.outcomes import outcome_codes, read_outcomes, verdicts_on
+from judging.models import Call, Run
+from judging.results.verdicts import outcome_codes, verdicts_on
 from metrics import codes
-from metrics.arrays import Ints, Mask, answered
+from metrics.arrays import Ints, Mask
 from metrics.outcomes import combine_orders
 from metrics.votes import deciding_member, disputed, majority
 
@@ -57,13 +56,13 @@ class Votes:
 def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Votes:
     """The members' verdicts on these items. `calls` stand in for all those of the run's parts; the newest counts."""
     calls = Call.objects.filter(run__parent=run) if calls is None else calls.order_by("run")
-    made: dict[int, list[tuple[int, str, str]]] = {member: [] for member in run.version.member_ids}
+    made: dict[int, list[tuple[int, str, str]]] = {member.pk: [] for member in run.version.members}
     for member, item, order, outcome in calls.values_list("run__version", "item", "order", "outcome"):
         made[member].append((item, order, outcome))
     verdicts = [verdicts_on(items.tolist(), own, run.project.scale)[0] for own in made.values()]
     ab, ba = np.stack(verdicts, axis=1)
     outcomes = np.stack([combine_orders(*member) for member in verdicts])
-    return Votes(run.version.kind == JudgeVersion.Kind.PANEL, ab, ba, outcomes)
+    return Votes(not run.version.backend.escalates, ab, ba, outcomes)
 
 
 def tally(run: Run, item_ids: list[int]) -> list[tuple[str, str]]:
@@ -71,19 +70,9 @@ def tally(run: Run, item_ids: list[int]) -> list[tuple[str, str]]:
     votes = read_votes(run, np.array(item_ids, dtype=np.int64), Call.objects.filter(run__parent=run, item__in=item_ids))
     words = {code: word for word, code in outcome_codes(run.project.scale).items()}
     said = words | {codes.FAILED: "no reply", codes.MISSING: "no verdict"}
-    names = run.version.options["names"]
+    names = run.version.member_names
     heard = np.full(len(item_ids), len(names)) if votes.is_panel else votes.decider + 1
     return [
         (words[outcome], "; ".join(f"{name}: {said[code]}" for name, code in zip(names[:count], column, strict=False)))
         for outcome, count, column in zip(votes.outcome.tolist(), heard, votes.outcomes.T.tolist(), strict=True)
     ]
-
-
-def stored_outcomes(member: JudgeVersion, rubric_id: int, items: Ints) -> Ints:
-    """What a judge's own runs say of these items."""
-    found = np.full(len(items), codes.MISSING)
-    for run in stored_runs(member, rubric_id):
-        if answered(found).all():
-            break
-        found = np.where(answered(found), found, read_outcomes(run).outcome_on(items))
-    return found

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from judging.judges.members import Kind
 from judging.models import Judge, Run
 from judging.review.rounds import open_ranked_review
 from judging.review.triage import unruled
+from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.items.cases import open_cases
@@ -49,10 +49,9 @@ def disputes_of(panel: Judge) -> Disputes:
 
     from judging.results.outcomes import read_outcomes
     from judging.results.votes import read_votes
-    from judging.selection import among
 
     project = panel.project
-    runs = Run.objects.filter(version__judge=panel, version__kind=Kind.PANEL, state=Run.State.FINISHED)
+    runs = Run.objects.filter(version__judge=panel, version__kind="panel", state=Run.State.FINISHED)
     runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
     evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
     if evaluation is None and scoring is None:

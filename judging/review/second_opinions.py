@@ -5,16 +5,15 @@ help to rank cases and are shown in the reveal, and that is all.
 """
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
 
 from judging.models import JudgeVersion, Run
 from judging.review.rounds import reviewable
-from judging.runs.control import check_runnable, resume_run, start_run
-from judging.runs.estimate import Estimate, estimate_rest, estimate_run
-from labeller.db.locking import locked
+from judging.runs.control import check_runnable
+from judging.runs.specs import RunSpec
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from labeller.models import Item
 from labeller.text.wording import counted
@@ -35,7 +34,7 @@ class Sides:
     @property
     def sentence(self) -> str:
         version = self.run.version
-        name = version.judge.name + (" (simulated)" if version.simulated else "")
+        name = version.judge.name + version.simulated_mark
         asked = counted(self.with_judge + self.with_gold + self.neither, "disagreement")
         return (
             f"Of {asked}, {name} sides with the first judge on {self.with_judge:,}, "
@@ -43,34 +42,9 @@ class Sides:
         )
 
 
-def estimate_opinion(run: Run, version: JudgeVersion) -> Estimate:
-    items, begun = _disagreements(run, version), unfinished_opinion(run, version)
-    return estimate_rest(begun) if begun else estimate_run(version, items)
-
-
-def ask_opinion(
-    *, run: Run, version: JudgeVersion, cap: float | None = None, shown_at: datetime | None = None, here: bool = False
-) -> Run:
+def second_opinion_on(run: Run, version: JudgeVersion) -> RunSpec:
     """The second judge is as blind as the first: it is told neither gold nor the first verdict."""
-    items = _disagreements(run, version)
-    with locked(run.project):
-        if begun := unfinished_opinion(run, version):
-            return resume_run(run=begun, cap=cap, shown_at=shown_at, here=here)
-        about = {"of": run.pk}
-        return start_run(
-            version=version,
-            purpose=Run.Purpose.OPINION,
-            items=items,
-            split=run.split,
-            cap=cap,
-            options=about,
-            shown_at=shown_at,
-            here=here,
-        )
-
-
-def unfinished_opinion(run: Run, version: JudgeVersion) -> Run | None:
-    return next((one for one in opinions_on(run) if one.version == version and not one.is_finished), None)
+    return RunSpec(version, _disagreements(run, version), Run.Purpose.OPINION, run.split, options={"of": run.pk})
 
 
 def opinions_on(run: Run) -> list[Run]:
@@ -90,21 +64,12 @@ def sides_of(opinion: Run, first: "Outcomes") -> Sides:
     return Sides(opinion, with_judge, with_gold, int(answered(said).sum()) - with_judge - with_gold)
 
 
-def refuse_to_score(run: Run) -> None:
-    if run.purpose == Run.Purpose.OPINION:
-        raise Refusal(
-            f"Run {run.pk} is a second opinion on another judge's disagreements, so it is never scored. "
-            "Its verdicts are in the triage workbench, under Review."
-        )
-
-
 def _disagreements(run: Run, version: JudgeVersion) -> QuerySet[Item]:
-    from judging.selection import among
 
     first = run.version
-    if version.judge_id == first.judge_id or version.judge.name in first.options.get("names", ()):
+    if version.judge_id == first.judge_id or version.judge.name in first.member_names:
         raise Refusal(f"{version.judge.name!r} has had its say in this run. A second opinion comes from another judge.")
-    if version.kind == JudgeVersion.Kind.RECORDED:
+    if not version.backend.runnable:
         raise Refusal(f"{version.judge.name!r} is a recorded judge, and triage counts its verdicts already.")
     outcomes = reviewable(run)
     # It would only repeat the label of a worked example.

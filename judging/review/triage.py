@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Exists, OuterRef, QuerySet
 
 from judging.models import Run
+from judging.models.kinds import kinds_that
 from judging.results.evaluations import newest_evaluations
 from judging.review.second_opinions import opinions_on
 from labeller.models import Item, Label, Ruling
@@ -46,11 +47,11 @@ def rank(outcomes: "Outcomes", items: QuerySet[Item]) -> list[Suspect]:
     chosen = outcomes.where(outcomes.differs & outcomes.among(items.values_list("pk", flat=True)))
     others = newest_evaluations(run.project).exclude(version__judge=run.version.judge_id)
     # A mock judge is given the answer key, so its verdict is evidence only beside another mock.
-    others = others if run.version.kind == "mock" else others.exclude(version__kind="mock")
+    others = others if run.version.backend.sees_gold else others.exclude(version__kind__in=kinds_that("sees_gold"))
     # A panel and its members are one voice, and so are a judge's evaluation and its second opinion.
     opinions = {one.version.judge.name: one for one in opinions_on(run)}
-    heard = [*run.version.options.get("names", ()), *opinions]
-    evaluated = [one for one in others if not one.version.member_ids and one.version.judge.name not in heard]
+    heard = [*run.version.member_names, *opinions]
+    evaluated = [one for one in others if not one.version.members and one.version.judge.name not in heard]
     verdicts = [read_outcomes(other).outcome_on(chosen.items) for other in evaluated]
     seconds = {one: read_outcomes(one).outcome_on(chosen.items) for one in opinions.values()}
     people = _people_signs(run.project_id, items)
@@ -78,7 +79,7 @@ def _opinion_signs(run: Run, opinion: Run, said: int, outcome: int, gold: int) -
     if said < 0:
         return []
     version = opinion.version
-    who = f"Second opinion from {version.judge.name}" + (" (simulated)" if version.simulated else "")
+    who = f"Second opinion from {version.judge.name}" + version.simulated_mark
     counts = not version.simulated or run.version.simulated
     if said == gold:
         return [(counts * OPINION_WITH_GOLD, f"{who} matches gold")]
@@ -88,13 +89,13 @@ def _opinion_signs(run: Run, opinion: Run, said: int, outcome: int, gold: int) -
 
 
 def _people_signs(project_id: int, items: QuerySet[Item]) -> dict[int, list[tuple[int, str]]]:
-    annotations = Label.objects.filter(annotator__project=project_id, annotator__set_aside=False, case=None)
+    annotations = Label.objects.heeded().filter(annotator__project=project_id)
     times = defaultdict(list)
     for who, seconds in annotations.filter(seconds__isnull=False).values_list("annotator", "seconds"):
         times[who].append(seconds or 0)
     usual = {who: median(seconds) for who, seconds in times.items()}
     newest: dict[int, dict[int, tuple[str, float | None]]] = defaultdict(dict)
-    rows = annotations.filter(item__in=items).order_by("pk").values_list("item", "annotator", "value", "seconds")
+    rows = annotations.filter(item__in=items).current().values_list("item", "annotator", "value", "seconds")
     for item_id, who, value, seconds in rows:
         newest[item_id][who] = (value, seconds)
     signs = defaultdict(list)

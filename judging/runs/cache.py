@@ -2,11 +2,19 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from judging.models import Endpoint, Exchange
+from django.conf import settings
+from django.db.models import Max, Min
+
+from judging.models import Endpoint, Exchange, Run
 from judging.provider.dialects import without_refused
+from labeller.db.batches import among, batches
+
+# It shares a thread with the other periodic jobs.
+MAX_EVICTED_AT_ONCE = 20_000
 
 
 class Lookup(NamedTuple):
@@ -41,6 +49,28 @@ def cached_exchanges(endpoint: Endpoint, lookups: list[Lookup]) -> list[Exchange
         next((found[pk] for pk in pks if pk in found and found[pk].request in each.values()), None)
         for pks, each in zip(wanted, forms, strict=True)
     ]
+
+
+def evict_oldest() -> None:
+    """Keep the newest ADJUDICA_CACHE_SIZE requests. A hit is stored anew, so those that go have been unused longest.
+
+    A run keeps its verdicts, replies and parameters. A trial shows its messages, an unfinished run may be resumed,
+    and a run's first and last replies tell which address it called, so those stay whole.
+    """
+    held, size = Exchange.objects.filter(evicted=False), settings.ADJUDICA_CACHE_SIZE
+    beyond = held.order_by("-pk").values_list("pk", flat=True)[size : size + 1].first()
+    if beyond is None:
+        return
+    ends = held.exclude(key="").values("call__run").annotate(first=Min("pk"), last=Max("pk"))
+    whole = [pk for pair in ends.values_list("first", "last") for pk in pair]
+    old = held.filter(~among(whole), pk__lte=beyond, call__run__state=Run.State.FINISHED)
+    old = old.exclude(call__run__purpose=Run.Purpose.TRIAL).order_by("pk")
+    for batch in batches(list(old.values_list("pk", flat=True)[:MAX_EVICTED_AT_ONCE])):
+        alike = defaultdict(list)
+        for pk, request in Exchange.objects.filter(pk__in=batch).values_list("pk", "request"):
+            alike[json.dumps(request | {"messages": []})].append(pk)
+        for parameters, pks in alike.items():
+            Exchange.objects.filter(pk__in=pks).update(key="", evicted=True, request=json.loads(parameters))
 
 
 def _forms(endpoint: Endpoint, lookup: Lookup) -> Mapping[str, dict[str, Any]]:

@@ -21,7 +21,7 @@ from judging.runs.batch.packing import pack
 from judging.runs.batch.polling import tend_due
 from judging.runs.control import stop_run
 from judging.runs.dispatch import ring
-from judging.runs.executors import ASKERS, Job, Result, redacted
+from judging.runs.executors import Job, Result, redacted
 from judging.runs.stages import advance, wake_parent
 from labeller.errors import Refusal
 
@@ -99,7 +99,7 @@ class _Chunk:
     def __init__(self, run_id: int, turn: int, enough: Callable[[], bool], hand_over: Callable[[], None]) -> None:
         self.run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
         self.turn, self.enough, self.hand_over = turn, enough, hand_over
-        self.asker = ASKERS[self.run.version.kind](self.run)
+        self.executor = self.run.version.backend.executor(self.run)
         self.claiming, self.answered = True, self.run.answered
         self.ready: list[Job] = []
         self.in_flight: set[int] = set()
@@ -146,7 +146,7 @@ class _Chunk:
         calls = list(unread[:READ_AHEAD])
         self.read_at = float("-inf") if len(calls) == READ_AHEAD else time.monotonic()
         try:
-            prepared = self.asker.prepare([call for call in calls if not call.item.redacted])
+            prepared = self.executor.prepare([call for call in calls if not call.item.redacted])
         except Refusal as refusal:
             stop_run(run_id=self.run.pk, stop=Run.Stop.ERROR, reason=str(refusal))
             self.claiming = False

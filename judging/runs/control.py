@@ -1,6 +1,7 @@
 """Starting, stopping and resuming a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -9,113 +10,64 @@ from django.db.models import F, QuerySet, Value
 from django.utils import timezone
 
 from judging.costs import NO_CAP, dollars
-from judging.judges.members import members_of
+from judging.judges.versions import stored
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
-from judging.results.evaluations import covered_items
 from judging.runs.call_store import LEASE
 from judging.runs.dispatch import ring
 from judging.runs.duplicates import refuse_twin
-from judging.runs.executors import ASKERS
 from judging.runs.pauses import check_pause
+from judging.runs.specs import RunSpec
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.items.splits import chosen_split
-from labeller.models import Item, Project
+from labeller.models import Item
 from labeller.projects.rubrics import current_rubric
-from labeller.scale import AB, BA, FAILED
+from labeller.scale import FAILED
 
 
-def orders_of(project: Project) -> tuple[str, ...]:
-    return (AB, BA) if project.scale.is_pair else ("",)
-
-
-def showings(repeats: int, variants: Sequence[str]) -> list[tuple[int, str]]:
-    """Each repeat and variant of a call. Only the unchanged item is repeated."""
-    return [(repeat, variant) for variant in variants for repeat in range(1 if variant else repeats)]
-
-
-def start_run(
-    *,
-    version: JudgeVersion,
-    purpose: str = Run.Purpose.EVALUATION,
-    items: QuerySet[Item] | None = None,
-    split: str = "",
-    fresh: bool = False,
-    cap: float | None = None,
-    batch: bool = False,
-    repeats: int = 1,
-    variants: Sequence[str] = ("",),
-    options: dict[str, Any] | None = None,
-    shown_at: datetime | None = None,
-    here: bool = False,
-) -> Run:
-    """Write a run and its pending calls, over what an evaluation covers unless `items` are given.
+def launch(spec: RunSpec, *, cap: float | None = None, shown_at: datetime | None = None, here: bool = False) -> Run:
+    """Start a run, or take up the unfinished one: a double click or a repeated command never pays twice.
 
     A worker takes it from there. With `here`, workers leave it to the caller, who works it with `work_here`.
     `shown_at` is when the form was drawn. If such a run has been set going since, this is a repeat, and that run
     is returned.
     """
-    project = version.judge.project
-    if items is None:
-        items, split = covered_items(project, split), chosen_split(project, split)
-    check_runnable(version, items, split)
-    check_spending(version, cap=cap, batch=batch)
-    with locked(project):
-        since = version.runs.filter(purpose=purpose, split=split, resumed_at__gt=shown_at) if shown_at else ()
-        if same := next((run for run in since if run.options == (options or {}) and run.fresh >= fresh), None):
-            return same
+    with locked(spec.project):
+        spec = replace(spec, version=stored(spec.version))
+        if run := spec.unfinished():
+            return resume_run(run=run, cap=cap, batch=spec.batch, shown_at=shown_at, here=here)
+        since = (
+            [run for run in spec.runs() if run.resumed_at > shown_at and run.fresh >= spec.fresh] if shown_at else []
+        )
+        return since[0] if since else start_run(spec, cap=cap, here=here)
+
+
+def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) -> Run:
+    """Write a new run and its pending calls."""
+    check_runnable(spec.version, spec.items, spec.split)
+    check_spending(spec.version, cap=cap, batch=spec.batch)
+    with locked(project := spec.project):
         run = Run.objects.create(
             project=project,
-            version=version,
+            version=spec.version,
             rubric=current_rubric(project),
             gold_version=project.gold_version,
-            purpose=purpose,
-            split=split,
-            fresh=fresh,
+            purpose=spec.purpose,
+            split=spec.split,
+            fresh=spec.fresh,
             cap=None if cap == NO_CAP else cap,
-            batch=batch,
-            options=options or {},
+            batch=spec.batch,
+            options=dict(spec.options),
         )
-        refuse_twin(run, items)
-        # A panel or a cascade has one call an item, which holds what its members come to.
-        for order in ("",) if version.member_ids else orders_of(project):
-            for repeat, variant in showings(repeats, variants):
-                add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), items)
+        refuse_twin(run, spec.items)
+        for order, repeat, variant in spec.showings:
+            add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), spec.items)
         _set_going(run, here=here)
     return run
 
 
-def evaluate(
-    *,
-    version: JudgeVersion,
-    split: str = "",
-    fresh: bool = False,
-    cap: float | None = None,
-    batch: bool = False,
-    shown_at: datetime | None = None,
-    here: bool = False,
-) -> Run:
-    """Start an evaluation, or take up the unfinished one: a double click or a repeated command never pays twice."""
-    with locked(version.judge.project):
-        run = unfinished_evaluation(version, split, fresh=fresh)
-        if run is None:
-            return start_run(
-                version=version, split=split, fresh=fresh, cap=cap, batch=batch, shown_at=shown_at, here=here
-            )
-        return resume_run(run=run, cap=cap, batch=batch, shown_at=shown_at, here=here)
-
-
-def unfinished_evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False) -> Run | None:
-    """The one that `evaluate` would take up. One that uses the cache cannot stand for a fresh one."""
-    split = chosen_split(version.judge.project, split)
-    run = version.runs.filter(purpose=Run.Purpose.EVALUATION, split=split).order_by("pk").last()
-    if run is None or run.is_finished or (fresh and not run.fresh):
-        return None
-    return run if run.rubric == current_rubric(run.project) else None
-
-
 def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = "") -> None:
-    if version.kind not in ASKERS:
+    if not version.backend.runnable:
         raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead.")
     if not items.exists():
         split = chosen_split(version.judge.project, split)
@@ -195,14 +147,14 @@ def _poll_now(run_id: int) -> None:
 
 
 def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = False) -> None:
-    if batch and version.kind != JudgeVersion.Kind.MODEL:
+    if batch and not version.backend.has_prompt:
         raise Refusal(f"Batch mode is for a judge that calls one model, and {version.judge.name!r} is not one.")
     if cap is None or cap == NO_CAP:
         return
     if not cap >= 0:
         raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
-    for one in (version, *members_of(version)):
-        if one.kind == JudgeVersion.Kind.MODEL and one.prices is None:
+    for one in (version, *version.members):
+        if one.backend.paid and one.prices is None:
             whose = "the judge's prices" if one == version else f"the prices of {one.judge.name}"
             raise Refusal(f"A cap of {dollars(cap)} needs {whose}. Enter them, or run without a cap.")
 

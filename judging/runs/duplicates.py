@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from judging.judges.members import members_of
 from judging.judges.prompts import Prompt
 from judging.models import Run
 from judging.runs.cache import cache_key
@@ -47,6 +46,6 @@ def _keys(run: Run, content: Content) -> set[str]:
     order = AB if scale.is_pair else ""
     return {
         cache_key(one.endpoint.base_url, Prompt(one, run.rubric, scale).request(content, order), 0)
-        for one in (run.version, *members_of(run.version))
+        for one in (run.version, *run.version.members)
         if one.endpoint and one.pk not in done
     }

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from judging.judges.ready import environment_blocks
 from judging.judges.sameness import behaviour_of, edits
-from judging.judges.versions import current_version, environment_blocks
-from judging.models import Call, JudgeVersion, Run
-from judging.runs.executors import sent_elsewhere
+from judging.judges.versions import current_version
+from judging.models import Call, Run
+from judging.runs.model_calls import sent_elsewhere
 from labeller.models import Rubric
 from labeller.projects.rubrics import current_rubric
 
@@ -13,9 +14,9 @@ from labeller.projects.rubrics import current_rubric
 def edits_since(run: Run) -> list[str]:
     """Such as "its prompt" or "the rubric": whatever could change its verdicts, were it run today."""
     version, rubric = run.version, current_rubric(run.project)
-    if version.member_ids:
+    if version.members:
         now = current_version(version.judge)
-        found = [] if now.options["names"] == version.options["names"] else ["its list of members"]
+        found = [] if now.member_names == version.member_names else ["its list of members"]
         for part in _asking(run):
             found += [f"the {what} of its member {part.version.judge.name}" for what in _edits(part, rubric)]
     else:
@@ -27,7 +28,7 @@ def edits_since(run: Run) -> list[str]:
 
 def _asking(run: Run) -> list[Run]:
     """The runs whose calls went to a judge with no members."""
-    return list(run.parts.select_related("version__judge", "version__endpoint")) if run.version.member_ids else [run]
+    return list(run.parts.select_related("version__judge", "version__endpoint")) if run.version.members else [run]
 
 
 def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
@@ -35,7 +36,7 @@ def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
     yield from edits(version, current_version(version.judge), rubric)
     if sent_elsewhere(run):
         yield "endpoint"
-    copied = version.kind == JudgeVersion.Kind.RECORDED and run.parent_id
+    copied = not version.backend.runnable and run.parent_id
     if copied and version.runs.filter(purpose=Run.Purpose.EVALUATION, pk__gt=run.pk).exists():
         yield "file of verdicts"
     # A JUDGE_ block makes its new version only when the judge is next asked for by name.

@@ -47,7 +47,7 @@ class Progress:
 
 def progress_of(run_id: int) -> Progress:
     run = Run.objects.select_related("project", "version__judge", "version__endpoint").get(pk=run_id)
-    if run.version.member_ids and (part := run.parts.exclude(state=Run.State.FINISHED).order_by("pk").first()):
+    if run.version.members and (part := run.parts.exclude(state=Run.State.FINISHED).order_by("pk").first()):
         of_part = progress_of(part.pk)
         run.refresh_from_db(fields=["spent"])
         return _of_part(run, of_part)
@@ -82,7 +82,7 @@ def progress_of(run_id: int) -> Progress:
 
 def failed_calls(run: Run) -> QuerySet[Call]:
     """A panel's or a cascade's are its members', which hold the causes."""
-    runs = run.parts.all() if run.version.member_ids else [run]
+    runs = run.parts.all() if run.version.members else [run]
     return Call.objects.filter(run__in=runs, state=Call.State.DONE, outcome=FAILED).order_by("pk")
 
 
@@ -96,8 +96,8 @@ def _batch_sentence(batch: Batch) -> str:
 
 def _of_part(run: Run, part: Progress) -> Progress:
     """A panel or a cascade stands where the member that it is asking does."""
-    member, members = part.run.version, run.version.member_ids
-    asking = f"These are the calls to {member.judge.name}, member {members.index(member.pk) + 1} of {len(members)}."
+    member, members = part.run.version, run.version.members
+    asking = f"These are the calls to {member.judge.name}, member {members.index(member) + 1} of {len(members)}."
     return replace(part, run=run, notes=[asking, *part.notes])
 
 

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from judging.judges.versions import current_version
 from judging.models import JudgeVersion, Run
-from judging.runs.control import evaluate, resume_run
-from judging.runs.estimate import Estimate, estimate_evaluation, estimate_rest
+from judging.runs.control import launch, resume_run
+from judging.runs.estimate import Estimate, estimate_rest, estimate_run
 from judging.runs.outdated import edits_since
+from judging.runs.specs import evaluation
 from labeller.errors import Refusal
 from labeller.scale import FAILED
 
@@ -19,7 +20,7 @@ def correction_of(run: Run) -> JudgeVersion | None:
 
 def estimate_carrying_on(run: Run) -> Estimate:
     if version := correction_of(run):
-        return estimate_evaluation(version, run.split, fresh=run.fresh, batch=run.batch)
+        return estimate_run(evaluation(version, run.split, fresh=run.fresh, batch=run.batch))
     return estimate_rest(run)
 
 
@@ -31,4 +32,4 @@ def carry_on(*, run: Run, cap: float | None, batch: bool | None = None, shown_at
     if run.purpose != Run.Purpose.EVALUATION:
         raise Refusal(f"{version.judge.name} has changed since this run began. Start again from the judge's page.")
     cap, batch = run.cap if cap is None else cap, run.batch if batch is None else batch
-    return evaluate(version=version, split=run.split, fresh=run.fresh, cap=cap, batch=batch, shown_at=shown_at)
+    return launch(evaluation(version, run.split, fresh=run.fresh, batch=batch), cap=cap, shown_at=shown_at)

@@ -9,10 +9,12 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.utils import timezone
 
-from judging.judges.members import Kind, members_of, stored_runs
 from judging.models import Call, JudgeVersion, Run
+from judging.results.evaluations import stored_runs
 from judging.runs import control
 from judging.runs.dispatch import ring
+from judging.runs.specs import orders_of
+from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.models import Item
 from labeller.scale import FAILED
@@ -21,7 +23,7 @@ from labeller.scale import FAILED
 def advance(run_id: int, *, here: bool = False) -> Run | None:
     """The part that a joint run is waiting for, set going if need be. None for any other run, or when none is left."""
     run = Run.objects.select_related("project", "version").get(pk=run_id)
-    if not run.version.member_ids:
+    if not run.version.members:
         return None
     if part := run.parts.filter(state=Run.State.RUNNING).first():
         return part
@@ -41,15 +43,15 @@ def wake_parent(run_id: int) -> None:
 
 
 def _next_part(run: Run, *, here: bool) -> Run | None:
-    items = Item.objects.filter(calls__run=run)
-    for place, member in enumerate(members_of(run.version)):
+    items: QuerySet[Item] = Item.objects.filter(calls__run=run)
+    for place, member in enumerate(run.version.members):
         part = _part(run, member, items, here=here)
         if part.is_running:
             return part
         if not part.is_finished:
             _stop(run, part)
             return None
-        if run.version.kind == Kind.CASCADE:
+        if run.version.backend.escalates:
             items = _escalated(run, items, place)
     # An item that only recorded members were asked about, and that none of them has, is no part of this run.
     run.calls.filter(~Exists(Call.objects.filter(run__parent=run, item=OuterRef("item")))).delete()
@@ -63,12 +65,12 @@ def _part(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool) 
     # A part gets one go for each time that the joint run is started or resumed.
     if not new and (part.is_running or part.resumed_at >= run.resumed_at):
         return part
-    recorded = member.kind == Kind.RECORDED
+    recorded = not member.backend.runnable
     if recorded or not run.fresh:
         for stored in stored_runs(member, run.rubric_id):
             _copy(stored.calls.all() if recorded else stored.calls.exclude(outcome=FAILED), part, items)
     if not recorded:
-        for order in control.orders_of(run.project):
+        for order in orders_of(run.project):
             made = part.calls.filter(item=OuterRef("pk"), order=order)
             control.add_calls(Call(run=part, order=order), items.filter(~Exists(made)))
         if part.calls.filter(outcome__in=["", FAILED]).exists():
@@ -94,7 +96,6 @@ def _escalated(run: Run, items: QuerySet[Item], place: int) -> QuerySet[Item]:
     import numpy as np
 
     from judging.results.votes import read_votes
-    from judging.selection import among
     from metrics.votes import unsettled
 
     asked = np.array(items.values_list("pk", flat=True), dtype=np.int64)

@@ -1,11 +1,11 @@
 """Kappa over time, for `templates/judging/history_chart.html`. Places across are percentages, and down pixels."""
 
-import math
 from dataclasses import dataclass
 from itertools import pairwise
 
 from django.utils.dateformat import format as written
 
+from judging.report.chart import kappa_axis
 from judging.schedules.history import Point
 from labeller.text.wording import decimal
 
@@ -41,9 +41,7 @@ def time_chart(history: list[Point], *, bar: float) -> TimeChart | None:
     shown = [(point, point.kappa) for point in history if point.kappa and point.kappa.defined]
     if not shown:
         return None
-    lowest = min(0.0, bar, *(kappa.low or 0 for _, kappa in shown))
-    step = 0.2 if lowest >= -0.2 else 0.5
-    floor = math.floor(lowest / step) * step
+    floor, ticks = kappa_axis(min(bar, *(kappa.low or 0 for _, kappa in shown)))
     first, span = shown[0][0].at, shown[-1][0].at - shown[0][0].at
     top = TOP + LETTER * max(0, max(len(point.changes) for point, _ in shown) - 1)
 
@@ -60,11 +58,10 @@ def time_chart(history: list[Point], *, bar: float) -> TimeChart | None:
         for point, kappa in shown
     ]
     ends = [(dots[0], "start"), (dots[-1], "end")] if span else [(dots[0], "middle")]
-    ticks = [round(floor + step * index, 1) for index in range(round((1 - floor) / step) + 1)]
     return TimeChart(
         dots=dots,
         joins=list(pairwise(dots)),
-        ticks=[(down(tick), f"{tick:zg}".replace("-", "−")) for tick in ticks],
+        ticks=[(down(tick), caption) for tick, caption in ticks],
         dates=[(dot.x, anchor, written(dot.point.at, "j M Y" if span.days else "j M, H:i")) for dot, anchor in ends],
         bar=down(bar),
         bar_caption=f"Gate {decimal(bar)}",

@@ -11,7 +11,8 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from judging.gate.checks import Gate, Verdict, gate_of
+from judging.gate.checks import gate_of
+from judging.gate.result import Gate, Verdict
 from judging.judges.sameness import edits_between
 from judging.models import Call, Judge, Recalibration, Run
 from judging.results.evaluations import evaluations

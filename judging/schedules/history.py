@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from judging.gate.checks import Verdict
+from judging.gate.result import Verdict
 from judging.judges.sameness import edits_between
 from judging.models import Judge, Recalibration, Run
 from judging.schedules.timetable import recalibrations

@@ -8,10 +8,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import current_version, ready_version
 from judging.models import Judge, Recalibration, Run, Schedule
 from judging.results.evaluations import covered_items
 from judging.runs.control import check_runnable, check_spending, start_run
+from judging.runs.specs import evaluation
 from judging.schedules.notices import Finding, raise_notice
 from labeller.db.locking import locked
 from labeller.errors import Refusal
@@ -98,7 +99,7 @@ def _start(schedule: Schedule, *, here: bool) -> Run:
     judge = schedule.judge
     if under_way := recalibrations(judge).filter(run__state=Run.State.RUNNING).first():
         return under_way.run
-    version = current_version(find_judge(judge.project, judge.name))  # Which follows its JUDGE_ block, if it has one.
-    run = start_run(version=version, fresh=True, cap=schedule.cap, batch=schedule.batch, here=here)
+    version = ready_version(judge.project, judge.name)
+    run = start_run(evaluation(version, fresh=True, batch=schedule.batch), cap=schedule.cap, here=here)
     Recalibration.objects.create(run=run)
     return run

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
-from judging.results.outcomes import encode
 from judging.results.thresholds import ALL, NEWEST
+from judging.results.verdicts import encode
 from labeller.errors import Refusal
 from labeller.gold import unresolved
-from labeller.models import Import, Item, Project, Source
+from labeller.models import Import, Item, Project
 from metrics.arrays import Ints, Mask
 
 
@@ -18,7 +18,7 @@ class Stock:
     """Every item of a project that can be judged, as columns in order of primary key."""
 
     def __init__(self, project: Project) -> None:
-        items = project.items.filter(redacted=False).exclude(gold_source=Source.EXCLUDED).order_by("pk")
+        items = project.items.usable().order_by("pk")
         rows = list(items.values_list("pk", "source_import", "split", "gold", "model_a", "model_b", "group"))
         keys, imports, splits, gold, model_a, model_b, groups = zip(*rows, strict=True) if rows else ((),) * 7
         self.items: Ints = np.array(keys, dtype=np.int64)

@@ -3,33 +3,51 @@
 It bypasses the cache and judges the labelled items again, so that its errors are measured on the model that made them.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 from django.db.models import QuerySet
 
 from judging.models import Run
-from judging.runs.control import items_left, resume_run, start_run, stop_run
-from judging.runs.estimate import Estimate, estimate_rest, estimate_run
+from judging.runs.control import items_left, launch, stop_run
+from judging.runs.estimate import Estimate, estimate_run
 from judging.runs.pauses import at_work_lately
+from judging.runs.specs import RunSpec
 from judging.scoring.calibration import Method
 from judging.scoring.score import Score
 from judging.scoring.verdicts import own_rows
-from judging.selection import among
+from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.models import Item, Project
 from metrics.arrays import Mask
 
 
+@dataclass(frozen=True, kw_only=True)
+class Scoring(RunSpec):
+    """With `whole`, it judges the pool again although it has verdicts."""
+
+    score: Score
+    whole: bool
+
+    def unfinished(self) -> Run | None:
+        return unfinished_scoring(self.score, fresh=self.whole)
+
+
+def scoring(score: Score, *, fresh: bool = False) -> Scoring:
+    scored, measured = _to_judge(score, fresh=fresh)
+    options = {
+        "pool": score.pool.query | {"label": score.label},
+        "calibration": score.pool.stock.items[measured & ~scored].tolist(),
+    }
+    items = _items(score, scored | measured)
+    return Scoring(score.version, items, Run.Purpose.SCORING, fresh=True, options=options, score=score, whole=fresh)
+
+
 def estimate_scoring(score: Score, *, fresh: bool = False) -> Estimate:
     """What `start_scoring` would pay."""
-    if score.recorded:
-        return Estimate(0, 0)
-    if run := unfinished_scoring(score, fresh=fresh):
-        return estimate_rest(run)
-    scored, measured = _to_judge(score, fresh=fresh)
-    return estimate_run(score.version, _items(score, scored | measured), fresh=True)
+    return Estimate(0, 0) if score.recorded else estimate_run(scoring(score, fresh=fresh))
 
 
 def unfinished_scoring(score: Score, *, fresh: bool = False) -> Run | None:
@@ -59,29 +77,16 @@ def start_scoring(
         return None
     if score.recorded:
         raise Refusal(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
-    scored, measured = _to_judge(score, fresh=fresh)
+    spec = scoring(score, fresh=fresh)
     with locked(score.project):
-        if run := unfinished_scoring(score, fresh=fresh):
+        if run := spec.unfinished():
             if fresh and not _own(score, run)[score.counted].all():
                 raise Refusal(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
-            return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
-        if not scored.any():
+        elif not spec.items.exists():
             return None
         for abandoned in _runs(score).filter(state=Run.State.RUNNING).exclude(at_work_lately()):
             stop_run(run_id=abandoned.pk, reason="Nothing worked on it for over a day, so a new run took its place.")
-        return start_run(
-            version=score.version,
-            purpose=Run.Purpose.SCORING,
-            items=_items(score, scored | measured),
-            fresh=True,
-            cap=cap,
-            options={
-                "pool": score.pool.query | {"label": score.label},
-                "calibration": score.pool.stock.items[measured & ~scored].tolist(),
-            },
-            shown_at=shown_at,
-            here=here,
-        )
+        return launch(spec, cap=cap, shown_at=shown_at, here=here)
 
 
 def _runs(score: Score) -> QuerySet[Run]:

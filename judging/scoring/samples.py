@@ -4,8 +4,8 @@ import random
 import secrets
 from dataclasses import dataclass
 
-from judging.gate.checks import MOST_MISSING
 from judging.models import Sample
+from judging.results.evaluations import MOST_MISSING
 from judging.scoring.pool import Pool
 from labeller.db.locking import locked
 from labeller.errors import Refusal

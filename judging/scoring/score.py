@@ -8,8 +8,8 @@ import numpy as np
 
 from judging.models import JudgeVersion, Run
 from judging.results.audits import gold_audit
-from judging.results.outcomes import outcome_codes
 from judging.results.thresholds import usual_label
+from judging.results.verdicts import outcome_codes
 from judging.scoring.calibration import Method, calibration_for
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
@@ -57,7 +57,7 @@ class Score:
         self.label = (self.scale.read(label) or "") if label else usual_label(self.scale)
         if not self.label:
             raise Refusal(f"{label!r} is not one of this project's labels: {', '.join(self.scale.labels)}.")
-        self.recorded = version.kind == JudgeVersion.Kind.RECORDED
+        self.recorded = not version.backend.runnable
         # A recorded judge cannot be run again under a new rubric.
         newest = version.runs.order_by("pk").last() if self.recorded else None
         self.rubric = rubric or (newest.rubric if newest else current_rubric(self.project))
@@ -67,7 +67,7 @@ class Score:
 
     @property
     def title(self) -> str:
-        return f"{self.version.judge.name} v{self.version.number}" + (" (simulated)" if self.version.simulated else "")
+        return f"{self.version.judge.name} v{self.version.number}" + self.version.simulated_mark
 
     @property
     def unit(self) -> str:

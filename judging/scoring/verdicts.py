@@ -10,12 +10,14 @@ from functools import cache
 import numpy as np
 from django.db.models import Q
 
-from judging.gate.checks import MOST_MISSING
 from judging.judges.parsers import read_reply
 from judging.judges.prompts import contract_of
 from judging.judges.sameness import behaviour_of
 from judging.models import Call, JudgeVersion, Run
-from judging.results.outcomes import read_outcomes, verdicts_on
+from judging.models.kinds import kinds_that
+from judging.results.evaluations import MOST_MISSING
+from judging.results.outcomes import read_outcomes
+from judging.results.verdicts import verdicts_on
 from judging.scoring.calibration import Calibration, Method
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
@@ -26,7 +28,7 @@ from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.outcomes import combine_orders
 
-Kind, Purpose = JudgeVersion.Kind, Run.Purpose
+Purpose = Run.Purpose
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class VerdictFinder:
 
     def __init__(self, version: JudgeVersion, rubric: Rubric, pool: Pool, calibration: Calibration) -> None:
         self._version, self._rubric, self._pool, self._stock = version, rubric, pool, pool.stock
-        self._calibration, self._recorded = calibration, version.kind == Kind.RECORDED
+        self._calibration, self._recorded = calibration, not version.backend.runnable
         self._behaviour, self._behaviour_of = behaviour_of(version, rubric), cache(behaviour_of)
         runs = Run.objects.filter(version__judge=version.judge, purpose__in=[Purpose.EVALUATION, Purpose.SCORING])
         runs = runs.select_related("rubric", "project", "version__judge__project", "version__endpoint").order_by("-pk")
@@ -138,7 +140,7 @@ class VerdictFinder:
 
     def _mixture(self, one: RunVerdicts) -> str:
         """Why a run's replies may not be of one model and time, if the calls themselves show it."""
-        runs = Run.objects.filter(Q(pk=one.run.pk) | Q(parent=one.run), version__kind=Kind.MODEL)
+        runs = Run.objects.filter(Q(pk=one.run.pk) | Q(parent=one.run), version__kind__in=kinds_that("paid"))
         replies = Call.objects.exclude(outcome__in=["", FAILED])
         for run_id, version_id in runs.values_list("pk", "version"):
             own = replies.filter(run=run_id)
@@ -161,7 +163,7 @@ class VerdictFinder:
 
     def _read_run(self, run: Run) -> RunVerdicts:
         items, scale = self._stock.items, self._pool.project.scale
-        if run.version.member_ids:
+        if run.version.members:
             rows = read_outcomes(run)
             said, one_order = rows.outcome_on(items), np.isin(items, rows.items[rows.one_order])
         else:

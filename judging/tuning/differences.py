@@ -57,6 +57,8 @@ def _written(version: JudgeVersion, name: str) -> str:
             return "reason first" if value else "verdict first"
         case "examples":
             return counted(len(value), "example")
+        case "members":
+            return ", ".join(f"{member.judge.name} v{member.number}" for member in value)
         case "endpoint" if value:
             return str(value.name)
     if isinstance(value, bool):

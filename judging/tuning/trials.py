@@ -1,15 +1,14 @@
 """Trying a judge on an item or a few, to see its requests and replies before paying for a run."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
 from judging.models import JudgeVersion, Run
 from judging.results.evaluations import covered_items
-from judging.runs.control import resume_run, start_run
-from judging.runs.estimate import Estimate, estimate_run
-from labeller.db.locking import locked
+from judging.runs.specs import RunSpec
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from labeller.items.exposure import visible
 from labeller.items.splits import HOLDOUT
@@ -20,18 +19,21 @@ TRIED_AT_ONCE, MOST_TRIED = 5, 50
 TRIAL_CAUTION = "A few chosen items prove nothing, and show little of what a change broke. Run the judge to find out."
 
 
-def estimate_trial(member: Member, version: JudgeVersion) -> Estimate:
-    return estimate_run(version, _next_item(member, version), fresh=True)
+@dataclass(frozen=True)
+class Trial(RunSpec):
+    purpose: str = Run.Purpose.TRIAL
+
+    def unfinished(self) -> Run | None:
+        """One of the same items that is under way."""
+        going = self.version.runs.filter(purpose=self.purpose, state=Run.State.RUNNING, fresh=self.fresh)
+        wanted = set(self.items.values_list("pk", flat=True))
+        going = going.filter(rubric=current_rubric(self.project))
+        return next((run for run in going if set(run.calls.values_list("item", flat=True)) == wanted), None)
 
 
-def start_trial(
-    *, member: Member, version: JudgeVersion, cap: float | None = None, shown_at: datetime | None = None
-) -> Run:
-    """Try the judge on one item. It always calls."""
-    item = _next_item(member, version)
-    if not item.exists():
-        raise Refusal("There are no items to try the judge on yet. Import some first.")
-    return _start(version, item, fresh=True, cap=cap, shown_at=shown_at)
+def one_item_trial(member: Member, version: JudgeVersion) -> Trial:
+    """It always calls."""
+    return Trial(version, _next_item(member, version), fresh=True)
 
 
 def _next_item(member: Member, version: JudgeVersion) -> QuerySet[Item]:
@@ -41,41 +43,6 @@ def _next_item(member: Member, version: JudgeVersion) -> QuerySet[Item]:
     place = version.runs.filter(purpose=Run.Purpose.TRIAL).exclude(state=Run.State.RUNNING).count()
     place %= items.count() or 1
     return member.project.items.filter(pk__in=list(items.values_list("pk", flat=True)[place : place + 1]))
-
-
-def try_on_items(
-    *,
-    version: JudgeVersion,
-    member: Member | None = None,
-    items: Sequence[Item] = (),
-    count: int | None = None,
-    cap: float | None = None,
-    shown_at: datetime | None = None,
-    here: bool = False,
-) -> Run:
-    chosen = items_to_try(version, member=member, items=items, count=count)
-    return _start(version, chosen, fresh=False, cap=cap, shown_at=shown_at, here=here)
-
-
-def _start(
-    version: JudgeVersion,
-    items: QuerySet[Item],
-    *,
-    fresh: bool,
-    cap: float | None,
-    shown_at: datetime | None,
-    here: bool = False,
-) -> Run:
-    """A trial of the same items that is under way is taken up."""
-    project, wanted = version.judge.project, set(items.values_list("pk", flat=True))
-    with locked(project):
-        going = version.runs.filter(purpose=Run.Purpose.TRIAL, state=Run.State.RUNNING, fresh=fresh)
-        for run in going.filter(rubric=current_rubric(project)):
-            if set(run.calls.values_list("item", flat=True)) == wanted:
-                return resume_run(run=run, cap=cap, shown_at=shown_at, here=here)
-        return start_run(
-            version=version, purpose=Run.Purpose.TRIAL, items=items, fresh=fresh, cap=cap, shown_at=shown_at, here=here
-        )
 
 
 def items_to_try(
@@ -98,7 +65,6 @@ def items_to_try(
 
 def _worth_trying(version: JudgeVersion, member: Member | None, count: int) -> list[int]:
     """Wrong ones first. Within the wrong and the rest, those that this member may see come first."""
-    from judging.selection import among
     from judging.tuning.changes import measured, on_dev
 
     items = covered_items(version.judge.project).exclude(pk__in=version.example_item_ids).order_by("position")

@@ -27,7 +27,7 @@ def find_version(judge: Judge, number: int | str) -> JudgeVersion:
 
 def editable_version(judge: Judge) -> JudgeVersion:
     version = current_version(judge)
-    if version.kind != JudgeVersion.Kind.MODEL:
+    if not version.backend.has_prompt:
         raise Refusal(f"{judge.name!r} is a {version.kind} judge, which has no prompt. Choose one that calls a model.")
     return version
 

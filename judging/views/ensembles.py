@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.judges.ensembles import MOST_MEMBERS, advice_on, save_joint
-from judging.judges.members import Kind
-from judging.judges.versions import BUILT_INS, LONGEST_NAME, current_versions, environment_blocks
+from judging.judges.ready import BUILT_INS, environment_blocks
+from judging.judges.versions import LONGEST_NAME, current_versions
 from judging.models import JudgeVersion
 from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
 from labeller.accounts.access import project_page
@@ -36,7 +36,7 @@ class JointForm(EditForm):
 
     def __init__(self, data: Any, choices: list[tuple[str, str]], old: JudgeVersion | None) -> None:
         self.old = old if old and old.kind == self.kind else None
-        names = self.old.options["names"] if self.old else []
+        names = self.old.member_names if self.old else []
         initial = {"name": self.old.judge.name if self.old else "", "members": names}
         initial |= dict(zip(PLACES, names, strict=False))
         super().__init__(data if data.get("kind") == self.kind else None, initial=initial, prefix=self.kind)
@@ -52,7 +52,7 @@ class JointForm(EditForm):
 
 
 class PanelForm(JointForm):
-    kind = Kind.PANEL
+    kind = "panel"
 
     def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
         advice = "Three judges from different model families is a good start."
@@ -62,7 +62,7 @@ class PanelForm(JointForm):
 
 
 class CascadeForm(JointForm):
-    kind = Kind.CASCADE
+    kind = "cascade"
 
     def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
         menu = partial(forms.ChoiceField, choices=[("", "Choose"), *choices])
@@ -88,8 +88,8 @@ def combine(request: HttpRequest, member: Member) -> HttpResponse:
 
 def _combine(request: HttpRequest, member: Member) -> HttpResponse:
     versions = list(current_versions(member.project))
-    old = next((one for one in versions if one.member_ids and str(one.judge_id) == request.GET.get("judge")), None)
-    choices = judge_choices([one for one in versions if not one.member_ids])
+    old = next((one for one in versions if one.members and str(one.judge_id) == request.GET.get("judge")), None)
+    choices = judge_choices([one for one in versions if not one.members])
     panel, cascade = (form(request.POST, choices, old) for form in (PanelForm, CascadeForm))
     for form in (panel, cascade):
         if not form.is_valid():

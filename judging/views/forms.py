@@ -4,9 +4,9 @@ from typing import Any
 
 from django import forms
 
-from judging.judges.offline import Dials
 from judging.judges.prompts import prompt_text, stored_prompt
 from judging.judges.versions import LONGEST_NAME, read_marker_lines
+from judging.kinds.mock import Dials
 from judging.models import Endpoint, JudgeVersion
 from labeller.scale import Scale
 from labeller.views.forms import EditForm, ProseField
@@ -88,7 +88,7 @@ class MockJudgeForm(JudgeForm):
 
     def settings(self) -> dict[str, Any]:
         dials = self.entered()
-        return {"name": dials.pop("name"), "kind": JudgeVersion.Kind.MOCK, "options": dials}
+        return {"name": dials.pop("name"), "kind": "mock", "options": dials}
 
 
 class ModelJudgeForm(JudgeForm):
@@ -122,7 +122,7 @@ class ModelJudgeForm(JudgeForm):
         values = self.entered()
         lines = [line for line in values["markers"].splitlines() if line.strip()]
         own = {"markers": read_marker_lines(lines, self.scale), "prompt": stored_prompt(values["prompt"], self.scale)}
-        return values | own | {"kind": JudgeVersion.Kind.MODEL}
+        return values | own | {"kind": "model"}
 
 
 def saved_sentence(before: JudgeVersion, saved: JudgeVersion) -> str:

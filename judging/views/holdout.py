@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from judging.judges.versions import current_versions
+from judging.models.kinds import kinds_that
 from judging.results.holdout import holdout_of, looks_in, read_share, split_project
-from judging.runs.executors import ASKERS
 from labeller.accounts.access import project_page, require, user_of
 from labeller.errors import Refusal
 from labeller.models import Member, Role
@@ -38,6 +38,6 @@ def holdout(request: HttpRequest, member: Member) -> HttpResponse:
         "holdout": holdout_of(project),
         "any_split": project.items.exclude(split="").exists(),
         "looks": looks_in(project),
-        "versions": current_versions(project).filter(kind__in=list(ASKERS)),
+        "versions": current_versions(project).filter(kind__in=kinds_that("runnable")),
     }
     return render(request, "judging/holdout.html", context)

@@ -1,7 +1,7 @@
 """A project's judges: the list, one judge, and its form."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib import messages
 from django.db.models import Count
@@ -10,17 +10,17 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from judging.judges.prompts import RUBRIC_FIELDS, item_fields
+from judging.judges.ready import BUILT_INS, environment_blocks
 from judging.judges.versions import (
-    BUILT_INS,
     check_editable,
     create_judge,
     current_version,
     current_versions,
     describe,
-    environment_blocks,
-    find_judge,
     is_editable,
     offered_built_ins,
+    planned_version,
+    ready_version,
     save_judge,
     version_warnings,
 )
@@ -28,10 +28,10 @@ from judging.models import Endpoint, JudgeVersion, Run
 from judging.probes.plans import can_be_probed
 from judging.results.evaluations import newest_evaluations
 from judging.results.holdout import looks_at
-from judging.runs.control import evaluate, unfinished_evaluation
-from judging.runs.estimate import estimate_evaluation
-from judging.runs.executors import ASKERS
-from judging.tuning.trials import estimate_trial
+from judging.runs.control import launch
+from judging.runs.estimate import estimate_run
+from judging.runs.specs import evaluation
+from judging.tuning.trials import one_item_trial
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_sentence
 from judging.views.spending import RunForm
 from labeller.accounts.access import project_page, require
@@ -40,7 +40,7 @@ from labeller.errors import Refusal
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Member, Role
 
-FORMS: dict[str, type[JudgeForm]] = {JudgeVersion.Kind.MODEL: ModelJudgeForm, JudgeVersion.Kind.MOCK: MockJudgeForm}
+FORMS: dict[str, type[JudgeForm]] = {"model": ModelJudgeForm, "mock": MockJudgeForm}
 RECENT_RUNS = 30
 
 
@@ -63,7 +63,7 @@ def judges(request: HttpRequest, member: Member) -> HttpResponse:
     rows |= {name: Row(name, built_in.description, simulated=True) for name, built_in in BUILT_INS.items()}
     for version in current_versions(member.project):
         name, run = version.judge.name, newest.get(version.judge_id)
-        rows[name] = Row(name, describe(version), version.simulated, version, run, version.kind in ASKERS)
+        rows[name] = Row(name, describe(version), version.simulated, version, run, version.backend.runnable)
     offered = offered_built_ins(member.project, asked="simulated" in request.GET)
     context = {
         "own": [row for name, row in sorted(rows.items()) if name not in BUILT_INS],
@@ -79,16 +79,16 @@ def judges(request: HttpRequest, member: Member) -> HttpResponse:
 @require_POST
 def use_judge(request: HttpRequest, member: Member) -> HttpResponse:
     """A simulated judge is free and runs at once. Any other shows its estimate first."""
-    version = current_version(find_judge(member.project, request.POST.get("name", "")))
-    if version.simulated and not version.member_ids:
-        return redirect("run", member.project.slug, evaluate(version=version).pk)
+    version = ready_version(member.project, request.POST.get("name", ""))
+    if version.simulated and not version.members:
+        return redirect("run", member.project.slug, launch(evaluation(version)).pk)
     return redirect("judge", member.project.slug, version.judge_id)
 
 
 @project_page(Role.ADJUDICATOR)
 def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.judges, pk=judge_id)
-    version = current_version(find_judge(member.project, found.name))  # Which follows its JUDGE_ block, if it has one.
+    version = planned_version(member.project, found.name)
     if request.method == "POST":
         require(member, Role.OWNER)
     split = chosen_split(member.project, HOLDOUT if request.GET.get("split") == HOLDOUT else "")
@@ -96,7 +96,7 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     if form.is_valid():
         fresh, batch = form.cleaned_data["fresh"], form.cleaned_data["batch"]
         try:
-            run = evaluate(version=version, split=split, fresh=fresh, batch=batch, **form.spending())
+            run = launch(evaluation(version, split, fresh=fresh, batch=batch), **form.spending())
             return redirect("run", member.project.slug, run.pk)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
@@ -113,11 +113,12 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "looks": looks_at(member.project) if split == HOLDOUT else None,
         "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
     }
-    if member.is_owner and version.kind in ASKERS:
-        context["estimate"] = estimate = estimate_evaluation(version, split)
-        context["fresh_estimate"] = estimate_evaluation(version, split, fresh=True) if estimate.cached else None
-        context["unfinished"] = unfinished = unfinished_evaluation(version, split)
-        context["trial_estimate"] = estimate_trial(member, version) if version.priced else None
+    if member.is_owner and version.backend.runnable:
+        spec = evaluation(version, split)
+        context["estimate"] = estimate = estimate_run(spec)
+        context["fresh_estimate"] = estimate_run(replace(spec, fresh=True)) if estimate.cached else None
+        context["unfinished"] = unfinished = spec.unfinished()
+        context["trial_estimate"] = estimate_run(one_item_trial(member, version)) if version.priced else None
         form.resuming(unfinished)
         form.initial["batch"] = bool(unfinished and unfinished.batch)
     return render(request, "judging/judge.html", context)
@@ -128,7 +129,7 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
     project = member.project
     with locked(project) if request.POST else nullcontext():
         if judge_id is None:
-            version = JudgeVersion(kind=request.GET.get("kind", JudgeVersion.Kind.MODEL))
+            version = JudgeVersion(kind=request.GET.get("kind", "model"))
         else:
             version = current_version(get_object_or_404(project.judges, pk=judge_id))
         check_editable(version)
@@ -144,7 +145,7 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
     context = {
         "form": form,
         "version": version,
-        "needs_endpoint": version.kind == JudgeVersion.Kind.MODEL and not Endpoint.objects.exists(),
+        "needs_endpoint": version.backend.has_prompt and not Endpoint.objects.exists(),
         "rubric_fields": RUBRIC_FIELDS,
         "item_fields": item_fields(project.scale),
     }

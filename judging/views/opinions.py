@@ -3,10 +3,12 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges.versions import current_version, current_versions, find_judge
-from judging.models import JudgeVersion
+from judging.judges.versions import current_versions, planned_version
+from judging.models.kinds import kinds_that
 from judging.review.rounds import reviewable
-from judging.review.second_opinions import ask_opinion, estimate_opinion, opinions_on, sides_of, unfinished_opinion
+from judging.review.second_opinions import opinions_on, second_opinion_on, sides_of
+from judging.runs.control import launch
+from judging.runs.estimate import estimate_run
 from judging.views.ensembles import judge_choices
 from judging.views.spending import SpendingForm
 from labeller.accounts.access import project_page, require
@@ -22,8 +24,8 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
     run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
     outcomes, chosen = reviewable(run), request.POST.get("judge", "")
     form = SpendingForm(request.POST if request.method == "POST" else None)
-    callable_ones = current_versions(member.project).exclude(kind=JudgeVersion.Kind.RECORDED)
-    heard = [run.version.judge.name, *run.version.options.get("names", ())]
+    callable_ones = current_versions(member.project).filter(kind__in=kinds_that("runnable"))
+    heard = [run.version.judge.name, *run.version.member_names]
     context = {
         "run": run,
         "disagreements": int(outcomes.differs.sum()),
@@ -34,12 +36,12 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
     }
     if form.is_valid():
         try:
-            version = current_version(find_judge(member.project, chosen))
-            context |= {"estimate": estimate_opinion(run, version), "version": version}
+            spec = second_opinion_on(run, planned_version(member.project, chosen))
+            context |= {"estimate": estimate_run(spec), "version": spec.version}
             if request.POST.get("start") == chosen:
-                started = ask_opinion(run=run, version=version, **form.spending())
+                started = launch(spec, **form.spending())
                 return redirect("run", member.project.slug, started.pk)
-            if (begun := unfinished_opinion(run, version)) and form.cleaned_data["cap"] is None:
+            if (begun := spec.unfinished()) and form.cleaned_data["cap"] is None:
                 context["form"] = form = SpendingForm()
                 form.resuming(begun)
         except Refusal as refusal:

@@ -7,19 +7,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import planned_version
 from judging.models import JudgeVersion, Run
-from judging.probes.plans import (
-    PADDING,
-    REPEAT,
-    SENTENCE,
-    Plan,
-    estimate_probe,
-    make_plan,
-    start_probe,
-    unfinished_probe,
-)
-from judging.runs.estimate import Estimate
+from judging.probes.plans import PADDING, REPEAT, SENTENCE, Plan, make_plan, probing
+from judging.runs.control import launch
+from judging.runs.estimate import Estimate, estimate_run
 from judging.views.judges import RECENT_RUNS
 from judging.views.spending import RunForm, SpendingForm
 from labeller.accounts.access import project_page, require
@@ -78,7 +70,7 @@ def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     if request.method == "POST":
         require(member, Role.OWNER)
     judge = get_object_or_404(member.project.judges, pk=judge_id)
-    version, offers = current_version(find_judge(member.project, judge.name)), []
+    version, offers = planned_version(member.project, judge.name), []
     for form in (make(request.POST, version) for make in (PaddingForm, RepeatForm) if member.is_owner):
         offer = _offer(form, version)
         if offer.estimate and form.is_bound and request.POST.get("start") == offer.priced_as:
@@ -86,7 +78,7 @@ def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
                 return redirect(
                     "run",
                     member.project.slug,
-                    start_probe(version=version, plan=form.plan(), fresh=form.is_fresh, **form.spending()).pk,
+                    launch(probing(version, form.plan(), fresh=form.is_fresh), **form.spending()).pk,
                 )
             except Refusal as refusal:
                 form.add_error(None, str(refusal))
@@ -102,13 +94,14 @@ def _offer(form: ProbeForm, version: JudgeVersion) -> Offer:
     if form.is_bound and not form.is_valid():
         return Offer(form)
     try:
-        estimate = estimate_probe(version, form.plan(), fresh=form.is_fresh)
+        spec = probing(version, form.plan(), fresh=form.is_fresh)
     except Refusal as refusal:
         if not form.is_bound:
             raise
         form.add_error(None, str(refusal))
         return Offer(form)
-    form.resuming(unfinished_probe(version, form.plan(), form.is_fresh))
+    form.resuming(spec.unfinished())
+    estimate = estimate_run(spec)
     # What is free needs no second look.
     return Offer(form, estimate, "free" if estimate.worst == 0 else estimate.sentence)
 

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import is_editable
 from judging.models import Run
+from judging.report.schema import JudgeReport
 from labeller.accounts.access import project_page
 from labeller.errors import Refusal
 from labeller.items.exposure import expose, visible
@@ -53,7 +54,6 @@ def _epsilon(text: str, default: float) -> float:
 @require_safe
 @project_page(Role.ADJUDICATOR)
 def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
-    from judging.report.as_json import report_json
     from judging.report.build import DEFAULT_EPSILON, build_report
     from judging.report.cards.judge import byline, cards_of, headline_figures
     from judging.report.layout import items_link, page_url
@@ -66,7 +66,7 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         return _refused(request, refusal)
     scores.count_shown()
     if request.GET.get("format") == "json":
-        return JsonResponse(report_json(built), json_dumps_params={"indent": 2})
+        return JsonResponse(JudgeReport(built).data, json_dumps_params={"indent": 2})
     run, link = scores.run, items_link(scores)
     context = {
         "report": built,

@@ -13,11 +13,12 @@ from judging.costs import dollars
 from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import current_version
 from judging.models import Call, Exchange, Run
-from judging.review.second_opinions import refuse_to_score
-from judging.runs.control import stop_run
+from judging.results.evaluations import refuse_to_score
+from judging.runs.control import launch, stop_run
+from judging.runs.estimate import estimate_run
 from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_of
 from judging.runs.resuming import carry_on, correction_of, estimate_carrying_on
-from judging.tuning.trials import estimate_trial, shown_by, start_trial
+from judging.tuning.trials import one_item_trial, shown_by
 from judging.views.spending import Spending, SpendingForm
 from labeller.accounts.access import project_page
 from labeller.errors import Refusal
@@ -55,7 +56,7 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
             context["estimate"] = None if context["start_again"] else estimate_carrying_on(found)
         elif found.purpose == Run.Purpose.TRIAL:
             form.initial["cap"], current = found.cap, current_version(found.version.judge)
-            context |= {"current": current, "estimate": estimate_trial(member, current)}
+            context |= {"current": current, "estimate": estimate_run(one_item_trial(member, current))}
     if progress.failed and not found.is_running:
         context["failures"] = failed_calls(found).values_list("item__key", "order", "error")[:MAX_LISTED]
     if found.purpose == Run.Purpose.TRIAL and not found.is_running:
@@ -101,7 +102,7 @@ def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @require_POST
 def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     version = current_version(get_object_or_404(member.project.judges, pk=judge_id))
-    return redirect("run", member.project.slug, start_trial(member=member, version=version, **_spending(request)).pk)
+    return redirect("run", member.project.slug, launch(one_item_trial(member, version), **_spending(request)).pk)
 
 
 @project_page(Role.ADJUDICATOR)

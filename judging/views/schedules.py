@@ -9,10 +9,10 @@ from django.views.decorators.http import require_POST
 
 from judging.judges.versions import current_version
 from judging.models import Notice, Schedule
-from judging.results.evaluations import covered_items
 from judging.results.thresholds import bars_of
 from judging.runs.dispatch import worker_is_running
-from judging.runs.estimate import estimate_run
+from judging.runs.estimate import estimate_new
+from judging.runs.specs import evaluation
 from judging.schedules.chart import time_chart
 from judging.schedules.checking import accept_as_baseline
 from judging.schedules.history import history_of
@@ -67,7 +67,7 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
         "has_webhook": bool(webhook_url()),
     }
     if member.is_owner:
-        context["estimate"] = estimate_run(version, covered_items(member.project), fresh=True)
+        context["estimate"] = estimate_new(evaluation(version, fresh=True))
     return render(request, "judging/history.html", context)
 
 

@@ -10,7 +10,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges.versions import current_version, find_judge
+from judging.judges.versions import planned_version, stored
+from judging.report.schema import ScoreReport
 from judging.results.thresholds import bars_of
 from judging.views.spending import SpendingForm
 from labeller.accounts.access import project_page, require
@@ -37,13 +38,12 @@ class SamplingForm(EditForm):
 
 @project_page(Role.ADJUDICATOR)
 def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    from judging.report.score_json import score_json
     from judging.scoring.pool import choose_pool
     from judging.scoring.score import Score
 
     name = get_object_or_404(member.project.judges, pk=judge_id).name
     try:
-        version = current_version(find_judge(member.project, name))
+        version = planned_version(member.project, name)
         pool = choose_pool(member.project, request.GET.get("import", ""), request.GET.get("split", ""))
         found = Score(version, pool, label=request.GET.get("label", ""))
     except Refusal as refusal:
@@ -51,12 +51,12 @@ def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     if request.method == "POST":
         require(member, Role.OWNER)
         try:
-            return _act(request, found)
+            return _act(request, Score(stored(version), pool, label=found.label))
         except Refusal as refusal:
             messages.error(request, str(refusal))
             return redirect(request.get_full_path())
     if request.GET.get("format") == "json":
-        return JsonResponse(score_json(found), json_dumps_params={"indent": 2})
+        return JsonResponse(ScoreReport.of(found), json_dumps_params={"indent": 2})
     return render(request, "judging/score.html", _figures(found) | _offers(found) | _controls(found))
 
 

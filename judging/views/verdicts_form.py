@@ -18,9 +18,9 @@ from judging.recorded.files import Verdict, VerdictOptions, VerdictReader, colum
 from labeller.errors import Refusal
 from labeller.files.table import quoted
 from labeller.importing.mapping.layout import first_rows
-from labeller.importing.mapping.preview import MOST_VALUES, guess_roles
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.values import spelling
+from labeller.importing.preview import MOST_VALUES, guess_roles
 from labeller.models import Project
 from labeller.scale import AB, BA, FAILED, RESERVED
 from labeller.text.wording import counted

@@ -12,14 +12,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from judging.judges.prompts import RUBRIC_FIELDS, item_fields, prompt_text
-from judging.judges.versions import current_version, find_judge, version_warnings
+from judging.judges.versions import current_version, ready_version, version_warnings
 from judging.models import Judge, JudgeVersion, Run
-from judging.results.evaluations import covered_items
-from judging.runs.control import evaluate, unfinished_evaluation
-from judging.runs.estimate import estimate_run
+from judging.runs.control import launch
+from judging.runs.estimate import estimate_new
 from judging.runs.progress import progress_of
+from judging.runs.specs import evaluation
 from judging.tuning.differences import Difference
-from judging.tuning.trials import TRIAL_CAUTION, TRIED_AT_ONCE, items_to_try, try_on_items
+from judging.tuning.trials import TRIAL_CAUTION, TRIED_AT_ONCE, Trial, items_to_try
 from judging.tuning.workbench import (
     adjudicated_items,
     edit_prompt,
@@ -69,9 +69,10 @@ class Listed:
         return self.count > len(self.rows) + self.concealed
 
 
-def _judge(member: Member, judge_id: int) -> Judge:
-    """Through `find_judge`, which follows its JUDGE_ block if it has one."""
-    return find_judge(member.project, get_object_or_404(member.project.judges, pk=judge_id).name)
+def _judge(request: HttpRequest, member: Member, judge_id: int) -> Judge:
+    """An edit builds on what its JUDGE_ block now says, if it has one."""
+    judge = get_object_or_404(member.project.judges, pk=judge_id)
+    return ready_version(member.project, judge.name).judge if request.POST and member.is_owner else judge
 
 
 def _shown(request: HttpRequest, member: Member, item_ids: Sequence[int]) -> list[int]:
@@ -131,7 +132,7 @@ def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dic
 @project_page(Role.OWNER)
 def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     """While a run goes on only the results are fetched again, so that nothing typed meanwhile is lost."""
-    judge, project = _judge(member, judge_id), member.project
+    judge, project = _judge(request, member, judge_id), member.project
     if "HX-Request" in request.headers:
         return render(request, "judging/workbench/results.html", _results(request, member, editable_version(judge)))
     posted = request.POST if "reason_first" in request.POST else None
@@ -145,15 +146,15 @@ def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpRespon
         except Refusal as refusal:
             spending.add_error(None, str(refusal))
         form = _prompt_form(version, None)
-    spending.resuming(unfinished_evaluation(version))
+    spending.resuming(evaluation(version).unfinished())
     context = {
         "form": form,
         "spending": spending,
         "warnings": version_warnings(version),
         "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(project.scale))],
         "tried_at_once": TRIED_AT_ONCE,
-        "estimate": estimate_run(version, covered_items(project), fresh=True),
-        "trial_estimate": estimate_run(version, items_to_try(version, member=member), fresh=True),
+        "estimate": estimate_new(evaluation(version, fresh=True)),
+        "trial_estimate": estimate_new(Trial(version, items_to_try(version, member=member), fresh=True)),
         "has_holdout": has_holdout(project),
         "difference": _difference(version),
     }
@@ -192,15 +193,15 @@ def _edit(request: HttpRequest, judge: Judge, posted: QueryDict | None) -> tuple
 
 def _start(member: Member, version: JudgeVersion, then: str, spending: Spending) -> None:
     if then == "try":
-        try_on_items(version=version, member=member, **spending)
+        launch(Trial(version, items_to_try(version, member=member)), **spending)
     elif then == "run":
-        evaluate(version=version, **spending)
+        launch(evaluation(version), **spending)
 
 
 @project_page(Role.ADJUDICATOR)
 def versions(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     """Any two versions side by side: what differs in them, and in what they got right."""
-    judge = _judge(member, judge_id)
+    judge = _judge(request, member, judge_id)
     new = find_version(judge, request.GET.get("new") or current_version(judge).number)
     old = find_version(judge, request.GET.get("old") or max(1, new.number - 1))
     history = list(judge.versions.order_by("-number"))
@@ -212,7 +213,7 @@ def versions(request: HttpRequest, member: Member, judge_id: int) -> HttpRespons
 @project_page(Role.OWNER)
 @require_POST
 def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    judge = _judge(member, judge_id)
+    judge = _judge(request, member, judge_id)
     before = current_version(judge)
     number, replacing = request.POST.get("number", ""), request.POST.get("replacing", "")
     try:
@@ -231,7 +232,7 @@ class ExampleForm(forms.Form):
 
 @project_page(Role.OWNER)
 def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    judge, project = _judge(member, judge_id), member.project
+    judge, project = _judge(request, member, judge_id), member.project
     version, form = editable_version(judge), ExampleForm(request.POST)
     if form.is_valid():
         item = get_object_or_404(exposure.visible(member, project.items.all()), pk=form.cleaned_data["item"])

@@ -9,10 +9,10 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 
-from labeller.accounts.demo import DEMO_ONLY, is_demo_account
 from labeller.db.prepared import first, prepared
 from labeller.models import Member, Project, Role
 from labeller.models.projects import DOOMED
+from labeller.projects.demo import DEMO_ONLY, is_demo_account
 from labeller.projects.members import join
 
 P = ParamSpec("P")

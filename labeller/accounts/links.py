@@ -15,10 +15,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from labeller.accounts import users
-from labeller.accounts.demo import is_demo_account, opens_only_the_demo
 from labeller.accounts.tokens import digest_of, new_secret, tokens_of
 from labeller.errors import Refusal
 from labeller.models import Annotator, Event, Member, Project, Role, SignInLink
+from labeller.projects.demo import is_demo_account, opens_only_the_demo
 from labeller.projects.members import change_role, join
 
 Purpose = SignInLink.Purpose

@@ -7,9 +7,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest
 
-from labeller.accounts.demo import is_demo_account
 from labeller.errors import Refusal
 from labeller.models import Event, Member, Role, SignInLink
+from labeller.projects.demo import is_demo_account
 from labeller.projects.members import set_labelling
 from labeller.text.names import name_key, tidy_name
 

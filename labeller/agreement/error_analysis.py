@@ -37,7 +37,7 @@ class Siding:
 
 def _settles_a_conflict() -> Q:
     """On rulings. A case that was flagged as well goes by the flag, so its labels are asked."""
-    annotations = Label.objects.filter(case=None, annotator__set_aside=False, created_at__lte=OuterRef("created_at"))
+    annotations = Label.objects.heeded().filter(created_at__lte=OuterRef("created_at"))
     overruled = annotations.filter(item=OuterRef("case__item")).exclude(value=OuterRef("value"))
     of_labels = Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD])
     return of_labels | Q(Exists(_first_ruling().filter(gold_before="")), Exists(overruled))
@@ -84,7 +84,7 @@ def known_causes(project: Project) -> list[str]:
 
 
 def sidings(project: Project) -> list[Siding]:
-    earlier = Label.objects.filter(case=None, created_at__lte=OuterRef("created_at")).order_by("-pk")
+    earlier = Label.objects.annotations().filter(created_at__lte=OuterRef("created_at")).order_by("-pk")
     own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"))
     conflicts = standing_rulings(project).filter(
         _settles_a_conflict(),

@@ -57,10 +57,7 @@ class People:
 
 def labels_by_round(project: Project) -> QuerySet[Label]:
     """Each person's last blind annotation of an item in each round."""
-    blind = Label.objects.filter(case=None, blind=True)
-    same = {name: OuterRef(name) for name in ("item", "annotator", "round")}
-    last = blind.filter(~Exists(blind.filter(**same, pk__gt=OuterRef("pk"))))
-    return last.filter(annotator__project=project, annotator__set_aside=False)
+    return Label.objects.current(by_round=True, blind=True).filter(annotator__project=project)
 
 
 def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[Label]:
@@ -71,7 +68,7 @@ def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[
     *earlier, newest = project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("pk").values_list("pk", flat=True)
     if not earlier:
         return labels
-    on_item = Label.objects.filter(item=OuterRef("item"), case=None, blind=True, annotator__set_aside=False)
+    on_item = Label.objects.heeded().filter(item=OuterRef("item"), blind=True)
     rounds = on_item.values("round").annotate(people=Least(Count("annotator", distinct=True), 2))
     last_try = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
     # The first round that some item has not got past.
@@ -94,7 +91,7 @@ def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
 
 def labels_not_blind(project: Project) -> QuerySet[Label]:
     """Annotations that would count, had they not been given or changed after the person saw the item's hidden side."""
-    return Label.objects.filter(annotator__project=project, case=None, blind=False, annotator__set_aside=False)
+    return Label.objects.heeded().filter(annotator__project=project, blind=False)
 
 
 def people_of(project: Project, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:

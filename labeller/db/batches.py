@@ -1,6 +1,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import SupportsInt, TypeVar
+
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 
@@ -10,3 +13,8 @@ def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def among(pks: Iterable[SupportsInt]) -> Q:
+    """The keys are written into the SQL, since a database takes far fewer parameters than a run can have items."""
+    return Q(pk__in=RawSQL(",".join(map(str, map(int, pks))) or "NULL", ()))

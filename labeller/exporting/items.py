@@ -19,7 +19,7 @@ def item_sheet(project: Project, original_gold: Mapping[int, str]) -> Sheet:
     """`original_gold` is what items had before judges prompted a change, by item."""
     fields = {"id": "key", **text_fields(project), "gold": "gold", "gold_source": "gold_source"}
     fields |= hidden_fields(project)
-    annotations = labels_so_far().filter(case=None)
+    annotations = labels_so_far().annotations()
     theirs = annotations.filter(annotator=OuterRef("pk"))
     everyone = project.annotators.annotate(noted=Exists(theirs.exclude(note=""))).filter(Exists(theirs))
     people = {person.pk: person for person in everyone.order_by("pk")}

@@ -1,11 +1,12 @@
 """A row for each label, in stored A/B terms."""
 
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef
 
 from labeller.exporting.sheet import Sheet, moment, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.models import Label, Project
+from labeller.models.labels import LabelQuerySet
 
 FIELDS = {
     "id": ("item__key", Holds.TEXT),
@@ -24,14 +25,14 @@ FIELDS = {
 HISTORY = texts("kind") | {"case": Holds.INTEGER, "standing": Holds.FLAG}
 
 
-def labels_so_far() -> QuerySet[Label]:
+def labels_so_far() -> LabelQuerySet:
     """Without those that arrive during the export, whose annotator might have no column."""
     return Label.objects.filter(pk__lte=Label.objects.aggregate(last=Max("pk"))["last"] or 0)
 
 
 def label_sheet(project: Project, *, history: bool) -> Sheet:
     """Each person's newest annotation of each item; or, as `history`, every label, those given in review too."""
-    labels = labels_so_far() if history else labels_so_far().filter(case=None)
+    labels = labels_so_far() if history else labels_so_far().annotations()
     fields = [field for field, _ in FIELDS.values()]
 
     def rows(item_ids: list[int]) -> list[Row]:

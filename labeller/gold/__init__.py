@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.prepared import insert, set_fields
-from labeller.models import Annotator, GoldEntry, Item, Label, Project, Ruling, Source
+from labeller.models import Annotator, GoldEntry, Import, Item, Label, Project, Ruling, Source
 
 FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.SINGLE)
 
@@ -28,6 +28,7 @@ def record(
     by: Annotator | None = None,
     reason: str = "",
     ruling: Ruling | None = None,
+    source_import: Import | None = None,
     same_version: bool = False,
 ) -> None:
     """Write these changes as a new gold version, or as more of the newest one within the transaction that made it."""
@@ -37,8 +38,10 @@ def record(
         if not same_version:
             project.gold_version += 1
             set_fields(Project, [project.pk], gold_version=project.gold_version)
-        common = {"project": project, "version": project.gold_version, "by": by, "reason": reason, "ruling": ruling}
-        entries = [GoldEntry(**vars(change), **common) for change in changes]
+        cause = {"by": by, "reason": reason, "ruling": ruling, "source_import": source_import}
+        entries = [
+            GoldEntry(**vars(change), **cause, project=project, version=project.gold_version) for change in changes
+        ]
         if len(entries) == 1:
             insert(entries[0])
         else:
@@ -73,10 +76,7 @@ def entry_of_item(version: int) -> QuerySet[GoldEntry]:
 
 def in_conflict(project: Project) -> Q:
     """On items: annotators differ. A conflict without gold stays one while it awaits a third opinion or new labels."""
-    annotations = Label.objects.filter(case=None, annotator__set_aside=False)
-    beside = {"item": OuterRef("item"), "round": OuterRef("round")}
-    later = Label.objects.filter(**beside, annotator=OuterRef("annotator"), case=None, pk__gt=OuterRef("pk"))
-    newest = annotations.filter(~Exists(later))
+    newest, beside = Label.objects.current(by_round=True), {"item": OuterRef("item"), "round": OuterRef("round")}
     differ = newest.filter(Exists(newest.filter(**beside, value__gt=OuterRef("value"))), item=OuterRef("pk"))
     waiting = Q(state=Item.State.WAITING, gold="", label_count__gte=max(2, project.overlap))
     return Q(state=Item.State.CONFLICT) | (waiting & Q(Exists(differ)))

@@ -30,7 +30,7 @@ def keep_news(rows: list[StagedItem], tally: Tally) -> None:
     """Take out of each staged row what the project has already, and what must not replace its newer work."""
     item_ids = [row.item_id for row in rows]
     given: dict[int, dict[str, list[Given]]] = defaultdict(lambda: defaultdict(list))
-    labels = Label.objects.filter(item__in=item_ids, case=None).order_by("pk")
+    labels = Label.objects.annotations().filter(item__in=item_ids).order_by("pk")
     for item_id, name, value, note, origin in labels.values_list(
         "item", "annotator__name", "value", "note", "source_import"
     ):

@@ -104,12 +104,17 @@ class Publisher:
         with connection.cursor() as cursor:
             cursor.execute(f"SELECT item_id, gold, gold_source FROM {self.leading}")
             given = [gold.Change(*row) for row in cursor.fetchall()]
-        gold.record(self.project, [change for change in given if change.source], reason=self.record.gold_reason)
+        gold.record(
+            self.project,
+            [change for change in given if change.source],
+            reason=self.record.gold_reason,
+            source_import=self.record,
+        )
         return [change.item_id for change in given]
 
     def _add_followers(self) -> None:
         if GoldEntry.objects.filter(item__source_import=self.record).exists():
-            shared = "project_id, version, value, source, created_at, reason"
+            shared = "project_id, version, value, source, created_at, reason, source_import_id"
             copied = ", ".join(f"g.{column}" for column in shared.split(", "))
             bulk.execute(
                 f"""INSERT INTO labeller_goldentry (item_id, {shared}) SELECT s.item_id, {copied}
@@ -159,7 +164,7 @@ def settle_known(record: Import, project: Project, *, batches_at_most: int | Non
                 Item, ("original_gold", "upheld"), list(carried.values_list("original_gold", "upheld", "item_id"))
             )
             changes = [change for change in given if change.source and change.item_id in free]
-            gold.record(project, changes, reason=record.gold_reason)
+            gold.record(project, changes, reason=record.gold_reason, source_import=record)
             settle(project, item_ids, same_version=bool(changes))
             rows.delete()
     return True

@@ -29,22 +29,20 @@ from labeller.models import (
 def built_on(record: Import) -> str:
     """Why this import cannot be undone, if it cannot."""
     assert record.project is not None
-    entries = GoldEntry.objects.filter(project=record.project, reason=record.gold_reason)
+    entries = record.gold_entries.all()
     own = Q(item__source_import=record)
     touched = own | Q(item__in=record.labels.values("item")) | Q(item__in=entries.values("item"))
     later = Label.objects.filter(round__project=record.project, created_at__gte=record.created_at)
     since = record.project.gold_entries.filter(created_at__gte=record.created_at).aggregate(first=Min("version"))
     cases = Case.objects.filter(touched, project=record.project)
     others = record.project.imports.exclude(pk=record.pk).exclude(state=Import.State.UNDONE)
-    since_then = others.filter(started_at__gte=record.started_at or record.created_at).only("project")
+    since_then = others.filter(started_at__gte=record.started_at or record.created_at)
     reasons = {
         "its items have been labelled since": later.exclude(source_import=record).filter(touched),
         "someone has skipped or flagged one of its items": Skip.objects.filter(assignment__item__source_import=record),
         "one of its items has a ruling": Ruling.objects.filter(case__in=cases, created_at__gte=record.created_at),
         "a review round has drawn its items": Draw.objects.filter(case__item__source_import=record),
-        "another import gave its items gold": record.project.gold_entries.filter(
-            touched, reason__in=[other.gold_reason for other in since_then]
-        ),
+        "another import gave its items gold": record.project.gold_entries.filter(touched, source_import__in=since_then),
     }
     if since["first"]:
         reasons["a gold version that includes it has a name"] = record.project.gold_names.filter(
@@ -90,7 +88,7 @@ def undo(*, record: Import, by: str) -> None:
 
 def _gold_before(record: Import) -> list[gold.Change]:
     """For each item that this import gave gold, what it had. Gold from labels forms again, and a redaction stands."""
-    entries = GoldEntry.objects.filter(project=record.project, reason=record.gold_reason, item__redacted=False)
+    entries = record.gold_entries.filter(item__redacted=False)
     earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
     before = entries.values_list("item", Subquery(earlier.values("value")[:1]), Subquery(earlier.values("source")[:1]))
     return [

@@ -13,7 +13,8 @@ from django.utils import timezone
 
 from labeller.db.batches import batches
 from labeller.items.cases import SAMPLED
-from labeller.models import Annotator, Assignment, Case, Exposure, Item, Label, Member, Source
+from labeller.models import Annotator, Assignment, Case, Exposure, Item, Label, Member
+from labeller.models.items import USABLE
 
 
 def exposed_to(annotator: Annotator | int, item: str = "pk") -> Exists:
@@ -21,7 +22,7 @@ def exposed_to(annotator: Annotator | int, item: str = "pk") -> Exists:
 
 
 def annotated_by(annotator: Annotator | int, item: str = "pk") -> Exists:
-    return Exists(Label.objects.filter(annotator=annotator, item=OuterRef(item), case=None))
+    return Exists(Label.objects.annotations().filter(annotator=annotator, item=OuterRef(item)))
 
 
 def needs_label_from(annotator: Annotator) -> Q:
@@ -40,7 +41,7 @@ def concealed_from(member: Member) -> Q:
         in_its_round = {"annotator": me, "item": OuterRef("pk"), "round": OuterRef("round")}
         labelled = Exists(Label.objects.filter(**in_its_round))
         declined = Exists(Assignment.objects.filter(**in_its_round, case=None, state=Assignment.State.DECLINED))
-        in_queue = Q(state=Item.State.WAITING, redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+        in_queue = Q(state=Item.State.WAITING) & USABLE
         # An untouched item has no round. Asking that first spares the look-ups on most rows of a long list.
         may_be_given = (in_queue & (Q(round=None) | Q(~labelled, ~declined))) | may_be_given
     return may_be_given & Q(~exposed_to(me))

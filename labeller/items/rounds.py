@@ -29,7 +29,7 @@ def new_round(project: Project, kind: Round.Kind) -> Round:
 
 def queued_again(round: Round) -> QuerySet[Item]:
     """The items that are in this round after being labelled in an earlier one."""
-    earlier = Label.objects.filter(item=OuterRef("pk"), case=None, round__lt=round.pk)
+    earlier = Label.objects.annotations().filter(item=OuterRef("pk"), round__lt=round.pk)
     return Item.objects.filter(Exists(earlier), project=round.project_id, round=round)
 
 

@@ -28,6 +28,7 @@ class GoldEntry(models.Model):
     source = models.CharField(max_length=16, choices=Source)
     by = models.ForeignKey(Annotator, models.CASCADE, null=True, related_name="+", db_index=False)
     ruling = models.ForeignKey("Ruling", models.CASCADE, null=True, related_name="gold_entries")
+    source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="gold_entries")
     created_at = models.DateTimeField(default=timezone.now)
     reason = AnyTextField(blank=True)
 

@@ -42,7 +42,6 @@ class Import(models.Model):
 
     @property
     def gold_reason(self) -> str:
-        """What marks the gold entries that this import wrote."""
         return f"Import {self.pk}"
 
 

@@ -1,4 +1,5 @@
 import secrets
+from typing import Self
 
 from django.db import models
 from django.db.models import Q
@@ -6,6 +7,7 @@ from django.db.models import Q
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.gold import Source
 from labeller.models.projects import Project, Round
+from labeller.scale import BA
 
 
 def random_position() -> int:
@@ -20,6 +22,21 @@ class Content(models.Model):
     context = AnyTextField(blank=True)
     answer_a = AnyTextField(blank=True, help_text="A single item's answer is kept here.")
     answer_b = AnyTextField(blank=True)
+
+    def answers(self, order: str) -> tuple[str, ...]:
+        """As a person or a judge is shown them: two for a pair, and one for a single answer, which has no order."""
+        if not order:
+            return (self.answer_a,)
+        return (self.answer_b, self.answer_a) if order == BA else (self.answer_a, self.answer_b)
+
+
+# On items: fit to be labelled, judged or copied.
+USABLE = Q(redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+
+
+class ItemQuerySet(models.QuerySet["Item"]):
+    def usable(self) -> Self:
+        return self.filter(USABLE)
 
 
 class Item(models.Model):
@@ -65,6 +82,8 @@ class Item(models.Model):
     model_b = AnyTextField(blank=True)
     defect = AnyTextField(blank=True)
     meta = AnyJSONField(default=dict, help_text="The file's other columns.")
+
+    objects = ItemQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "key"], name="one_item_an_id")]

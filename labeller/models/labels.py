@@ -1,7 +1,8 @@
 import secrets
+from typing import Self
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from labeller.fields import AnyJSONField, AnyTextField
@@ -64,6 +65,22 @@ def stored_token(handed_token: str) -> str:
     return handed_token.partition("-")[0]
 
 
+class LabelQuerySet(models.QuerySet["Label"]):
+    def annotations(self) -> Self:
+        """Those given in the labelling queue or imported, and not in review."""
+        return self.filter(case=None)
+
+    def heeded(self) -> Self:
+        """The annotations of everyone who is not set aside."""
+        return self.annotations().filter(annotator__set_aside=False)
+
+    def current(self, *, by_round: bool = False, blind: bool = False) -> Self:
+        """Each heeded person's newest annotation of an item: of all, or in each round; of any, or of the blind ones."""
+        among = {"case": None} | ({"blind": True} if blind else {})
+        same = {name: OuterRef(name) for name in ("item", "annotator", *["round"] * by_round)}
+        return self.heeded().filter(~Exists(Label.objects.filter(**among, **same, pk__gt=OuterRef("pk"))), **among)
+
+
 class Label(models.Model):
     """A person's answer, in stored A/B terms. A change is a new row. One with a case was given in review."""
 
@@ -79,6 +96,8 @@ class Label(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     failed_criteria = AnyJSONField(default=list)
     note = AnyTextField(blank=True)
+
+    objects = LabelQuerySet.as_manager()
 
     class Meta:
         constraints = [models.CheckConstraint(condition=~Q(value=""), name="label_has_a_value")]

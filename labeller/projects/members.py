@@ -4,11 +4,11 @@ from itertools import count
 
 from django.contrib.auth.models import User
 
-from labeller.accounts import demo
 from labeller.db.locking import locked
 from labeller.errors import Refusal
 from labeller.items.settling import settle, settle_all
 from labeller.models import Annotator, Assignment, Case, Event, Item, Member, Project, Role
+from labeller.projects import demo
 from labeller.text.names import is_anonymous, name_key
 
 

@@ -11,7 +11,8 @@ from labeller.db.prepared import prepared
 from labeller.errors import Refusal
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
-from labeller.models import Assignment, Item, Project, Queue, Round, Rubric, Ruling, Source
+from labeller.models import Assignment, Item, Project, Queue, Round, Rubric, Ruling
+from labeller.models.items import USABLE
 from labeller.scale import Scale
 
 DEFAULT_GUIDELINES = "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked."
@@ -109,7 +110,7 @@ def _used(round: Round, item_ids: list[int]) -> bool:
 
 def being_relabelled(project: Project) -> set[int]:
     again = queued_again(current_round(project))
-    unfinished = again.filter(state=Item.State.WAITING, redacted=False).exclude(gold_source=Source.EXCLUDED)
+    unfinished = again.filter(USABLE, state=Item.State.WAITING)
     return set(again.values_list("pk", flat=True)) if unfinished.exists() else set()
 
 

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from labeller.db.prepared import prepared
 from labeller.models import Assignment, Content
-from labeller.scale import BA, Scale
+from labeller.scale import Scale
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,6 @@ class Shown:
         return texts | dict(zip(names, self.answers, strict=True))
 
 
-def answers_in(content: Content, scale: Scale, order: str) -> tuple[str, ...]:
-    if not scale.is_pair:
-        return (content.answer_a,)
-    return (content.answer_b, content.answer_a) if order == BA else (content.answer_a, content.answer_b)
-
-
 @prepared
 def _content_of(item_id: int) -> QuerySet[Content]:
     return Content.objects.filter(item=item_id)
@@ -37,5 +31,5 @@ def _content_of(item_id: int) -> QuerySet[Content]:
 
 def shown(assignment: Assignment, scale: Scale) -> Shown:
     content = _content_of(assignment.item_id)[0]
-    answers = answers_in(content, scale, assignment.order)
+    answers = content.answers(assignment.order)
     return Shown(assignment.handed_token, content.question, content.turns, content.context, answers)

@@ -14,9 +14,9 @@ from labeller.files.table import Menus, Misread, Table, quoted
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
 from labeller.importing.mapping.layout import Layout, Sample, open_items, take_sample, understand
 from labeller.importing.mapping.options import Options, ReadOptions
-from labeller.importing.mapping.preview import MOST_VALUES, Preview, look, propose, values_found
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.values import Values
+from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
 from labeller.importing.uploads import path_of
 from labeller.models import Import, Project
 from labeller.projects.setup import MOST_OVERLAP, Rules, slug_of

@@ -8,6 +8,7 @@ from judging.review.rounds import open_review
 from judging.runs.chunk import work_here
 from judging.runs.control import start_run
 from judging.schedules.notices import Finding, raise_notice
+from judging.tuning.trials import Trial
 from labeller.accounts.links import reset_link
 from labeller.accounts.tokens import issue_token
 from labeller.importing.imports import add_rows
@@ -66,12 +67,7 @@ class Scene:
         with ModelServer(judge_says) as server:
             self.version = model_judge(self.project, server, f"{MARKER}-judge")
             self.run = run_judge(self.version)
-            self.trial = start_run(
-                version=self.version,
-                purpose="trial",
-                items=self.project.items.filter(pk=self.items[WAITING].pk),
-                here=True,
-            )
+            self.trial = start_run(Trial(self.version, self.project.items.filter(pk=self.items[WAITING].pk)), here=True)
             work_here(self.trial.pk)
         self.notice = raise_notice(judge=self.version.judge, run=self.run, findings=[Finding("gate", f"{MARKER}-gate")])
         self.judge_requests = server.requests

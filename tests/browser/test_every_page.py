@@ -4,8 +4,9 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
 from judging.judges.ensembles import save_joint
-from judging.probes.plans import make_plan, start_probe
+from judging.probes.plans import make_plan, probing
 from judging.runs.chunk import work_here
+from judging.runs.control import launch
 from tests.adjudica.routes import ADMINISTRATOR, ANYONE, OWNER, ROUTES
 from tests.adjudica.scene import DISPUTED, Scene, request
 from tests.browser.accessibility import PHONE, faults_of
@@ -18,7 +19,7 @@ def special_records(scene):
     """For the pages that only a panel or a probe has, by their routes' last parts."""
     panel = save_joint(project=scene.project, name="panel", kind="panel", members=["mock-first", "keyword"])
     run_judge(panel)
-    probe = start_probe(version=built_in(scene.project, "keyword"), plan=make_plan("padding"), here=True)
+    probe = launch(probing(built_in(scene.project, "keyword"), make_plan("padding")), here=True)
     work_here(probe.pk)
     return {"disputes": {"judge_id": panel.judge_id}, "probe": {"run_id": probe.pk}}
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judging.judges.ensembles import save_joint
-from judging.models import JudgeVersion
+from judging.models.kinds import kind_names
 from labeller.models import Project
 from tests.builders import client_of, make_item, make_member, make_project
 from tests.judged import model_judge
@@ -64,7 +64,7 @@ def make_judge(kind, project, server):
 
 
 @pytest.mark.parametrize("shape", ["pair", "single"])
-@pytest.mark.parametrize("kind", JudgeVersion.Kind.values)
+@pytest.mark.parametrize("kind", kind_names())
 def test_each_use(cli, server, tmp_path, kind, shape):
     project = project_of(shape)
     name, results = make_judge(kind, project, server), {}

@@ -3,8 +3,9 @@ import pytest
 from django.http import QueryDict
 
 from judging.results.outcomes import read_outcomes
-from judging.selection import among, select
+from judging.selection import select
 from labeller import gold
+from labeller.db.batches import among
 from labeller.errors import Refusal
 from tests.builders import make_item, make_project
 from tests.judging.made_runs import make_run
@@ -74,7 +75,11 @@ def test_gold_can_be_read_as_of_a_version(run):
 def test_worked_examples_and_redacted_items_are_left_out(db):
     project = make_project()
     example, redacted, kept = (make_item(project, gold_value="A", redacted=n == 1) for n in range(3))
-    run = make_run(project, dict.fromkeys((example, redacted, kept), "A"), examples=[{"item": example.pk}])
+    run = make_run(
+        project,
+        dict.fromkeys((example, redacted, kept), "A"),
+        examples=[{"item": example.pk, "label": "A", "reason": ""}],
+    )
     assert read_outcomes(run).items.tolist() == [kept.pk]
 
 

@@ -17,11 +17,11 @@ from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from adjudica.workflows.backup import keep_backup
 from judging.models import Run
-from judging.runs.control import start_run, stop_run
+from judging.runs.control import stop_run
 from labeller.importing import uploads
 from labeller.importing.mapping.options import Options
 from tests.builders import *
-from tests.judged import built_in
+from tests.judged import built_in, evaluate
 def upload(text, project, by, name="items.csv"):
     return uploads.receive(file=SimpleUploadedFile(name, text.encode()), project=project, by=by)
 User.objects.create(username="administrator", is_superuser=True)
@@ -37,7 +37,7 @@ for slug, word in (("answers", "redactme"), ("doomed", "deleteme")):
     assert project.items.count() == 400
     upload(text, None, owner.user)
     uploads.keep(SimpleUploadedFile("verdicts.csv", text.encode()), str, project)
-    run = start_run(version=built_in(project, "keyword"), here=True)
+    run = evaluate(built_in(project, "keyword"), here=True)
     stop_run(run_id=run.pk, stop=Run.Stop.ERROR, reason=f"The endpoint said: {word}")
 keep_backup(before="upgrade")
 """

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import UTC
 
 from judging.costs import dollars
-from judging.gate.checks import Gate, Line
-from judging.models import JudgeVersion
+from judging.gate.result import Gate, Line
+from judging.models.kinds import kind_named
 from judging.report.build import Report, SliceScore
 from judging.report.cards.bias import length_card, position_card, preference_card
 from judging.report.cards.fails import criteria_card, detection_card
@@ -55,7 +55,7 @@ def byline(report: Report) -> str:
         report.gold_title,
         f"rubric {record.rubric_version}",
         record.cost is not None and dollars(record.cost),
-        record.seconds is not None and record.kind == JudgeVersion.Kind.MODEL and duration(record.seconds),
+        record.seconds is not None and kind_named(record.kind).has_prompt and duration(record.seconds),
     ]
     return " · ".join(part for part in parts if part)
 
@@ -133,7 +133,7 @@ def gate_card(gate: Gate, title: str = "Gate") -> Card:
 def errors_card(report: Report, link: Link) -> Card:
     scores, labels = report.scores, report.scores.scale.labels
     columns = [*labels, INCONSISTENT, INVALID]
-    panel = scores.run.version.kind == JudgeVersion.Kind.PANEL
+    panel = scores.run.version.backend.has_members and not scores.run.version.backend.escalates
     possible = scores.scale.is_pair or panel or scores.counts.inconsistent
     shown = [index for index, name in enumerate(columns) if name != INCONSISTENT or possible]
     drawn = matrix(
@@ -223,7 +223,7 @@ def invalid_card(report: Report, link: Link) -> Card | None:
 
 def record_card(report: Report, link: Link) -> Card:
     record = report.record
-    calls_a_model = record.kind == JudgeVersion.Kind.MODEL
+    calls_a_model = kind_named(record.kind).has_prompt
     prompt = f", {'its own' if record.own_prompt else 'the default'} prompt, {record.parser} parser"
     cached = f", {record.cached_calls:,} from the cache" if record.cached_calls else ""
     facts = {

@@ -111,7 +111,7 @@ def _verdicts_card(score: Score) -> Card:
 
 
 def _models_card(score: Score, link: Link) -> Card:
-    undecided = "No majority" if score.version.kind == score.version.Kind.PANEL else "Flipped"
+    undecided = score.version.backend.inconsistent
     record = {"Won": A, "Lost": B, "Tied": TIE, undecided: INCONSISTENT} if score.scale.is_pair else {}
     record = {title: word for title, word in record.items() if word in score.overall.outcomes}
     corrected = score.overall.corrected.defined or any(rate.corrected.defined for rate in score.by_model)

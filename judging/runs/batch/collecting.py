@@ -10,7 +10,8 @@ from judging.provider.dialects import refused_parameter, with_refused_value, wit
 from judging.provider.replies import Completion, Failure
 from judging.runs import call_store
 from judging.runs.batch.packing import PAGE, pages
-from judging.runs.executors import ModelAsker, Result
+from judging.runs.executors import Result
+from judging.runs.model_calls import ModelExecutor
 
 NOBODYS_TURN = -1
 MAX_PAGE_CHARACTERS = 2**24
@@ -23,11 +24,11 @@ def calls_in(batch: Batch) -> QuerySet[Call]:
 def collect(batch: Batch, replies: Iterable[tuple[int, Completion | Failure]]) -> int:
     """How many of them were completions."""
     assert batch.run
-    asker, completions = ModelAsker(batch.run), 0
+    executor, completions = ModelExecutor(batch.run), 0
     for some in _in_pages(replies):
         completions += sum(isinstance(reply, Completion) for reply in some.values())
         for calls in pages(calls_in(batch).filter(pk__in=some)):
-            _store(batch, [_result(batch, asker, call, some[call.pk]) for call in calls])
+            _store(batch, [_result(batch, executor, call, some[call.pk]) for call in calls])
     return completions
 
 
@@ -46,8 +47,8 @@ def worst_of_the_rest(batch: Batch, count: int) -> float:
     """The most that this many of the calls left in a batch can have cost."""
     if batch.run is None or count <= 0:
         return 0.0
-    asker = ModelAsker(batch.run)
-    costs = [asker.worst_cost(asker.request(call)) for calls in pages(calls_in(batch)) for call in calls]
+    executor = ModelExecutor(batch.run)
+    costs = [executor.worst_cost(executor.request(call)) for calls in pages(calls_in(batch)) for call in calls]
     return sum(sorted(costs)[-count:])
 
 
@@ -56,15 +57,15 @@ def fail_the_rest(batch: Batch, failure: Failure) -> None:
     collect(batch, [(call_id, failure) for call_id in calls_in(batch).values_list("pk", flat=True)])
 
 
-def _result(batch: Batch, asker: ModelAsker, call: Call, reply: Completion | Failure) -> Result:
-    request = asker.request(call)
+def _result(batch: Batch, executor: ModelExecutor, call: Call, reply: Completion | Failure) -> Result:
+    request = executor.request(call)
     sent, dropped = without_refused(request, batch.dropped), frozenset(batch.dropped)
     if isinstance(reply, Failure) and (parameter := refused_parameter(reply, sent)):
         batch.refused = sorted({*batch.refused, parameter})
         call.state = Call.State.PENDING
         return Result(call)
     reply = with_refused_value(reply, sent) if isinstance(reply, Failure) else reply
-    return asker.result(call, reply, sent, sent_at=batch.created_at, refused=dropped)
+    return executor.result(call, reply, sent, sent_at=batch.created_at, refused=dropped)
 
 
 def _store(batch: Batch, results: list[Result]) -> None:

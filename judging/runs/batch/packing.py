@@ -10,7 +10,8 @@ from judging.models import Batch, Call, Run
 from judging.provider.dialects import without_refused
 from judging.runs import call_store, cap
 from judging.runs.control import stop_run
-from judging.runs.executors import Job, ModelAsker, Result, redacted
+from judging.runs.executors import Job, Result, redacted
+from judging.runs.model_calls import ModelExecutor
 from labeller.db.batches import batches
 from labeller.errors import Refusal
 
@@ -40,7 +41,7 @@ def pack(run_id: int, turn: int) -> None:
 class _Round:
     def __init__(self, run: Run, turn: int) -> None:
         assert run.version.endpoint
-        self.run, self.turn, self.endpoint, self.asker = run, turn, run.version.endpoint, ModelAsker(run)
+        self.run, self.turn, self.endpoint, self.executor = run, turn, run.version.endpoint, ModelExecutor(run)
         earlier = list(run.batches.all())
         known = self.endpoint.refused.get(run.version.model, ())
         self.dropped = sorted({*known, *(name for batch in earlier for name in batch.refused)})
@@ -54,7 +55,7 @@ class _Round:
     def pack(self) -> None:
         left_out: Job | None = None
         for calls in pages(self.run.calls.filter(state=Call.State.PENDING)):
-            prepared = self.asker.prepare([call for call in calls if not call.item.redacted])
+            prepared = self.executor.prepare([call for call in calls if not call.item.redacted])
             results = [redacted(call) for call in calls if call.item.redacted]
             if not self._write(results + [each for each in prepared if isinstance(each, Result)]):
                 return
@@ -72,7 +73,7 @@ class _Round:
         held = cap.most_for(self.run, job)
         if self.places < 1 or held > self.dollars:
             return False
-        size = len(request_line(job.call.pk, without_refused(self.asker.request(job.call), self.dropped)))
+        size = len(request_line(job.call.pk, without_refused(self.executor.request(job.call), self.dropped)))
         if len(self.call_ids) == MOST_REQUESTS or self.bytes + size > MOST_BYTES:
             self._seal()
         self.call_ids.append(job.call.pk)

@@ -18,7 +18,7 @@ from judging.runs.batch.packing import pages
 from judging.runs.cap import charge_unseen
 from judging.runs.control import stop_run
 from judging.runs.dispatch import send
-from judging.runs.executors import ModelAsker
+from judging.runs.model_calls import ModelExecutor
 from labeller.errors import Refusal
 
 if TYPE_CHECKING:
@@ -135,11 +135,11 @@ class _Tender:
 
         assert self.batch.run
         self.vendor.check_offered()
-        asker = ModelAsker(self.batch.run)
+        executor = ModelExecutor(self.batch.run)
         with tempfile.TemporaryFile() as file:
             for calls in pages(calls_in(self.batch).filter(item__redacted=False)):
                 for call in calls:
-                    file.write(request_line(call.pk, without_refused(asker.request(call), self.batch.dropped)))
+                    file.write(request_line(call.pk, without_refused(executor.request(call), self.batch.dropped)))
             if not file.tell():
                 return False
             file.seek(0)

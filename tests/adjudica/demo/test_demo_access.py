@@ -6,10 +6,10 @@ from django.test import Client
 
 from adjudica.demo import samples
 from labeller.accounts import links
-from labeller.accounts.demo import PROJECTS
 from labeller.accounts.users import set_administrator
 from labeller.errors import Refusal
 from labeller.models import Annotator, Member, Role
+from labeller.projects.demo import PROJECTS
 from tests.builders import make_item, make_project
 
 pytestmark = pytest.mark.django_db

@@ -7,7 +7,6 @@ from adjudica.workflows import erasure
 from judging.models import Exchange
 from judging.results.evaluations import covered_items
 from judging.runs.chunk import work_here
-from judging.runs.control import evaluate
 from labeller.copying import copy_items, make_pairs, rubric_for_copy
 from labeller.errors import Refusal
 from labeller.importing import uploads
@@ -19,7 +18,7 @@ from labeller.queues.assignment import next_item
 from labeller.queues.labelling import skip
 from labeller.queues.review_queue import next_case
 from tests.builders import answer, client_of, label_next, make_member, make_project
-from tests.judged import model_judge, run_judge
+from tests.judged import evaluate, model_judge, run_judge
 from tests.labeller.people import make_user, signed_in
 from tests.model_server import ModelServer, verdict
 

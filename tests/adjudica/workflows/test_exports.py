@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection
 
 from adjudica.workflows.exports import KINDS, LEAVE_OUT, REVEAL, Concealed, Wanted, export
-from judging.judges.versions import find_judge
+from judging.judges.versions import ready_version
 from judging.models import Call, Run
 from labeller.files import writing
 from labeller.gold.versions import name_version
@@ -30,7 +30,7 @@ def rows(cli, *args):
 
 def make_run(project, outcomes, judge="keyword", **more):
     """`outcomes` maps (item, order) to an outcome in stored terms, or to that and the reply."""
-    version = find_judge(project, judge).versions.get()
+    version = ready_version(project, judge)
     run = Run.objects.create(
         project=project, version=version, rubric=project.rubrics.get(), gold_version=0, state="finished", **more
     )

@@ -1,17 +1,18 @@
 import re
 from collections import Counter
-from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
 import pytest
 
 from adjudica.demo.projects import set_up_demo
-from judging.gate.checks import Line, gate_of
-from judging.judges.versions import BUILT_INS, save_judge
+from judging.gate.checks import gate_of
+from judging.gate.result import Line
+from judging.judges.ready import BUILT_INS
+from judging.judges.versions import save_judge
+from judging.kinds.mock import ANSWER_KEY_COLUMN
 from judging.report.summary import summarise
 from judging.results.scores import Scores
 from judging.review.rounds import open_review
-from judging.runs.executors import ANSWER_KEY_COLUMN
 from labeller.items.cases import open_cases
 from labeller.items.exposure import reveal
 from labeller.models import Member
@@ -171,7 +172,7 @@ def test_on_the_demo_the_clean_mock_passes_and_each_flawed_one_fails_on_its_own_
     }
     for name, (own_line, finding) in expected.items():
         for seed in range(SEEDS):
-            dials = asdict(replace(BUILT_INS[name].dials, seed=seed))
+            dials = BUILT_INS[name].options | {"seed": seed}
             run = run_judge(save_judge(project=project, name=name, kind="mock", options=dials), fresh=True)
             gate = gate_of(scores := Scores(run))
             right = own_line in [line.name for line in gate.failures] if own_line else gate.verdict == "passed"

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from judging.gate.checks import Line
+from judging.gate.result import Line
 from judging.judges.endpoints import save_endpoint
 from judging.judges.ensembles import save_joint
 from judging.judges.versions import save_judge

@@ -5,12 +5,12 @@ import pytest
 from judging.judges.ensembles import save_joint
 from judging.judges.versions import add_model_judge, current_version
 from judging.models import Judge, JudgeVersion, Run
-from judging.runs.control import evaluate, stop_run
+from judging.runs.control import stop_run
 from judging.tuning.workbench import edit_prompt, set_examples
 from labeller.models import Annotator
 from labeller.queues.adjudication import rule_directly
 from tests.builders import client_of, make_member
-from tests.judged import built_in, fruit_project
+from tests.judged import built_in, evaluate, fruit_project
 
 pytestmark = pytest.mark.django_db
 JUDGES = "/p/answers/judges/"
@@ -95,7 +95,7 @@ def test_an_example_added_or_removed_again_changes_nothing(member, owner, judge)
 
 def test_a_panel_follows_its_member_as_it_is_saved(judge):
     panel = save_joint(project=judge.project, name="both", kind="panel", members=["mine", "keyword"]).judge
-    assert edit_prompt(judge=judge, prompt="Newer.").pk in current_version(panel).member_ids
+    assert edit_prompt(judge=judge, prompt="Newer.") in current_version(panel).members
 
 
 @pytest.mark.parametrize("page", ["", "workbench/"])
@@ -139,7 +139,7 @@ def test_a_new_panel_never_replaces_an_old_one_and_a_cascade_keeps_its_third_mem
     url += f"?judge={cascade.pk}"
     opened = {field.html_name: field.value() for field in owner.get(url).context["cascade"]} | {"kind": "cascade"}
     owner.post(url, opened)
-    assert cascade.versions.get().options["names"] == names
+    assert cascade.versions.get().member_names == names
     save_joint(project=project, name="ladder", kind="cascade", members=names[::-1])
     assert "after you opened the page" in owner.post(url, opened).text
     assert cascade.versions.count() == 2

@@ -3,8 +3,9 @@ from collections import Counter
 
 import pytest
 
-from judging.judges.offline import Dials, keyword_verdict, mock_verdict
 from judging.judges.versions import save_judge
+from judging.kinds.keyword import keyword_verdict
+from judging.kinds.mock import Dials, mock_verdict
 from labeller.scale import Scale
 from tests.builders import make_item, make_project
 from tests.judged import built_in, fruit_project, outcomes, run_judge

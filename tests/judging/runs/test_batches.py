@@ -11,10 +11,10 @@ from judging.provider.replies import Completion
 from judging.runs.batch import packing, polling
 from judging.runs.batch.collecting import collect
 from judging.runs.chunk import work, work_here
-from judging.runs.control import evaluate, stop_run
+from judging.runs.control import stop_run
 from tests.batch_server import BatchServer
 from tests.builders import client_of, make_member
-from tests.judged import fruit_project, model_judge, outcomes, run_judge
+from tests.judged import evaluate, fruit_project, model_judge, outcomes, run_judge
 from tests.model_server import ModelServer, Response, error, prefers, verdict
 
 pytestmark = pytest.mark.django_db

@@ -9,12 +9,13 @@ from django.utils import timezone
 from judging.models import Call, Exchange, Run
 from judging.results.evaluations import covered_items
 from judging.runs import backoff, chunk
-from judging.runs.control import evaluate, resume_run, stop_run
-from judging.runs.estimate import estimate_evaluation, estimate_run
+from judging.runs.control import resume_run, stop_run
+from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
+from judging.runs.specs import evaluation
 from labeller.errors import Refusal
 from tests.builders import make_item, make_project
-from tests.judged import built_in, fruit_project, model_judge, outcomes, run_judge
+from tests.judged import built_in, evaluate, fruit_project, model_judge, outcomes, run_judge
 from tests.model_server import ModelServer, completion, error, prefers, verdict
 from tests.processes import wait_for
 
@@ -179,13 +180,13 @@ def test_a_cap_needs_prices(project, server):
 
 def test_the_estimate_counts_calls_the_cache_and_the_worst_case(project, server):
     version = model_judge(project, server, **PRICES)
-    before = estimate_run(version, covered_items(project))
+    before = estimate_run(evaluation(version))
     assert (before.calls, before.cached) == (12, 0)
     run_judge(version)
     each_byte_a_token = sum(len(request.text.encode()) for request in server.requests) * 1.25 / 1000
     assert each_byte_a_token < before.worst - 12 * 2048 * 0.005 < 2 * each_byte_a_token
-    assert estimate_run(version, covered_items(project)).sentence.endswith("12 of them cached, at no cost.")
-    again = estimate_run(version, covered_items(project), fresh=True)
+    assert estimate_run(evaluation(version)).sentence.endswith("12 of them cached, at no cost.")
+    again = estimate_run(evaluation(version, fresh=True))
     assert again.expected == pytest.approx(again.input_tokens / 1000 + 12 * 20 * 0.005)
 
 
@@ -273,8 +274,8 @@ def test_two_runs_do_not_pay_for_the_same_calls_at_once(project, server):
 def test_the_estimate_of_a_fresh_run_that_is_taken_up_does_not_count_on_the_cache(project, server):
     version = model_judge(project, server, **PRICES)
     run_judge(version)
-    assert estimate_evaluation(version).cached == 12
+    assert estimate_run(evaluation(version)).cached == 12
     stop_run(run_id=evaluate(version=version, fresh=True, here=True).pk)
-    estimate = estimate_evaluation(version)
+    estimate = estimate_run(evaluation(version))
     run_judge(version)
     assert (estimate.calls, estimate.cached, len(server.requests)) == (12, 0, 24)

@@ -12,6 +12,7 @@ from judging.judges.versions import current_version, save_judge
 from judging.models import Judge, Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run, start_run
+from judging.runs.specs import RunSpec
 from labeller.errors import Refusal
 from labeller.models import Project
 from tests.builders import client_of, make_member
@@ -210,9 +211,7 @@ def test_a_stored_run_without_the_labelled_items_is_corrected_by_the_run_before_
     version = bring("gold", LABELLED)
     run_judge(version)
     bring("pool", items(20, 30))
-    work_here(
-        start_run(version=version, purpose="scoring", items=version.judge.project.items.filter(gold=""), here=True).pk
-    )
+    work_here(start_run(RunSpec(version, version.judge.project.items.filter(gold=""), "scoring"), here=True).pk)
     server.era = "new"
     run_judge(version, fresh=True)
     found = score()

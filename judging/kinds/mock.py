@@ -1,19 +1,23 @@
-"""The simulated judges, which call nothing. Each names the slot as shown, as a model would."""
+"""A judge that is given the answer key, and errs from it as its parameters say."""
 
 import math
 import random
-import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 
+from judging.kinds._simulated import SimulatedExecutor, worst_first
+from judging.models import Call, JudgeVersion, Run
+from judging.models.kinds import JudgeKind
+from judging.runs.executors import Job, Result
 from labeller.errors import Refusal
-from labeller.scale import TIE, A, B, Scale
+from labeller.models import Content, Item, Label
+from labeller.scale import TIE, A, B, Scale, reorder
 
+ANSWER_KEY_COLUMN = "answer_key"
 LARGEST_DIAL = 50
 # A single answer has no rival, so a wordy mock compares it with this many characters.
 TYPICAL_LENGTH = 200
-_WORD = re.compile(r"\w{3,}")
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def _pair_odds(dials: Dials, scale: Scale, answers: Sequence[str], right: str) -
 
 def _single_odds(dials: Dials, scale: Scale, answer: str, right: str) -> dict[str, float]:
     """The first slot is the first label listed. Length pushes toward the good end of the scale."""
-    ranked = _worst_first(scale)
+    ranked = worst_first(scale)
     wordiness = dials.length * math.log((len(answer) + 1) / TYPICAL_LENGTH)
     odds = {}
     for rank, label in enumerate(ranked):
@@ -62,26 +66,37 @@ def _single_odds(dials: Dials, scale: Scale, answer: str, right: str) -> dict[st
     return odds
 
 
-def keyword_verdict(scale: Scale, question: str, source: str, answers: Sequence[str]) -> tuple[str, str]:
-    """Prefer the answer that repeats more of the question's words, and quotes no number that `source` lacks."""
-    scores = [_keyword_score(question, source, answer) for answer in answers]
-    if scale.is_pair:
-        first, second = scores
-        label = TIE if first == second and TIE in scale.labels else A if first >= second else B
-        return label, f"Simulated: by keywords, the first answer scores {first:.2f} and the second {second:.2f}."
-    ranked = _worst_first(scale)
-    # Repeating half of the question's words earns the top of the scale.
-    label = ranked[min(int(2 * scores[0] * len(ranked)), len(ranked) - 1)]
-    return label, f"Simulated: by keywords, the answer scores {scores[0]:.2f}."
+class MockExecutor(SimulatedExecutor):
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        self._keys = self._answer_keys([call.item for call in calls])
+        return super().prepare(calls)
+
+    def verdict(self, call: Call, content: Content) -> tuple[str, str]:
+        showing, right = ascii((call.item.key, call.order, call.repeat)), reorder(self._keys[call.item_id], call.order)
+        dials = Dials(**self.run.version.options)
+        return mock_verdict(dials, self.scale, content.answers(call.order), right=right, showing=showing)
+
+    def _answer_keys(self, items: list[Item]) -> dict[int, str]:
+        """The demo's planted truth, else gold, else the commonest label. Empty where the labels are level."""
+        keys = {item.pk: self.scale.read(str(item.meta.get(ANSWER_KEY_COLUMN, ""))) or item.gold for item in items}
+        votes: dict[int, dict[int, str]] = defaultdict(dict)
+        labels = Label.objects.filter(item__in=[pk for pk, key in keys.items() if not key]).order_by("pk")
+        for item_id, annotator_id, value in labels.values_list("item", "annotator", "value"):
+            votes[item_id][annotator_id] = value
+        for item_id, by_annotator in votes.items():
+            (value, count), *others = Counter(by_annotator.values()).most_common(2)
+            keys[item_id] = "" if others and others[0][1] == count else value
+        return keys
 
 
-def _keyword_score(question: str, source: str, answer: str) -> float:
-    asked = set(_WORD.findall(question.casefold()))
-    share = len(asked & set(_WORD.findall(answer.casefold()))) / max(len(asked), 1)
-    known = set(_NUMBER.findall(source))
-    unsupported = known and set(_NUMBER.findall(answer)) - known - set(_NUMBER.findall(question))
-    return share / 5 if unsupported else share
+class Kind(JudgeKind):
+    simulated = sees_gold = editable = True
 
+    def describe(self, version: JudgeVersion) -> str:
+        return "Skill {skill:g}, first slot {first:g}, length {length:g}".format(**asdict(Dials(**version.options)))
 
-def _worst_first(scale: Scale) -> tuple[str, ...]:
-    return scale.labels if scale.ordinal else scale.labels[::-1]
+    def executor(self, run: Run) -> MockExecutor:
+        return MockExecutor(run)
+
+    def validate(self, version: JudgeVersion) -> None:
+        Dials(**version.options)

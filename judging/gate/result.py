@@ -1,0 +1,182 @@
+"""A gate's result: each figure beside its threshold, and whatever else keeps it from passing."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from labeller.text.wording import STYLES, interval
+from metrics.figure import Figure
+from metrics.threshold import MARGIN, items_to_settle
+
+# An estimate that sits on its bar passes, whichever way floating point rounded it.
+SLACK = 1e-9
+# The one line that is about the product, and not the judge.
+RATE = "rate"
+KAPPA = "kappa"
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    PASSED = "passed"
+    INCONCLUSIVE = "inconclusive"
+    INCOMPLETE = "incomplete"
+    FAILED = "failed"
+
+    @property
+    def exit_code(self) -> int:
+        return {"passed": 0, "failed": 1, "inconclusive": 3, "incomplete": 4}[self]
+
+    @property
+    def tone(self) -> str:
+        return {"passed": "good", "failed": "bad"}.get(self, "gold")
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=list(Verdict).index)
+
+
+@dataclass(frozen=True)
+class Line:
+    """One figure and the range that it must lie in. `name` is its bar's, and `subject` a defect type.
+
+    `sample` names what more of would narrow a kappa, with "{}" for its noun's plural ending.
+    """
+
+    name: str
+    title: str
+    figure: Figure
+    least: float = -math.inf
+    most: float = math.inf
+    style: str = "percent"
+    subject: str = ""
+    sample: str = ""
+    on_original: bool = False
+
+    def beyond(self, value: float) -> float:
+        """How far a value lies outside the range, or 0."""
+        distance = max(self.least - value, value - self.most)
+        return distance if distance > SLACK else 0.0
+
+    @property
+    def misses(self) -> bool:
+        return self.figure.value is not None and self.beyond(self.figure.value) > 0
+
+    @property
+    def close(self) -> bool:
+        """Whether the interval straddles a bar, so that another sample could fall on its other side."""
+        low, high = self.figure.low, self.figure.high
+        if low is None or high is None or high < self.least - SLACK or low > self.most + SLACK:
+            return False
+        return bool(self.beyond(low) or self.beyond(high))
+
+    def verdict(self, *, confident: bool) -> Verdict | None:
+        """None for a line that was not measured."""
+        if not self.figure.defined:
+            return None
+        if confident and self.close:
+            return Verdict.INCONCLUSIVE
+        if self.misses:
+            return Verdict.FAILED
+        return Verdict.INCONCLUSIVE if self.more_needed else Verdict.PASSED
+
+    @property
+    def more_needed(self) -> int | None:
+        """For a kappa that reaches its bar on too few items, about how many more would settle it."""
+        return (self.name == KAPPA and items_to_settle(self.figure, self.least)) or None
+
+    def doubt(self, *, confident: bool) -> str:
+        """Why an inconclusive line is so, and what would settle it."""
+        spread = f"{self.title} came to {self.value}, but the interval ({interval(self.figure, self.style)})"
+        if not confident and (more := self.more_needed):
+            remedy = f"About {more:,} more {self.sample.format('s' * (more > 1))} would settle it."
+            return f"{spread} starts more than {MARGIN:.2f} under the bar. {remedy}"
+        return f"{spread} straddles the bar. More labelled items would narrow it."
+
+    def result(self, *, confident: bool) -> str:
+        if not self.figure.defined:
+            return "Not measured"
+        if confident and self.close:
+            return "Too close to call"
+        if self.verdict(confident=confident) == Verdict.INCONCLUSIVE:
+            return "Too few to tell"
+        return ("Fail" if self.misses else "Pass") + (", too close to call" if self.close else "")
+
+    @property
+    def bar(self) -> str:
+        least, most = (self._written(end) for end in (self.least, self.most))
+        return f"{least} to {most}" if least and most else f"at least {least}" if least else f"at most {most}"
+
+    @property
+    def value(self) -> str:
+        """The estimate, with more digits where rounding would make a miss look like its bar."""
+        text, value = STYLES[self.style](self.figure.value), self.figure.value
+        if value is not None and self.misses and text in map(self._written, (self.least, self.most)):
+            return f"{value:.2%}" if self.style == "percent" else f"{value:.4f}".replace("-", "−")
+        return text
+
+    def _written(self, end: float) -> str:
+        if math.isinf(end):
+            return ""
+        if self.style == "percent":
+            return f"{end * 100:g}%"
+        return STYLES[self.style](end) if round(end, 2) == end else f"{end:g}"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A reason why no figures could pass. `line` names the one line that it concerns, if not the whole run."""
+
+    verdict: Verdict
+    title: str
+    reason: str
+    line: str = ""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`kappa_used` is the report's key for the kappa on the first line, and `kappa_note` says why in words.
+
+    `optimistic`: corrections that judges prompted have changed the report's plain `kappa`.
+    """
+
+    lines: list[Line]
+    obstacles: list[Obstacle]
+    confident: bool
+    kappa_used: str
+    kappa_note: str
+    optimistic: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        held = [obstacle.verdict for obstacle in self.obstacles]
+        # Half a run can neither pass nor fail.
+        if self.half_run:
+            return Verdict.INCOMPLETE
+        return worst([*held, *filter(None, (line.verdict(confident=self.confident) for line in self.lines))])
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == Verdict.PASSED
+
+    @property
+    def half_run(self) -> bool:
+        """Whether the evaluation itself is incomplete."""
+        return any(obstacle.verdict == Verdict.INCOMPLETE and not obstacle.line for obstacle in self.obstacles)
+
+    @property
+    def unsettled(self) -> list[Line]:
+        """The inconclusive lines, unless the verdict is settled without them."""
+        lines = self.lines if self.verdict == Verdict.INCONCLUSIVE else []
+        return [line for line in lines if line.verdict(confident=self.confident) == Verdict.INCONCLUSIVE]
+
+    @property
+    def reasons(self) -> list[str]:
+        """All that holds it back besides a failed line, each with its remedy."""
+        doubts = [line.doubt(confident=self.confident) for line in self.unsettled]
+        return [*(obstacle.reason for obstacle in self.obstacles), *doubts]
+
+    @property
+    def failures(self) -> list[Line]:
+        return [line for line in self.lines if line.verdict(confident=self.confident) == Verdict.FAILED]

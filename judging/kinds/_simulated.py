@@ -1,0 +1,32 @@
+"""What the judges that call nothing share. Each names the position as shown, as a model would."""
+
+import json
+
+from judging.judges.prompts import contract_of
+from judging.models import Call, Run
+from judging.runs.executors import Job, Result, conclude
+from judging.runs.variants import altered
+from labeller.models import Content
+from labeller.scale import Scale, reorder
+
+
+class SimulatedExecutor:
+    def __init__(self, run: Run) -> None:
+        self.run, self.scale = run, run.project.scale
+        self._verdict_key = contract_of(run.version, run.rubric, self.scale).verdict_key
+
+    def verdict(self, call: Call, content: Content) -> tuple[str, str]:
+        """The label as shown, and its reason."""
+        raise NotImplementedError
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        for call in calls:
+            label, call.reason = self.verdict(call, altered(call.item.content, call.variant, self.run.options))
+            call.reply = json.dumps({"reason": call.reason, self._verdict_key: label}, ensure_ascii=False)
+            call.cost = 0.0
+            conclude(call, reorder(label, call.order))
+        return [Result(call) for call in calls]
+
+
+def worst_first(scale: Scale) -> tuple[str, ...]:
+    return scale.labels if scale.ordinal else scale.labels[::-1]

@@ -1,0 +1,95 @@
+"""A judge that sends a prompt to a model at an endpoint."""
+
+import math
+import re
+
+from django.db.models import Avg
+
+from judging.costs import estimate_input_tokens, max_input_tokens
+from judging.judges.prompts import Prompt, check_template
+from judging.models import Call, JudgeVersion, Run
+from judging.models.kinds import Behaviour, JudgeKind
+from judging.runs.cache import Lookup, cached_exchanges
+from judging.runs.estimate import Estimate
+from judging.runs.model_calls import ModelExecutor
+from judging.runs.specs import RunSpec
+from judging.runs.variants import altered
+from labeller.errors import Refusal
+from labeller.models import Content, Rubric
+from labeller.projects.rubrics import current_rubric
+from labeller.scale import AB
+
+MOST_TOKENS = 1_000_000
+# Up to this many items are counted exactly; beyond it, a random sample of this size stands for the rest.
+SAMPLE = 1000
+USUAL_OUTPUT_TOKENS = 120
+# An item's text goes into every request in the same way, so one item stands for all.
+_ANY_ITEM = {"question": "?", "context": "...", "answer_a": "1", "answer_b": "2"}
+
+
+class Kind(JudgeKind):
+    paid = has_prompt = editable = True
+
+    def describe(self, version: JudgeVersion) -> str:
+        assert version.endpoint
+        return f"{version.model} at {version.endpoint.name}"
+
+    def executor(self, run: Run) -> ModelExecutor:
+        return ModelExecutor(run)
+
+    def validate(self, version: JudgeVersion) -> None:
+        scale = version.judge.project.scale
+        if version.endpoint is None or not version.model:
+            raise Refusal("A judge needs an endpoint and the id of a model.")
+        check_template(version.prompt, scale)
+        if "markers" in (version.parser, version.reply_format) and not version.markers:
+            raise Refusal(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
+        if version.per_criterion and (scale.is_pair or version.parser == JudgeVersion.Parser.MARKERS):
+            raise Refusal("Verdicts on each criterion are for single answers, read by the strict or lenient parser.")
+        if not 1 <= version.max_tokens <= MOST_TOKENS:
+            raise Refusal(f"The token cap is 1 to {MOST_TOKENS:,}.")
+        if version.temperature is not None and not 0 <= version.temperature <= 2:
+            raise Refusal("The temperature lies between 0 and 2.")
+        if not re.fullmatch(r"[a-z]{0,16}", version.reasoning_effort):
+            raise Refusal("The reasoning effort is one word, such as low, medium or high.")
+        prices = [p for p in (version.input_price, version.output_price, version.cached_input_price) if p is not None]
+        if (prices and version.prices is None) or not all(0 <= price < math.inf for price in prices):
+            raise Refusal("Give both the input and the output price, in dollars for a million tokens, or neither.")
+
+    def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
+        assert version.endpoint
+        scale = version.judge.project.scale
+        prompt = Prompt(version, rubric, scale)
+        request = prompt.request(Content(**_ANY_ITEM), AB if scale.is_pair else "")
+        return Behaviour((version.endpoint.base_url, request), (version.parser, version.markers, prompt.contract))
+
+    def estimate(self, spec: RunSpec) -> Estimate | None:
+        version, showings, count = spec.version, spec.showings, spec.items.count()
+        assert version.endpoint
+        prompt, calls = Prompt(version, current_rubric(spec.project), spec.project.scale), count * len(showings)
+        sample = spec.items.order_by("position").values("content")[: 2 * SAMPLE // max(len(showings), 2)]
+        lookups = [
+            Lookup(prompt.request(altered(one, variant, spec.options), order), repeat, 0, order)
+            for one in Content.objects.filter(pk__in=sample)
+            for order, repeat, variant in showings
+        ]
+        hits = [None] * len(lookups) if spec.fresh else cached_exchanges(version.endpoint, lookups)
+        unpaid = [one.request for one, hit in zip(lookups, hits, strict=True) if hit is None]
+        if not unpaid:
+            return Estimate(count, calls, calls)
+        sums = (len(unpaid), sum(map(estimate_input_tokens, unpaid)), sum(map(max_input_tokens, unpaid)))
+        to_send, tokens, most_tokens = (round(amount * calls / len(lookups)) for amount in sums)
+        if version.prices is None:
+            return Estimate(count, calls, calls - to_send, tokens, None, None)
+        prices = version.prices.in_a_batch() if spec.batch else version.prices
+        expected = prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
+        worst = prices.worst_cost(input_tokens=most_tokens, output_tokens=to_send * version.max_tokens)
+        return Estimate(count, calls, calls - to_send, tokens, expected, worst)
+
+
+def _usual_output(version: JudgeVersion) -> float:
+    """What this judge's model has written before, if it has: a trial makes the estimate better."""
+    earlier = Call.objects.filter(run__version__judge=version.judge, run__version__model=version.model)
+    measured = earlier.filter(output_tokens__isnull=False).order_by("-run")[:SAMPLE]
+    mean = measured.aggregate(mean=Avg("output_tokens"))["mean"]
+    return float(min(USUAL_OUTPUT_TOKENS if mean is None else mean, version.max_tokens))

@@ -1,0 +1,43 @@
+"""From calls to the codes that `metrics` takes, with a row for each order."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from labeller.scale import BA, FAILED, INCONSISTENT, INVALID, Scale
+from metrics import codes
+from metrics.arrays import Ints, Mask
+
+
+def outcome_codes(scale: Scale) -> dict[str, int]:
+    """Each label's code, then those of the outcomes that are not labels."""
+    labels = {label: code for code, label in enumerate(scale.labels)}
+    return labels | {INCONSISTENT: codes.INCONSISTENT, INVALID: codes.INVALID, FAILED: codes.FAILED}
+
+
+def encode(scale: Scale, words: Iterable[str]) -> Ints:
+    """Labels or outcomes as codes. Anything else, such as the empty gold of an item without any, is MISSING."""
+    return np.fromiter(map(outcome_codes(scale).get, words, repeat(codes.MISSING)), dtype=np.int64)
+
+
+def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
+    """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
+    return laid_out(np.array(item_ids, dtype=np.int64), as_columns(calls), scale)
+
+
+def as_columns(calls: Iterable[tuple[int, str, str]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*calls, strict=True)] or [[], [], []]
+
+
+def laid_out(items: Ints, calls: list[list[Any]], scale: Scale) -> tuple[Ints, Mask]:
+    judged, orders, outcomes = np.array(calls[0], dtype=np.int64), calls[1], calls[2]
+    kept, ranking = np.isin(judged, items), np.argsort(items)
+    row = ranking[np.searchsorted(items, judged[kept], sorter=ranking)]
+    side = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)[kept]
+    said = encode(scale, outcomes)[kept]
+    verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
+    verdicts[side, row] = np.where(said == codes.MISSING, codes.FAILED, said)
+    pending[row[said == codes.MISSING]] = True
+    return verdicts, pending

@@ -1,0 +1,118 @@
+"""Putting a call to a model: from the cache, or as a job for its endpoint."""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from judging.costs import max_input_tokens
+from judging.judges.endpoints import key_of
+from judging.judges.parsers import read_reply
+from judging.judges.prompts import Prompt
+from judging.models import Call, Exchange, Run
+from judging.provider.replies import Completion, Failure
+from judging.runs.cache import Lookup, cache_key, cached_exchanges
+from judging.runs.cuts import count_words
+from judging.runs.executors import Job, Result, conclude
+from judging.runs.variants import altered
+from labeller.scale import INVALID, reorder
+
+
+class ModelExecutor:
+    def __init__(self, run: Run) -> None:
+        assert run.version.endpoint
+        self._run, self._version, self._endpoint = run, run.version, run.version.endpoint
+        self._prompt = Prompt(run.version, run.rubric, run.project.scale)
+
+    def request(self, call: Call) -> dict[str, Any]:
+        return self._prompt.request(altered(call.item.content, call.variant, self._run.options), call.order)
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        lookups = [Lookup(self.request(call), call.repeat, call.item_id, call.order) for call in calls]
+        hits = [None] * len(calls) if self._run.fresh else cached_exchanges(self._endpoint, lookups)
+        return [
+            self._from_cache(call, hit) if hit else self._job(call, lookup.request)
+            for call, lookup, hit in zip(calls, lookups, hits, strict=True)
+        ]
+
+    def _job(self, call: Call, request: dict[str, Any]) -> Job:
+        # Imported here: the SDK is slow to load, and a run that is wholly cached needs neither it nor a key.
+        from judging.provider.client import provider_for
+
+        provider = provider_for(self._endpoint.base_url, key_of(self._endpoint), self._endpoint.timeout)
+
+        def send(refused: frozenset[str]) -> Result:
+            sent_at = timezone.now()
+            attempt = provider.complete(request, refused)
+            call.latency = attempt.seconds
+            return self.result(call, attempt.result, attempt.sent, sent_at=sent_at, refused=attempt.refused)
+
+        return Job(call, self.worst_cost(request), send)
+
+    def result(
+        self,
+        call: Call,
+        reply: Completion | Failure,
+        sent: dict[str, Any],
+        *,
+        sent_at: datetime,
+        refused: frozenset[str],
+    ) -> Result:
+        """What one attempt comes to, and what it is charged."""
+        call.attempts, call.reserved = call.attempts + 1, self.worst_cost(sent)
+        call.cost, call.cached = None, False
+        if isinstance(reply, Failure):
+            return Result(
+                call, Exchange(call=call, request=sent), reply, sent_at, call.reserved * reply.served, refused
+            )
+        self._read(call, reply)
+        if (prices := self._run.prices) and reply.input_tokens and reply.output_tokens is not None:
+            call.cost = prices.cost(
+                input_tokens=reply.input_tokens,
+                output_tokens=reply.output_tokens,
+                cached_tokens=reply.cached_tokens,
+                cache_write_tokens=reply.cache_write_tokens,
+            )
+        charge = call.reserved if call.cost is None else call.cost
+        return Result(call, self._exchange(call, sent, reply.ending), None, sent_at, charge, refused)
+
+    def _from_cache(self, call: Call, hit: Exchange) -> Result:
+        old = hit.call
+        usage = (old.input_tokens, old.output_tokens, old.cached_tokens, old.cache_write_tokens)
+        self._read(call, Completion(old.reply, hit.ending, old.reported_model, *usage))
+        call.cached, call.cost, call.latency = True, 0.0, old.latency
+        return Result(call, self._exchange(call, hit.request, hit.ending))
+
+    def _exchange(self, call: Call, sent: dict[str, Any], ending: str) -> Exchange:
+        call.prompt_words = count_words(sent)
+        return Exchange(
+            call=call, key=cache_key(self._endpoint.base_url, sent, call.repeat), ending=ending, request=sent
+        )
+
+    def _read(self, call: Call, completion: Completion) -> None:
+        parser, markers = self._version.parser, self._version.markers
+        reading = read_reply(
+            completion.text, self._prompt.contract, parser=parser, markers=markers, ending=completion.ending
+        )
+        call.reply, call.reported_model, call.error = completion.text, completion.model, ""
+        call.reason, call.criteria, call.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
+        call.input_tokens, call.output_tokens = completion.input_tokens, completion.output_tokens
+        call.cached_tokens, call.cache_write_tokens = completion.cached_tokens, completion.cache_write_tokens
+        conclude(call, reorder(reading.label, call.order) or INVALID)
+
+    def worst_cost(self, request: dict[str, Any]) -> float:
+        prices, most = self._run.prices, self._version.max_tokens
+        return prices.worst_cost(input_tokens=max_input_tokens(request), output_tokens=most) if prices else 0.0
+
+
+def sent_elsewhere(run: Run) -> bool:
+    """Whether a run's first or last reply came from another address than its endpoint has today."""
+    if (endpoint := run.version.endpoint) is None:
+        return False
+    replies = Exchange.objects.filter(call__run=run).exclude(key="").select_related("call").order_by("pk")
+    return any(
+        one.key != cache_key(endpoint.base_url, one.request, one.call.repeat)
+        and one.key != cache_key(endpoint.base_url, ModelExecutor(run).request(one.call), one.call.repeat)
+        for one in (replies.first(), replies.last())
+        if one
+    )

@@ -1,0 +1,62 @@
+"""What a run is to do. Each purpose makes one of these, which `estimate` prices and `launch` sets going."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+
+from judging.models import JudgeVersion, Run
+from judging.results.evaluations import covered_items
+from labeller.items.splits import chosen_split
+from labeller.models import Item, Project
+from labeller.projects.rubrics import current_rubric
+from labeller.scale import AB, BA
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """`repeats` and `variants` are a probe's. `options` are stored on the run, for its purpose."""
+
+    version: JudgeVersion
+    items: QuerySet[Item]
+    purpose: str = Run.Purpose.EVALUATION
+    split: str = ""
+    fresh: bool = False
+    batch: bool = False
+    repeats: int = 1
+    variants: Sequence[str] = ("",)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def project(self) -> Project:
+        return self.version.judge.project
+
+    @property
+    def showings(self) -> list[tuple[str, int, str]]:
+        """The order, repeat and variant of each call about an item. Only the unchanged item is repeated."""
+        # An ensemble has one call an item, which holds what its members come to.
+        orders = ("",) if self.version.members else orders_of(self.project)
+        shown = [(repeat, variant) for variant in self.variants for repeat in range(1 if variant else self.repeats)]
+        return [(order, *showing) for order in orders for showing in shown]
+
+    def runs(self) -> list[Run]:
+        """Those that were asked for in the same way, newest first."""
+        runs = self.version.runs.filter(purpose=self.purpose, split=self.split).order_by("-pk")
+        return [run for run in runs if run.options == self.options]
+
+    def unfinished(self) -> Run | None:
+        """The run to carry on with instead of a new one. One that uses the cache cannot stand for a fresh one."""
+        run = next(iter(self.runs()), None)
+        if run is None or run.is_finished or self.fresh > run.fresh:
+            return None
+        return run if run.rubric == current_rubric(self.project) else None
+
+
+def evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False, batch: bool = False) -> RunSpec:
+    project = version.judge.project
+    return RunSpec(version, covered_items(project, split), split=chosen_split(project, split), fresh=fresh, batch=batch)
+
+
+def orders_of(project: Project) -> tuple[str, ...]:
+    return (AB, BA) if project.scale.is_pair else ("",)
