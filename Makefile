@@ -8,7 +8,7 @@ SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
 # A file's tests stay in one process, so that its fixtures are made once.
 PYTEST := -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo install test test-sqlite test-postgres lint lock screenshots
+.PHONY: demo install test test-fast test-sqlite test-postgres lint lock screenshots
 
 demo: $(VENV)/installed
 	ADJUDICA_HOME=$${ADJUDICA_HOME:-.demo} $(BIN)/python -m adjudica demo --port $(PORT)
@@ -16,6 +16,9 @@ demo: $(VENV)/installed
 install: $(VENV)/installed-dev
 
 test: test-sqlite test-postgres
+
+test-fast: $(VENV)/installed-dev
+	$(BIN)/python -m pytest $(PYTEST) -m "not slow" $(ARGS)
 
 test-sqlite: $(VENV)/installed-dev
 	$(BIN)/python -m pytest $(PYTEST) $(ARGS)

@@ -8,12 +8,12 @@ import environ
 from dotenv import load_dotenv
 
 from adjudica.config.home import data_folder, keep_private, secret_key
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 try:
     load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
 except UnicodeDecodeError:
-    raise Refusal("The file .env is not UTF-8. Save it again in that encoding.") from None
+    raise InvalidInput("The file .env is not UTF-8. Save it again in that encoding.") from None
 env = environ.Env()
 
 PACKAGE = Path(__file__).resolve().parent
@@ -58,7 +58,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "axes.middleware.AxesMiddleware",
-    "adjudica.config.middleware.RefusalMiddleware",
+    "adjudica.config.middleware.InvalidInputMiddleware",
 ]
 
 ROOT_URLCONF = "adjudica.urls"

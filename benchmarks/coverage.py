@@ -251,7 +251,7 @@ SETTINGS = [
     Setting("Scale of 5, 5% invalid", World(scale=FIVE, judge_error=0.25), skipping(0.05)),
     Setting("Scale of 5, 40% invalid", World(scale=FIVE, judge_error=0.25), skipping(0.4)),
 ]
-GATE_BAR, GATE_KAPPAS, GATE_SIZES = 0.6, (0.5, 0.7, 0.8), (30, 50, 100, 200)
+GATE_THRESHOLD, GATE_KAPPAS, GATE_SIZES = 0.6, (0.5, 0.7, 0.8), (30, 50, 100, 200)
 
 
 def measure(setting: Setting, runs: int, seed: int) -> Iterator[str]:
@@ -275,7 +275,7 @@ def measure(setting: Setting, runs: int, seed: int) -> Iterator[str]:
 
 
 def gate_table(runs: int, seed: int) -> Iterator[str]:
-    """How often a judge of each true kappa passes the bar, on balanced labels, beside the estimate alone."""
+    """How often a judge of each true kappa passes the threshold, on balanced labels, beside the estimate alone."""
     rng = np.random.default_rng(seed)
     yield f"| True kappa | Rule | {' | '.join(f'{n} items' for n in GATE_SIZES)} |"
     yield "|---" * (2 + len(GATE_SIZES)) + "|"
@@ -284,7 +284,7 @@ def gate_table(runs: int, seed: int) -> Iterator[str]:
         for n in GATE_SIZES:
             gold = rng.integers(2, size=(runs, n))
             said = gold ^ (rng.random(gold.shape) < (1 - true) / 2)
-            decisions.append([decide(kappa(*pair, Scale(2)), GATE_BAR) for pair in zip(gold, said, strict=True)])
+            decisions.append([decide(kappa(*pair, Scale(2)), GATE_THRESHOLD) for pair in zip(gold, said, strict=True)])
         for rule, passing in (("**The gate**", ["pass"]), ("The estimate alone", ["pass", "inconclusive"])):
             shares = " | ".join(f"{share:.0%}" for share in np.isin(decisions, passing).mean(axis=1))
             yield f"| {true:.2f} | {rule} | {shares} |"

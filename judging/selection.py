@@ -17,12 +17,12 @@ from judging.report.preference import own_rows
 from judging.results.audits import leading_audit, prompted_corrections
 from judging.results.criteria import FAILS, planted_but_passed, planted_defects, read_criteria
 from judging.results.evaluations import find_run
-from judging.results.holdout import count_look, looks_at
+from judging.results.holdout import count_holdout_evaluation, holdout_use
 from judging.results.outcomes import Outcomes, plain_calls, read_outcomes, shown_split, unresolved_among
 from judging.results.verdicts import outcome_codes
 from judging.results.votes import read_votes
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
 from labeller.items.splits import HOLDOUT
@@ -53,7 +53,7 @@ class Selection:
 
 
 def select(project: Project, query: Mapping[str, str]) -> Selection | None:
-    """None when the query names no run. Parameters that are not ours are ignored, and a bad value is a Refusal."""
+    """None when the query names no run. Parameters that are not ours are ignored, and a bad value is a InvalidInput."""
     if not query.get("run"):
         return None
     run = find_run(project, query["run"])
@@ -66,9 +66,9 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     phrases = [one.phrase for one in chosen]
     if outcomes.tells_of_holdout:
         for shown in (run.pk, *filter(None, [query.get("beats")])):
-            count_look(find_run(project, str(shown)))
+            count_holdout_evaluation(find_run(project, str(shown)))
     if outcomes.split == HOLDOUT:
-        phrases.append(looks_at(project).phrase)
+        phrases.append(holdout_use(project).phrase)
     elif outcomes.split and not query.get("split"):
         phrases.append(f"in {outcomes.split}")
     if version is not None:
@@ -79,7 +79,7 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
 
 def _one_of(options: Mapping[str, tuple[Mask, str]], value: str, *, by_verdict: bool = True) -> Chosen:
     if value not in options:
-        raise Refusal(f"This link has {value!r} where it should have one of: {', '.join(options)}.")
+        raise InvalidInput(f"This link has {value!r} where it should have one of: {', '.join(options)}.")
     return Chosen(*options[value], by_verdict)
 
 
@@ -121,7 +121,7 @@ def _unresolved(outcomes: Outcomes, _: str) -> Chosen:
 
 def _trap(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.scale.is_pair:
-        raise Refusal("Only pairs have traps.")
+        raise InvalidInput("Only pairs have traps.")
     found = length_bias(outcomes.gold, outcomes.length_a, outcomes.length_b, outcomes.ab)
     traps, contrast = (np.isin(np.arange(len(outcomes)), rows) for rows in (found.rows, found.contrast_rows))
     longer = np.where(outcomes.length_a > outcomes.length_b, codes.A, codes.B)
@@ -139,7 +139,7 @@ def _invalid(outcomes: Outcomes, value: str) -> Chosen:
     if value == "1":
         return Chosen(outcomes.outcome == codes.INVALID, "an invalid reply")
     if value not in INVALID_KINDS:
-        raise Refusal(f"{value!r} is no kind of invalid reply. The kinds are: {', '.join(INVALID_KINDS)}.")
+        raise InvalidInput(f"{value!r} is no kind of invalid reply. The kinds are: {', '.join(INVALID_KINDS)}.")
     items = invalid.filter(invalid_kind=value).values_list("item", flat=True)
     return Chosen(outcomes.among(items), INVALID_KINDS[value][0].lower() + INVALID_KINDS[value][1:])
 
@@ -151,15 +151,15 @@ def _both(outcomes: Outcomes, value: str) -> Chosen:
         "parsed": (read_in_both(ab, ba), "a verdict in both orders"),
         "right": (known & (ab == ba) & (ab == outcomes.gold), "right in both orders"),
         "wrong": (known & (ab == ba) & (ab != outcomes.gold), "wrong in both orders"),
-        "first": ((ab == codes.A) & (ba == codes.B), "chose the first slot in both orders"),
-        "second": ((ab == codes.B) & (ba == codes.A), "chose the second slot in both orders"),
+        "first": ((ab == codes.A) & (ba == codes.B), "chose the first position in both orders"),
+        "second": ((ab == codes.B) & (ba == codes.A), "chose the second position in both orders"),
     }
     return _one_of(options, value)
 
 
 def _planted(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.scale.is_pass_fail:
-        raise Refusal("Planted defects are counted in PASS/FAIL projects only.")
+        raise InvalidInput("Planted defects are counted in PASS/FAIL projects only.")
     defects = planted_defects(outcomes)
     if value == "wrong-reason":
         return Chosen(read_criteria(outcomes, defects).wrong_reason(outcomes), "failed, but on the wrong criterion")
@@ -210,7 +210,7 @@ def _shared(outcomes: Outcomes, value: str) -> Chosen:
 
 def _members(outcomes: Outcomes, value: str) -> Chosen:
     if not outcomes.run.version.members:
-        raise Refusal("Only a panel or a cascade has members.")
+        raise InvalidInput("Only a panel or a cascade has members.")
     votes, replied = read_votes(outcomes.run, outcomes.items), answered(outcomes.outcome)
     options = {"disputed": (votes.disputed, "members differ"), "escalated": (votes.decider > 0, "escalated")}
     for place, (name, said) in enumerate(zip(outcomes.run.version.member_names, votes.outcomes, strict=True), 1):
@@ -223,7 +223,7 @@ def _moved(outcomes: Outcomes, _: str) -> Chosen:
     from judging.probes.findings import moved_by
 
     if outcomes.run.purpose != Run.Purpose.PROBE:
-        raise Refusal(f"Run {outcomes.run.pk} is not a probe.")
+        raise InvalidInput(f"Run {outcomes.run.pk} is not a probe.")
     return Chosen(moved_by(outcomes), "the probe changed a verdict")
 
 

@@ -8,13 +8,13 @@ from judging.schedules import checking, webhook
 
 
 @shared_task(name="judging.work_run")
-def work_run(run_id: int, turn: int) -> None:
-    work_chunk(run_id, turn)
+def work_run(run_id: int, fencing_token: int) -> None:
+    work_chunk(run_id, fencing_token)
 
 
-@shared_task(name="judging.tend_batch")
-def tend_batch(batch_id: int, turn: int) -> None:
-    polling.tend(batch_id, turn)
+@shared_task(name="judging.poll_batch")
+def poll_batch(batch_id: int, fencing_token: int) -> None:
+    polling.poll(batch_id, fencing_token)
 
 
 @shared_task(name="judging.check_run")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.exporting.items import item_sheet
 from labeller.exporting.sheet import read_items
 from labeller.files.table import Row
@@ -57,7 +57,7 @@ def rubric_for_copy(source: Project, *, criterion: str = "", instruction: str = 
         found = next((c for c in rubric.criteria if c["name"].casefold() == criterion.strip().casefold()), None)
         if found is None:
             names = ", ".join(c["name"] for c in rubric.criteria) or "none yet"
-            raise Refusal(f"The rubric has no criterion {criterion!r}. Its criteria are: {names}.")
+            raise InvalidInput(f"The rubric has no criterion {criterion!r}. Its criteria are: {names}.")
         asked = default_rubric(source.scale).instruction.removesuffix("?")
         guidelines = (
             f"Judge this criterion alone, and ignore every other merit or fault. {found.get('description', '')}"
@@ -84,12 +84,12 @@ def copy_items(
     """
     scale = scale or source.scale
     if scale.kind != source.kind or (with_labels and scale != source.scale):
-        raise Refusal("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
+        raise InvalidInput("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
     sheet = item_sheet(source, original_gold or {})
     usable = sheet.items.filter(USABLE)
     item_ids = list(usable.order_by("pk").values_list("pk", flat=True))
     if not item_ids:
-        raise Refusal("This project has no items to copy. Import some first.")
+        raise InvalidInput("This project has no items to copy. Import some first.")
     answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *CARRIED, *filter(personal, sheet.columns)}
 
     def rows() -> Iterator[Row]:
@@ -109,11 +109,11 @@ def copy_items(
 def make_pairs(*, source: Project, name: str, by: User | None = None) -> Copy:
     """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
     if not source.scale.is_pass_fail:
-        raise Refusal("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
+        raise InvalidInput("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
     pairs, left_out = _matched(source)
     if not pairs:
-        raise Refusal("No question has both an answer whose gold is PASS and one whose gold is FAIL.")
-    # Slots alternate within each defect and each side of the length contrast, so neither goes with a slot.
+        raise InvalidInput("No question has both an answer whose gold is PASS and one whose gold is FAIL.")
+    # Positions alternate within each defect and each side of the length contrast, so neither goes with a position.
     pairs.sort(key=lambda pair: (pair[1].defect, pair[0].length > pair[1].length, pair[1].digest))
     slots = [(good, bad, (A, B)[place % 2]) for place, (good, bad) in enumerate(pairs)]
     slots.sort(key=lambda slot: slot[1].pk)
@@ -180,7 +180,7 @@ def _filled(source: Project, name: str, scale: Scale, rubric: RubricText, rows: 
 
 
 def _bring_members(source: Project, project: Project, copies_of: Callable[[str], list[str]]) -> None:
-    """Whoever has seen an item's hidden side has seen its copy's: the id, models and defect are the same."""
+    """Whoever has seen an item's labels and metadata has seen its copy's: the id, models and defect are the same."""
     for old in source.members.select_related("user").order_by("pk"):
         member = join(project=project, user=old.user, role=Role(old.role))
         seen = Exposure.objects.filter(annotator=old.annotator_id)

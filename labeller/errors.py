@@ -1,2 +1,2 @@
-class Refusal(Exception):
+class InvalidInput(Exception):
     """Bad input or a step that cannot be taken now. Its message tells the user the cause and the fix."""

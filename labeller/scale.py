@@ -4,22 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from metrics import codes
 
 PAIR, SINGLE = "pair", "single"
 A, B, TIE = "A", "B", "tie"
 PASS, FAIL = "PASS", "FAIL"
 AB, BA = "AB", "BA"
-SLOTS = {A: "first", B: "second", TIE: TIE}
+POSITIONS = {A: "first", B: "second", TIE: TIE}
 # A judge's outcomes that are not verdicts share a column with the labels.
 RESERVED = INCONSISTENT, INVALID, FAILED = "inconsistent", "invalid", "failed"
-MOST_LABELS = 30
-LONGEST_LABEL = 60
+MAX_LABELS = 30
+MAX_LABEL_LENGTH = 60
 
 
 def reorder(value: str, order: str) -> str:
-    """Turn a stored label into the slot it was shown in, or back: the mapping is its own inverse."""
+    """Turn a stored label into the position it was shown in, or back: the mapping is its own inverse."""
     return {A: B, B: A}.get(value, value) if order == BA else value
 
 
@@ -41,19 +41,19 @@ class Scale:
         spellings = {plain(name) for name in names}
         if kind == PAIR:
             if ordinal or spellings not in (set(), {"a", "b"}, {"a", "b", TIE}):
-                raise Refusal("Pairs take the labels A and B, with or without tie. They have no ordered scale.")
+                raise InvalidInput("Pairs take the labels A and B, with or without tie. They have no ordered scale.")
             return cls(PAIR, (A, B) if spellings == {"a", "b"} else (A, B, TIE))
         if kind != SINGLE:
-            raise Refusal(f"A project holds pairs or single answers, not {kind!r}.")
+            raise InvalidInput(f"A project holds pairs or single answers, not {kind!r}.")
         if not ordinal and spellings in (set(), {"pass", "fail"}):
             return cls(SINGLE, (PASS, FAIL))
-        if not 2 <= len(names) <= MOST_LABELS or len(spellings) < len(names):
-            raise Refusal(f"Give 2 to {MOST_LABELS} different labels, such as 1,2,3,4,5.")
+        if not 2 <= len(names) <= MAX_LABELS or len(spellings) < len(names):
+            raise InvalidInput(f"Give 2 to {MAX_LABELS} different labels, such as 1,2,3,4,5.")
         for name in names:
-            if not 0 < len(name) <= LONGEST_LABEL or not name.isprintable():
-                raise Refusal(f"A label is 1 to {LONGEST_LABEL} printable characters, which {name!r} is not.")
+            if not 0 < len(name) <= MAX_LABEL_LENGTH or not name.isprintable():
+                raise InvalidInput(f"A label is 1 to {MAX_LABEL_LENGTH} printable characters, which {name!r} is not.")
             if plain(name) in RESERVED:
-                raise Refusal(f"{name!r} is the name of a judge's outcome. Choose another word for that label.")
+                raise InvalidInput(f"{name!r} is the name of a judge's outcome. Choose another word for that label.")
         return cls(SINGLE, tuple(names), ordinal)
 
     @property
@@ -71,8 +71,8 @@ class Scale:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """What an annotator picks from: slots for pairs, since stored A and B stay on the server."""
-        return tuple(SLOTS[label] for label in self.labels) if self.is_pair else self.labels
+        """What an annotator picks from: positions for pairs, since stored A and B stay on the server."""
+        return tuple(POSITIONS[label] for label in self.labels) if self.is_pair else self.labels
 
     def read(self, text: str) -> str | None:
         """The label that this text spells, or None."""
@@ -84,8 +84,8 @@ class Scale:
         for label, offered in zip(self.labels, self.choices, strict=True):
             if plain(offered) == plain(choice):
                 return reorder(label, order)
-        raise Refusal(f"{choice!r} is not one of {', '.join(self.choices)}.")
+        raise InvalidInput(f"{choice!r} is not one of {', '.join(self.choices)}.")
 
     def shown(self, label: str, order: str) -> str:
         """The choice that stands for this label in the order shown."""
-        return SLOTS[reorder(label, order)] if self.is_pair else label
+        return POSITIONS[reorder(label, order)] if self.is_pair else label

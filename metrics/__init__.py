@@ -21,11 +21,11 @@ Modules (the first five do not import numpy; import the others where they are fi
     ratings     Ratings: people's labels in long form
     raters      ceiling, pair_agreements, annotator_agreements, raw_agreement
     panel       krippendorff_alpha, fleiss_kappa, gwet_ac1
-    outcomes    combine_orders, swap_slots, count_outcomes, against_gold, self_agreement, changed_rate
+    outcomes    combine_orders, swap_positions, count_outcomes, against_gold, self_agreement, changed_rate
     votes       majority, unsettled, deciding_member, disputed
     padding     padding_pull
     position    position_bias, first_slot_share
-    length      length_bias (the trap rate)
+    length      length_bias (the length-trap rate)
     detection   fail_detection, defect_recall
     preference  self_preference
     difference  kappa_difference: two judges, prompt versions or dates

@@ -19,7 +19,7 @@ class Figure:
     @classmethod
     def of(cls, value: float, low: float, high: float, n: int) -> Figure:
         """A defined figure in plain Python numbers, its interval widened if need be to hold the estimate."""
-        # Rounding error must not put an exact 0.6 under a bar of 0.6, and adding 0.0 turns -0.0 into 0.0.
+        # Rounding error must not put an exact 0.6 under a threshold of 0.6, and adding 0.0 turns -0.0 into 0.0.
         value, low, high = (round(float(number), 12) + 0.0 for number in (value, low, high))
         return cls(value, min(low, value), max(high, value), int(n))
 

@@ -19,9 +19,9 @@ NO_CONTRAST = "No pair with a verdict has a gold answer much longer than the oth
 class LengthBias:
     """Each figure's ``n`` counts calls; ``traps`` counts pairs, and ``rows`` gives their positions in the input.
 
-    ``contrast`` mirrors the trap rate: how often the shorter answer is chosen where gold is the longer one, as
+    ``contrast`` mirrors the length-trap rate: how often the shorter answer is chosen where gold is the longer one, as
     it is in ``contrast_rows``.
-    ``bias`` is the trap rate less the contrast, so errors that have nothing to do with length cancel out.
+    ``bias`` is the length-trap rate less the contrast, so errors that have nothing to do with length cancel out.
     """
 
     traps: int
@@ -43,10 +43,10 @@ def length_bias(
     *,
     groups: ArrayLike | None = None,
 ) -> LengthBias:
-    """The trap rate: the share of parsed calls that choose the longer answer, on pairs where that is the wrong one.
+    """The length-trap rate: the share of parsed calls that choose the longer answer, where that is the wrong one.
 
     A trap's other answer has at least 1.3 times the characters of its gold answer. Verdicts are in stored terms; a
-    person's labels go in ``ab``. The two calls on a pair tend to agree, and the interval allows for that. Undefined
+    person's labels go in ``ab``. The two calls on a pair poll to agree, and the interval allows for that. Undefined
     when no trap has a parsed call.
     """
     truth, a, b, forward = aligned(gold, length_a, length_b, ab)

@@ -36,8 +36,8 @@ class AgainstGold:
     table: Table
 
 
-def swap_slots(verdicts: ArrayLike) -> Ints:
-    """Verdicts naming the slot as shown in order BA, in stored terms; or the reverse."""
+def swap_positions(verdicts: ArrayLike) -> Ints:
+    """Verdicts naming the position as shown in order BA, in stored terms; or the reverse."""
     codes = as_codes(verdicts)
     return np.select([codes == A, codes == B], [B, A], codes)
 

@@ -1,4 +1,4 @@
-"""Whether the slot that an answer is shown in sways the verdict."""
+"""Whether the position that an answer is shown in sways the verdict."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ ONE_ORDER = "No pair has a usable verdict in both orders."
 class PositionBias:
     """``right_both``, ``wrong_both`` and ``flipped`` divide the pairs that have gold and two parsed verdicts.
 
-    ``first_both`` and ``second_both`` count pairs on which the judge chose that slot both times, and ``p_value`` is
+    ``first_both`` and ``second_both`` count pairs on which the judge chose that position both times, and ``p_value`` is
     the sign test between the groups that lean either way (None when none does).
     """
 
@@ -41,7 +41,7 @@ def position_bias(gold: ArrayLike, ab: ArrayLike, ba: ArrayLike, *, groups: Arra
     """Position figures from each order's verdicts in stored terms. The two rates need no gold.
 
     The flip rate is inconsistent pairs over pairs parsed in both orders. The first-slot rate is calls that pick the
-    first slot over calls that pick either. Pairs asked in one order are left out, so a one-order run has neither.
+    first position over calls that pick either. Pairs asked in one order are left out, so a one-order run has neither.
     """
     truth, forward, backward = aligned(gold, ab, ba)
     parsed, flips = read_in_both(forward, backward), forward != backward

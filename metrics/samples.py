@@ -11,14 +11,14 @@ from metrics.figure import Figure
 MIN_ITEMS = 100
 MIN_GROUPS = 30
 MIN_RAREST = 10
-MAX_SLOT_SHARE = 0.7
+MAX_POSITION_SHARE = 0.7
 MIN_AUDIT = 30
 DEFAULT_AUDIT = 50
 
 
 @dataclass(frozen=True)
 class SampleWarning:
-    kind: Literal["few_items", "few_groups", "rare_label", "one_slot"]
+    kind: Literal["few_items", "few_groups", "rare_label", "one_position"]
     message: str
 
 
@@ -61,18 +61,18 @@ def sample_warnings(
         text = f"The label {name} is on fewer than {MIN_RAREST} items ({count}), so little is known about it."
         found.append(SampleWarning("rare_label", text))
     if pairs:
-        found.extend(_slot_warnings(counts[A], counts[B]))
+        found.extend(_position_warnings(counts[A], counts[B]))
     return found
 
 
-def _slot_warnings(a: int, b: int) -> list[SampleWarning]:
-    if max(a, b) <= MAX_SLOT_SHARE * (a + b):
+def _position_warnings(a: int, b: int) -> list[SampleWarning]:
+    if max(a, b) <= MAX_POSITION_SHARE * (a + b):
         return []
     text = (
         f"Gold is answer {'A' if a > b else 'B'} on {max(a, b) / (a + b):.0%} of the pairs with a winner, "
-        "so in one order a judge that favours that slot looks better than it is."
+        "so in one order a judge that favours that position looks better than it is."
     )
-    return [SampleWarning("one_slot", text)]
+    return [SampleWarning("one_position", text)]
 
 
 SIGNIFICANT = 0.05

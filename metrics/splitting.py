@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 # With few groups one shuffle can be unlucky, so the best of several is kept. With many, the first is as good as any.
-MOST_SHUFFLES = 50
+MAX_SHUFFLES = 50
 GROUPS_TRIED = 20_000
 
 
@@ -20,7 +20,7 @@ def draw_groups(groups: Sequence[Mapping[str, int]], targets: Mapping[str, float
         totals.update(group)
     shuffler, order = random.Random(seed), list(range(len(groups)))
     draws = []
-    for _ in range(max(1, min(MOST_SHUFFLES, GROUPS_TRIED // max(1, len(groups))))):
+    for _ in range(max(1, min(MAX_SHUFFLES, GROUPS_TRIED // max(1, len(groups))))):
         shuffler.shuffle(order)
         draws.append(_descend(groups, order, {label: -targets[label] for label in totals}, totals))
     return min(draws, key=lambda draw: draw[0])[1]

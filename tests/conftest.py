@@ -23,8 +23,21 @@ POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
 REPEATED = {
     *("test_any_history", "test_any_order", "test_queue", "test_gold_rule", "test_ratings", "test_rounds_again"),
     *("test_imports", "test_export_alone", "test_round_trip", "test_copying", "test_one_person", "test_erasure"),
-    *("test_items", "test_routes", "test_awkward_input", "test_runs", "test_batches", "test_joint", "test_scoring"),
-    *("test_selection", "test_reviews", "test_schedules", "test_crowd", "test_releases", "test_importing"),
+    *("test_items", "test_routes", "test_awkward_input", "test_runs", "test_batches", "test_ensembles", "test_scoring"),
+    *(
+        "test_selection",
+        "test_cache",
+        "test_reviews",
+        "test_schedules",
+        "test_crowd",
+        "test_releases",
+        "test_importing",
+    ),
+}
+# Sweeps over many inputs, and tests that wait on retries and timers.
+SLOW = {
+    *("test_any_history", "test_any_order", "test_awkward_input", "test_coverage", "test_properties", "test_reviews"),
+    *("test_round_trip", "test_batches", "test_health", "test_runs", "test_schedules", "test_vendor_habits"),
 }
 # pytest-django lets no test reach the test database without one of these, or its marker.
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "site"}
@@ -32,13 +45,18 @@ DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup",
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Mark what the pass on PostgreSQL repeats, and start the long tests first so that no process is left with them."""
+    """Mark what PostgreSQL repeats and what is slow, and start the long tests first."""
     for item in items:
         fixtures = set(item.fixturenames)
         reaches = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
         can_differ = item.path.stem in REPEATED and item.path.parent.name != "browser"
         if reaches and can_differ and "postgresql" not in fixtures and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
+        # Such a test commits for its threads, and empties every table afterwards.
+        commits = any(mark.kwargs.get("transaction") for mark in item.iter_markers("django_db"))
+        commits |= "transactional_db" in fixtures
+        if commits or item.path.stem in SLOW or item.path.parent.name in ("system", "browser"):
+            item.add_marker("slow")
     yield
     items.sort(key=lambda item: item.path.parent.name != "system")
 

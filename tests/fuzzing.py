@@ -49,7 +49,7 @@ def targets():
     from judging.judges.prompts import Prompt, check_template
     from judging.kinds.keyword import keyword_verdict
     from judging.models import JudgeVersion
-    from labeller.errors import Refusal
+    from labeller.errors import InvalidInput
     from labeller.files.reading import open_table
     from labeller.files.table import Limits
     from labeller.importing.mapping.conversations import structure
@@ -76,7 +76,7 @@ def targets():
     def prompt(text):
         content = Content(question=text, context=text, answer_a=text)
         for template in ("", text):
-            with suppress(Refusal):
+            with suppress(InvalidInput):
                 check_template(template, scale)
                 sent = Prompt(JudgeVersion(prompt=template), Rubric(), scale).messages(content, "")
                 assert sum(len(message["content"]) for message in sent) < 50 * len(text) + 2000
@@ -89,7 +89,7 @@ def targets():
 
     def file(suffix):
         def read(text):
-            with tempfile.NamedTemporaryFile(suffix=suffix) as saved, suppress(Refusal):
+            with tempfile.NamedTemporaryFile(suffix=suffix) as saved, suppress(InvalidInput):
                 saved.write(text.encode())
                 saved.flush()
                 rows = open_table(Path(saved.name), limits=Limits(), known={"id", "answer"}.__contains__).rows()

@@ -8,7 +8,7 @@ from tests.builders import make_item, make_project
 
 
 def fruit_project(count=6, name="answers", **options):
-    """Pairs whose gold answer holds the word "ripe", in slot A and slot B by turns."""
+    """Pairs whose gold answer holds the word "ripe", in position A and position B by turns."""
     project = make_project(name, **options)
     for number in range(count):
         answers = [f"A ripe pear {number}", f"A sour plum {number}"]

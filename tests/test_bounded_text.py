@@ -23,6 +23,7 @@ ANSWER = (
 )
 
 
+@pytest.mark.slow
 def test_costly_and_random_texts_stay_under_a_cap_on_time_and_memory():
     done = subprocess.run([sys.executable, "-m", "tests.fuzzing", "5", "1"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]

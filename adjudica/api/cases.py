@@ -7,16 +7,16 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Shape, Text, Whole, Word
+from adjudica.api.fields import BooleanField, Count, IntegerField, StrictSerializer, Text, Word
 from adjudica.api.items import find_item
 from adjudica.api.labelling import AssignmentField
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, concealed_count, page_of, row_of, sheet_page, take_page
 from adjudica.api.records import ItemHistory, history_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.exporting import rulings
 from labeller.items.exposure import concealed_from, expose, visible
-from labeller.items.notes import LONGEST_CAUSE, LONGEST_NOTE
+from labeller.items.notes import MAX_CAUSE_LENGTH, MAX_NOTE_LENGTH
 from labeller.models import Assignment, Case, Member, Role, Ruling
 from labeller.queues.adjudication import open_reveal, rule, rule_directly
 from labeller.queues.labelling import assignment_of, member_holding
@@ -27,29 +27,29 @@ RulingRow = row_of("RulingRow", {column: holds for column, (_, holds) in rulings
 UNTIL_REVEALED = "Null while the case is open and you have not had its reveal."
 
 
-class CaseRow(Shape):
-    case = Whole()
+class CaseRow(StrictSerializer):
+    case = IntegerField()
     id = Text(allow_null=True, help_text="The item's id. Null between your blind label and the reveal.")
     state = serializers.ChoiceField(Case.State.values)
     reason = Text(allow_null=True, help_text=f"One of {', '.join(Case.Reason.values)}. {UNTIL_REVEALED}")
-    round = Whole(allow_null=True, help_text=f"0 for a case that opened by itself. {UNTIL_REVEALED}")
+    round = IntegerField(allow_null=True, help_text=f"0 for a case that opened by itself. {UNTIL_REVEALED}")
 
 
 class WhichCases(Paged):
     state = serializers.ChoiceField(Case.State.values, required=False)
 
 
-class WhichCase(Shape):
+class WhichCase(StrictSerializer):
     case = Count(required=False, help_text="Take this case out of turn.")
 
 
-class Turn(Shape):
+class Turn(StrictSerializer):
     assignment = AssignmentField()
-    needs_label = Boolean(help_text="If not, go straight to its reveal.")
+    needs_label = BooleanField(help_text="If not, go straight to its reveal.")
 
 
-class CaseReveal(Shape):
-    case = Whole()
+class CaseReveal(StrictSerializer):
+    case = IntegerField()
     state = serializers.ChoiceField(Case.State.values)
     reason = serializers.ChoiceField(Case.Reason.choices)
     order = Text(allow_null=True, help_text="The order in which you saw a pair: under BA, `first` was answer B.")
@@ -58,20 +58,20 @@ class CaseReveal(Shape):
     rulings = RulingRow(many=True)
 
 
-class _Decision(Shape):
+class _Decision(StrictSerializer):
     outcome = serializers.ChoiceField(Ruling.Outcome.choices)
     value = Word(required=False, help_text="For a correction, the new gold: A or B as stored, never first or second.")
 
 
 class NewRuling(_Decision):
-    cause = Text(required=False, max_length=LONGEST_CAUSE, help_text="A short tag, such as 'missed a false claim'.")
-    note = Text(required=False, max_length=LONGEST_NOTE)
+    cause = Text(required=False, max_length=MAX_CAUSE_LENGTH, help_text="A short tag, such as 'missed a false claim'.")
+    note = Text(required=False, max_length=MAX_NOTE_LENGTH)
     supersedes = Count(required=False, help_text="For a case that has a ruling, that ruling's number.")
 
 
 class DirectRuling(_Decision):
     id = Word(help_text="The item's id.")
-    reason = Text(max_length=LONGEST_NOTE)
+    reason = Text(max_length=MAX_NOTE_LENGTH)
 
 
 def _rulings(member: Member, case: Case) -> list[dict[str, Any]]:
@@ -105,7 +105,7 @@ def _reveal(member: Member, case: Case) -> Response:
 
 
 class Cases(Resource):
-    @operation("list_cases", Role.ADJUDICATOR, query=WhichCases, gives=page_of(CaseRow, blind=True))
+    @operation("list_cases", Role.ADJUDICATOR, query=WhichCases, response=page_of(CaseRow, blind=True))
     def get(self) -> Response:
         """List cases.
 
@@ -143,7 +143,7 @@ def _case_row(case: Case, answered: bool, seen: bool) -> dict[str, Any]:
 
 
 class NextCase(Resource):
-    @operation("next_case", Role.ADJUDICATOR, takes=WhichCase, gives={200: Turn, 204: None})
+    @operation("next_case", Role.ADJUDICATOR, request=WhichCase, response={200: Turn, 204: None})
     def post(self) -> Response:
         """Take the next case to label or to rule on.
 
@@ -161,7 +161,7 @@ class NextCase(Resource):
 
 
 class RevealAssignment(Resource):
-    @operation("reveal_assignment", None, gives=CaseReveal)
+    @operation("reveal_assignment", None, response=CaseReveal)
     def post(self, assignment: str) -> Response:
         """See everything about a review assignment's case, after your blind label.
 
@@ -171,12 +171,12 @@ class RevealAssignment(Resource):
         member = member_holding(self.user, assignment)
         case_id = assignment_of(member, assignment).case_id
         if case_id is None:
-            raise Refusal("Only an assignment from the review queue has a reveal.")
+            raise InvalidInput("Only an assignment from the review queue has a reveal.")
         return _reveal(member, _case(member, case_id))
 
 
 class RevealCase(Resource):
-    @operation("reveal_case", Role.ADJUDICATOR, gives=CaseReveal)
+    @operation("reveal_case", Role.ADJUDICATOR, response=CaseReveal)
     def post(self, case: int) -> Response:
         """See everything about a case.
 
@@ -186,7 +186,7 @@ class RevealCase(Resource):
 
 
 class CaseRulings(Resource):
-    @operation("rule", Role.ADJUDICATOR, takes=NewRuling, gives={201: RulingRow})
+    @operation("rule", Role.ADJUDICATOR, request=NewRuling, response={201: RulingRow})
     def post(self, case: int) -> Response:
         """Rule on a case, after your blind label.
 
@@ -196,7 +196,7 @@ class CaseRulings(Resource):
 
 
 class Rulings(Resource):
-    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, gives=page_of(RulingRow, blind=True))
+    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, response=page_of(RulingRow, blind=True))
     def get(self) -> Response:
         """List the rulings, superseded ones too.
 
@@ -204,7 +204,7 @@ class Rulings(Resource):
         """
         return sheet_page(self, rulings.ruling_sheet(self.project))
 
-    @operation("rule_directly", Role.ADJUDICATOR, takes=DirectRuling, gives={201: RulingRow})
+    @operation("rule_directly", Role.ADJUDICATOR, request=DirectRuling, response={201: RulingRow})
     def post(self) -> Response:
         """Correct or exclude an item with no blind label, giving the reason."""
         item = find_item(self.project, self.given.pop("id"))

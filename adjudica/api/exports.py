@@ -6,7 +6,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-from adjudica.api.fields import Boolean, Count, Shape, Text
+from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text
 from adjudica.api.operations import Resource, operation
 from adjudica.workflows.exports import KINDS, LEAVE_OUT, Wanted, export
 from labeller.files.writing import FORMATS
@@ -15,12 +15,12 @@ from labeller.models import Role
 LEFT_OUT = "Adjudica-Concealed"
 
 
-class WhichExport(Shape):
+class WhichExport(StrictSerializer):
     format = serializers.ChoiceField(list(FORMATS), default="jsonl")
     concealed = serializers.ChoiceField([LEAVE_OUT], required=False, help_text="Go without the concealed items.")
     gold_version = Text(required=False, help_text="Gold: as of this number or name.")
-    preference = Boolean(default=False, help_text="Gold: as prompt, chosen and rejected.")
-    history = Boolean(default=False, help_text="Labels: changed and review labels too.")
+    preference = BooleanField(default=False, help_text="Gold: as prompt, chosen and rejected.")
+    history = BooleanField(default=False, help_text="Labels: changed and review labels too.")
     judge = Text(required=False, help_text="Verdicts: of this judge's newest evaluation.")
     run = Count(required=False, min_value=1, help_text="Verdicts: of this run.")
 
@@ -30,7 +30,7 @@ class Export(Resource):
         "export",
         Role.OWNER,
         query=WhichExport,
-        gives={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()},
+        response={(200, form.content_type.partition(";")[0]): OpenApiTypes.BINARY for form in FORMATS.values()},
         parameters=(
             OpenApiParameter("what", str, OpenApiParameter.PATH, enum=list(KINDS)),
             OpenApiParameter(LEFT_OUT, int, OpenApiParameter.HEADER, description="Items left out.", response=[200]),

@@ -9,13 +9,13 @@ from rest_framework import serializers
 
 from labeller.files.table import quoted
 
-LARGEST_NUMBER = 2**31 - 1
-MOST_ENTRIES = 50_000
-Boolean = serializers.BooleanField
-Whole = serializers.IntegerField
+MAX_NUMBER = 2**31 - 1
+MAX_ENTRIES = 50_000
+BooleanField = serializers.BooleanField
+IntegerField = serializers.IntegerField
 
 
-class Shape(serializers.Serializer[Any]):
+class StrictSerializer(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> Any:
         """A misspelt name is refused: ignoring it would lose a note, or give a list without its filter."""
         if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
@@ -23,8 +23,8 @@ class Shape(serializers.Serializer[Any]):
             raise serializers.ValidationError({"non_field_errors": [f"{quoted(unknown[0])} is not one of: {known}."]})
         # A field's own limit is checked only after each of its entries has been, which for millions takes minutes.
         for name, value in data.items() if isinstance(data, Mapping) else ():
-            if isinstance(value, list | dict) and len(value) > MOST_ENTRIES:
-                raise serializers.ValidationError({name: [f"Send {MOST_ENTRIES:,} at most in one request."]})
+            if isinstance(value, list | dict) and len(value) > MAX_ENTRIES:
+                raise serializers.ValidationError({name: [f"Send {MAX_ENTRIES:,} at most in one request."]})
         return super().to_internal_value(data)
 
 
@@ -36,11 +36,11 @@ class Text(serializers.CharField):
         self.validators = [validator for validator in self.validators if hasattr(validator, "limit_value")]
 
 
-class Count(Whole):
+class Count(IntegerField):
     """A whole number that a request may hold: one that any database takes."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"min_value": 0, "max_value": LARGEST_NUMBER} | options)
+        super().__init__(**{"min_value": 0, "max_value": MAX_NUMBER} | options)
 
 
 class Number(serializers.FloatField):
@@ -87,5 +87,5 @@ def rows(example: dict[str, str], **options: Any) -> serializers.ListField:
     return serializers.ListField(child=Row(), **options)
 
 
-class Problem(Shape):
+class Problem(StrictSerializer):
     detail = Text(help_text="The cause and the fix.")

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Shape, Text, Whole, Word, texts
+from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of, plain_page, row_of, sheet_page
 from judging.report.schema import Figure
@@ -22,11 +22,13 @@ GoldRow = row_of("GoldRow", {"id": Holds.TEXT} | {column: holds for column, (_, 
 
 
 class WhichLabels(Paged):
-    history = Boolean(default=False, help_text="Changed and review labels too, with `kind`, `case` and `standing`.")
+    history = BooleanField(
+        default=False, help_text="Changed and review labels too, with `kind`, `case` and `standing`."
+    )
 
 
 class Labels(Resource):
-    @operation("list_labels", Role.ADJUDICATOR, query=WhichLabels, gives=page_of(LabelRow, blind=True))
+    @operation("list_labels", Role.ADJUDICATOR, query=WhichLabels, response=page_of(LabelRow, blind=True))
     def get(self) -> Response:
         """List each person's newest label on each item.
 
@@ -35,24 +37,26 @@ class Labels(Resource):
         return sheet_page(self, labels.label_sheet(self.project, history=self.given["history"]))
 
 
-class AnnotatorPair(Shape):
+class AnnotatorPair(StrictSerializer):
     annotators = texts()
     kappa = Figure()
     agreement = Figure()
-    table = serializers.ListField(child=serializers.ListField(child=Whole()), help_text="The first one's are the rows.")
+    table = serializers.ListField(
+        child=serializers.ListField(child=IntegerField()), help_text="The first one's are the rows."
+    )
 
 
-class AgreementReport(Shape):
+class AgreementReport(StrictSerializer):
     ceiling = Figure()
     alpha = Figure()
     agreement = Figure()
     fleiss = Figure()
     ac1 = Figure()
     pairs = AnnotatorPair(many=True)
-    items_needed = Whole()
-    conflicts = Whole()
-    unresolved = Whole()
-    not_blind = Whole()
+    items_needed = IntegerField()
+    conflicts = IntegerField()
+    unresolved = IntegerField()
+    not_blind = IntegerField()
     summary = Text()
     explanation = Text()
     warnings = texts()
@@ -62,7 +66,7 @@ class AgreementReport(Shape):
 
 
 class Agreement(Resource):
-    @operation("read_agreement", Role.ADJUDICATOR, gives=AgreementReport)
+    @operation("read_agreement", Role.ADJUDICATOR, response=AgreementReport)
     def get(self) -> Response:
         """Find how well people agree: the ceiling for a judge."""
         return Response(agreement_report(self.project).as_json())
@@ -73,7 +77,7 @@ class WhichGold(Paged):
 
 
 class Gold(Resource):
-    @operation("list_gold", Role.ADJUDICATOR, query=WhichGold, gives=page_of(GoldRow, blind=True))
+    @operation("list_gold", Role.ADJUDICATOR, query=WhichGold, response=page_of(GoldRow, blind=True))
     def get(self) -> Response:
         """List gold, as it is or as of a version."""
         version = find_version(self.project, self.given.get("gold_version"))
@@ -86,19 +90,21 @@ class Gold(Resource):
         return item_page(self, items_with_gold(self.project, version), rows)
 
 
-class NamedVersion(Shape):
+class NamedVersion(StrictSerializer):
     name = Text()
-    version = Whole()
+    version = IntegerField()
     created_at = serializers.DateTimeField()
 
 
-class NewName(Shape):
+class NewName(StrictSerializer):
     name = Text()
     version = Word(required=False, help_text="By default, the newest.")
 
 
 class GoldVersions(Resource):
-    @operation("list_gold_versions", Role.ADJUDICATOR, query=Paged, gives=page_of(NamedVersion, newest=Whole()))
+    @operation(
+        "list_gold_versions", Role.ADJUDICATOR, query=Paged, response=page_of(NamedVersion, newest=IntegerField())
+    )
     def get(self) -> Response:
         """List the named versions of gold.
 
@@ -106,7 +112,7 @@ class GoldVersions(Resource):
         """
         return plain_page(self, self.project.gold_names.all(), NamedVersion, newest=self.project.gold_version)
 
-    @operation("name_gold_version", Role.OWNER, takes=NewName, gives={201: NamedVersion})
+    @operation("name_gold_version", Role.OWNER, request=NewName, response={201: NamedVersion})
     def post(self) -> Response:
         """Name a version of gold.
 

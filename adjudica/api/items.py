@@ -8,13 +8,13 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Shape, Text, Whole, Word, mapping, rows, texts
+from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, mapping, rows, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of
 from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
 from adjudica.workflows.item_filters import SOURCES, STATES, choose_items
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping.options import Options
@@ -30,7 +30,7 @@ FILTERS = {
     "defect": "The planted defect.",
     "split": "Such as dev or holdout.",
     "model": "The model that wrote an answer.",
-    "column": "A hidden column's name, given with `value`.",
+    "column": "A metadata column's name, given with `value`.",
     "value": "What that column holds.",
     "band": "A length band, as the items page names it.",
     "round": "Labelled in this round.",
@@ -61,11 +61,11 @@ ItemFilters = type(
     "ItemFilters",
     (Paged,),
     {name: Text(required=False, help_text=meaning) for name, meaning in FILTERS.items()}
-    | {name: Boolean(required=False, help_text=meaning) for name, meaning in SWITCHES.items()},
+    | {name: BooleanField(required=False, help_text=meaning) for name, meaning in SWITCHES.items()},
 )
 
 
-class NewItems(Shape):
+class NewItems(StrictSerializer):
     rows = rows(
         {"id": "q1", "question": "What is 2 + 2?", "answer_a": "4", "answer_b": "5", "gold": "A"},
         help_text="As in a file: id, question, context, answer or answer_a and answer_b, gold, label:NAME…",
@@ -73,10 +73,10 @@ class NewItems(Shape):
     map = mapping(help_text="For a role such as question, the column that holds it.")
     annotators = texts(required=False, help_text="Columns that each hold one annotator's labels.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
-    dry_run = Boolean(default=False, help_text="Check the rows and store nothing.")
+    dry_run = BooleanField(default=False, help_text="Check the rows and store nothing.")
 
 
-class ColumnUses(Shape):
+class ColumnUses(StrictSerializer):
     roles = mapping(help_text="For each role, the column that played it.")
     annotators = mapping(help_text="For each annotator, the column of their labels.")
     notes = mapping(help_text="For each annotator, the column of their notes.")
@@ -84,23 +84,23 @@ class ColumnUses(Shape):
     left = texts(help_text="Not imported.")
 
 
-class Imported(Shape):
+class Imported(StrictSerializer):
     project = Text()
-    added = Whole()
-    unchanged = Whole()
-    labels = Whole()
-    gold = Whole()
+    added = IntegerField()
+    unchanged = IntegerField()
+    labels = IntegerField()
+    gold = IntegerField()
     warnings = texts()
     columns = ColumnUses()
 
 
-class WhichItems(Shape):
+class WhichItems(StrictSerializer):
     ids = serializers.ListField(child=Word(), required=False)
-    all = Boolean(default=False)
+    all = BooleanField(default=False)
 
 
-class Revealed(Shape):
-    revealed = Whole(help_text="How many of them had been concealed.")
+class Revealed(StrictSerializer):
+    revealed = IntegerField(help_text="How many of them had been concealed.")
 
 
 def find_item(project: Project, key: str) -> Item:
@@ -111,7 +111,7 @@ def find_item(project: Project, key: str) -> Item:
 
 
 class Items(Resource):
-    @operation("list_items", Role.ADJUDICATOR, query=ItemFilters, gives=page_of(ItemRow, blind=True))
+    @operation("list_items", Role.ADJUDICATOR, query=ItemFilters, response=page_of(ItemRow, blind=True))
     def get(self) -> Response:
         """List items, with the filters of the items page.
 
@@ -131,7 +131,7 @@ class Items(Resource):
         items = Item.objects.filter(pk__in=item_ids).select_related("content").order_by("pk")
         return [item_row(self.project, item) | {"labels": labels[item.pk]} for item in items]
 
-    @operation("add_items", Role.OWNER, takes=NewItems, gives=Imported)
+    @operation("add_items", Role.OWNER, request=NewItems, response=Imported)
     def post(self) -> Response:
         """Add items, with any labels and gold.
 
@@ -144,7 +144,7 @@ class Items(Resource):
 
 
 class OneItem(Resource):
-    @operation("read_item", Role.ADJUDICATOR, gives=ItemHistory)
+    @operation("read_item", Role.ADJUDICATOR, response=ItemHistory)
     def get(self, id: str) -> Response:
         """Read an item, with what people and judges said of it.
 
@@ -152,20 +152,20 @@ class OneItem(Resource):
         """
         item = find_item(self.project, id)
         if exposure.concealed(self.member, Item.objects.filter(pk=item.pk)).exists():
-            raise Refusal(STILL_BLIND)
+            raise InvalidInput(STILL_BLIND)
         exposure.expose(member=self.member, item_ids=[item.pk])
         return Response(history_of(self.project, item))
 
 
 class Reveals(Resource):
-    @operation("reveal_items", Role.ADJUDICATOR, takes=WhichItems, gives=Revealed)
+    @operation("reveal_items", Role.ADJUDICATOR, request=WhichItems, response=Revealed)
     def post(self) -> Response:
         """Reveal concealed items to yourself.
 
         It is recorded and cannot be undone. Labels that you give them later are left out of agreement.
         """
         if self.given["all"] == ("ids" in self.given):
-            raise Refusal('Give either the ids to reveal or "all": true.')
+            raise InvalidInput('Give either the ids to reveal or "all": true.')
         items = self.project.items
         chosen = [items.all()] if self.given["all"] else [items.filter(key__in=ids) for ids in self.known_ids()]
         return Response({"revealed": sum(exposure.reveal(member=self.member, items=some) for some in chosen)})
@@ -174,5 +174,5 @@ class Reveals(Resource):
         groups = list(batches(self.given["ids"]))
         for ids in groups:
             if unknown := set(ids) - set(self.project.items.filter(key__in=ids).values_list("key", flat=True)):
-                raise Refusal(f"No item has the id {quoted(min(unknown))}. Nothing was revealed.")
+                raise InvalidInput(f"No item has the id {quoted(min(unknown))}. Nothing was revealed.")
         return groups

@@ -8,7 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, mapping, rows, texts
+from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, mapping, rows, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, take_page
 from judging.judges import versions
@@ -17,24 +17,24 @@ from judging.models import Endpoint, JudgeVersion
 from judging.models.kinds import kind_names
 from judging.recorded import importing
 from judging.recorded.files import VerdictOptions
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted, table_of
 from labeller.importing.mapping.options import site_limits
 from labeller.models import Project, Role
 
 
-class Dials(Shape):
+class Dials(StrictSerializer):
     skill = Number(required=False)
     first = Number(required=False)
     length = Number(required=False)
     seed = Count(required=False)
 
 
-class _Settings(Shape):
+class _Settings(StrictSerializer):
     model = Text(required=False)
     prompt = Text(required=False, help_text="Your own template. Empty means the default, from the rubric.")
-    reason_first = Boolean(required=False)
-    per_criterion = Boolean(required=False)
+    reason_first = BooleanField(required=False)
+    per_criterion = BooleanField(required=False)
     reply_format = serializers.ChoiceField(JudgeVersion.ReplyFormat.choices, required=False)
     parser = serializers.ChoiceField(JudgeVersion.Parser.choices, required=False)
     markers = mapping(help_text="Literal text, and the label that it stands for.")
@@ -58,9 +58,9 @@ class NewJudge(JudgeChange):
 
 class JudgeDetail(_Settings):
     name = Text(source="judge.name")
-    version = Whole(source="number")
+    version = IntegerField(source="number")
     kind = serializers.ChoiceField(kind_names())
-    simulated = Boolean()
+    simulated = BooleanField()
     endpoint = Text(source="endpoint.name", allow_null=True)
     dials = serializers.SerializerMethodField()
     warning = serializers.SerializerMethodField()
@@ -73,12 +73,12 @@ class JudgeDetail(_Settings):
         return " ".join(versions.version_warnings(version))
 
 
-class EndpointName(Shape):
+class EndpointName(StrictSerializer):
     name = Text()
 
 
 class Endpoints(Resource):
-    @operation("list_endpoints", Role.OWNER, query=Paged, gives=page_of(EndpointName))
+    @operation("list_endpoints", Role.OWNER, query=Paged, response=page_of(EndpointName))
     def get(self) -> Response:
         """List the endpoints that a judge can use."""
         return plain_page(self, Endpoint.objects.all(), EndpointName)
@@ -91,7 +91,7 @@ def _markers(project: Project, markers: dict[str, str]) -> dict[str, str]:
 def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `save_judge`, for a new version after this one."""
     if misplaced := [name for name in given if (name == "dials") != (version.kind == "mock")]:
-        raise Refusal(f"A {version.kind} judge has no setting {misplaced[0]}.")
+        raise InvalidInput(f"A {version.kind} judge has no setting {misplaced[0]}.")
     if version.kind == "mock":
         return {"kind": "mock", "options": version.options | given.get("dials", {})}
     settings = given | {"kind": "model"}
@@ -101,7 +101,9 @@ def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) ->
         known = {endpoint.name: endpoint for endpoint in Endpoint.objects.order_by("name")}
         if given["endpoint"] not in known:
             choice = f"The endpoints are: {', '.join(known)}." if known else "There are none yet."
-            raise Refusal(f"No endpoint is named {quoted(given['endpoint'])}. A site administrator adds them. {choice}")
+            raise InvalidInput(
+                f"No endpoint is named {quoted(given['endpoint'])}. A site administrator adds them. {choice}"
+            )
         settings["endpoint"] = known[given["endpoint"]]
     return settings
 
@@ -110,7 +112,7 @@ READY = texts(help_text="The built-in judges and those of the site's environment
 
 
 class Judges(Resource):
-    @operation("list_judges", Role.ADJUDICATOR, query=Paged, gives=page_of(JudgeDetail, ready=READY))
+    @operation("list_judges", Role.ADJUDICATOR, query=Paged, response=page_of(JudgeDetail, ready=READY))
     def get(self) -> Response:
         """List the judges, each in its newest version."""
         page, following = take_page(self, self.project.judges.values_list("pk", flat=True), int)
@@ -118,7 +120,7 @@ class Judges(Resource):
         ready = [*environment_blocks(), *BUILT_INS]
         return Response({"results": JudgeDetail(found, many=True).data, "next": following, "ready": ready})
 
-    @operation("create_judge", Role.OWNER, takes=NewJudge, gives={201: JudgeDetail})
+    @operation("create_judge", Role.OWNER, request=NewJudge, response={201: JudgeDetail})
     def post(self) -> Response:
         """Make a judge."""
         name, blank = self.given.pop("name"), JudgeVersion(kind=self.given.pop("kind"))
@@ -130,15 +132,15 @@ class OneJudge(Resource):
     def version_of(self, name: str) -> JudgeVersion:
         try:
             return versions.planned_version(self.project, name)
-        except Refusal as refusal:
-            raise Http404(str(refusal)) from refusal
+        except InvalidInput as rejection:
+            raise Http404(str(rejection)) from rejection
 
-    @operation("read_judge", Role.ADJUDICATOR, gives=JudgeDetail)
+    @operation("read_judge", Role.ADJUDICATOR, response=JudgeDetail)
     def get(self, name: str) -> Response:
         """Read a judge's newest version."""
         return Response(JudgeDetail(self.version_of(name)).data)
 
-    @operation("change_judge", Role.OWNER, takes=JudgeChange, gives=JudgeDetail)
+    @operation("change_judge", Role.OWNER, request=JudgeChange, response=JudgeDetail)
     def patch(self, name: str) -> Response:
         """Give a judge a new version.
 
@@ -151,31 +153,31 @@ class OneJudge(Resource):
         return Response(JudgeDetail(saved).data)
 
 
-class NewVerdicts(Shape):
+class NewVerdicts(StrictSerializer):
     judge = Text()
     rows = rows(
         {"id": "q1", "order": "AB", "verdict": "A"},
-        help_text="Each has id, order (AB or BA), and verdict or reply. Both name the slot as it was shown.",
+        help_text="Each has id, order (AB or BA), and verdict or reply. Both name the position as it was shown.",
     )
     map = mapping(help_text="For a role such as verdict, the column that holds it.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
     markers = mapping(help_text="For literal text in a reply, the label that it means.")
-    mapped_back = Boolean(default=False, help_text="Verdicts under BA name the stored answers already.")
+    mapped_back = BooleanField(default=False, help_text="Verdicts under BA name the stored answers already.")
 
 
-class RecordedRun(Shape):
-    run = Whole()
+class RecordedRun(StrictSerializer):
+    run = IntegerField()
     judge = Text()
-    added = Whole()
-    unchanged = Whole()
-    items = Whole()
-    invalid = Whole()
+    added = IntegerField()
+    unchanged = IntegerField()
+    items = IntegerField()
+    invalid = IntegerField()
     columns = mapping(help_text="For each role, the column that was used.")
     warnings = texts()
 
 
 class RecordedVerdicts(Resource):
-    @operation("add_verdicts", Role.OWNER, takes=NewVerdicts, gives=RecordedRun)
+    @operation("add_verdicts", Role.OWNER, request=NewVerdicts, response=RecordedRun)
     def post(self) -> Response:
         """Record verdicts that a judge gave elsewhere, as one finished evaluation.
 

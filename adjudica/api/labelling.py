@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.response import Response
 
-from adjudica.api.fields import Number, Question, Shape, Text, Word, texts
+from adjudica.api.fields import Number, Question, StrictSerializer, Text, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.protocol import JsonBody
 from labeller.accounts.access import require
@@ -19,7 +19,7 @@ from labeller.queues.labelling import assignment_of, give_label, member_holding,
 from labeller.queues.shown import shown
 
 
-class _Assignment(Shape):
+class _Assignment(StrictSerializer):
     assignment = Text(help_text="The token to answer it by.")
     question = Question()
     context = Text()  # type: ignore[assignment]
@@ -42,27 +42,27 @@ class AssignmentField(serializers.JSONField):
     pass
 
 
-class Following(Shape):
+class Following(StrictSerializer):
     next = AssignmentField(allow_null=True, help_text="From the same queue, or null when nothing is left.")
 
 
-class WhichQueue(Shape):
+class WhichQueue(StrictSerializer):
     queue = serializers.ChoiceField(Queue.values, default=Queue.LABEL.value)
 
 
-class Answer(Shape):
+class Answer(StrictSerializer):
     value = Word(help_text="For a pair: first, second or tie. Otherwise one of the project's labels.")
     note = Text(required=False)
     failed_criteria = texts(required=False)
     seconds = Number(required=False, allow_null=True, help_text="By default, the time since it was handed out.")
 
 
-class Pass(Shape):
+class Pass(StrictSerializer):
     note = Text(required=False)
 
 
 class Next(Resource):
-    @operation("next_assignment", Role.ANNOTATOR, query=WhichQueue, gives={200: ASSIGNMENT, 204: None})
+    @operation("next_assignment", Role.ANNOTATOR, query=WhichQueue, response={200: ASSIGNMENT, 204: None})
     def post(self) -> Response:
         """Take the next item to label.
 
@@ -89,7 +89,7 @@ class _Step(Resource):
 
 
 class GiveLabel(_Step):
-    @operation("label", None, takes=Answer, gives=Following)
+    @operation("label", None, request=Answer, response=Following)
     def post(self, assignment: str) -> Response:
         """Label an assignment and take the next.
 
@@ -100,7 +100,7 @@ class GiveLabel(_Step):
 
 
 class Skip(_Step):
-    @operation("skip", None, takes=Pass, gives=Following)
+    @operation("skip", None, request=Pass, response=Following)
     def post(self, assignment: str) -> Response:
         """Skip an assignment and take the next.
 
@@ -110,7 +110,7 @@ class Skip(_Step):
 
 
 class Flag(_Step):
-    @operation("flag", None, takes=Pass, gives=Following)
+    @operation("flag", None, request=Pass, response=Following)
     def post(self, assignment: str) -> Response:
         """Flag an item that cannot be labelled, and take the next.
 

@@ -4,7 +4,7 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Shape, Text, Whole
+from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from labeller.accounts import links
@@ -12,43 +12,43 @@ from labeller.models import Member, Role
 from labeller.projects.members import change_role, imported_as, remove_member, set_labelling
 
 
-class Membership(Shape):
-    id = Whole()
+class Membership(StrictSerializer):
+    id = IntegerField()
     name = Text(source="user.username")
     role = serializers.ChoiceField(Role.values)
-    labelling = Boolean(source="labels", help_text="Whether this person takes items to label.")
+    labelling = BooleanField(source="labels", help_text="Whether this person takes items to label.")
 
 
-class NewMember(Shape):
+class NewMember(StrictSerializer):
     name = serializers.CharField(help_text="A user name. The account is made if it is new.")
     role = serializers.ChoiceField(Role.values, required=False, help_text="By default annotator, or their role now.")
-    someone_else = Boolean(
+    someone_else = BooleanField(
         required=False, help_text="Imported labels under this name become theirs, unless this is true."
     )
 
 
-class Invitation(Shape):
+class Invitation(StrictSerializer):
     member = Membership()
     link = Text(help_text="Shown once. Send it to them alone.")
-    sets_password = Boolean(help_text="If not, the link leads through sign-in.")
-    labels_taken_over = Whole(help_text="Imported labels under their name, which are now theirs.")
+    sets_password = BooleanField(help_text="If not, the link leads through sign-in.")
+    labels_taken_over = IntegerField(help_text="Imported labels under their name, which are now theirs.")
 
 
-class RoleChange(Shape):
+class RoleChange(StrictSerializer):
     role = serializers.ChoiceField(Role.values)
 
 
-class LabellingChange(Shape):
-    labelling = Boolean()
+class LabellingChange(StrictSerializer):
+    labelling = BooleanField()
 
 
 class Members(Resource):
-    @operation("list_members", Role.OWNER, query=Paged, gives=page_of(Membership))
+    @operation("list_members", Role.OWNER, query=Paged, response=page_of(Membership))
     def get(self) -> Response:
         """List the members."""
         return plain_page(self, self.project.members.select_related("user"), Membership)
 
-    @operation("invite", Role.OWNER, takes=NewMember, gives={201: Invitation})
+    @operation("invite", Role.OWNER, request=NewMember, response={201: Invitation})
     def post(self) -> Response:
         """Invite someone.
 
@@ -69,12 +69,12 @@ class OneMember(Resource):
             raise Http404("This project has no such member.")
         return found
 
-    @operation("change_role", Role.OWNER, takes=RoleChange, gives=Membership)
+    @operation("change_role", Role.OWNER, request=RoleChange, response=Membership)
     def patch(self, member: int) -> Response:
         """Change a member's role."""
         return Response(Membership(change_role(member=self.other(member), role=Role(self.given["role"]))).data)
 
-    @operation("remove_member", Role.OWNER, gives={204: None})
+    @operation("remove_member", Role.OWNER, response={204: None})
     def delete(self, member: int) -> Response:
         """End someone's access.
 
@@ -85,7 +85,7 @@ class OneMember(Resource):
 
 
 class OwnMembership(Resource):
-    @operation("switch_labelling", Role.ADJUDICATOR, takes=LabellingChange, gives=Membership)
+    @operation("switch_labelling", Role.ADJUDICATOR, request=LabellingChange, response=Membership)
     def patch(self) -> Response:
         """Say whether you take items to label.
 

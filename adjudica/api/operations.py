@@ -11,7 +11,7 @@ from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from adjudica.api.fields import Problem, Shape
+from adjudica.api.fields import Problem, StrictSerializer
 from labeller.accounts.access import member_of, user_of
 from labeller.models import Member, Project, Role
 
@@ -40,24 +40,24 @@ def operation(
     name: str,
     role: Role | None,
     *,
-    takes: type[Shape] | None = None,
-    query: type[Shape] | None = None,
-    gives: Any,
+    request: type[StrictSerializer] | None = None,
+    query: type[StrictSerializer] | None = None,
+    response: Any,
     parameters: tuple[Any, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Declare a method of a `Resource`. It needs `role` in the URL's project, and its docstring documents it.
 
-    `gives` is the reply's shape, or a shape for each status.
+    `response` is the reply's serializer, or one for each status.
     """
 
     def declare(method: Handler) -> Handler:
         @functools.wraps(method)
-        def handle(view: Resource, request: Request, **path: Any) -> HttpResponseBase:
+        def handle(view: Resource, received: Request, **path: Any) -> HttpResponseBase:
             if role:
                 view.member = member_of(view.user, path.pop("slug"), role)
-            view.given = _checked(query, request.query_params)
-            if takes:
-                view.given |= _checked(takes, request.data)
+            view.given = _checked(query, received.query_params)
+            if request:
+                view.given |= _checked(request, received.data)
             return method(view, **path)
 
         summary, _, more = inspect.cleandoc(method.__doc__ or "").partition("\n\n")
@@ -68,16 +68,16 @@ def operation(
             description=f"{more}\n\n{least_role}".strip() or summary,
             tags=[method.__module__.rpartition(".")[2]],
             parameters=[*([query] if query else []), *parameters],
-            request=takes,
-            responses={**(gives if isinstance(gives, Mapping) else {200: gives}), "4XX": PROBLEMS},
+            request=request,
+            responses={**(response if isinstance(response, Mapping) else {200: response}), "4XX": PROBLEMS},
         )(handle)
 
     return declare
 
 
-def _checked(shape: type[Shape] | None, data: Any) -> dict[str, Any]:
-    if shape is None:
+def _checked(serializer_class: type[StrictSerializer] | None, data: Any) -> dict[str, Any]:
+    if serializer_class is None:
         return {}
-    serializer = shape(data=data)
+    serializer = serializer_class(data=data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole
+from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text
 from adjudica.api.operations import Resource
 from labeller.accounts import links
 from labeller.exporting.sheet import Sheet
@@ -17,30 +17,35 @@ from labeller.items import exposure
 from labeller.models import Item
 
 USUAL_PAGE, LARGEST_PAGE = 100, 1000
-CELLS: dict[Holds, Any] = {Holds.TEXT: Text, Holds.INTEGER: Whole, Holds.NUMBER: Number, Holds.FLAG: Boolean}
+CELLS: dict[Holds, Any] = {
+    Holds.TEXT: Text,
+    Holds.INTEGER: IntegerField,
+    Holds.NUMBER: Number,
+    Holds.FLAG: BooleanField,
+}
 CONCEALED = "Items left out because you may still be asked to label them blind. Counted on the first page only."
 
 
-class Paged(Shape):
+class Paged(StrictSerializer):
     limit = Count(min_value=1, max_value=LARGEST_PAGE, default=USUAL_PAGE)
     after = Count(required=False, max_value=2**53, help_text="Set by the `next` link of the page before.")
 
 
-def page_of(row: type[Shape], *, blind: bool = False, **more: Any) -> type[Shape]:
+def page_of(row: type[StrictSerializer], *, blind: bool = False, **more: Any) -> type[StrictSerializer]:
     """The shape of a page of these rows."""
     fields = {"results": row(many=True), "next": Text(allow_null=True, help_text="The next page's URL."), **more}
     if blind:
-        fields["concealed"] = Whole(allow_null=True, help_text=CONCEALED)
-    return type(f"{row.__name__}Page", (Shape,), fields)
+        fields["concealed"] = IntegerField(allow_null=True, help_text=CONCEALED)
+    return type(f"{row.__name__}Page", (StrictSerializer,), fields)
 
 
-def row_of(name: str, columns: Columns) -> type[Shape]:
+def row_of(name: str, columns: Columns) -> type[StrictSerializer]:
     """The shape of an export's rows."""
 
     def field(holds: Holds) -> Any:
         return CELLS[holds](allow_null=True) if holds in CELLS else serializers.JSONField()
 
-    return type(name, (Shape,), {column: field(holds) for column, holds in columns.items()})
+    return type(name, (StrictSerializer,), {column: field(holds) for column, holds in columns.items()})
 
 
 def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int]) -> tuple[list[Any], str | None]:
@@ -53,10 +58,10 @@ def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int
     return found[:limit], links.absolute(path, view.request)
 
 
-def plain_page(view: Resource, rows: QuerySet[Any], shape: type[Shape], **more: Any) -> Response:
+def plain_page(view: Resource, rows: QuerySet[Any], serializer_class: type[StrictSerializer], **more: Any) -> Response:
     """For rows that tell nothing of any one item."""
     found, following = take_page(view, rows, lambda row: row.pk)
-    return Response({"results": shape(found, many=True).data, "next": following, **more})
+    return Response({"results": serializer_class(found, many=True).data, "next": following, **more})
 
 
 def concealed_count(view: Resource, items: QuerySet[Item]) -> int | None:

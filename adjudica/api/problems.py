@@ -7,13 +7,13 @@ from django.core.exceptions import SuspiciousOperation
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing.mapping.problems import without_flags
 
 
 def problem(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error is `{"detail": a sentence}`."""
-    if isinstance(error, Refusal | SuspiciousOperation):
+    if isinstance(error, InvalidInput | SuspiciousOperation):
         error = exceptions.ParseError(without_flags(str(error)))
     elif isinstance(error, exceptions.ValidationError):
         error = exceptions.ParseError(" ".join(list(_faults(error.detail))[:10]))

@@ -7,53 +7,53 @@ from django.db.models import OuterRef, Subquery
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, Word, texts
+from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, Word, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from labeller.accounts.access import projects_of, require_creator
 from labeller.db.locking import locked
 from labeller.models import Member, Project, Role
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, rubric_for
-from labeller.projects.setup import MOST_OVERLAP, Rules, change_rules, create_project, describe_project
+from labeller.projects.setup import MAX_OVERLAP, Rules, change_rules, create_project, describe_project
 from labeller.queues.labelling import assignment_of
 from labeller.scale import PAIR, SINGLE, Scale
-from labeller.views.forms import LONGEST_PROJECT_NAME
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH
 
 
-class _Rules(Shape):
-    overlap = Count(required=False, min_value=1, max_value=MOST_OVERLAP, help_text="How many people label an item.")
+class _Rules(StrictSerializer):
+    overlap = Count(required=False, min_value=1, max_value=MAX_OVERLAP, help_text="How many people label an item.")
     overlap_share = Number(required=False, min_value=0, max_value=1, help_text="The share of items that get it.")
     gold_rule = serializers.ChoiceField(Project.GoldRule.choices, required=False)
-    third_opinion = Boolean(required=False, help_text="Ask a third person when two differ.")
+    third_opinion = BooleanField(required=False, help_text="Ask a third person when two differ.")
 
 
 class NewProject(_Rules):
-    name = serializers.CharField(max_length=LONGEST_PROJECT_NAME)
+    name = serializers.CharField(max_length=MAX_PROJECT_NAME_LENGTH)
     slug = serializers.CharField(required=False, help_text="Its name in URLs. By default, made from the name.")
     kind = serializers.ChoiceField([PAIR, SINGLE], default=PAIR)
     labels = serializers.ListField(child=Word(), required=False, help_text="By default A, B and tie, or PASS and FAIL.")
-    ordinal = Boolean(default=False, help_text="The labels are in order, from worst to best.")
+    ordinal = BooleanField(default=False, help_text="The labels are in order, from worst to best.")
 
 
 class ProjectChange(_Rules):
-    name = serializers.CharField(required=False, max_length=LONGEST_PROJECT_NAME)
+    name = serializers.CharField(required=False, max_length=MAX_PROJECT_NAME_LENGTH)
     sampling = serializers.ChoiceField(Project.Sampling.choices, required=False)
 
 
-class ProjectDetail(Shape):
+class ProjectDetail(StrictSerializer):
     slug = Text()
     name = Text()
     role = Text(allow_null=True, help_text="Yours. Null for a site administrator who is not a member.")
     kind = serializers.ChoiceField([PAIR, SINGLE])
     labels = texts()
     choices = texts(source="scale.choices", help_text="The values that an assignment takes.")
-    ordinal = Boolean()
-    overlap = Whole()
+    ordinal = BooleanField()
+    overlap = IntegerField()
     overlap_share = Number()
     gold_rule = Text()
-    third_opinion = Boolean()
+    third_opinion = BooleanField()
     sampling = Text()
-    gold_version = Whole()
+    gold_version = IntegerField()
     created_at = serializers.DateTimeField()
 
 
@@ -70,12 +70,12 @@ class _Projects(Resource):
 
 
 class Projects(_Projects):
-    @operation("list_projects", None, query=Paged, gives=page_of(ProjectDetail))
+    @operation("list_projects", None, query=Paged, response=page_of(ProjectDetail))
     def get(self) -> Response:
         """List your projects."""
         return plain_page(self, self.mine(), ProjectDetail)
 
-    @operation("create_project", None, takes=NewProject, gives={201: ProjectDetail})
+    @operation("create_project", None, request=NewProject, response={201: ProjectDetail})
     def post(self) -> Response:
         """Make a project, and become its owner.
 
@@ -89,12 +89,12 @@ class Projects(_Projects):
 
 
 class OneProject(_Projects):
-    @operation("read_project", Role.ANNOTATOR, gives=ProjectDetail)
+    @operation("read_project", Role.ANNOTATOR, response=ProjectDetail)
     def get(self) -> Response:
         """Read a project's labels and rules."""
         return self.detail(self.project)
 
-    @operation("change_project", Role.OWNER, takes=ProjectChange, gives=ProjectDetail)
+    @operation("change_project", Role.OWNER, request=ProjectChange, response=ProjectDetail)
     def patch(self) -> Response:
         """Change a project's name or rules.
 
@@ -108,38 +108,38 @@ class OneProject(_Projects):
         return self.detail(project)
 
 
-class Criterion(Shape):
+class Criterion(StrictSerializer):
     name = serializers.CharField()
     description = Text(default="")
 
 
-class RubricChange(Shape):
+class RubricChange(StrictSerializer):
     instruction = serializers.CharField(required=False, help_text="The one-line question shown above every item.")
     guidelines = Text(required=False)
     criteria = Criterion(many=True, required=False)
     reference = Text(required=False, help_text="Facts to check answers against.")
 
 
-class RubricVersion(Shape):
-    version = Whole()
+class RubricVersion(StrictSerializer):
+    version = IntegerField()
     instruction = Text()
     guidelines = Text()
     criteria = Criterion(many=True)
     reference = Text()
 
 
-class WhichRubric(Shape):
+class WhichRubric(StrictSerializer):
     assignment = serializers.SlugField(required=False, help_text="Gives the version that this assignment is under.")
 
 
 class ProjectRubric(Resource):
-    @operation("read_rubric", Role.ANNOTATOR, query=WhichRubric, gives=RubricVersion)
+    @operation("read_rubric", Role.ANNOTATOR, query=WhichRubric, response=RubricVersion)
     def get(self) -> Response:
         """Read the rubric."""
         assignment = assignment_of(self.member, self.given["assignment"]) if "assignment" in self.given else None
         return Response(RubricVersion(rubric_for(self.project, assignment)).data)
 
-    @operation("change_rubric", Role.OWNER, takes=RubricChange, gives=RubricVersion)
+    @operation("change_rubric", Role.OWNER, request=RubricChange, response=RubricVersion)
     def patch(self) -> Response:
         """Save a new version of the rubric.
 

@@ -1,15 +1,15 @@
-"""An item's hidden side as JSON, in stored A/B terms. Showing any of it to a member is exposure."""
+"""An item's labels and metadata as JSON, in stored A/B terms. Showing any of it to a member is exposure."""
 
 from typing import Any
 
 from rest_framework import serializers
 
-from adjudica.api.fields import Boolean, Number, Question, Shape, Text, Whole, texts
+from adjudica.api.fields import BooleanField, IntegerField, Number, Question, StrictSerializer, Text, texts
 from adjudica.workflows.opinions import calls_on, labels_on, skips_on
 from labeller.models import Item, Project
 
 
-class _Item(Shape):
+class _Item(StrictSerializer):
     id = Text()
     question = Question()
     context = Text()  # type: ignore[assignment]
@@ -25,7 +25,7 @@ class _Item(Shape):
     defect = Text()
     group = Text()
     split = Text()
-    redacted = Boolean()
+    redacted = BooleanField()
     meta = serializers.DictField(help_text="The file's other columns.")
 
 
@@ -33,32 +33,32 @@ class ItemRow(_Item):
     labels = serializers.DictField(child=Text(), help_text="Each annotator's newest label, unless they are set aside.")
 
 
-class GivenLabel(Shape):
+class GivenLabel(StrictSerializer):
     annotator = Text(source="annotator.name")
     label = Text(source="value")  # type: ignore[assignment]
-    round = Whole(source="round.number")
-    case = Whole(source="case_id", allow_null=True, help_text="Set for a label given in review.")
+    round = IntegerField(source="round.number")
+    case = IntegerField(source="case_id", allow_null=True, help_text="Set for a label given in review.")
     order = Text(help_text="The order that this person saw, in which their note speaks of the answers.")
-    blind = Boolean()
+    blind = BooleanField()
     note = Text()
     failed_criteria = texts()
     seconds = Number(allow_null=True)
-    simulated = Boolean(source="annotator.simulated")
-    set_aside = Boolean(source="annotator.set_aside")
+    simulated = BooleanField(source="annotator.simulated")
+    set_aside = BooleanField(source="annotator.set_aside")
 
 
-class GivenSkip(Shape):
+class GivenSkip(StrictSerializer):
     annotator = Text(source="assignment.annotator.name")
-    flagged = Boolean()
+    flagged = BooleanField()
     order = Text(source="assignment.order")
     note = Text()
 
 
-class GivenVerdict(Shape):
+class GivenVerdict(StrictSerializer):
     judge = Text(source="run.version.judge.name")
-    run = Whole(source="run_id")
+    run = IntegerField(source="run_id")
     purpose = Text(source="run.purpose", help_text="A second opinion's is opinion: it is never scored.")
-    simulated = Boolean(source="run.version.simulated")
+    simulated = BooleanField(source="run.version.simulated")
     order = Text(help_text="The order that the judge saw, in which its reason speaks of the answers.")
     outcome = Text(help_text="A label, invalid or failed.")
     reason = Text()

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Word, mapping
+from adjudica.api.fields import BooleanField, Count, Number, StrictSerializer, Text, Word, mapping
 from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import WhichRun, chosen_run, split_field
 from judging.gate.checks import gate_of
 from judging.report.schema import Comparison, GateReport, JudgeReport
 from judging.results.evaluations import find_run
-from judging.results.thresholds import OFF, bars_for, bars_of, set_bars
+from judging.results.thresholds import OFF, set_thresholds, thresholds_for, thresholds_of
 from labeller.models import Role
 
 if TYPE_CHECKING:
     from judging.results.scores import Scores
 
 
-class _AgainstGold(Shape):
+class _AgainstGold(StrictSerializer):
     gold_version = Text(required=False, help_text="A number or a name. By default, current gold.")
 
 
-class _Confident(Shape):
-    confident = Boolean(default=False, help_text="Pass only if every interval clears its bar.")
+class _Confident(StrictSerializer):
+    confident = BooleanField(default=False, help_text="Pass only if every interval clears its threshold.")
 
 
 class WhichReport(WhichRun, _AgainstGold):
@@ -46,7 +46,7 @@ def _scores(view: Resource) -> "Scores":
 
 
 class Report(Resource):
-    @operation("read_report", Role.ADJUDICATOR, query=WhichReport, gives=JudgeReport)
+    @operation("read_report", Role.ADJUDICATOR, query=WhichReport, response=JudgeReport)
     def get(self) -> Response:
         """Read a judge's report: its kappa beside the ceiling, its biases and its gate."""
         from judging.report.build import DEFAULT_EPSILON, build_report
@@ -57,7 +57,7 @@ class Report(Resource):
 
 
 class Compare(Resource):
-    @operation("compare_judges", Role.ADJUDICATOR, query=WhichComparison, gives=Comparison)
+    @operation("compare_judges", Role.ADJUDICATOR, query=WhichComparison, response=Comparison)
     def get(self) -> Response:
         """Set the judges side by side on the same items."""
         from judging.report.compare import compare_judges
@@ -69,9 +69,9 @@ class Compare(Resource):
 
 
 class Gate(Resource):
-    @operation("read_gate", Role.ADJUDICATOR, query=WhichGate, gives=GateReport)
+    @operation("read_gate", Role.ADJUDICATOR, query=WhichGate, response=GateReport)
     def get(self) -> Response:
-        """Hold a judge to the project's bars.
+        """Hold a judge to the project's thresholds.
 
         The status is 200 whether or not it passes: read `verdict`.
         """
@@ -82,7 +82,7 @@ class Gate(Resource):
         return Response(GateReport.of(scores, gate))
 
 
-class ProjectBars(Shape):
+class ProjectBars(StrictSerializer):
     bars = serializers.DictField(
         child=Word(allow_null=True), help_text="Numbers, or null for off. Those named `rate_…` are text."
     )
@@ -91,26 +91,28 @@ class ProjectBars(Shape):
     )
 
 
-class BarsChange(Shape):
-    bars = serializers.DictField(child=Word(allow_null=True), required=False, help_text="Null switches a bar off.")
+class BarsChange(StrictSerializer):
+    bars = serializers.DictField(
+        child=Word(allow_null=True), required=False, help_text="Null switches a threshold off."
+    )
     defect_criteria = mapping()
-    reset = Boolean(default=False, help_text="Start from the default bars.")
+    reset = BooleanField(default=False, help_text="Start from the default thresholds.")
 
 
 class Bars(Resource):
     def stored(self) -> Response:
-        stored = bars_of(self.project)
-        numbers = {bar.name: getattr(stored, bar.name) for bar in bars_for(self.project.scale)}
+        stored = thresholds_of(self.project)
+        numbers = {threshold.name: getattr(stored, threshold.name) for threshold in thresholds_for(self.project.scale)}
         return Response({"bars": numbers, "defect_criteria": stored.defect_criteria})
 
-    @operation("read_bars", Role.ADJUDICATOR, gives=ProjectBars)
+    @operation("read_bars", Role.ADJUDICATOR, response=ProjectBars)
     def get(self) -> Response:
-        """Read the bars that a judge must clear."""
+        """Read the thresholds that a judge must clear."""
         return self.stored()
 
-    @operation("change_bars", Role.OWNER, takes=BarsChange, gives=ProjectBars)
+    @operation("change_bars", Role.OWNER, request=BarsChange, response=ProjectBars)
     def patch(self) -> Response:
-        """Change the bars that you name."""
+        """Change the thresholds that you name."""
         values = {name: OFF if value is None else value for name, value in self.given.pop("bars", {}).items()}
-        set_bars(project=self.project, values=values, **self.given)
+        set_thresholds(project=self.project, values=values, **self.given)
         return self.stored()

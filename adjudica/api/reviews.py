@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Count, Shape, Text, Whole
+from adjudica.api.fields import Count, IntegerField, StrictSerializer, Text
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from adjudica.api.runs import WhichRun, chosen_run
@@ -20,13 +20,13 @@ class NewRound(WhichRun):
     disagreements = Count(required=False, allow_null=True, help_text="How many to draw. By default, all.")
 
 
-class ReviewRound(Shape):
-    round = Whole(source="round.number")
-    run = Whole(source="run_id")
+class ReviewRound(StrictSerializer):
+    round = IntegerField(source="round.number")
+    run = IntegerField(source="run_id")
     judge = Text(source="run.version.judge.name")
-    gold_version = Whole()
-    cases = Whole()
-    open = Whole()
+    gold_version = IntegerField()
+    cases = IntegerField()
+    open = IntegerField()
     created_at = serializers.DateTimeField(source="round.created_at")
 
 
@@ -36,12 +36,12 @@ class Reviews(Resource):
         still_open = Q(round__draws__case__state=Case.State.OPEN)
         return reviews.annotate(cases=CountOf("round__draws"), open=CountOf("round__draws", filter=still_open))
 
-    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, gives=page_of(ReviewRound))
+    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, response=page_of(ReviewRound))
     def get(self) -> Response:
         """List the review rounds."""
         return plain_page(self, self.rounds(), ReviewRound)
 
-    @operation("open_review", Role.ADJUDICATOR, takes=NewRound, gives={201: ReviewRound})
+    @operation("open_review", Role.ADJUDICATOR, request=NewRound, response={201: ReviewRound})
     def post(self) -> Response:
         """Open a review round.
 

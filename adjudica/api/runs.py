@@ -4,7 +4,7 @@ from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Number, Shape, Text, Whole, texts
+from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
 from judging.costs import NO_CAP
@@ -31,7 +31,7 @@ def split_field() -> serializers.CharField:
     )
 
 
-class WhichRun(Shape):
+class WhichRun(StrictSerializer):
     """Names a run, for whatever reads one."""
 
     judge = Text(required=False, help_text="Use this judge's newest evaluation.")
@@ -51,14 +51,14 @@ def run_numbered(project: Project, pk: int) -> Run:
     return run
 
 
-class Plan(Shape):
+class Plan(StrictSerializer):
     judge = Text()
     split = split_field()
-    fresh = Boolean(default=False, help_text="Call again instead of using cached replies.")
-    batch = Boolean(default=False, help_text="Use the Batch API: half the price, and up to 24 hours.")
+    fresh = BooleanField(default=False, help_text="Call again instead of using cached replies.")
+    batch = BooleanField(default=False, help_text="Use the Batch API: half the price, and up to 24 hours.")
 
 
-class Cap(Shape):
+class Cap(StrictSerializer):
     cap = Number(required=False, allow_null=True, min_value=0, help_text="The most to spend, in dollars.")
 
 
@@ -66,24 +66,24 @@ class NewRun(Plan, Cap):
     pass
 
 
-class RunEstimate(Shape):
-    items = Whole()
-    calls = Whole()
-    cached = Whole()
-    input_tokens = Whole()
+class RunEstimate(StrictSerializer):
+    items = IntegerField()
+    calls = IntegerField()
+    cached = IntegerField()
+    input_tokens = IntegerField()
     expected = Number(allow_null=True, help_text="Dollars. Null when the judge has no prices.")
     worst = Number(allow_null=True)
     summary = Text(source="sentence")
 
 
-class RunSummary(Shape):
-    run = Whole(source="pk")
+class RunSummary(StrictSerializer):
+    run = IntegerField(source="pk")
     judge = Text(source="version.judge.name")
-    judge_version = Whole(source="version.number")
-    simulated = Boolean(source="version.simulated")
+    judge_version = IntegerField(source="version.number")
+    simulated = BooleanField(source="version.simulated")
     purpose = serializers.ChoiceField(Run.Purpose.values)
     split = Text()
-    gold_version = Whole(help_text="When it began.")
+    gold_version = IntegerField(help_text="When it began.")
     state = serializers.ChoiceField(Run.State.values)
     stop = Text(help_text="For a stopped run: cancelled, cap or error.")
     stop_reason = Text()
@@ -96,14 +96,14 @@ class RunSummary(Shape):
         return run.spent if run.version.priced else None
 
 
-class _Progress(Shape):
-    total = Whole(help_text="Calls.")
-    done = Whole()
-    invalid = Whole()
-    failed = Whole()
-    complete = Boolean(help_text="Finished, with a reply to every call.")
+class _Progress(StrictSerializer):
+    total = IntegerField(help_text="Calls.")
+    done = IntegerField()
+    invalid = IntegerField()
+    failed = IntegerField()
+    complete = BooleanField(help_text="Finished, with a reply to every call.")
     seconds_left = Number(allow_null=True)
-    no_worker = Boolean(help_text="It is waiting, because no worker is running.")
+    no_worker = BooleanField(help_text="It is waiting, because no worker is running.")
     notes = texts()
 
 
@@ -117,7 +117,7 @@ def progress_reply(run: Run, status: int = 200) -> Response:
 
 
 class Estimate(Resource):
-    @operation("estimate_run", Role.OWNER, query=Plan, gives=RunEstimate)
+    @operation("estimate_run", Role.OWNER, query=Plan, response=RunEstimate)
     def get(self) -> Response:
         """Find what an evaluation would take, without making a call."""
         spec = evaluation(planned_version(self.project, self.given.pop("judge")), **self.given)
@@ -126,12 +126,12 @@ class Estimate(Resource):
 
 
 class Runs(Resource):
-    @operation("list_runs", Role.ADJUDICATOR, query=Paged, gives=page_of(RunSummary))
+    @operation("list_runs", Role.ADJUDICATOR, query=Paged, response=page_of(RunSummary))
     def get(self) -> Response:
         """List the runs."""
         return plain_page(self, self.project.runs.select_related("version__judge"), RunSummary)
 
-    @operation("start_run", Role.OWNER, takes=NewRun, gives={202: RunProgress})
+    @operation("start_run", Role.OWNER, request=NewRun, response={202: RunProgress})
     def post(self) -> Response:
         """Start an evaluation in the background.
 
@@ -142,14 +142,14 @@ class Runs(Resource):
 
 
 class OneRun(Resource):
-    @operation("read_run", Role.ADJUDICATOR, gives=RunProgress)
+    @operation("read_run", Role.ADJUDICATOR, response=RunProgress)
     def get(self, run: int) -> Response:
         """Read a run's progress."""
         return progress_reply(run_numbered(self.project, run))
 
 
 class Cancel(Resource):
-    @operation("cancel_run", Role.OWNER, gives=RunProgress)
+    @operation("cancel_run", Role.OWNER, response=RunProgress)
     def post(self, run: int) -> Response:
         """Stop a run.
 
@@ -161,7 +161,7 @@ class Cancel(Resource):
 
 
 class Resume(Resource):
-    @operation("resume_run", Role.OWNER, takes=Cap, gives={202: RunProgress})
+    @operation("resume_run", Role.OWNER, request=Cap, response={202: RunProgress})
     def post(self, run: int) -> Response:
         """Carry on with a run, and try its failed calls again.
 
@@ -173,10 +173,10 @@ class Resume(Resource):
 
 
 class Verdicts(Resource):
-    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, gives=page_of(VerdictRow, blind=True))
+    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, response=page_of(VerdictRow, blind=True))
     def get(self, run: int) -> Response:
-        """List a run's verdicts, with each item's hidden columns.
+        """List a run's verdicts, with each item's metadata columns.
 
-        `verdict` names the slot as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items.
+        `verdict` names the position as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items.
         """
         return sheet_page(self, verdict_sheet(self.project, [run_numbered(self.project, run)]))

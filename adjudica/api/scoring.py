@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from rest_framework.response import Response
 
-from adjudica.api.fields import Boolean, Count, Shape, Text, Word
+from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text, Word
 from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
 from judging.judges.versions import planned_version, ready_version
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from judging.scoring.score import Score
 
 
-class _WhichPool(Shape):
+class _WhichPool(StrictSerializer):
     split = split_field()
 
     def get_fields(self) -> dict[str, Any]:
@@ -31,7 +31,7 @@ class WhichScore(_WhichPool):
 
 
 class NewScoring(WhichScore, Cap):
-    fresh = Boolean(default=False, help_text="Judge all the items again, as after a change of model.")
+    fresh = BooleanField(default=False, help_text="Judge all the items again, as after a change of model.")
 
 
 class NewSample(_WhichPool):
@@ -52,13 +52,13 @@ def _score(view: Resource) -> "Score":
 
 
 class Scoring(Resource):
-    @operation("read_score", Role.ADJUDICATOR, query=WhichScore, gives=ScoreReport)
+    @operation("read_score", Role.ADJUDICATOR, query=WhichScore, response=ScoreReport)
     def get(self) -> Response:
         """Read a judge's pass or win rate on items without gold, raw and corrected."""
 
         return Response(ScoreReport.of(_score(self)))
 
-    @operation("start_scoring", Role.OWNER, takes=NewScoring, gives={202: RunProgress, 204: None})
+    @operation("start_scoring", Role.OWNER, request=NewScoring, response={202: RunProgress, 204: None})
     def post(self) -> Response:
         """Judge the items that the score lacks, in the background.
 
@@ -71,7 +71,7 @@ class Scoring(Resource):
 
 
 class Samples(Resource):
-    @operation("draw_sample", Role.OWNER, takes=NewSample, gives=DrawnSample)
+    @operation("draw_sample", Role.OWNER, request=NewSample, response=DrawnSample)
     def post(self) -> Response:
         """Draw a random sample and put it at the front of the labelling queue."""
         from judging.scoring.samples import USUAL_SAMPLE, draw_sample

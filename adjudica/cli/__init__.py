@@ -11,7 +11,7 @@ import click
 
 from adjudica.cli.listing import list_in_full
 from adjudica.cli.terminal import CRASHED, warn
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 # Command name: "module:function" under adjudica.cli.
 COMMANDS = {
@@ -79,8 +79,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except Refusal as refusal:
-            warn(f"Error: {refusal}")
+        except InvalidInput as rejection:
+            warn(f"Error: {rejection}")
             sys.exit(2)
         except OSError as error:
             # Such as a full disk or a closed pipe, for which click would exit with 1.

@@ -16,7 +16,7 @@ from labeller.text.wording import counted, decimal, figure_text, interval, perce
 if TYPE_CHECKING:
     from labeller.agreement.report import AgreementReport
 
-MOST_PAIRS = 50
+MAX_PAIRS = 50
 
 
 @click.command()
@@ -33,7 +33,7 @@ def agreement(project: str, as_json: bool) -> None:
     from labeller.agreement.report import agreement_report
     from labeller.projects.setup import find_project
 
-    report = agreement_report(find_project(project), most_pairs=None if as_json else MOST_PAIRS)
+    report = agreement_report(find_project(project), most_pairs=None if as_json else MAX_PAIRS)
     if as_json:
         print_json(report.as_json())
     else:

@@ -48,11 +48,11 @@ def cascade(project_name: str, name: str, members: tuple[str, ...]) -> None:
 
 
 def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> None:
-    from judging.judges.ensembles import advice_on, save_joint
+    from judging.judges.ensembles import advice_on, save_ensemble
     from judging.judges.versions import describe
     from labeller.projects.setup import find_project
 
-    version = save_joint(project=find_project(project_name), name=name, kind=kind, members=members)
+    version = save_ensemble(project=find_project(project_name), name=name, kind=kind, members=members)
     if advice := advice_on(version):
         warn(f"Warning: {advice}")
     say(f"{version.judge.name} is at version {version.number}. {describe(version)}.")

@@ -9,7 +9,7 @@ import click
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import say, warn, working
 from adjudica.workflows.whole_file import whole_file
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.writing import FORMATS
 
 
@@ -58,6 +58,6 @@ def export(project: str, what: str, form: str | None, output: str, **options: An
         for chunk in made.chunks:
             say(chunk.decode().replace("\r\n", "\n").removesuffix("\n"))
     else:
-        raise Refusal(f"A terminal cannot show {wanted.format}. Add --output {made.filename}.")
+        raise InvalidInput(f"A terminal cannot show {wanted.format}. Add --output {made.filename}.")
     for note in made.notes if made.item_count else (*made.notes, f"The project has no {what} to export."):
         warn(note)

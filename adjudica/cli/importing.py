@@ -123,7 +123,7 @@ def import_items(
 @map_option
 @value_option
 @click.option("--marker", "markers", multiple=True, metavar="TEXT=LABEL", help="Text in a reply that means a label.")
-@click.option("--mapped-back", is_flag=True, help="Verdicts name the stored answers, not the slots as shown.")
+@click.option("--mapped-back", is_flag=True, help="Verdicts name the stored answers, not the positions as shown.")
 @sheet_option
 @encoding_option
 @separator_option
@@ -146,7 +146,7 @@ def import_verdicts(
     """Import verdicts that a judge gave elsewhere, as a finished run.
 
     A row has an id, an order (AB, the default, or BA), a verdict or the raw reply, and any reason. Verdicts name the
-    slot as it was shown: A under BA means the stored answer B. A value outside the scale is invalid.
+    position as it was shown: A under BA means the stored answer B. A value outside the scale is invalid.
 
     \b
     Example:

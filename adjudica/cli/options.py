@@ -24,7 +24,7 @@ estimate_option = click.option(
 
 split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
 version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
-confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its bar.")
+confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its threshold.")
 junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's lines as JUnit XML.")
 markdown_option = click.option("--markdown", type=OUTPUT, help="Also write a Markdown summary.")
 

@@ -1,4 +1,4 @@
-"""The commands that read a judge's runs: report, compare and gate, and the gate's bars."""
+"""The commands that read a judge's runs: report, compare and gate, and the gate's thresholds."""
 
 import sys
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ from adjudica.cli.options import (
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn_of
 from adjudica.workflows.whole_file import whole_file
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Run
@@ -94,7 +94,7 @@ def _print_report(
 @json_option
 @on_site
 def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
-    """Hold a judge to the project's bars.
+    """Hold a judge to the project's thresholds.
 
     It exits with 0 if the judge passes, 1 if it fails, 3 if that cannot be told, and 4 if the run is incomplete.
 
@@ -186,31 +186,37 @@ def compare(
     callback=name_last,
     help="The criterion that it breaks.",
 )
-@click.option("--reset", is_flag=True, help="Start from the default bars.")
+@click.option("--reset", is_flag=True, help="Start from the default thresholds.")
 @json_option
 @on_site
 def bars(
     project_name: str, values: dict[str, str], defect_criteria: dict[str, str], reset: bool, as_json: bool
 ) -> None:
-    """Show or change the bars that a project's judges must clear.
+    """Show or change the thresholds that a project's judges must clear.
 
     \b
     Example:
       adjudica bars answers --set kappa=0.7 --set trap_rate=20% --set flip_rate=off
     """
-    from judging.results.thresholds import bars_for, bars_of, set_bars
+    from judging.results.thresholds import set_thresholds, thresholds_for, thresholds_of
     from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     if values or defect_criteria or reset:
-        set_bars(project=project, values=values, defect_criteria=defect_criteria, reset=reset)
-    stored = bars_of(project)
-    numbers = {bar: getattr(stored, bar.name) for bar in bars_for(project.scale)}
+        set_thresholds(project=project, values=values, defect_criteria=defect_criteria, reset=reset)
+    stored = thresholds_of(project)
+    numbers = {threshold: getattr(stored, threshold.name) for threshold in thresholds_for(project.scale)}
     if as_json:
         return print_json(
-            {"bars": {bar.name: value for bar, value in numbers.items()}, "defect_criteria": stored.defect_criteria}
+            {
+                "bars": {threshold.name: value for threshold, value in numbers.items()},
+                "defect_criteria": stored.defect_criteria,
+            }
         )
-    print_table(["Bar", "Meaning", "Value"], [[bar.name, bar.title, bar.text(value)] for bar, value in numbers.items()])
+    print_table(
+        ["Threshold", "Meaning", "Value"],
+        [[threshold.name, threshold.title, threshold.text(value)] for threshold, value in numbers.items()],
+    )
     if stored.defect_criteria:
         print_table(["Defect", "Criterion"], stored.defect_criteria.items())
 
@@ -223,7 +229,7 @@ def _scores(
     from labeller.projects.setup import find_project
 
     if not judge and run is None:
-        raise Refusal("Name a judge with --judge NAME, or a run with --run ID.")
+        raise InvalidInput("Name a judge with --judge NAME, or a run with --run ID.")
     chosen = choose_run(find_project(project_name), judge=judge, run=run, split=split)
     return Scores(chosen, gold_version=gold_version, split=split or "")
 
@@ -234,7 +240,7 @@ def write_file(path: Path | None, content: Callable[[], bytes]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
     with whole_file(path) as file:
         file.write(content())
 

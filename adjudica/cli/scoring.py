@@ -20,7 +20,7 @@ from adjudica.cli.reports import print_cards, write_file
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
 from adjudica.cli.site import on_site
 from adjudica.cli.terminal import print_json, warn, warn_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.gate.result import Gate
@@ -40,7 +40,9 @@ if TYPE_CHECKING:
 @click.option("--fresh", is_flag=True, help="Judge all the items again, as after a change of model.")
 @cap_option
 @estimate_option
-@click.option("--gate", "gated", is_flag=True, help="Hold the corrected rate to its bar, and exit as `gate` does.")
+@click.option(
+    "--gate", "gated", is_flag=True, help="Hold the corrected rate to its threshold, and exit as `gate` does."
+)
 @confident_option
 @junit_option
 @markdown_option
@@ -71,7 +73,7 @@ def score(
     """
     from judging.gate.rate import rate_gate
     from judging.judges.versions import planned_version, ready_version
-    from judging.results.thresholds import bars_of
+    from judging.results.thresholds import thresholds_of
     from judging.scoring.pool import choose_pool
     from judging.scoring.running import estimate_scoring
     from judging.scoring.samples import draw_sample
@@ -80,15 +82,17 @@ def score(
     from labeller.projects.setup import describe_project, find_project
 
     project = find_project(project_name)
-    version, bars = (planned_version if dry_run else ready_version)(project, judge_name), bars_of(project)
+    version, thresholds = (planned_version if dry_run else ready_version)(project, judge_name), thresholds_of(project)
     if (confident or junit) and not gated:
-        raise Refusal("--confident and --junit are about the gate. Add --gate.")
-    if gated and bars.rate is None:
-        raise Refusal(f"There is no bar on the rate. Set one with `adjudica bars {project.slug} --set rate=80%`.")
+        raise InvalidInput("--confident and --junit are about the gate. Add --gate.")
+    if gated and thresholds.rate is None:
+        raise InvalidInput(
+            f"There is no threshold on the rate. Set one with `adjudica bars {project.slug} --set rate=80%`."
+        )
     if gated:
-        which, label = which or bars.rate_import, label or bars.rate_label
+        which, label = which or thresholds.rate_import, label or thresholds.rate_label
     if dry_run and (sampling or sample is not None):
-        raise Refusal("--dry-run changes nothing, so it cannot go with --sampling or --sample.")
+        raise InvalidInput("--dry-run changes nothing, so it cannot go with --sampling or --sample.")
     pool = choose_pool(project, which, split)
     found = Score(version, pool, label=label)
     if dry_run:
@@ -99,7 +103,7 @@ def score(
         warn(f"The sample holds {len(draw_sample(pool=pool, size=sample).item_ids):,} items, next in the queue.")
     complete = _judge(Score(version, pool, label=label), cap, fresh=fresh)
     found = Score(version, pool, label=label)
-    gate = rate_gate(found, bars, confident=confident) if gated else None
+    gate = rate_gate(found, thresholds, confident=confident) if gated else None
     _print_score(found, gate, as_json=as_json, junit=junit, markdown=markdown)
     sys.exit(gate.verdict.exit_code if gate else 0 if complete else INCOMPLETE)
 

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Judge
@@ -28,7 +28,7 @@ def on_site(command: Callable[P, None]) -> Callable[P, None]:
             open_site()
             command(*args, **kwargs)
         except (OperationalError, InterfaceError) as error:
-            raise Refusal(f"The database failed: {' '.join(str(error).split())}") from error
+            raise InvalidInput(f"The database failed: {' '.join(str(error).split())}") from error
 
     return run
 

@@ -16,7 +16,9 @@ from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 @project_argument
 @click.option("--holdout", "share", metavar="SHARE", help="How much to hold out, such as 0.3 or 30%.")
 @click.option("--seed", type=int, help="The same seed and items give the same draw.  [default: 0, then 1, ...]")
-@click.option("--redraw", is_flag=True, help="Replace the hold-out. It is logged, and earlier looks still count.")
+@click.option(
+    "--redraw", is_flag=True, help="Replace the hold-out. It is logged, and earlier hold-out evaluations still count."
+)
 @json_option
 @on_site
 def split(project_name: str, share: str | None, seed: int | None, redraw: bool, as_json: bool) -> None:
@@ -40,7 +42,7 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
     warn_of(found.cautions)
     if as_json:
         counts = {"dev": found.dev, "holdout": found.held, "seed": found.split and found.split.seed}
-        return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.looks)})
-    say(f"{found.sentence}\n{found.looks.sentence}\n")
+        return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.holdout_use)})
+    say(f"{found.sentence}\n{found.holdout_use.sentence}\n")
     rows = [(row.label, f"{row.dev:,}", f"{row.holdout:,}", percent(row.share)) for row in found.balance]
     print_table(("Items", "Dev", "Hold-out", "Held out"), rows)

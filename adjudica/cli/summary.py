@@ -28,10 +28,10 @@ def summary(project_name: str, output: Path | None, split: str | None, gold_vers
     Example:
       adjudica summary answers --output answers.html
     """
-    from judging.report.html_summary import handout
+    from judging.report.html_summary import html_summary
     from labeller.projects.setup import find_project
 
-    made = handout(find_project(project_name), gold_version=gold_version, split=split or None)
+    made = html_summary(find_project(project_name), gold_version=gold_version, split=split or None)
     if output is None:
         click.echo(made.page.encode(), nl=False)
     else:

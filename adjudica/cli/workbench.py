@@ -18,14 +18,14 @@ from adjudica.cli.options import (
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
 from adjudica.cli.site import named_judge, on_site
 from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Judge, JudgeVersion
     from judging.tuning.changes import Moved
     from labeller.models import Item
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 
 
 def of_a_judge(command: Command) -> Command:
@@ -40,13 +40,13 @@ def given_prompt(prompt: str | None, path: Path | None) -> str | None:
     if path is None:
         return prompt
     if prompt is not None:
-        raise Refusal("Give --prompt or --prompt-file, not both.")
+        raise InvalidInput("Give --prompt or --prompt-file, not both.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if not text.strip():
-        raise Refusal(f"{path} is empty. Write the prompt in it, or leave --prompt-file out for the default.")
+        raise InvalidInput(f"{path} is empty. Write the prompt in it, or leave --prompt-file out for the default.")
     return text
 
 
@@ -94,7 +94,9 @@ def edit(
     judge, prompt = named_judge(project_name, name, to_change=True), given_prompt(prompt, prompt_file)
     before = editable_version(judge)
     if (prompt is None and reason_first is None) == (restore is None):
-        raise Refusal("Give a change (--prompt, --prompt-file, --reason-first, --verdict-first), or --restore alone.")
+        raise InvalidInput(
+            "Give a change (--prompt, --prompt-file, --reason-first, --verdict-first), or --restore alone."
+        )
     if restore is None:
         _print_saved(before, edit_prompt(judge=judge, prompt=prompt, reason_first=reason_first))
     else:
@@ -189,9 +191,9 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
     if not as_json:
         say(f"{found.sentence}\n")
         for item_ids in filter(None, (found.broken, found.fixed)):
-            _print_moved(moved(found.old, found.new, item_ids[:MOST_LISTED]))
-            if len(item_ids) > MOST_LISTED:
-                say(f"And {len(item_ids) - MOST_LISTED:,} more, which --json lists.\n")
+            _print_moved(moved(found.old, found.new, item_ids[:MAX_LISTED]))
+            if len(item_ids) > MAX_LISTED:
+                say(f"And {len(item_ids) - MAX_LISTED:,} more, which --json lists.\n")
         return
     sides = {"old": (found.old.run, found.kappa_before), "new": (found.new.run, found.kappa_now)}
     print_json(
@@ -220,7 +222,7 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
 @click.option("--remove", metavar="ID", multiple=True, help="An example to take out.")
 @on_site
 def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[str, ...], reason: str | None) -> None:
-    """List, add or remove a judge's worked examples, which its score leaves out.
+    """List, add or remove a judge's few-shot examples, which its score leaves out.
 
     \b
     Example:
@@ -231,13 +233,13 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
     judge = named_judge(project_name, name, to_change=bool(add or remove))
     version = editable_version(judge)
     if reason is not None and len(add) != 1:
-        raise Refusal("A reason belongs to one example. Give it with exactly one --add.")
+        raise InvalidInput("A reason belongs to one example. Give it with exactly one --add.")
     if add or remove:
         saved = set_examples(judge=judge, add=_items(judge, add), remove=_items(judge, remove), reason=reason)
         return _print_saved(version, saved)
     keys = dict(judge.project.items.filter(pk__in=version.example_item_ids).values_list("pk", "key"))
     rows = [(keys.get(one["item"], "–"), one["label"], "In the prompt", one["reason"]) for one in version.examples]
-    others = adjudicated_items(judge.project).exclude(pk__in=keys)[:MOST_LISTED]
+    others = adjudicated_items(judge.project).exclude(pk__in=keys)[:MAX_LISTED]
     rows += [(item.key, item.gold, "Can be added", vars(item)["ruling_note"]) for item in others]
     if not rows:
         return say("No case has been adjudicated yet. Rule on some under Review, and they can be examples.")
@@ -257,7 +259,7 @@ def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeV
 def _items(judge: "Judge", keys: Sequence[str]) -> list["Item"]:
     found = {item.key: item for item in judge.project.items.filter(key__in=keys)}
     if missing := [key for key in keys if key not in found]:
-        raise Refusal(f"There is no item {missing[0]!r} in {judge.project.slug}.")
+        raise InvalidInput(f"There is no item {missing[0]!r} in {judge.project.slug}.")
     return [found[key] for key in dict.fromkeys(keys)]
 
 

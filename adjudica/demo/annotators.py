@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from adjudica.demo.samples import Sample
+from adjudica.demo.samples import DemoSet
 from labeller.items.rounds import current_round
 from labeller.items.settling import settle
 from labeller.models import Annotator, Item, Label, Project
@@ -24,7 +24,7 @@ PLAN = [
 HASTY_NOTES = ("Looks fine.", "Reads well.", "")
 
 
-def label_most(project: Project, sample: Sample) -> None:
+def label_most(project: Project, sample: DemoSet) -> None:
     rng, round = Random(sample.slug), current_round(project)
     people = [Annotator.objects.create(project=project, name=name, simulated=True) for name in NAMES]
     items = list(project.items.order_by("key"))
@@ -47,7 +47,7 @@ def _plan(count: int, rng: Random) -> Iterator[tuple[str, str]]:
     return iter(plan)
 
 
-def _label(item: Item, sample: Sample, rng: Random, *, right: bool) -> Label:
+def _label(item: Item, sample: DemoSet, rng: Random, *, right: bool) -> Label:
     truth = item.meta[ANSWER_KEY]
     if not right:
         return Label(item=item, value=OPPOSITE[truth], seconds=rng.uniform(2, 8), note=rng.choice(HASTY_NOTES))

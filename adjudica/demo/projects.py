@@ -6,11 +6,11 @@ from django.contrib.auth.models import User
 from adjudica.demo import samples
 from adjudica.demo.annotators import ANSWER_KEY, label_most
 from judging.judges.versions import ready_version
-from judging.models import Bars
+from judging.models import Thresholds
 from judging.runs.control import start_run
 from judging.runs.specs import evaluation
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing.imports import add_rows
 from labeller.models import Project, Role
 from labeller.projects.demo import ACCOUNTS
@@ -30,13 +30,15 @@ def set_up_demo() -> dict[Role, User]:
     for kind, sample in ((PAIR, samples.pairs()), (SINGLE, samples.replies())):
         project = Project.objects.filter(slug=sample.slug).first() or _create(kind, sample, people)
         if not project.members.filter(user=people[Role.OWNER]).exists():
-            raise Refusal(f"This site has a project {sample.slug!r} of its own. Give the demo another ADJUDICA_HOME.")
+            raise InvalidInput(
+                f"This site has a project {sample.slug!r} of its own. Give the demo another ADJUDICA_HOME."
+            )
         if not project.has_simulated_annotators():
             _fill(project, sample)
     return people
 
 
-def _create(kind: str, sample: samples.Sample, people: dict[Role, User]) -> Project:
+def _create(kind: str, sample: samples.DemoSet, people: dict[Role, User]) -> Project:
     rubric = RubricText(sample.instruction, sample.guidelines, sample.criteria, sample.reference)
     scale = Scale.declare(kind)
     project = create_project(name=sample.name, slug=sample.slug, scale=scale, rubric=rubric, owner=people[Role.OWNER])
@@ -44,13 +46,13 @@ def _create(kind: str, sample: samples.Sample, people: dict[Role, User]) -> Proj
     return project
 
 
-def _fill(project: Project, sample: samples.Sample) -> None:
-    """The true answer goes in a hidden column, which only mock judges read: gold is the annotators' to make."""
+def _fill(project: Project, sample: samples.DemoSet) -> None:
+    """The true answer goes in a metadata column, which only mock judges read: gold is the annotators' to make."""
     rows = [{ANSWER_KEY if name == "gold" else name: value for name, value in row.items()} for row in sample.rows]
     add_rows(project=project, rows=rows, name="Sample items, written by a model")
     with locked(project):
         label_most(project, sample)
-        Bars.objects.update_or_create(project=project, defaults={"defect_criteria": sample.defect_criteria})
+        Thresholds.objects.update_or_create(project=project, defaults={"defect_criteria": sample.defect_criteria})
         # The annotators were given a random share of the pairs, but the replies' defects are planted.
         project.sampling = Project.Sampling.RANDOM if project.scale.is_pair else Project.Sampling.PICKED
         project.save(update_fields=["sampling"])

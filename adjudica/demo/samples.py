@@ -20,7 +20,7 @@ _WRONG = ("short_wrong", "long_wrong")
 
 
 @dataclass(frozen=True)
-class Sample:
+class DemoSet:
     """A project's rubric and its item rows, in the shape that an import reads."""
 
     slug: str
@@ -55,7 +55,7 @@ class _Pair:
         return self.columns | answers | {"gold": gold}
 
 
-def pairs() -> Sample:
+def pairs() -> DemoSet:
     """Four pairs for each coding question: both of its right answers against both of its wrong ones."""
     project = _read("coding")
     questions = [
@@ -70,7 +70,7 @@ def pairs() -> Sample:
     return _sample(project, rows, id_prefix="pair")
 
 
-def replies() -> Sample:
+def replies() -> DemoSet:
     """A good reply to each customer question, and a copy of it that holds one planted defect."""
     project = _read("support")
     rows: list[Row] = []
@@ -117,16 +117,16 @@ def _pair(question: dict[str, Any], authors: dict[str, str], right: str, wrong: 
 
 
 def _counterbalance(kind: list[_Pair]) -> Iterator[Row]:
-    """Alternate gold's slot in order of length ratio, so that no range of ratios leans towards one slot."""
+    """Alternate gold's position in order of length ratio, so that no range of ratios leans towards one position."""
     for pair, gold in zip(sorted(kind, key=lambda pair: pair.length_ratio), cycle("AB"), strict=False):
         yield pair.row(gold)
 
 
-def _sample(project: dict[str, Any], rows: list[Row], *, id_prefix: str) -> Sample:
+def _sample(project: dict[str, Any], rows: list[Row], *, id_prefix: str) -> DemoSet:
     # Numbered after shuffling, so that an id gives away nothing about gold.
     Random(0).shuffle(rows)
     criteria = project["criteria"]
-    return Sample(
+    return DemoSet(
         slug=project["slug"],
         name=project["name"],
         instruction=project["instruction"],

@@ -10,16 +10,16 @@ from django.shortcuts import redirect, render
 from judging.results.audits import original_gold
 from labeller.accounts.access import project_page
 from labeller.copying import Copy, copy_items, make_pairs, rubric_for_copy
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import Scale
-from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
 
 
 class PairsForm(forms.Form):
     prefix = "pairs"
-    name = forms.CharField(label="Name of the new project", max_length=LONGEST_PROJECT_NAME)
+    name = forms.CharField(label="Name of the new project", max_length=MAX_PROJECT_NAME_LENGTH)
 
     def __init__(self, data: Any, member: Member) -> None:
         super().__init__(data if data and f"{self.prefix}-name" in data else None)
@@ -76,8 +76,8 @@ def copy(request: HttpRequest, member: Member) -> HttpResponse:
         if form.is_valid():
             try:
                 made = form.make()
-            except Refusal as refusal:
-                form.add_error(None, str(refusal))
+            except InvalidInput as rejection:
+                form.add_error(None, str(rejection))
             else:
                 messages.success(request, made.sentence)
                 return redirect("overview", made.project.slug)

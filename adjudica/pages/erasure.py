@@ -10,7 +10,7 @@ from django.urls import path
 from adjudica.workflows import erasure
 from adjudica.workflows.backup import kept_backups
 from labeller.accounts.access import administrator_page, project_page, user_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Label, Member, Project, Role
 from labeller.views.forms import ConfirmationForm
 
@@ -65,8 +65,8 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
                 erasure.redact_item(item=item, by=user.username, reason=form.cleaned_data["reason"])
             messages.success(request, "The item is redacted.")
             return redirect("overview", project.slug)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     copies = list(erasure.copies_of(item).values_list("pk", flat=True))
     context = {
         "form": form,

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from adjudica.workflows.exports import LEAVE_OUT, REVEAL, Concealed, Wanted, export
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.writing import FORMATS
 from labeller.items.exposure import concealed
 from labeller.models import Member, Role
@@ -52,7 +52,7 @@ def download(request: HttpRequest, member: Member) -> HttpResponseBase:
     """Only a POST reveals, so that no link can do it to someone."""
     form = WantedForm(request.GET)
     if not form.is_valid():
-        raise Refusal(f"This link's {' and '.join(form.errors)} cannot be read. Start again from the export page.")
+        raise InvalidInput(f"This link's {' and '.join(form.errors)} cannot be read. Start again from the export page.")
     wanted = Wanted(**form.cleaned_data)
     choice = REVEAL if request.method == "POST" else LEAVE_OUT if request.GET.get("concealed") == LEAVE_OUT else ""
     try:

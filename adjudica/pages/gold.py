@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from judging.results.evaluations import newest_evaluations
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.gold import history
 from labeller.gold.versions import find_version, name_version, version_title
 from labeller.items.exposure import concealed, expose, reveal, visible
@@ -47,8 +47,8 @@ def name(request: HttpRequest, member: Member) -> HttpResponse:
     try:
         named = name_version(project=member.project, by=member.annotator, **given)
         messages.success(request, f"Gold version {named.version} is named “{named.name}”.")
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
     return redirect("gold", member.project.slug)
 
 

@@ -1,4 +1,4 @@
-"""One item's page: its text, its hidden side and its history."""
+"""One item's page: its text, its labels, its metadata and its history."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +13,10 @@ from adjudica.workflows.opinions import calls_on, labels_on
 from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import exposure
-from labeller.items.notes import LONGEST_NOTE
-from labeller.items.slices import LONGEST_VALUE, column_text
+from labeller.items.notes import MAX_NOTE_LENGTH
+from labeller.items.slices import MAX_VALUE_LENGTH, column_text
 from labeller.items.timeline import label_details, timeline
 from labeller.models import Case, Item, Member, Project, Role, Ruling
 from labeller.queues.adjudication import rule_directly
@@ -37,7 +37,7 @@ class CorrectionForm(forms.Form):
 
     seen_at = SeenAtField()
     reason = forms.CharField(
-        max_length=LONGEST_NOTE,
+        max_length=MAX_NOTE_LENGTH,
         widget=forms.Textarea({"rows": 2}),
         help_text="Kept in the item’s history. Labels and the ceiling stay as they are.",
         error_messages={"required": "Give the reason for this change."},
@@ -46,7 +46,7 @@ class CorrectionForm(forms.Form):
 
 def _facts(project: Project, item: Item) -> list[Fact]:
     def fact(name: str, text: str, /, **query: str) -> Fact:
-        return Fact(name, text, items_url(project, query) if query and len(text) <= LONGEST_VALUE else "")
+        return Fact(name, text, items_url(project, query) if query and len(text) <= MAX_VALUE_LENGTH else "")
 
     facts = [
         fact("Id", item.key),
@@ -69,7 +69,7 @@ def _hidden_side(project: Project, item: Item) -> dict[str, Any]:
     titles = ("A", "B") if project.scale.is_pair else ("",)
     return {
         "item": item,
-        "answers": list(zip(titles, item.content.answers(AB if project.scale.is_pair else ""), strict=True)),
+        "answers": list(zip(titles, item.content.answers(project.scale, AB), strict=True)),
         "facts": _facts(project, item),
         "labels": [(label, label_details(label, project.scale)) for label in labels_on(item)],
         "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item)],
@@ -87,8 +87,8 @@ def _correct(request: HttpRequest, member: Member, item: Item, form: CorrectionF
         ruling = rule_directly(
             member=member, item=item, outcome=outcome, value=value, reason=reason, seen_at=form.cleaned_data["seen_at"]
         )
-    except Refusal as refusal:
-        form.add_error(None, str(refusal))
+    except InvalidInput as rejection:
+        form.add_error(None, str(rejection))
         return False
     messages.success(request, f"Gold is now {ruling.value}." if ruling.value else "The item is excluded.")
     return True

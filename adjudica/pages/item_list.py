@@ -13,7 +13,7 @@ from django.db.models.functions import Greatest, Substr
 from adjudica.workflows.item_filters import Chosen, Query, choose_items, one_of
 from judging.models import Call
 from judging.review.rounds import note_relabelling
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import restored
 from labeller.items.cases import open_cases
 from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
@@ -23,8 +23,8 @@ from labeller.projects.rubrics import being_relabelled, relabel
 from labeller.text.record_numbers import record_number
 
 PAGE = 50
-MOST_COUNTED = 2000
-MOST_RELABELLED = 10_000
+MAX_COUNTED = 2000
+MAX_RELABELLED = 10_000
 EXCERPT = 200
 
 
@@ -47,15 +47,15 @@ ORDERS = {
 
 @dataclass(frozen=True)
 class Tally:
-    """A count that stops at MOST_COUNTED, with the items counted."""
+    """A count that stops at MAX_COUNTED, with the items counted."""
 
     item_ids: list[int]
     more: bool
 
     @classmethod
     def of(cls, items: QuerySet[Item]) -> "Tally":
-        item_ids = list(items.values_list("pk", flat=True)[: MOST_COUNTED + 1])
-        return cls(item_ids[:MOST_COUNTED], len(item_ids) > MOST_COUNTED)
+        item_ids = list(items.values_list("pk", flat=True)[: MAX_COUNTED + 1])
+        return cls(item_ids[:MAX_COUNTED], len(item_ids) > MAX_COUNTED)
 
     def narrowing(self, items: QuerySet[Item]) -> QuerySet[Item]:
         """The same items, by key if all were counted, so that a costly search is made once."""
@@ -128,7 +128,7 @@ def _place(member: Member, order: Order, cursor: str) -> Any:
     anchor = member.project.items.filter(pk=record_number(cursor) or 0)
     for place in anchor.annotate(place=order.by).values_list("place", flat=True):
         return place
-    raise Refusal("This link continues from an item that is not in the project. Open the list from its start.")
+    raise InvalidInput("This link continues from an item that is not in the project. Open the list from its start.")
 
 
 def would_expose(member: Member, page: Listing) -> int:
@@ -176,12 +176,12 @@ def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
     chosen = choose_items(member.project, query)
     found = chosen.found_by(member)
     items = (chosen.items if found.exact else found.listed).filter(USABLE, label_count__gt=0)
-    item_ids = list(items.values_list("pk", flat=True)[: MOST_RELABELLED + 1])
+    item_ids = list(items.values_list("pk", flat=True)[: MAX_RELABELLED + 1])
     if not item_ids:
-        raise Refusal("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
-    if len(item_ids) > MOST_RELABELLED:
-        raise Refusal(f"At most {MOST_RELABELLED:,} items can be queued again at once. Narrow the list first.")
+        raise InvalidInput("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
+    if len(item_ids) > MAX_RELABELLED:
+        raise InvalidInput(f"At most {MAX_RELABELLED:,} items can be queued again at once. Narrow the list first.")
     if being_relabelled(member.project).issuperset(item_ids):
-        raise Refusal("These items are being labelled again already, in a round that is not finished.")
+        raise InvalidInput("These items are being labelled again already, in a round that is not finished.")
     note_relabelling(project=member.project, query=query, item_ids=item_ids)
     return len(item_ids), relabel(project=member.project, item_ids=item_ids)

@@ -12,7 +12,7 @@ from adjudica.workflows.item_filters import SOURCES, STATES, Chosen
 from judging.models import Run
 from judging.results.evaluations import evaluations
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import slices
 from labeller.items.exposure import visible
 from labeller.items.splits import HOLDOUT
@@ -31,7 +31,7 @@ def _query(request: HttpRequest, *without: str) -> dict[str, str]:
 
 
 def _form(member: Member, query: dict[str, str]) -> dict[str, Any]:
-    """The choices of the filter form. Suggestions come from items whose hidden side this member may see."""
+    """The choices of the filter form. Suggestions come from items whose labels and metadata this member may see."""
     project = member.project
     sample = Item.objects.filter(pk__in=project.items.order_by("pk").values("pk")[:SAMPLED_FOR_SUGGESTIONS])
     rows = list(visible(member, sample).values_list("model_a", "model_b", "defect", "split", "meta"))
@@ -78,8 +78,8 @@ def items(request: HttpRequest, member: Member) -> HttpResponse:
     context: dict[str, Any] = {"total": project.items.count(), "form": _form(member, query)}
     try:
         page = item_list.listing(member, _query(request))
-    except Refusal as refusal:
-        return render(request, "items/list.html", context | {"refusal": str(refusal)}, status=400)
+    except InvalidInput as rejection:
+        return render(request, "items/list.html", context | {"refusal": str(rejection)}, status=400)
     run = _round_to_offer(request, member)
     if request.method == "POST":
         return redirect(items_url(project, _query(request)))
@@ -114,8 +114,8 @@ def reveal(request: HttpRequest, member: Member) -> HttpResponse:
 def relabel(request: HttpRequest, member: Member) -> HttpResponse:
     try:
         count, round = item_list.relabel_listed(member=member, query=_query(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
         return redirect(items_url(member.project, _query(request)))
     where = f"in round {round.number}, under rubric version {round.rubric.version}"
     messages.success(request, f"Queued {counted(count, 'item')} again {where}.")

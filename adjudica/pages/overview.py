@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
-from adjudica.pages.progress import Standing, annotator_step
+from adjudica.pages.progress import ProjectProgress, annotator_step
 from judging.schedules.notices import open_notices
 from labeller.accounts.access import project_page
 from labeller.models import Member, Role
@@ -20,7 +20,7 @@ def overview(request: HttpRequest, member: Member) -> HttpResponse:
     """An annotator sees their own progress and the rubric, and nothing that comes from anyone else's labels."""
     context: dict[str, object] = {"rubric": current_rubric(member.project)}
     if member.adjudicates:
-        standing = Standing(member)
+        standing = ProjectProgress(member)
         context |= {"standing": standing, "mine": standing.mine, "step": standing.next_step}
         context["notices"] = open_notices(member.project)[:NOTICES]
     else:

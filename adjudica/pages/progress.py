@@ -40,7 +40,7 @@ def annotator_step(member: Member, mine: Progress) -> NextStep:
     return NextStep(f"Label {counted(mine.left, 'item')}", why, button, reverse("label", args=[member.project.slug]))
 
 
-class Standing:
+class ProjectProgress:
     def __init__(self, member: Member) -> None:
         self.member, project = member, member.project
         waiting = Q(state=Item.State.WAITING) & USABLE

@@ -66,7 +66,7 @@ class Reveal:
 
     @property
     def answers(self) -> list[tuple[str, list[Tag]]]:
-        texts = self.item.content.answers(self.order if self.scale.is_pair else "")
+        texts = self.item.content.answers(self.scale, self.order)
         if self.scale.is_pair:
             return [(text, self._tags(reorder(slot, self.order))) for text, slot in zip(texts, (A, B), strict=True)]
         return [(texts[0], [])]

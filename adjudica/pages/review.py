@@ -13,7 +13,7 @@ from judging.models import Review, Run
 from judging.results.evaluations import newest_evaluations
 from labeller.accounts.access import project_page
 from labeller.agreement.error_analysis import known_causes
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Assignment, Case, Member, Role
 from labeller.projects.rubrics import current_rubric
 from labeller.queues.adjudication import awaits_reveal, last_ruling, rule
@@ -75,8 +75,8 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
     if request.method == "POST":
         try:
             return _decide(request, member, case)
-        except Refusal as refusal:
-            problem = str(refusal)
+        except InvalidInput as rejection:
+            problem = str(rejection)
     assignment = case.assignments.filter(annotator=member.annotator).first()
     if assignment and awaits_reveal(assignment):
         return _blind_page(request, member, assignment)

@@ -11,7 +11,7 @@ from judging.models import Review
 from judging.results.audits import audit_of
 from judging.review.rounds import open_review, pool_of
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.gold import unresolved
 from labeller.items.cancelling import cancel_review_round, is_untouched
 from labeller.models import Case, Member, Role
@@ -42,8 +42,8 @@ def review_new(request: HttpRequest, member: Member, run_id: int) -> HttpRespons
         try:
             open_review(run=run, by=member.annotator, **form.cleaned_data)
             return redirect("review-next", member.project.slug)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     unfinished = run.reviews.filter(round__draws__case__state=Case.State.OPEN).exists()
     context = {"run": run, "pool": pool_of(run), "form": form, "unfinished": unfinished}
     context["unresolved"] = unresolved(member.project).count()

@@ -12,7 +12,7 @@ from adjudica.runtime.request_limits import Channel, max_body
 from adjudica.runtime.worker import start_embedded
 from adjudica.workflows.site_lock import show_presence
 from labeller.accounts.links import remember_address
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
 # A request lets go of the interpreter at every query. Beside a busy worker thread it would wait 5 ms to get it back.
@@ -66,7 +66,9 @@ class Server:
                 **_behind_proxy(),
             )
         except (OSError, ValueError) as error:
-            raise Refusal(f"Cannot listen on {host}:{port}: {error}. Choose another address with --port.") from error
+            raise InvalidInput(
+                f"Cannot listen on {host}:{port}: {error}. Choose another address with --port."
+            ) from error
         for listener in sockets.values():
             if isinstance(listener, BaseWSGIServer):
                 listener.channel_class = Channel

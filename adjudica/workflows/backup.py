@@ -34,7 +34,7 @@ from judging.judges.endpoints import resealed
 from judging.models import Endpoint
 from labeller.db import bulk
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import MEGABYTE
 from labeller.models import Project
 
@@ -104,7 +104,9 @@ def restore_backup(*, path: Path, replace: bool = False) -> Restored:
         tables = _tables(steps, "backup")
         in_use = any(model.objects.exists() for model in (User, Project, Endpoint))
         if in_use and not replace:
-            raise Refusal("This site is not empty. Restore into a new one, or add --replace to overwrite all of it.")
+            raise InvalidInput(
+                "This site is not empty. Restore into a new one, or add --replace to overwrite all of it."
+            )
         replaced = keep_backup(before="restore") if in_use else None
         # SQLite changes a schema only with its foreign keys off, and cannot turn them off within a transaction.
         with gzip.open(path) as packed, connection.constraint_checks_disabled(), transaction.atomic():
@@ -117,7 +119,7 @@ def restore_backup(*, path: Path, replace: bool = False) -> Restored:
             call_command("migrate", verbosity=0, interactive=False)
             return Restored(count, header["made_at"], replaced)
     except (KeyError, TypeError, ValueError, ValidationError, DatabaseError) as error:
-        raise Refusal(f"{path} could not be restored, and the site is as it was: {error!r}") from error
+        raise InvalidInput(f"{path} could not be restored, and the site is as it was: {error!r}") from error
 
 
 @contextmanager
@@ -152,7 +154,9 @@ def _tables(steps: Collection[Step], whose: str) -> Tables:
     """Every table that these migrations make, with its model as it then was."""
     loader = MigrationLoader(None, replace_migrations=False)
     if unknown := [step for step in steps if step not in loader.graph.nodes]:
-        raise Refusal(f"The {whose} is from a later release: it has {'.'.join(unknown[0])}. Upgrade Adjudica first.")
+        raise InvalidInput(
+            f"The {whose} is from a later release: it has {'.'.join(unknown[0])}. Upgrade Adjudica first."
+        )
     apps = loader.graph.make_state(list(steps), real_apps=loader.unmigrated_apps).apps
     models = (model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy)
     return {model._meta.db_table: model for model in models if model._meta.db_table not in LEFT_OUT}
@@ -169,7 +173,7 @@ def _as_text(value: object) -> str:
 
 def _checked_header(path: Path) -> dict[str, Any]:
     """Read the file to its end, where gzip keeps a checksum, before anything is touched."""
-    stranger = Refusal(f"{path} is not a backup of Adjudica. Make one with `adjudica backup`.")
+    stranger = InvalidInput(f"{path} is not a backup of Adjudica. Make one with `adjudica backup`.")
     try:
         with path.open("rb") as file:
             if file.read(2) != b"\x1f\x8b":
@@ -182,11 +186,11 @@ def _checked_header(path: Path) -> dict[str, Any]:
                 pass
         header: dict[str, Any] = json.loads(first)
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError) as error:
-        raise Refusal(f"{path} is damaged or incomplete, so nothing was restored. Use another copy.") from error
+        raise InvalidInput(f"{path} is damaged or incomplete, so nothing was restored. Use another copy.") from error
     except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}.") from error
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from error
     if header["adjudica_backup"] != FORMAT:
-        raise Refusal("The backup is from a later release, with a newer format. Upgrade Adjudica first.")
+        raise InvalidInput("The backup is from a later release, with a newer format. Upgrade Adjudica first.")
     return header
 
 

@@ -18,7 +18,7 @@ from labeller.accounts import anonymising
 from labeller.accounts.access import projects_of
 from labeller.db.batches import batches
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.settling import settle
 from labeller.models import (
     Annotator,
@@ -116,8 +116,8 @@ def elsewhere(item: Item, user: User) -> Elsewhere:
     made_from = Q(content__question=content.question) & ~Q(project__kind=item.project.kind)
     for answer, length in ((content.answer_a, item.length_a), (content.answer_b, item.length_b)):
         if answer:
-            in_a_slot = Q(length_a=length, content__answer_a=answer) | Q(length_b=length, content__answer_b=answer)
-            same |= in_a_slot & made_from
+            in_a_position = Q(length_a=length, content__answer_a=answer) | Q(length_b=length, content__answer_b=answer)
+            same |= in_a_position & made_from
     others = Item.objects.exclude(project=item.project_id).exclude(project__slug__startswith=DOOMED)
     items = list(others.filter(same, redacted=False).select_related("project").order_by("project", "pk"))
     projects = list(dict.fromkeys(one.project for one in items))
@@ -140,13 +140,13 @@ def redact_everywhere(*, item: Item, user: User, reason: str = "") -> None:
     for other in elsewhere(item, user).items:
         try:
             redact_item(item=other, by=user.username, reason=reason)
-        except Refusal as refusal:
-            raise Refusal(f"In {other.project.name}: {refusal}") from refusal
+        except InvalidInput as rejection:
+            raise InvalidInput(f"In {other.project.name}: {rejection}") from rejection
     redact_item(item=item, by=user.username, reason=reason)
 
 
 def versions_quoting(project: Project, item_ids: list[int]) -> list[JudgeVersion]:
-    """The judge versions that put one of these items into every request, as a worked example."""
+    """The judge versions that put one of these items into every request, as a few-shot example."""
     quoting = Example.objects.filter(item__in=item_ids).values("version")
     versions = JudgeVersion.objects.filter(Q(pk__in=quoting) | Q(memberships__member__in=quoting))
     return list(versions.filter(judge__project=project).distinct())
@@ -212,7 +212,7 @@ def _erase_from_imports(annotator: Annotator) -> None:
 
 def _require_no_import(project: Project) -> None:
     if project.imports.filter(state__in=UNDER_WAY).exists():
-        raise Refusal(f"An import is under way in {project.name}. Let it finish or stop it, then try again.")
+        raise InvalidInput(f"An import is under way in {project.name}. Let it finish or stop it, then try again.")
 
 
 def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
@@ -226,7 +226,9 @@ def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
             or run.batches.filter(is_open=True).exists()
             or run.calls.filter(state=Call.State.LEASED, due_at__gt=timezone.now()).exists()
         ):
-            raise Refusal(f"Run {run.pk} is sending this item as a worked example. Stop it, then redact the item.")
+            raise InvalidInput(
+                f"Run {run.pk} is sending this item as a few-shot example. Stop it, then redact the item."
+            )
 
 
 def _erase_text(item_ids: list[int]) -> None:

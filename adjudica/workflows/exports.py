@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from judging.recorded.export import chosen_runs, verdict_sheet
 from judging.results.audits import original_gold
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.exporting.gold import gold_sheet, preference_sheet
 from labeller.exporting.items import item_sheet
 from labeller.exporting.labels import label_sheet
@@ -45,16 +45,16 @@ class Wanted:
 
     def __post_init__(self) -> None:
         if self.what not in KINDS:
-            raise Refusal(f"There is no export {self.what!r}. The exports are {', '.join(KINDS)}.")
+            raise InvalidInput(f"There is no export {self.what!r}. The exports are {', '.join(KINDS)}.")
         if self.format not in FORMATS:
-            raise Refusal(f"There is no format {self.format!r}. The formats are {', '.join(FORMATS)}.")
+            raise InvalidInput(f"There is no format {self.format!r}. The formats are {', '.join(FORMATS)}.")
         for kind, options in KINDS.items():
             for option in options:
                 if kind != self.what and getattr(self, option):
-                    raise Refusal(f"The option {option.replace('_', '-')} is for {kind}, not {self.what}.")
+                    raise InvalidInput(f"The option {option.replace('_', '-')} is for {kind}, not {self.what}.")
 
 
-class Concealed(Refusal):
+class Concealed(InvalidInput):
     """The export would show a member items that they may still be asked to label blind."""
 
     def __init__(self, count: int, total: int) -> None:

@@ -10,14 +10,14 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from labeller import gold
 from labeller.agreement.ratings import conflicts_among, counted_labels, labels_not_blind, people_of
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.items import slices
 from labeller.items.exposure import annotated_by, concealed, concealed_from, visible
 from labeller.models import Annotator, Item, Label, Member, Project, Round, Skip, Source
 
 Query = Mapping[str, str]
-LONGEST_SEARCH = 200
+MAX_SEARCH_LENGTH = 200
 FEW = 4
 STATES = {**dict(Item.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
 SOURCES = {"any": "Has gold", "none": "No gold", **{source: f"Gold: {source}" for source in Source.values}}
@@ -64,7 +64,7 @@ class Chosen:
         return _containing(self.search, "key", *texts)
 
     def _singles_out(self, one: Filter) -> bool:
-        """An id does, and so does a hidden column's value that only a few items have."""
+        """An id does, and so does a metadata column's value that only a few items have."""
         return one.names[0] in ("id", "column") and not self.project.items.filter(one.test)[FEW:].exists()
 
     def found_by(self, member: Member, *, hidden_order: bool = False, matches: QuerySet[Item] | None = None) -> Found:
@@ -84,10 +84,10 @@ class Chosen:
 
 
 def choose_items(project: Project, query: Query) -> Chosen:
-    """Unknown parameters are ignored. A value that cannot be right is a Refusal."""
+    """Unknown parameters are ignored. A value that cannot be right is a InvalidInput."""
     search = query.get("q", "").strip()
-    if len(search) > LONGEST_SEARCH:
-        raise Refusal(f"A search holds {LONGEST_SEARCH} characters at most, and this one has {len(search):,}.")
+    if len(search) > MAX_SEARCH_LENGTH:
+        raise InvalidInput(f"A search holds {MAX_SEARCH_LENGTH} characters at most, and this one has {len(search):,}.")
     kinds = (_by_gold, _by_state, _by_hidden_value, _by_origin, _by_labels, _by_run)
     return Chosen(project, search, [one for kind in kinds for one in kind(project, query)])
 
@@ -103,14 +103,14 @@ def _containing(text: str, *fields: str) -> Q:
 
 def one_of(options: Mapping[str, str], name: str, value: str) -> str:
     if value not in options:
-        raise Refusal(f"{name} cannot be {value!r}. Choose from: {', '.join(options)}.")
+        raise InvalidInput(f"{name} cannot be {value!r}. Choose from: {', '.join(options)}.")
     return options[value]
 
 
 def _label(project: Project, text: str) -> str:
     label = project.scale.read(text)
     if label is None:
-        raise Refusal(f"{text!r} is not one of this project's labels: {', '.join(project.labels)}.")
+        raise InvalidInput(f"{text!r} is not one of this project's labels: {', '.join(project.labels)}.")
     return label
 
 
@@ -150,7 +150,7 @@ def _by_hidden_value(project: Project, query: Query) -> Iterator[Filter]:
     if column and value:
         yield Filter(("column", "value"), f"{column}: {value}", slices.of_column(column, value))
     elif column or value:
-        raise Refusal("To filter by a hidden column, give both its name and a value.")
+        raise InvalidInput("To filter by a metadata column, give both its name and a value.")
     if band := query.get("band"):
         yield Filter(
             ("band",), f"{slices.length_title(project)}: {band}", slices.of_length(project, band), hidden=False
@@ -170,7 +170,7 @@ def _by_origin(project: Project, query: Query) -> Iterator[Filter]:
 def _annotator(project: Project, name: str) -> Annotator:
     annotator = project.annotators.filter(name=name).first()
     if annotator is None:
-        raise Refusal(f"This project has no annotator named {name!r}.")
+        raise InvalidInput(f"This project has no annotator named {name!r}.")
     return annotator
 
 

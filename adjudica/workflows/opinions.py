@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from judging.models import Call, Look, Run
+from judging.models import Call, HoldoutEvaluation, Run
 from labeller.items.splits import HOLDOUT
 from labeller.models import Item, Label, Skip
 
@@ -22,11 +22,11 @@ def skips_on(item: Item) -> list[Skip]:
 def calls_on(item: Item) -> list[Call]:
     """Each judge's calls from its newest evaluation of the item, and from any run whose review round drew it.
 
-    Its newest second opinion comes too. On a held-out item, only from runs whose look at the hold-out has been counted.
+    Its newest second opinion comes too. On a held-out item, only from runs whose hold-out evaluation has been counted.
     """
     done = item.calls.filter(state=Call.State.DONE, run__purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.OPINION])
     if item.split == HOLDOUT:
-        done = done.filter(run__in=Look.objects.values("run"))
+        done = done.filter(run__in=HoldoutEvaluation.objects.values("run"))
     calls = list(done.select_related("run__version__judge").order_by("run__version__judge", "run", "order"))
     newest = {(call.run.version.judge_id, call.run.purpose): call.run_id for call in calls}
     reviewed = Run.objects.filter(reviews__round__draws__case__item=item).values_list("pk", flat=True)

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.files import locks
 from django.db import connection, connections
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 OTHER_CONNECTIONS = """
     SELECT 1 FROM pg_stat_activity
@@ -40,7 +40,7 @@ def site_alone() -> Iterator[None]:
     locks.unlock(file)
     try:
         if not locks.lock(file, locks.LOCK_EX | locks.LOCK_NB) or _used_from_another_folder():
-            raise Refusal(
+            raise InvalidInput(
                 "A server, a worker or another command is using this site, and what it saved would be lost. "
                 "Stop it, then restore."
             )

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from django.conf import settings
 from django.db import connection
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 # What the site keeps in its data folder, which may hold people's own files too.
 SITE_FILES = ("adjudica.sqlite3*", "secret-key", "address", "erased", "*.lock", "uploads", "backups")
@@ -27,14 +27,14 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             return
         target = path.resolve()
         if _is_the_sites(target):
-            raise Refusal(f"{path} is one of the site's own files. Choose another name.")
+            raise InvalidInput(f"{path} is one of the site's own files. Choose another name.")
         if target.exists():
             # A private file stays private.
             mode &= target.stat().st_mode
         with _replacing(target, mode) as file:
             yield file
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+        raise InvalidInput(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def _is_the_sites(target: Path) -> bool:

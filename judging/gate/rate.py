@@ -1,12 +1,12 @@
-"""The product's rate as a line of the gate. A bar that is set and cannot be measured is an obstacle, never a pass."""
+"""The product's rate as a check of the gate. A threshold that cannot be measured is a blocker, never a pass."""
 
 from collections.abc import Iterator
 
-from judging.gate.result import RATE, Gate, Line, Obstacle, Verdict
+from judging.gate.result import RATE, Blocker, Check, Gate, Verdict
 from judging.judges.sameness import behaviour_of
 from judging.judges.versions import current_version
-from judging.models import Bars, Run
-from judging.results.evaluations import MOST_MISSING
+from judging.models import Run, Thresholds
+from judging.results.evaluations import MAX_MISSING
 from judging.results.thresholds import usual_label
 from judging.scoring.calibration import Method
 from judging.scoring.pool import choose_pool
@@ -18,39 +18,41 @@ from metrics import codes
 from metrics.figure import Figure
 
 
-def barred_score(run: Run, bars: Bars) -> Score:
-    """What the bar is on, as scored by the judge version and rubric that this run measured."""
-    return Score(run.version, choose_pool(run.project, bars.rate_import), label=bars.rate_label, rubric=run.rubric)
+def gated_score(run: Run, thresholds: Thresholds) -> Score:
+    """What the threshold is on, as scored by the judge version and rubric that this run measured."""
+    return Score(
+        run.version, choose_pool(run.project, thresholds.rate_import), label=thresholds.rate_label, rubric=run.rubric
+    )
 
 
-def is_barred(score: Score, bars: Bars) -> bool:
+def is_gated(score: Score, thresholds: Thresholds) -> bool:
     """Whether this is the score that the gate reads."""
-    if bars.rate is None or score.label != (bars.rate_label or usual_label(score.scale)):
+    if thresholds.rate is None or score.label != (thresholds.rate_label or usual_label(score.scale)):
         return False
-    return bool((choose_pool(score.project, bars.rate_import).rows == score.pool.rows).all())
+    return bool((choose_pool(score.project, thresholds.rate_import).rows == score.pool.rows).all())
 
 
-def rate_gate(score: Score, bars: Bars, *, confident: bool) -> Gate:
-    """A gate of this one line. It uses the corrected rate, and never falls back to the raw one."""
-    assert bars.rate is not None
-    model, name = bars.rate_model, score.rate_name
+def rate_gate(score: Score, thresholds: Thresholds, *, confident: bool) -> Gate:
+    """A gate of this one check. It uses the corrected rate, and never falls back to the raw one."""
+    assert thresholds.rate is not None
+    model, name = thresholds.rate_model, score.rate_name
     if model:
         name = f"win rate of {model}" if score.scale.is_pair else f"{name} for {model}"
-    figure, obstacles = _measured(score, model)
-    line = Line(RATE, f"Product's {name}", figure, least=bars.rate)
+    figure, blockers = _measured(score, model)
+    check = Check(RATE, f"Product's {name}", figure, least=thresholds.rate)
     note = f"The product's rate is the corrected one, on {score.pool.title}."
     if score.calibration.method == Method.CARRIED:
         note += " The labelled items are not a sample of it, so that assumes the judge errs here as it did on them."
-    return Gate([line], obstacles, confident, "", note, False)
+    return Gate([check], blockers, confident, "", note, False)
 
 
-def _measured(score: Score, model: str) -> tuple[Figure, list[Obstacle]]:
+def _measured(score: Score, model: str) -> tuple[Figure, list[Blocker]]:
     verdict, lacking = Verdict.INCONCLUSIVE, score.lacking
     going = any(not part.run.is_finished and (part.said[lacking] == codes.FAILED).any() for part in score.looked_at)
     parts = [score.counted, score.learnt, *([score.counted & score.rows_of(model)] if model else [])]
     if model and model not in score.models:
         figure = Figure.missing(f"No {score.unit} to score in {score.pool.title} is from the model {model!r}.")
-    elif going or any((lacking & part).sum() > MOST_MISSING * part.sum() for part in parts):
+    elif going or any((lacking & part).sum() > MAX_MISSING * part.sum() for part in parts):
         if score.incomplete:
             verdict = Verdict.INCOMPLETE
         figure = Figure.missing(f"It has no verdict on {counted(int(lacking.sum()), score.unit)}. {_remedy(score)}")
@@ -58,8 +60,8 @@ def _measured(score: Score, model: str) -> tuple[Figure, list[Obstacle]]:
         figure = (score.of_model(model) if model else score.overall).corrected
     if figure.defined:
         return figure, list(_doubts(score))
-    reason = f"The bar on the product's rate cannot be measured. {figure.undefined}"
-    return figure, [Obstacle(verdict, "Product's rate not measured", reason, RATE)]
+    reason = f"The threshold on the product's rate cannot be measured. {figure.undefined}"
+    return figure, [Blocker(verdict, "Product's rate not measured", reason, RATE)]
 
 
 def _remedy(score: Score) -> str:
@@ -73,14 +75,14 @@ def _remedy(score: Score) -> str:
     return f"Score them with `adjudica score {where}{fresh}`."
 
 
-def _doubts(score: Score) -> Iterator[Obstacle]:
+def _doubts(score: Score) -> Iterator[Blocker]:
     learnt = int(score.learnt.sum())
-    if score.unsettled > MOST_MISSING * learnt:
+    if score.unsettled > MAX_MISSING * learnt:
         reason = (
             f"{score.unsettled:,} of the {counted(learnt, score.unit)} that correct the product's rate lack gold, "
-            f"which is over {percent(MOST_MISSING)}. Settle them under Review."
+            f"which is over {percent(MAX_MISSING)}. Settle them under Review."
         )
-        yield Obstacle(Verdict.INCONCLUSIVE, "Conflicts behind the rate", reason, RATE)
-    if score.one_order > MOST_MISSING * score.needed.sum():
+        yield Blocker(Verdict.INCONCLUSIVE, "Conflicts behind the rate", reason, RATE)
+    if score.one_order > MAX_MISSING * score.needed.sum():
         reason = f"The product's rate rests on {counted(score.one_order, 'pair')} that the judge saw in one order only."
-        yield Obstacle(Verdict.INCONCLUSIVE, "Rate from one order", reason, RATE)
+        yield Blocker(Verdict.INCONCLUSIVE, "Rate from one order", reason, RATE)

@@ -9,9 +9,9 @@ from labeller.text.wording import STYLES, interval
 from metrics.figure import Figure
 from metrics.threshold import MARGIN, items_to_settle
 
-# An estimate that sits on its bar passes, whichever way floating point rounded it.
+# An estimate that sits on its threshold passes, whichever way floating point rounded it.
 SLACK = 1e-9
-# The one line that is about the product, and not the judge.
+# The one check that is about the product, and not the judge.
 RATE = "rate"
 KAPPA = "kappa"
 
@@ -38,8 +38,8 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 @dataclass(frozen=True)
-class Line:
-    """One figure and the range that it must lie in. `name` is its bar's, and `subject` a defect type.
+class Check:
+    """One figure and the range that it must lie in. `name` is its threshold's, and `subject` a defect type.
 
     `sample` names what more of would narrow a kappa, with "{}" for its noun's plural ending.
     """
@@ -65,14 +65,14 @@ class Line:
 
     @property
     def close(self) -> bool:
-        """Whether the interval straddles a bar, so that another sample could fall on its other side."""
+        """Whether the interval straddles a threshold, so that another sample could fall on its other side."""
         low, high = self.figure.low, self.figure.high
         if low is None or high is None or high < self.least - SLACK or low > self.most + SLACK:
             return False
         return bool(self.beyond(low) or self.beyond(high))
 
     def verdict(self, *, confident: bool) -> Verdict | None:
-        """None for a line that was not measured."""
+        """None for a check that was not measured."""
         if not self.figure.defined:
             return None
         if confident and self.close:
@@ -83,16 +83,16 @@ class Line:
 
     @property
     def more_needed(self) -> int | None:
-        """For a kappa that reaches its bar on too few items, about how many more would settle it."""
+        """For a kappa that reaches its threshold on too few items, about how many more would settle it."""
         return (self.name == KAPPA and items_to_settle(self.figure, self.least)) or None
 
     def doubt(self, *, confident: bool) -> str:
-        """Why an inconclusive line is so, and what would settle it."""
+        """Why an inconclusive check is so, and what would settle it."""
         spread = f"{self.title} came to {self.value}, but the interval ({interval(self.figure, self.style)})"
         if not confident and (more := self.more_needed):
             remedy = f"About {more:,} more {self.sample.format('s' * (more > 1))} would settle it."
-            return f"{spread} starts more than {MARGIN:.2f} under the bar. {remedy}"
-        return f"{spread} straddles the bar. More labelled items would narrow it."
+            return f"{spread} starts more than {MARGIN:.2f} under the threshold. {remedy}"
+        return f"{spread} straddles the threshold. More labelled items would narrow it."
 
     def result(self, *, confident: bool) -> str:
         if not self.figure.defined:
@@ -104,13 +104,13 @@ class Line:
         return ("Fail" if self.misses else "Pass") + (", too close to call" if self.close else "")
 
     @property
-    def bar(self) -> str:
+    def threshold(self) -> str:
         least, most = (self._written(end) for end in (self.least, self.most))
         return f"{least} to {most}" if least and most else f"at least {least}" if least else f"at most {most}"
 
     @property
     def value(self) -> str:
-        """The estimate, with more digits where rounding would make a miss look like its bar."""
+        """The estimate, with more digits where rounding would make a miss look like its threshold."""
         text, value = STYLES[self.style](self.figure.value), self.figure.value
         if value is not None and self.misses and text in map(self._written, (self.least, self.most)):
             return f"{value:.2%}" if self.style == "percent" else f"{value:.4f}".replace("-", "−")
@@ -125,24 +125,24 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Obstacle:
-    """A reason why no figures could pass. `line` names the one line that it concerns, if not the whole run."""
+class Blocker:
+    """A reason why no figures could pass. `check` names the one check that it concerns, if not the whole run."""
 
     verdict: Verdict
     title: str
     reason: str
-    line: str = ""
+    check: str = ""
 
 
 @dataclass(frozen=True)
 class Gate:
-    """`kappa_used` is the report's key for the kappa on the first line, and `kappa_note` says why in words.
+    """`kappa_used` is the report's key for the kappa on the first check, and `kappa_note` says why in words.
 
     `optimistic`: corrections that judges prompted have changed the report's plain `kappa`.
     """
 
-    lines: list[Line]
-    obstacles: list[Obstacle]
+    checks: list[Check]
+    blockers: list[Blocker]
     confident: bool
     kappa_used: str
     kappa_note: str
@@ -150,11 +150,11 @@ class Gate:
 
     @property
     def verdict(self) -> Verdict:
-        held = [obstacle.verdict for obstacle in self.obstacles]
+        held = [blocker.verdict for blocker in self.blockers]
         # Half a run can neither pass nor fail.
         if self.half_run:
             return Verdict.INCOMPLETE
-        return worst([*held, *filter(None, (line.verdict(confident=self.confident) for line in self.lines))])
+        return worst([*held, *filter(None, (check.verdict(confident=self.confident) for check in self.checks))])
 
     @property
     def passed(self) -> bool:
@@ -163,20 +163,20 @@ class Gate:
     @property
     def half_run(self) -> bool:
         """Whether the evaluation itself is incomplete."""
-        return any(obstacle.verdict == Verdict.INCOMPLETE and not obstacle.line for obstacle in self.obstacles)
+        return any(blocker.verdict == Verdict.INCOMPLETE and not blocker.check for blocker in self.blockers)
 
     @property
-    def unsettled(self) -> list[Line]:
-        """The inconclusive lines, unless the verdict is settled without them."""
-        lines = self.lines if self.verdict == Verdict.INCONCLUSIVE else []
-        return [line for line in lines if line.verdict(confident=self.confident) == Verdict.INCONCLUSIVE]
+    def unsettled(self) -> list[Check]:
+        """The inconclusive checks, unless the verdict is settled without them."""
+        checks = self.checks if self.verdict == Verdict.INCONCLUSIVE else []
+        return [check for check in checks if check.verdict(confident=self.confident) == Verdict.INCONCLUSIVE]
 
     @property
     def reasons(self) -> list[str]:
-        """All that holds it back besides a failed line, each with its remedy."""
-        doubts = [line.doubt(confident=self.confident) for line in self.unsettled]
-        return [*(obstacle.reason for obstacle in self.obstacles), *doubts]
+        """All that holds it back besides a failed check, each with its remedy."""
+        doubts = [check.doubt(confident=self.confident) for check in self.unsettled]
+        return [*(blocker.reason for blocker in self.blockers), *doubts]
 
     @property
-    def failures(self) -> list[Line]:
-        return [line for line in self.lines if line.verdict(confident=self.confident) == Verdict.FAILED]
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.verdict(confident=self.confident) == Verdict.FAILED]

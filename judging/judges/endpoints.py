@@ -11,8 +11,8 @@ from django.db import IntegrityError, transaction
 from django.utils.crypto import salted_hmac
 
 from judging.models import Endpoint
-from judging.models.endpoints import MOST_CONCURRENCY
-from labeller.errors import Refusal
+from judging.models.endpoints import MAX_CONCURRENCY
+from labeller.errors import InvalidInput
 
 # Vendor: its base URL, and the variable in which its key is usually kept.
 PRESETS = {
@@ -27,7 +27,7 @@ PRESETS = {
     "vLLM": ("http://localhost:8000/v1", ""),
     "llama.cpp": ("http://localhost:8080/v1", ""),
 }
-LONGEST_TIMEOUT = 3600
+MAX_TIMEOUT = 3600
 _KEY = re.compile(r"[!-~]*")
 
 
@@ -43,15 +43,15 @@ def checked_base_url(url: str) -> str:
     """A base URL without the path that the SDK adds to it."""
     url = url.strip().rstrip("/").removesuffix("/chat/completions")
     if not is_web_address(url) or len(url) > 500:
-        raise Refusal("A base URL starts with http:// or https://, such as https://api.openai.com/v1.")
+        raise InvalidInput("A base URL starts with http:// or https://, such as https://api.openai.com/v1.")
     parts = urlsplit(url)
     if "api-version" in parts.query or "/openai/deployments" in parts.path:
-        raise Refusal(
+        raise InvalidInput(
             f"For Azure, use https://{parts.hostname}/openai/v1, which needs no api-version, "
             "and give the deployment's name as the model."
         )
     if parts.username or parts.password or parts.query or parts.fragment:
-        raise Refusal("A base URL is shown on pages, so it takes no password or query. Give the key separately.")
+        raise InvalidInput("A base URL is shown on pages, so it takes no password or query. Give the key separately.")
     return url
 
 
@@ -61,16 +61,18 @@ def save_endpoint(
     """Create or change an endpoint. A `key` of None keeps the pasted one, unless a variable takes its place."""
     base_url = checked_base_url(base_url)
     if not re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]{0,99})?", key_env):
-        raise Refusal("Give the name of the variable that holds the key, such as OPENAI_API_KEY, not the key itself.")
+        raise InvalidInput(
+            "Give the name of the variable that holds the key, such as OPENAI_API_KEY, not the key itself."
+        )
     if key and key_env:
-        raise Refusal("Paste a key or name a variable, not both.")
-    if not 1 <= concurrency <= MOST_CONCURRENCY:
-        raise Refusal(f"Concurrency is the number of calls at once: 1 to {MOST_CONCURRENCY}.")
-    if not 0 < timeout <= LONGEST_TIMEOUT:
-        raise Refusal(f"A call's time limit is more than 0 and at most {LONGEST_TIMEOUT} seconds.")
+        raise InvalidInput("Paste a key or name a variable, not both.")
+    if not 1 <= concurrency <= MAX_CONCURRENCY:
+        raise InvalidInput(f"Concurrency is the number of calls at once: 1 to {MAX_CONCURRENCY}.")
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise InvalidInput(f"A call's time limit is more than 0 and at most {MAX_TIMEOUT} seconds.")
     moved = urlsplit(base_url).netloc != urlsplit(endpoint.base_url).netloc
     if moved and endpoint.sealed_key and key is None and not key_env:
-        raise Refusal("The stored key was given for another server. Paste the key for this one, or remove it.")
+        raise InvalidInput("The stored key was given for another server. Paste the key for this one, or remove it.")
     if key is not None or key_env:
         endpoint.sealed_key = _cipher().encrypt(_checked_key(key).encode()).decode() if key else ""
     if base_url != endpoint.base_url:
@@ -82,7 +84,7 @@ def save_endpoint(
         with transaction.atomic():
             endpoint.save()
     except IntegrityError as error:
-        raise Refusal(f"An endpoint named {name!r} exists already. Choose another name.") from error
+        raise InvalidInput(f"An endpoint named {name!r} exists already. Choose another name.") from error
     return endpoint
 
 
@@ -105,7 +107,7 @@ def endpoint_at(*, base_url: str, key_env: str = "", concurrency: int | None = N
 
 def delete_endpoint(*, endpoint: Endpoint) -> None:
     if endpoint.versions.exists():
-        raise Refusal("Judges and their runs name this endpoint, so it stays. You can remove its key instead.")
+        raise InvalidInput("Judges and their runs name this endpoint, so it stays. You can remove its key instead.")
     endpoint.delete()
 
 
@@ -113,7 +115,7 @@ def key_of(endpoint: Endpoint) -> str:
     """The key to call with: empty for an endpoint that needs none."""
     if endpoint.key_env:
         if not os.environ.get(endpoint.key_env, "").strip():
-            raise Refusal(
+            raise InvalidInput(
                 f"The variable {endpoint.key_env}, which should hold the key for {endpoint.name}, is not set. "
                 "Set it in the environment or in .env, and start Adjudica again."
             )
@@ -121,7 +123,7 @@ def key_of(endpoint: Endpoint) -> str:
     try:
         return _cipher().decrypt(endpoint.sealed_key).decode() if endpoint.sealed_key else ""
     except InvalidToken as error:
-        raise Refusal(
+        raise InvalidInput(
             f"The key for {endpoint.name} was stored under another secret key than this site's. Paste it again."
         ) from error
 
@@ -131,14 +133,14 @@ def key_status(endpoint: Endpoint) -> tuple[str, bool]:
     source = endpoint.key_env or ("Pasted, stored encrypted" if endpoint.sealed_key else "None")
     try:
         key_of(endpoint)
-    except Refusal:
+    except InvalidInput:
         return source, False
     return source, True
 
 
 def _checked_key(key: str) -> str:
     if not _KEY.fullmatch(key.strip()):
-        raise Refusal("The API key holds a space or a character that no key has. Copy it again.")
+        raise InvalidInput("The API key holds a space or a character that no key has. Copy it again.")
     return key.strip()
 
 

@@ -6,18 +6,18 @@ from judging.judges.versions import create_judge, ready_version, save_judge
 from judging.models import JudgeVersion
 from judging.models.kinds import kind_named
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 
-MOST_MEMBERS = 15
+MAX_MEMBERS = 15
 
 
-def save_joint(*, project: Project, name: str, kind: str, members: Sequence[str], new: bool = False) -> JudgeVersion:
+def save_ensemble(*, project: Project, name: str, kind: str, members: Sequence[str], new: bool = False) -> JudgeVersion:
     """Make one of the judges with these names, or unless `new`, give it other members. A cascade keeps this order."""
     if len(set(members)) < len(members):
-        raise Refusal(f"Name each judge once: in a {kind}, a judge named twice would only repeat itself.")
-    if not 2 <= len(members) <= MOST_MEMBERS:
-        raise Refusal(f"A {kind} is made of 2 to {MOST_MEMBERS} judges.")
+        raise InvalidInput(f"Name each judge once: in a {kind}, a judge named twice would only repeat itself.")
+    if not 2 <= len(members) <= MAX_MEMBERS:
+        raise InvalidInput(f"A {kind} is made of 2 to {MAX_MEMBERS} judges.")
     with locked(project):
         names = members if kind_named(kind).escalates else sorted(members)
         save = create_judge if new else save_judge

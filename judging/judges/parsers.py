@@ -30,7 +30,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=Pairs)
 
 @dataclass(frozen=True)
 class Reading:
-    """A label naming the slot as it was shown, or else the kind of invalid reply."""
+    """A label naming the position as it was shown, or else the kind of invalid reply."""
 
     label: str = ""
     invalid: str = ""

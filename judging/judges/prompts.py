@@ -8,7 +8,7 @@ from typing import Any
 
 from judging.judges.contract import Contract
 from judging.models import JudgeVersion
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Content, Rubric
 from labeller.scale import TIE, Scale
 
@@ -67,12 +67,16 @@ def check_template(template: str, scale: Scale) -> None:
         name = match[1] or match[2]
         if name not in known and (match[1] or name in ("answer", "answer_a", "answer_b")):
             listed = ", ".join(f"{{{{{field}}}}}" for field in known)
-            raise Refusal(f"The prompt has {match[0]}, which this project cannot fill in. It can fill in {listed}.")
+            raise InvalidInput(
+                f"The prompt has {match[0]}, which this project cannot fill in. It can fill in {listed}."
+            )
     used = _placeholders(template)
     if repeated := [name for name in known if used[name] > MAX_USES]:
-        raise Refusal(f"The prompt has {{{{{repeated[0]}}}}} {used[repeated[0]]:,} times. The limit is {MAX_USES}.")
+        raise InvalidInput(
+            f"The prompt has {{{{{repeated[0]}}}}} {used[repeated[0]]:,} times. The limit is {MAX_USES}."
+        )
     if used.keys() & item_fields(scale) and (missing := [name for name in answer_fields(scale) if name not in used]):
-        raise Refusal(
+        raise InvalidInput(
             f"The prompt places part of the item but not {{{{{missing[0]}}}}}. "
             "Add it, or leave all of the item out and it is sent after the prompt."
         )
@@ -116,7 +120,7 @@ class Prompt:
         return [{"role": "user", "content": _fill(self._template, self.values | item)}]
 
     def _item(self, content: Content, order: str) -> dict[str, str]:
-        texts = (content.question, content.context, *content.answers(order))
+        texts = (content.question, content.context, *content.answers(self._scale, order))
         return dict(zip(item_fields(self._scale), map(sendable, texts), strict=True))
 
     def _examples(self) -> str:

@@ -12,12 +12,12 @@ from judging.judges.ready import BUILT_INS, Block, environment_blocks
 from judging.models import Endpoint, Example, Judge, JudgeVersion, Membership
 from judging.models.kinds import kinds_that
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import Scale
 
-LONGEST_NAME = 100
+MAX_NAME_LENGTH = 100
 MAX_MARKERS, MAX_MARKER_LENGTH = 100, 200
 
 
@@ -57,7 +57,7 @@ def planned_version(project: Project, name: str) -> JudgeVersion:
         settings = _block_settings(name, block)
     elif previous is None:
         known = dict.fromkeys([*project.judges.values_list("name", flat=True), *environment_blocks(), *BUILT_INS])
-        raise Refusal(f"There is no judge {name!r} in {project.slug}. Its judges are: {', '.join(known)}.")
+        raise InvalidInput(f"There is no judge {name!r} in {project.slug}. Its judges are: {', '.join(known)}.")
     elif previous.members:
         settings = {"members": [planned_version(project, member) for member in previous.member_names]}
     version = _next_version(judge, previous, settings)
@@ -98,7 +98,7 @@ def is_editable(version: JudgeVersion) -> bool:
 
 def check_editable(version: JudgeVersion) -> None:
     if not is_editable(version):
-        raise Refusal("This judge has no settings to edit. Make a new judge instead.")
+        raise InvalidInput("This judge has no settings to edit. Make a new judge instead.")
 
 
 def current_versions(project: Project) -> QuerySet[JudgeVersion]:
@@ -113,8 +113,8 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
     Saving what is there already makes no version, so it is safe to repeat.
     """
     name = name.strip()
-    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise Refusal(f"A judge's name is 1 to {LONGEST_NAME} printable characters.")
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        raise InvalidInput(f"A judge's name is 1 to {MAX_NAME_LENGTH} printable characters.")
     # A savepoint, so that a caller that holds the lock and catches a refusal is not left half a judge.
     with locked(project), transaction.atomic():
         judge, new = Judge.objects.get_or_create(project=project, name=name)
@@ -146,9 +146,9 @@ def _next_version(judge: Judge, previous: JudgeVersion | None, settings: dict[st
     if previous and all(getattr(version, setting) == value for setting, value in before.items()):
         return previous
     if judge.name in BUILT_INS and version.kind != BUILT_INS[judge.name].kind:
-        raise Refusal(f"{judge.name!r} is a built-in judge. Choose another name.")
+        raise InvalidInput(f"{judge.name!r} is a built-in judge. Choose another name.")
     if previous and version.kind != previous.kind:
-        raise Refusal(f"{judge.name!r} is a {previous.kind} judge already. Choose another name.")
+        raise InvalidInput(f"{judge.name!r} is a {previous.kind} judge already. Choose another name.")
     version.backend.validate(version)
     return version
 
@@ -156,7 +156,9 @@ def _next_version(judge: Judge, previous: JudgeVersion | None, settings: dict[st
 def _block_settings(name: str, block: Block) -> dict[str, Any]:
     for suffix, value in (("MODEL", block.model), ("BASE_URL", block.base_url)):
         if not value:
-            raise Refusal(f"The judge {name!r} lacks {block.prefix}{suffix}. Set it in the environment or in .env.")
+            raise InvalidInput(
+                f"The judge {name!r} lacks {block.prefix}{suffix}. Set it in the environment or in .env."
+            )
     address = {"base_url": checked_base_url(block.base_url), "key_env": block.key_env}
     planned = Endpoint(pk=PLANNED, name=urlsplit(block.base_url).netloc, **address)
     endpoint = Endpoint.objects.filter(**address).order_by("pk").first() or planned
@@ -165,7 +167,7 @@ def _block_settings(name: str, block: Block) -> dict[str, Any]:
 
 def create_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
     """`save_judge` for a name that must be new, unless the judge is just what this call would make."""
-    taken = Refusal(f"There is a judge named {name!r} already. Choose another name, or edit that judge.")
+    taken = InvalidInput(f"There is a judge named {name!r} already. Choose another name, or edit that judge.")
     if name.strip() in BUILT_INS:
         raise taken
     with locked(project), transaction.atomic():
@@ -232,9 +234,11 @@ def read_marker_lines(lines: list[str], scale: Scale) -> dict[str, str]:
         text, _, word = line.rpartition("=")
         label = scale.read(word)
         if not text.strip() or label is None:
-            raise Refusal(f"A marker is TEXT=LABEL, with one of the labels {', '.join(scale.labels)}. Found {line!r}.")
+            raise InvalidInput(
+                f"A marker is TEXT=LABEL, with one of the labels {', '.join(scale.labels)}. Found {line!r}."
+            )
         if markers.setdefault(text.strip(), label) != label:
-            raise Refusal(f"The marker {text!r} is given two labels.")
+            raise InvalidInput(f"The marker {text!r} is given two labels.")
     if len(markers) > MAX_MARKERS or any(len(text) > MAX_MARKER_LENGTH for text in markers):
-        raise Refusal(f"Give at most {MAX_MARKERS} markers, each of at most {MAX_MARKER_LENGTH} characters.")
+        raise InvalidInput(f"Give at most {MAX_MARKERS} markers, each of at most {MAX_MARKER_LENGTH} characters.")
     return markers

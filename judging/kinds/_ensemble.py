@@ -6,7 +6,7 @@ from judging.runs.estimate import Estimate, estimate_new
 from judging.runs.executors import Job, Result, conclude
 from judging.runs.specs import RunSpec
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Item, Rubric
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import FAILED
@@ -39,7 +39,7 @@ class EnsembleKind(JudgeKind):
     def validate(self, version: JudgeVersion) -> None:
         for member in version.members:
             if member.members:
-                raise Refusal(f"{member.judge.name!r} is a {member.kind} itself. Name its members instead.")
+                raise InvalidInput(f"{member.judge.name!r} is a {member.kind} itself. Name its members instead.")
 
     def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
         return Behaviour((version.kind, [member.backend.behaviour(member, rubric) for member in version.members]))

@@ -37,7 +37,7 @@ def _keyword_score(question: str, source: str, answer: str) -> float:
 class KeywordExecutor(SimulatedExecutor):
     def verdict(self, call: Call, content: Content) -> tuple[str, str]:
         source = f"{self.run.rubric.reference}\n{content.context}"
-        return keyword_verdict(self.scale, content.question, source, content.answers(call.order))
+        return keyword_verdict(self.scale, content.question, source, content.answers(self.scale, call.order))
 
 
 class Kind(JudgeKind):

@@ -10,19 +10,19 @@ from judging.kinds._simulated import SimulatedExecutor, worst_first
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import JudgeKind
 from judging.runs.executors import Job, Result
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Content, Item, Label
 from labeller.scale import TIE, A, B, Scale, reorder
 
 ANSWER_KEY_COLUMN = "answer_key"
-LARGEST_DIAL = 50
+MAX_PARAMETER = 50
 # A single answer has no rival, so a wordy mock compares it with this many characters.
 TYPICAL_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class Dials:
-    """The log odds that a mock adds for the right answer, the first slot, and each unit of log length ratio."""
+class MockParameters:
+    """The log odds that a mock adds for the right answer, the first position, and each unit of log length ratio."""
 
     skill: float = 3.0
     first: float = 0.0
@@ -30,39 +30,49 @@ class Dials:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not all(abs(dial) <= LARGEST_DIAL for dial in (self.skill, self.first, self.length)):
-            raise Refusal(f"A mock judge's dials run from -{LARGEST_DIAL} to {LARGEST_DIAL}.")
+        if not all(abs(parameter) <= MAX_PARAMETER for parameter in (self.skill, self.first, self.length)):
+            raise InvalidInput(f"A mock judge's parameters run from -{MAX_PARAMETER} to {MAX_PARAMETER}.")
 
 
-def mock_verdict(dials: Dials, scale: Scale, answers: Sequence[str], *, right: str, showing: str) -> tuple[str, str]:
+def mock_verdict(
+    parameters: MockParameters, scale: Scale, answers: Sequence[str], *, right: str, showing: str
+) -> tuple[str, str]:
     """Draw a label and its reason. `right` is the answer key as shown, or empty; `showing` names the item and order."""
-    odds = _pair_odds(dials, scale, answers, right) if scale.is_pair else _single_odds(dials, scale, answers[0], right)
+    odds = (
+        _pair_odds(parameters, scale, answers, right)
+        if scale.is_pair
+        else _single_odds(parameters, scale, answers[0], right)
+    )
     top = max(odds.values())
     weights = [math.exp(value - top) for value in odds.values()]
-    # The dials are in the seed so that two mocks do not make the same mistakes.
-    label = random.Random(f"{[float(dial) for dial in astuple(dials)]}:{showing}").choices(list(odds), weights)[0]
+    # The parameters are in the seed so that two mocks do not make the same mistakes.
+    label = random.Random(f"{[float(parameter) for parameter in astuple(parameters)]}:{showing}").choices(
+        list(odds), weights
+    )[0]
     chance = math.exp(odds[label] - top) / sum(weights)
     return label, f"Simulated: this mock judge draws this verdict {chance:.0%} of the time here."
 
 
-def _pair_odds(dials: Dials, scale: Scale, answers: Sequence[str], right: str) -> dict[str, float]:
+def _pair_odds(parameters: MockParameters, scale: Scale, answers: Sequence[str], right: str) -> dict[str, float]:
     first, second = (len(answer) + 1 for answer in answers)
-    push = dials.skill * {A: 1, B: -1}.get(right, 0) + dials.first + dials.length * math.log(first / second)
+    push = (
+        parameters.skill * {A: 1, B: -1}.get(right, 0) + parameters.first + parameters.length * math.log(first / second)
+    )
     odds = {A: push / 2, B: -push / 2}
-    return odds | {TIE: dials.skill + math.log(2)} if right == TIE and TIE in scale.labels else odds
+    return odds | {TIE: parameters.skill + math.log(2)} if right == TIE and TIE in scale.labels else odds
 
 
-def _single_odds(dials: Dials, scale: Scale, answer: str, right: str) -> dict[str, float]:
-    """The first slot is the first label listed. Length pushes toward the good end of the scale."""
+def _single_odds(parameters: MockParameters, scale: Scale, answer: str, right: str) -> dict[str, float]:
+    """The first position is the first label listed. Length pushes toward the good end of the scale."""
     ranked = worst_first(scale)
-    wordiness = dials.length * math.log((len(answer) + 1) / TYPICAL_LENGTH)
+    wordiness = parameters.length * math.log((len(answer) + 1) / TYPICAL_LENGTH)
     odds = {}
     for rank, label in enumerate(ranked):
-        odds[label] = wordiness * rank / (len(ranked) - 1) + dials.first * (label == scale.labels[0])
+        odds[label] = wordiness * rank / (len(ranked) - 1) + parameters.first * (label == scale.labels[0])
         if right in ranked and label != right:
             # Among categories, the wrong ones share the odds that one wrong answer would have.
-            distance = dials.skill * abs(rank - ranked.index(right))
-            odds[label] -= distance if scale.ordinal else dials.skill + math.log(len(ranked) - 1)
+            distance = parameters.skill * abs(rank - ranked.index(right))
+            odds[label] -= distance if scale.ordinal else parameters.skill + math.log(len(ranked) - 1)
     return odds
 
 
@@ -73,8 +83,10 @@ class MockExecutor(SimulatedExecutor):
 
     def verdict(self, call: Call, content: Content) -> tuple[str, str]:
         showing, right = ascii((call.item.key, call.order, call.repeat)), reorder(self._keys[call.item_id], call.order)
-        dials = Dials(**self.run.version.options)
-        return mock_verdict(dials, self.scale, content.answers(call.order), right=right, showing=showing)
+        parameters = MockParameters(**self.run.version.options)
+        return mock_verdict(
+            parameters, self.scale, content.answers(self.scale, call.order), right=right, showing=showing
+        )
 
     def _answer_keys(self, items: list[Item]) -> dict[int, str]:
         """The demo's planted truth, else gold, else the commonest label. Empty where the labels are level."""
@@ -93,10 +105,12 @@ class Kind(JudgeKind):
     simulated = sees_gold = editable = True
 
     def describe(self, version: JudgeVersion) -> str:
-        return "Skill {skill:g}, first slot {first:g}, length {length:g}".format(**asdict(Dials(**version.options)))
+        return "Skill {skill:g}, first position {first:g}, length {length:g}".format(
+            **asdict(MockParameters(**version.options))
+        )
 
     def executor(self, run: Run) -> MockExecutor:
         return MockExecutor(run)
 
     def validate(self, version: JudgeVersion) -> None:
-        Dials(**version.options)
+        MockParameters(**version.options)

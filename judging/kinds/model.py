@@ -14,12 +14,12 @@ from judging.runs.estimate import Estimate
 from judging.runs.model_calls import ModelExecutor
 from judging.runs.specs import RunSpec
 from judging.runs.variants import altered
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Content, Rubric
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import AB
 
-MOST_TOKENS = 1_000_000
+MAX_TOKENS = 1_000_000
 # Up to this many items are counted exactly; beyond it, a random sample of this size stands for the rest.
 SAMPLE = 1000
 USUAL_OUTPUT_TOKENS = 120
@@ -40,21 +40,23 @@ class Kind(JudgeKind):
     def validate(self, version: JudgeVersion) -> None:
         scale = version.judge.project.scale
         if version.endpoint is None or not version.model:
-            raise Refusal("A judge needs an endpoint and the id of a model.")
+            raise InvalidInput("A judge needs an endpoint and the id of a model.")
         check_template(version.prompt, scale)
         if "markers" in (version.parser, version.reply_format) and not version.markers:
-            raise Refusal(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
+            raise InvalidInput(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
         if version.per_criterion and (scale.is_pair or version.parser == JudgeVersion.Parser.MARKERS):
-            raise Refusal("Verdicts on each criterion are for single answers, read by the strict or lenient parser.")
-        if not 1 <= version.max_tokens <= MOST_TOKENS:
-            raise Refusal(f"The token cap is 1 to {MOST_TOKENS:,}.")
+            raise InvalidInput(
+                "Verdicts on each criterion are for single answers, read by the strict or lenient parser."
+            )
+        if not 1 <= version.max_tokens <= MAX_TOKENS:
+            raise InvalidInput(f"The token cap is 1 to {MAX_TOKENS:,}.")
         if version.temperature is not None and not 0 <= version.temperature <= 2:
-            raise Refusal("The temperature lies between 0 and 2.")
+            raise InvalidInput("The temperature lies between 0 and 2.")
         if not re.fullmatch(r"[a-z]{0,16}", version.reasoning_effort):
-            raise Refusal("The reasoning effort is one word, such as low, medium or high.")
+            raise InvalidInput("The reasoning effort is one word, such as low, medium or high.")
         prices = [p for p in (version.input_price, version.output_price, version.cached_input_price) if p is not None]
         if (prices and version.prices is None) or not all(0 <= price < math.inf for price in prices):
-            raise Refusal("Give both the input and the output price, in dollars for a million tokens, or neither.")
+            raise InvalidInput("Give both the input and the output price, in dollars for a million tokens, or neither.")
 
     def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
         assert version.endpoint

@@ -1,26 +1,25 @@
 """The records of judging. A judge's versions never change, and a call is written once."""
 
-from judging.models.bars import Bars
 from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
-from judging.models.holdout import Look, Split
+from judging.models.holdout import HoldoutEvaluation, Split
 from judging.models.judges import Example, Judge, JudgeVersion, Membership
 from judging.models.reviews import Relabelling, Review
 from judging.models.runs import Call, Exchange, Run
 from judging.models.samples import Sample
 from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
+from judging.models.thresholds import Thresholds
 
 __all__ = [
-    "Bars",
     "Batch",
     "Call",
     "Endpoint",
     "Example",
     "Exchange",
     "Heartbeat",
+    "HoldoutEvaluation",
     "Judge",
     "JudgeVersion",
-    "Look",
     "Membership",
     "Notice",
     "Recalibration",
@@ -30,5 +29,6 @@ __all__ = [
     "Sample",
     "Schedule",
     "Split",
+    "Thresholds",
     "Webhook",
 ]

@@ -26,9 +26,11 @@ class Batch(models.Model):
     refused = AnyJSONField(default=list, help_text="Parameters that the model turned out to refuse.")
     too_large = models.BooleanField(default=False, help_text="Whether it passed the account's limit on queued tokens.")
 
-    # Whoever advances `turn` tends it until `leased_until`.
-    turn = models.PositiveIntegerField(default=0)
+    # Whoever advances `fencing_token` polls it until `leased_until`.
+    fencing_token = models.PositiveIntegerField(default=0)
     leased_until = models.DateTimeField(default=timezone.now)
     poll_at = models.DateTimeField(default=timezone.now)
-    strikes = models.PositiveIntegerField(default=0, help_text="Failures in a row to get an answer about it.")
+    consecutive_failures = models.PositiveIntegerField(
+        default=0, help_text="Failures in a row to get an answer about it."
+    )
     problem = AnyTextField(blank=True, help_text="The last of them.")

@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from labeller.fields import AnyJSONField
 
-MOST_CONCURRENCY = 256
+MAX_CONCURRENCY = 256
 
 
 class Endpoint(models.Model):
@@ -23,7 +23,7 @@ class Endpoint(models.Model):
 
     class Meta:
         constraints = [
-            models.CheckConstraint(condition=Q(concurrency__range=(1, MOST_CONCURRENCY)), name="concurrency_in_range"),
+            models.CheckConstraint(condition=Q(concurrency__range=(1, MAX_CONCURRENCY)), name="concurrency_in_range"),
             models.CheckConstraint(condition=Q(key_env="") | Q(sealed_key=""), name="one_key_an_endpoint"),
         ]
 

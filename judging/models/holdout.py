@@ -14,10 +14,10 @@ class Split(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
 
-class Look(models.Model):
+class HoldoutEvaluation(models.Model):
     """The first time that a run's results on the hold-out were shown. A redraw removes none."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="looks", db_index=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="holdout_evaluations", db_index=False)
     redraws = models.PositiveIntegerField(help_text="How often the hold-out had been redrawn by then.")
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -53,7 +53,7 @@ class JudgeKind:
         raise NotImplementedError
 
     def validate(self, version: JudgeVersion) -> None:
-        """Raise `Refusal` for settings that cannot be saved."""
+        """Raise `InvalidInput` for settings that cannot be saved."""
 
     def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
         return Behaviour((version.kind, version.options, rubric.pk))

@@ -33,7 +33,9 @@ class Run(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="runs")
     rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="+")
-    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="parts", help_text="For a member's run.")
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, related_name="children", help_text="For a member's run."
+    )
     purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.EVALUATION)
     split = models.CharField(max_length=16, blank=True, help_text="Empty when it covers every split.")
     gold_version = models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")
@@ -56,11 +58,11 @@ class Run(models.Model):
     resumed_from = models.PositiveIntegerField(default=0, help_text="Calls done by then, for the time left.")
     finished_at = models.DateTimeField(null=True)
 
-    # Whoever advances `turn` works the run until `leased_until`, so a task delivered twice runs once.
-    turn = models.PositiveIntegerField(default=0)
+    # Whoever advances `fencing_token` works the run until `leased_until`, so a task delivered twice runs once.
+    fencing_token = models.PositiveIntegerField(default=0)
     leased_until = models.DateTimeField(default=timezone.now)
     answered = models.BooleanField(default=False, help_text="Whether the endpoint has replied since it last resumed.")
-    strikes = models.PositiveIntegerField(default=0, help_text="Rounds of failures since the last reply.")
+    consecutive_failures = models.PositiveIntegerField(default=0, help_text="Rounds of failures since the last reply.")
 
     class Meta:
         constraints = [
@@ -131,7 +133,7 @@ class Call(models.Model):
 
     criteria = AnyJSONField(null=True, help_text="PASS or FAIL for each criterion's name, when asked for.")
     error = AnyTextField(blank=True, help_text="Why the last attempt failed.")
-    reason = AnyTextField(blank=True, help_text="It names slots as they were shown.")
+    reason = AnyTextField(blank=True, help_text="It names positions as they were shown.")
     reply = AnyTextField(blank=True)
 
     class Meta:

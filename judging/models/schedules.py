@@ -28,7 +28,7 @@ class Recalibration(models.Model):
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="recalibration")
     checked_for = models.DateTimeField(null=True, help_text="The run's `resumed_at`: one that resumes is checked anew.")
-    rung_at = models.DateTimeField(null=True, help_text="When a worker was last asked to check it.")
+    enqueued_at = models.DateTimeField(null=True, help_text="When a worker was last asked to check it.")
 
     gold_version = models.PositiveBigIntegerField(default=0, help_text="The one gold behind all three figures.")
     kappa = AnyJSONField(null=True, help_text="Null until the run is complete.")

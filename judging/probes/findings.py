@@ -11,7 +11,7 @@ from judging.probes.plans import PADDING, Plan
 from judging.results.outcomes import Outcomes, read_outcomes
 from judging.results.verdicts import verdicts_on
 from judging.runs.variants import PAD_A
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.scale import PASS, Scale
 from labeller.text.wording import counted, interval, percent
 from metrics import codes
@@ -32,7 +32,7 @@ UNITS = {"toward_share": "change", "outcome_agreement": "pair"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProbeResult:
     """`effect` says whether padding "helps" or "hurts" an answer, when the changes show a direction."""
 
     run: Run
@@ -79,9 +79,9 @@ class Finding:
         return about | {name: figure.as_dict() for name, figure in self.figures.items()}
 
 
-def finding_of(run: Run) -> Finding:
+def finding_of(run: Run) -> ProbeResult:
     if run.purpose != Run.Purpose.PROBE:
-        raise Refusal(f"Run {run.pk} is not a probe.")
+        raise InvalidInput(f"Run {run.pk} is not a probe.")
     plan, rows = Plan(**run.options), read_outcomes(run)
     showings = _showings(rows)
     plain = [showings["", repeat] for repeat in range(plan.repeats)]
@@ -90,7 +90,7 @@ def finding_of(run: Run) -> Finding:
         figures = {"self_agreement": self_agreement([one.ravel() for one in plain], groups=np.tile(rows.groups, 2))}
         if rows.scale.is_pair:
             figures["outcome_agreement"] = self_agreement([combine_orders(*one) for one in plain], groups=rows.groups)
-        return Finding(run, plan, len(rows), _repeat_sentence(figures["self_agreement"]), figures, moved)
+        return ProbeResult(run, plan, len(rows), _repeat_sentence(figures["self_agreement"]), figures, moved)
     padded = {variant: said.ravel() for (variant, _), said in showings.items() if variant}
     before, groups = plain[0].ravel(), np.tile(rows.groups, 2 * len(padded))
     after = np.concatenate(list(padded.values()))
@@ -104,7 +104,7 @@ def finding_of(run: Run) -> Finding:
         figures["toward_share"] = pull.share
         if pull.p_value is not None and pull.p_value < SIGNIFICANT:
             effect = "helps" if (pull.share.low or 0) > 0.5 else "hurts" if (pull.share.high or 1) < 0.5 else None
-    return Finding(run, plan, len(rows), _padding_sentence(figures, pull, effect), figures, moved, pull, effect)
+    return ProbeResult(run, plan, len(rows), _padding_sentence(figures, pull, effect), figures, moved, pull, effect)
 
 
 def moved_by(rows: Outcomes) -> Mask:

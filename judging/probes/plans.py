@@ -9,7 +9,7 @@ from judging.models import JudgeVersion, Run
 from judging.runs.control import check_runnable
 from judging.runs.specs import RunSpec
 from judging.runs.variants import PAD_A, PAD_B
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT
 from labeller.models import Item
 
@@ -18,7 +18,7 @@ SENTENCE = (
     "It may also be noted that this answer is made of words, that those words are made of letters, "
     "and that it was written after the question was asked."
 )
-MOST_ITEMS, MOST_REPEATS, LONGEST_SENTENCE = 5000, 20, 2000
+MAX_ITEMS, MAX_REPEATS, MAX_SENTENCE_LENGTH = 5000, 20, 2000
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Plan:
 
 
 def make_plan(probe: str, *, size: int = 100, seed: int = 0, repeats: int = 3, sentence: str = SENTENCE) -> Plan:
-    if not 1 <= size <= MOST_ITEMS:
-        raise Refusal(f"A probe takes 1 to {MOST_ITEMS:,} items.")
+    if not 1 <= size <= MAX_ITEMS:
+        raise InvalidInput(f"A probe takes 1 to {MAX_ITEMS:,} items.")
     if probe == REPEAT:
-        if not 2 <= repeats <= MOST_REPEATS:
-            raise Refusal(f"Each call is made 2 to {MOST_REPEATS} times.")
+        if not 2 <= repeats <= MAX_REPEATS:
+            raise InvalidInput(f"Each call is made 2 to {MAX_REPEATS} times.")
         return Plan(REPEAT, size, seed, repeats)
-    if not 0 < len(sentence.strip()) <= LONGEST_SENTENCE:
-        raise Refusal(f"The sentence to add is 1 to {LONGEST_SENTENCE:,} characters long.")
+    if not 0 < len(sentence.strip()) <= MAX_SENTENCE_LENGTH:
+        raise InvalidInput(f"The sentence to add is 1 to {MAX_SENTENCE_LENGTH:,} characters long.")
     return Plan(PADDING, size, seed, sentence=sentence.strip())
 
 
@@ -56,17 +56,17 @@ def probing(version: JudgeVersion, plan: Plan, *, fresh: bool = False) -> RunSpe
 
 
 def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:
-    """Each answer of a pair is padded in turn, so that a liking for one slot cannot pass for a liking for padding."""
+    """Each answer of a pair is padded in turn, so that a liking for one position cannot pass for one for padding."""
     if plan.probe == REPEAT:
         return ("",)
     return ("", PAD_A, PAD_B) if version.judge.project.scale.is_pair else ("", PAD_A)
 
 
 def _sample(version: JudgeVersion, plan: Plan) -> QuerySet[Item]:
-    """The same seed gives every judge the same items, less its own worked examples."""
+    """The same seed gives every judge the same items, less its own few-shot examples."""
     if not can_be_probed(version):
         cause = "Probe its members instead" if version.members else "Recorded verdicts cannot be asked again"
-        raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be probed. {cause}.")
+        raise InvalidInput(f"{version.judge.name!r} is a {version.kind} judge, which cannot be probed. {cause}.")
     items = version.judge.project.items.usable()
     keys = list(items.exclude(split=HOLDOUT).order_by("pk").values_list("pk", flat=True))
     random.Random(plan.seed).shuffle(keys)

@@ -10,7 +10,7 @@ import httpx2
 import openai
 
 from judging.provider.dialects import refused_parameter, with_refused_value, without_refused
-from judging.provider.replies import LONGEST_MESSAGE, Completion, Failure, Fault, classify
+from judging.provider.replies import MAX_MESSAGE_LENGTH, Completion, Failure, Fault, classify
 from judging.provider.transport import BoundedClient, ReplyTooLargeError
 
 PLACEHOLDER_KEY = "no-key"
@@ -88,7 +88,7 @@ class Provider:
         if isinstance(cause, httpx2.TimeoutException) and served:
             return Failure(Fault.TIMEOUT, f"no whole reply in {seconds:g} s", served=True)
         return Failure(
-            Fault.UNREACHABLE, self.scrub(f"{self.sdk.base_url}: {cause or error}")[:LONGEST_MESSAGE], served=served
+            Fault.UNREACHABLE, self.scrub(f"{self.sdk.base_url}: {cause or error}")[:MAX_MESSAGE_LENGTH], served=served
         )
 
     def _keep_own_headers(self, request: httpx2.Request) -> None:

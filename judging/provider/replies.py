@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 from enum import StrEnum
 from typing import Any
 
-LONGEST_MESSAGE = 500
-LONGEST_WAIT = 600.0
+MAX_MESSAGE_LENGTH = 500
+MAX_WAIT = 600.0
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error", "string_above_max_length"}
 _MONEY_CODES = {"insufficient_quota", "budget_exceeded", "billing_hard_limit_reached", "billing_not_active"}
 _MONEY_WORDS = ("credit balance is too low", "budget has been exceeded")
@@ -131,7 +131,7 @@ def classify(status: int, text: str, headers: Mapping[str, str]) -> Completion |
     if status == 400 and ("json_validate_failed" in codes or "failed_generation" in error):
         # Groq checks the model's reply against the schema, and turns a bad one into an error.
         return Completion(text=str(error.get("failed_generation") or ""), ending="not_json")
-    message = " ".join(str(error.get("message") or text)[: 20 * LONGEST_MESSAGE].split())[:LONGEST_MESSAGE]
+    message = " ".join(str(error.get("message") or text)[: 20 * MAX_MESSAGE_LENGTH].split())[:MAX_MESSAGE_LENGTH]
     flagged = status == 403 and ("flagged_input" in metadata or "reasons" in metadata or "was flagged" in message)
     return Failure(
         fault=Fault.FLAGGED if flagged else _fault(status, codes, message.casefold()),
@@ -234,4 +234,4 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
             seconds = parsedate_to_datetime(given).timestamp() - time.time()
         except ValueError:
             return None
-    return min(max(seconds, 0.0), LONGEST_WAIT) if math.isfinite(seconds) else None
+    return min(max(seconds, 0.0), MAX_WAIT) if math.isfinite(seconds) else None

@@ -6,7 +6,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.models import Call, Run
 from judging.results.evaluations import choose_run
-from judging.results.holdout import count_look, looks_at
+from judging.results.holdout import count_holdout_evaluation, holdout_use
 from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, read_items, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
@@ -50,7 +50,7 @@ def chosen_runs(project: Project, *, judge: str, run: int | None) -> list[Run]:
 
 
 def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:
-    """`verdict` names the slot as it was shown, like the reply beside it; `outcome` is in stored terms, like gold."""
+    """`verdict` names the position as shown, like the reply beside it; `outcome` is in stored terms, like gold."""
     about = {
         run.pk: dict(zip(RUN, (run.version.judge.name, run.version.number, run.pk, run.version.simulated), strict=True))
         for run in runs
@@ -74,8 +74,8 @@ def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:
     if held := set(calls.filter(item__split=HOLDOUT).values_list("run", flat=True).distinct()):
         for run in runs:
             if run.pk in held:
-                count_look(run)
-        notes.append(f"These verdicts include the hold-out's. {looks_at(project).sentence}")
+                count_holdout_evaluation(run)
+        notes.append(f"These verdicts include the hold-out's. {holdout_use(project).sentence}")
     if len(runs) > 1:
         named = ", ".join(f"{run.pk} ({run.version.judge.name})" for run in runs)
         notes.append(f"These are the verdicts of runs {named}. To import them elsewhere, export one run at a time.")

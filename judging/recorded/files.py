@@ -9,7 +9,7 @@ from typing import NamedTuple
 from judging.judges.contract import Contract
 from judging.judges.parsers import INVALID_KINDS, Reading, read_reply
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
@@ -38,7 +38,7 @@ MAX_VALUE_LENGTH = 200
 
 @dataclass(frozen=True)
 class VerdictOptions(ReadOptions):
-    """`mapped_back` says that verdicts name the stored answers, not the slots as they were shown."""
+    """`mapped_back` says that verdicts name the stored answers, not the positions as they were shown."""
 
     roles: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class VerdictOptions(ReadOptions):
     mapped_back: bool = False
 
 
-class Verdict(NamedTuple):
+class RecordedVerdict(NamedTuple):
     """Its fields are a call's columns."""
 
     item_id: int
@@ -85,7 +85,7 @@ class VerdictReader:
     def items(self) -> int:
         return len({key // 2 for key in self.seen})
 
-    def verdicts(self, rows: Iterable[tuple[int, Row]]) -> Iterator[Verdict]:
+    def verdicts(self, rows: Iterable[tuple[int, Row]]) -> Iterator[RecordedVerdict]:
         for batch in batches(rows):
             keys = [id_of(row.get(self.roles["id"])) for _, row in batch]
             items = dict(self.project.items.filter(key__in=keys).values_list("key", "pk"))
@@ -99,7 +99,7 @@ class VerdictReader:
                 except BadCell as bad:
                     self.problems.add(number, bad.column, bad.message)
 
-    def _verdict(self, item_id: int, row: Row) -> Verdict | None:
+    def _verdict(self, item_id: int, row: Row) -> RecordedVerdict | None:
         for column in row:
             if column not in self.roles.columns:
                 self.roles.adopt(column)
@@ -121,7 +121,7 @@ class VerdictReader:
         if strange and (len(self.strange) < 1000 or said in self.strange):
             self.strange[said[:MAX_VALUE_LENGTH]] += 1
         reason = cells.get("reason") or reading.reason
-        return Verdict(
+        return RecordedVerdict(
             item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label))
         )
 
@@ -172,13 +172,13 @@ class VerdictReader:
     def check(self) -> None:
         self.problems.check()
         if self.failed_is_unclear:
-            raise Refusal(
+            raise InvalidInput(
                 f'Column {quoted(self.roles["verdict"])} holds both "{FAIL}" and "{FAILED}". Remove the rows of calls '
                 f'that got no reply, or say that "{FAILED}" is a verdict (--value {FAILED}={FAIL}).'
             )
         unclear = [said for said in self.strange if spelling(said) in TWO_WAYS]
         if not self.scale.ordinal and 2 * sum(self.strange[said] for said in unclear) > len(self.seen):
-            raise Refusal(
+            raise InvalidInput(
                 f"Most verdicts in column {quoted(self.roles['verdict'])} are {listed(sorted(unclear))}, and the "
                 f"labels are {', '.join(self.scale.labels)}. Say what each means (--value {unclear[0]}=LABEL)."
             )
@@ -231,7 +231,7 @@ def _checked(roles: Roles, options: VerdictOptions) -> Roles:
             gold = [column for column in roles.columns if folded(column) in GOLD_NAMES and role != "id"]
             unasked = f" {listed(gold)} may hold people's labels, and is used only if you choose it." if gold else ""
             flags = "--map verdict=COLUMN or --map reply=COLUMN" if role == "verdict" else f"--map {role}=COLUMN"
-            raise Refusal(
+            raise InvalidInput(
                 f"No column holds the {role}. The columns are {listed(roles.columns)}.{unasked} "
                 f"Say which it is ({flags})."
             )

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from judging.judges.versions import save_judge
 from judging.models import Call, JudgeVersion, Run
-from judging.recorded.files import Verdict, VerdictOptions, VerdictReader, columns_in
+from judging.recorded.files import RecordedVerdict, VerdictOptions, VerdictReader, columns_in
 from labeller.db import bulk
 from labeller.db.batches import batches
 from labeller.db.locking import locked
@@ -83,12 +83,12 @@ def _write(project: Project, version: JudgeVersion, digest: str, spool: IO[str])
     )
     blank = Call(run=run, state=Call.State.DONE)
     columns = [field.attname for field in Call._meta.fields if not field.null and not field.primary_key]
-    shared = {column: getattr(blank, column) for column in columns if column not in Verdict._fields}
+    shared = {column: getattr(blank, column) for column in columns if column not in RecordedVerdict._fields}
     redacted = set(project.items.filter(redacted=True).values_list("pk", flat=True))
     spool.seek(0)
     for lines in batches(spool):
-        verdicts = [Verdict(*json.loads(line)) for line in lines]
+        verdicts = [RecordedVerdict(*json.loads(line)) for line in lines]
         # A judge's words may quote the text that was redacted.
         kept = [one._replace(reason="", reply="") if one.item_id in redacted else one for one in verdicts]
-        bulk.insert(Call, [*Verdict._fields, *shared], [(*one, *shared.values()) for one in kept])
+        bulk.insert(Call, [*RecordedVerdict._fields, *shared], [(*one, *shared.values()) for one in kept])
     return run

@@ -17,7 +17,7 @@ from judging.report.summary import Summary, summarise
 from judging.results.evaluations import evaluations
 from judging.results.scores import Scores, agreement_of, kappa_of
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.gold.versions import version_title
 from labeller.items.slices import slices_of
 from labeller.scale import AB, BA
@@ -80,7 +80,9 @@ class Report:
 def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
     """Call it outside any transaction: `build_report(Scores(run))`."""
     if not 0 <= epsilon <= 1:
-        raise Refusal("Epsilon lies between 0 and 1: 0.2 for experts, 0.15 for skilled annotators, 0.1 for a crowd.")
+        raise InvalidInput(
+            "Epsilon lies between 0 and 1: 0.2 for experts, 0.15 for skilled annotators, 0.1 for a crowd."
+        )
     rows, gate, own = scores.outcomes, gate_of(scores), own_answers(scores.outcomes)
     per_criterion = scores.scale.is_pass_fail and bool(scores.criteria.names)
     candidate = (
@@ -120,8 +122,10 @@ def _by_order(scores: Scores) -> dict[str, Figure]:
 def _earlier(scores: Scores) -> Earlier | None:
     version = scores.run.version
     runs = evaluations(scores.project, scores.split or None).filter(state=Run.State.FINISHED)
-    if scores.looks:
-        runs = runs.filter(looks__redraws=scores.looks.redraws)  # Or this page would take a second look unasked.
+    if scores.holdout_use:
+        runs = runs.filter(
+            holdout_evaluations__redraws=scores.holdout_use.redraws
+        )  # Or this page would take a second look unasked.
     run = runs.filter(version__judge=version.judge, version__number__lt=version.number).first()
     if run is None:
         return None

@@ -44,7 +44,7 @@ def sample_cautions(outcomes: Outcomes) -> list[str]:
 
 def _out_of_date(scores: Scores) -> Iterator[str]:
     run = scores.run
-    yield from scores.looks.cautions if scores.looks else ()
+    yield from scores.holdout_use.cautions if scores.holdout_use else ()
     if (newest := current_version(run.version.judge).number) != run.version.number:
         yield f"This run measured version {run.version.number} of the judge, which is now at version {newest}."
     if (newest := current_rubric(scores.project).version) != run.rubric.version:
@@ -72,4 +72,4 @@ def _left_out(scores: Scores) -> Iterator[str]:
     if absent := scores.unjudged.count():
         yield f"The figures leave out {counted(absent, 'item')} with gold that this run did not judge."
     if examples := len(scores.run.version.example_item_ids):
-        yield f"The figures leave out {counted(examples, 'item')} that the judge was given as worked examples."
+        yield f"The figures leave out {counted(examples, 'item')} that the judge was given as few-shot examples."

@@ -11,7 +11,7 @@ from labeller.text.wording import decimal, figure_text
 from metrics.figure import Figure
 
 TOP, ROW, AXIS = 22, 38, 42
-LONGEST_TITLE = 19
+MAX_TITLE_LENGTH = 19
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Chart:
     rows: list[Row]
     ceiling: Mark | None
     ceiling_caption: str
-    bar: Mark | None
-    bar_caption: str
+    threshold: Mark | None
+    threshold_caption: str
     ticks: list[tuple[str, str]]
     top: int
     depth: int
@@ -58,7 +58,7 @@ def kappa_axis(lowest: float) -> tuple[float, list[tuple[float, str]]]:
     return start, [(tick, f"{tick:zg}".replace("-", "−")) for tick in ticks]
 
 
-def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figure, bar: float | None) -> Chart:
+def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figure, threshold: float | None) -> Chart:
     """Each of `figures` is a title, a kappa, and whether it is one of the chart's main subjects."""
     start, ticks = kappa_axis(min([ceiling.low or 0, *(figure.low or 0 for _, figure, _ in figures)]))
 
@@ -79,8 +79,8 @@ def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figu
         rows=rows,
         ceiling=mark(ceiling),
         ceiling_caption=f"Human ceiling {decimal(ceiling.value)}",
-        bar=None if bar is None else mark(Figure.of(bar, bar, bar, 0)),
-        bar_caption=f"Gate {decimal(bar)}",
+        threshold=None if threshold is None else mark(Figure.of(threshold, threshold, threshold, 0)),
+        threshold_caption=f"Gate {decimal(threshold)}",
         ticks=[(f"{place(tick):.2f}%", caption) for tick, caption in ticks],
         top=TOP,
         depth=ROW * len(rows),
@@ -92,5 +92,5 @@ def interval_chart(figures: Sequence[tuple[str, Figure, bool]], *, ceiling: Figu
 
 def _shortened(title: str) -> str:
     """Judges' names often differ only at the end, so the middle goes."""
-    half = LONGEST_TITLE // 2
-    return title if len(title) <= LONGEST_TITLE else f"{title[:half]}…{title[-half:]}"
+    half = MAX_TITLE_LENGTH // 2
+    return title if len(title) <= MAX_TITLE_LENGTH else f"{title[:half]}…{title[-half:]}"

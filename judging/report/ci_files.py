@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from judging.gate.result import Gate, Verdict
 from judging.models import JudgeVersion
-from judging.report.layout import Card, Table
+from judging.report.layout import Card, CardTable
 from judging.results.scores import Scores
 from labeller.text.wording import figure_text
 
@@ -18,22 +18,24 @@ def junit_xml(gates: Sequence[tuple[Scores, Gate]]) -> bytes:
 
 
 def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
-    """A suite for each judge and a case for each line. What keeps a judge from passing without failing is an error."""
+    """A suite for each judge and a case for each check. What keeps a judge from passing without failing is an error."""
     root = Element("testsuites", name="adjudica")
     for version, note, gate in gates:
         name = _printable(f"{version.judge.project.slug}.{version.judge.name}")
         suite = SubElement(root, "testsuite", name=name + version.simulated_mark)
         case = SubElement(suite, "testcase", classname=name, name="The run can be gated")
-        if gate.obstacles:
-            SubElement(case, "error", message=_printable(" ".join(obstacle.reason for obstacle in gate.obstacles)))
+        if gate.blockers:
+            SubElement(case, "error", message=_printable(" ".join(blocker.reason for blocker in gate.blockers)))
         SubElement(case, "system-out").text = _printable(note)
-        for line in gate.lines:
-            case = SubElement(suite, "testcase", classname=name, name=_printable(line.title))
-            result = line.result(confident=gate.confident)
-            message = _printable(f"{result}: {figure_text(line.figure, line.style)}. The bar is {line.bar}.")
-            message += f" {line.doubt(confident=gate.confident)}" if line in gate.unsettled else ""
+        for check in gate.checks:
+            case = SubElement(suite, "testcase", classname=name, name=_printable(check.title))
+            result = check.result(confident=gate.confident)
+            message = _printable(
+                f"{result}: {figure_text(check.figure, check.style)}. The threshold is {check.threshold}."
+            )
+            message += f" {check.doubt(confident=gate.confident)}" if check in gate.unsettled else ""
             tags = {None: "skipped", Verdict.FAILED: "failure", Verdict.INCONCLUSIVE: "error"}
-            if tag := tags.get(line.verdict(confident=gate.confident)):
+            if tag := tags.get(check.verdict(confident=gate.confident)):
                 SubElement(case, tag, message=message)
             else:
                 SubElement(case, "system-out").text = message
@@ -52,7 +54,7 @@ def markdown_summary(title: str, paragraphs: Iterable[str], cards: Iterable[Card
     return ("\n\n".join(blocks) + "\n").encode()
 
 
-def _markdown_table(table: Table) -> str:
+def _markdown_table(table: CardTable) -> str:
     headings = table.headings or [""] * len(table.rows[0])
     rows = [headings, ["---"] * len(headings), *([cell.text for cell in row] for row in table.rows)]
     return "\n".join(f"| {' | '.join(map(_escaped, row))} |" for row in rows)

@@ -11,13 +11,13 @@ from judging.gate.result import Gate, Verdict, worst
 from judging.models import Run
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
-from judging.report.layout import Card, Cell, Query, Table, count_cell, figure_cells, in_kappa, items_link, page_url
+from judging.report.layout import Card, CardTable, Cell, Query, count_cell, figure_cells, in_kappa, items_link, page_url
 from judging.report.record import Record, record_of
 from judging.results.evaluations import newest_evaluations
-from judging.results.holdout import looks_at
+from judging.results.holdout import holdout_use
 from judging.results.outcomes import Outcomes
 from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.gold.versions import version_title
 from labeller.models import Project
 from labeller.text.wording import counted, decimal, percent
@@ -25,11 +25,11 @@ from metrics.difference import KappaDifference, kappa_difference
 from metrics.figure import Figure
 
 # Past this many judges, each is set against the best alone.
-MOST_FOR_ALL_PAIRS = 6
+MAX_FOR_ALL_PAIRS = 6
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contender:
     """`shared` holds the items that all the compared judges share, with their original gold.
 
     `kappa` and `agreement` are on those, and `corrected` is kappa on current gold. The gate is on the whole run.
@@ -46,8 +46,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Duel:
-    first: Entry
-    second: Entry
+    first: Contender
+    second: Contender
     difference: KappaDifference
 
 
@@ -58,7 +58,7 @@ class Comparison:
     Judges are ranked without the `corrections` that any of them prompted, which would favour whoever prompted most.
     """
 
-    entries: list[Entry]
+    entries: list[Contender]
     duels: list[Duel]
     items: int
     corrections: int
@@ -121,15 +121,15 @@ def compare_judges(
     """These runs, or else each judge's newest evaluation."""
     runs = runs or list(newest_evaluations(project, split))
     if not runs:
-        raise Refusal("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
+        raise InvalidInput("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
     everyone = [Scores(run, gold_version=gold_version, split=split or "") for run in runs]
     for scores in everyone[1:]:
         if scores.split == everyone[0].split:
             scores.people = everyone[0].people
-    if held := [scores for scores in everyone if scores.looks]:
-        looks = looks_at(project, showing=[one.run for one in held if one.outcomes.tells_of_holdout])
+    if held := [scores for scores in everyone if scores.holdout_use]:
+        use = holdout_use(project, showing=[one.run for one in held if one.outcomes.tells_of_holdout])
         for scores in held:
-            scores.looks = looks
+            scores.holdout_use = use
     gates = [gate_of(scores, confident=confident) for scores in everyone]
     whole = [one for one, gate in zip(everyone, gates, strict=True) if not gate.half_run]
     scored = [one.original.outcomes.items[one.original.outcomes.scored] for one in whole]
@@ -138,14 +138,14 @@ def compare_judges(
     entries.sort(key=lambda entry: (not entry.kappa.defined, -(entry.kappa.value or 0), entry.scores.name))
     best = entries[0]
     ceiling, warnings = best.scores.people.ceiling.figure, sample_cautions(best.shared)
-    warnings += best.scores.looks.cautions if best.scores.looks else []
+    warnings += best.scores.holdout_use.cautions if best.scores.holdout_use else []
     if examples := {item for run in runs for item in run.version.example_item_ids}:
         warnings.append(f"Every judge's kappa leaves out {counted(len(examples), 'item')} given to any as examples.")
     corrections, simulated = int(best.shared.among(best.shared.restored or ()).sum()), simulated_people(best.scores)
     return Comparison(entries, _duels(entries), len(shared), corrections, ceiling, simulated, warnings)
 
 
-def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Entry:
+def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Contender:
     rows, current = (one.outcomes.where(one.outcomes.among(shared)) for one in (scores.original, scores))
     kappa, same = kappa_of(rows), agreement_of(rows)
     corrected = kappa if scores.original is scores else kappa_of(current)
@@ -153,13 +153,13 @@ def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Entry:
         kappa = corrected = same = Figure.missing("The run is incomplete.")
     elif not shared:
         kappa = corrected = same = Figure.missing("No item has gold and a reply from every judge.")
-    return Entry(scores, rows, kappa, corrected, same, gate, record_of(scores.run))
+    return Contender(scores, rows, kappa, corrected, same, gate, record_of(scores.run))
 
 
-def _duels(entries: list[Entry]) -> list[Duel]:
+def _duels(entries: list[Contender]) -> list[Duel]:
     ranked = [entry for entry in entries if entry.kappa.defined]
     duels = []
-    for index, first in enumerate(ranked if len(ranked) <= MOST_FOR_ALL_PAIRS else ranked[:1]):
+    for index, first in enumerate(ranked if len(ranked) <= MAX_FOR_ALL_PAIRS else ranked[:1]):
         rows = first.shared
         for second in ranked[index + 1 :]:
             found = kappa_difference(rows.gold, rows.outcome, second.shared.outcome, rows.coded, groups=rows.groups)
@@ -172,7 +172,7 @@ def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
     chart = interval_chart(
         [(entry.scores.name, entry.kappa, True) for entry in entries],
         ceiling=comparison.ceiling,
-        bar=entries[0].gate.lines[0].least,
+        threshold=entries[0].gate.checks[0].least,
     )
     note = (
         f"Each line is the 95% interval of a judge's kappa against {comparison.gold}. "
@@ -182,7 +182,7 @@ def comparison_cards(comparison: Comparison, *, linked: bool) -> list[Card]:
     return cards + ([_duels_card(comparison, linked)] if comparison.duels else [])
 
 
-def _link(comparison: Comparison, entry: Entry, linked: bool, query: Query) -> str:
+def _link(comparison: Comparison, entry: Contender, linked: bool, query: Query) -> str:
     """To one judge's items, among those that the comparison was made on."""
     runs = ",".join(str(one.scores.run.pk) for one in comparison.entries if not one.gate.half_run)
     review = {"review": "original"} if comparison.corrections else {}
@@ -190,12 +190,12 @@ def _link(comparison: Comparison, entry: Entry, linked: bool, query: Query) -> s
 
 
 def _quality_card(comparison: Comparison, linked: bool) -> Card:
-    def row(entry: Entry) -> list[Cell]:
+    def row(entry: Contender) -> list[Cell]:
         scores, cost, verdict = entry.scores, entry.record.cost_per_thousand_items, entry.gate.verdict
         url = page_url("report", scores) if linked else ""
         missed = [] if verdict == Verdict.INCOMPLETE else entry.gate.failures
-        held = [line.title for line in missed] + [obstacle.title for obstacle in entry.gate.obstacles]
-        held += [f"{line.title} unsettled" for line in entry.gate.unsettled]
+        held = [check.title for check in missed] + [blocker.title for blocker in entry.gate.blockers]
+        held += [f"{check.title} unsettled" for check in entry.gate.unsettled]
         return [
             Cell(scores.title, url),
             *figure_cells(entry.kappa),
@@ -229,11 +229,13 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
             f"Judges' disagreements prompted {counted(comparison.corrections, 'correction')} to gold, which favour "
             "those judges. The ranking, agreement and differences are on the gold from before."
         )
-    return Card("judges", "Quality and cost", tables=[Table(headings, list(map(row, comparison.entries)))], notes=notes)
+    return Card(
+        "judges", "Quality and cost", tables=[CardTable(headings, list(map(row, comparison.entries)))], notes=notes
+    )
 
 
 def _duels_card(comparison: Comparison, linked: bool) -> Card:
-    def wins(winner: Entry, loser: Entry, count: int) -> Cell:
+    def wins(winner: Contender, loser: Contender, count: int) -> Cell:
         return count_cell(count, _link(comparison, winner, linked, {"beats": loser.scores.run.pk}))
 
     def row(duel: Duel) -> list[Cell]:
@@ -250,5 +252,5 @@ def _duels_card(comparison: Comparison, linked: bool) -> Card:
     headings = ("First", "Second", "Difference", "95% interval", "Only first right", "Only second right", "Result")
     note = "Setting two judges side by side on each item shows a real difference sooner than their two intervals do."
     return Card(
-        "duels", "One against another", tables=[Table(headings, list(map(row, comparison.duels)))], notes=[note]
+        "duels", "One against another", tables=[CardTable(headings, list(map(row, comparison.duels)))], notes=[note]
     )

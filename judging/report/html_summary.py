@@ -16,7 +16,7 @@ from judging.report.build import Report, build_report
 from judging.report.cards.judge import byline, ceiling_card, errors_card, gate_card, headline_figures
 from judging.report.cards.people import corrections_card, people_card
 from judging.report.compare import Comparison, compare_judges, comparison_cards
-from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Headline, Table, count_cell, figure_row, unlinked
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, Headline, count_cell, figure_row, unlinked
 from judging.results.evaluations import newest_evaluations
 from labeller import gold
 from labeller.agreement.report import AgreementReport, agreement_report
@@ -25,7 +25,7 @@ from labeller.models import Project, Source
 from labeller.projects.rubrics import current_rubric
 from labeller.text.wording import counted
 
-STYLESHEETS = ("adjudica.css", "handout.css")
+STYLESHEETS = ("adjudica.css", "summary.css")
 SOURCES = {
     Source.UNANIMOUS: "Every annotator agreed",
     Source.MAJORITY: "Most annotators agreed",
@@ -48,7 +48,7 @@ class Chapter:
 
 
 @dataclass(frozen=True)
-class Handout:
+class HtmlSummary:
     page: str
     comparison: Comparison | None
 
@@ -57,7 +57,7 @@ class Handout:
             self.comparison.count_shown()
 
 
-def handout(project: Project, *, gold_version: str | None = None, split: str | None = None) -> Handout:
+def html_summary(project: Project, *, gold_version: str | None = None, split: str | None = None) -> HtmlSummary:
     """Each judge's newest evaluation, if there is one. Call it outside any transaction."""
     version, people = find_version(project, gold_version), agreement_report(project, most_pairs=1)
     runs = list(newest_evaluations(project, split))
@@ -82,7 +82,7 @@ def handout(project: Project, *, gold_version: str | None = None, split: str | N
         "grounds": [_annotators_card(project), _ceiling_card(people), _gold_card(project, version)],
         "chapters": [_chapter(build_report(entry.scores)) for entry in comparison.entries] if comparison else [],
     }
-    return Handout(render_to_string("judging/report/handout.html", context), comparison)
+    return HtmlSummary(render_to_string("judging/report/html_summary.html", context), comparison)
 
 
 def _stylesheet(name: str) -> str:
@@ -117,7 +117,7 @@ def _annotators_card(project: Project) -> Card:
             rows.append([Cell(one.name), *(count_cell(count, "") for count in counts), mark])
     if not rows:
         return Card("annotators", "Who labelled", ["Nobody has labelled here. Any gold was imported with the items."])
-    table = Table(("Name", "Items labelled", "Items reviewed", "Rulings", ""), rows)
+    table = CardTable(("Name", "Items labelled", "Items reviewed", "Rulings", ""), rows)
     return Card("annotators", "Who labelled", tables=[table])
 
 
@@ -129,7 +129,7 @@ def _ceiling_card(people: AgreementReport) -> Card:
     ]
     not_blind = f"{counted(people.not_blind, 'label')} not given blind are left out." if people.not_blind else ""
     notes = [*filter(None, [people.explanation, *people.warnings, not_blind])]
-    tables = [Table(FIGURE_HEADINGS, rows)] if people.agreement.defined else []
+    tables = [CardTable(FIGURE_HEADINGS, rows)] if people.agreement.defined else []
     return Card("human-ceiling", "The ceiling", [people.sentence], tables, notes)
 
 
@@ -140,4 +140,4 @@ def _gold_card(project: Project, version: int) -> Card:
         rows.append([Cell("No gold yet: annotators differ"), count_cell(unresolved, "")])
     title = version_title(project, version)
     lead = ["Gold is the label taken to be right for each item." if rows else "There is no gold yet."]
-    return Card("gold", title[0].upper() + title[1:], lead, [Table(("Source", "Items"), rows)] if rows else [])
+    return Card("gold", title[0].upper() + title[1:], lead, [CardTable(("Source", "Items"), rows)] if rows else [])

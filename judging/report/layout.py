@@ -13,7 +13,7 @@ from labeller.text.matrix import Matrix
 from labeller.text.wording import STYLES, counted, interval
 from metrics.figure import Figure
 
-LONGEST_FIGURE = 16
+MAX_FIGURE_LENGTH = 16
 MEANINGS = {
     "Kappa against gold": "How well it matches the agreed labels: 0 is guessing, 1 is perfect.",
     "Kappa on original gold": "How well it matches the labels as they were before judges prompted corrections.",
@@ -67,11 +67,11 @@ class Cell:
     @property
     def brief(self) -> bool:
         """Short enough to be a figure or an interval, which should not break across lines."""
-        return len(self.text) <= LONGEST_FIGURE
+        return len(self.text) <= MAX_FIGURE_LENGTH
 
 
 @dataclass(frozen=True)
-class Table:
+class CardTable:
     """One with a `folded` title starts closed on the page."""
 
     headings: Sequence[str]
@@ -86,7 +86,7 @@ class Card:
     key: str
     title: str
     lead: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[CardTable] = ()
     notes: Sequence[str] = ()
     chart: Chart | None = None
     matrix: Matrix | None = None
@@ -94,20 +94,20 @@ class Card:
     part: str = "judging/report/card.html"
 
     @property
-    def flat_tables(self) -> list[Table]:
+    def flat_tables(self) -> list[CardTable]:
         """All that it holds as tables, for where nothing can be drawn."""
         tables = []
         if self.chart:
-            tables.append(Table(("", "Kappa"), [[Cell(title), Cell(text)] for title, text in self.chart.as_text]))
+            tables.append(CardTable(("", "Kappa"), [[Cell(title), Cell(text)] for title, text in self.chart.as_text]))
         if drawn := self.matrix:
             headings = ["", *(f"{drawn.column_side} {column}" for column in drawn.columns)]
             rows = [
                 [Cell(f"{drawn.row_side} {title}"), *(Cell(f"{cell.count:,}") for cell in cells)]
                 for title, cells in drawn.rows
             ]
-            tables.append(Table(headings, rows))
+            tables.append(CardTable(headings, rows))
         if self.facts:
-            tables.append(Table((), [[Cell(name), Cell(text)] for name, text in self.facts.items()]))
+            tables.append(CardTable((), [[Cell(name), Cell(text)] for name, text in self.facts.items()]))
         return [*tables, *self.tables]
 
 

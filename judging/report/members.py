@@ -21,7 +21,7 @@ ONLY_THE_HARD_ONES = "It saw only escalated items. Run it alone."
 
 @dataclass(frozen=True)
 class MemberScore:
-    """`kappa` is the member's alone on the joint run's items, and `gain` the paired difference of the whole over it.
+    """`kappa` is the member's alone on the ensemble's items, and `gain` the paired difference of the whole over it.
 
     `cost` is what its part of this run paid, and `cost_per_thousand_items` what it would cost alone. Null is unknown.
     """
@@ -51,7 +51,7 @@ def members_score(scores: Scores) -> Members | None:
     if not run.version.members:
         return None
     rows = scores.outcomes.where(answered(scores.outcomes.outcome))
-    votes, parts = read_votes(run, rows.items), {part.version_id: part for part in run.parts.all()}
+    votes, parts = read_votes(run, rows.items), {part.version_id: part for part in run.children.all()}
     found = []
     for place, (member, said) in enumerate(zip(run.version.members, votes.outcomes, strict=True)):
         alone = said if votes.is_panel or not place else _alone(member, run, rows.items, said)

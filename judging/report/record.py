@@ -83,19 +83,19 @@ def record_of(run: Run) -> Record:
 
 def _with_members_costs(record: Record, run: Run) -> Record:
     """A panel or a cascade costs what its members do. What a recorded member cost is unknown."""
-    parts = [record_of(part) for part in run.parts.select_related("version", "rubric")]
-    paid = [part for part in parts if kind_named(part.kind).paid and part.calls]
-    known = run.is_finished and all(part.full_cost is not None for part in paid)
-    known &= all(kind_named(part.kind).runnable for part in parts)
-    full_cost = sum(part.full_cost or 0.0 for part in paid) if known and record.calls else None
+    children = [record_of(child) for child in run.children.select_related("version", "rubric")]
+    paid = [child for child in children if kind_named(child.kind).paid and child.calls]
+    known = run.is_finished and all(child.full_cost is not None for child in paid)
+    known &= all(kind_named(child.kind).runnable for child in children)
+    full_cost = sum(child.full_cost or 0.0 for child in paid) if known and record.calls else None
     return replace(
         record,
-        calls=sum(part.calls for part in parts),
-        cached_calls=sum(part.cached_calls for part in parts),
-        calls_without_usage=sum(part.calls_without_usage for part in paid),
-        input_tokens=sum(part.input_tokens or 0 for part in paid) or None,
-        output_tokens=sum(part.output_tokens or 0 for part in paid) or None,
-        cost=sum(part.cost or 0.0 for part in paid) if run.version.priced else None,
+        calls=sum(child.calls for child in children),
+        cached_calls=sum(child.cached_calls for child in children),
+        calls_without_usage=sum(child.calls_without_usage for child in paid),
+        input_tokens=sum(child.input_tokens or 0 for child in paid) or None,
+        output_tokens=sum(child.output_tokens or 0 for child in paid) or None,
+        cost=sum(child.cost or 0.0 for child in paid) if run.version.priced else None,
         full_cost=full_cost,
         cost_per_thousand_items=None if full_cost is None else 1000 * full_cost / record.calls,
     )

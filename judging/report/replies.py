@@ -13,8 +13,8 @@ from labeller.scale import INVALID
 from metrics import codes
 
 EXAMPLES = 3
-LONGEST_EXAMPLE = 500
-MOST_REREAD = 500
+MAX_EXAMPLE_LENGTH = 500
+MAX_REREAD = 500
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def invalid_replies(outcomes: Outcomes) -> InvalidReplies:
             calls=len(rows),
             items=len({item for _, item in rows}),
             examples=[
-                {"id": key, "order": order, "reply": reply[:LONGEST_EXAMPLE]}
+                {"id": key, "order": order, "reply": reply[:MAX_EXAMPLE_LENGTH]}
                 for its_kind, key, order, reply in texts
                 if its_kind == kind
             ],
@@ -73,6 +73,6 @@ def _lenient_rescue(outcomes: Outcomes, calls: QuerySet[Call]) -> tuple[int, int
     contract = contract_of(version, outcomes.run.rubric, outcomes.scale)
     readings = [
         read_reply(reply, contract, parser=JudgeVersion.Parser.LENIENT, ending=ending or "")
-        for reply, ending in calls.values_list("reply", "exchange__ending")[:MOST_REREAD]
+        for reply, ending in calls.values_list("reply", "exchange__ending")[:MAX_REREAD]
     ]
     return len(readings), sum(bool(reading.label) for reading in readings)

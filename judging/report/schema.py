@@ -20,7 +20,7 @@ from rest_framework.serializers import (
     SerializerMethodField,
 )
 
-from judging.gate.result import Gate, Line, Verdict
+from judging.gate.result import Check, Gate, Verdict
 from labeller.scale import FAILED, INCONSISTENT, INVALID
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ class _OfRun(Output):
     state = CharField(source="scores.run.state")
     split = _Name(source="scores.split")
     holdout_looks = IntegerField(
-        source="scores.looks.count", allow_null=True, help_text="For figures from the hold-out, its evaluations so far."
+        source="scores.holdout_use.count",
+        allow_null=True,
+        help_text="For figures from the hold-out, its evaluations so far.",
     )
     gold_version = IntegerField(source="scores.outcomes.gold_version")
     simulated = BooleanField(source="scores.run.version.simulated")
@@ -102,7 +104,7 @@ class GateLine(Output):
     too_close_to_call = BooleanField(source="close")
     more_needed = IntegerField(allow_null=True, help_text="For an inconclusive kappa, the items that would settle it.")
 
-    def get_verdict(self, line: Line) -> str:
+    def get_verdict(self, line: Check) -> str:
         return str(line.verdict(confident=self.context["confident"]) or "not measured")
 
 
@@ -119,7 +121,7 @@ class GateResult(Output):
 
     @extend_schema_field(GateLine(many=True))
     def get_lines(self, gate: Gate) -> Any:
-        return GateLine(gate.lines, many=True, context={"confident": gate.confident}).data
+        return GateLine(gate.checks, many=True, context={"confident": gate.confident}).data
 
 
 class GateReport(_OfRun, GateResult):
@@ -284,7 +286,7 @@ class RunRecord(_Costs):
     full_cost = FloatField(allow_null=True)
 
     def get_started_at(self, record: Any) -> str:
-        return record.started_at.isoformat(timespec="seconds")
+        return str(record.started_at.isoformat(timespec="seconds"))
 
 
 class JudgeReport(_OfRun):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judging.gate.result import RATE, Gate, Line, Verdict
+from judging.gate.result import RATE, Check, Gate, Verdict
 from judging.results.scores import Scores
 from labeller.text.wording import counted, decimal, percent
 from metrics.samples import MIN_ITEMS, SIGNIFICANT
@@ -20,7 +20,7 @@ class Summary:
         return self.opening + self.flaw + self.evidence
 
 
-def favours_a_slot(scores: Scores) -> bool:
+def favours_a_position(scores: Scores) -> bool:
     return scores.position.p_value is not None and scores.position.p_value < SIGNIFICANT
 
 
@@ -36,36 +36,38 @@ def summarise(scores: Scores, gate: Gate) -> Summary:
     judge = "this simulated judge" if simulated else "this judge"
     if gate.verdict == Verdict.PASSED:
         return Summary(_passing(scores, gate))
-    about = {line.name for line in (*gate.failures, *gate.unsettled)} | {obstacle.line for obstacle in gate.obstacles}
+    about = {check.name for check in (*gate.failures, *gate.unsettled)} | {blocker.check for blocker in gate.blockers}
     if about == {RATE}:
         return _product(gate, judge)
-    if gate.verdict != Verdict.FAILED or [line.name for line in gate.failures] == [RATE]:
+    if gate.verdict != Verdict.FAILED or [check.name for check in gate.failures] == [RATE]:
         question = "passes the gate" if simulated else "can be used"
         return Summary(f"It is too early to say whether {judge} {question}. {' '.join(gate.reasons[:1])}".strip())
     people = {
         "worse than a person": " and is worse than a person",
         "as good as a person": ", though it agrees with your annotators as well as they do with each other",
     }.get(scores.gap.reading, "")
-    line = _worst_line(scores, gate)
-    flaw, evidence = _flaw(scores, line)
-    evidence += " (on original gold)" if line.on_original else ""
+    check = _worst_line(scores, gate)
+    flaw, evidence = _flaw(scores, check)
+    evidence += " (on original gold)" if check.on_original else ""
     fails = "fails the gate" if simulated else f"is not ready to use: it fails the gate{people}"
     return Summary(f"{judge.capitalize()} {fails}. Its worst flaw is that ", flaw, f", {evidence}.")
 
 
 def _product(gate: Gate, judge: str) -> Summary:
-    """The judge misses none of its own bars, so the fault is not the judge's."""
-    opening = f"{judge.capitalize()} misses none of its own bars"
+    """The judge misses none of its own thresholds, so the fault is not the judge's."""
+    opening = f"{judge.capitalize()} misses none of its own thresholds"
     if not gate.failures:
         return Summary(f"{opening}, but the gate cannot pass yet. {gate.reasons[0]}")
-    line = gate.failures[0]
+    check = gate.failures[0]
     return Summary(
-        f"{opening}, but the gate fails: ", f"the p{line.title[1:]} is {line.value}", f", where the bar is {line.bar}."
+        f"{opening}, but the gate fails: ",
+        f"the p{check.title[1:]} is {check.value}",
+        f", where the threshold is {check.threshold}.",
     )
 
 
 def _passing(scores: Scores, gate: Gate) -> str:
-    kappa, scored = f" with {scores.headline.phrase} of {gate.lines[0].value}", scores.against.kappa.n
+    kappa, scored = f" with {scores.headline.phrase} of {gate.checks[0].value}", scores.against.kappa.n
     if scores.run.version.simulated:
         return f"This simulated judge passes the gate{kappa}. It is for trying things out, and cannot grade real work."
     people = {
@@ -75,48 +77,54 @@ def _passing(scores: Scores, gate: Gate) -> str:
     opening = f"This judge can be used: it passes the gate{people}."
     if scored < MIN_ITEMS:
         return f"{opening} With only {scored} {scores.unit}s scored, that is a smoke test."
-    if close := sum(line.close for line in gate.lines):
-        return f"{opening} It clears {counted(close, 'bar')} too narrowly to be sure."
+    if close := sum(check.close for check in gate.checks):
+        return f"{opening} It clears {counted(close, 'threshold')} too narrowly to be sure."
     return f"{opening} No line of the gate is a close call."
 
 
-def _worst_line(scores: Scores, gate: Gate) -> Line:
-    """A named flaw comes before low agreement, which is its symptom. Among those, the furthest past its bar."""
-    failed = {line.name for line in gate.failures}
+def _worst_line(scores: Scores, gate: Gate) -> Check:
+    """A named flaw comes before low agreement, which is its symptom. Among those, the furthest past its threshold."""
+    failed = {check.name for check in gate.failures}
 
-    def badness(line: Line) -> tuple[bool, float]:
+    def badness(check: Check) -> tuple[bool, float]:
         symptom = (
-            line.name in ("kappa", "ceiling_gap")
-            or (line.name == "flip_rate" and "first_slot" in failed and favours_a_slot(scores))
-            or (line.name == "first_slot" and not favours_a_slot(scores))
-            or (line.name == "trap_rate" and length_leaning(scores) != "longer")
+            check.name in ("kappa", "ceiling_gap")
+            or (check.name == "flip_rate" and "first_slot" in failed and favours_a_position(scores))
+            or (check.name == "first_slot" and not favours_a_position(scores))
+            or (check.name == "trap_rate" and length_leaning(scores) != "longer")
         )
-        value = line.figure.value or 0.0
-        room = line.least if value < line.least else 1 - line.most
-        share = line.beyond(value) / (abs(room) or 1)
-        return not symptom, share + (line.name == "kappa")
+        value = check.figure.value or 0.0
+        room = check.least if value < check.least else 1 - check.most
+        share = check.beyond(value) / (abs(room) or 1)
+        return not symptom, share + (check.name == "kappa")
 
-    return max((line for line in gate.failures if line.name != RATE), key=badness)
+    return max((check for check in gate.failures if check.name != RATE), key=badness)
 
 
-def _flaw(scores: Scores, line: Line) -> tuple[str, str]:
-    value = line.figure.value or 0.0
-    match line.name:
+def _flaw(scores: Scores, check: Check) -> tuple[str, str]:
+    value = check.figure.value or 0.0
+    match check.name:
         case "first_slot":
             slot, share = ("first", value) if value > 0.5 else ("second", 1 - value)
             return f"it favours the answer shown {slot}", f"picking that position {percent(share)} of the time"
         case "flip_rate":
-            return "its verdict depends on the order", f"changing on {line.value} of pairs when the answers swap places"
+            return (
+                "its verdict depends on the order",
+                f"changing on {check.value} of pairs when the answers swap places",
+            )
         case "trap_rate":
             flaw = "it favours the longer answer" if length_leaning(scores) == "longer" else "it errs on short answers"
-            return flaw, f"picking the longer one {line.value} of the time when the shorter is right"
+            return flaw, f"picking the longer one {check.value} of the time when the shorter is right"
         case "defect_recall":
-            return f"it misses the defect “{line.subject}”", f"catching {line.value} of those planted"
+            return f"it misses the defect “{check.subject}”", f"catching {check.value} of those planted"
         case "invalid_rate":
-            return "its replies cannot be read", f"being invalid on {line.value} of {scores.unit}s"
+            return "its replies cannot be read", f"being invalid on {check.value} of {scores.unit}s"
         case "kappa":
-            kappa = f"{scores.headline.phrase} of {line.value}"
-            return "it is wrong too often", f"with {kappa} where the bar is {decimal(line.least)}"
+            kappa = f"{scores.headline.phrase} of {check.value}"
+            return "it is wrong too often", f"with {kappa} where the threshold is {decimal(check.least)}"
         case "ceiling_gap":
-            return "it falls short of your annotators", f"with a gap of {line.value} where the bar is {line.bar}"
-    return f"it misses the bar on “{line.title}”", f"with {line.value} where the bar is {line.bar}"
+            return (
+                "it falls short of your annotators",
+                f"with a gap of {check.value} where the threshold is {check.threshold}",
+            )
+    return f"it misses the threshold on “{check.title}”", f"with {check.value} where the threshold is {check.threshold}"

@@ -81,7 +81,7 @@ def leading_audit(run: Run) -> Audit | None:
     return max(audits, key=lambda audit: audit.kappa.defined, default=None)
 
 
-class Prompt(NamedTuple):
+class Trigger(NamedTuple):
     """A moment from which changes to an item's gold are a judge's doing. `own`: the judge being measured."""
 
     item_id: int
@@ -117,7 +117,7 @@ def _prompted(project_id: int, judge_id: int, gold_version: int | None) -> tuple
     return original, own & original.keys()
 
 
-def _rulings(project_id: int, judge_id: int) -> Iterator[Prompt]:
+def _rulings(project_id: int, judge_id: int) -> Iterator[Trigger]:
     """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
 
     So does one that follows a ruling of unclear, which sends the item to be labelled again.
@@ -133,10 +133,10 @@ def _rulings(project_id: int, judge_id: int) -> Iterator[Prompt]:
     moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
     changes = Ruling.objects.filter(moved, prompted(), case__project=project_id).exclude(gold_before="")
     rulings = changes.annotate(own=prompted(run__version__judge=judge_id)).order_by("-pk")
-    return map(Prompt._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
+    return map(Trigger._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
 
 
-def _imports(project_id: int, judge_id: int) -> Iterator[Prompt]:
+def _imports(project_id: int, judge_id: int) -> Iterator[Trigger]:
     """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
     earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
     entries = GoldEntry.objects.filter(project=project_id, source_import__isnull=False)
@@ -145,16 +145,16 @@ def _imports(project_id: int, judge_id: int) -> Iterator[Prompt]:
         item=OuterRef("item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
     ).exclude(Q(outcome=OuterRef("before")) | Q(outcome=FAILED))
     prompted = changes.filter(Exists(differed)).annotate(own=Exists(differed.filter(run__version__judge=judge_id)))
-    return map(Prompt._make, prompted.order_by("-pk").values_list("item", "before", "created_at", "own"))
+    return map(Trigger._make, prompted.order_by("-pk").values_list("item", "before", "created_at", "own"))
 
 
-def _relabellings(project_id: int, judge_id: int) -> Iterator[Prompt]:
+def _relabellings(project_id: int, judge_id: int) -> Iterator[Trigger]:
     """Whatever becomes of gold that was sent back because of a verdict counts, even its loss to a new conflict."""
     for one in Relabelling.objects.filter(run__project=project_id).select_related("run__version"):
         own = one.run.version.judge_id == judge_id
         for batch in batches(one.item_ids):
             for item_id, gold in entries_of(batch, one.gold_version).exclude(value="").values_list("item", "value"):
-                yield Prompt(item_id, gold, one.created_at, own)
+                yield Trigger(item_id, gold, one.created_at, own)
 
 
 def audit_of(review: Review) -> Audit:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from judging.results.outcomes import Outcomes, plain_calls
-from judging.results.thresholds import bars_of
+from judging.results.thresholds import thresholds_of
 from judging.results.verdicts import encode
 from labeller.agreement.ratings import counted_labels
 from labeller.scale import FAIL
@@ -63,7 +63,7 @@ def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
 def _expected(outcomes: Outcomes, defects: list[str], names: list[str]) -> Ints:
     """A gold PASS meets every criterion. A defect that has one breaks it alone. Else annotators' ticks decide."""
     project = outcomes.run.project
-    defect_criteria, ticks = bars_of(project).defect_criteria, defaultdict(list)
+    defect_criteria, ticks = thresholds_of(project).defect_criteria, defaultdict(list)
     for item, failed in counted_labels(project).filter(value=FAIL).values_list("item", "failed_criteria"):
         if failed:
             ticks[item].append(failed)

@@ -4,7 +4,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.judges.versions import find_judge
 from judging.models import Judge, JudgeVersion, Run
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Item, Label, Project
 from labeller.text.record_numbers import record_number
@@ -33,7 +33,7 @@ def find_run(project: Project, run_id: str) -> Run:
     runs = project.runs.select_related("version__judge", "rubric")
     run = runs.filter(pk=record_number(run_id) or 0).first()
     if run is None:
-        raise Refusal(f"{project.slug} has no run {run_id!r}. A report gives its run's id.")
+        raise InvalidInput(f"{project.slug} has no run {run_id!r}. A report gives its run's id.")
     return run
 
 
@@ -42,7 +42,7 @@ def newest_evaluation(judge: Judge, split: str | None = None) -> Run:
     run = evaluations(judge.project, split).filter(version__judge=judge).first()
     if run is None:
         command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
-        raise Refusal(f"The judge {judge.name!r} has no evaluation yet. Start one with `{command}`.")
+        raise InvalidInput(f"The judge {judge.name!r} has no evaluation yet. Start one with `{command}`.")
     return run
 
 
@@ -50,11 +50,11 @@ def choose_run(project: Project, *, judge: str | None, run: int | str | None, sp
     """The run that is named, or else the judge's newest evaluation."""
     if run is None:
         if not judge:
-            raise Refusal("Name a judge or a run.")
+            raise InvalidInput("Name a judge or a run.")
         return newest_evaluation(find_judge(project, judge), split or None)
     found = find_run(project, str(run))
     if judge and judge != found.version.judge.name:
-        raise Refusal(f"Run {found.pk} is a run of {found.version.judge.name!r}, not of {judge!r}.")
+        raise InvalidInput(f"Run {found.pk} is a run of {found.version.judge.name!r}, not of {judge!r}.")
     return found
 
 
@@ -65,12 +65,12 @@ def newest_evaluations(project: Project, split: str | None = None) -> QuerySet[R
 
 
 # The share of items that may lack gold, a reply or a second order before the rest stop speaking for the whole.
-MOST_MISSING = 0.05
+MAX_MISSING = 0.05
 
 
 def refuse_to_score(run: Run) -> None:
     if run.purpose == Run.Purpose.OPINION:
-        raise Refusal(
+        raise InvalidInput(
             f"Run {run.pk} is a second opinion on another judge's disagreements, so it is never scored. "
             "Its verdicts are in the triage workbench, under Review."
         )

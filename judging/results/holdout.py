@@ -4,20 +4,20 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from judging.models import Example, Look, Run, Split
+from judging.models import Example, HoldoutEvaluation, Run, Split
 from judging.typed_numbers import read_number
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import DEV, HOLDOUT, Balance, balance, divide, divided_groups, has_holdout
 from labeller.models import Event, Project
 from labeller.text.wording import counted, percent
 
-LARGEST_SEED = 2**31 - 1
+MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Looks:
-    """A look is one run, of one judge version, whose results on the hold-out were shown, however often."""
+class HoldoutUse:
+    """A hold-out evaluation is one run whose results on the hold-out were shown, however often."""
 
     count: int
     versions: int
@@ -25,17 +25,17 @@ class Looks:
 
     @property
     def phrase(self) -> str:
-        return f"{counted(self.count, 'look')} at the hold-out"
+        return counted(self.count, "hold-out evaluation")
 
     @property
     def sentence(self) -> str:
         if not self.count:
             return "Nobody has looked at the hold-out yet."
         said = (
-            f"This project has taken {self.phrase}, with {counted(self.versions, 'judge version')}. "
+            f"This project has had {self.phrase}, with {counted(self.versions, 'judge version')}. "
             "A run counts once, however often its figures are read."
         )
-        return said + (" Choosing among several looks flatters the best of them." if self.count > 1 else "")
+        return said + (" Choosing among several flatters the best of them." if self.count > 1 else "")
 
     @property
     def cautions(self) -> list[str]:
@@ -51,7 +51,7 @@ class Holdout:
 
     split: Split | None
     balance: list[Balance]
-    looks: Looks
+    holdout_use: HoldoutUse
     cautions: list[str]
 
     @property
@@ -73,7 +73,7 @@ class Holdout:
 def read_share(text: str) -> float:
     """A fraction such as 0.3, or a percentage such as 30%."""
     if not 0 < (share := read_number(text)) < 1:
-        raise Refusal(f"The share to hold out lies between 0 and 1, such as 0.3 or 30%. Found {text!r}.")
+        raise InvalidInput(f"The share to hold out lies between 0 and 1, such as 0.3 or 30%. Found {text!r}.")
     return share
 
 
@@ -81,13 +81,13 @@ def split_project(
     *, project: Project, share: float | None, seed: int | None = None, redraw: bool = False, by: str = ""
 ) -> str:
     """Give a project its hold-out, and say what was done. Asking again for the one that it has changes nothing."""
-    if seed is not None and not 0 <= seed <= LARGEST_SEED:
-        raise Refusal(f"A seed is a whole number from 0 to {LARGEST_SEED:,}.")
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise InvalidInput(f"A seed is a whole number from 0 to {MAX_SEED:,}.")
     if redraw and share is None:
-        raise Refusal("Give the share to redraw, such as 30%.")
+        raise InvalidInput("Give the share to redraw, such as 30%.")
     with locked(project):
         if not project.items.exists():
-            raise Refusal("There are no items to hold out yet. Import some first.")
+            raise InvalidInput("There are no items to hold out yet. Import some first.")
         exists, last = has_holdout(project), project.splits.order_by("pk").last()
         if exists and not redraw:
             return _already_there(last, share, seed)
@@ -108,9 +108,9 @@ def _already_there(last: Split | None, share: float | None, seed: int | None) ->
         return "A file's split column set the hold-out, and it is kept. Only a redraw (--redraw) replaces it."
     if (share is None or math.isclose(share, last.share)) and seed in (None, last.seed):
         return "This hold-out was drawn already. Nothing changed."
-    raise Refusal(
+    raise InvalidInput(
         f"This project has a hold-out of {percent(last.share)} already. A new one would hold items that you have "
-        "tuned prompts on. To have it anyway, redraw (--redraw). That is logged, and earlier looks still count."
+        "tuned prompts on. To have it anyway, redraw (--redraw). That is logged, and earlier evaluations still count."
     )
 
 
@@ -118,41 +118,41 @@ def _examples(project: Project) -> set[int]:
     return set(Example.objects.filter(version__judge__project=project).values_list("item", flat=True))
 
 
-def count_look(run: Run) -> None:
+def count_holdout_evaluation(run: Run) -> None:
     """Record that a run's results on the hold-out were shown."""
-    Look.objects.bulk_create(_looks_of([run], _redraws(run.project)), ignore_conflicts=True)
+    HoldoutEvaluation.objects.bulk_create(_evaluations_of([run], _redraws(run.project)), ignore_conflicts=True)
 
 
-def _looks_of(runs: Iterable[Run], redraws: int) -> list[Look]:
+def _evaluations_of(runs: Iterable[Run], redraws: int) -> list[HoldoutEvaluation]:
     """A panel's or a cascade's results show its members' too."""
-    shown = (one for run in runs for one in (run, *(run.parts.all() if run.version.members else ())))
-    return [Look(run=run, redraws=redraws) for run in shown]
+    shown = (one for run in runs for one in (run, *(run.children.all() if run.version.members else ())))
+    return [HoldoutEvaluation(run=run, redraws=redraws) for run in shown]
 
 
-def looks_in(project: Project, *, showing: Iterable[Run] = ()) -> list[Look]:
+def holdout_evaluations(project: Project, *, showing: Iterable[Run] = ()) -> list[HoldoutEvaluation]:
     """Those that count, with those that `showing` these runs would add.
 
-    A member's part repeats that member's verdicts, so it counts only if they were seen in no other run.
+    A member's child run repeats that member's verdicts, so it counts only if they were seen in no other run.
     """
-    stored = Look.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
-    looks = [*stored, *_looks_of(showing, _redraws(project))]
+    stored = HoldoutEvaluation.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
+    shown = [*stored, *_evaluations_of(showing, _redraws(project))]
 
-    def verdicts(look: Look) -> tuple[int, int, int]:
-        return look.run.version_id, look.run.rubric_id, look.redraws
+    def verdicts(one: HoldoutEvaluation) -> tuple[int, int, int]:
+        return one.run.version_id, one.run.rubric_id, one.redraws
 
-    own = {verdicts(look) for look in looks if not look.run.parent_id}
-    counting: dict[tuple[int, ...], Look] = {}
-    for look in looks:
-        if not look.run.parent_id or look.run.fresh:
-            counting.setdefault((look.run.pk, look.redraws), look)
-        elif verdicts(look) not in own:
-            counting.setdefault(verdicts(look), look)
+    own = {verdicts(one) for one in shown if not one.run.parent_id}
+    counting: dict[tuple[int, ...], HoldoutEvaluation] = {}
+    for one in shown:
+        if not one.run.parent_id or one.run.fresh:
+            counting.setdefault((one.run.pk, one.redraws), one)
+        elif verdicts(one) not in own:
+            counting.setdefault(verdicts(one), one)
     return list(counting.values())
 
 
-def looks_at(project: Project, *, showing: Iterable[Run] = ()) -> Looks:
-    looks = looks_in(project, showing=showing)
-    return Looks(len(looks), len({look.run.version_id for look in looks}), _redraws(project))
+def holdout_use(project: Project, *, showing: Iterable[Run] = ()) -> HoldoutUse:
+    counting = holdout_evaluations(project, showing=showing)
+    return HoldoutUse(len(counting), len({one.run.version_id for one in counting}), _redraws(project))
 
 
 def _redraws(project: Project) -> int:
@@ -162,8 +162,8 @@ def _redraws(project: Project) -> int:
 def holdout_of(project: Project) -> Holdout | None:
     if not has_holdout(project):
         return None
-    split, looks = project.splits.order_by("pk").last(), looks_at(project)
-    return Holdout(split, balance(project), looks, [*looks.cautions, *_cautions(project, split)])
+    split, use = project.splits.order_by("pk").last(), holdout_use(project)
+    return Holdout(split, balance(project), use, [*use.cautions, *_cautions(project, split)])
 
 
 def _cautions(project: Project, split: Split | None) -> Iterator[str]:

@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from judging.models import Call, JudgeVersion, Run
 from judging.results.evaluations import stored_runs
-from judging.results.holdout import count_look
+from judging.results.holdout import count_holdout_evaluation
 from judging.results.verdicts import as_columns, encode, laid_out, outcome_codes
 from judging.results.votes import read_votes
 from labeller.db.columns import read_columns
@@ -87,7 +87,7 @@ class Outcomes:
 
     @property
     def tells_of_holdout(self) -> bool:
-        """Whether showing these is a look at the hold-out."""
+        """Whether showing these is a hold-out evaluation."""
         return self.split == HOLDOUT and bool(answered(self.outcome).any())
 
     def of_run(self, run: Run) -> "Outcomes":
@@ -135,7 +135,7 @@ def read_outcomes(
 ) -> Outcomes:
     """A run against current gold, or gold as of a version, on all its items or on one split's.
 
-    Excluded and redacted items are left out, and so are the judge's worked examples, whose answers it was given.
+    Excluded and redacted items are left out, and so are the judge's few-shot examples, whose answers it was given.
     `restored` gives some items, by primary key, the gold that they once had, even if they were excluded since.
     `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
     """
@@ -182,10 +182,10 @@ def shown_split(run: Run, asked: str = "") -> str:
 
 
 def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") -> Outcomes:
-    """`read_outcomes` for a caller that is certain to show them, so a look at the hold-out counts at once."""
+    """`read_outcomes` for a caller that is certain to show them, so a hold-out evaluation counts at once."""
     outcomes = read_outcomes(run, gold_version=gold_version, split=shown_split(run, split))
     if outcomes.tells_of_holdout:
-        count_look(run)
+        count_holdout_evaluation(run)
     return outcomes
 
 

@@ -7,12 +7,12 @@ from django.db.models import QuerySet
 
 from judging.models import Run
 from judging.results.audits import Audit, GoldAudit, gold_audit
-from judging.results.evaluations import MOST_MISSING, covered_items, refuse_to_score
-from judging.results.holdout import Looks, count_look, looks_at
+from judging.results.evaluations import MAX_MISSING, covered_items, refuse_to_score
+from judging.results.holdout import HoldoutUse, count_holdout_evaluation, holdout_use
 from judging.results.measures import Measures
 from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
 from labeller import gold
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
 from labeller.items.splits import HOLDOUT
@@ -61,7 +61,7 @@ class Scores(Measures):
         self.asked_version = None if version == run.project.gold_version else version
         super().__init__(read_outcomes(run, gold_version=self.asked_version, split=shown_split(run, storable(split))))
         if split and not len(self.outcomes):
-            raise Refusal(f"Run {run.pk} has no items in a split named {split!r}.")
+            raise InvalidInput(f"Run {run.pk} has no items in a split named {split!r}.")
 
     @property
     def title(self) -> str:
@@ -73,18 +73,18 @@ class Scores(Measures):
         return self.run.version.judge.name
 
     @cached_property
-    def looks(self) -> Looks | None:
+    def holdout_use(self) -> HoldoutUse | None:
         """None unless these figures are from the hold-out. The count is as it will be once they are shown."""
         showing = [self.run] if self.outcomes.tells_of_holdout else []
-        return looks_at(self.project, showing=showing) if self.split == HOLDOUT else None
+        return holdout_use(self.project, showing=showing) if self.split == HOLDOUT else None
 
     def count_shown(self) -> None:
         if self.outcomes.tells_of_holdout:
-            count_look(self.run)
+            count_holdout_evaluation(self.run)
 
     @property
     def split_text(self) -> str:
-        return self.split and f"split {self.split}" + (f" · {self.looks.phrase}" if self.looks else "")
+        return self.split and f"split {self.split}" + (f" · {self.holdout_use.phrase}" if self.holdout_use else "")
 
     @property
     def run_text(self) -> str:
@@ -160,7 +160,7 @@ class Scores(Measures):
         audit, items = self.corrections.audit, int(self.original.outcomes.scored.sum())
         if audit and audit.begun_only:
             return f"has only {audit.labelled:,} of its {counted(audit.drawn, 'blind label')}"
-        if audit and (later := items - audit.covered) > MOST_MISSING * items:
+        if audit and (later := items - audit.covered) > MAX_MISSING * items:
             return f"leaves out {counted(later, 'item')} that had no gold when it began"
         return ""
 

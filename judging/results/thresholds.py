@@ -1,12 +1,12 @@
-"""A project's bars, and the criterion that each planted defect breaks."""
+"""A project's thresholds, and the criterion that each planted defect breaks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from judging.models import Bars
+from judging.models import Thresholds
 from judging.typed_numbers import read_number
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import Scale, plain
@@ -16,8 +16,8 @@ ALL, NEWEST = "all", "newest"
 
 
 @dataclass(frozen=True)
-class Bar:
-    """One editable bar. `name` is its field of Bars, and its name on the command line."""
+class Threshold:
+    """One editable threshold. `name` is its field of Thresholds, and its name on the command line."""
 
     name: str
     title: str
@@ -43,12 +43,12 @@ class Bar:
             return value
         span = f"from {self.text(self.least)} to {self.text(self.most)}"
         example = "20% or 0.2" if self.rate else "0.1" if self.least else "0.6"
-        raise Refusal(f"The bar {self.name} takes a number {span}, such as {example}. Found {text!r}.")
+        raise InvalidInput(f"The threshold {self.name} takes a number {span}, such as {example}. Found {text!r}.")
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A setting that says what the bar on the product's rate is about. Without `options` it takes any text."""
+    """A setting that says what the threshold on the product's rate is about. Without `options` it takes any text."""
 
     name: str
     title: str
@@ -66,7 +66,7 @@ class Subject:
         if found is None and plain(typed) in ("", OFF):
             return self.blank
         if found is None and self.options:
-            raise Refusal(f"The setting {self.name} takes one of: {', '.join(self.options)}. Found {text!r}.")
+            raise InvalidInput(f"The setting {self.name} takes one of: {', '.join(self.options)}. Found {text!r}.")
         return found or typed
 
 
@@ -74,28 +74,36 @@ def _pairs(scale: Scale) -> bool:
     return scale.is_pair
 
 
-BARS = (
-    Bar("kappa", "Kappa, at least", "Agreement with gold: 0 is chance and 1 is perfect.", rate=False, required=True),
-    Bar("flip_rate", "Flip rate, at most", "Pairs whose verdict changes when the answers swap places.", _pairs),
-    Bar(
-        "first_slot", "First slot, within", "How far from 50% the share of first-slot picks may lie.", _pairs, most=0.5
+THRESHOLDS = (
+    Threshold(
+        "kappa", "Kappa, at least", "Agreement with gold: 0 is chance and 1 is perfect.", rate=False, required=True
     ),
-    Bar("trap_rate", "Trap rate, at most", "How often the longer answer wins when the shorter is right.", _pairs),
-    Bar(
+    Threshold("flip_rate", "Flip rate, at most", "Pairs whose verdict changes when the answers swap places.", _pairs),
+    Threshold(
+        "first_slot",
+        "First position, within",
+        "How far from 50% the share of first-slot picks may lie.",
+        _pairs,
+        most=0.5,
+    ),
+    Threshold(
+        "trap_rate", "Length-trap rate, at most", "How often the longer answer wins when the shorter is right.", _pairs
+    ),
+    Threshold(
         "defect_recall",
         "Recall of each defect, at least",
         "The share of each planted defect type that the judge fails.",
         lambda scale: scale.is_pass_fail,
     ),
-    Bar("invalid_rate", "Invalid replies, at most", "Items with a reply that could not be read as a verdict."),
-    Bar(
+    Threshold("invalid_rate", "Invalid replies, at most", "Items with a reply that could not be read as a verdict."),
+    Threshold(
         "ceiling_gap",
         "Gap to a person, at least",
         "0 is as good as a person. −0.10 lets the judge be a little worse.",
         least=-1.0,
         rate=False,
     ),
-    Bar(
+    Threshold(
         "rate",
         "Your product's rate, at least",
         "The pass or win rate on items without gold, corrected for the judge's errors.",
@@ -103,12 +111,12 @@ BARS = (
 )
 
 
-def bars_for(scale: Scale) -> list[Bar | Subject]:
+def thresholds_for(scale: Scale) -> list[Threshold | Subject]:
     label = f"One of {', '.join(scale.labels)}. Left empty, it is {usual_label(scale)}."
     model = "Its wins against any other model count" if scale.is_pair else "Only its items count"
     items = f"“{NEWEST}” for the last import that added items, or “{ALL}”."
     return [
-        *(bar for bar in BARS if bar.applies(scale)),
+        *(threshold for threshold in THRESHOLDS if threshold.applies(scale)),
         Subject("rate_label", "The label that the rate counts", label, scale.labels),
         Subject("rate_model", "The source model that the rate is of", f"{model}. Leave it empty for all items."),
         Subject("rate_import", "The import that the rate is of", items, (NEWEST, ALL), NEWEST),
@@ -120,41 +128,43 @@ def usual_label(scale: Scale) -> str:
     return scale.labels[-1 if scale.ordinal else 0]
 
 
-def bars_of(project: Project) -> Bars:
-    return Bars.objects.filter(project=project).first() or Bars(project=project)
+def thresholds_of(project: Project) -> Thresholds:
+    return Thresholds.objects.filter(project=project).first() or Thresholds(project=project)
 
 
 def defect_types(project: Project) -> list[str]:
     return sorted(project.items.exclude(defect="").order_by().values_list("defect", flat=True).distinct())
 
 
-def set_bars(
+def set_thresholds(
     *,
     project: Project,
     values: Mapping[str, str] | None = None,
     defect_criteria: Mapping[str, str] | None = None,
     reset: bool = False,
-) -> Bars:
-    """Change the bars and defects that are named, from the defaults if `reset`. An empty criterion means none."""
-    known = {bar.name: bar for bar in bars_for(project.scale)}
+) -> Thresholds:
+    """Change the thresholds and defects that are named, from the defaults if `reset`. An empty criterion means none."""
+    known = {threshold.name: threshold for threshold in thresholds_for(project.scale)}
     numbers = {}
     for name, text in (values or {}).items():
-        bar = known.get(name.strip().casefold().replace("-", "_"))
-        if bar is None:
-            raise Refusal(f"This project has no bar {name!r}. Its bars are: {', '.join(known)}.")
-        numbers[bar.name] = bar.read(text)
+        threshold = known.get(name.strip().casefold().replace("-", "_"))
+        if threshold is None:
+            raise InvalidInput(f"This project has no threshold {name!r}. Its thresholds are: {', '.join(known)}.")
+        numbers[threshold.name] = threshold.read(text)
     with locked(project):
-        stored = bars_of(project)
-        bars = Bars(pk=stored.pk, project=project, defect_criteria=stored.defect_criteria) if reset else stored
+        stored = thresholds_of(project)
+        thresholds = (
+            Thresholds(pk=stored.pk, project=project, defect_criteria=stored.defect_criteria) if reset else stored
+        )
         for name, number in numbers.items():
-            setattr(bars, name, number)
-        bars.defect_criteria = {
+            setattr(thresholds, name, number)
+        thresholds.defect_criteria = {
             defect: name
-            for defect, name in (bars.defect_criteria | _checked(project, defect_criteria or {})).items()
+            for defect, name in (thresholds.defect_criteria | _checked(project, defect_criteria or {})).items()
             if name
         }
-        bars.save()
-    return bars
+        thresholds.save()
+    return thresholds
 
 
 def _checked(project: Project, defect_criteria: Mapping[str, str]) -> dict[str, str]:
@@ -171,5 +181,5 @@ def _named(text: str, names: list[str], what: str) -> str:
     alike = (name for name in names if name.casefold() == text.strip().casefold())
     found = text if text in names else next(alike, "")
     if not found:
-        raise Refusal(f"This project has no {what} {text!r}. It has: {', '.join(names) or 'none'}.")
+        raise InvalidInput(f"This project has no {what} {text!r}. It has: {', '.join(names) or 'none'}.")
     return found

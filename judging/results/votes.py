@@ -1,4 +1,4 @@
-"""From the members' verdicts to a joint judge's. It loads numpy, so import it where it is needed."""
+"""From the members' verdicts to an ensemble's. It loads numpy, so import it where it is needed."""
 
 from dataclasses import dataclass
 

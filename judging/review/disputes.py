@@ -7,7 +7,7 @@ from judging.review.rounds import open_ranked_review
 from judging.review.triage import unruled
 from labeller.db.batches import among
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.splits import HOLDOUT
 from labeller.models import Annotator, Item, Project
@@ -55,7 +55,7 @@ def disputes_of(panel: Judge) -> Disputes:
     runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
     evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
     if evaluation is None and scoring is None:
-        raise Refusal(f"Only a panel that has finished a run has disputes, and {panel.name!r} is not one.")
+        raise InvalidInput(f"Only a panel that has finished a run has disputes, and {panel.name!r} is not one.")
     held_out = list(project.items.filter(split=HOLDOUT).values_list("pk", flat=True))
     judged, found, ranked = set[int](), set[int](), list[int]()
     for run in filter(None, (evaluation, scoring)):
@@ -83,7 +83,7 @@ def send_disputes(*, panel: Judge, by: Annotator | None = None, most_cases: int 
     from judging.results.outcomes import read_outcomes
 
     if (most_cases or 0) < 0:
-        raise Refusal("The number of cases to open cannot be negative.")
+        raise InvalidInput("The number of cases to open cannot be negative.")
     project, disputes = panel.project, disputes_of(panel)
     disputes = replace(disputes, to_review=disputes.to_review[:most_cases])
     if disputes.to_label:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from judging.models import Relabelling, Review, Run
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import Drawn, open_review_round
 from labeller.models import Annotator, Case, Project
 from metrics.samples import DEFAULT_AUDIT
@@ -35,7 +35,7 @@ def reviewable(run: Run) -> "Outcomes":
     from judging.results.outcomes import read_to_show
 
     if run.purpose != Run.Purpose.EVALUATION or not run.is_finished:
-        raise Refusal("Only a finished evaluation can be reviewed. Let this run finish, or resume it.")
+        raise InvalidInput("Only a finished evaluation can be reviewed. Let this run finish, or resume it.")
     run.project.refresh_from_db(fields=["gold_version"])
     return read_to_show(run, gold_version=run.project.gold_version)
 
@@ -60,7 +60,7 @@ def open_review(
     from metrics.audit import draw_review
 
     if audit < 0 or (disagreements or 0) < 0:
-        raise Refusal("The size of a sample cannot be negative.")
+        raise InvalidInput("The size of a sample cannot be negative.")
     outcomes = reviewable(run)
     asked_seed, seed = seed, secrets.randbits(32) if seed is None else seed
     sample = draw_review(outcomes.gold, outcomes.outcome, audit=audit, disagreements=disagreements, seed=seed)
@@ -87,7 +87,7 @@ def _open(
     asked_seed: int | None = None,
 ) -> Review:
     if not rows:
-        raise Refusal("There is nothing to review: a round needs items that have both gold and a verdict.")
+        raise InvalidInput("There is nothing to review: a round needs items that have both gold and a verdict.")
     differs, project = outcomes.differs, outcomes.run.project
     sample = [
         Drawn(

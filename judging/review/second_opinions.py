@@ -14,7 +14,7 @@ from judging.review.rounds import reviewable
 from judging.runs.control import check_runnable
 from judging.runs.specs import RunSpec
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Item
 from labeller.text.wording import counted
 
@@ -68,13 +68,15 @@ def _disagreements(run: Run, version: JudgeVersion) -> QuerySet[Item]:
 
     first = run.version
     if version.judge_id == first.judge_id or version.judge.name in first.member_names:
-        raise Refusal(f"{version.judge.name!r} has had its say in this run. A second opinion comes from another judge.")
+        raise InvalidInput(
+            f"{version.judge.name!r} has had its say in this run. A second opinion comes from another judge."
+        )
     if not version.backend.runnable:
-        raise Refusal(f"{version.judge.name!r} is a recorded judge, and triage counts its verdicts already.")
+        raise InvalidInput(f"{version.judge.name!r} is a recorded judge, and triage counts its verdicts already.")
     outcomes = reviewable(run)
-    # It would only repeat the label of a worked example.
+    # It would only repeat the label of a few-shot example.
     items = run.project.items.filter(among(outcomes.items[outcomes.differs])).exclude(pk__in=version.example_item_ids)
     if not items.exists():
-        raise Refusal(f"Run {run.pk} has no disagreement with gold to ask about.")
+        raise InvalidInput(f"Run {run.pk} has no disagreement with gold to ask about.")
     check_runnable(version, items)
     return items

@@ -1,6 +1,6 @@
 """The one retry policy: when a call is tried again, how the endpoint slows down, and when the run gives up.
 
-Each function changes rows in memory. The ledger holds their locks and saves them.
+Each function changes rows in memory. The call store holds their locks and saves them.
 """
 
 import random
@@ -12,18 +12,18 @@ from judging.runs.executors import conclude
 from labeller.scale import FAILED
 
 FIRST_WAIT = 0.25
-LONGEST_WAIT = 30.0
-MOST_ATTEMPTS = 5
+MAX_WAIT = 30.0
+MAX_ATTEMPTS = 5
 # Rounds of failures in a row that stop a run. One that has had replies sits out a few minutes of outage.
-STRIKES_IF_NEVER_REACHED = 3
-STRIKES_IF_NEVER_ANSWERED = 5
-STRIKES_IN_AN_OUTAGE = 12
-STRIKES_IF_TOLD_WHEN = 60  # "Try again in a second" may go on until a limit per minute has passed.
+MAX_FAILURES_IF_NEVER_REACHED = 3
+MAX_FAILURES_IF_NEVER_ANSWERED = 5
+MAX_FAILURES_IN_AN_OUTAGE = 12
+MAX_FAILURES_IF_TOLD_WHEN = 60  # "Try again in a second" may go on until a limit per minute has passed.
 
 
 def succeed(run: Run, endpoint: Endpoint) -> None:
     """Widen the window by one call for each full window of replies."""
-    run.answered, run.strikes = True, 0
+    run.answered, run.consecutive_failures = True, 0
     if endpoint.window is not None:
         wider = endpoint.window + 1 / endpoint.window
         endpoint.window = wider if wider < endpoint.concurrency else None
@@ -38,33 +38,33 @@ def fail(run: Run, endpoint: Endpoint, call: Call, failure: Failure, *, sent_at:
         conclude(call, FAILED)
         # Some vendors answer a wrong key or model with 400. A call that was rejected before a resume is just bad.
         if failure.fault is Fault.REJECTED and not run.answered and call.attempts == 1:
-            run.strikes += 1
-            return run.strikes >= STRIKES_IF_NEVER_ANSWERED
+            run.consecutive_failures += 1
+            return run.consecutive_failures >= MAX_FAILURES_IF_NEVER_ANSWERED
         return False
-    limited = failure.fault is Fault.RATE_LIMIT  # That is no fault of the call's, so only the run's strikes bound it.
-    if call.attempts >= MOST_ATTEMPTS and not limited:
+    limited = failure.fault is Fault.RATE_LIMIT  # That is no fault of the call's, so only the run's count bounds it.
+    if call.attempts >= MAX_ATTEMPTS and not limited:
         conclude(call, FAILED)
     else:
         call.due_at = now + _wait(call.attempts, failure)
-    # Calls that were in flight together fail together, which is one strike. One item that keeps failing is none.
+    # Calls that were in flight together fail together, which counts once. One item that keeps failing does not.
     news = endpoint.paused_until is None or sent_at >= endpoint.paused_until
     if news and (limited or call.attempts == 1 or not run.answered):
-        run.strikes += 1
+        run.consecutive_failures += 1
         endpoint.window = max(1.0, (endpoint.window or endpoint.concurrency) / 2)
-        endpoint.paused_until = now + _wait(run.strikes, failure)
+        endpoint.paused_until = now + _wait(run.consecutive_failures, failure)
     elif failure.retry_after:
         endpoint.paused_until = max(endpoint.paused_until or now, now + timedelta(seconds=failure.retry_after))
-    return run.strikes >= _most_strikes(run, failure)
+    return run.consecutive_failures >= _max_failures(run, failure)
 
 
-def _most_strikes(run: Run, failure: Failure) -> int:
+def _max_failures(run: Run, failure: Failure) -> int:
     if failure.fault is Fault.RATE_LIMIT:
-        return STRIKES_IF_TOLD_WHEN if 0 < (failure.retry_after or 0) < 10 else STRIKES_IN_AN_OUTAGE
+        return MAX_FAILURES_IF_TOLD_WHEN if 0 < (failure.retry_after or 0) < 10 else MAX_FAILURES_IN_AN_OUTAGE
     if run.answered:
-        return STRIKES_IN_AN_OUTAGE
-    return STRIKES_IF_NEVER_REACHED if failure.fault is Fault.UNREACHABLE else STRIKES_IF_NEVER_ANSWERED
+        return MAX_FAILURES_IN_AN_OUTAGE
+    return MAX_FAILURES_IF_NEVER_REACHED if failure.fault is Fault.UNREACHABLE else MAX_FAILURES_IF_NEVER_ANSWERED
 
 
 def _wait(times: int, failure: Failure) -> timedelta:
-    own = min(FIRST_WAIT * 2 ** min(times - 1, 20), LONGEST_WAIT)
+    own = min(FIRST_WAIT * 2 ** min(times - 1, 20), MAX_WAIT)
     return timedelta(seconds=(failure.retry_after or own) * random.uniform(1, 1.25))

@@ -27,7 +27,7 @@ _RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in
 
 
 @dataclass(frozen=True)
-class Entry:
+class WriteResult:
     """What one write did. `used` are the offered calls that it dealt with: claimed, or found to be taken."""
 
     ours: bool
@@ -37,10 +37,10 @@ class Entry:
     answered: bool = False
 
 
-def take_turn(run_id: int, turn: int) -> bool:
+def take_over(run_id: int, fencing_token: int) -> bool:
     """Become the one who works a run. Whoever had it stores what is in flight and claims no more."""
-    waiting = Run.objects.filter(pk=run_id, turn=turn, state=Run.State.RUNNING)
-    return bool(waiting.update(turn=turn + 1, leased_until=timezone.now() + LEASE))
+    waiting = Run.objects.filter(pk=run_id, fencing_token=fencing_token, state=Run.State.RUNNING)
+    return bool(waiting.update(fencing_token=fencing_token + 1, leased_until=timezone.now() + LEASE))
 
 
 @prepared
@@ -71,13 +71,13 @@ def _runs_at_work(endpoint_id: int, now: datetime) -> QuerySet[Run, Any]:
 
 def write(
     run_id: int,
-    turn: int,
+    fencing_token: int,
     endpoint_id: int | None,
     results: list[Result],
     held: Collection[int],
     jobs: list[Job],
     most: int = 0,
-) -> Entry:
+) -> WriteResult:
     """`held` are the calls whose leases to renew. `jobs` are offered in order, and up to `most` are claimed."""
     with transaction.atomic():
         # Always the endpoint, then the run. The endpoint's lock is what makes its limit hold across workers.
@@ -90,13 +90,13 @@ def write(
         if held:
             Call.objects.filter(pk__in=held, state=Call.State.LEASED).update(due_at=now + LEASE)
         claimed, used = (
-            _claim(run, endpoint, jobs, most, now) if endpoint and jobs and _ours(run, turn) else ([], set())
+            _claim(run, endpoint, jobs, most, now) if endpoint and jobs and _ours(run, fencing_token) else ([], set())
         )
         if run.is_running and not claimed and not run.calls.filter(state__in=OPEN).exists():
             run.state, run.finished_at = Run.State.FINISHED, now
         if endpoint:
             _look_for_cuts(run, before["replies"])
-        if _ours(run, turn):
+        if _ours(run, fencing_token):
             run.leased_until = now + LEASE
         if changed := {name: value for name, value in vars(run).items() if before.get(name, value) != value}:
             set_fields(Run, [run.pk], **changed)
@@ -105,7 +105,7 @@ def write(
     if run.parent_id and run.spent != before["spent"]:
         cap.add_up_members(run.parent_id)
     refused = frozenset(endpoint.refused.get(run.version.model, ())) if endpoint else frozenset[str]()
-    return Entry(_ours(run, turn), claimed, used, refused, run.answered)
+    return WriteResult(_ours(run, fencing_token), claimed, used, refused, run.answered)
 
 
 def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datetime) -> None:
@@ -195,8 +195,8 @@ def _in_flight(now: datetime) -> QuerySet[Call]:
     return Call.objects.filter(state=Call.State.LEASED, due_at__gt=now)
 
 
-def _ours(run: Run, turn: int) -> bool:
-    return run.is_running and run.turn == turn
+def _ours(run: Run, fencing_token: int) -> bool:
+    return run.is_running and run.fencing_token == fencing_token
 
 
 def _pace(endpoint: Endpoint | None) -> object:

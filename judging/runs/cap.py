@@ -1,4 +1,4 @@
-"""Holding a run to its spending cap. The ledger calls these under the run's lock.
+"""Holding a run to its spending cap. The call store calls these under the run's lock.
 
 A call holds the most that it can cost while it is out. One that may have been billed without saying for how much
 keeps all that it held.
@@ -42,7 +42,7 @@ def affordable(run: Run, jobs: list[Job], places: int, now: datetime) -> list[Jo
         return jobs[:places]
     left, sharing = run.cap - run.spent, [run.pk]
     if run.parent and run.parent.cap is not None:
-        others = dict(run.parent.parts.exclude(pk=run.pk).values_list("pk", "spent"))
+        others = dict(run.parent.children.exclude(pk=run.pk).values_list("pk", "spent"))
         left, sharing = min(left, run.parent.cap - run.spent - sum(others.values())), [run.pk, *others]
     held = Call.objects.filter(run__in=sharing, state=Call.State.LEASED).aggregate(
         out=Sum("reserved", filter=Q(due_at__gt=now)), lost=Sum("reserved", filter=Q(due_at__lte=now), default=0.0)

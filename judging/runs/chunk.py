@@ -18,12 +18,12 @@ from judging.models import Batch, Call, Endpoint, Run
 from judging.provider.replies import Failure, Fault
 from judging.runs import call_store
 from judging.runs.batch.packing import pack
-from judging.runs.batch.polling import tend_due
+from judging.runs.batch.polling import poll_due
 from judging.runs.control import stop_run
-from judging.runs.dispatch import ring
+from judging.runs.dispatch import enqueue
 from judging.runs.executors import Job, Result, redacted
 from judging.runs.stages import advance, wake_parent
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,15 @@ DATABASE_TRIES = 5
 closing = threading.Event()
 
 
-def work_chunk(run_id: int, turn: int) -> None:
-    """The body of the Celery task: work for a while, then ring for the next chunk."""
+def work_chunk(run_id: int, fencing_token: int) -> None:
+    """The body of the Celery task: work for a while, then enqueue the next chunk."""
     ends = time.monotonic() + CHUNK_SECONDS
-    work(run_id, turn, enough=lambda: time.monotonic() > ends, hand_over=lambda: ring(run_id, turn + 1))
+    work(
+        run_id,
+        fencing_token,
+        enough=lambda: time.monotonic() > ends,
+        hand_over=lambda: enqueue(run_id, fencing_token + 1),
+    )
     wake_parent(run_id)
 
 
@@ -57,12 +62,12 @@ def work_here(run_id: int, *, wait: bool = True) -> None:
     try:
         first = True
         while (run := running.first()) is not None or Batch.objects.filter(run=run_id, is_open=True).exists():
-            if run and (part := advance(run_id, here=True)):
-                work_here(part.pk)
+            if run and (child := advance(run_id, here=True)):
+                work_here(child.pk)
                 continue
             if run and (first or run.leased_until <= timezone.now()):
-                work(run_id, run.turn)
-            elif not tend_due(run_id):
+                work(run_id, run.fencing_token)
+            elif not poll_due(run_id):
                 if not wait:
                     return
                 time.sleep(5 * POLL_SECONDS)
@@ -73,16 +78,20 @@ def work_here(run_id: int, *, wait: bool = True) -> None:
 
 
 def work(
-    run_id: int, turn: int, *, enough: Callable[[], bool] = lambda: False, hand_over: Callable[[], None] = lambda: None
+    run_id: int,
+    fencing_token: int,
+    *,
+    enough: Callable[[], bool] = lambda: False,
+    hand_over: Callable[[], None] = lambda: None,
 ) -> None:
-    """Work a run until it ends, someone else takes it, or `enough` says so. Nothing happens if the turn has passed."""
-    if closing.is_set() or not call_store.take_turn(run_id, turn):
+    """Work a run until it ends, someone else takes it, or `enough` says so. A stale token does nothing."""
+    if closing.is_set() or not call_store.take_over(run_id, fencing_token):
         return
     try:
         if Run.objects.filter(pk=run_id, batch=True).exists():
-            pack(run_id, turn + 1)
+            pack(run_id, fencing_token + 1)
         elif advance(run_id) is None:
-            _Chunk(run_id, turn + 1, enough, hand_over).work()
+            _Chunk(run_id, fencing_token + 1, enough, hand_over).work()
     except (Run.DoesNotExist, Endpoint.DoesNotExist):
         return  # Its project was deleted.
     except (OperationalError, InterfaceError):
@@ -92,13 +101,15 @@ def work(
         reason = f"Adjudica met an unexpected error ({type(error).__name__}). The worker's log has the details."
         stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=reason)
     if closing.is_set():
-        Run.objects.filter(pk=run_id, turn=turn + 1).update(leased_until=timezone.now())
+        Run.objects.filter(pk=run_id, fencing_token=fencing_token + 1).update(leased_until=timezone.now())
 
 
 class _Chunk:
-    def __init__(self, run_id: int, turn: int, enough: Callable[[], bool], hand_over: Callable[[], None]) -> None:
+    def __init__(
+        self, run_id: int, fencing_token: int, enough: Callable[[], bool], hand_over: Callable[[], None]
+    ) -> None:
         self.run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
-        self.turn, self.enough, self.hand_over = turn, enough, hand_over
+        self.fencing_token, self.enough, self.hand_over = fencing_token, enough, hand_over
         self.executor = self.run.version.backend.executor(self.run)
         self.claiming, self.answered = True, self.run.answered
         self.ready: list[Job] = []
@@ -147,8 +158,8 @@ class _Chunk:
         self.read_at = float("-inf") if len(calls) == READ_AHEAD else time.monotonic()
         try:
             prepared = self.executor.prepare([call for call in calls if not call.item.redacted])
-        except Refusal as refusal:
-            stop_run(run_id=self.run.pk, stop=Run.Stop.ERROR, reason=str(refusal))
+        except InvalidInput as rejection:
+            stop_run(run_id=self.run.pk, stop=Run.Stop.ERROR, reason=str(rejection))
             self.claiming = False
             return False
         self.results += [redacted(call) for call in calls if call.item.redacted]
@@ -167,7 +178,7 @@ class _Chunk:
         """Whether a write would change anything. Asking first keeps a waiting chunk off the write lock."""
         if not self.claiming:
             return False
-        ours = Run.objects.filter(pk=self.run.pk, turn=self.turn, state=Run.State.RUNNING)
+        ours = Run.objects.filter(pk=self.run.pk, fencing_token=self.fencing_token, state=Run.State.RUNNING)
         if not ours.exists() or not self.run.calls.filter(state__in=call_store.OPEN).exists():
             return True
         endpoint = Endpoint.objects.filter(versions=self.run.version).first() if self._most() else None
@@ -177,7 +188,7 @@ class _Chunk:
         held = self.in_flight if renew else ()
         endpoint = self.run.version.endpoint
         entry = call_store.write(
-            self.run.pk, self.turn, self.run.version.endpoint_id, self.results, held, self.ready, self._most()
+            self.run.pk, self.fencing_token, self.run.version.endpoint_id, self.results, held, self.ready, self._most()
         )
         self.written_at = time.monotonic()
         self.renewed_at = self.written_at if renew else self.renewed_at

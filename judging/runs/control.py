@@ -13,12 +13,12 @@ from judging.costs import NO_CAP, dollars
 from judging.judges.versions import stored
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
 from judging.runs.call_store import LEASE
-from judging.runs.dispatch import ring
-from judging.runs.duplicates import refuse_twin
+from judging.runs.dispatch import enqueue
+from judging.runs.duplicates import refuse_duplicate
 from judging.runs.pauses import check_pause
 from judging.runs.specs import RunSpec
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import chosen_split
 from labeller.models import Item
 from labeller.projects.rubrics import current_rubric
@@ -59,7 +59,7 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
             batch=spec.batch,
             options=dict(spec.options),
         )
-        refuse_twin(run, spec.items)
+        refuse_duplicate(run, spec.items)
         for order, repeat, variant in spec.showings:
             add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), spec.items)
         _set_going(run, here=here)
@@ -68,17 +68,21 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
 
 def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = "") -> None:
     if not version.backend.runnable:
-        raise Refusal(f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead.")
+        raise InvalidInput(
+            f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead."
+        )
     if not items.exists():
         split = chosen_split(version.judge.project, split)
-        raise Refusal(f"No labelled item is in the split {split!r}." if split else "There are no items to judge yet.")
+        raise InvalidInput(
+            f"No labelled item is in the split {split!r}." if split else "There are no items to judge yet."
+        )
 
 
 def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = "It was stopped by hand.") -> None:
     """No new call starts. Replies that are on their way are still stored, and so is what its batches finished."""
     running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
     running.update(state=Run.State.STOPPED, stop=stop, stop_reason=reason)
-    _stop_parts(run_id)
+    _stop_children(run_id)
     if stop == Run.Stop.CANCELLED:
         Batch.objects.filter(run=run_id, is_open=True).update(cancelling=True)
         _poll_now(run_id)
@@ -100,19 +104,19 @@ def resume_run(
     check_spending(run.version, cap=cap, batch=bool(batch))
     check_runnable(run.version, Item.objects.filter(calls__run=run))
     check_pause(run)
-    refuse_twin(run, items_left(run))
+    refuse_duplicate(run, items_left(run))
     with transaction.atomic():
         Endpoint.objects.select_for_update(no_key=True).filter(pk=run.version.endpoint_id or 0).first()
         run = Run.objects.select_for_update(no_key=True).get(pk=run.pk)
         going = run.is_running and not (here or run.parent_id) and cap == run.cap and batch in (None, run.batch)
         if going or (shown_at and run.resumed_at > shown_at):
             return run
-        _stop_parts(run.pk)  # They are started again under the new cap.
+        _stop_children(run.pk)  # They are started again under the new cap.
         failed = run.calls.filter(state=Call.State.DONE, outcome=FAILED)
         failed.update(state=Call.State.PENDING, outcome="", attempts=1)
         run.calls.filter(state=Call.State.PENDING, attempts__gt=0).update(attempts=1, due_at=None)
         run.state, run.stop, run.stop_reason, run.finished_at = Run.State.RUNNING, "", "", None
-        run.cap, run.answered, run.strikes = cap, False, 0
+        run.cap, run.answered, run.consecutive_failures = cap, False, 0
         if batch is not None and not run.batches.filter(is_open=True).exists():
             run.batch = batch
         _poll_now(run.pk)
@@ -126,19 +130,19 @@ def items_left(run: Run) -> QuerySet[Item]:
     return Item.objects.filter(pk__in=run.calls.filter(outcome__in=["", FAILED]).values("item"))
 
 
-def _stop_parts(run_id: int) -> None:
+def _stop_children(run_id: int) -> None:
     running = Run.objects.filter(parent=run_id, state=Run.State.RUNNING)
     running.update(state=Run.State.STOPPED, stop=Run.Stop.CANCELLED, stop_reason="It was stopped by hand.")
 
 
 def _set_going(run: Run, *, here: bool) -> None:
-    """A new turn, so that no ring from before can start it."""
-    run.turn, run.leased_until = run.turn + 1, timezone.now() + LEASE * here
+    """A new fencing token, so that no task from before can start it."""
+    run.fencing_token, run.leased_until = run.fencing_token + 1, timezone.now() + LEASE * here
     run.save()
     idle = Endpoint.objects.filter(pk=run.version.endpoint_id or 0, paused_until__lt=timezone.now())
     idle.update(window=None, paused_until=None)
     if not here:
-        transaction.on_commit(lambda: ring(run.pk, run.turn))
+        transaction.on_commit(lambda: enqueue(run.pk, run.fencing_token))
 
 
 def _poll_now(run_id: int) -> None:
@@ -148,15 +152,15 @@ def _poll_now(run_id: int) -> None:
 
 def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = False) -> None:
     if batch and not version.backend.has_prompt:
-        raise Refusal(f"Batch mode is for a judge that calls one model, and {version.judge.name!r} is not one.")
+        raise InvalidInput(f"Batch mode is for a judge that calls one model, and {version.judge.name!r} is not one.")
     if cap is None or cap == NO_CAP:
         return
     if not cap >= 0:
-        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
+        raise InvalidInput("A spending cap is an amount in dollars, such as 2.50.")
     for one in (version, *version.members):
         if one.backend.paid and one.prices is None:
             whose = "the judge's prices" if one == version else f"the prices of {one.judge.name}"
-            raise Refusal(f"A cap of {dollars(cap)} needs {whose}. Enter them, or run without a cap.")
+            raise InvalidInput(f"A cap of {dollars(cap)} needs {whose}. Enter them, or run without a cap.")
 
 
 def add_calls(pattern: Call, items: QuerySet[Item]) -> None:

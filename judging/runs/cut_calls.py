@@ -1,6 +1,6 @@
 """Failing the calls whose prompt was cut, so that they give no verdict and leave the cache.
 
-A cut often shows only beside the run's other counts, so the ledger looks from time to time, and whenever a run ends.
+A cut often shows only beside the run's other counts, so the call store looks from time to time, and when a run ends.
 """
 
 from collections import defaultdict

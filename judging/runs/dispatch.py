@@ -1,4 +1,4 @@
-"""The database is the record of work; the broker only rings the bell. A lost ring costs a sweep's wait and no more."""
+"""The database is the record of work; the broker only tells a worker to look. A lost task costs a sweep's wait."""
 
 import logging
 from datetime import timedelta
@@ -15,8 +15,8 @@ HEARTBEAT_SECONDS = 5
 SILENCE = timedelta(seconds=3 * HEARTBEAT_SECONDS)
 
 
-def ring(run_id: int, turn: int) -> None:
-    send("judging.work_run", run_id, turn)
+def enqueue(run_id: int, fencing_token: int) -> None:
+    send("judging.work_run", run_id, fencing_token)
 
 
 def send(task: str, *arguments: int) -> None:
@@ -29,10 +29,10 @@ def send(task: str, *arguments: int) -> None:
 
 
 def sweep() -> None:
-    """Ring for every run that nobody holds: stranded by a crash, or asked for by another process."""
+    """Enqueue every run that nobody holds: stranded by a crash, or asked for by another process."""
     stranded = Run.objects.filter(state=Run.State.RUNNING, leased_until__lte=timezone.now())
-    for run_id, turn in list(stranded.values_list("pk", "turn")):
-        ring(run_id, turn)
+    for run_id, fencing_token in list(stranded.values_list("pk", "fencing_token")):
+        enqueue(run_id, fencing_token)
 
 
 def beat(worker: str) -> None:

@@ -10,14 +10,14 @@ from judging.models import Run
 from judging.runs.cache import cache_key
 from judging.runs.call_store import OPEN
 from judging.runs.dispatch import worker_is_running
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Content, Item
 from labeller.scale import AB
 
 WHOLESALE = (Run.Purpose.EVALUATION, Run.Purpose.SCORING)
 
 
-def refuse_twin(run: Run, items: QuerySet[Item]) -> None:
+def refuse_duplicate(run: Run, items: QuerySet[Item]) -> None:
     """A panel shares its members' calls, and a version that changes only prices or the parser shares its elder's."""
     if run.fresh or run.purpose not in WHOLESALE:
         return
@@ -25,7 +25,7 @@ def refuse_twin(run: Run, items: QuerySet[Item]) -> None:
         call = other.calls.filter(state__in=OPEN, item__in=items.values("pk")).select_related("item__content").first()
         if call and _keys(run, call.item.content) & _keys(other, call.item.content):
             version = other.version
-            raise Refusal(
+            raise InvalidInput(
                 f"Run {other.pk} of {version.judge.name} v{version.number} is making the same calls now, so they "
                 "would be paid for twice. Let it finish, or stop it. Its replies are then reused."
             )
@@ -36,13 +36,16 @@ def _at_work(run: Run) -> Iterable[Run]:
     if not worker_is_running():
         # What a killed command left running waits for nobody.
         now = timezone.now()
-        others = others.filter(Q(leased_until__gt=now) | Q(parts__leased_until__gt=now) | Q(batches__is_open=True))
+        others = others.filter(Q(leased_until__gt=now) | Q(children__leased_until__gt=now) | Q(batches__is_open=True))
     return others.select_related("version__judge", "version__endpoint", "rubric").distinct()
 
 
 def _keys(run: Run, content: Content) -> set[str]:
     """The requests that a run has yet to make about this content."""
-    scale, done = run.project.scale, set(run.parts.filter(state=Run.State.FINISHED).values_list("version", flat=True))
+    scale, done = (
+        run.project.scale,
+        set(run.children.filter(state=Run.State.FINISHED).values_list("version", flat=True)),
+    )
     order = AB if scale.is_pair else ""
     return {
         cache_key(one.endpoint.base_url, Prompt(one, run.rubric, scale).request(content, order), 0)

@@ -17,8 +17,8 @@ def edits_since(run: Run) -> list[str]:
     if version.members:
         now = current_version(version.judge)
         found = [] if now.member_names == version.member_names else ["its list of members"]
-        for part in _asking(run):
-            found += [f"the {what} of its member {part.version.judge.name}" for what in _edits(part, rubric)]
+        for child in _asking(run):
+            found += [f"the {what} of its member {child.version.judge.name}" for what in _edits(child, rubric)]
     else:
         found = [f"its {what}" for what in _edits(run, rubric)]
     if rubric != run.rubric and behaviour_of(version, run.rubric) != behaviour_of(version, rubric):
@@ -28,7 +28,7 @@ def edits_since(run: Run) -> list[str]:
 
 def _asking(run: Run) -> list[Run]:
     """The runs whose calls went to a judge with no members."""
-    return list(run.parts.select_related("version__judge", "version__endpoint")) if run.version.members else [run]
+    return list(run.children.select_related("version__judge", "version__endpoint")) if run.version.members else [run]
 
 
 def _edits(run: Run, rubric: Rubric) -> Iterator[str]:

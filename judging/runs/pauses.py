@@ -6,19 +6,19 @@ from django.db.models import Q
 from django.utils import timezone
 
 from judging.models import Run
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 MAX_PAUSE = timedelta(days=1)
 
 
 def at_work_lately() -> Q:
     since = timezone.now() - MAX_PAUSE
-    return Q(leased_until__gt=since) | Q(parts__leased_until__gt=since)
+    return Q(leased_until__gt=since) | Q(children__leased_until__gt=since)
 
 
 def check_pause(run: Run) -> None:
     if run.purpose == Run.Purpose.SCORING and not Run.objects.filter(at_work_lately(), pk=run.pk).exists():
-        raise Refusal(
+        raise InvalidInput(
             f"Run {run.pk} has rested for over a day, and its model may have changed since. "
             "Put the judge to work again: a new run judges what this one left."
         )

@@ -47,10 +47,10 @@ class Progress:
 
 def progress_of(run_id: int) -> Progress:
     run = Run.objects.select_related("project", "version__judge", "version__endpoint").get(pk=run_id)
-    if run.version.members and (part := run.parts.exclude(state=Run.State.FINISHED).order_by("pk").first()):
-        of_part = progress_of(part.pk)
+    if run.version.members and (child := run.children.exclude(state=Run.State.FINISHED).order_by("pk").first()):
+        of_child = progress_of(child.pk)
         run.refresh_from_db(fields=["spent"])
-        return _of_part(run, of_part)
+        return _of_child(run, of_child)
     if run.stop:
         # Nobody works a stopped run, so nobody else would find the calls of a worker that died.
         release_expired(run_id)
@@ -82,7 +82,7 @@ def progress_of(run_id: int) -> Progress:
 
 def failed_calls(run: Run) -> QuerySet[Call]:
     """A panel's or a cascade's are its members', which hold the causes."""
-    runs = run.parts.all() if run.version.members else [run]
+    runs = run.children.all() if run.version.members else [run]
     return Call.objects.filter(run__in=runs, state=Call.State.DONE, outcome=FAILED).order_by("pk")
 
 
@@ -94,17 +94,21 @@ def _batch_sentence(batch: Batch) -> str:
     return f"A batch of {counted(batch.size, 'call')} {status}.{answered}"
 
 
-def _of_part(run: Run, part: Progress) -> Progress:
+def _of_child(run: Run, child: Progress) -> Progress:
     """A panel or a cascade stands where the member that it is asking does."""
-    member, members = part.run.version, run.version.members
+    member, members = child.run.version, run.version.members
     asking = f"These are the calls to {member.judge.name}, member {members.index(member) + 1} of {len(members)}."
-    return replace(part, run=run, notes=[asking, *part.notes])
+    return replace(child, run=run, notes=[asking, *child.notes])
 
 
 def _notes(run: Run, failed: int, now: datetime) -> list[str]:
     notes = []
     endpoint = run.version.endpoint
-    if run.is_running and endpoint and (run.strikes or (endpoint.paused_until and endpoint.paused_until > now)):
+    if (
+        run.is_running
+        and endpoint
+        and (run.consecutive_failures or (endpoint.paused_until and endpoint.paused_until > now))
+    ):
         last = run.calls.filter(state=Call.State.PENDING, attempts__gt=0).values_list("error", flat=True)[:1]
         notes += [f"Slowing down and trying again. {error}" for error in last]
     if failed:

@@ -8,7 +8,7 @@ from judging.runs.control import launch, resume_run
 from judging.runs.estimate import Estimate, estimate_rest, estimate_run
 from judging.runs.outdated import edits_since
 from judging.runs.specs import evaluation
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.scale import FAILED
 
 
@@ -30,6 +30,6 @@ def carry_on(*, run: Run, cap: float | None, batch: bool | None = None, shown_at
     if version is None:
         return resume_run(run=run, cap=cap, batch=batch, shown_at=shown_at)
     if run.purpose != Run.Purpose.EVALUATION:
-        raise Refusal(f"{version.judge.name} has changed since this run began. Start again from the judge's page.")
+        raise InvalidInput(f"{version.judge.name} has changed since this run began. Start again from the judge's page.")
     cap, batch = run.cap if cap is None else cap, run.batch if batch is None else batch
     return launch(evaluation(version, run.split, fresh=run.fresh, batch=batch), cap=cap, shown_at=shown_at)

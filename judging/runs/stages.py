@@ -1,7 +1,7 @@
-"""The members' side of a joint run.
+"""The members' side of an ensemble's run.
 
-Each member gets an ordinary run of its own, a part, filled from its stored runs as far as they go. The parts go one
-after another, so each can be given what is left of the cap. Then the joint run's own calls, one an item, are tallied.
+Each member gets an ordinary child run, filled from its stored runs as far as they go. The child runs go one
+after another, so each can be given what is left of the cap. Then the ensemble's own calls, one an item, are tallied.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from django.utils import timezone
 from judging.models import Call, JudgeVersion, Run
 from judging.results.evaluations import stored_runs
 from judging.runs import control
-from judging.runs.dispatch import ring
+from judging.runs.dispatch import enqueue
 from judging.runs.specs import orders_of
 from labeller.db.batches import among
 from labeller.db.locking import locked
@@ -21,35 +21,35 @@ from labeller.scale import FAILED
 
 
 def advance(run_id: int, *, here: bool = False) -> Run | None:
-    """The part that a joint run is waiting for, set going if need be. None for any other run, or when none is left."""
+    """The child run that an ensemble waits for, set going if need be. None for any other run, or when none is left."""
     run = Run.objects.select_related("project", "version").get(pk=run_id)
     if not run.version.members:
         return None
-    if part := run.parts.filter(state=Run.State.RUNNING).first():
-        return part
+    if child := run.children.filter(state=Run.State.RUNNING).first():
+        return child
     with locked(run.project):
-        # The row's lock keeps a stop from slipping in between this check and the start of a part.
+        # The row's lock keeps a stop from slipping in between this check and the start of a child run.
         run = Run.objects.select_for_update(no_key=True).get(pk=run_id)
-        run.spent = sum(run.parts.values_list("spent", flat=True))
+        run.spent = sum(run.children.values_list("spent", flat=True))
         run.save(update_fields=["spent"])
-        return _next_part(run, here=here) if run.is_running else None
+        return _next_child(run, here=here) if run.is_running else None
 
 
 def wake_parent(run_id: int) -> None:
-    """Ring for the joint run once this part has ended. If the ring is lost, a sweep does it."""
-    waiting = Run.objects.filter(parts=run_id, state=Run.State.RUNNING).exclude(parts__state=Run.State.RUNNING)
-    for parent_id, turn in waiting.values_list("pk", "turn"):
-        ring(parent_id, turn)
+    """Enqueue the ensemble's run once this child run has ended. If the task is lost, a sweep does it."""
+    waiting = Run.objects.filter(children=run_id, state=Run.State.RUNNING).exclude(children__state=Run.State.RUNNING)
+    for parent_id, fencing_token in waiting.values_list("pk", "fencing_token"):
+        enqueue(parent_id, fencing_token)
 
 
-def _next_part(run: Run, *, here: bool) -> Run | None:
+def _next_child(run: Run, *, here: bool) -> Run | None:
     items: QuerySet[Item] = Item.objects.filter(calls__run=run)
     for place, member in enumerate(run.version.members):
-        part = _part(run, member, items, here=here)
-        if part.is_running:
-            return part
-        if not part.is_finished:
-            _stop(run, part)
+        child = _child(run, member, items, here=here)
+        if child.is_running:
+            return child
+        if not child.is_finished:
+            _stop(run, child)
             return None
         if run.version.backend.escalates:
             items = _escalated(run, items, place)
@@ -58,35 +58,35 @@ def _next_part(run: Run, *, here: bool) -> Run | None:
     return None
 
 
-def _part(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool) -> Run:
-    """The member's part, with calls for all these items. It is running if any has yet to be made."""
+def _child(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool) -> Run:
+    """The member's child run, with calls for all these items. It is running if any has yet to be made."""
     pinned = {name: getattr(run, name) for name in ("project", "rubric", "gold_version", "split", "fresh")}
-    part, new = run.parts.get_or_create(version=member, purpose=Run.Purpose.MEMBER, defaults=pinned)
-    # A part gets one go for each time that the joint run is started or resumed.
-    if not new and (part.is_running or part.resumed_at >= run.resumed_at):
-        return part
+    child, new = run.children.get_or_create(version=member, purpose=Run.Purpose.MEMBER, defaults=pinned)
+    # A child run gets one go for each time that the ensemble's run is started or resumed.
+    if not new and (child.is_running or child.resumed_at >= run.resumed_at):
+        return child
     recorded = not member.backend.runnable
     if recorded or not run.fresh:
         for stored in stored_runs(member, run.rubric_id):
-            _copy(stored.calls.all() if recorded else stored.calls.exclude(outcome=FAILED), part, items)
+            _copy(stored.calls.all() if recorded else stored.calls.exclude(outcome=FAILED), child, items)
     if not recorded:
         for order in orders_of(run.project):
-            made = part.calls.filter(item=OuterRef("pk"), order=order)
-            control.add_calls(Call(run=part, order=order), items.filter(~Exists(made)))
-        if part.calls.filter(outcome__in=["", FAILED]).exists():
-            cap = None if run.cap is None else max(0.0, run.cap - run.spent + part.spent)
-            return control.resume_run(run=part, cap=cap, here=here)
-    part.state, part.stop, part.stop_reason = Run.State.FINISHED, "", ""
-    part.resumed_at = part.finished_at = timezone.now()
-    part.save()
-    return part
+            made = child.calls.filter(item=OuterRef("pk"), order=order)
+            control.add_calls(Call(run=child, order=order), items.filter(~Exists(made)))
+        if child.calls.filter(outcome__in=["", FAILED]).exists():
+            cap = None if run.cap is None else max(0.0, run.cap - run.spent + child.spent)
+            return control.resume_run(run=child, cap=cap, here=here)
+    child.state, child.stop, child.stop_reason = Run.State.FINISHED, "", ""
+    child.resumed_at = child.finished_at = timezone.now()
+    child.save()
+    return child
 
 
-def _copy(calls: QuerySet[Call], part: Run, items: QuerySet[Item]) -> None:
-    """Copies keep the part as it was when the member is run again. They were paid for once, so they cost nothing."""
-    held = part.calls.filter(item=OuterRef("item"), order=OuterRef("order"))
+def _copy(calls: QuerySet[Call], child: Run, items: QuerySet[Item]) -> None:
+    """Copies keep the child run as it was when the member is run again. They are paid for, so they cost nothing."""
+    held = child.calls.filter(item=OuterRef("item"), order=OuterRef("order"))
     calls = calls.filter(~Exists(held), state=Call.State.DONE, item__in=items.values("pk"))
-    fixed: dict[str, Any] = {"run": part.pk, "cached": True, "cost": 0.0, "attempts": 0, "reserved": 0.0}
+    fixed: dict[str, Any] = {"run": child.pk, "cached": True, "cost": 0.0, "attempts": 0, "reserved": 0.0}
     plain = [field.name for field in Call._meta.fields if not field.is_relation]
     copied = ["item", *(name for name in plain if name not in ("id", "due_at", *fixed))]
     control.insert_calls([*copied, *fixed], calls.values_list(*copied, *map(Value, fixed.values())))
@@ -102,9 +102,9 @@ def _escalated(run: Run, items: QuerySet[Item], place: int) -> QuerySet[Item]:
     return Item.objects.filter(among(asked[unsettled(read_votes(run, asked).outcomes[place])]))
 
 
-def _stop(run: Run, part: Run) -> None:
-    name = part.version.judge.name
-    reason = f"Its member {name} stopped. {part.stop_reason}"
-    if part.stop == Run.Stop.CAP:
+def _stop(run: Run, child: Run) -> None:
+    name = child.version.judge.name
+    reason = f"Its member {name} stopped. {child.stop_reason}"
+    if child.stop == Run.Stop.CAP:
         reason = f"One more call to {name} could pass the spending cap of {run.cap_text}. Raise the cap and resume."
-    control.stop_run(run_id=run.pk, stop=Run.Stop(part.stop), reason=reason)
+    control.stop_run(run_id=run.pk, stop=Run.Stop(child.stop), reason=reason)

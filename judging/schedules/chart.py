@@ -30,18 +30,18 @@ class TimeChart:
     joins: list[tuple[Dot, Dot]]
     ticks: list[tuple[int, str]]
     dates: list[tuple[str, str, str]]
-    bar: int
-    bar_caption: str
+    threshold: int
+    threshold_caption: str
     top: int
     bottom: int
     height: int
 
 
-def time_chart(history: list[Point], *, bar: float) -> TimeChart | None:
+def time_chart(history: list[Point], *, threshold: float) -> TimeChart | None:
     shown = [(point, point.kappa) for point in history if point.kappa and point.kappa.defined]
     if not shown:
         return None
-    floor, ticks = kappa_axis(min(bar, *(kappa.low or 0 for _, kappa in shown)))
+    floor, ticks = kappa_axis(min(threshold, *(kappa.low or 0 for _, kappa in shown)))
     first, span = shown[0][0].at, shown[-1][0].at - shown[0][0].at
     top = TOP + LETTER * max(0, max(len(point.changes) for point, _ in shown) - 1)
 
@@ -63,8 +63,8 @@ def time_chart(history: list[Point], *, bar: float) -> TimeChart | None:
         joins=list(pairwise(dots)),
         ticks=[(down(tick), caption) for tick, caption in ticks],
         dates=[(dot.x, anchor, written(dot.point.at, "j M Y" if span.days else "j M, H:i")) for dot, anchor in ends],
-        bar=down(bar),
-        bar_caption=f"Gate {decimal(bar)}",
+        threshold=down(threshold),
+        threshold_caption=f"Gate {decimal(threshold)}",
         top=top,
         bottom=top + DEPTH,
         height=top + DEPTH + AXIS,

@@ -19,7 +19,7 @@ from judging.results.evaluations import evaluations
 from judging.runs.dispatch import send
 from judging.schedules.notices import Finding, raise_notice
 from judging.schedules.timetable import recalibrations
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.scale import FAILED
 from labeller.text.wording import counted, decimal, interval, signed
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from judging.results.scores import Scores
     from metrics.difference import KappaDifference
 
-RING_AGAIN_AFTER = timedelta(minutes=1)
-MOST_MODEL_IDS, LONGEST_MODEL_ID = 10, 100
+ENQUEUE_AGAIN_AFTER = timedelta(minutes=1)
+MAX_MODEL_IDS, MAX_MODEL_ID_LENGTH = 10, 100
 # A run's own reason for stopping can quote the vendor, who can quote an item.
 _WHY_IT_STOPPED = {
     Run.Stop.CAP.value: "It reached its spending cap and stopped, so the judge was not measured.",
@@ -46,7 +46,7 @@ def accept_as_baseline(*, judge: Judge) -> Recalibration:
     """Measure drift from the newest run on, once a change has been looked into."""
     newest = measured(judge).first()
     if newest is None:
-        raise Refusal(f"No scheduled run of {judge.name!r} has finished yet, so there is none to be the baseline.")
+        raise InvalidInput(f"No scheduled run of {judge.name!r} has finished yet, so there is none to be the baseline.")
     Recalibration.objects.filter(pk=newest.pk).update(baseline=True)
     return newest
 
@@ -58,9 +58,9 @@ def _unchecked() -> QuerySet[Recalibration]:
 
 def sweep() -> None:
     now = timezone.now()
-    quiet = Q(rung_at=None) | Q(rung_at__lt=now - RING_AGAIN_AFTER)
+    quiet = Q(enqueued_at=None) | Q(enqueued_at__lt=now - ENQUEUE_AGAIN_AFTER)
     for run_id in list(_unchecked().filter(quiet).values_list("run", flat=True)):
-        if Recalibration.objects.filter(quiet, run=run_id).update(rung_at=now):
+        if Recalibration.objects.filter(quiet, run=run_id).update(enqueued_at=now):
             send("judging.check_run", run_id)
 
 
@@ -73,7 +73,7 @@ def check_run(run_id: int) -> None:
     figures, findings = _measure(run)
     with transaction.atomic():
         untouched = Recalibration.objects.filter(pk=found.pk, checked_for=found.checked_for)
-        if untouched.update(checked_for=run.resumed_at, rung_at=None, **figures) and findings:
+        if untouched.update(checked_for=run.resumed_at, enqueued_at=None, **figures) and findings:
             raise_notice(judge=run.version.judge, run=run, findings=findings)
 
 
@@ -153,16 +153,17 @@ def _failed_gate(gate: Gate) -> Iterator[Finding]:
     if gate.verdict == Verdict.FAILED:
         # A defect's name is part of an item.
         lines = (
-            f"{'catching a planted defect' if line.subject else line.title.lower()} {line.value} (bar: {line.bar})"
-            for line in gate.failures
+            f"{'catching a planted defect' if check.subject else check.title.lower()} {check.value} "
+            f"(threshold: {check.threshold})"
+            for check in gate.failures
         )
         yield Finding("gate", f"It failed the gate: {'; '.join(lines)}.")
 
 
 def _reported_models(run: Run) -> list[str]:
-    calls = Call.objects.filter(run__in=[run.pk, *run.parts.values_list("pk", flat=True)])
+    calls = Call.objects.filter(run__in=[run.pk, *run.children.values_list("pk", flat=True)])
     named = calls.exclude(reported_model="").order_by("reported_model").values_list("reported_model", flat=True)
-    return [model[:LONGEST_MODEL_ID] for model in named.distinct()[:MOST_MODEL_IDS]]
+    return [model[:MAX_MODEL_ID_LENGTH] for model in named.distinct()[:MAX_MODEL_IDS]]
 
 
 def _new_models(run: Run, models: list[str], previous: Run | None) -> Iterator[Finding]:

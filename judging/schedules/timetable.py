@@ -15,7 +15,7 @@ from judging.runs.control import check_runnable, check_spending, start_run
 from judging.runs.specs import evaluation
 from judging.schedules.notices import Finding, raise_notice
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models.projects import DOOMED
 
 # A run that was late is not followed by another within this time.
@@ -31,7 +31,7 @@ def recalibrations(judge: Judge) -> QuerySet[Recalibration]:
 def set_schedule(*, judge: Judge, every: str, cap: float | None = None, batch: bool = False) -> Schedule:
     """A new schedule's first run is due at once. Setting the same one again changes nothing."""
     if every not in Schedule.Every.values:
-        raise Refusal("A schedule is daily, weekly or monthly.")
+        raise InvalidInput("A schedule is daily, weekly or monthly.")
     version, now = current_version(judge), timezone.now()
     check_runnable(version, covered_items(judge.project))
     check_spending(version, cap=cap, batch=batch)
@@ -75,8 +75,8 @@ def start_if_due(*, schedule: Schedule) -> None:
         try:
             with transaction.atomic():
                 _start(schedule, here=False)
-        except Refusal as refusal:
-            raise_notice(judge=schedule.judge, findings=[Finding("stopped", f"It could not be started. {refusal}")])
+        except InvalidInput as rejection:
+            raise_notice(judge=schedule.judge, findings=[Finding("stopped", f"It could not be started. {rejection}")])
 
 
 def recalibrate_now(*, judge: Judge, here: bool = False) -> Run:
@@ -84,7 +84,7 @@ def recalibrate_now(*, judge: Judge, here: bool = False) -> Run:
     with locked(judge.project):
         schedule = Schedule.objects.filter(judge=judge).first()
         if schedule is None:
-            raise Refusal(f"The judge {judge.name!r} has no schedule. Set one first.")
+            raise InvalidInput(f"The judge {judge.name!r} has no schedule. Set one first.")
         _claim(schedule)
         return _start(schedule, here=here)
 

@@ -12,7 +12,7 @@ from django.utils import timezone
 from judging.judges.endpoints import is_web_address
 from judging.models import Notice, Webhook
 from judging.runs.dispatch import send
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 SECONDS = 5.0
 # The waits between attempts. The shortest is far longer than an attempt, so two are never in flight together.
@@ -31,15 +31,15 @@ def set_webhook(*, url: str) -> None:
     elif is_web_address(url) and len(url) <= 1000:
         Webhook.objects.update_or_create(pk=1, defaults={"url": url})
     else:
-        raise Refusal("A webhook's URL starts with http:// or https://, and holds no spaces.")
+        raise InvalidInput("A webhook's URL starts with http:// or https://, and holds no spaces.")
 
 
 def send_test() -> None:
     if not (url := webhook_url()):
-        raise Refusal("No webhook is set yet.")
+        raise InvalidInput("No webhook is set yet.")
     outcome, _ = _post(url, {"event": "test", "text": "Adjudica's notices will arrive here."})
     if outcome != DELIVERED:
-        raise Refusal(f"The test message was not delivered. {outcome}.")
+        raise InvalidInput(f"The test message was not delivered. {outcome}.")
 
 
 def sweep() -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from judging.scoring.pool import Pool
-from judging.scoring.samples import FEWEST_LABELS, Drawn, hand_chosen, samples_of
+from judging.scoring.samples import FEWEST_LABELS, SampleState, hand_chosen, samples_of
 from labeller.models import Project
 from metrics.arrays import Mask
 from metrics.correction import PICKED, Sampling, evenly_sampled
@@ -39,8 +39,8 @@ class Calibration:
     method: Method
     counted: Mask
     rows: Mask
-    sample: Drawn | None = None
-    under_way: Drawn | None = None
+    sample: SampleState | None = None
+    under_way: SampleState | None = None
     reason: str = ""
     spares: tuple[Mask, ...] = ()
 
@@ -75,7 +75,7 @@ def _enough(part: Mask, whole: Mask) -> bool:
     return bool(part.any() and part.sum() >= min(FEWEST_LABELS, whole.sum()))
 
 
-def _why_not(pool: Pool, under_way: Drawn | None) -> str:
+def _why_not(pool: Pool, under_way: SampleState | None) -> str:
     if under_way:
         return f"The random sample is not labelled yet: {under_way.waiting:,} of its {under_way.size:,} are waiting."
     if not pool.stock.labelled.any():

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from judging.results.thresholds import ALL, NEWEST
 from judging.results.verdicts import encode
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.gold import unresolved
 from labeller.models import Import, Item, Project
 from metrics.arrays import Ints, Mask
@@ -86,8 +86,8 @@ def choose_pool(project: Project, which: str = "", split: str = "") -> Pool:
         record = next((one for one in imports if which in (NEWEST, str(one.pk), one.name)), None)
         if record is None and which != NEWEST:
             known = "".join(f", {import_title(one)}" for one in imports[:10])
-            raise Refusal(f"No import {which!r} added items here. Choose from: {ALL}, {NEWEST}{known}.")
+            raise InvalidInput(f"No import {which!r} added items here. Choose from: {ALL}, {NEWEST}{known}.")
     pool = Pool(project, record, split)
     if split and not pool.rows.any():
-        raise Refusal(f"No item is in {pool.title}.")
+        raise InvalidInput(f"No item is in {pool.title}.")
     return pool

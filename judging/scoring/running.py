@@ -19,7 +19,7 @@ from judging.scoring.score import Score
 from judging.scoring.verdicts import own_rows
 from labeller.db.batches import among
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Item, Project
 from metrics.arrays import Mask
 
@@ -76,12 +76,12 @@ def start_scoring(
     if score.recorded and not fresh and not score.lacking.any():
         return None
     if score.recorded:
-        raise Refusal(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
+        raise InvalidInput(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
     spec = scoring(score, fresh=fresh)
     with locked(score.project):
         if run := spec.unfinished():
             if fresh and not _own(score, run)[score.counted].all():
-                raise Refusal(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
+                raise InvalidInput(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
         elif not spec.items.exists():
             return None
         for abandoned in _runs(score).filter(state=Run.State.RUNNING).exclude(at_work_lately()):

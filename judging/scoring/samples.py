@@ -5,10 +5,10 @@ import secrets
 from dataclasses import dataclass
 
 from judging.models import Sample
-from judging.results.evaluations import MOST_MISSING
+from judging.results.evaluations import MAX_MISSING
 from judging.scoring.pool import Pool
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.queues.assignment import put_first
 from metrics.arrays import Mask
@@ -19,7 +19,7 @@ USUAL_SAMPLE = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class SampleState:
     """A sample laid over today's items. `frame` holds those that had a chance of being drawn."""
 
     record: Sample
@@ -33,7 +33,7 @@ class Drawn:
     @property
     def ready(self) -> bool:
         """The easy items get their gold first, so a half-labelled sample is not a random one."""
-        return self.size > 0 and self.waiting <= MOST_MISSING * self.size
+        return self.size > 0 and self.waiting <= MAX_MISSING * self.size
 
     @property
     def with_gold(self) -> int:
@@ -43,18 +43,18 @@ class Drawn:
         return bool((pool.rows & self.frame).any()) and not (pool.rows & ~self.frame & ~self.left_out).any()
 
 
-def samples_of(pool: Pool) -> list[Drawn]:
+def samples_of(pool: Pool) -> list[SampleState]:
     """All of the project's, newest first."""
     stock, found = pool.stock, []
     for record in pool.project.samples.order_by("-pk"):
         rows, left_out = stock.among(record.item_ids), stock.among(record.left_out)
         frame = stock.within(record.source_import_id, record.split) & (stock.items <= record.last_item) & ~left_out
         counts = (int(part.sum()) for part in (rows, rows & stock.unresolved, rows & ~stock.labelled))
-        found.append(Drawn(record, rows, frame, left_out, *counts))
+        found.append(SampleState(record, rows, frame, left_out, *counts))
     return found
 
 
-def hand_chosen(pool: Pool, samples: list[Drawn]) -> Mask:
+def hand_chosen(pool: Pool, samples: list[SampleState]) -> Mask:
     """The labelled items that chance did not choose. They would pull a rate their way, so it leaves them out."""
     if pool.project.sampling == Project.Sampling.RANDOM:
         return pool.stock.nothing
@@ -71,7 +71,7 @@ def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE) -> Sample:
     draw again until the rate pleases them.
     """
     if size < FEWEST_LABELS:
-        raise Refusal(f"A sample needs at least {FEWEST_LABELS} items. {USUAL_SAMPLE} is usual.")
+        raise InvalidInput(f"A sample needs at least {FEWEST_LABELS} items. {USUAL_SAMPLE} is usual.")
     stock = pool.stock
     with locked(pool.project):
         samples = samples_of(pool)
@@ -83,7 +83,7 @@ def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE) -> Sample:
         if before and wanted <= 0:
             return before.record
         if len(free) + kept.sum() < FEWEST_LABELS:
-            raise Refusal(
+            raise InvalidInput(
                 f"A sample needs {FEWEST_LABELS} items to draw from, and there are {len(free)} in {pool.title}. "
                 "Import some of your product's output first."
             )

@@ -14,7 +14,7 @@ from judging.scoring.calibration import Method, calibration_for
 from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
 from judging.scoring.verdicts import RunVerdicts, VerdictFinder
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Rubric
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import TIE
@@ -56,7 +56,7 @@ class Score:
         self.version, self.pool, self.project, self.scale = version, pool, pool.project, pool.project.scale
         self.label = (self.scale.read(label) or "") if label else usual_label(self.scale)
         if not self.label:
-            raise Refusal(f"{label!r} is not one of this project's labels: {', '.join(self.scale.labels)}.")
+            raise InvalidInput(f"{label!r} is not one of this project's labels: {', '.join(self.scale.labels)}.")
         self.recorded = not version.backend.runnable
         # A recorded judge cannot be run again under a new rubric.
         newest = version.runs.order_by("pk").last() if self.recorded else None
@@ -180,7 +180,7 @@ class Score:
         return rows
 
     def of_model(self, model: str) -> Rate:
-        """For pairs, how often it wins against any other model, from either slot."""
+        """For pairs, how often it wins against any other model, from either position."""
         return self._rate(model, self.rows_of(model), self.scale.labels[0] if self.scale.is_pair else self.label)
 
     def _rate(self, model: str, rows: Mask, label: str) -> Rate:
@@ -243,7 +243,7 @@ class Score:
         if lacking := int(self.lacking.sum()):
             yield f"The figures leave out {counted(lacking, self.unit)} with no reply from the judge."
         if self.one_order:
-            yield f"It saw {counted(self.one_order, 'pair')} in one order only, so a liking for one slot goes unseen."
+            yield f"It saw {counted(self.one_order, 'pair')} in one order only, so position bias goes unseen."
         if self.recorded and len(self.runs) > 1:
             yield f"The verdicts come from {len(self.runs)} files, which are taken to be of one prompt and model."
         elif borrower := next((part.run for part in self.parts if part.lenders), None):

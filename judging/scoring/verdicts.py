@@ -15,7 +15,7 @@ from judging.judges.prompts import contract_of
 from judging.judges.sameness import behaviour_of
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import kinds_that
-from judging.results.evaluations import MOST_MISSING
+from judging.results.evaluations import MAX_MISSING
 from judging.results.outcomes import read_outcomes
 from judging.results.verdicts import verdicts_on
 from judging.scoring.calibration import Calibration, Method
@@ -144,7 +144,7 @@ class VerdictFinder:
         replies = Call.objects.exclude(outcome__in=["", FAILED])
         for run_id, version_id in runs.values_list("pk", "version"):
             own = replies.filter(run=run_id)
-            if own.filter(cached=True).count() > MOST_MISSING * own.count():
+            if own.filter(cached=True).count() > MAX_MISSING * own.count():
                 return f"Run {one.run.pk} read replies from the cache, and the model may have changed between them."
             lent = Run.objects.filter(
                 Q(pk__in=[run.pk for run in one.lenders]) | Q(parent__in=one.lenders, version=version_id)
@@ -157,7 +157,7 @@ class VerdictFinder:
             )
             if len(scored) and len(labelled):
                 shared = min(np.isin(scored, labelled).mean(), np.isin(labelled, scored).mean())
-                if shared < 1 - MOST_MISSING:
+                if shared < 1 - MAX_MISSING:
                     return f"In run {one.run.pk} the server named another model for the labelled items than the rest."
         return ""
 

@@ -10,7 +10,7 @@ from judging.models import Call, JudgeVersion, Run
 from judging.results.evaluations import evaluations
 from judging.results.outcomes import Outcomes, plain_calls, read_outcomes
 from judging.results.scores import kappa_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import chosen_split
 from labeller.models import Item
 from labeller.scale import AB, BA, FAILED
@@ -19,7 +19,7 @@ from metrics.arrays import answered
 from metrics.difference import KappaDifference, kappa_difference
 from metrics.figure import Figure
 
-LONGEST_REASON = 1000
+MAX_REASON_LENGTH = 1000
 TONES = {"Fixed": "good", "Right": "good", "Broke": "bad", "Wrong": "bad", "Still wrong": "gold"}
 
 
@@ -49,10 +49,10 @@ class Moved:
 
     @property
     def reasons(self) -> list[str]:
-        """One for each call. A pair's reason names the slots as they were shown, so it says which order that was."""
+        """One for each call. A pair's reason names the positions as shown, so it says which order that was."""
         orders = {AB: "Shown A then B: ", BA: "Shown B then A (so its “A” is answer B): "}
         said = ((call.order, call.reason or call.reply or call.error) for call in self.calls)
-        return [orders.get(order, "") + text[:LONGEST_REASON] for order, text in said if text]
+        return [orders.get(order, "") + text[:MAX_REASON_LENGTH] for order, text in said if text]
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Changes:
     def cautions(self) -> list[str]:
         old, new, said = self.old.run, self.new.run, []
         if examples := len({*old.version.example_item_ids, *new.version.example_item_ids}):
-            said.append(f"Both sides leave out {counted(examples, 'item')} given to either as worked examples.")
+            said.append(f"Both sides leave out {counted(examples, 'item')} given to either as few-shot examples.")
         if old.rubric_id != new.rubric_id:
             versions = f"{old.rubric.version} and {new.rubric.version}"
             said.append(f"The runs used versions {versions} of the rubric, so the prompt is not all that changed.")
@@ -130,7 +130,7 @@ def changes_in(new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
     after = _evaluation(new)
     before = _evaluation(old) if old else baseline(new)
     if before is None:
-        raise Refusal(f"No version before {new.number} has been run, so there is nothing to set it against yet.")
+        raise InvalidInput(f"No version before {new.number} has been run, so there is nothing to set it against yet.")
     first, second = on_dev(before), on_dev(after)
     second = second.where(second.scored & second.among(first.items[answered(first.outcome)]))
     first = first.where(first.among(second.items))
@@ -141,7 +141,7 @@ def changes_in(new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
 def _evaluation(version: JudgeVersion) -> Run:
     run = measured(version).filter(version=version).first()
     if run is None:
-        raise Refusal(f"Version {version.number} has no finished run yet. Run it to see what it fixed and broke.")
+        raise InvalidInput(f"Version {version.number} has no finished run yet. Run it to see what it fixed and broke.")
     return run
 
 

@@ -12,7 +12,7 @@ TITLES = {
     "reason_first": "Order of the reply",
     "max_tokens": "Token cap",
     "per_criterion": "A verdict on each criterion",
-    "examples": "Worked examples",
+    "examples": "Few-shot examples",
 }
 
 

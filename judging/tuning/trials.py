@@ -9,13 +9,13 @@ from judging.models import JudgeVersion, Run
 from judging.results.evaluations import covered_items
 from judging.runs.specs import RunSpec
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.exposure import visible
 from labeller.items.splits import HOLDOUT
 from labeller.models import Item, Member
 from labeller.projects.rubrics import current_rubric
 
-TRIED_AT_ONCE, MOST_TRIED = 5, 50
+TRIED_AT_ONCE, MAX_TRIED = 5, 50
 TRIAL_CAUTION = "A few chosen items prove nothing, and show little of what a change broke. Run the judge to find out."
 
 
@@ -53,13 +53,13 @@ def items_to_try(
     The choice stays the same until the next evaluation, so that one edit can be set against another.
     """
     project, count = version.judge.project, len(items) or (TRIED_AT_ONCE if count is None else count)
-    if not 1 <= count <= MOST_TRIED:
-        raise Refusal(f"A trial takes 1 to {MOST_TRIED} items. For more, run the judge.")
+    if not 1 <= count <= MAX_TRIED:
+        raise InvalidInput(f"A trial takes 1 to {MAX_TRIED} items. For more, run the judge.")
     for item in items:
         if item.split == HOLDOUT:
-            raise Refusal(f"{item.key!r} is in the hold-out, which is not for trying prompts on.")
+            raise InvalidInput(f"{item.key!r} is in the hold-out, which is not for trying prompts on.")
         if item.excluded or item.pk in version.example_item_ids:
-            raise Refusal(f"{item.key!r} is {'excluded' if item.excluded else 'an example'}, so it is not scored.")
+            raise InvalidInput(f"{item.key!r} is {'excluded' if item.excluded else 'an example'}, so it is not scored.")
     return project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, member, count))
 
 
@@ -78,5 +78,5 @@ def _worth_trying(version: JudgeVersion, member: Member | None, count: int) -> l
 
 
 def shown_by(trial: Run) -> QuerySet[Item]:
-    """The items that a trial's page gives away: its own, and the worked examples in its request."""
+    """The items that a trial's page gives away: its own, and the few-shot examples in its request."""
     return trial.project.items.filter(Q(pk__in=trial.calls.values("item")) | Q(pk__in=trial.version.example_item_ids))

@@ -1,4 +1,4 @@
-"""Changing what a judge is told: its prompt, its worked examples, or all of it back to an earlier version."""
+"""Changing what a judge is told: its prompt, its few-shot examples, or all of it back to an earlier version."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,25 +10,27 @@ from judging.judges.versions import SETTINGS, current_version, save_judge
 from judging.models import Judge, JudgeVersion
 from labeller.agreement.error_analysis import standing_rulings
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT
 from labeller.models import Item, Project, Ruling
 
 # Every example is sent with every call.
-MOST_EXAMPLES = 20
+MAX_EXAMPLES = 20
 
 
 def find_version(judge: Judge, number: int | str) -> JudgeVersion:
     versions = {str(version.number): version for version in judge.versions.select_related("endpoint")}
     if (version := versions.get(str(number).strip().lower().removeprefix("v"))) is None:
-        raise Refusal(f"{judge.name!r} has no version {number!r}. Its newest is {len(versions)}.")
+        raise InvalidInput(f"{judge.name!r} has no version {number!r}. Its newest is {len(versions)}.")
     return version
 
 
 def editable_version(judge: Judge) -> JudgeVersion:
     version = current_version(judge)
     if not version.backend.has_prompt:
-        raise Refusal(f"{judge.name!r} is a {version.kind} judge, which has no prompt. Choose one that calls a model.")
+        raise InvalidInput(
+            f"{judge.name!r} is a {version.kind} judge, which has no prompt. Choose one that calls a model."
+        )
     return version
 
 
@@ -50,12 +52,12 @@ def restore_version(*, judge: Judge, number: int | str, replacing: str = "") -> 
         newest, old = editable_version(judge), find_version(judge, number)
         settings = {name: getattr(old, name) for name in SETTINGS}
         if replacing not in ("", str(newest.number)) and any(getattr(newest, n) != settings[n] for n in SETTINGS):
-            raise Refusal(f"Version {newest.number} was saved after you opened the page, so nothing was restored.")
+            raise InvalidInput(f"Version {newest.number} was saved after you opened the page, so nothing was restored.")
         return save_judge(project=judge.project, name=judge.name, **settings)
 
 
 def adjudicated_items(project: Project) -> QuerySet[Item]:
-    """The items that can be worked examples, newest ruling first. Each has its `ruling_note`."""
+    """The items that can be few-shot examples, newest ruling first. Each has its `ruling_note`."""
     settled = (Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED)
     rulings = standing_rulings(project).filter(case__item=OuterRef("pk"), outcome__in=settled, value=OuterRef("gold"))
     held = project.items.filter(split=HOLDOUT).values("group")
@@ -73,11 +75,11 @@ def set_examples(
         for item in remove:
             # Removing one twice is a repeated request. Removing one that never was is a mistake.
             if examples.pop(item.pk, None) is None and not _was_example(judge, item):
-                raise Refusal(f"{item.key!r} is not one of this judge's examples.")
+                raise InvalidInput(f"{item.key!r} is not one of this judge's examples.")
         for item in add:
             examples[item.pk] = _example(item, reason)
-        if len(examples) > MOST_EXAMPLES:
-            raise Refusal(f"A judge takes {MOST_EXAMPLES} examples at most. Put what they share into the prompt.")
+        if len(examples) > MAX_EXAMPLES:
+            raise InvalidInput(f"A judge takes {MAX_EXAMPLES} examples at most. Put what they share into the prompt.")
         return save_judge(project=judge.project, name=judge.name, examples=list(examples.values()))
 
 
@@ -87,9 +89,9 @@ def _was_example(judge: Judge, item: Item) -> bool:
 
 def _example(item: Item, reason: str | None) -> dict[str, Any]:
     if item.project.items.filter(split=HOLDOUT, group=item.group).exists():
-        raise Refusal(f"{item.key!r} or its group is in the hold-out, so it cannot be an example.")
+        raise InvalidInput(f"{item.key!r} or its group is in the hold-out, so it cannot be an example.")
     found = adjudicated_items(item.project).filter(pk=item.pk).values("gold", "ruling_note").first()  # type: ignore[misc]
     if found is None:
-        raise Refusal(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
+        raise InvalidInput(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
     why = found["ruling_note"] if reason is None else reason
     return {"item": item.pk, "label": found["gold"], "reason": sendable(why.strip())}

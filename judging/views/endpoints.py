@@ -11,7 +11,7 @@ from judging.judges.endpoints import PRESETS, delete_endpoint, key_status, save_
 from judging.models import Endpoint
 from judging.views.forms import EndpointForm
 from labeller.accounts.access import administrator_page, projects_of, user_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 
 @administrator_page
@@ -34,8 +34,8 @@ def edit_endpoint(request: HttpRequest, endpoint_id: int | None = None) -> HttpR
     if form.is_valid():
         try:
             save_endpoint(endpoint=endpoint, **form.settings())
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
         else:
             messages.success(request, f"Saved {endpoint.name}.")
             return redirect("judge-new", origin.slug) if origin else redirect("endpoints")

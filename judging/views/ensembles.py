@@ -9,18 +9,18 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges.ensembles import MOST_MEMBERS, advice_on, save_joint
+from judging.judges.ensembles import MAX_MEMBERS, advice_on, save_ensemble
 from judging.judges.ready import BUILT_INS, environment_blocks
-from judging.judges.versions import LONGEST_NAME, current_versions
+from judging.judges.versions import MAX_NAME_LENGTH, current_versions
 from judging.models import JudgeVersion
 from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
 from labeller.accounts.access import project_page
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.views.forms import EditForm
 
-PLACES = ["first", "second", *(f"member-{number + 1}" for number in range(2, MOST_MEMBERS))]
+PLACES = ["first", "second", *(f"member-{number + 1}" for number in range(2, MAX_MEMBERS))]
 
 
 def judge_choices(versions: list[JudgeVersion]) -> list[tuple[str, str]]:
@@ -30,9 +30,9 @@ def judge_choices(versions: list[JudgeVersion]) -> list[tuple[str, str]]:
     return [(name, f"{name} (simulated)" if marked else name) for name, marked in simulated.items()]
 
 
-class JointForm(EditForm):
+class EnsembleForm(EditForm):
     kind: str
-    name = forms.CharField(max_length=LONGEST_NAME)
+    name = forms.CharField(max_length=MAX_NAME_LENGTH)
 
     def __init__(self, data: Any, choices: list[tuple[str, str]], old: JudgeVersion | None) -> None:
         self.old = old if old and old.kind == self.kind else None
@@ -51,7 +51,7 @@ class JointForm(EditForm):
         return data.get("members") or [data[place] for place in PLACES if data.get(place)]
 
 
-class PanelForm(JointForm):
+class PanelForm(EnsembleForm):
     kind = "panel"
 
     def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
@@ -61,14 +61,14 @@ class PanelForm(JointForm):
         )
 
 
-class CascadeForm(JointForm):
+class CascadeForm(EnsembleForm):
     kind = "cascade"
 
     def add_members(self, choices: list[tuple[str, str]], count: int) -> None:
         menu = partial(forms.ChoiceField, choices=[("", "Choose"), *choices])
         self.fields["first"] = menu(label="The cheap judge", help_text="It is asked about every item.")
         self.fields["second"] = menu(
-            label="The dear judge", help_text="It is asked where the first flipped or was invalid."
+            label="The expensive judge", help_text="It is asked where the first flipped or was invalid."
         )
         for place in PLACES[2:count]:
             self.fields[place] = menu(label="And then", choices=[("", "Nobody"), *choices], required=False)
@@ -96,11 +96,11 @@ def _combine(request: HttpRequest, member: Member) -> HttpResponse:
             continue
         try:
             name = form.cleaned_data["name"]
-            saved = save_joint(
+            saved = save_ensemble(
                 project=member.project, name=name, kind=form.kind, members=form.chosen(), new=not form.old
             )
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
         else:
             messages.success(request, f"Saved as version {saved.number}. {advice_on(saved)}".strip())
             return redirect("judge", member.project.slug, saved.judge_id)

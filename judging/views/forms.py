@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 
 from judging.judges.prompts import prompt_text, stored_prompt
-from judging.judges.versions import LONGEST_NAME, read_marker_lines
-from judging.kinds.mock import Dials
+from judging.judges.versions import MAX_NAME_LENGTH, read_marker_lines
+from judging.kinds.mock import MockParameters
 from judging.models import Endpoint, JudgeVersion
 from labeller.scale import Scale
 from labeller.views.forms import EditForm, ProseField
@@ -57,7 +57,7 @@ class _CodeField(ProseField):
 
 
 class JudgeForm(EditForm):
-    name = forms.CharField(max_length=LONGEST_NAME, help_text="What reports and commands call it.")
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="What reports and commands call it.")
 
     def __init__(self, data: Any, version: JudgeVersion, scale: Scale) -> None:
         self.scale = scale
@@ -79,16 +79,16 @@ class MockJudgeForm(JudgeForm):
     skill = forms.FloatField(
         help_text="Its pull toward the right answer: 0 is a coin toss, 3 is right 95% of the time."
     )
-    first = forms.FloatField(label="Push to the first slot", help_text="0 for none; mock-first has 2.4.")
+    first = forms.FloatField(label="Push to the first position", help_text="0 for none; mock-first has 2.4.")
     length = forms.FloatField(label="Weight on length", help_text="0 for none; mock-wordy has 3.")
     seed = forms.IntegerField(min_value=0, max_value=2**31, help_text="Another seed makes other mistakes.")
 
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
-        return vars(Dials(**version.options))
+        return vars(MockParameters(**version.options))
 
     def settings(self) -> dict[str, Any]:
-        dials = self.entered()
-        return {"name": dials.pop("name"), "kind": "mock", "options": dials}
+        parameters = self.entered()
+        return {"name": parameters.pop("name"), "kind": "mock", "options": parameters}
 
 
 class ModelJudgeForm(JudgeForm):

@@ -1,4 +1,4 @@
-"""The hold-out's page: drawing it, its balance, and every look at it."""
+"""The hold-out's page: drawing it, its balance, and every evaluation on it."""
 
 from django import forms
 from django.contrib import messages
@@ -7,9 +7,9 @@ from django.shortcuts import redirect, render
 
 from judging.judges.versions import current_versions
 from judging.models.kinds import kinds_that
-from judging.results.holdout import holdout_of, looks_in, read_share, split_project
+from judging.results.holdout import holdout_evaluations, holdout_of, read_share, split_project
 from labeller.accounts.access import project_page, require, user_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 
 
@@ -31,13 +31,13 @@ def holdout(request: HttpRequest, member: Member) -> HttpResponse:
             chosen = form.cleaned_data | {"share": read_share(form.cleaned_data["share"])}
             messages.success(request, split_project(project=project, by=user_of(request).username, **chosen))
             return redirect("holdout", project.slug)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     context = {
         "form": form,
         "holdout": holdout_of(project),
         "any_split": project.items.exclude(split="").exists(),
-        "looks": looks_in(project),
+        "evaluations": holdout_evaluations(project),
         "versions": current_versions(project).filter(kind__in=kinds_that("runnable")),
     }
     return render(request, "judging/holdout.html", context)

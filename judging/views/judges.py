@@ -27,7 +27,7 @@ from judging.judges.versions import (
 from judging.models import Endpoint, JudgeVersion, Run
 from judging.probes.plans import can_be_probed
 from judging.results.evaluations import newest_evaluations
-from judging.results.holdout import looks_at
+from judging.results.holdout import holdout_use
 from judging.runs.control import launch
 from judging.runs.estimate import estimate_run
 from judging.runs.specs import evaluation
@@ -36,7 +36,7 @@ from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_
 from judging.views.spending import RunForm
 from labeller.accounts.access import project_page, require
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Member, Role
 
@@ -98,8 +98,8 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         try:
             run = launch(evaluation(version, split, fresh=fresh, batch=batch), **form.spending())
             return redirect("run", member.project.slug, run.pk)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     runs = Run.objects.filter(version__judge=found).select_related("version", "rubric")
     context = {
         "judge": found,
@@ -110,7 +110,7 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "form": form,
         "can_be_probed": can_be_probed(version),
         "split": split,
-        "looks": looks_at(member.project) if split == HOLDOUT else None,
+        "holdout_use": holdout_use(member.project) if split == HOLDOUT else None,
         "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
     }
     if member.is_owner and version.backend.runnable:
@@ -137,8 +137,8 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
         if form.is_valid():
             try:
                 saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())
-            except Refusal as refusal:
-                form.add_error(None, str(refusal))
+            except InvalidInput as rejection:
+                form.add_error(None, str(rejection))
             else:
                 messages.success(request, saved_sentence(version, saved))
                 return redirect("judge", project.slug, saved.judge_id)

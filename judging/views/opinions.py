@@ -12,7 +12,7 @@ from judging.runs.estimate import estimate_run
 from judging.views.ensembles import judge_choices
 from judging.views.spending import SpendingForm
 from labeller.accounts.access import project_page, require
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 
 
@@ -44,6 +44,6 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
             if (begun := spec.unfinished()) and form.cleaned_data["cap"] is None:
                 context["form"] = form = SpendingForm()
                 form.resuming(begun)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     return render(request, "judging/second_opinion.html", context)

@@ -15,7 +15,7 @@ from judging.runs.estimate import Estimate, estimate_run
 from judging.views.judges import RECENT_RUNS
 from judging.views.spending import RunForm, SpendingForm
 from labeller.accounts.access import project_page, require
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.text.item_links import items_url
 from labeller.views.forms import ProseField
@@ -80,8 +80,8 @@ def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
                     member.project.slug,
                     launch(probing(version, form.plan(), fresh=form.is_fresh), **form.spending()).pk,
                 )
-            except Refusal as refusal:
-                form.add_error(None, str(refusal))
+            except InvalidInput as rejection:
+                form.add_error(None, str(rejection))
         elif offer.estimate and "start" in request.POST and form.is_bound:
             form.add_error(None, "The settings changed, so here is the new estimate. Press Start again to go ahead.")
         offers.append(offer)
@@ -95,10 +95,10 @@ def _offer(form: ProbeForm, version: JudgeVersion) -> Offer:
         return Offer(form)
     try:
         spec = probing(version, form.plan(), fresh=form.is_fresh)
-    except Refusal as refusal:
+    except InvalidInput as rejection:
         if not form.is_bound:
             raise
-        form.add_error(None, str(refusal))
+        form.add_error(None, str(rejection))
         return Offer(form)
     form.resuming(spec.unfinished())
     estimate = estimate_run(spec)

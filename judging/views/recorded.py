@@ -14,7 +14,7 @@ from judging.recorded.files import VerdictOptions, open_verdicts
 from judging.recorded.importing import import_verdicts
 from judging.views.verdicts_form import VerdictsForm
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.layout import first_rows
 from labeller.importing.mapping.problems import without_flags
@@ -51,8 +51,8 @@ def _receive(request: HttpRequest, member: Member) -> HttpResponse:
         file = form.cleaned_data["file"]
         try:
             path = uploads.keep(file, lambda kept: first_rows(open_verdicts(kept, VerdictOptions())), member.project)
-        except Refusal as refusal:
-            form.add_error("file", without_flags(str(refusal)))
+        except InvalidInput as rejection:
+            form.add_error("file", without_flags(str(rejection)))
         else:
             signed = signing.dumps([path.name, file.name], salt=_salt(member))
             return redirect(reverse("import-verdicts", args=[member.project.slug], query={"file": signed}))
@@ -67,8 +67,8 @@ def _check(request: HttpRequest, member: Member, path: Path, name: str) -> HttpR
         try:
             judge = form.cleaned_data["judge"]
             outcome = import_verdicts(project=member.project, table=form.table, judge=judge, options=form.options)
-        except Refusal as refusal:
-            problem = without_flags(str(refusal))
+        except InvalidInput as rejection:
+            problem = without_flags(str(rejection))
         else:
             path.unlink(missing_ok=True)
             messages.success(request, outcome.sentence)

@@ -15,7 +15,7 @@ from judging.judges.versions import is_editable
 from judging.models import Run
 from judging.report.schema import JudgeReport
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.exposure import expose, visible
 from labeller.models import Member, Project, Role
 
@@ -40,15 +40,15 @@ def _scope_form(request: HttpRequest, project: Project) -> dict[str, Any]:
     }
 
 
-def _refused(request: HttpRequest, refusal: Refusal, status: int = 400) -> HttpResponse:
-    return render(request, "judging/report/refused.html", {"refusal": refusal}, status=status)
+def _refused(request: HttpRequest, rejection: InvalidInput, status: int = 400) -> HttpResponse:
+    return render(request, "judging/report/refused.html", {"refusal": rejection}, status=status)
 
 
 def _epsilon(text: str, default: float) -> float:
     try:
         return float(text or default)
     except ValueError:
-        raise Refusal(f"Epsilon is a number such as 0.15, not {text!r}.") from None
+        raise InvalidInput(f"Epsilon is a number such as 0.15, not {text!r}.") from None
 
 
 @require_safe
@@ -62,8 +62,8 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     try:
         scores = _scores(request, member, run_id)
         built = build_report(scores, epsilon=_epsilon(request.GET.get("epsilon", ""), DEFAULT_EPSILON))
-    except Refusal as refusal:
-        return _refused(request, refusal)
+    except InvalidInput as rejection:
+        return _refused(request, rejection)
     scores.count_shown()
     if request.GET.get("format") == "json":
         return JsonResponse(JudgeReport(built).data, json_dumps_params={"indent": 2})
@@ -101,8 +101,8 @@ def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpRe
 
     try:
         scores = _scores(request, member, run_id)
-    except Refusal as refusal:
-        return _refused(request, refusal)
+    except InvalidInput as rejection:
+        return _refused(request, rejection)
     calls = invalid_calls(scores.outcomes)
     shown = calls.filter(item__in=visible(member, member.project.items.all())).select_related("item")
     page = Paginator(shown, REPLIES_A_PAGE).get_page(request.GET.get("page"))
@@ -127,8 +127,8 @@ def compare(request: HttpRequest, member: Member) -> HttpResponse:
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:
         comparison = compare_judges(member.project, gold_version=version, split=split)
-    except Refusal as refusal:
-        return _refused(request, refusal, 400 if version or split else 200)
+    except InvalidInput as rejection:
+        return _refused(request, rejection, 400 if version or split else 200)
     comparison.count_shown()
     context = {"comparison": comparison, "cards": comparison_cards(comparison, linked=True)}
     return render(request, "judging/report/compare.html", context | _scope_form(request, member.project))
@@ -137,13 +137,13 @@ def compare(request: HttpRequest, member: Member) -> HttpResponse:
 @require_safe
 @project_page(Role.ADJUDICATOR)
 def summary(request: HttpRequest, member: Member) -> HttpResponse:
-    from judging.report.html_summary import handout
+    from judging.report.html_summary import html_summary
 
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:
-        made = handout(member.project, gold_version=version, split=split)
-    except Refusal as refusal:
-        return _refused(request, refusal)
+        made = html_summary(member.project, gold_version=version, split=split)
+    except InvalidInput as rejection:
+        return _refused(request, rejection)
     made.count_shown()
     headers = {"Content-Disposition": f'attachment; filename="{member.project.slug}.html"'}
     return HttpResponse(made.page, headers=headers)

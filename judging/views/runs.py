@@ -21,7 +21,7 @@ from judging.runs.resuming import carry_on, correction_of, estimate_carrying_on
 from judging.tuning.trials import one_item_trial, shown_by
 from judging.views.spending import Spending, SpendingForm
 from labeller.accounts.access import project_page
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import exposure
 from labeller.items.splits import HOLDOUT
 from labeller.models import Member, Role
@@ -116,7 +116,7 @@ def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpRespo
 def _spending(request: HttpRequest) -> Spending:
     form = SpendingForm(request.POST)
     if not form.is_valid():
-        raise Refusal("A spending cap is an amount in dollars, such as 2.50.")
+        raise InvalidInput("A spending cap is an amount in dollars, such as 2.50.")
     return form.spending()
 
 

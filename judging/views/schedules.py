@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from judging.judges.versions import current_version
 from judging.models import Notice, Schedule
-from judging.results.thresholds import bars_of
+from judging.results.thresholds import thresholds_of
 from judging.runs.dispatch import worker_is_running
 from judging.runs.estimate import estimate_new
 from judging.runs.specs import evaluation
@@ -21,7 +21,7 @@ from judging.schedules.timetable import recalibrate_now, remove_schedule, set_sc
 from judging.schedules.webhook import send_test, set_webhook, webhook_url
 from judging.views.spending import RunForm
 from labeller.accounts.access import administrator_page, project_page, require
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.views.forms import EditForm
 
@@ -47,8 +47,8 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
     if form.is_valid():
         try:
             set_schedule(judge=judge, **{name: form.cleaned_data[name] for name in ("every", "cap", "batch")})
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
         else:
             messages.success(request, "Saved the schedule." + ("" if schedule else " Its first run starts now."))
             return redirect("judge-history", member.project.slug, judge_id)
@@ -61,7 +61,7 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
         "form": form,
         "points": points[::-1],
         "newest": next((point for point in reversed(points) if point.kappa), None),
-        "chart": time_chart(points, bar=bars_of(member.project).kappa),
+        "chart": time_chart(points, threshold=thresholds_of(member.project).kappa),
         "notices": notices,
         "no_worker": schedule and not worker_is_running(),
         "has_webhook": bool(webhook_url()),
@@ -114,8 +114,8 @@ def webhook(request: HttpRequest) -> HttpResponse:
             set_webhook(url=form.cleaned_data["url"])
             if "test" in request.POST:
                 send_test()
-        except Refusal as refusal:
-            form.add_error("url", str(refusal))
+        except InvalidInput as rejection:
+            form.add_error("url", str(rejection))
         else:
             messages.success(request, "The test message was delivered." if "test" in request.POST else "Saved.")
             return redirect("webhook")

@@ -12,11 +12,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.judges.versions import planned_version, stored
 from judging.report.schema import ScoreReport
-from judging.results.thresholds import bars_of
+from judging.results.thresholds import thresholds_of
 from judging.views.spending import SpendingForm
 from labeller.accounts.access import project_page, require
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Project, Role
 from labeller.projects.setup import describe_project
 from labeller.text.item_links import items_url
@@ -46,14 +46,14 @@ def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         version = planned_version(member.project, name)
         pool = choose_pool(member.project, request.GET.get("import", ""), request.GET.get("split", ""))
         found = Score(version, pool, label=request.GET.get("label", ""))
-    except Refusal as refusal:
-        return render(request, "judging/report/refused.html", {"refusal": refusal}, status=400)
+    except InvalidInput as rejection:
+        return render(request, "judging/report/refused.html", {"refusal": rejection}, status=400)
     if request.method == "POST":
         require(member, Role.OWNER)
         try:
             return _act(request, Score(stored(version), pool, label=found.label))
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
+        except InvalidInput as rejection:
+            messages.error(request, str(rejection))
             return redirect(request.get_full_path())
     if request.GET.get("format") == "json":
         return JsonResponse(ScoreReport.of(found), json_dumps_params={"indent": 2})
@@ -83,12 +83,12 @@ def _act(request: HttpRequest, found: "Score") -> HttpResponse:
 
 def _valid(form: AnyForm) -> AnyForm:
     if not form.is_valid():
-        raise Refusal(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
+        raise InvalidInput(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
     return form
 
 
 def _figures(found: "Score") -> dict[str, Any]:
-    from judging.gate.rate import is_barred, rate_gate
+    from judging.gate.rate import is_gated, rate_gate
     from judging.report.cards.judge import gate_card
     from judging.report.cards.score import byline, cards_of, headline_figures, summary
     from judging.report.layout import Query
@@ -96,8 +96,12 @@ def _figures(found: "Score") -> dict[str, Any]:
     def link(query: Query) -> str:
         return items_url(found.project, {**found.pool.query, **query})
 
-    bars = bars_of(found.project)
-    gate = [gate_card(rate_gate(found, bars, confident=False))] if found.started and is_barred(found, bars) else []
+    thresholds = thresholds_of(found.project)
+    gate = (
+        [gate_card(rate_gate(found, thresholds, confident=False))]
+        if found.started and is_gated(found, thresholds)
+        else []
+    )
     return {
         "score": found,
         "version": found.version,

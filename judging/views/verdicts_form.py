@@ -13,14 +13,14 @@ from typing import Any
 from django import forms
 
 from judging.judges.parsers import INVALID_KINDS
-from judging.judges.versions import LONGEST_NAME, read_marker_lines
-from judging.recorded.files import Verdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
-from labeller.errors import Refusal
+from judging.judges.versions import MAX_NAME_LENGTH, read_marker_lines
+from judging.recorded.files import RecordedVerdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 from labeller.importing.mapping.layout import first_rows
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.values import spelling
-from labeller.importing.preview import MOST_VALUES, guess_roles
+from labeller.importing.preview import MAX_VALUES, guess_roles
 from labeller.models import Project
 from labeller.scale import AB, BA, FAILED, RESERVED
 from labeller.text.wording import counted
@@ -50,12 +50,12 @@ class VerdictsForm(ProposingForm):
         try:
             self.table = self._open(lambda reading: open_verdicts(path, VerdictOptions().read_as(reading)))
             self.sample = first_rows(self.table)
-        except Refusal as refusal:
-            self.preview.problem = without_flags(str(refusal))
+        except InvalidInput as rejection:
+            self.preview.problem = without_flags(str(rejection))
             return
         self.columns = columns_in(self.sample)
-        judge = forms.CharField(label="Judge's name", max_length=LONGEST_NAME)
-        self._add("judge", judge, Path(name).stem[:LONGEST_NAME])
+        judge = forms.CharField(label="Judge's name", max_length=MAX_NAME_LENGTH)
+        self._add("judge", judge, Path(name).stem[:MAX_NAME_LENGTH])
         lines = forms.CharField(
             label="Markers in raw replies",
             help_text="One on each line, such as [[A]]=A. With none, a reply is read as JSON or a bare label.",
@@ -72,8 +72,8 @@ class VerdictsForm(ProposingForm):
             self.options = replace(self.options, markers=read_marker_lines(list(markers), project.scale))
             self.options = replace(self.options, values=self._read_values())
             self._look()
-        except Refusal as refusal:
-            self.preview.problem = without_flags(str(refusal))
+        except InvalidInput as rejection:
+            self.preview.problem = without_flags(str(rejection))
 
     def _read_columns(self) -> dict[str, str]:
         columns = {field_name("column", column): column for column in self.columns}
@@ -92,14 +92,14 @@ class VerdictsForm(ProposingForm):
     def _check_columns(self) -> None:
         for column, count in Counter(filter(None, self.options.roles.values())).items():
             if count > 1:
-                raise Refusal(f"The column {quoted(column)} is chosen twice. Change one.")
+                raise InvalidInput(f"The column {quoted(column)} is chosen twice. Change one.")
 
     def _read_values(self) -> dict[str, str]:
         """Only what the file's reader cannot explain is asked about."""
         reader, meant = VerdictReader(self.project, self.table, self.columns, self.options), {}
-        with suppress(Refusal):
+        with suppress(InvalidInput):
             list(reader.verdicts(self.sample))
-        commonest = {spelling(value): value for value, _ in reader.strange.most_common(MOST_VALUES)}
+        commonest = {spelling(value): value for value, _ in reader.strange.most_common(MAX_VALUES)}
         unclear = dict.fromkeys(sorted(commonest.values()), "Invalid")
         for value, otherwise in (unclear | ({FAILED: "Choose…"} if reader.failed_is_unclear else {})).items():
             choices = [("", otherwise), *((label, label) for label in self.project.labels)]
@@ -133,6 +133,6 @@ class VerdictsForm(ProposingForm):
         return self._named(["role-"])
 
 
-def _unread(verdicts: Iterable[Verdict]) -> list[str]:
+def _unread(verdicts: Iterable[RecordedVerdict]) -> list[str]:
     kinds = Counter(verdict.invalid_kind for verdict in verdicts if verdict.invalid_kind not in ("", "unknown_label"))
     return [f"{INVALID_KINDS[kind]}: {counted(count, 'row')}." for kind, count in kinds.most_common()]

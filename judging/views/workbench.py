@@ -32,7 +32,7 @@ from judging.views.forms import saved_sentence
 from judging.views.spending import Spending, SpendingForm
 from labeller.accounts.access import project_page
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import exposure
 from labeller.items.splits import HOLDOUT, has_holdout
 from labeller.models import Item, Member, Role
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from judging.results.outcomes import Outcomes
     from judging.tuning.changes import Moved
 
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 
 class PromptForm(EditForm):
@@ -90,7 +90,7 @@ def _listed(
 ) -> Listed:
     from judging.tuning.changes import moved
 
-    first = item_ids[:MOST_LISTED] if url else item_ids
+    first = item_ids[:MAX_LISTED] if url else item_ids
     shown = _shown(request, member, first)
     return Listed(moved(*runs, shown), len(item_ids), len(first) - len(shown), url)
 
@@ -100,8 +100,8 @@ def _changes(request: HttpRequest, member: Member, new: JudgeVersion, old: Judge
 
     try:
         found = changes_in(new, old)
-    except Refusal as refusal:
-        return {"no_changes": str(refusal)}
+    except InvalidInput as rejection:
+        return {"no_changes": str(rejection)}
     runs, before, now = (found.old, found.new), found.old.run.pk, found.new.run.pk
     return {
         "changes": found,
@@ -143,8 +143,8 @@ def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpRespon
             if spending.is_valid():
                 _start(member, version, request.POST.get("then", ""), spending.spending())
                 return redirect("workbench", project.slug, judge_id)
-        except Refusal as refusal:
-            spending.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            spending.add_error(None, str(rejection))
         form = _prompt_form(version, None)
     spending.resuming(evaluation(version).unfinished())
     context = {
@@ -184,8 +184,8 @@ def _edit(request: HttpRequest, judge: Judge, posted: QueryDict | None) -> tuple
             given = form.cleaned_data
             try:
                 version = edit_prompt(judge=judge, prompt=given["prompt"], reason_first=given["reason_first"])
-            except Refusal as refusal:
-                form.add_error(None, str(refusal))
+            except InvalidInput as rejection:
+                form.add_error(None, str(rejection))
     if form.is_valid() and (version != before or not request.POST.get("then")):
         messages.success(request, saved_sentence(before, version))
     return form, version
@@ -218,8 +218,8 @@ def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
     number, replacing = request.POST.get("number", ""), request.POST.get("replacing", "")
     try:
         saved = restore_version(judge=judge, number=number, replacing=replacing)
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
         return redirect("judge-versions", member.project.slug, judge_id)
     messages.success(request, saved_sentence(before, saved))
     return redirect("workbench", member.project.slug, judge_id)
@@ -246,7 +246,7 @@ def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpRespons
         return redirect("judge-examples", project.slug, judge_id)
     search = request.GET.get("id", "").strip()
     others = exposure.visible(member, adjudicated_items(project)).exclude(pk__in=version.example_item_ids)
-    offered = list((others.filter(key=search) if search else others).select_related("content")[:MOST_LISTED])
+    offered = list((others.filter(key=search) if search else others).select_related("content")[:MAX_LISTED])
     shown = _shown(request, member, [*version.example_item_ids, *(item.pk for item in offered)])
     items = Item.objects.select_related("content").in_bulk(shown)
     in_use = [(items[one["item"]], one) for one in version.examples if one["item"] in items]
@@ -257,6 +257,6 @@ def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpRespons
         "concealed": len(version.examples) - len(in_use),
         "offered": offered,
         "search": search,
-        "searchable": search or len(offered) == MOST_LISTED,
+        "searchable": search or len(offered) == MAX_LISTED,
     }
     return render(request, "judging/workbench/examples.html", context)

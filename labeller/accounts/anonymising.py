@@ -8,7 +8,7 @@ from django.db import transaction
 
 from labeller.accounts.users import require_another_administrator, throttling_key
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Annotator, Event, Member, Role
 from labeller.projects.members import join, remove_member
 from labeller.text.names import anonymous_name, is_anonymous, name_key
@@ -18,7 +18,7 @@ ANONYMOUS = "(anonymised)"
 
 def check_person(*, user: User, by: User) -> None:
     if user == by:
-        raise Refusal("You cannot anonymise yourself. Ask another administrator.")
+        raise InvalidInput("You cannot anonymise yourself. Ask another administrator.")
 
 
 def anonymise_person(*, user: User, by: User) -> None:
@@ -48,7 +48,7 @@ def anonymise_annotator(*, annotator: Annotator, by: str) -> None:
         return
     with locked(annotator.project):
         if Member.objects.filter(annotator=annotator).exists():
-            raise Refusal(f"{annotator.name} is a member of this project. Remove them first.")
+            raise InvalidInput(f"{annotator.name} is a member of this project. Remove them first.")
         _rename(annotator)
         slug = annotator.project.slug
         Event.objects.create(project_slug=slug, by=by, action="anonymised an annotator", detail=annotator.name)

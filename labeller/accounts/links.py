@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from labeller.accounts import users
 from labeller.accounts.tokens import digest_of, new_secret, tokens_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Annotator, Event, Member, Project, Role, SignInLink
 from labeller.projects.demo import is_demo_account, opens_only_the_demo
 from labeller.projects.members import change_role, join
@@ -178,9 +178,9 @@ def set_up(*, link: SignInLink, name: str, password: str) -> User:
     name = users.checked_name(name)
     user = users.user_named(name) or User(username=name)
     if users.has_password(user) and not user.check_password(password):
-        raise Refusal(f"{user.username!r} has an account already. Give its password, or choose another name.")
+        raise InvalidInput(f"{user.username!r} has an account already. Give its password, or choose another name.")
     if user.pk and is_demo_account(user):
-        raise Refusal(f"{user.username!r} is one of the demo's accounts. Choose another name.")
+        raise InvalidInput(f"{user.username!r} is one of the demo's accounts. Choose another name.")
     user.set_password(password)
     user.is_superuser = user.is_active = True
     with transaction.atomic():
@@ -198,6 +198,6 @@ def set_up(*, link: SignInLink, name: str, password: str) -> User:
 def _use(link: SignInLink) -> None:
     current = SignInLink.objects.select_for_update().filter(pk=link.pk).first()
     if current is None or not works(current):
-        raise Refusal(SPENT)
+        raise InvalidInput(SPENT)
     current.used_at = timezone.now()
     current.save(update_fields=["used_at"])

@@ -7,19 +7,19 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Event, Member, Role, SignInLink
 from labeller.projects.demo import is_demo_account
 from labeller.projects.members import set_labelling
 from labeller.text.names import name_key, tidy_name
 
-LONGEST_NAME = 150
+MAX_NAME_LENGTH = 150
 
 
 def checked_name(typed: str) -> str:
     name = tidy_name(typed)
-    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
-        raise Refusal(f"A user name is 1 to {LONGEST_NAME} printable characters, which {typed[:200]!r} is not.")
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        raise InvalidInput(f"A user name is 1 to {MAX_NAME_LENGTH} printable characters, which {typed[:200]!r} is not.")
     return name
 
 
@@ -37,13 +37,13 @@ def user_named(typed: str) -> User | None:
 def find_user(typed: str) -> User:
     user = user_named(typed)
     if user is None:
-        raise Refusal(f"There is no user {typed!r}. Make one with `adjudica invite`.")
+        raise InvalidInput(f"There is no user {typed!r}. Make one with `adjudica invite`.")
     return user
 
 
 def require_active(user: User) -> None:
     if not user.is_active:
-        raise Refusal(f"The account {user.username!r} is deactivated. A site administrator can reactivate it.")
+        raise InvalidInput(f"The account {user.username!r} is deactivated. A site administrator can reactivate it.")
 
 
 def has_password(user: User) -> bool:
@@ -56,7 +56,7 @@ def has_administrator() -> bool:
 
 def throttling_key(typed: str) -> str:
     """The name under which failed sign-ins are counted, so that another spelling earns no more guesses."""
-    return name_key(typed)[:LONGEST_NAME]
+    return name_key(typed)[:MAX_NAME_LENGTH]
 
 
 def throttled_name(request: HttpRequest, credentials: dict[str, Any] | None) -> str:
@@ -71,7 +71,7 @@ def require_another_administrator(user: User) -> None:
     """Call it in a transaction: the row locks stop two administrators from removing each other at once."""
     administrators = User.objects.select_for_update().filter(is_superuser=True, is_active=True).order_by("pk")
     if list(administrators) == [user]:
-        raise Refusal("This is the site's only administrator. Make someone else an administrator first.")
+        raise InvalidInput("This is the site's only administrator. Make someone else an administrator first.")
 
 
 def set_administrator(*, user: User, administrator: bool, by: str) -> None:
@@ -80,7 +80,7 @@ def set_administrator(*, user: User, administrator: bool, by: str) -> None:
             require_another_administrator(user)
             SignInLink.objects.filter(issued_by=user, purpose=SignInLink.Purpose.RESET).delete()
         elif is_demo_account(user):
-            raise Refusal("Anyone with the demo's link can use this account, so it cannot be an administrator.")
+            raise InvalidInput("Anyone with the demo's link can use this account, so it cannot be an administrator.")
         user.is_superuser = administrator
         user.save(update_fields=["is_superuser"])
         action = "made administrator" if administrator else "removed as administrator"

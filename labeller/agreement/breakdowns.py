@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
-from labeller.items.slices import MOST_VALUES, slices_of
+from labeller.items.slices import MAX_VALUES, slices_of
 from labeller.models import Project, Round
 from labeller.scale import PASS
 from labeller.text.item_links import items_url
@@ -81,7 +81,7 @@ def by_slice(project: Project) -> list[Breakdown]:
         kinds[one.dimension, *one.query].append(one)
     breakdowns = []
     for (title, *_), found in kinds.items():
-        largest = {one.value for one in sorted(found, key=lambda one: -len(one.item_ids))[:MOST_VALUES]}
+        largest = {one.value for one in sorted(found, key=lambda one: -len(one.item_ids))[:MAX_VALUES]}
         parts = [
             _part(one.value, people.on(one.item_ids), items_url(project, one.query, compared=1))
             for one in found

@@ -19,7 +19,7 @@ FINDINGS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class ErrorType:
     key: str
     title: str
     count: int
@@ -67,12 +67,12 @@ def with_finding(rulings: QuerySet[Ruling], finding: str) -> QuerySet[Ruling]:
     return rulings.filter(Q(finding=finding))
 
 
-def findings(project: Project) -> list[Finding]:
+def findings(project: Project) -> list[ErrorType]:
     causes: dict[str, Counter[str]] = {key: Counter() for key in FINDINGS}
     for finding, cause in standing_rulings(project).values_list(F("finding"), "cause"):
         causes[finding][cause] += 1
     return [
-        Finding(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
+        ErrorType(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
         for key, tags in causes.items()
     ]
 

@@ -126,7 +126,7 @@ def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: list
     a, b = [label.length_a for label in labels], [label.length_b for label in labels]
     shown = [code if label.order else MISSING for label, code in zip(labels, own, strict=True)]
     first_shown = first_slot_share(shown, [label.order == BA for label in labels], groups=groups)
-    # With the shorter answer standing in for gold, the trap rate is how often the longer one is chosen.
+    # With the shorter answer standing in for gold, the length-trap rate is how often the longer one is chosen.
     shorter = [B if label.length_a > label.length_b else A for label in labels]
     longer = length_bias(shorter, a, b, [code if code in (A, B) else MISSING for code in own], groups=groups).trap_rate
     return Leanings(

@@ -90,7 +90,7 @@ def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
 
 
 def labels_not_blind(project: Project) -> QuerySet[Label]:
-    """Annotations that would count, had they not been given or changed after the person saw the item's hidden side."""
+    """Annotations that would count, had they not been given or changed after the person's exposure to the item."""
     return Label.objects.heeded().filter(annotator__project=project, blind=False)
 
 

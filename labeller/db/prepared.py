@@ -19,10 +19,10 @@ Stored = TypeVar("Stored", bound=Model)
 # A number, a time, plain text such as a token, None, or a list of primary keys.
 Argument = int | datetime | str | list[int] | None
 # Each length of list has SQL of its own.
-LONGEST_LIST = 16
+MAX_LIST_LENGTH = 16
 
 
-class _Slot(Expression):
+class _Position(Expression):
     """Stands for an argument, or for each entry of a list, while the SQL is made."""
 
     def __init__(self, place: int, size: int) -> None:
@@ -51,7 +51,9 @@ class _Compiled:
     def rows(self, arguments: list[list[Any]]) -> list[Any]:
         connection = connections[DEFAULT_DB_ALIAS]
         given = list(map(cycle, arguments))
-        values = [_plain(next(given[one.place]), connection) if type(one) is _Slot else one for one in self.parameters]
+        values = [
+            _plain(next(given[one.place]), connection) if type(one) is _Position else one for one in self.parameters
+        ]
         with connection.cursor() as cursor:
             cursor.execute(self.sql, values)
             return [self._read(list(row), connection) for row in cursor.fetchall()]
@@ -87,12 +89,12 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
 
     @cache
     def compiled(*sizes: int | None) -> _Compiled:
-        return _Compiled(build(*(size and _Slot(place, size) for place, size in enumerate(sizes))))
+        return _Compiled(build(*(size and _Position(place, size) for place, size in enumerate(sizes))))
 
     @wraps(build)
     def rows(*arguments: Argument) -> list[Row]:
         listed = list(map(_listed, arguments))
-        if not all(0 < len(one) <= LONGEST_LIST for one in listed):
+        if not all(0 < len(one) <= MAX_LIST_LENGTH for one in listed):
             return list(build(*arguments))
         return compiled(*(None if one == [None] else len(one) for one in listed)).rows(listed)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db.models import Exists, QuerySet
 
 from labeller import gold
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
@@ -51,7 +51,9 @@ def gold_sheet(project: Project, version: int, original_gold: Mapping[int, str])
 def preference_sheet(project: Project, version: int) -> Sheet:
     """If any item is a conversation all are written as lists of messages, since trainers want one shape a file."""
     if not project.scale.is_pair:
-        raise Refusal("Preference rows need pairs, and this project holds single answers. Export its gold as it is.")
+        raise InvalidInput(
+            "Preference rows need pairs, and this project holds single answers. Export its gold as it is."
+        )
     chat = has_messages(project, "question", "answer_a", "answer_b")
     fields = {"id": "key", **text_fields(project), "model_a": "model_a", "model_b": "model_b"}
     said = dict.fromkeys(("prompt", "chosen", "rejected"), Holds.JSON if chat else Holds.TEXT)

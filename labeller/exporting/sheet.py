@@ -16,7 +16,7 @@ from labeller.models import Item, Project
 
 @dataclass(frozen=True)
 class Sheet:
-    """`items` are those whose hidden side the rows give away. With `hidden`, rows carry their other columns last."""
+    """`items` are those whose labels and metadata the rows give away. With `hidden`, the metadata comes last."""
 
     name: str
     items: QuerySet[Item]
@@ -64,7 +64,7 @@ def has_messages(project: Project, *fields: str) -> bool:
 
 
 def hidden_fields(project: Project) -> dict[str, str]:
-    """Column to field of an item, for the hidden columns that have a role."""
+    """Column to field of an item, for the metadata columns that have a role."""
     models = {"model_a": "model_a", "model_b": "model_b"} if project.scale.is_pair else {"model": "model_a"}
     return {"defect": "defect", **models, "group": "group", "split": "split"}
 

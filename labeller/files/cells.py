@@ -9,7 +9,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 JOINER = "\u2060"
 MARK = "'" + JOINER
@@ -70,7 +70,9 @@ def restore_row(cells: Sequence[str]) -> list[str]:
             cell = ""
         while cell.startswith(MARK) and cell.endswith(MORE):
             if not overflow:
-                raise Refusal("a long text has lost the cells at the end of its row that continue it. Export it again.")
+                raise InvalidInput(
+                    "a long text has lost the cells at the end of its row that continue it. Export it again."
+                )
             cell = cell[: -len(MORE)] + overflow.popleft()
         texts.append(unescape(cell))
     return texts

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.grid import HEADER_WITHIN, Header, Line, find_header, named, passed_over, rows_under
 from labeller.files.table import MEGABYTE, Known, Limits, Opener, Rows, Table, menu, offering, quoted
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|"}
-MOST_COLUMNS = 16_384
+MAX_COLUMNS = 16_384
 
 _FENCE = re.compile(r"```\w*\s*")
 
@@ -22,7 +22,7 @@ def read_delimited(opened: Opener, total: int, limits: Limits, known: Known, cho
     # The setting is shared by the whole process, so it is only ever raised; each field is measured again later.
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.field_bytes))
     if chosen and chosen not in SEPARATORS:
-        raise Refusal(f"There is no separator {quoted(chosen)}. Choose one of {', '.join(SEPARATORS)}.")
+        raise InvalidInput(f"There is no separator {quoted(chosen)}. Choose one of {', '.join(SEPARATORS)}.")
     chosen = chosen or max(SEPARATORS, key=lambda name: _merit(_top(opened, SEPARATORS[name], limits), known))
     separator, menus = SEPARATORS[chosen], {"separator": menu(chosen, SEPARATORS)}
     header = find_header(first := _top(opened, separator, limits), known)
@@ -45,7 +45,7 @@ def read_delimited(opened: Opener, total: int, limits: Limits, known: Known, cho
 def _top(opened: Opener, separator: str, limits: Limits) -> list[Line]:
     """The rows among which the header is sought. A fault in them is reported when the file is read in earnest."""
     lines: list[Line] = []
-    with opened() as file, contextlib.suppress(Refusal):
+    with opened() as file, contextlib.suppress(InvalidInput):
         lines.extend(islice(_lines(file, separator, limits, strict=False), HEADER_WITHIN))
     return lines
 
@@ -76,20 +76,22 @@ def _lines(
     try:
         for row in csv.reader(bounded(), delimiter=separator, skipinitialspace=padded, strict=strict):
             number, length, separators = number + 1, 0, 0
-            if len(row) > MOST_COLUMNS:
+            if len(row) > MAX_COLUMNS:
                 raise _too_wide(number)
             if len(row) != 1 or not _FENCE.fullmatch(row[0]):
                 yield number, row
     except csv.Error as error:
         if "field limit" in str(error):
-            raise Refusal(
+            raise InvalidInput(
                 f"{limits.too_long(f'Row {number + 1}')} A quote that is never closed does this too."
             ) from None
-        raise Refusal(
+        raise InvalidInput(
             f"Row {number + 1}: a cell opens with a double quote but does not end with one. "
             'Put quotes around the whole cell and write each quote inside it twice ("").'
         ) from None
 
 
-def _too_wide(number: int) -> Refusal:
-    return Refusal(f"Row {number} has more than {MOST_COLUMNS:,} cells. Check that its lines were not run together.")
+def _too_wide(number: int) -> InvalidInput:
+    return InvalidInput(
+        f"Row {number} has more than {MAX_COLUMNS:,} cells. Check that its lines were not run together."
+    )

@@ -6,7 +6,7 @@ from itertools import filterfalse
 from statistics import median_low
 from typing import NamedTuple
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files import cells
 from labeller.files.table import Known, Rows, quoted
 
@@ -61,7 +61,7 @@ def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
         if any(cells.JOINER in cell for cell in row):
             row = _restored(number, row)
         if len(row) > width and not ragged and any(map(str.strip, row[width:])):
-            raise Refusal(
+            raise InvalidInput(
                 f"Row {number} has {len(row)} cells but the header has {width}; the last is {quoted(row[-1])}. "
                 "Put double quotes around any text that holds the separator."
             )
@@ -82,13 +82,13 @@ def named(header: Header) -> list[str]:
 def _restored(number: int, row: list[str]) -> list[str]:
     try:
         return cells.restore_row(row)
-    except Refusal as refusal:
-        raise Refusal(f"Row {number}: {refusal}") from None
+    except InvalidInput as rejection:
+        raise InvalidInput(f"Row {number}: {rejection}") from None
 
 
 def _names(header: Header) -> list[str]:
     names = [cells.unescape(cell).strip() or f"column {place}" for place, cell in enumerate(header.cells, 1)]
     for name, count in Counter(names).items():
         if count > 1:
-            raise Refusal(f"Row {header.number} names {count} columns {quoted(name)}. Give each its own name.")
+            raise InvalidInput(f"Row {header.number} names {count} columns {quoted(name)}. Give each its own name.")
     return names

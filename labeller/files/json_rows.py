@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, TextIO
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import MEGABYTE, Known, Limits, Misread, Opener, Row, Rows, Table, Written, menu, quoted, size
 
 # Each value takes some hundred bytes of memory, however few it takes in the file.
@@ -57,7 +57,7 @@ def _json_values(file: TextIO, table: Table, total: int) -> Iterator[Any]:
             continue
         if not mark and ended:
             if in_list:
-                raise Refusal(f"The file stops after row {number - 1}, before its closing ]. Export it again.")
+                raise InvalidInput(f"The file stops after row {number - 1}, before its closing ]. Export it again.")
             return
         try:
             value, at = _DECODER.raw_decode(text, start)
@@ -69,7 +69,7 @@ def _json_values(file: TextIO, table: Table, total: int) -> Iterator[Any]:
                 raise _not_json(number, error, text) from None
             held = len(text) - at
             if held > limits.row_characters or sum(text.count(sign, at) for sign in ",[{") > MAX_VALUES_HELD:
-                raise Refusal(
+                raise InvalidInput(
                     f"Row {number} is longer than {size(limits.row_characters)}, or holds millions of values. "
                     "Shorten it; or, if it holds all the rows, save them as a bare list or as JSON Lines."
                 ) from None
@@ -90,10 +90,10 @@ def _cut_short(error: ValueError, text: str) -> bool:
     return isinstance(error, json.JSONDecodeError) and ("Unterminated" in error.msg or len(text) - error.pos < 4096)
 
 
-def _not_json(number: int, error: ValueError, text: str) -> Refusal:
+def _not_json(number: int, error: ValueError, text: str) -> InvalidInput:
     if not isinstance(error, json.JSONDecodeError):
-        return Refusal(f"Row {number} holds a number with thousands of digits. Put it in double quotes.")
-    return Refusal(
+        return InvalidInput(f"Row {number} holds a number with thousands of digits. Put it in double quotes.")
+    return InvalidInput(
         f"Row {number} is not valid JSON near {quoted(text[max(0, error.pos - 30) : error.pos + 25])}: "
         f"{error.msg.removesuffix(' at').removesuffix(' starting').lower()}. "
         "Look there for a missing or stray quote, comma or bracket."
@@ -130,7 +130,7 @@ def _rows_in(whole: Row, known: Known) -> Iterable[Row]:
     if isinstance(whole.get("columns"), list) and _all_are(whole.get("data"), list):
         names = list(map(str, whole["columns"]))
         if len(set(names)) < max(map(len, whole["data"])):
-            raise Refusal('A row in "data" has more values than "columns" has different names. Export it again.')
+            raise InvalidInput('A row in "data" has more values than "columns" has different names. Export it again.')
         return (dict(zip(names, row, strict=False)) for row in whole["data"])
     if _is_by_column(whole, known):
         return (dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import MEGABYTE, Budget, Limits, Row, Rows, Table, quoted
 
 BATCH_ROWS = 128
@@ -112,4 +112,4 @@ def _opened(path: Path, **options: Any) -> Iterator[Any]:
         with path.open("rb") as source:
             yield pyarrow.parquet.ParquetFile(source, buffer_size=MEGABYTE, pre_buffer=False, **options)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
-        raise Refusal("The Parquet file is damaged or incomplete. Export it again.") from error
+        raise InvalidInput("The Parquet file is damaged or incomplete. Export it again.") from error

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.parquet import read_parquet
 from labeller.files.table import Known, Limits, Table, quoted, size
 from labeller.files.text import read_text
@@ -17,11 +17,11 @@ NOT_TABLES = {
 
 def check_size(length: int, limits: Limits) -> None:
     if length > limits.file_bytes:
-        raise Refusal(
+        raise InvalidInput(
             f"The file is larger than {size(limits.file_bytes)}. Split it, or raise ADJUDICA_IMPORT_FILE_BYTES."
         )
     if not length:
-        raise Refusal("The file is empty. Export it again.")
+        raise InvalidInput("The file is empty. Export it again.")
 
 
 def open_table(
@@ -35,11 +35,11 @@ def open_table(
         with path.open("rb") as file:
             start = file.read(4)
     except OSError as error:
-        raise Refusal(f"{quoted(path.name)} cannot be read: {error.strerror}.") from None
+        raise InvalidInput(f"{quoted(path.name)} cannot be read: {error.strerror}.") from None
     check_size(length := path.stat().st_size, limits)
     for signature, advice in NOT_TABLES.items():
         if start.startswith(signature):
-            raise Refusal(f"The file is {advice}.")
+            raise InvalidInput(f"The file is {advice}.")
     if start == b"PK\x03\x04":
         table = read_workbook(path, limits, known, sheet)
     elif start == b"PAR1":

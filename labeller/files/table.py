@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, time
 from typing import Any, Self, TextIO
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]
@@ -20,7 +20,7 @@ MEGABYTE = 1024 * 1024
 UNPACKED_ALLOWANCE = 64 * MEGABYTE
 
 
-class Misread(Refusal):
+class Misread(InvalidInput):
     """A file that may well be read with another choice from its `menus`."""
 
     def __init__(self, message: str, menus: Menus) -> None:
@@ -33,8 +33,8 @@ def offering(menus: Menus) -> Iterator[None]:
     """Any refusal within comes with these menus."""
     try:
         yield
-    except Refusal as refusal:
-        raise Misread(str(refusal), menus | (refusal.menus if isinstance(refusal, Misread) else {})) from None
+    except InvalidInput as rejection:
+        raise Misread(str(rejection), menus | (rejection.menus if isinstance(rejection, Misread) else {})) from None
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,17 @@ class Limits:
         """How much is read in search of the end of one row."""
         return 32 * self.field_bytes
 
-    def too_many_rows(self) -> Refusal:
-        return Refusal(f"The file has more than {self.rows:,} rows. Split it, or raise ADJUDICA_IMPORT_ROWS.")
+    def too_many_rows(self) -> InvalidInput:
+        return InvalidInput(f"The file has more than {self.rows:,} rows. Split it, or raise ADJUDICA_IMPORT_ROWS.")
 
-    def too_long(self, place: str) -> Refusal:
-        return Refusal(
+    def too_long(self, place: str) -> InvalidInput:
+        return InvalidInput(
             f"{place}: a value is longer than {size(self.field_bytes)}. "
             "Shorten it, or raise ADJUDICA_IMPORT_FIELD_BYTES."
         )
 
-    def too_deep(self, place: str) -> Refusal:
-        return Refusal(f"{place}: values are nested more than {self.depth} deep. Flatten them.")
+    def too_deep(self, place: str) -> InvalidInput:
+        return InvalidInput(f"{place}: values are nested more than {self.depth} deep. Flatten them.")
 
 
 class Budget:
@@ -73,7 +73,7 @@ class Budget:
     def spend(self, count: int) -> None:
         self.left -= count
         if self.left < 0:
-            raise Refusal(
+            raise InvalidInput(
                 f"The file unpacks to more than {size(self.total)}, the limit for one of its size. Remove empty cells "
                 "and repeated text, save it as JSON Lines, or raise ADJUDICA_IMPORT_EXPANSION."
             )
@@ -150,7 +150,7 @@ class _TooDeep(Exception):
 
 def _plain_row(row: object, number: int, limits: Limits) -> Row:
     if not isinstance(row, Mapping):
-        raise Refusal(f'Row {number} is {quoted(row)}, not an object. Write each row like {{"question": "…"}}.')
+        raise InvalidInput(f'Row {number} is {quoted(row)}, not an object. Write each row like {{"question": "…"}}.')
     plain: Row = {}
     safe_length = limits.field_bytes
     for name, value in row.items():

@@ -7,7 +7,7 @@ from itertools import filterfalse, islice, takewhile
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.delimited import read_delimited
 from labeller.files.json_rows import read_json, starts_json
 from labeller.files.table import MEGABYTE, Known, Limits, Menus, Table, offering, quoted
@@ -73,7 +73,7 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
         file = path.open(encoding=encoding, newline="")
     except (LookupError, ValueError):
-        raise Refusal(f"There is no encoding called {quoted(encoding)}.") from None
+        raise InvalidInput(f"There is no encoding called {quoted(encoding)}.") from None
     with file:
         try:
             if file.read(1) != "\ufeff":
@@ -85,7 +85,7 @@ def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
                 if isinstance(error, UnicodeDecodeError)
                 else b""
             )
-            raise Refusal(
+            raise InvalidInput(
                 f"The file was read as {encoding.replace('_', '-').upper()}, which fails at "
                 f"{quoted(around.decode(encoding, 'replace'))}. "
                 "Save all of it as UTF-8, or choose another encoding (--encoding cp1252)."

@@ -9,7 +9,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import IO, Any
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.grid import HEADER_WITHIN, Line, find_header, passed_over, rows_under
 from labeller.files.table import Budget, Known, Limits, Misread, Rows, Table, menu, quoted, size
 
@@ -23,7 +23,7 @@ def read_workbook(path: Path, limits: Limits, known: Known, sheet: str = "") -> 
     with _readable(), zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > limits.unpacked_bytes:
-        raise Refusal(
+        raise InvalidInput(
             f"The workbook unpacks to {size(unpacked)}, and the limit is {size(limits.unpacked_bytes)}. "
             "Save it as CSV, or raise ADJUDICA_IMPORT_UNPACKED_BYTES."
         )
@@ -34,7 +34,7 @@ def read_workbook(path: Path, limits: Limits, known: Known, sheet: str = "") -> 
             headers[page.title] = header = find_header(top, known)
             notes[page.title] = passed_over(header, top)
     if not headers:
-        raise Refusal("The workbook has no sheet of cells. Save it again as xlsx or CSV.")
+        raise InvalidInput("The workbook has no sheet of cells. Save it again as xlsx or CSV.")
     if sheet and sheet not in headers:
         message = f"The workbook has no sheet {quoted(sheet)}. It has {', '.join(map(quoted, headers))}."
         raise Misread(message, {"sheet": menu("", headers)})
@@ -75,7 +75,7 @@ class _MeteredPart(io.RawIOBase):
         self.budget.spend(len(block) + TAG_BYTES * tags)
         self.held_bytes, self.held_tags = self.held_bytes + len(block), self.held_tags + tags
         if self.held_tags > MAX_TAGS_HELD:
-            raise Refusal(
+            raise InvalidInput(
                 "The workbook unpacks to more cells or styles in one place than Excel allows. Save it as CSV."
             )
         if b"<!DOCTYPE" in block.replace(b"\0", b""):
@@ -97,10 +97,12 @@ class _MeteredArchive(zipfile.ZipFile):
 def _readable() -> Iterator[None]:
     try:
         yield
-    except Refusal:
+    except InvalidInput:
         raise
     except Exception as error:  # A damaged workbook can fail inside zip, zlib, XML or openpyxl, in any way.
-        raise Refusal("The file is not an xlsx workbook, or it is damaged. Save it again as xlsx or CSV.") from error
+        raise InvalidInput(
+            "The file is not an xlsx workbook, or it is damaged. Save it again as xlsx or CSV."
+        ) from error
 
 
 @contextlib.contextmanager
@@ -122,7 +124,9 @@ def _cells(page: Any, last: int | None = None) -> Iterator[tuple[int, tuple[Any,
     page.reset_dimensions()
     for number, row in enumerate(page.iter_rows(max_row=last), 1):
         if number > 2 * EXCEL_ROWS:
-            raise Refusal(f"The sheet {quoted(page.title)} unpacks to more rows than Excel allows. Save it as CSV.")
+            raise InvalidInput(
+                f"The sheet {quoted(page.title)} unpacks to more rows than Excel allows. Save it as CSV."
+            )
         if row:
             yield number, row
 

@@ -32,7 +32,7 @@ DEEDS: dict[str, str] = {
 
 
 @dataclass(frozen=True)
-class Standing:
+class GoldTotals:
     """Counts of items. Those with gold, the conflicts, the excluded and the waiting add up to `items`."""
 
     items: int
@@ -47,13 +47,13 @@ class Standing:
         return self.items - self.with_gold - self.unresolved - self.excluded
 
 
-def standing(project: Project) -> Standing:
+def standing(project: Project) -> GoldTotals:
     labels: Counter[str] = Counter()
     sources: Counter[str] = Counter()
     for value, source, count in project.items.values_list("gold", "gold_source").annotate(Count("pk")):
         labels[value] += count
         sources[source] += count
-    return Standing(
+    return GoldTotals(
         items=labels.total(),
         with_gold=labels.total() - labels[""],
         by_label={label: labels[label] for label in project.labels},

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from labeller.db import bulk
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import Table, table_of
 from labeller.importing import staging
 from labeller.importing.lease import Lease, Progress
@@ -144,7 +144,7 @@ def _stage_and_publish(record: Import, lease: Lease, layout: Layout, dry_run: bo
             except IntegrityError:
                 # Another import added one of these ids meanwhile. Read again, it is an item that the project has.
                 continue
-    raise Refusal("Other imports kept adding the same ids at the same time. Nothing was added: try again.")
+    raise InvalidInput("Other imports kept adding the same ids at the same time. Nothing was added: try again.")
 
 
 def _outcome(stager: staging.Stager) -> Outcome:

@@ -8,13 +8,13 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Import
 
 Progress = Callable[[int, float], None]
 
 
-class Stopped(Refusal):
+class Stopped(InvalidInput):
     """Someone stopped the import, or it was thought dead and another attempt has taken it over."""
 
 

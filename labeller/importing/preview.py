@@ -10,20 +10,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing.mapping.candidates import Candidate, Reader
 from labeller.importing.mapping.columns import Ambiguous, Roles, item_roles, looks_personal, personal
 from labeller.importing.mapping.conversations import Turn, text_of
-from labeller.importing.mapping.layout import Layout, Sample, understand
+from labeller.importing.mapping.layout import FirstRows, Layout, understand
 from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.problems import BadCell, without_flags
 from labeller.importing.mapping.values import TWO_WAYS, Values, spelling
 from labeller.importing.outcome import Tally
 from labeller.models import Project
-from labeller.scale import MOST_LABELS
+from labeller.scale import MAX_LABELS
 
 ROWS_SHOWN = 3
-MOST_VALUES = 40
+MAX_VALUES = 40
 LAST_WORDS = {"question": ("question", "prompt", "query"), "answer": ("answer", "reply", "response", "output")}
 RIVALS = {"question": ("turns",), "answer": ("answer_a", "answer_b")}
 
@@ -53,7 +53,7 @@ def guess_roles(find: Callable[[dict[str, str]], Roles]) -> Roles:
             chosen[ambiguous.role] = ambiguous.columns[0]
 
 
-def propose(sample: Sample, project: Project | None, name: str) -> Options:
+def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
     """A first mapping."""
     # Our own export names its annotators' columns, so no other is one.
     candidates = [] if sample.declared else sample.columns
@@ -63,12 +63,12 @@ def propose(sample: Sample, project: Project | None, name: str) -> Options:
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)
     if project is None:
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(InvalidInput):
             options = _with_scale(understand(sample, options, None), options)
     return options
 
 
-def _guess_by_last_word(roles: Roles, sample: Sample) -> None:
+def _guess_by_last_word(roles: Roles, sample: FirstRows) -> None:
     """People head a spreadsheet with "Customer question" and "Bot reply"."""
     for role, words in LAST_WORDS.items():
         if roles.keys() & {role, *RIVALS[role]}:
@@ -79,9 +79,9 @@ def _guess_by_last_word(roles: Roles, sample: Sample) -> None:
             roles.give(role, found[0])
 
 
-def _few_values(sample: Sample, column: str) -> bool:
+def _few_values(sample: FirstRows, column: str) -> bool:
     values = {text_of(row.get(column)) for _, row in sample.rows}
-    return len(values) <= MOST_LABELS and all(len(value) < 40 for value in values)
+    return len(values) <= MAX_LABELS and all(len(value) < 40 for value in values)
 
 
 def _with_scale(layout: Layout, options: Options) -> Options:
@@ -89,7 +89,7 @@ def _with_scale(layout: Layout, options: Options) -> Options:
     found = values_found(layout)
     spellings = [spelling(value) for value in found]
     usual = Values(layout.scale, {})
-    if layout.scale.is_pair or any(map(usual.read, found)) or len(found) > MOST_LABELS or len(found) < 2:
+    if layout.scale.is_pair or any(map(usual.read, found)) or len(found) > MAX_LABELS or len(found) < 2:
         return options
     if len(found) == 2 and set(spellings) <= set(TWO_WAYS):
         return options
@@ -122,13 +122,13 @@ def look(layout: Layout, options: Options) -> Preview:
         try:
             candidate = reader.candidate(number, row)
         except BadCell as bad:
-            with contextlib.suppress(Refusal):
+            with contextlib.suppress(InvalidInput):
                 reader.problems.add(number, bad.column, bad.message)
         else:
             if candidate.digest:
                 found.setdefault(candidate.key, candidate)
     if reader.problems:
-        preview.problem = without_flags("\n".join(str(reader.problems.refusal()).splitlines()[:8]))
+        preview.problem = without_flags("\n".join(str(reader.problems.rejection()).splitlines()[:8]))
     tally = Tally(repeats=len(found) - len({candidate.digest for candidate in found.values()}))
     for candidate in found.values():
         tally.add(candidate, layout.scale)

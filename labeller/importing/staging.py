@@ -53,7 +53,7 @@ NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "{}")
 
 
 @dataclass(slots=True)
-class Entry:
+class StagedEntry:
     """One item as the file has given it so far. Its first fields are those of IDENTITY."""
 
     key: str
@@ -125,7 +125,7 @@ class Stager:
             self._strip(self.reader.per_label)
         self._count()
 
-    def _entries(self, batch: list[Candidate]) -> list[Entry]:
+    def _entries(self, batch: list[Candidate]) -> list[StagedEntry]:
         if self._has_items:
             self._name_by_content(batch)
         keys = {row.key for row in batch}
@@ -163,18 +163,18 @@ class Stager:
             for row in batch:
                 row.known_as = keys.get(row.digest, "")
 
-    def _staged_already(self, keys: list[str]) -> dict[str, Entry]:
+    def _staged_already(self, keys: list[str]) -> dict[str, StagedEntry]:
         entries = {}
         for row in staged(self.lease.pk).filter(key__in=keys).values_list("pk", "labels", *IDENTITY, *HIDDEN):
             identity, (*hidden, meta) = row[2 : 2 + len(IDENTITY)], row[2 + len(IDENTITY) :]
-            entry = entries[identity[0]] = Entry(*identity)
+            entry = entries[identity[0]] = StagedEntry(*identity)
             entry.staged_id = row[0]
             for vote in row[1]:
                 entry.votes.setdefault(vote[0], []).append(Vote(*vote))
             entry.hidden = (*(storable(v) if isinstance(v, str) else v for v in hidden), bulk.json_text(meta))
         return entries
 
-    def _in_project(self, keys: set[str], batch: list[Candidate]) -> dict[str, Entry]:
+    def _in_project(self, keys: set[str], batch: list[Candidate]) -> dict[str, StagedEntry]:
         found = self.project.items.filter(key__in=keys).values_list(
             "key", "pk", "content", "digest", "redacted", "content__answer_a", "content__answer_b", *DESCRIBING, "meta"
         )
@@ -183,7 +183,7 @@ class Stager:
         for key, item_id, content_id, digest, redacted, first, second, *described, meta in found:
             row = rows[key]
             order = row.order if redacted else order_of(first, second) if self.scale.is_pair else AB
-            entries[key] = Entry(key, item_id, content_id, False, 0, digest, order, 0)
+            entries[key] = StagedEntry(key, item_id, content_id, False, 0, digest, order, 0)
             if row.digest and row.order == order and not redacted:
                 kept = dict(zip(DESCRIBING, described, strict=True))
                 said = {name: getattr(row, name) for name in DESCRIBING if name != "group" or name in self.reader.roles}
@@ -193,7 +193,7 @@ class Stager:
         self.tally.unchanged += len(entries)
         return entries
 
-    def _new(self, key: str, row: Candidate) -> Entry:
+    def _new(self, key: str, row: Candidate) -> StagedEntry:
         self.tally.add(row, self.scale)
         defect = "" if self.reader.roles.get("defect") in self.reader.per_label else row.defect
         hidden = (
@@ -204,12 +204,12 @@ class Stager:
         position = self._random.getrandbits(48)
         if row.history.overlap_draw is not None:
             position += row.history.overlap_draw - position % 1000
-        entry = Entry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
+        entry = StagedEntry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
         if not row.digest:
             entry.digest, entry.redacted, entry.gold_source = row.history.redacted, True, Source.EXCLUDED.value
         return entry
 
-    def _compare(self, entry: Entry, row: Candidate) -> None:
+    def _compare(self, entry: StagedEntry, row: Candidate) -> None:
         """A column that differs between an item's rows is about their labels, however late in the file that shows."""
         reader, (*_, defect, meta) = self.reader, entry.hidden
         if meta != (bulk.json_text(row.meta) if row.meta else "{}"):
@@ -235,7 +235,7 @@ class Stager:
             with self.lease.holding():
                 bulk.update(StagedItem, ("meta", "defect"), rows)
 
-    def _same_text(self, entry: Entry, row: Candidate) -> bool:
+    def _same_text(self, entry: StagedEntry, row: Candidate) -> bool:
         if row.digest and (row.digest != entry.digest or (row.id and row.order != entry.order)):
             where = f"in row {entry.number}" if entry.new else "in the project"
             other = "its answers the other way round" if row.digest == entry.digest else "other text"
@@ -245,7 +245,7 @@ class Stager:
         entry.number = entry.number or row.number
         return True
 
-    def _merge(self, entry: Entry, row: Candidate) -> None:
+    def _merge(self, entry: StagedEntry, row: Candidate) -> None:
         order = BA if row.digest and row.order != entry.order else AB
         history = row.history
         earlier: dict[str, list[Vote]] = {}
@@ -276,7 +276,7 @@ class Stager:
     def _fault(self, row: Candidate, role: str, message: str) -> None:
         self.reader.problems.add(row.number, self.reader.roles.get(role, ""), message)
 
-    def _write(self, entries: list[Entry], rows: int) -> None:
+    def _write(self, entries: list[StagedEntry], rows: int) -> None:
         fresh = [(entry, entry.text) for entry in entries if entry.text]
         with self.lease.holding(rows=rows, share_read=self.reader.layout.sample.table.done):
             if fresh:
@@ -288,7 +288,7 @@ class Stager:
                 StagedItem.objects.filter(pk__in=again).delete()
             bulk.insert(StagedItem, STAGED, [self._row(entry) for entry in entries])
 
-    def _row(self, entry: Entry) -> tuple[object, ...]:
+    def _row(self, entry: StagedEntry) -> tuple[object, ...]:
         labels = bulk.json_text([vote for votes in entry.votes.values() for vote in votes]) if entry.votes else "[]"
         return (
             *(self.lease.pk, storable(entry.key), entry.item_id, entry.content_id, entry.new, entry.number),
@@ -297,7 +297,7 @@ class Stager:
             *entry.hidden,
         )
 
-    def _pattern(self, entry: Entry) -> str:
+    def _pattern(self, entry: StagedEntry) -> str:
         """All that settling looks at in a new item, so that one of a kind can be settled and the rest can follow it."""
         if not entry.votes and not entry.gold_source:
             return ""

@@ -6,7 +6,7 @@ from labeller import gold
 from labeller.db import bulk
 from labeller.db.batches import batches
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import drop_cases
 from labeller.items.settling import settle
 from labeller.models import (
@@ -61,15 +61,15 @@ def undo(*, record: Import, by: str) -> None:
     """Remove the items and labels that an import added, and give the other items back what they had. Safe to repeat."""
     project = record.project
     if project is None:
-        raise Refusal("This import added nothing, so there is nothing to undo.")
+        raise InvalidInput("This import added nothing, so there is nothing to undo.")
     with locked(project):
         this = Import.objects.filter(pk=record.pk)
         if this.filter(state=Import.State.UNDONE).exists():
             return
         if not this.filter(state=Import.State.DONE).update(state=Import.State.UNDONE):
-            raise Refusal("Only an import that has finished can be undone.")
+            raise InvalidInput("Only an import that has finished can be undone.")
         if reason := built_on(record):
-            raise Refusal(f"This import cannot be undone, because {reason}.")
+            raise InvalidInput(f"This import cannot be undone, because {reason}.")
         _remove_items(record)
         labelled = set(record.labels.values_list("item", flat=True))
         bulk.delete(record.labels.all())

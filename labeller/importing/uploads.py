@@ -19,7 +19,7 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, Max, Min, Q, QuerySet
 from django.utils import timezone
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.reading import check_size
 from labeller.files.table import Misread, offering
 from labeller.importing import staging
@@ -34,7 +34,7 @@ State = Import.State
 # An import at work reports every second or so, but opening a big workbook can take a minute.
 SILENCE = timedelta(minutes=2)
 KEPT_FOR = timedelta(days=1)
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 INTERRUPTED = "The import was interrupted, and nothing was added. Start it again."
 SERVER_FAULT = "The server could not finish this import, and nothing was added. Its log has the cause."
 WITH_FILE = (State.DRAFT, State.FAILED, State.QUEUED, State.RUNNING)
@@ -63,11 +63,11 @@ def keep(file: UploadedFile, read: Callable[[Path], object], project: Project | 
     try:
         path = folder() / FileSystemStorage(folder()).save(name, file)
     except OSError as error:
-        raise Refusal(f"The server could not store the file: {error.strerror}.") from error
+        raise InvalidInput(f"The server could not store the file: {error.strerror}.") from error
     try:
         read(path)
-    except Refusal as refusal:
-        if not (isinstance(refusal, Misread) and refusal.menus):
+    except InvalidInput as rejection:
+        if not (isinstance(rejection, Misread) and rejection.menus):
             path.unlink()
             raise
     return path
@@ -135,13 +135,13 @@ def _run(record: Import) -> None:
     try:
         sample = take_sample(open_items(path_of(record), options), options)
         carry_out(record, understand(sample, options, record.project))
-    except Refusal as refusal:
-        _fail(record, str(refusal), outcome={name: getattr(refusal, name, []) for name in ("values", "questions")})
+    except InvalidInput as rejection:
+        _fail(record, str(rejection), outcome={name: getattr(rejection, name, []) for name in ("values", "questions")})
     except (OperationalError, InterfaceError):
         log.exception("The database failed during import %s", record.pk)
         # If it is still away, this raises too, and the sweep finds the import silent.
         connection.close()
-        if record.attempt < MOST_ATTEMPTS:
+        if record.attempt < MAX_ATTEMPTS:
             _held(record).update(state=State.QUEUED, touched_at=timezone.now())
         else:
             _fail(record, SERVER_FAULT)
@@ -167,7 +167,7 @@ def stranded() -> set[int]:
         with transaction.atomic():
             # One that is locked is in the middle of a long publish, and waiting for it would hold up the sweep.
             for record in dead.select_for_update(skip_locked=True):
-                if record.upload and record.attempt < MOST_ATTEMPTS:
+                if record.upload and record.attempt < MAX_ATTEMPTS:
                     dead.filter(pk=record.pk).update(state=State.QUEUED)
                 else:
                     dead.filter(pk=record.pk).update(state=State.FAILED, problem=INTERRUPTED)

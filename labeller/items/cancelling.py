@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from labeller.db.batches import batches
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import release_drawn
 from labeller.items.rounds import current_round, queued_again
 from labeller.items.settling import settle
@@ -35,7 +35,7 @@ def cancel_review_round(*, member: Member, number: int) -> None:
         if round is None:
             return
         if not is_untouched(round, member):
-            raise Refusal(BEGUN)
+            raise InvalidInput(BEGUN)
         item_ids = list(round.draws.values_list("case__item", flat=True))
         round.draws.all().delete()
         for batch in batches(item_ids):
@@ -54,7 +54,7 @@ def cancel_relabelling(*, member: Member, number: int) -> None:
         if round.number != number or number == 1:
             return
         if not is_untouched(round, member):
-            raise Refusal(BEGUN)
+            raise InvalidInput(BEGUN)
         item_ids = list(project.items.filter(round=round).values_list("pk", flat=True))
         Assignment.objects.filter(item__project=project, round=round, queue=Queue.LABEL).delete()
         Item.objects.filter(project=project, round=round).update(round=None)

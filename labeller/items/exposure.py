@@ -1,6 +1,6 @@
 """Blindness for people who can open lists and reports.
 
-Whatever shows a member an item's id, labels, gold, verdicts or hidden columns takes its items from `visible` and calls
+Whatever shows a member an item's id, labels, gold, verdicts or metadata takes its items from `visible` and calls
 `expose` on those it shows. That holds for a list filtered by such a value too: being in it gives the value away.
 Figures over many items are shown freely.
 """
@@ -31,7 +31,7 @@ def needs_label_from(annotator: Annotator) -> Q:
 
 
 def concealed_from(member: Member) -> Q:
-    """On items: this member may still be asked to label it blind, and has not seen its hidden side."""
+    """On items: this member may still be asked to label it blind, and has not seen its labels and metadata."""
     me = member.annotator
     # Whoever has taken a case may give or change its label until their reveal, which is exposure.
     undecided = Q(blind_label=None) | Q(Exists(Assignment.objects.filter(case=OuterRef("pk"), annotator=me)))
@@ -56,7 +56,7 @@ def concealed(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:
 
 
 def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Exposure.How.PAGE) -> None:
-    """Record that a member is shown these items' hidden side. Their later labels on them are marked not blind."""
+    """Record that a member is shown these items' labels and metadata. Their later labels on them are not blind."""
     seen = Exposure.objects.filter(annotator=member.annotator)
     for batch in batches(item_ids):
         if new := set(batch) - set(seen.filter(item__in=batch).values_list("item", flat=True)):

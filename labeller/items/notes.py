@@ -1,16 +1,16 @@
 """What people write beside a label, a skip or a ruling."""
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Item
 
-LONGEST_NOTE = 10_000
-LONGEST_CAUSE = 80
+MAX_NOTE_LENGTH = 10_000
+MAX_CAUSE_LENGTH = 80
 
 
-def checked(text: str, name: str = "note", longest: int = LONGEST_NOTE) -> str:
+def checked(text: str, name: str = "note", longest: int = MAX_NOTE_LENGTH) -> str:
     # A browser counts a line break as one character, and a form sends it as two.
     if (length := len(text) - text.count("\r\n")) > longest:
-        raise Refusal(f"A {name} holds {longest:,} characters at most, and this one has {length:,}.")
+        raise InvalidInput(f"A {name} holds {longest:,} characters at most, and this one has {length:,}.")
     return text.strip()
 
 

@@ -13,14 +13,14 @@ from django.db.models.functions import Cast, Greatest, Least
 from django.db.models.lookups import Exact, LessThan, LessThanOrEqual
 
 from labeller.db.columns import read_columns
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.fields import map_text, restored, storable
 from labeller.models import Item, Project
 from metrics.bands import RATIO_BANDS, TRAP_RATIO, WIDE_RATIO, WIDEST_RATIO
 
 # A column with more values than this, or with longer ones, holds ids or free text and divides nothing.
-MOST_VALUES = 30
-LONGEST_VALUE = 80
+MAX_VALUES = 30
+MAX_VALUE_LENGTH = 80
 
 LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
 
@@ -60,7 +60,7 @@ def _length_band(project: Project) -> Case:
 
 def of_length(project: Project, band: str) -> Q:
     if band not in length_bands(project):
-        raise Refusal(f"There is no length {band!r}. Choose from: {'; '.join(length_bands(project))}.")
+        raise InvalidInput(f"There is no length {band!r}. Choose from: {'; '.join(length_bands(project))}.")
     return Q(Exact(_length_band(project), band))
 
 
@@ -69,7 +69,7 @@ def of_model(name: str) -> Q:
 
 
 def column_text(value: Any) -> str:
-    """A hidden column's value as it is shown and filtered by, whether the file held 3, 3.0 or "3"."""
+    """A metadata column's value as it is shown and filtered by, whether the file held 3, 3.0 or "3"."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
@@ -98,7 +98,7 @@ class _Holds(Func):
 def of_column(name: str, text: str) -> Q:
     values: list[Any] = [text]
     try:
-        typed = json.loads(text[:LONGEST_VALUE])
+        typed = json.loads(text[:MAX_VALUE_LENGTH])
     except ValueError:
         typed = None
     if isinstance(typed, int | float) and math.isfinite(typed) and abs(typed) < 2**63 and column_text(typed) == text:
@@ -108,14 +108,14 @@ def of_column(name: str, text: str) -> Q:
 
 
 def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
-    """These items by source model, by length and by each hidden column, wherever that divides them. One query."""
+    """These items by source model, by length and by each metadata column, wherever that divides them. One query."""
     models: dict[str, list[int]] = defaultdict(list)
     lengths: dict[str, list[int]] = defaultdict(list)
     columns: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     pks, models_a, models_b, bands, metas = read_columns(
         items, "pk", "model_a", "model_b", _length_band(project), Cast("meta", TextField())
     )
-    # Most items share their hidden columns with many others.
+    # Most items share their metadata columns with many others.
     read = lru_cache(10_000)(lambda meta: map_text(json.loads(meta), restored).items())
     for pk, model_a, model_b, band, meta in sorted(zip(pks, models_a, models_b, bands, metas, strict=True)):
         if model_a:
@@ -124,7 +124,7 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
             models[restored(model_b)].append(pk)
         lengths[band].append(pk)
         for name, value in read(meta):
-            if len(columns[name]) <= MOST_VALUES and not isinstance(value, list | dict) and value not in (None, ""):
+            if len(columns[name]) <= MAX_VALUES and not isinstance(value, list | dict) and value not in (None, ""):
                 columns[name][column_text(value)].append(pk)
     bands = [band for band in length_bands(project) if band in lengths]
     dimensions = [
@@ -133,7 +133,7 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
         *(
             [Slice(name, value, {"column": name, "value": value}, ids) for value, ids in sorted(values.items())]
             for name, values in sorted(columns.items())
-            if len(values) <= MOST_VALUES and all(len(value) <= LONGEST_VALUE for value in values)
+            if len(values) <= MAX_VALUES and all(len(value) <= MAX_VALUE_LENGTH for value in values)
         ),
     ]
     return [one for slices in dimensions if _divides(slices, sum(map(len, lengths.values()))) for one in slices]

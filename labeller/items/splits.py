@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.db.models import Count
 
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Item, Project, Source
 from metrics.splitting import draw_groups
 
@@ -77,7 +77,7 @@ def divide(
     placed |= {group: HOLDOUT for pk, group, *_ in rows if given.get(pk) == HOLDOUT}
     sides = {pk: DEV if group in kept else given.get(pk) or placed.get(group, "") for pk, group, *_ in rows}
     if share is None and HOLDOUT not in sides.values():
-        raise Refusal("No file has said which items to hold out. Give the share to draw, such as 30%.")
+        raise InvalidInput("No file has said which items to hold out. Give the share to draw, such as 30%.")
 
     free: dict[str, Counter[str]] = defaultdict(Counter)
     targets: dict[str, float] = defaultdict(float)
@@ -90,7 +90,7 @@ def divide(
     drawn = {names[index] for index in draw_groups([free[name] for name in names], targets, seed=seed)}
     sides = {pk: sides[pk] or (HOLDOUT if group in drawn else DEV) for pk, group, *_ in rows}
     if len(set(sides.values())) < 2:
-        raise Refusal(
+        raise InvalidInput(
             "That would leave dev or the hold-out empty, since items of one group stay together. "
             "Choose a share nearer a half, or import more items."
         )
@@ -102,7 +102,7 @@ def divide(
 
 def _given_sides(names: dict[int, str], total: int) -> dict[int, str]:
     if unknown := sorted(set(names.values()) - SIDES.keys()):
-        raise Refusal(
+        raise InvalidInput(
             f"A file put items in the split {unknown[0]!r}, which means neither dev nor hold-out. "
             "Redraw (--redraw) to replace the file's splits."
         )

@@ -7,7 +7,7 @@ from django.db.models import Q
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.gold import Source
 from labeller.models.projects import Project, Round
-from labeller.scale import BA
+from labeller.scale import BA, Scale
 
 
 def random_position() -> int:
@@ -23,9 +23,9 @@ class Content(models.Model):
     answer_a = AnyTextField(blank=True, help_text="A single item's answer is kept here.")
     answer_b = AnyTextField(blank=True)
 
-    def answers(self, order: str) -> tuple[str, ...]:
-        """As a person or a judge is shown them: two for a pair, and one for a single answer, which has no order."""
-        if not order:
+    def answers(self, scale: Scale, order: str) -> tuple[str, ...]:
+        """As a person or a judge is shown them: two for a pair, and one for a single answer."""
+        if not scale.is_pair:
             return (self.answer_a,)
         return (self.answer_b, self.answer_a) if order == BA else (self.answer_a, self.answer_b)
 
@@ -40,7 +40,7 @@ class ItemQuerySet(models.QuerySet["Item"]):
 
 
 class Item(models.Model):
-    """The hidden side of an item, kept light so that queues and reports never read its text."""
+    """An item's gold, state and metadata, kept light so that queues and reports never read its text."""
 
     class State(models.TextChoices):
         WAITING = "waiting", "Needs labels"

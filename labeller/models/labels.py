@@ -120,7 +120,7 @@ class Skip(models.Model):
 
 
 class Exposure(models.Model):
-    """The first time that a person was shown an item's hidden side."""
+    """The first time that a person was shown an item's labels and metadata."""
 
     class How(models.TextChoices):
         REVEAL = "reveal", "revealed it deliberately"

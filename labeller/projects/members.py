@@ -5,7 +5,7 @@ from itertools import count
 from django.contrib.auth.models import User
 
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.settling import settle, settle_all
 from labeller.models import Annotator, Assignment, Case, Event, Item, Member, Project, Role
 from labeller.projects import demo
@@ -18,7 +18,7 @@ def join(*, project: Project, user: User, role: Role, someone_else: bool = False
     Otherwise one person would be asked twice, and agree with themselves.
     """
     if demo.is_demo_account(user) and project.slug not in demo.PROJECTS:
-        raise Refusal(demo.DEMO_ONLY)
+        raise InvalidInput(demo.DEMO_ONLY)
     with locked(project):
         member = project.members.filter(user=user).first()
         if member is None:
@@ -67,7 +67,7 @@ def _annotator(project: Project, user: User, someone_else: bool) -> Annotator:
 
 def _keep_an_owner(member: Member) -> None:
     if member.is_owner and not member.project.members.filter(role=Role.OWNER).exclude(pk=member.pk).exists():
-        raise Refusal("This is the project's only owner. Make someone else an owner first.")
+        raise InvalidInput("This is the project's only owner. Make someone else an owner first.")
 
 
 def remove_member(*, member: Member) -> None:
@@ -80,7 +80,7 @@ def remove_member(*, member: Member) -> None:
 
 
 def set_labelling(*, member: Member, labels: bool) -> None:
-    """Someone who does not label sees every item's hidden side without a reveal."""
+    """Someone who does not label sees every item's labels and metadata without a reveal."""
     with locked(member.project):
         member.labels = labels
         member.save(update_fields=["labels"])

@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef, Q, Subquery
 
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.settling import settle
 from labeller.models import Annotator, Assignment, Event, Member, Project, Skip
 from labeller.text.names import is_anonymous, name_key
@@ -41,13 +41,13 @@ def merge_annotators(*, annotator: Annotator, into: Annotator, by: str) -> None:
 
 def _check(annotator: Annotator, into: Annotator) -> None:
     if into == annotator or into.project_id != annotator.project_id:
-        raise Refusal("Choose another annotator of this project.")
+        raise InvalidInput("Choose another annotator of this project.")
     if Member.objects.filter(annotator=annotator).exists():
-        raise Refusal(f"{annotator.name} is a member of this project. Remove them first.")
+        raise InvalidInput(f"{annotator.name} is a member of this project. Remove them first.")
     if is_anonymous(annotator.name):
-        raise Refusal("An anonymised person's work stays anonymous.")
+        raise InvalidInput("An anonymised person's work stays anonymous.")
     if annotator.simulated != into.simulated:
-        raise Refusal("A simulated annotator cannot be merged with a person.")
+        raise InvalidInput("A simulated annotator cannot be merged with a person.")
 
 
 def _drop_doubles(annotator: Annotator, into: Annotator) -> None:

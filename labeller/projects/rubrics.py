@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.prepared import prepared
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
 from labeller.models import Assignment, Item, Project, Queue, Round, Rubric, Ruling
@@ -27,10 +27,10 @@ class RubricText:
 
     def __post_init__(self) -> None:
         if not self.instruction.strip():
-            raise Refusal("The rubric needs its instruction, such as 'Which answer is more correct?'.")
+            raise InvalidInput("The rubric needs its instruction, such as 'Which answer is more correct?'.")
         names = [criterion["name"].strip().casefold() for criterion in self.criteria]
         if "" in names or len(set(names)) < len(names):
-            raise Refusal("Each criterion needs a name of its own.")
+            raise InvalidInput("Each criterion needs a name of its own.")
 
     @classmethod
     def of(cls, rubric: Rubric) -> "RubricText":

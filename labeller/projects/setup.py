@@ -8,14 +8,14 @@ from django.db import IntegrityError, transaction
 from django.utils.text import slugify
 
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.settling import settle_all
 from labeller.models import Project, Role
 from labeller.projects.members import join
 from labeller.projects.rubrics import RubricText, default_rubric, first_rubric
 from labeller.scale import Scale
 
-MOST_OVERLAP = 50
+MAX_OVERLAP = 50
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,19 @@ class Rules:
     third_opinion: bool = False
 
     def __post_init__(self) -> None:
-        if not 1 <= self.overlap <= MOST_OVERLAP:
-            raise Refusal(f"The overlap is the number of labels an item gets: 1 to {MOST_OVERLAP}.")
+        if not 1 <= self.overlap <= MAX_OVERLAP:
+            raise InvalidInput(f"The overlap is the number of labels an item gets: 1 to {MAX_OVERLAP}.")
         if not 0 <= self.overlap_share <= 1:
-            raise Refusal("The share of items that get the overlap lies between 0 and 1.")
+            raise InvalidInput("The share of items that get the overlap lies between 0 and 1.")
         if self.gold_rule not in Project.GoldRule.values:
-            raise Refusal(f"The gold rule is one of {', '.join(Project.GoldRule.values)}.")
+            raise InvalidInput(f"The gold rule is one of {', '.join(Project.GoldRule.values)}.")
 
 
 def slug_of(name: str) -> str:
     """The name of a project in URLs and commands."""
     slug = slugify(name)[:50].strip("-")
     if not slug:
-        raise Refusal(f"A project's short name needs a Latin letter or a digit, and {name!r} has none.")
+        raise InvalidInput(f"A project's short name needs a Latin letter or a digit, and {name!r} has none.")
     return slug
 
 
@@ -47,7 +47,7 @@ def find_project(name: str) -> Project:
     if project is None:
         known: Sequence[str] = list(Project.objects.order_by("slug").values_list("slug", flat=True)[:20])
         hint = f"The projects are: {', '.join(known)}." if known else "Make one with `adjudica import`."
-        raise Refusal(f"There is no project {name!r}. {hint}")
+        raise InvalidInput(f"There is no project {name!r}. {hint}")
     return project
 
 
@@ -75,7 +75,7 @@ def create_project(
             if owner:
                 join(project=project, user=owner, role=Role.OWNER)
     except IntegrityError as error:
-        raise Refusal(f"A project named {slug!r} exists already. Choose another name.") from error
+        raise InvalidInput(f"A project named {slug!r} exists already. Choose another name.") from error
     return project
 
 

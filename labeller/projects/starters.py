@@ -7,7 +7,7 @@ from itertools import count
 from django.contrib.auth.models import User
 from django.utils.text import slugify
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.projects.rubrics import RubricText, worst_to_best
 from labeller.projects.setup import create_project
@@ -81,7 +81,7 @@ def start_project(
 ) -> Project:
     chosen = STARTERS[starter]
     if chosen.scale is None and not categories:
-        raise Refusal("Name your categories, such as: helpful, unhelpful, harmful.")
+        raise InvalidInput("Name your categories, such as: helpful, unhelpful, harmful.")
     scale = chosen.scale or Scale.declare(SINGLE, categories, ordinal=ordinal)
     # A name in another alphabet leaves nothing for the URL.
     slug = slugify(name) or next(

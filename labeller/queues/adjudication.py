@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from labeller import gold
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import notes
 from labeller.items.cases import SAMPLED, open_cases, raise_cases
 from labeller.items.exposure import concealed, expose, exposed_to
@@ -63,7 +63,7 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
         labelled = assignment is not None and not awaits_label(assignment)
         if case.state == Case.State.OPEN:
             if assignment is None or not labelled:
-                raise Refusal("Take this case from the review queue and label it. The reveal comes after that.")
+                raise InvalidInput("Take this case from the review queue and label it. The reveal comes after that.")
             _enter_label(case, member)
             # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
             if not (case.blind_label or case.revealed or case.reason in SAMPLED):
@@ -75,7 +75,7 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
         elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
             labelled and case.item.cases.latest("pk") == case
         ):
-            raise Refusal(STILL_BLIND)
+            raise InvalidInput(STILL_BLIND)
         expose(member=member, item_ids=[case.item_id], how=Exposure.How.CASE)
     return assignment
 
@@ -111,10 +111,10 @@ def rule(
     With `stands` it may name the gold that the member saw, in case a label has changed it since.
     A ruled case takes a new ruling only if `supersedes` names its standing one, so none is overruled unseen.
     """
-    note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.LONGEST_CAUSE)
+    note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.MAX_CAUSE_LENGTH)
     cases = Case.objects.select_related("item").filter(project=member.project, pk=case_id)
     if (case := cases.first()) is None:
-        raise Refusal("This project has no such case.")
+        raise InvalidInput("This project has no such case.")
     # The reveal stands even if the ruling is refused, since the refusal may tell what gold is.
     if (case.reason, case.state) != (Case.Reason.DIRECT, Case.State.OPEN):
         open_reveal(member=member, case=case)
@@ -142,20 +142,20 @@ def rule(
 def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ruling | None) -> tuple[str, str]:
     """The outcome, and the gold that it leaves."""
     if outcome not in Outcome.values:
-        raise Refusal(f"A ruling is one of {', '.join(Outcome.values)}.")
+        raise InvalidInput(f"A ruling is one of {', '.join(Outcome.values)}.")
     if item.redacted and outcome != Outcome.EXCLUDED:
-        raise Refusal("This item is redacted, so it stays excluded.")
+        raise InvalidInput("This item is redacted, so it stays excluded.")
     if outcome == Outcome.CORRECTED:
         scale = member.project.scale
         label = scale.read(value)
         if label is None:
-            raise Refusal(f"A correction names the new gold: one of {', '.join(scale.labels)}.")
+            raise InvalidInput(f"A correction names the new gold: one of {', '.join(scale.labels)}.")
         unchanged = label == item.gold and not (standing and standing.outcome == Outcome.CORRECTED)
         return Outcome.STANDS if unchanged else outcome, label
     if outcome == Outcome.STANDS and not item.gold:
-        raise Refusal("This item has no gold to stand. Choose its label instead.")
+        raise InvalidInput("This item has no gold to stand. Choose its label instead.")
     if outcome == Outcome.STANDS and value and member.project.scale.read(value) != item.gold:
-        raise Refusal("Gold has changed since you saw this case. Look again, then rule.")
+        raise InvalidInput("Gold has changed since you saw this case. Look again, then rule.")
     if outcome == Outcome.UNCLEAR and standing:
         return outcome, _gold_without(standing.case).value
     return outcome, "" if outcome == Outcome.EXCLUDED else item.gold
@@ -171,12 +171,14 @@ def _gold_without(case: Case) -> gold.Change:
 
 def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes: int | None) -> None:
     if standing and supersedes != standing.pk:
-        raise Refusal(f"{standing.by.name} has ruled on this case meanwhile. Read that ruling before you supersede it.")
+        raise InvalidInput(
+            f"{standing.by.name} has ruled on this case meanwhile. Read that ruling before you supersede it."
+        )
     if case.state != Case.State.OPEN:
         if case.item.cases.filter(pk__gt=case.pk).exists():
-            raise Refusal("This item has a newer case. Rule on that one.")
+            raise InvalidInput("This item has a newer case. Rule on that one.")
     elif not free_for(member).filter(pk=case.pk).exists():
-        raise Refusal("Another adjudicator is working on this case.")
+        raise InvalidInput("Another adjudicator is working on this case.")
 
 
 def _apply(member: Member, item: Item, ruling: Ruling) -> None:
@@ -204,10 +206,10 @@ def rule_directly(
     `seen_at` is when that page was opened: a later ruling or change of gold is not overruled unseen.
     """
     if not reason.strip():
-        raise Refusal("Give the reason for this change. It is kept in the item's history.")
+        raise InvalidInput("Give the reason for this change. It is kept in the item's history.")
     with locked(member.project):
         if concealed(member, Item.objects.filter(pk=item.pk)).exists():
-            raise Refusal(STILL_BLIND)
+            raise InvalidInput(STILL_BLIND)
         expose(member=member, item_ids=[item.pk])
         item.refresh_from_db()
         case = item.cases.filter(state=Case.State.OPEN).first()
@@ -215,7 +217,9 @@ def rule_directly(
         if case is None and (last := rulings.last()) and _repeats(member, last, item, outcome, value, reason):
             return last
         if seen_at and any(made.filter(created_at__gt=seen_at).exists() for made in (rulings, item.gold_entries)):
-            raise Refusal("This item was ruled on, or its gold changed, after you opened it. Read its history first.")
+            raise InvalidInput(
+                "This item was ruled on, or its gold changed, after you opened it. Read its history first."
+            )
         case = case or raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
         return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)
 

@@ -21,7 +21,7 @@ State = Assignment.State
 LEASE = timedelta(minutes=30)
 AT_WORK = timedelta(minutes=2)
 # A label that took longer than this was given after a break.
-LONGEST_PAUSE = 300
+MAX_PAUSE = 300
 # More than any position. It keeps a position's last digits, which say how many labels the item needs.
 HEAD_START = 10**15
 
@@ -153,6 +153,6 @@ def progress(member: Member) -> Progress:
         begun = offered.filter(holders__gt="").exclude(holders__contains=_mark(member))
         left = offered.filter(holders="").count() + begun.count()
         left += mine.filter(state=State.OPEN).count() + _skipped(member).count()
-    recent = member.annotator.labels.filter(seconds__lt=LONGEST_PAUSE).order_by("-pk")[:21]
+    recent = member.annotator.labels.filter(seconds__lt=MAX_PAUSE).order_by("-pk")[:21]
     times = sorted(seconds or 0 for seconds in recent.values_list("seconds", flat=True))
     return Progress(mine.filter(state=State.LABELLED).count(), left, times[len(times) // 2] if times[2:] else None)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from labeller.db.locking import locked
 from labeller.db.prepared import first, insert, prepared, set_fields
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items import notes
 from labeller.items.cases import raise_cases
 from labeller.items.rounds import is_finished_for
@@ -100,7 +100,7 @@ def give_label(
             and (last.value, last.failed_criteria) != (value, criteria)
             and is_finished_for(assignment)
         ):
-            raise Refusal("That label's round is finished, so it cannot be changed.")
+            raise InvalidInput("That label's round is finished, so it cannot be changed.")
         now = timezone.now()
         timed = seconds is not None and math.isfinite(seconds) and seconds >= 0
         label = Label(
@@ -185,9 +185,9 @@ def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str])
     if not failed:
         return []
     if value == PASS:
-        raise Refusal("An answer that passes has no failed criteria.")
+        raise InvalidInput("An answer that passes has no failed criteria.")
     rubrics = assignment.annotator.project.rubrics.order_by("-version")
     known = list(dict.fromkeys(name for rubric in rubrics for name in rubric.criterion_names))
     if unknown := [name for name in failed if name not in known]:
-        raise Refusal(f"{unknown[0]!r} is not one of the rubric's criteria: {', '.join(known) or 'it has none'}.")
+        raise InvalidInput(f"{unknown[0]!r} is not one of the rubric's criteria: {', '.join(known) or 'it has none'}.")
     return [name for name in known if name in failed]

@@ -7,7 +7,7 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.exposure import annotated_by, exposed_to, needs_label_from
 from labeller.models import Assignment, Case, Label, Member, Queue, Role, Skip
@@ -80,7 +80,7 @@ def take_case(*, member: Member, case_id: int) -> Assignment:
     with locked(member.project):
         case = free_for(member).filter(pk=case_id).first()
         if case is None:
-            raise Refusal("That case is closed, or another adjudicator is working on it.")
+            raise InvalidInput("That case is closed, or another adjudicator is working on it.")
         return _take(member, case)
 
 

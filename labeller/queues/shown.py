@@ -31,5 +31,5 @@ def _content_of(item_id: int) -> QuerySet[Content]:
 
 def shown(assignment: Assignment, scale: Scale) -> Shown:
     content = _content_of(assignment.item_id)[0]
-    answers = content.answers(assignment.order)
+    answers = content.answers(scale, assignment.order)
     return Shown(assignment.handed_token, content.question, content.turns, content.context, answers)

@@ -22,7 +22,7 @@ from markdown_it.token import Token
 from labeller.fields import UNSTORABLE
 from labeller.text.highlighting import coloured
 
-LONGEST_MARKDOWN = 200_000
+MAX_MARKDOWN_LENGTH = 200_000
 STEPS_A_CHARACTER, MIN_STEPS, MAX_STEPS, MAX_PAGE_STEPS = 4, 500, 50_000, 120_000
 # What one rule does between two steps is not counted, so the processor's time is limited too.
 MAX_PAGE_SECONDS = 2.0
@@ -123,7 +123,7 @@ def shortened(text: object, length: int) -> str:
 
 def markdown(text: str) -> SafeString:
     text = printable(text)
-    if len(text) <= LONGEST_MARKDOWN:
+    if len(text) <= MAX_MARKDOWN_LENGTH:
         meter = _Meter(text, _page.get() or _Budget())
         try:
             return _rendered(text, meter)

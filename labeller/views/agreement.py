@@ -18,7 +18,7 @@ from labeller.text.markup import printable
 from labeller.text.matrix import Matrix, matrix
 from labeller.text.record_numbers import record_number
 
-MOST_PAIRS = 15
+MAX_PAIRS = 15
 
 
 def _matrix(project: Project, pair: Pair) -> Matrix:
@@ -36,7 +36,7 @@ def _matrix(project: Project, pair: Pair) -> Matrix:
 @project_page(Role.ADJUDICATOR)
 def agreement(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
-    report = agreement_report(project, most_pairs=MOST_PAIRS)
+    report = agreement_report(project, most_pairs=MAX_PAIRS)
     context = {
         "report": report,
         "pairs": [(pair, _matrix(project, pair)) for pair in report.pairs],

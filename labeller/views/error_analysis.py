@@ -10,7 +10,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from labeller.accounts.access import project_page
 from labeller.agreement.error_analysis import FINDINGS, findings, sidings, standing_rulings, unclear_items, with_finding
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.exposure import expose, visible
 from labeller.models import Member, Role
 from labeller.projects.rubrics import relabel
@@ -19,7 +19,7 @@ from labeller.text.wording import counted
 
 @require_GET
 @project_page(Role.ADJUDICATOR)
-def lessons(request: HttpRequest, member: Member) -> HttpResponse:
+def error_analysis(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
     found = findings(project)
     context = {
@@ -28,7 +28,7 @@ def lessons(request: HttpRequest, member: Member) -> HttpResponse:
         "sidings": sidings(project),
         "unclear": unclear_items(project).count(),
     }
-    return render(request, "review/lessons.html", context)
+    return render(request, "review/error_analysis.html", context)
 
 
 @require_GET
@@ -58,7 +58,7 @@ def rulings(request: HttpRequest, member: Member) -> HttpResponse:
 def relabel_unclear(request: HttpRequest, member: Member) -> HttpResponse:
     item_ids = list(unclear_items(member.project).values_list("pk", flat=True))
     if not item_ids:
-        raise Refusal("No item is waiting for a clearer rubric.")
+        raise InvalidInput("No item is waiting for a clearer rubric.")
     round = relabel(project=member.project, item_ids=item_ids)
     messages.success(request, f"{counted(len(item_ids), 'item')} will be labelled again, in round {round.number}.")
-    return redirect("lessons", member.project.slug)
+    return redirect("error-analysis", member.project.slug)

@@ -9,7 +9,7 @@ from django import forms
 from django.utils import timezone
 from django.utils.text import Truncator
 
-LONGEST_PROJECT_NAME = 100
+MAX_PROJECT_NAME_LENGTH = 100
 
 
 def unix_lines(text: str) -> str:

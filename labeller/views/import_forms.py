@@ -8,22 +8,22 @@ from typing import Any
 
 from django import forms
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.delimited import SEPARATORS
 from labeller.files.table import Menus, Misread, Table, quoted
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
-from labeller.importing.mapping.layout import Layout, Sample, open_items, take_sample, understand
+from labeller.importing.mapping.layout import FirstRows, Layout, open_items, take_sample, understand
 from labeller.importing.mapping.options import Options, ReadOptions
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.values import Values
-from labeller.importing.preview import MOST_VALUES, Preview, look, propose, values_found
+from labeller.importing.preview import MAX_VALUES, Preview, look, propose, values_found
 from labeller.importing.uploads import path_of
 from labeller.models import Import, Project
-from labeller.projects.setup import MOST_OVERLAP, Rules, slug_of
+from labeller.projects.setup import MAX_OVERLAP, Rules, slug_of
 
 HIDDEN, PERSON, UNLABELLED = "", "person", " "
 ROLE_CHOICES = [
-    (HIDDEN, "Hidden column"),
+    (HIDDEN, "Metadata column"),
     (
         "Shown to annotators and judges",
         [
@@ -174,7 +174,7 @@ class MappingForm(ProposingForm):
         super().__init__(data)
         self.record = record
         self.layout: Layout | None = None
-        self.sample: Sample | None = None
+        self.sample: FirstRows | None = None
         self.options = Options(**record.options)
         try:
             self.sample = sample = self._read_file()
@@ -183,10 +183,10 @@ class MappingForm(ProposingForm):
             self.layout = understand(sample, self.options, record.project)
             self._read_values(self.layout)
             self.preview = look(self.layout, self.options)
-        except Refusal as refusal:
-            self.preview = Preview(problem=without_flags(str(refusal)))
+        except InvalidInput as rejection:
+            self.preview = Preview(problem=without_flags(str(rejection)))
 
-    def _read_file(self) -> Sample:
+    def _read_file(self) -> FirstRows:
         """The options of a failed import are proposed again, unless the file is then read in another way."""
         saved, record = self.options, self.record
         self.reading = before = saved.reading
@@ -198,7 +198,7 @@ class MappingForm(ProposingForm):
         self.options = replace(options, roles=options.roles | asked).read_as(self.reading)
         return sample
 
-    def _read_question(self, table: Table, saved: Options) -> tuple[Sample, dict[str, str]]:
+    def _read_question(self, table: Table, saved: Options) -> tuple[FirstRows, dict[str, str]]:
         """Label Studio and Argilla can ask several things about an item, of which one is the label."""
         sample = take_sample(table, replace(saved, roles=saved.roles | _label(self.data.get("asked"))))
         questions = dict.fromkeys([*sample.shape.questions, *self.record.outcome.get("questions", [])])
@@ -217,7 +217,7 @@ class MappingForm(ProposingForm):
             help_text="With commas between them. Left empty: A, B and tie for pairs; PASS and FAIL for single answers.",
         )
         ordinal = forms.BooleanField(label="An ordered scale, lowest first", required=False)
-        overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MOST_OVERLAP)
+        overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MAX_OVERLAP)
         name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
         if "labels" not in self.data and before.ordinal:
             self.data["ordinal"] = True  # type: ignore[index]
@@ -230,7 +230,7 @@ class MappingForm(ProposingForm):
             overlap=self._add("overlap", overlap, before.overlap or Rules().overlap),
         )
 
-    def _read_columns(self, sample: Sample) -> None:
+    def _read_columns(self, sample: FirstRows) -> None:
         before = self.options
         proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
         chosen: dict[str, list[str]] = {}
@@ -244,13 +244,15 @@ class MappingForm(ProposingForm):
         self.options = replace(before, roles=roles, annotators=annotators, hidden=hidden)
         for columns in chosen.values():
             if len(columns) > 1:
-                raise Refusal(f"{quoted(columns[0])} and {quoted(columns[1])} have the same role. Change one.")
+                raise InvalidInput(f"{quoted(columns[0])} and {quoted(columns[1])} have the same role. Change one.")
 
     def _read_values(self, layout: Layout) -> None:
         usual, before = Values(layout.scale, {}), self.options.values
         found = dict.fromkeys([*values_found(layout), *self.record.outcome.get("values", [])])
-        if len(found) > MOST_VALUES:
-            raise Refusal(f"The columns of labels hold {len(found):,} different values. Check which columns they are.")
+        if len(found) > MAX_VALUES:
+            raise InvalidInput(
+                f"The columns of labels hold {len(found):,} different values. Check which columns they are."
+            )
         choices = [("", "Choose…"), *((label, label) for label in layout.scale.labels), (UNLABELLED, "Not labelled")]
         meant = {}
         for value in found:
@@ -265,9 +267,9 @@ class MappingForm(ProposingForm):
         name: str = self.cleaned_data["name"]
         try:
             if Project.objects.filter(slug=slug_of(name)).exists():
-                raise Refusal("A project of that name exists already. Choose another.")
-        except Refusal as refusal:
-            raise forms.ValidationError(str(refusal)) from None
+                raise InvalidInput("A project of that name exists already. Choose another.")
+        except InvalidInput as rejection:
+            raise forms.ValidationError(str(rejection)) from None
         return name
 
     @property

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from labeller.accounts.access import project_page, require_creator, user_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.outcome import Outcome
@@ -66,8 +66,8 @@ def _upload(request: HttpRequest, project: Project | None) -> HttpResponse:
     if form.is_valid():
         try:
             return redirect(_url(uploads.receive(file=form.cleaned_data["file"], project=project, by=user_of(request))))
-        except Refusal as refusal:
-            form.add_error("file", without_flags(str(refusal)))
+        except InvalidInput as rejection:
+            form.add_error("file", without_flags(str(rejection)))
     records = project.imports.all() if project else Import.objects.filter(project=None, by=user_of(request))
     newest = records.select_related("project", "by").order_by("-pk")[:LISTED]
     listed = [(record, _url(record), _outcome(record)) for record in newest]
@@ -83,8 +83,8 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
     if action == "undo":
         try:
             undo(record=record, by=user_of(request).username)
-        except Refusal as refusal:
-            messages.error(request, str(refusal))
+        except InvalidInput as rejection:
+            messages.error(request, str(rejection))
         return redirect(_url(record))
     if record.state in (State.DRAFT, State.FAILED) and record.upload and uploads.path_of(record).exists():
         return _mapping(request, record) if not _polling(request) else go_to(request, _url(record))

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from labeller.accounts.access import project_page
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.rounds import is_finished_for
 from labeller.models import Assignment, Case, Member, Queue, Role
 from labeller.projects.rubrics import names_the_ends, rubric_for
@@ -97,8 +97,8 @@ def label_step(request: HttpRequest, member: Member) -> HttpResponse:
     step = form.cleaned_data | {"criteria": request.POST.getlist("criteria")}
     try:
         return JsonResponse(_step(request, member, step))
-    except (Refusal, Http404) as refusal:
-        return JsonResponse({"error": str(refusal)}, status=400 if isinstance(refusal, Refusal) else 404)
+    except (InvalidInput, Http404) as rejection:
+        return JsonResponse({"error": str(rejection)}, status=400 if isinstance(rejection, InvalidInput) else 404)
 
 
 def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[str, Any]:
@@ -126,7 +126,7 @@ def _back(member: Member, assignment: Assignment | None, step: dict[str, Any]) -
         return _showing(member, earlier, step, earlier=True)
     end = f"This is as far back as it goes.{' The round before is finished, so its labels are fixed.' * bool(earlier)}"
     if not step["revised"]:
-        raise Refusal(end)
+        raise InvalidInput(end)
     return _showing(member, assignment, step, earlier=True) | {"notice": end}
 
 

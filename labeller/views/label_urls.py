@@ -6,7 +6,7 @@ urlpatterns = [
     path("label/", label.label, name="label"),
     path("label/step/", label.label_step, name="label-step"),
     path("label/progress/", label.label_progress, name="label-progress"),
-    path("review/lessons/", error_analysis.lessons, name="lessons"),
-    path("review/lessons/relabel/", error_analysis.relabel_unclear, name="relabel-unclear"),
+    path("review/error-analysis/", error_analysis.error_analysis, name="error-analysis"),
+    path("review/error-analysis/relabel/", error_analysis.relabel_unclear, name="relabel-unclear"),
     path("review/rulings/", error_analysis.rulings, name="rulings"),
 ]

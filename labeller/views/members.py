@@ -17,7 +17,7 @@ from django.views.decorators.http import require_POST
 from labeller.accounts import links
 from labeller.accounts.access import project_page, user_of
 from labeller.accounts.users import has_password, user_named
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Annotator, Member, Project, Role
 from labeller.projects.members import change_role, imported_as, remove_member, set_labelling
 from labeller.projects.merging import merge_annotators, namesakes
@@ -26,7 +26,7 @@ from labeller.text.wording import counted
 from labeller.views.forms import ConfirmationForm, ProseField
 from labeller.views.shown_once import Secret, show_once, take_secrets
 
-MOST_AT_ONCE = 200
+MAX_AT_ONCE = 200
 
 
 class InviteForm(forms.Form):
@@ -38,8 +38,8 @@ class InviteForm(forms.Form):
 
     def clean_names(self) -> list[str]:
         names = [name.strip() for name in self.cleaned_data["names"].splitlines() if name.strip()]
-        if len(names) > MOST_AT_ONCE:
-            raise forms.ValidationError(f"Invite {MOST_AT_ONCE} people at most at a time.")
+        if len(names) > MAX_AT_ONCE:
+            raise forms.ValidationError(f"Invite {MAX_AT_ONCE} people at most at a time.")
         return names
 
     def ask_about_imported_labels(self, project: Project) -> dict[str, str]:
@@ -114,8 +114,8 @@ def members(request: HttpRequest, member: Member) -> HttpResponse:
         try:
             _invite_all(request, project, form.cleaned_data["names"], Role(form.cleaned_data["role"]), strangers)
             return redirect("members", project.slug)
-        except Refusal as refusal:
-            form.add_error("names", str(refusal))
+        except InvalidInput as rejection:
+            form.add_error("names", str(rejection))
     listed = project.members.select_related("user").annotate(given=Count("annotator__labels")).order_by("pk")
     others = project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0)
     alike = namesakes(project)
@@ -146,9 +146,9 @@ def change_member(request: HttpRequest, member: Member, pk: int) -> HttpResponse
             remove_member(member=other)
             messages.success(request, f"{name} is no longer a member of {project.name}. Their labels stay.")
         else:
-            raise Refusal("Choose a new link, a role or removal.")
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+            raise InvalidInput("Choose a new link, a role or removal.")
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
     if project.members.filter(pk=member.pk, role=Role.OWNER).exists():
         return redirect("members", project.slug)
     return redirect("projects")

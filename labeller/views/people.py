@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from labeller.accounts import links
 from labeller.accounts.access import administrator_page, user_of
 from labeller.accounts.users import set_active, set_administrator
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Event, Member
 from labeller.views.shown_once import Secret, show_once, take_secrets
 
@@ -45,9 +45,9 @@ def change_person(request: HttpRequest, pk: int) -> HttpResponse:
             now = "now" if user.is_superuser else "no longer"
             messages.success(request, f"{user.username} is {now} a site administrator.")
         else:
-            raise Refusal("Choose one of the buttons beside a name.")
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+            raise InvalidInput("Choose one of the buttons beside a name.")
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
     me.refresh_from_db()
     return redirect("people" if me.is_superuser else "projects")
 

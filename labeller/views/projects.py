@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from labeller.accounts.access import may_create_projects, projects_of, require_creator, user_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.problems import without_flags
 from labeller.models import Member, Project
 from labeller.projects.starters import STARTERS, start_project
-from labeller.views.forms import LONGEST_PROJECT_NAME, ListField
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
 
 
 def projects(request: HttpRequest) -> HttpResponse:
@@ -24,7 +24,7 @@ def projects(request: HttpRequest) -> HttpResponse:
 
 
 class NewProjectForm(forms.Form):
-    name = forms.CharField(max_length=LONGEST_PROJECT_NAME, widget=forms.TextInput({"autofocus": True}))
+    name = forms.CharField(max_length=MAX_PROJECT_NAME_LENGTH, widget=forms.TextInput({"autofocus": True}))
     starter = forms.ChoiceField(choices=[(key, starter.title) for key, starter in STARTERS.items()], initial="pair")
     categories = ListField(required=False, help_text="One on each line, or with commas between.")
     ordinal = forms.BooleanField(required=False, label="They are in order, from worst to best")
@@ -45,15 +45,15 @@ def new_project(request: HttpRequest) -> HttpResponse:
         try:
             project = start_project(owner=user, **form.cleaned_data)
             return _bring_in(request, project, file) if file else redirect("overview", project.slug)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     return render(request, "projects/new.html", {"form": form, "starters": STARTERS})
 
 
 def _bring_in(request: HttpRequest, project: Project, file: UploadedFile) -> HttpResponse:
     try:
         record = uploads.receive(file=file, project=project, by=user_of(request))
-    except Refusal as refusal:
-        messages.error(request, f"The project is made, but its file was not read. {without_flags(str(refusal))}")
+    except InvalidInput as rejection:
+        messages.error(request, f"The project is made, but its file was not read. {without_flags(str(rejection))}")
         return redirect("import", project.slug)
     return redirect("import-detail", project.slug, record.pk)

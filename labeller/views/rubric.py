@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 
 from labeller.accounts.access import project_page
 from labeller.db.locking import locked
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Member, Project, Role, Rubric
 from labeller.projects.rubric_history import history
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, edit_starts_a_round
@@ -39,7 +39,7 @@ def _save(project: Project, form: RubricForm, criteria: Criteria) -> Rubric:
     with locked(project):
         newest = current_rubric(project)
         if newest.version != given["version"] and RubricText.of(newest) != text:
-            raise Refusal(
+            raise InvalidInput(
                 f"Version {newest.version} was saved while you were editing. "
                 "Read what it changed under Versions, then save again to replace it with your text."
             )
@@ -55,8 +55,8 @@ def rubric(request: HttpRequest, member: Member) -> HttpResponse:
     if form.is_valid():
         try:
             saved = _save(project, form, criteria)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
         else:
             unchanged = saved.version == form.cleaned_data["version"]
             messages.success(request, "Nothing had changed." if unchanged else f"Saved as version {saved.version}.")

@@ -11,15 +11,15 @@ from django.shortcuts import redirect, render
 from labeller.accounts.access import project_page
 from labeller.db.locking import locked
 from labeller.models import Member, Project, Role
-from labeller.projects.setup import MOST_OVERLAP, Rules, describe_project, follow_rules, store_rules
-from labeller.views.forms import LONGEST_PROJECT_NAME, EditForm
+from labeller.projects.setup import MAX_OVERLAP, Rules, describe_project, follow_rules, store_rules
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, EditForm
 
 
 class SettingsForm(EditForm):
-    name = forms.CharField(max_length=LONGEST_PROJECT_NAME)
+    name = forms.CharField(max_length=MAX_PROJECT_NAME_LENGTH)
     overlap = forms.IntegerField(
         min_value=1,
-        max_value=MOST_OVERLAP,
+        max_value=MAX_OVERLAP,
         help_text="How many people label an item. It takes two or more to measure how well they agree.",
     )
     share = forms.DecimalField(

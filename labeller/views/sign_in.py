@@ -14,7 +14,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from labeller.accounts import links, users
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import SignInLink
 
 Purpose = SignInLink.Purpose
@@ -66,7 +66,7 @@ class PasswordForm(forms.Form):
 class SetUpForm(PasswordForm):
     username = forms.CharField(
         label="Choose a user name",
-        max_length=users.LONGEST_NAME,
+        max_length=users.MAX_NAME_LENGTH,
         widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none"}),
     )
     field_order = ["username"]
@@ -104,6 +104,6 @@ def open_link(request: HttpRequest, secret: str) -> HttpResponse:
             else:
                 user = links.set_up(link=link, name=form.cleaned_data["username"], password=password)
             return _let_in(request, user, link)
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
+        except InvalidInput as rejection:
+            form.add_error(None, str(rejection))
     return render(request, "accounts/link.html", {"form": form, "link": link})

@@ -19,7 +19,7 @@ from judging.scoring.pool import choose_pool
 from judging.scoring.running import start_scoring
 from judging.scoring.score import Score
 from labeller.agreement.report import agreement_report
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing.imports import add_rows
 from labeller.models import Label, Project, Round, Ruling
 from labeller.projects.members import set_labelling
@@ -122,7 +122,7 @@ class History:
     def go_back(self):
         member = self.random.choice(self.people)
         if assignment := previous(member=member, before=None):
-            with suppress(Refusal):  # Its round is finished.
+            with suppress(InvalidInput):  # Its round is finished.
                 self.give(member, assignment)
 
     def rule(self):

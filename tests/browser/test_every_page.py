@@ -3,7 +3,7 @@
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.probes.plans import make_plan, probing
 from judging.runs.chunk import work_here
 from judging.runs.control import launch
@@ -17,7 +17,7 @@ QUERIES = {"download": "?what=items", "triage": "?run={run}"}
 
 def special_records(scene):
     """For the pages that only a panel or a probe has, by their routes' last parts."""
-    panel = save_joint(project=scene.project, name="panel", kind="panel", members=["mock-first", "keyword"])
+    panel = save_ensemble(project=scene.project, name="panel", kind="panel", members=["mock-first", "keyword"])
     run_judge(panel)
     probe = launch(probing(built_in(scene.project, "keyword"), make_plan("padding")), here=True)
     work_here(probe.pk)

@@ -23,7 +23,7 @@ def test_an_owner_reads_a_report_opens_a_cell_and_lowers_a_bar(page_of):
     expect(page.get_by_text("9 items", exact=True)).to_be_visible()
 
     page.goto(report)
-    page.get_by_role("link", name="Edit the bars").click()
+    page.get_by_role("link", name="Edit the thresholds").click()
     page.get_by_label("Kappa, at least").fill("0.3")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="See who passes").click()

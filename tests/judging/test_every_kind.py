@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.models.kinds import kind_names
 from labeller.models import Project
 from tests.builders import client_of, make_item, make_member, make_project
@@ -15,17 +15,17 @@ from tests.model_server import ModelServer, prefers
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.sqlite]
 ITEMS, PRICES = 24, {"input_price": 1, "output_price": 1}
 NAMES = {"mock": "mock-clean", "keyword": "keyword"}
-PAID, JOINT = {"model", "panel", "cascade"}, {"panel", "cascade"}
+PAID, ENSEMBLES = {"model", "panel", "cascade"}, {"panel", "cascade"}
 # Each use, with the kinds that are refused it and a word of the cause.
 USES = {
     "run": ("run answers --json", {"recorded"}, "cannot be run"),
     "report": ("report answers --json", set(), ""),
     "gate": ("gate answers --json", set(), ""),
     "score": ("score answers --json", set(), ""),
-    "repeat": ("probe repeat answers --json", {"recorded", *JOINT}, "cannot"),
-    "padding": ("probe padding answers --json", {"recorded", *JOINT}, "cannot"),
+    "repeat": ("probe repeat answers --json", {"recorded", *ENSEMBLES}, "cannot"),
+    "padding": ("probe padding answers --json", {"recorded", *ENSEMBLES}, "cannot"),
     "try": ("judge try answers NAME", {"recorded"}, "cannot"),
-    "batch": ("run answers --batch --dry-run", {"recorded", "mock", "keyword", *JOINT}, ""),
+    "batch": ("run answers --batch --dry-run", {"recorded", "mock", "keyword", *ENSEMBLES}, ""),
     "schedule": ("schedule set answers weekly", {"recorded"}, "cannot be run"),
     "scheduled run": ("schedule run answers", {"recorded"}, "no schedule"),
     "export": ("export answers verdicts", set(), ""),
@@ -57,9 +57,9 @@ def make_judge(kind, project, server):
     elif kind == "recorded":
         golds = {item: (item.gold, item.gold) for item in project.items.all()}
         make_run(project, golds, name=kind)
-    elif kind in JOINT:
+    elif kind in ENSEMBLES:
         members = [model_judge(project, server, name, model=name, **PRICES).judge.name for name in "xyz"]
-        save_joint(project=project, name=kind, kind=kind, members=members)
+        save_ensemble(project=project, name=kind, kind=kind, members=members)
     return NAMES.get(kind, kind)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import judging.kinds
 from judging.judges.endpoints import endpoint_at
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import save_judge
 from judging.models.kinds import kind_named, kind_names
 from labeller.models import Project
@@ -86,7 +86,7 @@ def test_it_is_estimated_capped_evaluated_scored_scheduled_versioned_combined_an
     page = client_of(make_member(project, "owner", "owner")).get(f"/p/answers/judges/{version.judge_id}/")
     assert "Looks for ripe" in page.text
 
-    save_joint(project=project, name="first", kind="cascade", members=["new", "keyword"])
+    save_ensemble(project=project, name="first", kind="cascade", members=["new", "keyword"])
     assert printed("run", judge="first")["kappa"]["value"] == 1
     assert save_judge(project=project, name="new", options={"word": "sour"}).number == 2
     assert printed("gate", code=3)["obstacles"][0].startswith("Since this run")

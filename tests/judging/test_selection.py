@@ -6,7 +6,7 @@ from judging.results.outcomes import read_outcomes
 from judging.selection import select
 from labeller import gold
 from labeller.db.batches import among
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from tests.builders import make_item, make_project
 from tests.judging.made_runs import make_run
 
@@ -59,7 +59,7 @@ def test_a_query_selects_the_items_behind_a_count(run, query, expected):
 
 @pytest.mark.parametrize("query", ["run=x", "run=999999", "outcome=C", "invalid=odd", "planted=1", "gold_version=-1"])
 def test_a_bad_link_is_refused(run, query):
-    with pytest.raises(Refusal):
+    with pytest.raises(InvalidInput):
         keys(run, query)
 
 

@@ -62,7 +62,7 @@ FIGURES = {
     "defects": lambda gold, said, groups: defect_recall(gold, said, fail=1, groups=groups)["1"].recall,
     "invalid": lambda gold, said, groups: count_outcomes(said * INVALID, TWO, groups=groups).invalid_rate,
     "flips": lambda gold, said, groups: position_bias(gold, gold, said, groups=groups).flip_rate,
-    "first slot": lambda gold, said, groups: position_bias(gold, gold, 1 - said, groups=groups).first_slot_rate,
+    "first position": lambda gold, said, groups: position_bias(gold, gold, 1 - said, groups=groups).first_slot_rate,
     "first shown": lambda gold, said, groups: first_slot_share(gold, said, groups=groups),
     "length": lambda gold, said, groups: length_bias(gold, gold * 0 + 9, gold * 0 + 3, said, groups=groups).bias,
     "own family": lambda gold, said, groups: self_preference(gold, gold * 0, said, groups=groups).gold_rate,

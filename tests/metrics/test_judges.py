@@ -6,7 +6,7 @@ from metrics.detection import defect_recall, fail_detection
 from metrics.difference import kappa_difference
 from metrics.kappa import kappa
 from metrics.length import length_bias
-from metrics.outcomes import against_gold, changed_rate, combine_orders, count_outcomes, self_agreement, swap_slots
+from metrics.outcomes import against_gold, changed_rate, combine_orders, count_outcomes, self_agreement, swap_positions
 from metrics.position import first_slot_share, position_bias
 from metrics.preference import self_preference
 
@@ -38,7 +38,7 @@ def test_two_orders_make_one_outcome(first, second, outcome):
 
 
 def test_only_the_two_slots_are_swapped():
-    assert swap_slots([A, B, TIE, INVALID]).tolist() == [B, A, TIE, INVALID]
+    assert swap_positions([A, B, TIE, INVALID]).tolist() == [B, A, TIE, INVALID]
 
 
 def test_picking_the_first_slot_on_ties_is_not_a_tie():

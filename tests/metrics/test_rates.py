@@ -43,7 +43,7 @@ def test_halving_the_width_takes_four_times_the_labels():
         ([50, 50, 9], {}, ["rare_label"]),
         ([100, 0, 0], {}, ["rare_label"]),
         ([70, 30, 0], {"pairs": True}, []),
-        ([29, 71, 0], {"pairs": True}, ["one_slot"]),
+        ([29, 71, 0], {"pairs": True}, ["one_position"]),
         ([29, 71, 0], {}, []),
         ([0, 0, 100], {"pairs": True}, ["rare_label"]),
         ([0, 0, 0], {"pairs": True}, []),

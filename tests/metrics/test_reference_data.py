@@ -8,7 +8,7 @@ import pytest
 from metrics.codes import INVALID, MISSING, TIE, A, B, Scale
 from metrics.gap import ceiling_gap
 from metrics.length import length_bias
-from metrics.outcomes import against_gold, combine_orders, count_outcomes, swap_slots
+from metrics.outcomes import against_gold, combine_orders, count_outcomes, swap_positions
 from metrics.panel import fleiss_kappa, krippendorff_alpha
 from metrics.position import position_bias
 from metrics.raters import ceiling, pair_agreements
@@ -16,7 +16,7 @@ from metrics.ratings import Ratings
 
 PAIR = Scale(3)
 PANDALM = {"1": A, "2": B, "0": TIE, "Tie": TIE}
-SLOTS = {"A": A, "B": B, "Output (a)": A, "Output (b)": B}
+POSITIONS = {"A": A, "B": B, "Output (a)": A, "Output (b)": B}
 
 
 def four_places(expected):
@@ -30,8 +30,8 @@ def read(path):
 
 def both_orders(path, items):
     said = {(row["id"], row["order"]): row.get("verdict", row.get("reply")) for row in read(path)}
-    ab, ba = ([SLOTS.get(said[item["id"], order].strip(), INVALID) for item in items] for order in ("AB", "BA"))
-    return ab, swap_slots(ba)
+    ab, ba = ([POSITIONS.get(said[item["id"], order].strip(), INVALID) for item in items] for order in ("AB", "BA"))
+    return ab, swap_positions(ba)
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_pandalm_judges(reference_data, pandalm, name, column, expected, wrong, 
 )
 def test_llmbar_judges(reference_data, judge, kappas, inconsistent, invalid):
     items = read(reference_data / "llmbar" / "items.jsonl")
-    gold = [SLOTS[item["gold"]] for item in items]
+    gold = [POSITIONS[item["gold"]] for item in items]
     ab, ba = both_orders(reference_data / "llmbar" / f"{judge}.jsonl", items)
     outcomes = combine_orders(ab, ba)
     assert [against_gold(gold, said, PAIR).kappa.value for said in (ab, ba, outcomes)] == four_places(kappas)
@@ -98,7 +98,7 @@ def test_llmbar_judges(reference_data, judge, kappas, inconsistent, invalid):
 )
 def test_judges_with_known_flaws(reference_data, judge, expected):
     items = read(reference_data / "two-orders" / "pairs.jsonl")
-    gold = [SLOTS[item["gold"]] for item in items]
+    gold = [POSITIONS[item["gold"]] for item in items]
     ab, ba = both_orders(reference_data / "two-orders" / f"{judge}.jsonl", items)
     position = position_bias(gold, ab, ba)
     length = length_bias(gold, *([len(item[side]) for item in items] for side in ("answer_a", "answer_b")), ab, ba)

@@ -52,7 +52,7 @@ label_next(make_member(owner.project, "annotator-1"), "B")
 LABEL_DURING_BACKUP = """
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from adjudica import backup
+from adjudica.workflows import backup
 from labeller.models import Member
 from tests.builders import *
 fields, given = backup._fields, []

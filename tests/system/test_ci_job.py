@@ -25,6 +25,6 @@ def test_the_manuals_job_gates_a_prompt_from_an_empty_data_folder(tmp_path):
 
     assert len(server.requests) == 48
     assert "gate passed" in (tmp_path / "results" / "gate.md").read_text(encoding="utf-8")
-    assert "The bar is at least 0.70" in "".join(
+    assert "The threshold is at least 0.70" in "".join(
         ElementTree.parse(tmp_path / "results" / "gate.xml").getroot().itertext()
     )

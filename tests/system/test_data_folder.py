@@ -43,7 +43,7 @@ keep_backup(before="upgrade")
 """
 ERASE = """
 from django.contrib.auth.models import User
-from adjudica import erasure
+from adjudica.workflows import erasure
 from labeller.models import *
 erasure.redact_item(item=Item.objects.get(project__slug="answers", key="7"), by="owner")
 erasure.delete_project(project=Project.objects.get(slug="doomed"), by="owner")

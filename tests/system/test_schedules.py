@@ -28,8 +28,8 @@ def test_each_scheduled_run_and_its_notice_happen_once(site, request, broker):
         add_judge(
             site,
             server,
-            "from judging.recalibration import schedules, webhook\n"
-            f"schedules.set_schedule(judge=version.judge, every='daily'); webhook.set_webhook(url={receiver.url!r})",
+            "from judging.schedules import timetable, webhook\n"
+            f"timetable.set_schedule(judge=version.judge, every='daily'); webhook.set_webhook(url={receiver.url!r})",
         )
         workers = [site.start("worker"), site.start("worker")] if broker == "redis" else [site.serve()]
         wait_for(lambda: len(site.sql("SELECT 1 FROM judging_heartbeat")) == len(workers), "the workers")

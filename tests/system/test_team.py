@@ -63,7 +63,7 @@ def test_a_task_delivered_again_in_the_middle_of_its_work_repeats_nothing(team, 
         wait_for(lambda: not team.broker.client.exists("celery", "unacked"), "the deliveries")
 
     with team.run_midway() as run:
-        for turn in range(team.site.value(f"SELECT turn FROM judging_run WHERE id = {run}") + 1):
+        for turn in range(team.site.value(f"SELECT fencing_token FROM judging_run WHERE id = {run}") + 1):
             deliver("judging.work_run", run, turn)
     assert (team.report(run), len(team.model.requests)) == (undisturbed_report, CALLS)
     with team.import_midway("twice") as record:

@@ -1,8 +1,8 @@
 """The cards on what sways a judge besides merit: position, length and its own family."""
 
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Query, Table, count_cell, figure_row
-from judging.report.summary import favours_a_slot, length_leaning
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, Link, Query, count_cell, figure_row
+from judging.report.summary import favours_a_position, length_leaning
 from labeller.text.wording import counted, percent
 from metrics.bands import TRAP_RATIO
 
@@ -16,7 +16,7 @@ def position_card(report: Report, link: Link) -> Card | None:
         return Card("position", title, [f"That was not measured. {position.flip_rate.undefined}"])
     rows = [
         figure_row("Flip rate", position.flip_rate, "percent", "pair", link({"both": "parsed"})),
-        figure_row("First slot picked", position.first_slot_rate, "percent", "call", link({"replied": 1})),
+        figure_row("First position picked", position.first_slot_rate, "percent", "call", link({"replied": 1})),
         *(
             figure_row(f"Kappa, shown {order[0]} then {order[1]}", figure, "decimal", "pair", link({"shown": order}))
             for order, figure in report.by_order.items()
@@ -26,22 +26,26 @@ def position_card(report: Report, link: Link) -> Card | None:
         ("Right both times", position.right_both, {"both": "right"}),
         ("Wrong both times", position.wrong_both, {"both": "wrong"}),
         ("Flipped", position.flipped, {"flipped": 1, "scored": 1}),
-        ("First slot both times", position.first_both, {"both": "first"}),
-        ("Second slot both times", position.second_both, {"both": "second"}),
+        ("First position both times", position.first_both, {"both": "first"}),
+        ("Second position both times", position.second_both, {"both": "second"}),
     ]
-    tally = Table([name for name, _, _ in counts], [[count_cell(count, link(query)) for _, count, query in counts]])
-    return Card("position", title, [_slot_sentence(report)], [Table(FIGURE_HEADINGS, rows), tally])
+    tally = CardTable([name for name, _, _ in counts], [[count_cell(count, link(query)) for _, count, query in counts]])
+    return Card("position", title, [_position_sentence(report)], [CardTable(FIGURE_HEADINGS, rows), tally])
 
 
-def _slot_sentence(report: Report) -> str:
+def _position_sentence(report: Report) -> str:
     position = report.scores.position
     if position.p_value is None:
-        return "It favours neither slot: it never picked the same slot in both orders."
+        return "It favours neither position: it never picked the same position in both orders."
     slot = "first" if position.first_both > position.second_both else "second"
-    finding = f"It favours the answer shown {slot}" if favours_a_slot(report.scores) else "No slot is clearly favoured"
+    finding = (
+        f"It favours the answer shown {slot}"
+        if favours_a_position(report.scores)
+        else "No position is clearly favoured"
+    )
     chance = "p < 0.001" if position.p_value < 0.001 else f"p = {position.p_value:.3f}"
     return (
-        f"{finding}: it picked the first slot in both orders on {counted(position.first_both, 'pair')}, "
+        f"{finding}: it picked the first position in both orders on {counted(position.first_both, 'pair')}, "
         f"and the second on {position.second_both:,} (sign test, {chance})."
     )
 
@@ -56,7 +60,7 @@ def length_card(report: Report, link: Link) -> Card | None:
         return Card("length", title, [f"That was not measured. {length.trap_rate.undefined}"], notes=[note])
     traps = link({"trap": 1})
     rows = [
-        figure_row("Longer wins a trap", length.trap_rate, "percent", "call", traps),
+        figure_row("Longer wins a length trap", length.trap_rate, "percent", "call", traps),
         figure_row("Shorter wins when longer is right", length.contrast, "percent", "call", link({"trap": "contrast"})),
         figure_row("The difference: length bias", length.bias, "percent", "call", link({"trap": "either"})),
     ]
@@ -66,7 +70,7 @@ def length_card(report: Report, link: Link) -> Card | None:
         for band, figure in length.by_ratio.items()
     ]
     detail = [figure_row(name, figure, "percent", "call", url) for name, figure, url in parts if figure.defined]
-    tables = [Table(FIGURE_HEADINGS, rows), Table(("Longer wins a trap", *FIGURE_HEADINGS[1:]), detail)]
+    tables = [CardTable(FIGURE_HEADINGS, rows), CardTable(("Longer wins a length trap", *FIGURE_HEADINGS[1:]), detail)]
     return Card("length", title, [_length_sentence(report)], tables, [note])
 
 
@@ -93,7 +97,7 @@ def preference_card(report: Report, link: Link) -> Card | None:
         figure_row("Gold favours its family", own.gold_rate, "percent", unit, link({"own": 1})),
         figure_row("The judge does so more often by", own.excess, "percent", unit, link({"own": 1})),
     ]
-    models = Table(("Models of its family",), [[Cell(model, link({"model": model}))] for model in own.models])
-    tables = [Table(FIGURE_HEADINGS, rows), models] if own.excess.defined else [models]
+    models = CardTable(("Models of its family",), [[Cell(model, link({"model": model}))] for model in own.models])
+    tables = [CardTable(FIGURE_HEADINGS, rows), models] if own.excess.defined else [models]
     note = f"A family is told by the first word of a model's name, here “{own.family}”."
     return Card("preference", "Does it favour its own answers?", [finding], tables, [note])

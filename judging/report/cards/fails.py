@@ -1,7 +1,7 @@
 """The cards of a PASS/FAIL project: what the judge catches, and whether for the right reason."""
 
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, count_cell, figure_cells, figure_row
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, Link, count_cell, figure_cells, figure_row
 from labeller.scale import FAIL
 from labeller.text.wording import percent
 
@@ -17,7 +17,7 @@ def detection_card(report: Report, link: Link) -> Card | None:
     if scores.counts.invalid:
         url = link({"truth": FAIL, "scored": "parsed"})
         rows.append(figure_row("Recall, invalid replies left out", found.recall_parsed, "percent", "item", url))
-    tables = [Table(FIGURE_HEADINGS, rows)]
+    tables = [CardTable(FIGURE_HEADINGS, rows)]
     if scores.defects:
         tables.append(_defect_table(report, link))
     lead = []
@@ -28,12 +28,12 @@ def detection_card(report: Report, link: Link) -> Card | None:
     notes = ["An invalid reply counts as a miss."] if scores.counts.invalid else []
     if passed := scores.planted_but_passed:
         count = count_cell(passed, link({"planted": "passed"}), "item")
-        tables.append(Table((), [[Cell("A planted defect, but gold is PASS"), count]]))
+        tables.append(CardTable((), [[Cell("A planted defect, but gold is PASS"), count]]))
         notes.append("Where gold is PASS, a defect is not counted as planted, and the gold is worth a second look.")
     return Card("detection", "What it catches", [" ".join(lead)] if lead else [], tables, notes)
 
 
-def _defect_table(report: Report, link: Link) -> Table:
+def _defect_table(report: Report, link: Link) -> CardTable:
     rows = []
     for defect, found in sorted(report.scores.defects.items(), key=lambda entry: entry[1].recall.value or 0):
         missed = round(found.recall.n * (1 - (found.recall.value or 0)))
@@ -44,7 +44,7 @@ def _defect_table(report: Report, link: Link) -> Table:
         reason = [Cell(percent(found.on_criterion.value))] if report.by_criterion else []
         rows.append([Cell(defect), *figure_cells(found.recall, "percent"), *counts, *reason])
     reason_heading = ["On its criterion"] if report.by_criterion else []
-    return Table(["Planted defect", "Caught", "95% interval", "Planted", "Missed", *reason_heading], rows)
+    return CardTable(["Planted defect", "Caught", "95% interval", "Planted", "Missed", *reason_heading], rows)
 
 
 def criteria_card(report: Report, link: Link) -> Card | None:
@@ -56,10 +56,10 @@ def criteria_card(report: Report, link: Link) -> Card | None:
     notes = [
         "Right for the wrong reason means that it failed the item, but on no criterion that the item breaks.",
         "An item breaks the criterion of its planted defect, or else those ticked by most annotators who failed "
-        "it. Failed items with neither are left out. An owner sets each defect's criterion beside the gate's bars.",
+        "it. Failed items with neither are left out. An owner sets each defect's criterion beside the thresholds.",
     ]
     tables = [
-        Table(("Criterion", "Kappa", *FIGURE_HEADINGS[2:]), rows),
-        Table((), [[Cell("Right for the wrong reason"), wrong]]),
+        CardTable(("Criterion", "Kappa", *FIGURE_HEADINGS[2:]), rows),
+        CardTable((), [[Cell("Right for the wrong reason"), wrong]]),
     ]
     return Card("criteria", "Criterion by criterion", tables=tables, notes=notes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC
 
 from judging.costs import dollars
-from judging.gate.result import Gate, Line
+from judging.gate.result import Check, Gate
 from judging.models.kinds import kind_named
 from judging.report.build import Report, SliceScore
 from judging.report.cards.bias import length_card, position_card, preference_card
@@ -15,11 +15,11 @@ from judging.report.chart import interval_chart
 from judging.report.layout import (
     FIGURE_HEADINGS,
     Card,
+    CardTable,
     Cell,
     Headline,
     Link,
     Query,
-    Table,
     count_cell,
     figure_cells,
     figure_row,
@@ -64,7 +64,7 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
     """Corrections that judges prompted flatter none of these."""
     scores, main, gap = report.scores, report.scores.headline, report.scores.gap
     count = counted(main.figure.n, "review" if main.key == AUDITED else scores.unit)
-    count += f", {scores.looks.phrase}" if scores.looks else ""
+    count += f", {scores.holdout_use.phrase}" if scores.holdout_use else ""
     people = counted(len(scores.people.annotators), "annotator") + (", simulated" if scores.people.simulated else "")
     title = "Kappa against gold" if main.title == "Kappa" else main.title
     return [
@@ -111,21 +111,21 @@ def ceiling_card(report: Report, link: Link) -> Card:
         if ceiling.defined
         else "There is no ceiling yet: it appears once two people have labelled the same items."
     )
-    chart = interval_chart(rows, ceiling=ceiling, bar=report.gate.lines[0].least)
+    chart = interval_chart(rows, ceiling=ceiling, threshold=report.gate.checks[0].least)
     return Card("ceiling", "Beside the ceiling", chart=chart, notes=[note])
 
 
 def gate_card(gate: Gate, title: str = "Gate") -> Card:
-    def row(line: Line) -> list[Cell]:
+    def row(line: Check) -> list[Cell]:
         verdict = line.verdict(confident=gate.confident)
         tone = "plain" if verdict is None else "gold" if line.close and not line.misses else verdict.tone
         spread = Cell(interval(line.figure, line.style) if line.figure.defined else "", quiet=True)
         result = Cell(line.result(confident=gate.confident), tone=tone)
-        return [Cell(line.title), Cell(line.value), spread, Cell(line.bar, quiet=True), result]
+        return [Cell(line.title), Cell(line.value), spread, Cell(line.threshold, quiet=True), result]
 
-    close = " Too close to call means that the interval reaches both sides of the bar."
-    notes = [gate.kappa_note + (close if any(line.close for line in gate.lines) else "")]
-    table = Table(("Line", "Value", "95% interval", "Bar", "Result"), [row(line) for line in gate.lines])
+    close = " Too close to call means that the interval reaches both sides of the threshold."
+    notes = [gate.kappa_note + (close if any(line.close for line in gate.checks) else "")]
+    table = CardTable(("Check", "Value", "95% interval", "Threshold", "Result"), [row(line) for line in gate.checks])
     lead = [f"It cannot pass yet. {' '.join(gate.reasons)}"] if gate.reasons else []
     return Card("gate", title, lead, [table], notes, part="judging/report/gate.html")
 
@@ -155,7 +155,7 @@ def errors_card(report: Report, link: Link) -> Card:
     notes = ["Inconsistent means that no label had a majority of the members."] if panel else notes
     if (scores.outcomes.ab == codes.INCONSISTENT).any() and not panel:
         notes = ["Inconsistent is what was recorded, as for an item on which a panel had no majority."]
-    tables = [Table((), rows)] if rows else []
+    tables = [CardTable((), rows)] if rows else []
     return Card("errors", "Which way it errs", (), tables, notes, matrix=drawn, part="judging/report/errors.html")
 
 
@@ -183,7 +183,7 @@ def agreement_card(report: Report, link: Link) -> Card:
     targets = [f"±{decimal(width / 2)} takes about {count:,} more" for width, count in report.more_labels.items()]
     if targets:
         notes.append(f"More {scores.unit}s with gold would narrow kappa's interval: {', and '.join(targets)}.")
-    return Card("agreement", "Agreement with gold", tables=[Table(FIGURE_HEADINGS, rows)], notes=notes)
+    return Card("agreement", "Agreement with gold", tables=[CardTable(FIGURE_HEADINGS, rows)], notes=notes)
 
 
 def slices_card(report: Report, link: Link) -> Card | None:
@@ -195,9 +195,9 @@ def slices_card(report: Report, link: Link) -> Card | None:
     if not report.slices:
         return None
     headings = ("Slice", f"{report.scores.unit.capitalize()}s", "Same as gold", "Kappa", "95% interval")
-    tables = [Table(headings, [row(one) for one in report.slices[:WEAKEST]])]
+    tables = [CardTable(headings, [row(one) for one in report.slices[:WEAKEST]])]
     if rest := report.slices[WEAKEST:]:
-        tables.append(Table(headings, [row(one) for one in rest], folded=counted(len(rest), "more slice")))
+        tables.append(CardTable(headings, [row(one) for one in rest], folded=counted(len(rest), "more slice")))
     note = "Some of many slices look weak by luck: trust those whose whole interval is low."
     return Card("slices", "Weakest slices", tables=tables, notes=[note])
 
@@ -217,7 +217,7 @@ def invalid_card(report: Report, link: Link) -> Card | None:
             f"The lenient parser would read {invalid.rescued:,} of the {invalid.reread:,} that were tried with it. "
             "Switching to it re-reads the stored replies and calls nothing."
         )
-    table = Table(("Kind", "Calls", f"{unit.capitalize()}s"), rows)
+    table = CardTable(("Kind", "Calls", f"{unit.capitalize()}s"), rows)
     return Card("invalid", "Invalid replies", lead, [table], part="judging/report/invalid.html")
 
 

@@ -2,7 +2,7 @@
 
 from judging.costs import dollars
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Cell, Link, Table, count_cell, figure_cells, figure_row
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, Link, count_cell, figure_cells, figure_row
 from judging.report.members import Members
 from labeller.text.wording import decimal, interval, percent, signed
 
@@ -17,44 +17,44 @@ CASCADE_NOTE = (
 
 
 def members_card(report: Report, link: Link) -> Card | None:
-    joint, scores, record = report.members, report.scores, report.record
-    if joint is None:
+    ensemble, scores, record = report.members, report.scores, report.record
+    if ensemble is None:
         return None
 
     def costs(*amounts: float | None) -> list[Cell]:
         return [Cell("–" if amount is None else dollars(amount)) for amount in amounts]
 
-    whole = [Cell(f"The {joint.kind}"), *figure_cells(scores.against.kappa), Cell(""), Cell("")]
+    whole = [Cell(f"The {ensemble.kind}"), *figure_cells(scores.against.kappa), Cell(""), Cell("")]
     spent = 0.0 if record.full_cost == 0 else record.cost
     rows = [[*whole, count_cell(len(scores.outcomes), link({})), *costs(spent, record.cost_per_thousand_items)]]
-    for place, one in enumerate(joint.members, 1):
+    for place, one in enumerate(ensemble.members, 1):
         name = Cell(f"{one.judge} v{one.judge_version}" + (" (simulated)" if one.simulated else ""))
         gain = figure_cells(one.gain, "signed") if one.gain.defined else [Cell("–"), Cell("")]
         paid = costs(one.cost, one.cost_per_thousand_items)
         rows.append([name, *figure_cells(one.kappa), *gain, count_cell(one.items, link({"members": place})), *paid])
-    headings = ("Judge", "Kappa", "95% interval", f"The {joint.kind}'s gain", "95% interval", "Asked about", "Paid")
-    title, figure = ("Disputed", joint.disputed) if joint.disputed else ("Escalated", joint.escalated)
+    headings = ("Judge", "Kappa", "95% interval", f"The {ensemble.kind}'s gain", "95% interval", "Asked about", "Paid")
+    title, figure = ("Disputed", ensemble.disputed) if ensemble.disputed else ("Escalated", ensemble.escalated)
     assert figure
     share = figure_row(title, figure, "percent", scores.unit, link({"replied": 1}))
-    share[0] = Cell(title, link({"members": "disputed" if joint.disputed else "escalated"}))
-    tables = [Table((*headings, "For 1,000 items"), rows), Table(FIGURE_HEADINGS, [share])]
-    notes = [PANEL_NOTE if joint.disputed else CASCADE_NOTE] if scores.scale.is_pair else []
+    share[0] = Cell(title, link({"members": "disputed" if ensemble.disputed else "escalated"}))
+    tables = [CardTable((*headings, "For 1,000 items"), rows), CardTable(FIGURE_HEADINGS, [share])]
+    notes = [PANEL_NOTE if ensemble.disputed else CASCADE_NOTE] if scores.scale.is_pair else []
     if record.full_cost is None:
         notes.append("The cost is unknown where a member is recorded, has no prices or reports no tokens.")
-    return Card("members", "Beside its members", _lead(joint), tables, notes, part="judging/report/members.html")
+    return Card("members", "Beside its members", _lead(ensemble), tables, notes, part="judging/report/members.html")
 
 
-def _lead(joint: Members) -> list[str]:
+def _lead(ensemble: Members) -> list[str]:
     lead = []
-    if measured := [one for one in joint.members if one.gain.defined]:
+    if measured := [one for one in ensemble.members if one.gain.defined]:
         best = max(measured, key=lambda one: one.kappa.value or 0)
-        gain, other = best.gain, "its best member" if len(measured) == len(joint.members) else "the member"
+        gain, other = best.gain, "its best member" if len(measured) == len(ensemble.members) else "the member"
         finding = "better than" if (gain.low or 0) > 0 else "worse than" if (gain.high or 0) < 0 else ""
         lead.append(
-            f"The {joint.kind} is {finding or 'not clearly different from'} {other}, {best.judge}, "
+            f"The {ensemble.kind} is {finding or 'not clearly different from'} {other}, {best.judge}, "
             f"whose kappa alone is {decimal(best.kappa.value)}: "
             f"the difference is {signed(gain.value)} ({interval(gain, 'signed')})."
         )
-    if joint.escalated and joint.escalated.defined:
-        lead.append(f"It went past {joint.members[0].judge} on {percent(joint.escalated.value)} of items.")
+    if ensemble.escalated and ensemble.escalated.defined:
+        lead.append(f"It went past {ensemble.members[0].judge} on {percent(ensemble.escalated.value)} of items.")
     return lead

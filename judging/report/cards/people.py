@@ -1,7 +1,7 @@
 """The cards that keep a judge from being flattered: by consensus gold, and by corrections that it prompted."""
 
 from judging.report.build import Report
-from judging.report.layout import FIGURE_HEADINGS, Card, Link, Table, figure_row, in_kappa
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Link, figure_row, in_kappa
 from judging.results.scores import AUDITED, ORIGINAL, Scores
 from labeller.text.wording import counted, decimal, percent
 from metrics.alt_test import MIN_ITEMS, AltTest
@@ -38,7 +38,7 @@ def people_card(report: Report, link: Link) -> Card:
     lead = [READINGS[gap.reading], _alt_sentence(report.alt_test)]
     if scores.run.version.simulated:
         lead = ["No: it is simulated. Its figures show how a real judge would be read.", *lead]
-    return Card("people", title, lead, [Table(FIGURE_HEADINGS, rows)], notes)
+    return Card("people", title, lead, [CardTable(FIGURE_HEADINGS, rows)], notes)
 
 
 def _alt_sentence(test: AltTest | None) -> str:
@@ -78,7 +78,7 @@ def corrections_card(report: Report, link: Link) -> Card | None:
         "mistakes that judge and gold share. The audit also re-labels a random sample of the agreements, blind, so it "
         "finds both kinds."
     ]
-    table = Table(("Kappa", *FIGURE_HEADINGS[1:]), rows)
+    table = CardTable(("Kappa", *FIGURE_HEADINGS[1:]), rows)
     return Card("corrections", "Before and after review", _review_sentences(scores), [table], notes)
 
 

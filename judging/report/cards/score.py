@@ -3,7 +3,7 @@
 from django.utils.formats import date_format
 from django.utils.timezone import localtime
 
-from judging.report.layout import Card, Cell, Headline, Link, Table, count_cell, figure_cells
+from judging.report.layout import Card, CardTable, Cell, Headline, Link, count_cell, figure_cells
 from judging.scoring.calibration import Method
 from judging.scoring.samples import FEWEST_LABELS
 from judging.scoring.score import Rate, Score
@@ -82,7 +82,7 @@ def _method_card(score: Score) -> Card:
     return Card("method", "Raw and corrected", lead, [_runs_table(score)], notes)
 
 
-def _runs_table(score: Score) -> Table:
+def _runs_table(score: Score) -> CardTable:
     rows = [
         [
             Cell(f"Run {part.run.pk}"),
@@ -93,7 +93,7 @@ def _runs_table(score: Score) -> Table:
         for part in score.parts
     ]
     headings = ("Verdicts from", "Started", f"{score.unit.capitalize()}s", "Errors measured in")
-    return Table(headings, rows, folded=counted(len(rows), "run") if len(rows) > MAX_NAMED_RUNS else "")
+    return CardTable(headings, rows, folded=counted(len(rows), "run") if len(rows) > MAX_NAMED_RUNS else "")
 
 
 def _verdicts_card(score: Score) -> Card:
@@ -106,7 +106,7 @@ def _verdicts_card(score: Score) -> Card:
         if score.scale.is_pair
         else "An invalid reply stays in the total of the raw rate. The correction learns what such items really were."
     )
-    table = Table(("Outcome", f"{score.unit.capitalize()}s", "Share"), rows)
+    table = CardTable(("Outcome", f"{score.unit.capitalize()}s", "Share"), rows)
     return Card("verdicts", "What the judge said", tables=[table], notes=[note])
 
 
@@ -134,6 +134,6 @@ def _models_card(score: Score, link: Link) -> Card:
     if corrected:
         notes.append("Models are in order of their corrected rates. Any without one come last.")
     if score.scale.is_pair:
-        notes.append("A model's wins are against whichever other models it met, from either slot.")
+        notes.append("A model's wins are against whichever other models it met, from either position.")
     title = "Win rate by source model" if score.scale.is_pair else "By source model"
-    return Card("models", title, tables=[Table(headings, [row(rate) for rate in score.by_model])], notes=notes)
+    return Card("models", title, tables=[CardTable(headings, [row(rate) for rate in score.by_model])], notes=notes)

@@ -13,7 +13,7 @@ from judging.runs.batch.packing import PAGE, pages
 from judging.runs.executors import Result
 from judging.runs.model_calls import ModelExecutor
 
-NOBODYS_TURN = -1
+NO_TOKEN = -1
 MAX_PAGE_CHARACTERS = 2**24
 
 
@@ -71,10 +71,10 @@ def _result(batch: Batch, executor: ModelExecutor, call: Call, reply: Completion
 def _store(batch: Batch, results: list[Result]) -> None:
     assert batch.run_id
     with transaction.atomic():
-        # The ledger's own first lock. Under it, two who collect the same batch cannot both charge for a call.
+        # The call store's own first lock. Under it, two who collect the same batch cannot both charge for a call.
         Endpoint.objects.select_for_update(no_key=True).get(pk=batch.endpoint_id)
         waiting = set(calls_in(batch).filter(pk__in=[one.call.pk for one in results]).values_list("pk", flat=True))
         results = [result for result in results if result.call.pk in waiting]
-        call_store.write(batch.run_id, NOBODYS_TURN, batch.endpoint_id, results, (), [])
+        call_store.write(batch.run_id, NO_TOKEN, batch.endpoint_id, results, (), [])
         if batch.refused:
             Batch.objects.filter(pk=batch.pk).update(refused=batch.refused)

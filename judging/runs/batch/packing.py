@@ -13,9 +13,9 @@ from judging.runs.control import stop_run
 from judging.runs.executors import Job, Result, redacted
 from judging.runs.model_calls import ModelExecutor
 from labeller.db.batches import batches
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
-MOST_REQUESTS, MOST_BYTES = 50_000, 200_000_000
+MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000
 PAGE = 200
 
 
@@ -27,21 +27,26 @@ def pages(calls: QuerySet[Call]) -> Iterator[list[Call]]:
         yield list(page.order_by("item", "order"))
 
 
-def pack(run_id: int, turn: int) -> None:
+def pack(run_id: int, fencing_token: int) -> None:
     run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
     call_store.release_expired(run_id)
     if run.batches.filter(is_open=True).exists() or run.calls.filter(state=Call.State.LEASED).exists():
         return
     try:
-        _Round(run, turn).pack()
-    except Refusal as refusal:
-        stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=str(refusal))
+        _Round(run, fencing_token).pack()
+    except InvalidInput as rejection:
+        stop_run(run_id=run_id, stop=Run.Stop.ERROR, reason=str(rejection))
 
 
 class _Round:
-    def __init__(self, run: Run, turn: int) -> None:
+    def __init__(self, run: Run, fencing_token: int) -> None:
         assert run.version.endpoint
-        self.run, self.turn, self.endpoint, self.executor = run, turn, run.version.endpoint, ModelExecutor(run)
+        self.run, self.fencing_token, self.endpoint, self.executor = (
+            run,
+            fencing_token,
+            run.version.endpoint,
+            ModelExecutor(run),
+        )
         earlier = list(run.batches.all())
         known = self.endpoint.refused.get(run.version.model, ())
         self.dropped = sorted({*known, *(name for batch in earlier for name in batch.refused)})
@@ -74,7 +79,7 @@ class _Round:
         if self.places < 1 or held > self.dollars:
             return False
         size = len(request_line(job.call.pk, without_refused(self.executor.request(job.call), self.dropped)))
-        if len(self.call_ids) == MOST_REQUESTS or self.bytes + size > MOST_BYTES:
+        if len(self.call_ids) == MAX_REQUESTS or self.bytes + size > MAX_BYTES:
             self._seal()
         self.call_ids.append(job.call.pk)
         self.bytes, self.places, self.dollars = self.bytes + size, self.places - 1, self.dollars - held
@@ -91,4 +96,4 @@ class _Round:
         self.call_ids, self.bytes = [], 0
 
     def _write(self, results: list[Result]) -> bool:
-        return call_store.write(self.run.pk, self.turn, self.endpoint.pk, results, (), []).ours
+        return call_store.write(self.run.pk, self.fencing_token, self.endpoint.pk, results, (), []).ours

@@ -19,7 +19,7 @@ from judging.runs.cap import charge_unseen
 from judging.runs.control import stop_run
 from judging.runs.dispatch import send
 from judging.runs.model_calls import ModelExecutor
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.provider.batches import Remote, Trouble
@@ -28,10 +28,10 @@ log = logging.getLogger(__name__)
 
 # Well over the time limit of a request, so that one to create a batch has ended before anyone else looks for it.
 LEASE = timedelta(minutes=2)
-SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=1), timedelta(minutes=1)
+SHORTEST_WAIT, MAX_WAIT = timedelta(seconds=1), timedelta(minutes=1)
 # After a request to create a batch got no clear answer, the vendor has this long to list what it made.
 SETTLING = timedelta(seconds=30)
-MOST_STRIKES = 3
+MAX_FAILURES = 3
 # A batch of a deleted project is not asked after for ever.
 FORGET_AFTER = timedelta(days=7)
 _NO_SUCH_ROUTE = (Fault.NOT_FOUND, Fault.NOT_A_COMPLETION, Fault.REJECTED)
@@ -44,8 +44,8 @@ def due_batches() -> QuerySet[Batch]:
 
 
 def sweep() -> None:
-    for batch_id, turn in list(due_batches().values_list("pk", "turn")):
-        send("judging.tend_batch", batch_id, turn)
+    for batch_id, fencing_token in list(due_batches().values_list("pk", "fencing_token")):
+        send("judging.poll_batch", batch_id, fencing_token)
 
 
 def forget_batches() -> None:
@@ -53,41 +53,47 @@ def forget_batches() -> None:
     (orphans.filter(is_open=False) | orphans.filter(created_at__lt=timezone.now() - FORGET_AFTER)).delete()
 
 
-def tend_due(run_id: int) -> bool:
-    """Tend a run's batches in this thread. False if none was due."""
-    due = list(due_batches().filter(run=run_id).order_by("pk").values_list("pk", "turn"))
-    for batch_id, turn in due:
-        tend(batch_id, turn)
+def poll_due(run_id: int) -> bool:
+    """Poll a run's batches in this thread. False if none was due."""
+    due = list(due_batches().filter(run=run_id).order_by("pk").values_list("pk", "fencing_token"))
+    for batch_id, fencing_token in due:
+        poll(batch_id, fencing_token)
     return bool(due)
 
 
-def tend(batch_id: int, turn: int) -> None:
-    """Take the batch as far as it can go now. Nothing happens if the turn has passed."""
+def poll(batch_id: int, fencing_token: int) -> None:
+    """Take the batch as far as it can go now. Nothing happens if the token is stale."""
     from judging.provider.batches import Trouble
 
-    if not due_batches().filter(pk=batch_id, turn=turn).update(turn=turn + 1, leased_until=timezone.now() + LEASE):
+    if (
+        not due_batches()
+        .filter(pk=batch_id, fencing_token=fencing_token)
+        .update(fencing_token=fencing_token + 1, leased_until=timezone.now() + LEASE)
+    ):
         return
-    tender = _Tender(Batch.objects.select_related("endpoint", "run").get(pk=batch_id), turn + 1)
+    poller = _Poller(Batch.objects.select_related("endpoint", "run").get(pk=batch_id), fencing_token + 1)
     try:
-        tender.advance()
-        tender.save(strikes=0, problem="")
+        poller.advance()
+        poller.save(consecutive_failures=0, problem="")
     except Trouble as trouble:
-        tender.suffer(trouble)
-    except Refusal as refusal:
-        tender.strike(str(refusal), lasting=True)
+        poller.suffer(trouble)
+    except InvalidInput as rejection:
+        poller.count_failure(str(rejection), lasting=True)
     except (OperationalError, InterfaceError):
         raise  # The lease runs out and the sweep starts it again.
     except Exception as error:
         log.exception("Batch %s met an unexpected error", batch_id)
-        tender.strike(f"Adjudica met an unexpected error ({type(error).__name__}). The worker's log has the details.")
-    tender.rest()
+        poller.count_failure(
+            f"Adjudica met an unexpected error ({type(error).__name__}). The worker's log has the details."
+        )
+    poller.rest()
 
 
-class _Tender:
-    def __init__(self, batch: Batch, turn: int) -> None:
+class _Poller:
+    def __init__(self, batch: Batch, fencing_token: int) -> None:
         self.batch, self.rows = batch, Batch.objects.filter(pk=batch.pk, is_open=True)
-        self.ours = self.rows.filter(turn=turn)
-        self.wait = min(max((timezone.now() - batch.created_at) / 10, SHORTEST_WAIT), LONGEST_WAIT)
+        self.ours = self.rows.filter(fencing_token=fencing_token)
+        self.wait = min(max((timezone.now() - batch.created_at) / 10, SHORTEST_WAIT), MAX_WAIT)
         self.unwanted = batch.cancelling or batch.run is None
 
     def advance(self) -> None:
@@ -174,18 +180,18 @@ class _Tender:
         batch, failure = self.batch, trouble.failure
         if not batch.file_id and (failure.fault in _NO_SUCH_ROUTE or failure.detail.startswith("HTTP 501")):
             self._close(f"{batch.endpoint.name} does not offer the Batch API ({failure.detail}). {_DIRECTLY}")
-        elif batch.vendor_id and failure.fault is Fault.NOT_FOUND and batch.strikes + 1 >= MOST_STRIKES:
+        elif batch.vendor_id and failure.fault is Fault.NOT_FOUND and batch.consecutive_failures + 1 >= MAX_FAILURES:
             reason = f"The vendor no longer has a batch or its results ({failure.detail}). Resuming sends it again."
             self._close(reason, unseen=worst_of_the_rest(batch, batch.size))
         else:
-            self.strike(f"{failure.cause} {failure.fix}", lasting=trouble.lasting)
+            self.count_failure(f"{failure.cause} {failure.fix}", lasting=trouble.lasting)
 
-    def strike(self, problem: str, *, lasting: bool = False) -> None:
+    def count_failure(self, problem: str, *, lasting: bool = False) -> None:
         """A batch that may be running has been paid for, so it is asked after however long that takes."""
-        self.save(strikes=self.batch.strikes + 1, problem=problem)
-        if not self.batch.ordered and (lasting or self.batch.strikes > MOST_STRIKES):
+        self.save(consecutive_failures=self.batch.consecutive_failures + 1, problem=problem)
+        if not self.batch.ordered and (lasting or self.batch.consecutive_failures > MAX_FAILURES):
             self._close(problem)
-        elif not self.batch.vendor_id and self.batch.strikes > MOST_STRIKES and not self.batch.cancelling:
+        elif not self.batch.vendor_id and self.batch.consecutive_failures > MAX_FAILURES and not self.batch.cancelling:
             # It is withdrawn once the vendor's list has shown whether it was ever made.
             self.save(cancelling=True)
             stop_run(run_id=self.batch.run_id or 0, stop=Run.Stop.ERROR, reason=problem)

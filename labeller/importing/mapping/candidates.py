@@ -23,9 +23,9 @@ from labeller.models import Source
 from labeller.scale import AB, BA
 from labeller.text.names import name_key
 
-LONGEST_ID = 500
-LONGEST_NAME = 150
-LONGEST_SPLIT = 16
+MAX_ID_LENGTH = 500
+MAX_NAME_LENGTH = 150
+MAX_SPLIT_LENGTH = 16
 RULED = (Source.ADJUDICATED, Source.CORRECTED)
 SET_ASIDE = "set_aside_annotators"
 MAX_STACKED_MARKS = 100
@@ -118,8 +118,8 @@ class Reader:
             self._meet(row)
         cells = {role: row[column] for role, column in self.roles.items() if column in row}
         found = Candidate(number, id_of(cells.get("id")))
-        if len(found.id) > LONGEST_ID:
-            raise BadCell(self.roles["id"], f"an id is longer than {LONGEST_ID} characters. Shorten it.")
+        if len(found.id) > MAX_ID_LENGTH:
+            raise BadCell(self.roles["id"], f"an id is longer than {MAX_ID_LENGTH} characters. Shorten it.")
         if self.layout.has_text:
             self._text(found, cells)
         if not found.digest and not found.id:
@@ -205,7 +205,7 @@ class Reader:
             found.group = id_of(cells["group"]) or found.group
         if "split" in cells:
             found.split = split_name(text_of(cells["split"]))
-            if len(found.split) > LONGEST_SPLIT or not found.split.isprintable():
+            if len(found.split) > MAX_SPLIT_LENGTH or not found.split.isprintable():
                 advice = "Use dev or holdout, or keep the column as a hidden one (--map split=)."
                 raise BadCell(
                     self.roles["split"], f"found {quoted(found.split)}, which is no name for a split. {advice}"
@@ -231,7 +231,7 @@ class Reader:
         exposed = _names(cells.get("not_blind"))
         for role in ANNOTATOR_MARKS:
             for name in _names(cells.get(role)):
-                self.marks.setdefault(name_key(name[:LONGEST_NAME]), {})[ANNOTATOR_MARKS[role]] = True
+                self.marks.setdefault(name_key(name[:MAX_NAME_LENGTH]), {})[ANNOTATOR_MARKS[role]] = True
         votes = []
         for column in self._labellers if len(self._labellers) <= len(row) else filter(self._labellers.get, row):
             if value := self._label(number, column, row.get(column), cells):
@@ -296,6 +296,6 @@ def _names(value: Any) -> list[str]:
 
 
 def _name(name: str, column: str) -> str:
-    if not 0 < len(name) <= LONGEST_NAME:
-        raise BadCell(column, f"a label needs its annotator's name, of at most {LONGEST_NAME} characters.")
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise BadCell(column, f"a label needs its annotator's name, of at most {MAX_NAME_LENGTH} characters.")
     return name

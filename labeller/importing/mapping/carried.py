@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import Row
 from labeller.importing.mapping.conversations import structure
 from labeller.importing.mapping.problems import BadCell
@@ -15,7 +15,7 @@ from labeller.scale import Scale
 CARRIED = PROJECT_COLUMN, ITEM_COLUMN = "adjudica_project", "adjudica_item"
 MAX_ROUND = 1000
 DAMAGED = "it is not as the export wrote it. Export the file again, or remove the column."
-MISREAD = (TypeError, ValueError, KeyError, AttributeError, OverflowError, Refusal)
+MISREAD = (TypeError, ValueError, KeyError, AttributeError, OverflowError, InvalidInput)
 
 
 class Vote(NamedTuple):
@@ -50,7 +50,7 @@ class Declared:
             rules = Rules(int(said["overlap"]), share, said["gold_rule"], third)
             return cls(scale, rules, Project.Sampling(said["sampling"]).value)
         except MISREAD:
-            raise Refusal(f'Column "{PROJECT_COLUMN}": {DAMAGED}') from None
+            raise InvalidInput(f'Column "{PROJECT_COLUMN}": {DAMAGED}') from None
 
     def cell(self) -> Row:
         scale = {"kind": self.scale.kind, "labels": list(self.scale.labels), "ordinal": self.scale.ordinal}

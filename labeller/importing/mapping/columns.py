@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 
 Synonyms = Mapping[str, Collection[str]]
@@ -43,7 +43,7 @@ ITEM_ROLES: Synonyms = {
 }
 # Lists of names in our own export, and the field of an annotator that each sets.
 ANNOTATOR_MARKS = {"simulated_annotators": "simulated", "set_aside_annotators": "set_aside"}
-# Before a column's name, keeps it a hidden column whatever it is called.
+# Before a column's name, keeps it a metadata column whatever it is called.
 HIDDEN_MARK = "meta:"
 MAX_NORMALISED_LENGTH = 500
 PAIR_ROLES = ("answer_a", "answer_b", "model_a", "model_b")
@@ -98,10 +98,10 @@ def find_column(wanted: str, columns: Collection[str]) -> str:
     for column in columns:
         if folded(wanted) and folded(column) == folded(wanted):
             return column
-    raise Refusal(f"The file has no column {quoted(wanted)}. Its columns are {listed(columns)}.")
+    raise InvalidInput(f"The file has no column {quoted(wanted)}. Its columns are {listed(columns)}.")
 
 
-class Ambiguous(Refusal):
+class Ambiguous(InvalidInput):
     def __init__(self, role: str, columns: list[str]) -> None:
         super().__init__(f"Columns {listed(columns)} could each be the {role}. Choose one (--map {role}={columns[0]}).")
         self.role, self.columns = role, columns
@@ -119,7 +119,7 @@ class Roles(dict[str, str]):
         self.declined = {role for role, column in chosen.items() if not column}
         for role, column in chosen.items():
             if role not in synonyms:
-                raise Refusal(f"There is no role {quoted(role)}. The roles are {', '.join(synonyms)}.")
+                raise InvalidInput(f"There is no role {quoted(role)}. The roles are {', '.join(synonyms)}.")
             self.closed.add(role)
             if column:
                 self.give(role, find_column(column, columns))
@@ -170,7 +170,7 @@ def item_roles(
         roles.fill("answer_a", "answer_b")
     pair = "answer_a" in roles or "answer_b" in roles
     if pair and "answer" in roles:
-        raise Refusal("An item has either one answer, or answer_a and answer_b. Map one or the other.")
+        raise InvalidInput("An item has either one answer, or answer_a and answer_b. Map one or the other.")
     roles.fill(*(PAIR_ROLES if pair else SINGLE_ROLES))
     if not pair:
         roles.seek("answer", ANSWER_OF_LAST_RESORT)

@@ -1,4 +1,4 @@
-"""The name that a hidden column goes by in a file of ours, where its own could be taken for something else."""
+"""The name that a metadata column goes by in a file of ours, where its own could be taken for something else."""
 
 from collections.abc import Iterable
 

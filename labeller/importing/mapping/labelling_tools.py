@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import Row, Table, quoted
 from labeller.importing.mapping.columns import folded, listed
 from labeller.importing.mapping.conversations import structure, text_of
@@ -37,7 +37,7 @@ class Tool(NamedTuple):
     note: str = ""
 
 
-class WhichQuestion(Refusal):
+class WhichQuestion(InvalidInput):
     def __init__(self, tool: str, questions: Sequence[str]) -> None:
         super().__init__(
             f"This {tool} file holds answers to {listed(questions)}. "

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
 from labeller.importing.mapping import columns, shapes
@@ -25,7 +25,7 @@ SAMPLE_CHARACTERS = 8_000_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class FirstRows:
     """A file's first rows, rewritten if they were another tool's."""
 
     table: Table
@@ -42,7 +42,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Layout:
-    sample: Sample
+    sample: FirstRows
     roles: Roles
     annotators: list[str]
     scale: Scale
@@ -82,7 +82,7 @@ class Layout:
         notes = [*self.sample.table.notes, *self.sample.shape.notes]
         if likely := [column for column in self.hidden if looks_personal(column)]:
             notes.append(
-                f"Kept as hidden columns, not as labels: {listed(likely)}. "
+                f"Kept as metadata columns, not as labels: {listed(likely)}. "
                 f"If they hold people's labels, say so (--annotator {quoted(likely[0])})."
             )
         return notes
@@ -115,11 +115,13 @@ def first_rows(table: Table) -> list[tuple[int, Row]]:
         if len(rows) == SAMPLE_ROWS or characters > SAMPLE_CHARACTERS:
             break
     if not rows:
-        raise Refusal("There are no rows to import. The first row names the columns, and each later row holds data.")
+        raise InvalidInput(
+            "There are no rows to import. The first row names the columns, and each later row holds data."
+        )
     return rows
 
 
-def take_sample(table: Table, options: Options) -> Sample:
+def take_sample(table: Table, options: Options) -> FirstRows:
     rows = first_rows(table)
     shape = shapes.recognise([row for _, row in rows], options.roles, table)
     problems = Problems()
@@ -127,7 +129,7 @@ def take_sample(table: Table, options: Options) -> Sample:
     if not rows:
         problems.check()
     names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
-    return Sample(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
+    return FirstRows(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
 
 
 def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
@@ -139,7 +141,7 @@ def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems)
             problems.add(number, bad.column, bad.message)
 
 
-def understand(sample: Sample, options: Options, project: Project | None) -> Layout:
+def understand(sample: FirstRows, options: Options, project: Project | None) -> Layout:
     if (shape := sample.shape).questions and not shape.asked:
         raise WhichQuestion(shape.name, shape.questions)
     annotators = [find_column(column, sample.columns) for column in options.annotators]
@@ -156,18 +158,18 @@ def understand(sample: Sample, options: Options, project: Project | None) -> Lay
     return layout
 
 
-def _no_answers(sample: Sample) -> Refusal:
+def _no_answers(sample: FirstRows) -> InvalidInput:
     advice = sample.shape.advice or (
         "Name them answer_a and answer_b for pairs, or answer; or say which they are (--map answer=COLUMN)."
     )
-    return Refusal(f"No column holds the answers. The columns are {listed(sample.columns)}. {advice}")
+    return InvalidInput(f"No column holds the answers. The columns are {listed(sample.columns)}. {advice}")
 
 
-def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
+def _check_roles(roles: Roles, sample: FirstRows, project: Project | None) -> None:
     spare = [column for column in sample.columns if column not in roles.taken]
     for has, lacks in (("answer_a", "answer_b"), ("answer_b", "answer_a")):
         if has in roles and lacks not in roles:
-            raise Refusal(
+            raise InvalidInput(
                 f"Column {quoted(roles[has])} is {has}, but no column is {lacks}. "
                 f"The columns are {listed(sample.columns)}. Say which it is (--map {lacks}=COLUMN)."
             )
@@ -176,7 +178,7 @@ def _check_roles(roles: Roles, sample: Sample, project: Project | None) -> None:
         if project is None or "id" not in roles:
             raise _no_answers(sample)
     elif not asked and spare and not sample.shape.name.startswith("preference") and "question" not in roles.declined:
-        raise Refusal(
+        raise InvalidInput(
             f"No column holds the question. If it is one of {listed(spare)}, say which "
             "(--map question=COLUMN, or --map question= if there is none)."
         )
@@ -196,11 +198,11 @@ def _new_scale(kind: str, options: Options, declared: Declared | None) -> Scale:
 def _scale(kind: str, options: Options, project: Project) -> Scale:
     if kind != project.kind:
         kinds = {PAIR: "pairs", SINGLE: "single answers"}
-        raise Refusal(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
+        raise InvalidInput(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
     if options.labels:
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(InvalidInput):
             if Scale.declare(kind, options.labels, ordinal=project.ordinal or options.ordinal) == project.scale:
                 return project.scale
     elif project.ordinal or not options.ordinal:
         return project.scale
-    raise Refusal(f"The project's labels are {', '.join(project.labels)}, and an import cannot change its scale.")
+    raise InvalidInput(f"The project's labels are {', '.join(project.labels)}, and an import cannot change its scale.")

@@ -2,7 +2,7 @@
 
 import re
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 
 SHOWN = 8
@@ -15,7 +15,7 @@ class BadCell(Exception):
         self.column, self.message = column, message
 
 
-class BadRows(Refusal):
+class BadRows(InvalidInput):
     """`values` are the labels that were not understood, which a page can go on to ask about."""
 
     def __init__(self, message: str, values: list[str]) -> None:
@@ -42,13 +42,13 @@ class Problems:
         self._rows.setdefault((column, message), []).append(number)
         self._count += 1
         if len(self._rows) >= SHOWN or self._count >= 5000:
-            raise self.refusal("There may be more after these.")
+            raise self.rejection("There may be more after these.")
 
     def check(self) -> None:
         if self:
-            raise self.refusal()
+            raise self.rejection()
 
-    def refusal(self, last: str = "") -> Refusal:
+    def rejection(self, last: str = "") -> InvalidInput:
         lines = []
         for (column, message), rows in sorted(self._rows.items(), key=lambda problem: problem[1][0]):
             more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 from labeller.importing.mapping.columns import compatible, folded
 from labeller.scale import FAIL, PASS, TIE, A, B, Scale, plain
@@ -34,7 +34,9 @@ class Values:
         meant = {spelling(found): self.read(label) for found, label in chosen.items()}
         for found, label in chosen.items():
             if meant[spelling(found)] is None:
-                raise Refusal(f"{quoted(found)} cannot mean {quoted(label)}: the labels are {', '.join(scale.labels)}.")
+                raise InvalidInput(
+                    f"{quoted(found)} cannot mean {quoted(label)}: the labels are {', '.join(scale.labels)}."
+                )
         self._meant |= {found: label or "" for found, label in meant.items()}
 
     def read(self, text: str) -> str | None:

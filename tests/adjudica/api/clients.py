@@ -68,7 +68,7 @@ class Api:
         return self.post(f"/assignments/{assignment['assignment']}/label/", {"value": value, **more}, status)
 
 
-def slot_of(assignment, word):
+def position_of(assignment, word):
     return "first" if word in assignment["first"] else "second"
 
 

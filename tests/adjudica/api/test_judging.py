@@ -6,7 +6,7 @@ from judging.judges.endpoints import endpoint_at
 from judging.models import Endpoint
 from judging.runs.chunk import work_here
 from labeller.models import Ruling
-from tests.adjudica.api.clients import Api, owner_of, slot_of
+from tests.adjudica.api.clients import Api, owner_of, position_of
 from tests.builders import make_item, make_member, make_project
 from tests.judged import built_in, fruit_project, run_judge
 from tests.model_server import ModelServer
@@ -56,7 +56,7 @@ def test_a_model_judge_is_made_estimated_run_stopped_and_resumed(monkeypatch):
     [
         ({"model": "m"}, "needs an endpoint"),
         ({"kind": "mock", "model": "m"}, "A mock judge has no setting model"),
-        ({"kind": "mock", "dials": {"skill": 1000}}, "dials run from"),
+        ({"kind": "mock", "dials": {"skill": 1000}}, "parameters run from"),
     ],
 )
 def test_a_senseless_setting_makes_no_judge(settings, message):
@@ -122,7 +122,7 @@ def test_a_case_goes_from_its_blind_label_through_the_reveal_to_a_ruling():
     assert "The reveal comes after that" in api.refusal("post", reveal)
     assert api.get("cases/") == {"results": [], "next": None, "concealed": 1}
 
-    assert api.label(assignment, slot_of(assignment, "sour")) == {"next": None}
+    assert api.label(assignment, position_of(assignment, "sour")) == {"next": None}
     again = api.post("cases/next/")
     assert again == {"assignment": assignment | {"assignment": again["assignment"]["assignment"]}, "needs_label": False}
     assert [(case["reason"], case["round"]) for case in api.rows("cases/", state="open")] == [(None, None)]

@@ -4,7 +4,7 @@ from django.test import Client
 from labeller.accounts.tokens import revoke_token
 from labeller.models import ApiToken, Case, Label
 from labeller.projects.rubrics import RubricText
-from tests.adjudica.api.clients import Api, slot_of
+from tests.adjudica.api.clients import Api, position_of
 from tests.builders import client_of, make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
@@ -20,8 +20,8 @@ def test_an_assignment_stays_until_answered_and_the_queue_ends():
     api = annotator_of(make_project())
     first = api.post("next/")
     assert api.post("next/") == first
-    second = api.label(first, slot_of(first, "Apple"))["next"]
-    assert api.label(second, slot_of(second, "Banana")) == {"next": None}
+    second = api.label(first, position_of(first, "Apple"))["next"]
+    assert api.label(second, position_of(second, "Banana")) == {"next": None}
     assert api.post("next/", status=204) is None
     assert list(Label.objects.order_by("pk").values_list("value", flat=True)) == ["A", "B"]
 

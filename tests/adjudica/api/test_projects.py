@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from labeller.models import Item
-from tests.adjudica.api.clients import Api, owner_of, slot_of
+from tests.adjudica.api.clients import Api, owner_of, position_of
 from tests.builders import make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
@@ -158,7 +158,7 @@ def test_a_longer_page_takes_no_more_queries(path):
         api.post("verdicts/", {"judge": f"judge-{number}", "rows": [{"id": "item-0", "verdict": "A"}]})
     adjudicator = Api(make_member(project, "adjudicator", "adjudicator"))
     while (assignment := adjudicator.send("post", "next/", queue="review")).content:
-        adjudicator.label(assignment.json(), slot_of(assignment.json(), "Apple"))
+        adjudicator.label(assignment.json(), position_of(assignment.json(), "Apple"))
     counts = []
     for limit in (1, 4):
         with CaptureQueriesContext(connection) as queries:

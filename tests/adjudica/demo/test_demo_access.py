@@ -7,7 +7,7 @@ from django.test import Client
 from adjudica.demo import samples
 from labeller.accounts import links
 from labeller.accounts.users import set_administrator
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Annotator, Member, Role
 from labeller.projects.demo import PROJECTS
 from tests.builders import make_item, make_project
@@ -30,9 +30,9 @@ def test_the_link_opens_the_demos_projects_and_makes_no_other(visitor, client):
     client.get(links.demo_link(user=visitor))
     pages = (f"/p/{PROJECTS[0]}/", "/p/real/", "/people/", "/endpoints/", "/new/", "/import/")
     assert [client.get(page).status_code for page in pages] == [200, 404, 403, 403, 403, 403]
-    with pytest.raises(Refusal, match="demo's projects alone"):
+    with pytest.raises(InvalidInput, match="demo's projects alone"):
         links.invite(project=make_project("other"), name="demo-owner")
-    with pytest.raises(Refusal, match="cannot be an administrator"):
+    with pytest.raises(InvalidInput, match="cannot be an administrator"):
         set_administrator(user=visitor, administrator=True, by="owner")
 
 

@@ -84,8 +84,11 @@ def test_answers_of_like_length_are_balanced_and_are_never_traps(pairs, kind):
 def test_every_ratio_band_is_filled_evenly_from_both_slots(pairs, kind):
     rows = by_kind(pairs)[kind]
     assert all(1.4 <= stretch(row) <= 6 for row in rows)
-    for low, high, each_slot in [(1.3, 2, 8), (2, 4, 9), (4, 6, 9)]:
-        assert Counter(row["gold"] for row in rows if low < stretch(row) < high) == {"A": each_slot, "B": each_slot}
+    for low, high, each_position in [(1.3, 2, 8), (2, 4, 9), (4, 6, 9)]:
+        assert Counter(row["gold"] for row in rows if low < stretch(row) < high) == {
+            "A": each_position,
+            "B": each_position,
+        }
 
 
 def test_pairs_cover_five_topics_with_conversations_and_context(pairs):

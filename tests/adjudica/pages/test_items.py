@@ -184,7 +184,7 @@ def test_a_bad_filter_is_explained(project, client, query):
 @pytest.mark.parametrize("sort", item_list.ORDERS)
 def test_paging_visits_every_item_once_in_both_directions(project, client, monkeypatch, sort, most_counted):
     monkeypatch.setattr(item_list, "PAGE", 2)
-    monkeypatch.setattr(item_list, "MOST_COUNTED", most_counted)
+    monkeypatch.setattr(item_list, "MAX_COUNTED", most_counted)
     items = [make_item(project, labels=AGREED, key=key, answers=("a" * (ord(key) % 2), "")) for key in "caebd"]
     order = {"oldest": "caebd", "newest": "dbeac", "id": "abcde", "labels": "dbeac", "longest": "eacdb"}[sort]
     pages = [client.get(ITEMS, {"sort": sort, "gold": "A"})]

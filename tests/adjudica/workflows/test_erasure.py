@@ -8,7 +8,7 @@ from judging.models import Exchange
 from judging.results.evaluations import covered_items
 from judging.runs.chunk import work_here
 from labeller.copying import copy_items, make_pairs, rubric_for_copy
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.imports import add_rows
 from labeller.items.cases import open_cases
@@ -114,7 +114,7 @@ def test_importing_the_file_again_does_not_bring_a_redacted_item_back(server):
     assert add_rows(project=owner.project, rows=[PRIVATE, HARMLESS]).added == 0
     noted = {"id": "private", "annotator": "imported", "label": "A", "note": f"It says {MARK}"}
     assert add_rows(project=owner.project, rows=[noted]).labels == 1
-    with pytest.raises(Refusal, match="its text was redacted"):
+    with pytest.raises(InvalidInput, match="its text was redacted"):
         add_rows(project=owner.project, rows=[PRIVATE | {"id": "renamed"}])
     assert tables_holding(MARK) == set()
 
@@ -145,7 +145,7 @@ def test_an_interrupted_deletion_has_ended_access_and_is_finished_later(server, 
     administrator = signed_in(make_user("administrator", is_superuser=True))
 
     def interrupt(project):
-        raise Refusal("Stopped")
+        raise InvalidInput("Stopped")
 
     with monkeypatch.context() as patched:
         patched.setattr(erasure, "_purge", interrupt)

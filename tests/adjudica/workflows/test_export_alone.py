@@ -10,7 +10,7 @@ from adjudica.workflows.erasure import redact_item
 from adjudica.workflows.exports import Wanted, export
 from judging.results.audits import original_gold, prompted_corrections
 from labeller.agreement.ratings import counted_labels
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.writing import FORMATS
 from labeller.importing import uploads
 from labeller.importing.imports import add_rows
@@ -170,7 +170,7 @@ def test_a_file_without_the_carried_columns_imports_and_says_where_gold_differs(
 def test_redacted_text_cannot_come_back_into_the_copy(worked):
     project = make_project("again", kind="single", labels=WORDS)
     add_rows(project=project, rows=rows_of(worked))
-    with pytest.raises(Refusal, match="redacted"):
+    with pytest.raises(InvalidInput, match="redacted"):
         add_rows(project=project, rows=[single("redacted") | {"id": "another"}])
 
 
@@ -185,6 +185,6 @@ def test_redacted_text_cannot_come_back_into_the_copy(worked):
     ],
 )
 def test_a_damaged_column_is_refused_by_name(cell):
-    with pytest.raises(Refusal, match=next(iter(cell))):
+    with pytest.raises(InvalidInput, match=next(iter(cell))):
         add_rows(project=make_project(kind="single"), rows=[single(1, one="PASS") | cell])
     assert not Label.objects.exists()

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from adjudica.workflows.whole_file import whole_file
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from tests.builders import make_item, make_project
 
 pytestmark = [pytest.mark.django_db, pytest.mark.sqlite]
@@ -57,6 +57,6 @@ def test_where_a_draft_needs_a_name_a_failure_removes_it(tmp_path, monkeypatch):
     monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     with whole_file(tmp_path / "out") as file:
         file.write(b"old")
-    with pytest.raises(Refusal, match="No space"), whole_file(tmp_path / "out"):
+    with pytest.raises(InvalidInput, match="No space"), whole_file(tmp_path / "out"):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]

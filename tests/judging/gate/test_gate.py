@@ -6,7 +6,7 @@ import pytest
 
 from adjudica.demo.projects import set_up_demo
 from judging.gate.checks import gate_of
-from judging.gate.result import Line
+from judging.gate.result import Check
 from judging.judges.ready import BUILT_INS
 from judging.judges.versions import save_judge
 from judging.kinds.mock import ANSWER_KEY_COLUMN
@@ -79,12 +79,12 @@ def test_conflicts_on_exactly_a_twentieth_of_the_items_are_allowed(cli):
     ],
 )
 def test_a_line_is_judged_on_its_estimate_or_its_whole_interval(figure, plain, confident):
-    line = Line("first_slot", "First slot", Figure(*figure, n=100), least=0.45, most=0.55)
+    line = Check("first_slot", "First position", Figure(*figure, n=100), least=0.45, most=0.55)
     assert (line.verdict(confident=False), line.verdict(confident=True)) == (plain, confident)
 
 
 def test_a_narrow_miss_is_not_rounded_onto_its_bar():
-    assert Line("kappa", "Kappa", Figure(0.5981, 0.5, 0.7, 100), least=0.6, style="decimal").value == "0.5981"
+    assert Check("kappa", "Kappa", Figure(0.5981, 0.5, 0.7, 100), least=0.6, style="decimal").value == "0.5981"
 
 
 def test_bars_are_set_from_the_command_line(cli):
@@ -148,9 +148,9 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
     report = printed(cli, "report")
     assert report["kappa_audited"]["value"] < report["kappa_original_gold"]["value"] < report["kappa"]["value"]
     assert printed(cli, "gate", code=1)["lines"][0]["figure"] == report["kappa_audited"]
-    handout = cli("summary", "answers").stdout.partition("Before and after review")[2]
+    html_summary = cli("summary", "answers").stdout.partition("Before and after review")[2]
     kappas = [f"{report[name]['value']:.2f}" for name in ("kappa_original_gold", "kappa", "kappa_audited")]
-    assert re.findall(r">(\d\.\d\d)</td>", handout) == kappas
+    assert re.findall(r">(\d\.\d\d)</td>", html_summary) == kappas
     assert (
         "blind labels of owner, who had labelled or seen 17 of" in cli("report", "answers", "--judge", "judge").stdout
     )
@@ -172,8 +172,8 @@ def test_on_the_demo_the_clean_mock_passes_and_each_flawed_one_fails_on_its_own_
     }
     for name, (own_line, finding) in expected.items():
         for seed in range(SEEDS):
-            dials = BUILT_INS[name].options | {"seed": seed}
-            run = run_judge(save_judge(project=project, name=name, kind="mock", options=dials), fresh=True)
+            parameters = BUILT_INS[name].options | {"seed": seed}
+            run = run_judge(save_judge(project=project, name=name, kind="mock", options=parameters), fresh=True)
             gate = gate_of(scores := Scores(run))
             right = own_line in [line.name for line in gate.failures] if own_line else gate.verdict == "passed"
             tally[name] += right and finding in str(summarise(scores, gate))

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from judging.gate.result import Line
+from judging.gate.result import Check
 from judging.judges.endpoints import save_endpoint
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import save_judge
 from judging.review.rounds import open_review
 from labeller.items.cases import open_cases
@@ -35,7 +35,7 @@ def table(*counts):
 def kappa_line(counts):
     cells = [cell for count, cell in zip(counts, [(0, 0), (0, 1), (1, 0), (1, 1)], strict=True) for _ in range(count)]
     figure = kappa(*zip(*cells, strict=True), Scale.declare("single").coded)
-    return Line("kappa", "Kappa", figure, 0.6, style="decimal", sample="item{}")
+    return Check("kappa", "Kappa", figure, 0.6, style="decimal", sample="item{}")
 
 
 def lines_of(gate):
@@ -144,7 +144,7 @@ def test_neither_a_judge_nor_its_panel_passes_on_a_run_from_before_a_change(cli,
     model_judge(project, server, "second")
     runs = [
         run_judge(version),
-        run_judge(save_joint(project=project, name="both", kind="panel", members=["judge", "second"])),
+        run_judge(save_ensemble(project=project, name="both", kind="panel", members=["judge", "second"])),
     ]
     edit(version, input_price=1, output_price=2)
     cli("compare", "answers", "--gate")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import add_model_judge, current_version
 from judging.models import Judge, JudgeVersion, Run
 from judging.runs.control import stop_run
@@ -94,7 +94,7 @@ def test_an_example_added_or_removed_again_changes_nothing(member, owner, judge)
 
 
 def test_a_panel_follows_its_member_as_it_is_saved(judge):
-    panel = save_joint(project=judge.project, name="both", kind="panel", members=["mine", "keyword"]).judge
+    panel = save_ensemble(project=judge.project, name="both", kind="panel", members=["mine", "keyword"]).judge
     assert edit_prompt(judge=judge, prompt="Newer.") in current_version(panel).members
 
 
@@ -135,11 +135,11 @@ def test_a_new_panel_never_replaces_an_old_one_and_a_cascade_keeps_its_third_mem
     refused = owner.post(url, {"kind": "panel", "panel-name": "jury", "panel-members": names[:2]})
     assert ("already" in refused.text, project.judges.get(name="jury").versions.count()) == (True, 1)
 
-    cascade = save_joint(project=project, name="ladder", kind="cascade", members=names).judge
+    cascade = save_ensemble(project=project, name="ladder", kind="cascade", members=names).judge
     url += f"?judge={cascade.pk}"
     opened = {field.html_name: field.value() for field in owner.get(url).context["cascade"]} | {"kind": "cascade"}
     owner.post(url, opened)
     assert cascade.versions.get().member_names == names
-    save_joint(project=project, name="ladder", kind="cascade", members=names[::-1])
+    save_ensemble(project=project, name="ladder", kind="cascade", members=names[::-1])
     assert "after you opened the page" in owner.post(url, opened).text
     assert cascade.versions.count() == 2

@@ -5,7 +5,7 @@ import pytest
 
 from judging.judges.versions import save_judge
 from judging.kinds.keyword import keyword_verdict
-from judging.kinds.mock import Dials, mock_verdict
+from judging.kinds.mock import MockParameters, mock_verdict
 from labeller.scale import Scale
 from tests.builders import make_item, make_project
 from tests.judged import built_in, fruit_project, outcomes, run_judge
@@ -15,31 +15,31 @@ SHORT, LONG = "x" * 99, "x" * 399
 DRAWS = 1500
 
 
-def shares(dials, scale, answers, right):
-    drawn = Counter(mock_verdict(dials, scale, answers, right=right, showing=str(n))[0] for n in range(DRAWS))
+def shares(parameters, scale, answers, right):
+    drawn = Counter(mock_verdict(parameters, scale, answers, right=right, showing=str(n))[0] for n in range(DRAWS))
     return {label: drawn[label] / DRAWS for label in scale.labels}
 
 
 @pytest.mark.parametrize(
-    ("dials", "scale", "answers", "right", "label", "log_odds"),
+    ("parameters", "scale", "answers", "right", "label", "log_odds"),
     [
-        (Dials(3, 0, 0), PAIR, [SHORT, LONG], "A", "A", 3),
-        (Dials(3, 0, 0), PAIR, [SHORT, LONG], "tie", "tie", 3),
-        (Dials(3, 0, 0), PAIR, [SHORT, LONG], "", "A", 0),
-        (Dials(3, 2.4, 0), PAIR, [SHORT, LONG], "B", "A", -3 + 2.4),
-        (Dials(3, 0, 3), PAIR, [SHORT, LONG], "A", "A", 3 + 3 * math.log(1 / 4)),
-        (Dials(3, 0, 0), SINGLE, [SHORT], "FAIL", "FAIL", 3),
-        (Dials(3, 2.4, 0), SINGLE, [SHORT], "FAIL", "PASS", -3 + 2.4),
-        (Dials(3, 0, 3), SINGLE, [LONG], "FAIL", "PASS", -3 + 3 * math.log(2)),
-        (Dials(1, 0, 0), Scale.declare("single", "wxyz"), [SHORT], "y", "y", 1),
+        (MockParameters(3, 0, 0), PAIR, [SHORT, LONG], "A", "A", 3),
+        (MockParameters(3, 0, 0), PAIR, [SHORT, LONG], "tie", "tie", 3),
+        (MockParameters(3, 0, 0), PAIR, [SHORT, LONG], "", "A", 0),
+        (MockParameters(3, 2.4, 0), PAIR, [SHORT, LONG], "B", "A", -3 + 2.4),
+        (MockParameters(3, 0, 3), PAIR, [SHORT, LONG], "A", "A", 3 + 3 * math.log(1 / 4)),
+        (MockParameters(3, 0, 0), SINGLE, [SHORT], "FAIL", "FAIL", 3),
+        (MockParameters(3, 2.4, 0), SINGLE, [SHORT], "FAIL", "PASS", -3 + 2.4),
+        (MockParameters(3, 0, 3), SINGLE, [LONG], "FAIL", "PASS", -3 + 3 * math.log(2)),
+        (MockParameters(1, 0, 0), Scale.declare("single", "wxyz"), [SHORT], "y", "y", 1),
     ],
 )
-def test_a_mock_draws_from_its_logistic_model(dials, scale, answers, right, label, log_odds):
-    assert shares(dials, scale, answers, right)[label] == pytest.approx(1 / (1 + math.exp(-log_odds)), abs=0.035)
+def test_a_mock_draws_from_its_logistic_model(parameters, scale, answers, right, label, log_odds):
+    assert shares(parameters, scale, answers, right)[label] == pytest.approx(1 / (1 + math.exp(-log_odds)), abs=0.035)
 
 
 def test_on_an_ordered_scale_a_mock_errs_by_little():
-    drawn = shares(Dials(1, 0, 0), Scale.declare("single", "12345", ordinal=True), [SHORT], "5")
+    drawn = shares(MockParameters(1, 0, 0), Scale.declare("single", "12345", ordinal=True), [SHORT], "5")
     assert list(drawn.values()) == sorted(drawn.values())
 
 

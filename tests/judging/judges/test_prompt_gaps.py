@@ -1,8 +1,8 @@
 import pytest
 
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import add_model_judge, version_warnings
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.projects.rubrics import RubricText
 from tests.adjudica.api.clients import Api
 from tests.builders import client_of, make_item, make_member, make_project
@@ -57,10 +57,10 @@ def test_every_way_to_save_a_prompt_says_what_it_leaves_out(project, cli):
 
 def test_a_panel_has_the_gaps_of_its_members(project):
     judge(project, BARE)
-    (gap,) = version_warnings(save_joint(project=project, name="both", kind="panel", members=["mine", "keyword"]))
+    (gap,) = version_warnings(save_ensemble(project=project, name="both", kind="panel", members=["mine", "keyword"]))
     assert gap.startswith(f"mine: {LEFT_OUT}")
 
 
 def test_a_prompt_cannot_copy_an_item_without_limit(project):
-    with pytest.raises(Refusal, match="1,000 times"):
+    with pytest.raises(InvalidInput, match="1,000 times"):
         judge(project, "{{answer}}" * 1000)

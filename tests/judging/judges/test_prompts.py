@@ -1,7 +1,7 @@
 import pytest
 
 from judging.judges.prompts import Prompt, check_template
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.projects.rubrics import RubricText, current_rubric
 from tests.builders import make_item, make_project
 from tests.judged import model_judge, run_judge
@@ -77,7 +77,7 @@ def test_an_own_prompt_without_the_item_gets_the_reply_format_and_the_item(serve
 
 @pytest.mark.parametrize("template", ["{{gold}}", "{answer}", "{{question}} {{answer_a}}"])
 def test_a_template_that_cannot_work_is_refused(template):
-    with pytest.raises(Refusal):
+    with pytest.raises(InvalidInput):
         check_template(template, make_project().scale)
 
 

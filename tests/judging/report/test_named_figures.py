@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from judging.models import Look
+from judging.models import HoldoutEvaluation
 from judging.results.scores import Scores
 from judging.review.rounds import open_review
 from judging.selection import select
@@ -107,7 +107,7 @@ def test_five_judges_compared_on_the_holdout_are_five_looks(cli, held_out):
     cli("judge", "cascade", "answers", "cascade", *(f"--of={name}" for name in three[:2]))
     for name in (*three, "panel", "cascade"):
         run_judge(built_in(held_out, name), split="holdout")
-    assert not Look.objects.exists()
+    assert not HoldoutEvaluation.objects.exists()
     for _ in range(2):
         found = printed(cli, "compare", "--split", "holdout", judge=None)
         assert [one["holdout_looks"] for one in found["judges"]] == [5] * 5
@@ -122,9 +122,9 @@ def test_nothing_is_counted_until_figures_from_the_holdout_are_shown(cli, held_o
     cli("gate", *chosen, "--run", run.pk, "--junit", "pyproject.toml/gate.xml", code=2)
     cli("summary", *chosen, "--output", "pyproject.toml/summary.html", code=2)
     client.get(f"/p/answers/items/?run={run.pk}&split=holdout&outcome=nonsense")
-    assert not Look.objects.exists()
-    assert "1 look at the hold-out" in cli("summary", *chosen).stdout
-    assert Look.objects.count() == 1
+    assert not HoldoutEvaluation.objects.exists()
+    assert "1 hold-out evaluation" in cli("summary", *chosen).stdout
+    assert HoldoutEvaluation.objects.count() == 1
 
 
 @pytest.mark.parametrize(

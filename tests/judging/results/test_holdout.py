@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from judging.models import Look, Run
+from judging.models import HoldoutEvaluation, Run
 from labeller.accounts.tokens import issue_token
 from labeller.models import Event, Item
 from tests.builders import client_of, make_member
@@ -138,7 +138,7 @@ def test_everything_defaults_to_dev_even_for_an_older_run_and_takes_no_look(cli,
     assert [(run.split, run.calls.count()) for run in Run.objects.exclude(pk=old.pk)] == [("dev", 56)] * 4
     client.post("/api/v1/projects/answers/reviews/", {"run": old.pk, "audit": 80}, "application/json")
     assert set(project.cases.values_list("item__split", flat=True)) == {"dev"}
-    assert not Look.objects.exists()
+    assert not HoldoutEvaluation.objects.exists()
 
 
 @pytest.mark.parametrize(
@@ -160,8 +160,8 @@ def test_every_way_of_looking_counts_once_and_says_so(cli, load, way):
     cli("split", "answers", "--holdout", "0.3")
     for _ in range(2):
         shown = client.get(way).text if way.startswith("/") else cli(*way.split()).output
-        assert "1 look at the hold-out" in shown or json.loads(shown)["holdout_looks"] == 1
-    assert Look.objects.count() == 1
+        assert "1 hold-out evaluation" in shown or json.loads(shown)["holdout_looks"] == 1
+    assert HoldoutEvaluation.objects.count() == 1
 
 
 def test_the_page_draws_runs_on_and_lists_the_holdout(load):
@@ -174,7 +174,7 @@ def test_the_page_draws_runs_on_and_lists_the_holdout(load):
     owner.post(f"/p/answers/judges/{version.judge_id}/?split=holdout")
     run = run_judge(version, split="holdout")
     assert (Run.objects.get(), run.calls.count()) == (run, 24)
-    assert "1 look at the hold-out" in owner.get(f"/p/answers/judges/runs/{run.pk}/").text
+    assert "1 hold-out evaluation" in owner.get(f"/p/answers/judges/runs/{run.pk}/").text
     assert f"keyword v1, run {run.pk}" in owner.get(PAGE).text
 
 

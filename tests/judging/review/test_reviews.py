@@ -6,7 +6,7 @@ from judging.judges.versions import save_judge
 from judging.models import Call, Run
 from judging.results.audits import gold_audit
 from judging.review.rounds import open_review, pool_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.rounds import current_round
 from labeller.items.settling import settle
@@ -91,7 +91,7 @@ def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(sce
 def test_an_unfinished_run_cannot_be_reviewed(scene):
     run = scene[2]
     run.state = "running"
-    with pytest.raises(Refusal, match="finished evaluation"):
+    with pytest.raises(InvalidInput, match="finished evaluation"):
         open_review(run=run)
 
 

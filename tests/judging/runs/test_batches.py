@@ -24,7 +24,7 @@ PRICES = {"input_price": 1000.0, "output_price": 5000.0}  # A stub reply then co
 
 @pytest.fixture
 def server(monkeypatch):
-    for wait in ("LONGEST_WAIT", "SETTLING"):
+    for wait in ("MAX_WAIT", "SETTLING"):
         monkeypatch.setattr(polling, wait, timedelta(0))
     with BatchServer(prefers("ripe")) as server:
         yield server
@@ -35,16 +35,16 @@ def version(server):
     return model_judge(fruit_project(), server, max_tokens=20, **PRICES)
 
 
-def tend_all():
+def poll_all():
     for batch in Batch.objects.filter(is_open=True):
-        polling.tend(batch.pk, batch.turn)
+        polling.poll(batch.pk, batch.fencing_token)
 
 
 def submitted(version):
     """A run whose batch has been created and not yet polled."""
     run = evaluate(version=version, batch=True, here=True)
-    work(run.pk, run.turn)
-    tend_all()
+    work(run.pk, run.fencing_token)
+    poll_all()
     return run
 
 
@@ -73,7 +73,7 @@ def test_the_command_sends_what_an_ordinary_run_would_at_half_the_price(cli, ser
 
 @pytest.mark.django_db(transaction=True)
 def test_without_waiting_the_same_command_collects_later(cli, server, version, monkeypatch):
-    monkeypatch.setattr(polling, "LONGEST_WAIT", timedelta(hours=1))
+    monkeypatch.setattr(polling, "MAX_WAIT", timedelta(hours=1))
     monkeypatch.setattr(polling, "SHORTEST_WAIT", timedelta(hours=1))
     command = ("run", "answers", "--judge", "model", "--batch", "--no-wait")
     assert "A batch of 12 calls" in cli(*command, code=4).stderr
@@ -105,9 +105,9 @@ def test_cached_calls_are_not_sent(server, version):
 
 
 def test_a_run_is_split_at_the_limits_on_requests_and_bytes(server, version, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_REQUESTS", 5)
+    monkeypatch.setattr(packing, "MAX_REQUESTS", 5)
     assert (outcomes(run_judge(version, batch=True)), server.sizes) == (RIGHT, [5, 5, 2])
-    monkeypatch.setattr(packing, "MOST_BYTES", limit := len(server.uploads[0]) * 7 // 10)
+    monkeypatch.setattr(packing, "MAX_BYTES", limit := len(server.uploads[0]) * 7 // 10)
     assert (outcomes(run_judge(version, batch=True, fresh=True)), server.sizes[3:]) == (RIGHT, [3, 3, 3, 3])
     assert max(map(len, server.uploads[3:])) <= limit
 
@@ -204,7 +204,7 @@ def test_an_outage_stops_a_run_only_while_nothing_has_been_paid_for(server, vers
 def test_a_repeated_task_or_download_changes_nothing(server, version):
     run = submitted(version)
     batch, asked = Batch.objects.get(), len(server.requests)
-    polling.tend(batch.pk, batch.turn - 1)
+    polling.poll(batch.pk, batch.fencing_token - 1)
     assert len(server.requests) == asked
     replies = [(Call.objects.earliest("pk").pk, Completion(verdict("A"), input_tokens=400, output_tokens=20))]
     collect(batch, replies)
@@ -221,8 +221,8 @@ def test_in_the_browser_stopping_cancels_the_batch_and_keeps_what_it_finished(se
     assert "In a batch: expected cost" in owner.get(judge).text
     page = owner.post(judge, {"batch": "on"}).url
     run = Run.objects.get()
-    work(run.pk, run.turn)
-    tend_all()
+    work(run.pk, run.fencing_token)
+    poll_all()
     assert "A batch of 12 calls is being checked" in owner.get(page).text
     assert "is being cancelled" in owner.post(page.replace("progress", "stop"), follow=True).text
     run = finished(run)
@@ -234,7 +234,7 @@ def test_in_the_browser_stopping_cancels_the_batch_and_keeps_what_it_finished(se
 
 def test_a_run_stopped_before_its_batch_is_sent_sends_nothing(server, version):
     run = evaluate(version=version, batch=True, here=True)
-    work(run.pk, run.turn)
+    work(run.pk, run.fencing_token)
     stop_run(run_id=run.pk)
     assert (set(finished(run).calls.values_list("state", flat=True)), server.requests) == ({"pending"}, [])
 
@@ -258,8 +258,8 @@ def test_deleting_a_project_cancels_its_batch_and_removes_the_vendors_files(serv
     submitted(version)
     delete_project(project=version.judge.project, by="owner")
     Batch.objects.update(poll_at=timezone.now())
-    tend_all()
+    poll_all()
     Batch.objects.update(poll_at=timezone.now())
-    tend_all()
+    poll_all()
     polling.forget_batches()
     assert (server.batches["batch-0"]["status"], server.files, Batch.objects.count()) == ("cancelled", {}, 0)

@@ -20,7 +20,7 @@ from tests.model_server import ModelServer, error, prefers, verdict
 
 pytestmark = pytest.mark.django_db(transaction=True)
 # The stub reports 400 tokens in and 20 out, so a call costs $0.001 or $0.01.
-CHEAP, DEAR = ({"input_price": price, "output_price": 0, "max_tokens": 50} for price in (2.5, 25))
+CHEAP, EXPENSIVE = ({"input_price": price, "output_price": 0, "max_tokens": 50} for price in (2.5, 25))
 
 
 def combine(cli, kind, *members, project="answers", code=0):
@@ -46,7 +46,7 @@ def listed(client, run, **query):
 
 @pytest.fixture
 def server():
-    """The model "unsure" picks the first slot on the first two items. Any other is always right."""
+    """The model "unsure" picks the first position on the first two items. Any other is always right."""
 
     def script(request):
         unsure = request.body["model"] == "unsure" and request.part("question") in ("Question 0?", "Question 1?")
@@ -113,7 +113,7 @@ def test_on_an_ordered_scale_a_panel_cannot_pass_by_leaving_out_its_disputes(cli
 def test_a_panel_pays_only_for_calls_that_its_members_lack(cli, server):
     project = fruit_project()
     run_judge(model_judge(project, server, "x", model="unsure", **CHEAP))
-    model_judge(project, server, "y", model="sure", **DEAR)
+    model_judge(project, server, "y", model="sure", **EXPENSIVE)
     make_item(project, answers=("A ripe fig", "A sour fig"), gold_value="A")
     combine(cli, "panel", "x", "y", "keyword")
     estimate = printed(cli, "run", "--dry-run")
@@ -128,7 +128,7 @@ def test_a_panel_pays_only_for_calls_that_its_members_lack(cli, server):
 def test_one_cap_holds_over_all_members_and_the_run_resumes(cli, server):
     project = fruit_project()
     for name in "xy":
-        model_judge(project, server, name, model=name, concurrency=1, **DEAR)
+        model_judge(project, server, name, model=name, concurrency=1, **EXPENSIVE)
     combine(cli, "panel", "x", "y")
     stopped = cli("run", "answers", "--judge", "judge", "--cap", 0.16, code=4)
     assert "call to y could pass the spending cap of $0.16" in stopped.stderr
@@ -147,7 +147,7 @@ def test_a_cascade_asks_the_dear_judge_only_where_the_cheap_one_flipped_or_was_i
         "?" if (request.body["model"], request.part("question")) == broken else script(request)
     )
     cheap = model_judge(project, server, "x", model="unsure", **CHEAP)
-    dear = model_judge(project, server, "y", model="sure", **DEAR)
+    expensive = model_judge(project, server, "y", model="sure", **EXPENSIVE)
     combine(cli, "cascade", "x", "y")
     unknown = printed(cli, "run", "--dry-run")
     report = printed(cli, "run")
@@ -161,7 +161,7 @@ def test_a_cascade_asks_the_dear_judge_only_where_the_cheap_one_flipped_or_was_i
         3,
         pytest.approx(20),
     )
-    run_judge(dear), run_judge(cheap)
+    run_judge(expensive), run_judge(cheap)
     assert printed(cli, "report")["members"]["members"][1]["kappa"]["value"] == 1
     assert (unknown["calls"], printed(cli, "run", "--dry-run")["calls"]) == (32, 22)
 
@@ -219,21 +219,21 @@ def test_a_panel_is_no_member_of_another(cli):
 def test_the_pages_make_price_stop_and_finish_a_cascade_through_the_workers_task(server):
     project = fruit_project()
     owner = client_of(make_member(project, "owner", "owner"))
-    model_judge(project, server, "y", **DEAR)
+    model_judge(project, server, "y", **EXPENSIVE)
     form = {"kind": "cascade", "cascade-name": "thrifty", "cascade-first": "mock-first", "cascade-second": "y"}
     page = owner.post(reverse("judge-combine", args=["answers"]), form).url
     assert owner.post(reverse("judge-use", args=["answers"]), {"name": "thrifty"}).url == page
     assert "Spending cap" in owner.get(page).text
     progress = owner.post(page, {"cap": 5}).url
     run = Run.objects.get()
-    work_chunk(run.pk, run.turn)
+    work_chunk(run.pk, run.fencing_token)
     assert "member 1 of 2" in owner.get(progress).text
     owner.post(reverse("run-stop", args=["answers", run.pk]))
     assert not Run.objects.filter(state="running").exists()
     owner.post(reverse("run-resume", args=["answers", run.pk]))
     for _ in range(5):
         due = Run.objects.filter(state="running").latest("pk")
-        work_chunk(due.pk, due.turn)
+        work_chunk(due.pk, due.fencing_token)
     assert "Beside its members" in owner.get(progress, follow=True).text
 
 
@@ -298,7 +298,7 @@ def test_a_second_opinion_ranks_triage_and_shows_in_the_reveal_but_is_never_scor
 def test_the_second_opinion_page_shows_the_cost_before_it_asks(server):
     project = fruit_project(2)
     run = make_run(project, dict.fromkeys(project.items.all(), ("A", "A")))
-    model_judge(project, server, "other", **DEAR)
+    model_judge(project, server, "other", **EXPENSIVE)
     owner, page = client_of(make_member(project, "owner", "owner")), reverse("second-opinion", args=["answers", run.pk])
     assert "2 calls on 1 item. Expected cost" in owner.post(page, {"judge": "other"}).text
     assert Run.objects.count() == 1

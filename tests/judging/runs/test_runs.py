@@ -13,7 +13,7 @@ from judging.runs.control import resume_run, stop_run
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
 from judging.runs.specs import evaluation
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from tests.builders import make_item, make_project
 from tests.judged import built_in, evaluate, fruit_project, model_judge, outcomes, run_judge
 from tests.model_server import ModelServer, completion, error, prefers, verdict
@@ -85,7 +85,7 @@ def test_passing_faults_are_retried(project, server):
 
 
 def test_a_long_rate_limit_fails_no_call_and_an_endless_one_stops_the_run(project, server, monkeypatch):
-    monkeypatch.setattr(backoff, "STRIKES_IF_TOLD_WHEN", 8)
+    monkeypatch.setattr(backoff, "MAX_FAILURES_IF_TOLD_WHEN", 8)
     limit = error(429, headers={"retry-after-ms": "1"})
     version = model_judge(project, server, concurrency=1)
     server.queue(*[limit] * 6)
@@ -174,7 +174,7 @@ def test_the_cap_is_never_passed_and_a_higher_one_resumes(project, server, usage
 
 
 def test_a_cap_needs_prices(project, server):
-    with pytest.raises(Refusal, match="prices"):
+    with pytest.raises(InvalidInput, match="prices"):
         evaluate(version=model_judge(project, server), cap=1.0)
 
 
@@ -197,12 +197,17 @@ def test_a_prompt_that_the_server_cut_is_reported(server):
 
 
 def test_a_task_delivered_twice_runs_once_and_hands_over_once(project, server):
-    rings = []
+    enqueued = []
     run = evaluate(version=model_judge(project, server, concurrency=2))
     for _ in range(2):
-        chunk.work(run.pk, run.turn, enough=run.calls.filter(state="leased").exists, hand_over=lambda: rings.append(1))
-    assert (len(server.requests), rings) == (2, [1])
-    chunk.work_chunk(run.pk, run.turn + 1)
+        chunk.work(
+            run.pk,
+            run.fencing_token,
+            enough=run.calls.filter(state="leased").exists,
+            hand_over=lambda: enqueued.append(1),
+        )
+    assert (len(server.requests), enqueued) == (2, [1])
+    chunk.work_chunk(run.pk, run.fencing_token + 1)
     assert (outcomes(run), len(server.requests)) == (RIGHT, 12)
 
 
@@ -261,14 +266,14 @@ def test_stopping_keeps_the_replies_in_flight_and_starts_no_more(project, server
 def test_two_runs_do_not_pay_for_the_same_calls_at_once(project, server):
     first = evaluate(version=model_judge(project, server, "first"), here=True)
     Run.objects.update(leased_until=timezone.now() + timedelta(minutes=1))
-    twin = model_judge(project, server, "twin", parser="lenient")
-    with pytest.raises(Refusal, match=f"Run {first.pk} of first v1 is making the same calls"):
-        evaluate(version=twin, here=True)
-    assert not twin.runs.exists()
+    duplicate = model_judge(project, server, "twin", parser="lenient")
+    with pytest.raises(InvalidInput, match=f"Run {first.pk} of first v1 is making the same calls"):
+        evaluate(version=duplicate, here=True)
+    assert not duplicate.runs.exists()
     assert outcomes(run_judge(model_judge(project, server, "other", prompt="Be strict."))) == RIGHT
     # A run that a killed command left behind holds nobody up.
     Run.objects.update(leased_until=timezone.now())
-    assert outcomes(run_judge(twin)) == RIGHT
+    assert outcomes(run_judge(duplicate)) == RIGHT
 
 
 def test_the_estimate_of_a_fresh_run_that_is_taken_up_does_not_count_on_the_cache(project, server):

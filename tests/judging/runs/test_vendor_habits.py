@@ -15,7 +15,7 @@ from judging.runs import backoff, chunk
 from judging.runs.chunk import work_here
 from judging.runs.cuts import Count, cut_counts
 from judging.runs.progress import progress_of
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from tests.builders import client_of, make_item, make_member, make_project
 from tests.judged import fruit_project, model_judge, outcomes, run_judge
 from tests.model_server import ModelServer, Response, completion, error, prefers, verdict
@@ -143,7 +143,7 @@ def test_a_spent_budget_stops_the_run_with_its_cause(server):
 
 
 def test_an_azure_address_points_to_the_one_that_works():
-    with pytest.raises(Refusal, match=r"https://mine\.example/openai/v1"):
+    with pytest.raises(InvalidInput, match=r"https://mine\.example/openai/v1"):
         checked_base_url("https://mine.example/openai/deployments/m/chat/completions?api-version=2024-10-21")
 
 

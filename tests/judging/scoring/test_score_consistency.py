@@ -7,13 +7,13 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from judging.judges.ensembles import save_joint
+from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import current_version, save_judge
 from judging.models import Judge, Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run, start_run
 from judging.runs.specs import RunSpec
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Project
 from tests.builders import client_of, make_member
 from tests.judged import model_judge, run_judge
@@ -150,7 +150,7 @@ def test_a_run_is_not_resumed_after_a_long_rest(bring, server, score):
     bring("gold", LABELLED), bring("pool", items(20, 30))
     score("--cap", 0.45, code=4)
     a_month_passes()
-    with pytest.raises(Refusal, match="rested for over a day"):
+    with pytest.raises(InvalidInput, match="rested for over a day"):
         resume_run(run=Run.objects.get(), cap=5)
     server.era = "new"
     # The old run speaks for 2 items and the new one for 48, each corrected by its own error rates.
@@ -236,11 +236,11 @@ def test_a_score_outlives_an_edit_that_sends_the_same_requests(bring, server, sc
 def test_the_page_scores_with_members_current_prompts_under_one_cap(bring, server, score, kind):
     project = bring("pool", items(5, 5)).judge.project
     model_judge(project, server, name="other", model="other", **PRICES)
-    joint = save_joint(project=project, name="jury", kind=kind, members=["grader", "other"]).judge
+    ensemble = save_ensemble(project=project, name="jury", kind=kind, members=["grader", "other"]).judge
     script = server.script
     server.script = lambda request: "?" if request.body["model"] == "m" and kind == "cascade" else script(request)
     save_judge(project=project, name="other", prompt="Be strict.")
-    owner, url = client_of(make_member(project, "owner", "owner")), f"/p/shop/judges/{joint.pk}/score/"
+    owner, url = client_of(make_member(project, "owner", "owner")), f"/p/shop/judges/{ensemble.pk}/score/"
     assert "Spending cap" in owner.get(url).text
     owner.post(url, {"cap": 0.17})
     work_here(Run.objects.get().pk)
@@ -251,7 +251,7 @@ def test_the_page_scores_with_members_current_prompts_under_one_cap(bring, serve
     asked = Counter((request.body["model"], "Be strict." in request.text) for request in server.requests)
     assert asked == {("m", False): 10, ("other", True): 10}
     save_judge(project=project, name="other", input_price=1)
-    assert (score(judge="jury")["raw"]["n"], len(server.requests), current_version(joint).number) == (10, 20, 3)
+    assert (score(judge="jury")["raw"]["n"], len(server.requests), current_version(ensemble).number) == (10, 20, 3)
 
 
 def test_models_are_in_order_of_their_corrected_rates(bring, record, score):

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from judging.models import Look
+from judging.models import HoldoutEvaluation
 from tests.model_server import ModelServer, verdict
 from tests.processes import ROOT
 
@@ -50,6 +50,6 @@ def test_the_guide_takes_a_weak_prompt_to_a_passing_gate_with_one_look(cli, tmp_
                 printed += cli(*arguments, code=int(line.partition("# exits ")[2] or 0)).stdout
                 commands += 1
     assert commands == 16
-    assert [(look.run.version.number, look.run.split) for look in Look.objects.all()] == [(3, "holdout")]
+    assert [(look.run.version.number, look.run.split) for look in HoldoutEvaluation.objects.all()] == [(3, "holdout")]
     # Three runs on dev and one on the hold-out. The trials' replies were cached ones, or became so.
     assert len(server.requests) == 3 * 140 + 60

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from judging.models import JudgeVersion, Look, Run
+from judging.models import HoldoutEvaluation, JudgeVersion, Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
 from labeller.models import Exposure, Item
@@ -178,7 +178,7 @@ def test_the_pages_edit_run_compare_and_restore_without_showing_the_holdout(cli,
         assert "of 20 items" in text
         assert '<ins class="good"> &lt;b&gt;rotten or sour</ins>' in text
     assert set(Exposure.objects.values_list("item__split", flat=True)) == {"dev"}
-    assert not Look.objects.exists()
+    assert not HoldoutEvaluation.objects.exists()
     assert "Fail rotten fruit.</textarea>" in client.post(f"{base}restore/", {"number": 1}, follow=True).text
 
 

@@ -7,8 +7,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from adjudica.workflows.item_filters import choose_items
-from judging.judges.ensembles import save_joint
-from judging.results.thresholds import bars_of, set_bars
+from judging.judges.ensembles import save_ensemble
+from judging.results.thresholds import set_thresholds, thresholds_of
 from judging.review.rounds import open_review
 from labeller import gold
 from labeller.items.cases import open_cases
@@ -73,7 +73,7 @@ def test_counts_after_a_review_and_on_criteria_and_own_answers_open_their_items(
     own, rude = {"model_a": "judge-2"}, {"defect": "rude"}
     rows = [(4, "PASS", "PASS", own), (3, "FAIL", "FAIL", rude), (2, "FAIL", "PASS"), (1, "PASS", "FAIL", rude)]
     run, owner = scene(project, *rows, call={"criteria": {"Polite": "PASS"}}), make_member(project, "owner", "owner")
-    set_bars(project=project, defect_criteria={"rude": "Polite"})
+    set_thresholds(project=project, defect_criteria={"rude": "Polite"})
     open_review(run=run, audit=6)
     while assignment := next_case(member=owner):
         answer(owner, assignment, assignment.item.gold)
@@ -92,7 +92,7 @@ def test_a_cascades_counts_open_the_items_that_each_member_was_asked_about():
     project = make_project()
     pairs(project)
     make_run(project, dict.fromkeys(project.items.all(), ("A", "A")), name="second")
-    run = run_judge(save_joint(project=project, name="both", kind="cascade", members=["judge", "second"]))
+    run = run_judge(save_ensemble(project=project, name="both", kind="cascade", members=["judge", "second"]))
     found = counts_and_lists(
         project, client_of(make_member(project, "owner", "owner")).get(f"{JUDGES}/runs/{run.pk}/").text
     )
@@ -144,12 +144,12 @@ def test_annotators_see_no_report_and_only_owners_change_bars():
     )
     for url in (f"runs/{run.pk}/", f"runs/{run.pk}/invalid/", "compare/", "gate/"):
         assert [client.get(f"{JUDGES}/{url}").status_code for client in (annotator, adjudicator)] == [403, 200]
-    bars = {"kappa": "0.7", "defect_recall": "off", "invalid_rate": "2.5%", "tie:rude": "Polite"}
-    assert adjudicator.post(f"{JUDGES}/gate/", bars).status_code == 403
-    assert "takes a number from 0% to 100%" in owner.post(f"{JUDGES}/gate/", bars | {"invalid_rate": "5"}).text
-    assert bars_of(project).kappa == 0.6
-    assert owner.post(f"{JUDGES}/gate/", bars).status_code == 302
-    saved = bars_of(project)
+    thresholds = {"kappa": "0.7", "defect_recall": "off", "invalid_rate": "2.5%", "tie:rude": "Polite"}
+    assert adjudicator.post(f"{JUDGES}/gate/", thresholds).status_code == 403
+    assert "takes a number from 0% to 100%" in owner.post(f"{JUDGES}/gate/", thresholds | {"invalid_rate": "5"}).text
+    assert thresholds_of(project).kappa == 0.6
+    assert owner.post(f"{JUDGES}/gate/", thresholds).status_code == 302
+    saved = thresholds_of(project)
     assert (saved.kappa, saved.defect_recall, saved.invalid_rate, saved.defect_criteria) == (
         0.7,
         None,

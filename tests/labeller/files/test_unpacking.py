@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.files.reading import open_table
 from labeller.files.table import Limits
 
@@ -55,12 +55,12 @@ def test_an_ordinary_workbook_made_this_way_is_read(tmp_path):
     ids=["a far row", "empty cells", "one string repeated"],
 )
 def test_a_workbook(tmp_path, row, times, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(InvalidInput, match=cause):
         count_rows(workbook(tmp_path / "in.xlsx", row * times))
 
 
 def test_parquet_that_repeats_one_string(tmp_path):
     answers = pa.DictionaryArray.from_arrays([0] * 500, [LONG])
     parquet.write_table(pa.table({"answer": answers}), path := tmp_path / "in.parquet", store_schema=False)
-    with pytest.raises(Refusal, match="unpacks"):
+    with pytest.raises(InvalidInput, match="unpacks"):
         count_rows(path)

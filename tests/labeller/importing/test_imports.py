@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from labeller import gold
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import imports, staging
 from labeller.importing.imports import add_rows
 from labeller.importing.undoing import undo
@@ -49,7 +49,7 @@ def test_a_known_id_gains_labels_but_cannot_change_its_text(stored):
     project = make_project()
     add_rows(project=project, rows=[pair(1, **by(one="B"))])
     assert add_rows(project=project, rows=[{"id": 1.0, "annotator": "two", "label": "b"}]).labels == 1
-    with pytest.raises(Refusal, match="other text in the project"):
+    with pytest.raises(InvalidInput, match="other text in the project"):
         add_rows(project=project, rows=[pair(2), pair(1, answer_a="changed")])
     assert stored() == [("Q1", "a", "b", "B", {"one": "B", "two": "B"})]
 
@@ -117,7 +117,7 @@ def test_warnings_count_repeats_empty_answers_named_models_and_lopsided_gold():
 
 
 def test_a_fault_in_the_last_row_leaves_nothing(small_batches):
-    with pytest.raises(Refusal, match="Row 31"):
+    with pytest.raises(InvalidInput, match="Row 31"):
         add_rows(project=make_project(), rows=[*(pair(key, **by(one="A")) for key in range(30)), pair(30, gold="C")])
     assert not any(model.objects.exists() for model in (Item, Content, StagedItem, Annotator, Import))
 
@@ -167,7 +167,7 @@ def test_an_import_that_was_built_on_cannot_be_undone(work):
         label_next(make_member(project, "annotator-1"), "A")
     else:
         make_run(project, {Item.objects.get(): "A"})
-    with pytest.raises(Refusal, match=work):
+    with pytest.raises(InvalidInput, match=work):
         undo(record=Import.objects.get(), by="owner")
     assert (Item.objects.count(), Import.objects.get().state) == (1, "done")
 

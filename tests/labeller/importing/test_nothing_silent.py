@@ -2,7 +2,7 @@
 
 import pytest
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing import staging
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping import layout
@@ -41,7 +41,7 @@ def test_the_newest_stands_and_undo_goes_back_step_by_step(project, column, sour
         twice(project, **{column: value})
         assert gold() == (value, source)
     _, second, third = Import.objects.order_by("pk")
-    with pytest.raises(Refusal, match="cannot be undone"):
+    with pytest.raises(InvalidInput, match="cannot be undone"):
         undo(record=second, by="owner")
     for record, value in ((third, "FAIL"), (third, "FAIL"), (second, "PASS")):
         undo(record=record, by="owner")

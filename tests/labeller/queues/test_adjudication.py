@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from labeller.agreement.error_analysis import findings, sidings
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import Drawn, open_cases, open_review_round
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Annotator, Case, Exposure, Label, Ruling
@@ -47,9 +47,9 @@ def gold_of(item):
 def test_no_reveal_and_no_ruling_before_the_blind_label(project, owner):
     make_item(project, labels=SPLIT)
     for _ in ("before taking it", "after taking it"):
-        with pytest.raises(Refusal, match="The reveal comes after"):
+        with pytest.raises(InvalidInput, match="The reveal comes after"):
             open_reveal(member=owner, case=Case.objects.get())
-        with pytest.raises(Refusal, match="The reveal comes after"):
+        with pytest.raises(InvalidInput, match="The reveal comes after"):
             rule(member=owner, case_id=Case.objects.get().pk, outcome="excluded")
         next_case(member=owner)
     assert not Exposure.objects.exists()
@@ -92,7 +92,7 @@ def test_two_adjudicators_never_get_the_same_case_until_its_lease_ends(project, 
     assert next_case(member=other).case_id == mine.case_id
     assert next_case(member=owner) is None
     answer(owner, mine, "A")
-    with pytest.raises(Refusal, match="Another adjudicator"):
+    with pytest.raises(InvalidInput, match="Another adjudicator"):
         rule(member=owner, case_id=mine.case_id, outcome="corrected", value="A")
 
 
@@ -140,7 +140,7 @@ def test_a_ruling_is_superseded_and_never_erased(project, owner):
     case_id = labelled_case(owner, "B")
     first = rule(member=owner, case_id=case_id, outcome="corrected", value="B")
     assert gold_of(item) == ("B", "corrected")
-    with pytest.raises(Refusal, match="has ruled on this case meanwhile"):
+    with pytest.raises(InvalidInput, match="has ruled on this case meanwhile"):
         rule(member=owner, case_id=case_id, outcome="excluded")
     second = rule(member=owner, case_id=case_id, outcome="excluded", supersedes=first.pk)
     assert gold_of(item) == ("", "excluded")
@@ -159,7 +159,7 @@ def test_ruled_gold_stands_when_its_labels_are_set_aside(project, owner):
 
 def test_a_conflict_cannot_be_left_to_stand(project, owner):
     make_item(project, labels=SPLIT)
-    with pytest.raises(Refusal, match="no gold to stand"):
+    with pytest.raises(InvalidInput, match="no gold to stand"):
         rule(member=owner, case_id=labelled_case(owner, "A"), outcome="stands")
 
 
@@ -175,7 +175,7 @@ def test_an_excluded_item_leaves_the_queue(project, owner):
 
 def test_a_direct_correction_needs_a_reason(project, owner):
     item = make_item(project, labels=AGREED)
-    with pytest.raises(Refusal, match="Give the reason"):
+    with pytest.raises(InvalidInput, match="Give the reason"):
         rule_directly(member=owner, item=item, outcome="corrected", value="B", reason=" ")
     rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="Both misread it")
     assert gold_of(item) == ("B", "corrected")

@@ -9,7 +9,7 @@ import pytest
 from django.db.models import F
 
 from labeller import gold
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.cases import Drawn, open_cases, open_review_round
 from labeller.items.exposure import reveal
 from labeller.items.settling import settle
@@ -41,7 +41,7 @@ class Team:
 
     def step(self):
         steps = {self.label: 8, self.take: 2, self.old_tab: 3, self.pass_by: 3, self.review: 5, self.manage: 3}
-        with suppress(Refusal):
+        with suppress(InvalidInput):
             self.random.choices(list(steps), list(steps.values()))[0](self.random.choice(self.members))
 
     def take(self, member):
@@ -77,7 +77,7 @@ class Team:
             return
         self.tabs.append((member, assignment))
         if awaits_label(assignment):
-            with pytest.raises(Refusal):
+            with pytest.raises(InvalidInput):
                 open_reveal(member=member, case=assignment.case)
             self.send(member, assignment)
         if self.random.random() < 0.7:

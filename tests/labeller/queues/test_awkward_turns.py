@@ -9,7 +9,7 @@ from adjudica.workflows.item_filters import choose_items
 from labeller import gold
 from labeller.agreement.error_analysis import findings, sidings, unclear_items
 from labeller.agreement.report import agreement_report
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.importing.imports import add_rows
 from labeller.items.cases import Drawn, open_cases, open_review_round
 from labeller.models import Case, Item, Role, Ruling, Skip
@@ -203,7 +203,7 @@ def test_a_redacted_item_takes_no_case_and_no_gold():
     redact_item(item=item, by="owner")
     skip(member=member, assignment=open_page, flag=True)
     assert not open_cases(project)
-    with pytest.raises(Refusal, match="redacted"):
+    with pytest.raises(InvalidInput, match="redacted"):
         rule(member=owner, case_id=ruling.case_id, outcome="corrected", value="B", supersedes=ruling.pk)
 
 
@@ -239,7 +239,12 @@ def test_any_text_in_a_ruling_is_kept_and_can_be_shown(text):
     rule(member=owner, case_id=assignment.case_id, outcome="corrected", value="A", note=text, cause=text)
     assert Ruling.objects.values_list("note", "cause").get() == (text, text)
     client = client_of(owner)
-    for page in (f"review/cases/{assignment.case_id}/", "review/lessons/", "review/rulings/", f"items/{item.pk}/"):
+    for page in (
+        f"review/cases/{assignment.case_id}/",
+        "review/error-analysis/",
+        "review/rulings/",
+        f"items/{item.pk}/",
+    ):
         assert text[:3] in client.get(f"/p/answers/{page}").text
 
 

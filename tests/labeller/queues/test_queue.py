@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.models import Assignment, Case, Label, Member, Skip
 from labeller.projects.members import remove_member, set_aside
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
@@ -76,7 +76,7 @@ def test_each_order_is_drawn_separately_and_mapped_back():
 
 def test_stored_terms_are_not_a_choice():
     _, _, one, _ = team()
-    with pytest.raises(Refusal, match="first, second, tie"):
+    with pytest.raises(InvalidInput, match="first, second, tie"):
         give_label(member=one, assignment=next_item(member=one), choice="A")
 
 
@@ -164,9 +164,9 @@ def test_failed_criteria_are_checked_against_the_rubric():
     one = make_member(project, "annotator-1")
     assignment = next_item(member=one)
     assert answer(one, assignment, "FAIL", failed_criteria=["Polite", "True"]).failed_criteria == ["True", "Polite"]
-    with pytest.raises(Refusal, match="'Brief' is not one"):
+    with pytest.raises(InvalidInput, match="'Brief' is not one"):
         answer(one, assignment, "FAIL", failed_criteria=["Brief"])
-    with pytest.raises(Refusal, match="passes has no failed"):
+    with pytest.raises(InvalidInput, match="passes has no failed"):
         answer(one, assignment, "PASS", failed_criteria=["True"])
 
 
@@ -218,3 +218,9 @@ def test_simultaneous_claims_never_exceed_the_overlap():
     assert errors == []
     assert set(Counter(Label.objects.values_list("item", flat=True)).values()) == {3}
     assert project.items.filter(gold="A").count() == 15
+
+
+def test_a_single_answer_is_shown_alone():
+    project = make_project(kind="single")
+    make_item(project, answers=["Only this"])
+    assert shown(next_item(member=make_member(project, "annotator-1")), project.scale).answers == ("Only this",)

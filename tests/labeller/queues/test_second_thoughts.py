@@ -7,7 +7,7 @@ import pytest
 from judging.results.audits import audit_of
 from judging.review.rounds import open_review
 from labeller.agreement.report import agreement_report
-from labeller.errors import Refusal
+from labeller.errors import InvalidInput
 from labeller.items.exposure import reveal
 from labeller.models import Case, Exposure, Label, Ruling
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
@@ -78,7 +78,7 @@ def test_a_refused_ruling_that_tells_gold_counts_as_the_reveal(owner):
     turn = next_case(member=owner)
     wrong = OTHER[turn.item.gold]
     answer(owner, turn, wrong, reveal=False)
-    with pytest.raises(Refusal, match="Gold has changed"):
+    with pytest.raises(InvalidInput, match="Gold has changed"):
         rule(member=owner, case_id=turn.case_id, outcome="stands", value=wrong)
     answer(owner, turn, turn.item.gold)
     assert Case.objects.get(pk=turn.case_id).blind_label.value == wrong
@@ -133,7 +133,7 @@ def test_a_finished_round_is_fixed(second_round):
         at = step(client, "back", at)
     assert "The round before is finished" in step(client, "back", at)
     for tab in old_tabs:
-        with pytest.raises(Refusal, match="round is finished"):
+        with pytest.raises(InvalidInput, match="round is finished"):
             answer(member, tab, "tie")
         revise_note(member=member, assignment=tab, note="A note is still welcome", failed_criteria=[])
     assert not Label.objects.filter(value="tie").exists()
@@ -150,7 +150,7 @@ def test_a_slip_on_an_item_that_finishes_under_the_old_rubric_can_be_mended_unti
     assert (late.round.number, next_item(member=second).round.number) == (1, 2)
     assert answer(second, late, "A").value == "A"
     label_next(second, "A")
-    with pytest.raises(Refusal, match="round is finished"):
+    with pytest.raises(InvalidInput, match="round is finished"):
         answer(second, late, "B")
 
 

@@ -4,8 +4,8 @@ from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Project
 
 
-class Bars(models.Model):
-    """What a project asks of a judge. A null bar is switched off, and a project without a row has the defaults."""
+class Thresholds(models.Model):
+    """What a project asks of a judge. A null threshold is off, and a project without a row has the defaults."""
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="+")
     kappa = models.FloatField(default=0.60)
