@@ -21,12 +21,12 @@ from metrics.correction import Sampling, corrected_rate
 from metrics.detection import fail_detection
 from metrics.difference import kappa_difference
 from metrics.figure import Figure
-from metrics.gap import ceiling_gap
 from metrics.intervals import DRAWS, percentiles
 from metrics.kappa import agreement, kappa, kappa_of_tables
-from metrics.panel import krippendorff_alpha
-from metrics.raters import ceiling
-from metrics.ratings import Ratings
+from metrics.people.gap import ceiling_gap
+from metrics.people.panel import krippendorff_alpha
+from metrics.people.raters import ceiling
+from metrics.people.ratings import Ratings
 from metrics.threshold import decide
 
 POPULATION = 1_000_000

@@ -30,8 +30,8 @@ from labeller.models import Draw, Project
 from labeller.scale import AB, BA, FAILED, INVALID
 from metrics import codes
 from metrics.arrays import Mask, answered
-from metrics.length import length_bias
-from metrics.position import read_in_both
+from metrics.bias.length import length_bias
+from metrics.bias.position import read_in_both
 
 
 class Chosen(NamedTuple):

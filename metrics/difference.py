@@ -10,7 +10,7 @@ from metrics.codes import Scale
 from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
 from metrics.kappa import ONE_LABEL, kappa_of_tables
-from metrics.triples import Triples
+from metrics.people.triples import Triples
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from adjudica.cli.listing import list_in_full
-from adjudica.cli.terminal import CRASHED, warn
+from adjudica.cli.common.listing import list_in_full
+from adjudica.cli.common.terminal import CRASHED, warn
 from labeller.errors import InvalidInput
 
 # Command name: "module:function" under adjudica.cli.

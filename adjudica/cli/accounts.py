@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import inert, say, warn
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import inert, say, warn
 
 
 @click.command()

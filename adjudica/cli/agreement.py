@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.options import (
-    json_option,
-)
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn_of
+from adjudica.cli.common.options import json_option
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn_of
 from labeller.text.wording import counted, decimal, figure_text, interval, percent
 
 if TYPE_CHECKING:

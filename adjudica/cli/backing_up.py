@@ -4,12 +4,9 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.options import (
-    INPUT,
-    OUTPUT,
-)
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import warn, working
+from adjudica.cli.common.options import INPUT, OUTPUT
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import warn, working
 
 
 @click.command()

@@ -4,15 +4,10 @@ import sys
 
 import click
 
-from adjudica.cli.options import (
-    cap_option,
-    estimate_option,
-    json_option,
-    project_argument,
-)
+from adjudica.cli.common.options import cap_option, estimate_option, json_option, project_argument
+from adjudica.cli.common.site import named_judge, on_site
+from adjudica.cli.common.terminal import print_json, say, warn
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
-from adjudica.cli.site import named_judge, on_site
-from adjudica.cli.terminal import print_json, say, warn
 
 members_option = click.option("--of", "members", metavar="JUDGE", multiple=True, required=True, help="A member.")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say, warn, working
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import say, warn, working
 from adjudica.workflows.whole_file import whole_file
 from labeller.errors import InvalidInput
 from labeller.files.writing import FORMATS

@@ -2,10 +2,10 @@
 
 import click
 
-from adjudica.cli.listing import Group
-from adjudica.cli.options import json_option
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
+from adjudica.cli.common.listing import Group
+from adjudica.cli.common.options import json_option
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn
 
 
 @click.group(cls=Group)

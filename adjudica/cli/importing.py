@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.options import INPUT, json_option, name_first, name_last
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, say, warn, warn_of, working
+from adjudica.cli.common.options import INPUT, json_option, name_first, name_last
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, say, warn, warn_of, working
 from labeller.files.delimited import SEPARATORS
 
 map_option = click.option(

@@ -6,13 +6,10 @@ from typing import Any
 import click
 
 from adjudica.cli import ensembles, workbench
-from adjudica.cli.listing import Group
-from adjudica.cli.options import (
-    INPUT,
-    project_argument,
-)
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say, warn_of
+from adjudica.cli.common.listing import Group
+from adjudica.cli.common.options import INPUT, project_argument
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import say, warn_of
 
 PRICE = click.FloatRange(min=0)
 

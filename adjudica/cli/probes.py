@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from adjudica.cli.listing import Group
-from adjudica.cli.options import (
+from adjudica.cli.common.listing import Group
+from adjudica.cli.common.options import (
     Command,
     cap_option,
     estimate_option,
@@ -15,9 +15,9 @@ from adjudica.cli.options import (
     judge_option,
     project_argument,
 )
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn, warn_of
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 
 
 @click.group(cls=Group)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adjudica.cli.options import (
+from adjudica.cli.common.options import (
     Command,
     confident_option,
     json_option,
@@ -19,8 +19,8 @@ from adjudica.cli.options import (
     split_option,
     version_option,
 )
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn_of
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn_of
 from adjudica.workflows.whole_file import whole_file
 from labeller.errors import InvalidInput
 

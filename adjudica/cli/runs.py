@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.options import (
+from adjudica.cli.common.options import (
     batch_option,
     cap_option,
     estimate_option,
@@ -18,9 +18,9 @@ from adjudica.cli.options import (
     judge_option,
     project_argument,
 )
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, say, warn
 from adjudica.cli.reports import print_report
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
     from judging.models import Run

@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.listing import Group
-from adjudica.cli.options import (
-    batch_option,
-    cap_option,
-    json_option,
-    judge_option,
-    project_argument,
-)
+from adjudica.cli.common.listing import Group
+from adjudica.cli.common.options import batch_option, cap_option, json_option, judge_option, project_argument
+from adjudica.cli.common.site import named_judge, on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
-from adjudica.cli.site import named_judge, on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from judging.models import Notice, Schedule

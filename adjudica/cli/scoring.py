@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.options import (
+from adjudica.cli.common.options import (
     cap_option,
     confident_option,
     estimate_option,
@@ -16,10 +16,10 @@ from adjudica.cli.options import (
     markdown_option,
     project_argument,
 )
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, warn, warn_of
 from adjudica.cli.reports import print_cards, write_file
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, warn, warn_of
 from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:

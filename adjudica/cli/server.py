@@ -2,8 +2,8 @@
 
 import click
 
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import say
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import say
 
 
 @click.command()

@@ -4,12 +4,9 @@ from dataclasses import asdict
 
 import click
 
-from adjudica.cli.options import (
-    json_option,
-    project_argument,
-)
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
+from adjudica.cli.common.options import json_option, project_argument
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn, warn_of
 
 
 @click.command()

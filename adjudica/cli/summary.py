@@ -4,14 +4,9 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.options import (
-    OUTPUT,
-    project_argument,
-    split_option,
-    version_option,
-)
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import warn
+from adjudica.cli.common.options import OUTPUT, project_argument, split_option, version_option
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import warn
 from adjudica.workflows.whole_file import whole_file
 
 

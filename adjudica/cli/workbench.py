@@ -7,17 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.options import (
-    INPUT,
-    Command,
-    cap_option,
-    estimate_option,
-    json_option,
-    project_argument,
-)
+from adjudica.cli.common.options import INPUT, Command, cap_option, estimate_option, json_option, project_argument
+from adjudica.cli.common.site import named_judge, on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn, warn_of
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
-from adjudica.cli.site import named_judge, on_site
-from adjudica.cli.terminal import print_json, print_table, say, warn, warn_of
 from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:

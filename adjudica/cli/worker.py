@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import click
 
-from adjudica.cli.site import on_site
-from adjudica.cli.terminal import CRASHED, warn
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import CRASHED, warn
 
 
 @click.command()

@@ -16,9 +16,9 @@ from labeller.scale import PASS, Scale
 from labeller.text.wording import counted, interval, percent
 from metrics import codes
 from metrics.arrays import Floats, Ints, Mask, answered
+from metrics.bias.padding import Pull, padding_pull
 from metrics.figure import Figure
 from metrics.outcomes import changed_rate, combine_orders, self_agreement
-from metrics.padding import Pull, padding_pull
 from metrics.samples import MIN_ITEMS, SIGNIFICANT
 
 TITLES = {

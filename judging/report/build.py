@@ -21,10 +21,10 @@ from labeller.errors import InvalidInput
 from labeller.gold.versions import version_title
 from labeller.items.slices import slices_of
 from labeller.scale import AB, BA
-from metrics.alt_test import EPSILONS, AltTest, alt_test
 from metrics.detection import FailDetection
 from metrics.figure import Figure
 from metrics.kappa import kappa
+from metrics.people.alt_test import EPSILONS, AltTest, alt_test
 from metrics.samples import labels_needed
 
 DEFAULT_EPSILON = EPSILONS["experts"]

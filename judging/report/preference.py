@@ -8,9 +8,9 @@ import numpy as np
 from judging.results.criteria import PASSES
 from judging.results.outcomes import Outcomes
 from metrics.arrays import Ints, Mask
+from metrics.bias.preference import measured, self_preference
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
-from metrics.preference import measured, self_preference
 
 
 @dataclass(frozen=True)

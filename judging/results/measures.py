@@ -5,11 +5,11 @@ from functools import cached_property
 from judging.results.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
 from judging.results.outcomes import Outcomes
 from labeller.agreement.ratings import People, people_of
+from metrics.bias.length import LengthBias, length_bias
+from metrics.bias.position import PositionBias, position_bias
 from metrics.detection import DefectRecall, FailDetection, defect_recall, fail_detection
-from metrics.gap import CeilingGap, ceiling_gap
-from metrics.length import LengthBias, length_bias
 from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
-from metrics.position import PositionBias, position_bias
+from metrics.people.gap import CeilingGap, ceiling_gap
 
 
 class Measures:

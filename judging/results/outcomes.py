@@ -24,8 +24,8 @@ from labeller.models import Item, Source
 from labeller.scale import Scale
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
+from metrics.bias.position import read_in_both
 from metrics.outcomes import combine_orders
-from metrics.position import read_in_both
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,7 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
     from judging.report.build import DEFAULT_EPSILON, build_report
     from judging.report.cards.judge import byline, cards_of, headline_figures
     from judging.report.layout import items_link, page_url
-    from metrics.alt_test import EPSILONS
+    from metrics.people.alt_test import EPSILONS
 
     try:
         scores = _scores(request, member, run_id)

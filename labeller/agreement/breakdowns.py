@@ -14,7 +14,7 @@ from labeller.text.item_links import items_url
 from metrics.figure import Figure
 
 if TYPE_CHECKING:
-    from metrics.ratings import Ratings
+    from metrics.people.ratings import Ratings
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Breakdown:
 
 
 def _part(title: str, ratings: Ratings, url: str) -> Part:
-    from metrics.raters import ceiling, raw_agreement
+    from metrics.people.raters import ceiling, raw_agreement
 
     return Part(title, ceiling(ratings).figure, raw_agreement(ratings), url)
 

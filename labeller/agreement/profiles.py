@@ -73,7 +73,7 @@ class Profile:
 
 def profiles(project: Project) -> list[Profile]:
     """One for each annotator with a label that counts. Only imported gold is used: any other may hold their vote."""
-    from metrics.raters import annotator_agreements
+    from metrics.people.raters import annotator_agreements
 
     columns = ("item", "annotator", "value", GROUP, "order", "seconds", "item__length_a", "item__length_b")
     labels = [Given(*row) for row in counted_labels(project).order_by("item").values_list(*columns)]
@@ -120,8 +120,8 @@ def _profile(
 
 
 def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: list[int]) -> Leanings:
-    from metrics.length import length_bias
-    from metrics.position import first_slot_share
+    from metrics.bias.length import length_bias
+    from metrics.bias.position import first_slot_share
 
     a, b = [label.length_a for label in labels], [label.length_b for label in labels]
     shown = [code if label.order else MISSING for label, code in zip(labels, own, strict=True)]

@@ -24,8 +24,8 @@ from labeller.models import Annotator, Item, Label, Project, Round
 from metrics import codes
 
 if TYPE_CHECKING:
-    from metrics.raters import Ceiling
-    from metrics.ratings import Ratings
+    from metrics.people.raters import Ceiling
+    from metrics.people.ratings import Ratings
 
 # A label's group as stored. Groups are only compared, so unescaping each one would be wasted.
 GROUP = ExpressionWrapper(F("item__group"), TextField())
@@ -40,7 +40,7 @@ class People:
 
     @cached_property
     def ceiling(self) -> Ceiling:
-        from metrics.raters import ceiling
+        from metrics.people.raters import ceiling
 
         return ceiling(self.ratings)
 
@@ -113,7 +113,7 @@ def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, orde
 def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bool) -> Ratings:
     import numpy as np
 
-    from metrics.ratings import Ratings
+    from metrics.people.ratings import Ratings
 
     items, annotators, given, groups = columns
 

@@ -95,8 +95,8 @@ class AgreementReport:
 
 
 def agreement_report(project: Project, *, most_pairs: int | None = None) -> AgreementReport:
-    from metrics.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
-    from metrics.raters import pair_agreements, raw_agreement
+    from metrics.people.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
+    from metrics.people.raters import pair_agreements, raw_agreement
 
     people = people_of(project)
     ratings, ceiling = people.ratings, people.ceiling.figure

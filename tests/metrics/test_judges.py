@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from metrics.bias.length import length_bias
+from metrics.bias.position import first_slot_share, position_bias
+from metrics.bias.preference import self_preference
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, TIE, A, B, Scale
 from metrics.detection import defect_recall, fail_detection
 from metrics.difference import kappa_difference
 from metrics.kappa import kappa
-from metrics.length import length_bias
 from metrics.outcomes import against_gold, changed_rate, combine_orders, count_outcomes, self_agreement, swap_positions
-from metrics.position import first_slot_share, position_bias
-from metrics.preference import self_preference
 
 PASS, FAIL = 0, 1
 TWO, PAIR = Scale(2), Scale(3)

@@ -15,23 +15,23 @@ from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 from statsmodels.stats import inter_rater
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from metrics.alt_test import alt_test
 from metrics.audit import allocate, audited_kappa, draw_review
+from metrics.bias.length import length_bias
+from metrics.bias.position import position_bias
+from metrics.bias.preference import self_preference
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, Scale
 from metrics.correction import corrected_rate
 from metrics.detection import defect_recall, fail_detection
 from metrics.difference import kappa_difference
 from metrics.figure import Figure
-from metrics.gap import ceiling_gap
 from metrics.kappa import kappa
-from metrics.length import length_bias
 from metrics.outcomes import against_gold, changed_rate, count_outcomes, self_agreement
-from metrics.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
-from metrics.position import position_bias
-from metrics.preference import self_preference
-from metrics.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
+from metrics.people.alt_test import alt_test
+from metrics.people.gap import ceiling_gap
+from metrics.people.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
+from metrics.people.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
+from metrics.people.ratings import Ratings
 from metrics.rates import rate_difference, sign_test, wilson
-from metrics.ratings import Ratings
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 counts = st.integers(1, 500).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))

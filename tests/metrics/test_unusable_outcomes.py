@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from metrics.alt_test import alt_test
 from metrics.audit import audited_kappa, draw_review
 from metrics.codes import INCONSISTENT, INVALID, Scale
 from metrics.difference import kappa_difference
-from metrics.gap import ceiling_gap
 from metrics.kappa import kappa
 from metrics.outcomes import against_gold
-from metrics.ratings import Ratings
+from metrics.people.alt_test import alt_test
+from metrics.people.gap import ceiling_gap
+from metrics.people.ratings import Ratings
 
 THREE = Scale(3, ordered=True)
 GOLD = np.array([0, 1, 2, 0, 1, 2])

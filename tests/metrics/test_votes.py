@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from metrics.bias.padding import padding_pull
 from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, TIE, A, B
-from metrics.padding import padding_pull
 from metrics.votes import deciding_member, disputed, majority
 
 

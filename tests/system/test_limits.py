@@ -70,7 +70,8 @@ def test_a_file_of_settings_is_read_as_people_write_it(site):
 def test_output_works_in_a_legacy_code_page_and_no_crash_looks_like_a_failed_gate(site):
     script = """
 import click, sys
-from adjudica.cli import main, terminal
+from adjudica.cli import main
+from adjudica.cli.common import terminal
 commands = {"write": lambda: terminal.say("−0.10 判"), "crash": lambda: 1 / 0}
 main.get_command = lambda context, name: click.Command(name, callback=commands[name])
 main(sys.argv[1:])

@@ -4,7 +4,7 @@ from judging.report.build import Report
 from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Link, figure_row, in_kappa
 from judging.results.scores import AUDITED, ORIGINAL, Scores
 from labeller.text.wording import counted, decimal, percent
-from metrics.alt_test import MIN_ITEMS, AltTest
+from metrics.people.alt_test import MIN_ITEMS, AltTest
 from metrics.samples import MIN_AUDIT
 
 READINGS = {

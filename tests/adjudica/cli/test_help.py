@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from adjudica.cli import COMMANDS, main
-from adjudica.cli.terminal import working
+from adjudica.cli.common.terminal import working
 
 
 def paths(command=main, path=()):

@@ -10,9 +10,9 @@ from metrics.arrays import Ints, Mask, tally
 from metrics.figure import Figure
 from metrics.intervals import stretched
 from metrics.kappa import ONE_LABEL, Table, agreement, confusion, distances, kappa, kappa_of_tables
-from metrics.pairwise import Pairwise, kappas
+from metrics.people.pairwise import Pairwise, kappas
+from metrics.people.ratings import NO_OVERLAP, Ratings
 from metrics.rates import clustered_rate
-from metrics.ratings import NO_OVERLAP, Ratings
 
 
 @dataclass(frozen=True)

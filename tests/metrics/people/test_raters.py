@@ -3,10 +3,10 @@ import pytest
 
 from metrics.codes import MISSING, Scale
 from metrics.kappa import distances, kappa
-from metrics.pairwise import Pairwise, kappas
-from metrics.panel import UNEVEN, fleiss_kappa, gwet_ac1, krippendorff_alpha
-from metrics.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
-from metrics.ratings import Ratings
+from metrics.people.pairwise import Pairwise, kappas
+from metrics.people.panel import UNEVEN, fleiss_kappa, gwet_ac1, krippendorff_alpha
+from metrics.people.raters import annotator_agreements, ceiling, pair_agreements, raw_agreement
+from metrics.people.ratings import Ratings
 
 TWO = Scale(2)
 GAP = MISSING

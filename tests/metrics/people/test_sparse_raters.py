@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from metrics.codes import MISSING, Scale
-from metrics.gap import ceiling_gap
-from metrics.panel import krippendorff_alpha
-from metrics.raters import ceiling
-from metrics.ratings import Ratings
+from metrics.people.gap import ceiling_gap
+from metrics.people.panel import krippendorff_alpha
+from metrics.people.raters import ceiling
+from metrics.people.ratings import Ratings
 
 TWO = Scale(2)
 

@@ -9,7 +9,7 @@ from metrics.codes import Scale
 from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
 from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
-from metrics.ratings import NO_OVERLAP, Ratings
+from metrics.people.ratings import NO_OVERLAP, Ratings
 
 UNEVEN = "Fleiss' kappa needs the same number of labels on every item."
 

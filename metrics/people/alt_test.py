@@ -10,7 +10,7 @@ from scipy.stats import false_discovery_control
 
 from metrics.arrays import Floats, Ints, Mask, answered, as_columns, numbered, ratio, tally
 from metrics.kappa import distances
-from metrics.ratings import Ratings
+from metrics.people.ratings import Ratings
 
 EPSILONS = {"experts": 0.2, "skilled": 0.15, "crowd": 0.1}
 MIN_ITEMS = 30

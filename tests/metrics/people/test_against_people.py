@@ -3,11 +3,11 @@ import pytest
 from scipy.stats import ttest_1samp
 from statsmodels.stats.multitest import multipletests
 
-from metrics.alt_test import alt_test
 from metrics.codes import FAILED, INVALID, MISSING, Scale
 from metrics.figure import Figure
-from metrics.gap import ceiling_gap, read_gap
-from metrics.ratings import Ratings
+from metrics.people.alt_test import alt_test
+from metrics.people.gap import ceiling_gap, read_gap
+from metrics.people.ratings import Ratings
 
 TWO = Scale(2)
 

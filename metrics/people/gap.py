@@ -10,9 +10,9 @@ from metrics.arrays import Floats, answered, as_columns, tally
 from metrics.figure import Figure
 from metrics.intervals import stretched
 from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
-from metrics.pairwise import Pairwise, kappas
-from metrics.ratings import Ratings
-from metrics.triples import Triples
+from metrics.people.pairwise import Pairwise, kappas
+from metrics.people.ratings import Ratings
+from metrics.people.triples import Triples
 
 TOLERANCE = 0.10
 

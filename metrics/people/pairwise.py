@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from metrics.arrays import Floats, Ints, numbered, ratio, tally
 from metrics.intervals import blocks
-from metrics.ratings import Ratings
+from metrics.people.ratings import Ratings
 
 # Fewer labels than this show little of a person's habits: one label would "expect" exactly the disagreement seen.
 MIN_OWN_LABELS = 4

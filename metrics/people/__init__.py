@@ -1,0 +1,1 @@
+"""Agreement between people, and a judge against them."""
