@@ -5,7 +5,6 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
 
 from adjudica.workflows import erasure
 from adjudica.workflows.backup import kept_backups
@@ -100,11 +99,3 @@ def anonymise_name(request: HttpRequest, member: Member, pk: int) -> HttpRespons
         messages.success(request, f"Those labels now go by the name {annotator.name}.")
         return redirect("members", member.project.slug)
     return _confirm(request, "settings/anonymise_name.html", {"form": form, "annotator": annotator})
-
-
-urlpatterns = [
-    path("people/<int:pk>/anonymise/", anonymise, name="anonymise"),
-    path("p/<slug:slug>/settings/members/names/<int:pk>/", anonymise_name, name="anonymise-name"),
-    path("p/<slug:slug>/settings/delete/", delete_project, name="delete-project"),
-    path("p/<slug:slug>/items/<int:pk>/redact/", redact, name="redact"),
-]

@@ -57,7 +57,7 @@ def _issue(purpose: Purpose, user: User | None, project: Project | None = None, 
         expires_at=timezone.now() + LIFETIMES[purpose],
     )
     # Loading every route of the site would double the time that `adjudica invite` takes.
-    return reverse("link", "labeller.views.account_urls", args=[secret])
+    return reverse("link", "labeller.views.urls", args=[secret])
 
 
 def set_up_link() -> str | None:

@@ -35,3 +35,14 @@ from labeller.models import Annotator
 print(key_of(Endpoint.objects.get()), *Annotator.objects.order_by("pk").values_list("name", flat=True))
 """
     assert site.python(script) == "not-a-real-key Rater other rater\n"
+
+
+def test_a_cascade_an_example_a_threshold_and_imported_gold_of_release_0_1_0(site):
+    site.run("restore", RELEASES / "0.1.0-cascade.backup")
+    report = json.loads(site.run("report", "answers", "--judge", "ladder", "--json").stdout)
+    assert [member["judge"] for member in report["members"]["members"]] == ["taught", "keyword"]
+    # Of the four items, the first is the member's example.
+    assert (report["items"], report["simulated"], report["gate"]["lines"][0]["least"]) == (3, True, 0.7)
+    assert "It says why" in site.run("judge", "example", "answers", "taught").stdout
+    assert "at no cost" in site.run("run", "answers", "--judge", "taught", "--dry-run").stdout
+    assert site.sql("SELECT reason FROM labeller_goldentry WHERE source_import_id IS NOT NULL") == [("Import 2",)]

@@ -1,6 +1,22 @@
+"""The routes of the Judges tab, of endpoints and of notices."""
+
 from django.urls import include, path
 
-from judging.views import endpoints, ensembles, judges, opinions, probes, recorded, runs
+from judging.views import (
+    endpoints,
+    ensembles,
+    holdout,
+    judges,
+    opinions,
+    probes,
+    recorded,
+    reports,
+    runs,
+    schedules,
+    scoring,
+    thresholds,
+    workbench,
+)
 
 in_a_project = [
     path("", judges.judges, name="judges"),
@@ -20,6 +36,21 @@ in_a_project = [
     path("runs/<int:run_id>/stop/", runs.stop, name="run-stop"),
     path("runs/<int:run_id>/resume/", runs.resume, name="run-resume"),
     path("runs/<int:run_id>/reveal-trial/", runs.reveal_trial, name="trial-reveal"),
+    path("runs/<int:run_id>/", reports.report, name="report"),
+    path("runs/<int:run_id>/invalid/", reports.invalid_replies, name="invalid-replies"),
+    path("compare/", reports.compare, name="compare"),
+    path("summary/", reports.summary, name="summary"),
+    path("<int:judge_id>/score/", scoring.score, name="score"),
+    path("gate/", thresholds.gate, name="gate"),
+    path("holdout/", holdout.holdout, name="holdout"),
+    path("<int:judge_id>/workbench/", workbench.workbench, name="workbench"),
+    path("<int:judge_id>/versions/", workbench.versions, name="judge-versions"),
+    path("<int:judge_id>/restore/", workbench.restore, name="judge-restore"),
+    path("<int:judge_id>/examples/", workbench.examples, name="judge-examples"),
+    path("<int:judge_id>/history/", schedules.history, name="judge-history"),
+    path("<int:judge_id>/schedule/remove/", schedules.remove, name="schedule-remove"),
+    path("<int:judge_id>/schedule/run/", schedules.run_now, name="schedule-run"),
+    path("<int:judge_id>/schedule/baseline/", schedules.baseline, name="schedule-baseline"),
 ]
 
 urlpatterns = [
@@ -28,4 +59,6 @@ urlpatterns = [
     path("endpoints/<int:endpoint_id>/", endpoints.edit_endpoint, name="endpoint"),
     path("endpoints/<int:endpoint_id>/delete/", endpoints.remove_endpoint, name="endpoint-delete"),
     path("p/<slug:slug>/judges/", include(in_a_project)),
+    path("webhook/", schedules.webhook, name="webhook"),
+    path("p/<slug:slug>/notices/<int:notice_id>/dismiss/", schedules.dismiss, name="notice-dismiss"),
 ]

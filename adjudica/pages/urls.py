@@ -1,0 +1,35 @@
+"""The routes of the Overview, Items, Review and Gold tabs, and of erasure."""
+
+from django.urls import include, path
+
+from adjudica.pages import copies, erasure, exports, gold, item, items, overview, review, rounds, triage
+
+in_a_project = [
+    path("", overview.overview, name="overview"),
+    path("review/", review.review, name="review"),
+    path("review/next/", review.review_next, name="review-next"),
+    path("review/cases/<int:case_id>/", review.case, name="case"),
+    path("review/new/<int:run_id>/", rounds.review_new, name="review-new"),
+    path("review/rounds/<int:number>/", rounds.review_round, name="review-round"),
+    path("review/rounds/<int:number>/cancel/", rounds.cancel_round, name="cancel-review-round"),
+    path("review/triage/", triage.triage, name="triage"),
+    path("items/", items.items, name="items"),
+    path("items/reveal/", items.reveal, name="reveal-items"),
+    path("items/relabel/", items.relabel, name="relabel-items"),
+    path("items/<int:pk>/", item.item, name="item"),
+    path("items/<int:pk>/reveal/", item.reveal, name="reveal-item"),
+    path("gold/", gold.gold, name="gold"),
+    path("gold/name/", gold.name, name="name-gold"),
+    path("gold/difference/", gold.difference, name="gold-difference"),
+    path("gold/export/", exports.export_page, name="export"),
+    path("gold/export/download/", exports.download, name="download"),
+    path("settings/copy/", copies.copy, name="copy-project"),
+    path("settings/members/names/<int:pk>/", erasure.anonymise_name, name="anonymise-name"),
+    path("settings/delete/", erasure.delete_project, name="delete-project"),
+    path("items/<int:pk>/redact/", erasure.redact, name="redact"),
+]
+
+urlpatterns = [
+    path("people/<int:pk>/anonymise/", erasure.anonymise, name="anonymise"),
+    path("p/<slug:slug>/", include(in_a_project)),
+]

@@ -1,0 +1,59 @@
+"""The routes of accounts, projects, importing, labelling and agreement."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path
+
+from labeller.views import (
+    account,
+    agreement,
+    error_analysis,
+    imports,
+    label,
+    members,
+    people,
+    projects,
+    rubric,
+    settings,
+    sign_in,
+)
+
+in_a_project = [
+    path("label/", label.label, name="label"),
+    path("label/step/", label.label_step, name="label-step"),
+    path("label/progress/", label.label_progress, name="label-progress"),
+    path("review/error-analysis/", error_analysis.error_analysis, name="error-analysis"),
+    path("review/error-analysis/relabel/", error_analysis.relabel_unclear, name="relabel-unclear"),
+    path("review/rulings/", error_analysis.rulings, name="rulings"),
+    path("agreement/", agreement.agreement, name="agreement"),
+    path("agreement/people/", agreement.people, name="agreement-people"),
+    path("agreement/people/<int:pk>/set-aside/", agreement.set_aside, {"aside": True}, name="set-aside"),
+    path("agreement/people/<int:pk>/bring-back/", agreement.set_aside, {"aside": False}, name="bring-back"),
+    path("agreement/breakdown/", agreement.breakdown, name="agreement-breakdown"),
+    path("agreement/cancel-round/", agreement.cancel_round, name="cancel-relabelling"),
+    path("set-labelling/", members.switch_labelling, name="set-labelling"),
+    path("settings/", settings.general, name="settings"),
+    path("settings/rubric/", rubric.rubric, name="rubric"),
+    path("settings/members/", members.members, name="members"),
+    path("settings/members/<int:pk>/", members.change_member, name="change-member"),
+    path("settings/members/names/<int:pk>/merge/", members.merge_name, name="merge-name"),
+    path("items/import/", imports.upload, name="import"),
+    path("items/import/<int:pk>/", imports.detail, name="import-detail"),
+]
+
+urlpatterns = [
+    path("", projects.projects, name="projects"),
+    path("sign-in/", sign_in.SignIn.as_view(), name="sign-in"),
+    path("sign-out/", login_not_required(LogoutView.as_view()), name="sign-out"),
+    path("link/<str:secret>/", sign_in.open_link, name="link"),
+    path("account/", account.account, name="account"),
+    path("account/tokens/", account.new_token, name="new-token"),
+    path("account/tokens/<int:pk>/revoke/", account.revoke_token, name="revoke-token"),
+    path("people/", people.people, name="people"),
+    path("people/log/", people.log, name="log"),
+    path("people/<int:pk>/", people.change_person, name="change-person"),
+    path("new/", projects.new_project, name="new-project"),
+    path("import/", imports.upload_new, name="import-new"),
+    path("import/<int:pk>/", imports.detail_new, name="import-new-detail"),
+    path("p/<slug:slug>/", include(in_a_project)),
+]
