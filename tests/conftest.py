@@ -21,7 +21,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
 # What can differ on PostgreSQL: locks, raw SQL, stored text and JSON, the order of rows, and every page's queries.
 REPEATED = {
-    *("test_any_history", "test_any_order", "test_queue", "test_gold_rule", "test_ratings", "test_rounds_again"),
+    *("test_any_order", "test_queue", "test_gold_rule", "test_ratings", "test_rounds_again"),
     *("test_imports", "test_export_alone", "test_round_trip", "test_copying", "test_one_person", "test_erasure"),
     *("test_items", "test_routes", "test_awkward_input", "test_runs", "test_batches", "test_ensembles", "test_scoring"),
     *(

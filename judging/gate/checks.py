@@ -1,6 +1,6 @@
 """The gate: a run's figures held to the project's thresholds.
 
-To add a check, give `Thresholds` a field, `thresholds.THRESHOLDS` its entry, and `LINES` a function.
+To add a check, give `Thresholds` a field, `thresholds.THRESHOLDS` its entry, and `CHECKS` a function.
 """
 
 from __future__ import annotations

@@ -72,4 +72,4 @@ def _left_out(scores: Scores) -> Iterator[str]:
     if absent := scores.unjudged.count():
         yield f"The figures leave out {counted(absent, 'item')} with gold that this run did not judge."
     if examples := len(scores.run.version.example_item_ids):
-        yield f"The figures leave out {counted(examples, 'item')} that the judge was given as few-shot examples."
+        yield f"The figures leave out {counted(examples, 'few-shot example')}, whose answers the judge was given."

@@ -62,6 +62,7 @@ def html_summary(project: Project, *, gold_version: str | None = None, split: st
     version, people = find_version(project, gold_version), agreement_report(project, most_pairs=1)
     runs = list(newest_evaluations(project, split))
     comparison = compare_judges(project, runs=runs, gold_version=gold_version, split=split) if runs else None
+    split = comparison.entries[0].scores.split if comparison else split
     made = f"{timezone.now().astimezone(UTC):%Y-%m-%d %H:%M} UTC"
     parts = [
         counted(project.items.count(), "pair" if project.scale.is_pair else "item"),
@@ -123,7 +124,7 @@ def _annotators_card(project: Project) -> Card:
 
 def _ceiling_card(people: AgreementReport) -> Card:
     rows = [
-        figure_row("Ceiling (kappa)", people.ceiling, "decimal", "item"),
+        figure_row("Ceiling (kappa), on the whole project", people.ceiling, "decimal", "item"),
         figure_row("Same label", people.agreement, "percent", "item"),
         figure_row("Krippendorff's alpha", people.alpha, "decimal", "item"),
     ]

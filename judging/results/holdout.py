@@ -100,7 +100,7 @@ def split_project(
         Event.objects.create(project_slug=project.slug, by=by, action=action, detail=detail)
     if given:
         return f"A file's split column placed {counted(given, 'item')}. Runs and reports now use dev."
-    return "The hold-out was redrawn. Earlier looks still count." if exists else "Runs and reports now use dev."
+    return "The hold-out was redrawn. Earlier evaluations still count." if exists else "Runs and reports now use dev."
 
 
 def _already_there(last: Split | None, share: float | None, seed: int | None) -> str:

@@ -82,7 +82,7 @@ THRESHOLDS = (
     Threshold(
         "first_slot",
         "First position, within",
-        "How far from 50% the share of first-slot picks may lie.",
+        "How far from 50% the share of first-position picks may lie.",
         _pairs,
         most=0.5,
     ),

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from judging.judges.versions import current_version
+from judging.judges.versions import planned_version
 from judging.models import JudgeVersion, Run
 from judging.runs.control import launch, resume_run
 from judging.runs.estimate import Estimate, estimate_rest, estimate_run
@@ -15,7 +15,7 @@ from labeller.scale import FAILED
 def correction_of(run: Run) -> JudgeVersion | None:
     """The judge as it now is, if errors held this run up and it has been edited since."""
     held_up = run.stop == Run.Stop.ERROR or (run.is_finished and run.calls.filter(outcome=FAILED).exists())
-    return current_version(run.version.judge) if held_up and edits_since(run) else None
+    return planned_version(run.project, run.version.judge.name) if held_up and edits_since(run) else None
 
 
 def estimate_carrying_on(run: Run) -> Estimate:

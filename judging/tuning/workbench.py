@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from judging.judges.prompts import sendable, stored_prompt
-from judging.judges.versions import SETTINGS, current_version, save_judge
+from judging.judges.versions import SETTINGS, planned_version, save_judge
 from judging.models import Judge, JudgeVersion
 from labeller.agreement.error_analysis import standing_rulings
 from labeller.db.locking import locked
@@ -26,7 +26,7 @@ def find_version(judge: Judge, number: int | str) -> JudgeVersion:
 
 
 def editable_version(judge: Judge) -> JudgeVersion:
-    version = current_version(judge)
+    version = planned_version(judge.project, judge.name)
     if not version.backend.has_prompt:
         raise InvalidInput(
             f"{judge.name!r} is a {version.kind} judge, which has no prompt. Choose one that calls a model."

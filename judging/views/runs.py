@@ -11,7 +11,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from judging.costs import dollars
 from judging.judges.parsers import INVALID_KINDS
-from judging.judges.versions import current_version
+from judging.judges.versions import planned_version
 from judging.models import Call, Exchange, Run
 from judging.results.evaluations import refuse_to_score
 from judging.runs.control import launch, stop_run
@@ -55,7 +55,7 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
             context["start_again"] = corrected and found.purpose != Run.Purpose.EVALUATION
             context["estimate"] = None if context["start_again"] else estimate_carrying_on(found)
         elif found.purpose == Run.Purpose.TRIAL:
-            form.initial["cap"], current = found.cap, current_version(found.version.judge)
+            form.initial["cap"], current = found.cap, planned_version(member.project, found.version.judge.name)
             context |= {"current": current, "estimate": estimate_run(one_item_trial(member, current))}
     if progress.failed and not found.is_running:
         context["failures"] = failed_calls(found).values_list("item__key", "order", "error")[:MAX_LISTED]
@@ -101,7 +101,7 @@ def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
 @project_page(Role.OWNER)
 @require_POST
 def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    version = current_version(get_object_or_404(member.project.judges, pk=judge_id))
+    version = planned_version(member.project, get_object_or_404(member.project.judges, pk=judge_id).name)
     return redirect("run", member.project.slug, launch(one_item_trial(member, version), **_spending(request)).pk)
 
 

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from judging.judges.versions import current_version
+from judging.judges.versions import planned_version
 from judging.models import Notice, Schedule
 from judging.results.thresholds import thresholds_of
 from judging.runs.dispatch import worker_is_running
@@ -40,7 +40,7 @@ class WebhookForm(forms.Form):
 @project_page(Role.ADJUDICATOR)
 def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     judge = get_object_or_404(member.project.judges, pk=judge_id)
-    schedule, version = Schedule.objects.filter(judge=judge).first(), current_version(judge)
+    schedule, version = Schedule.objects.filter(judge=judge).first(), planned_version(judge.project, judge.name)
     if request.method == "POST":
         require(member, Role.OWNER)
     form = ScheduleForm(request.POST if request.method == "POST" else None, initial=vars(schedule) if schedule else {})

@@ -50,7 +50,7 @@ ROLE_CHOICES = [
         ],
     ),
     (
-        "Hidden, with a meaning",
+        "Metadata with a meaning",
         [
             ("id", "Id"),
             ("model_a", "Model of answer A"),

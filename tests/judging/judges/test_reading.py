@@ -2,7 +2,8 @@
 
 import pytest
 
-from judging.models import Endpoint, Judge, JudgeVersion
+from judging.models import Endpoint, Judge, JudgeVersion, Run
+from judging.runs.control import stop_run
 from tests.adjudica.api.clients import Api
 from tests.builders import client_of, make_member
 from tests.judged import fruit_project
@@ -28,6 +29,12 @@ def test_a_ready_judge_is_stored_when_it_is_run_and_not_before(cli, monkeypatch)
         for judge in Judge.objects.all():
             for page in ("", "score/"):
                 assert client_of(owner).get(f"/p/answers/judges/{judge.pk}/{page}").status_code == 200
+        for page in ("", "workbench/", "examples/", "history/"):
+            shown = client_of(owner).get(f"/p/answers/judges/{Judge.objects.get(name='x').pk}/{page}")
+            assert shown.context["version"].model == "second", page
         assert JudgeVersion.objects.count() == 3
+        trial = client_of(owner).post(f"/p/answers/judges/{Judge.objects.get(name='x').pk}/trial/")
+        assert (trial.status_code, Run.objects.get().version.model) == (302, "second")
+        stop_run(run_id=Run.objects.get().pk)
         cli("run", "answers", "--judge", "both")
         assert ({request.body["model"] for request in server.requests}, JudgeVersion.objects.count()) == ({"second"}, 5)

@@ -21,7 +21,7 @@ def test_the_file_tells_the_findings_and_holds_no_item_link_or_script(cli, tmp_p
     page = (tmp_path / "answers.html").read_text()
     for finding in ("Who labelled", "The labels of annotator-1 are simulated", "Gold version 11", "mock-clean v1"):
         assert finding in page
-    assert re.search(r"Ceiling \(kappa\)</td><td[^>]*>0.83<", page)
+    assert re.search(r"Ceiling \(kappa\), on the whole project</td><td[^>]*>0.83<", page)
     assert re.search(r"annotators differ</td><td[^>]*>1<", page)
     assert "&lt;b&gt;second" in page
     assert not re.findall(r"SECRET|<script|<link|<a |<form|href=|src=|url\(|@import|https?:|/p/answers", page)

@@ -141,7 +141,7 @@ def test_an_example_is_sent_and_left_out_of_both_sides(cli, judge, owner, server
     )
     assert report["kappa"]["n"] == 39
     assert report["previous"]["kappa"] == report["kappa"]
-    assert any("1 item that the judge was given" in warning for warning in report["warnings"])
+    assert any("1 few-shot example, whose" in warning for warning in report["warnings"])
     judge("example", "--remove", "item-1")
     assert run_again(cli)["kappa"]["n"] == 40
     for versions in ((1, 2), (2, 3)):
