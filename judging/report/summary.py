@@ -34,7 +34,7 @@ def summarise(scores: Scores, gate: Gate) -> Summary:
     """A simulated judge passes or fails, but is never said to be usable or like a person."""
     simulated = scores.run.version.simulated
     judge = "this simulated judge" if simulated else "this judge"
-    if gate.verdict == Verdict.PASSED:
+    if gate.passed:
         return Summary(_passing(scores, gate))
     about = {check.name for check in (*gate.failures, *gate.unsettled)} | {blocker.check for blocker in gate.blockers}
     if about == {RATE}:

@@ -36,10 +36,11 @@ def launch(spec: RunSpec, *, cap: float | None = None, shown_at: datetime | None
         spec = replace(spec, version=stored(spec.version))
         if run := spec.unfinished():
             return resume_run(run=run, cap=cap, batch=spec.batch, shown_at=shown_at, here=here)
-        since = (
-            [run for run in spec.runs() if run.resumed_at > shown_at and run.fresh >= spec.fresh] if shown_at else []
-        )
-        return since[0] if since else start_run(spec, cap=cap, here=here)
+        if shown_at:
+            for run in spec.runs():
+                if run.resumed_at > shown_at and run.fresh >= spec.fresh:
+                    return run
+        return start_run(spec, cap=cap, here=here)
 
 
 def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) -> Run:

@@ -39,7 +39,7 @@ def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
     copied = not version.backend.runnable and run.parent_id
     if copied and version.runs.filter(purpose=Run.Purpose.EVALUATION, pk__gt=run.pk).exists():
         yield "file of verdicts"
-    # A JUDGE_ block makes its new version only when the judge is next asked for by name.
+    # A JUDGE_ block makes its new version only when the judge is next run or changed.
     if version.endpoint and version.judge.from_environment and (block := environment_blocks().get(version.judge.name)):
         if block.model != version.model:
             yield "model"

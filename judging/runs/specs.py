@@ -1,6 +1,6 @@
-"""What a run is to do. Each purpose makes one of these, which `estimate` prices and `launch` sets going."""
+"""What a run is to do. Each purpose makes one of these, which `estimate_run` prices and `launch` sets going."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,14 +40,14 @@ class RunSpec:
         shown = [(repeat, variant) for variant in self.variants for repeat in range(1 if variant else self.repeats)]
         return [(order, *showing) for order in orders for showing in shown]
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> Iterator[Run]:
         """Those that were asked for in the same way, newest first."""
         runs = self.version.runs.filter(purpose=self.purpose, split=self.split).order_by("-pk")
-        return [run for run in runs if run.options == self.options]
+        return (run for run in runs if run.options == self.options)
 
     def unfinished(self) -> Run | None:
         """The run to carry on with instead of a new one. One that uses the cache cannot stand for a fresh one."""
-        run = next(iter(self.runs()), None)
+        run = next(self.runs(), None)
         if run is None or run.is_finished or self.fresh > run.fresh:
             return None
         return run if run.rubric == current_rubric(self.project) else None

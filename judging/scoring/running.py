@@ -3,7 +3,7 @@
 It bypasses the cache and judges the labelled items again, so that its errors are measured on the model that made them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -26,13 +26,12 @@ from metrics.arrays import Mask
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring(RunSpec):
-    """With `whole`, it judges the pool again although it has verdicts."""
+    """`begun` is from `unfinished_scoring`, which reads whole runs and so is asked once."""
 
-    score: Score
-    whole: bool
+    begun: Run | None = None
 
     def unfinished(self) -> Run | None:
-        return unfinished_scoring(self.score, fresh=self.whole)
+        return self.begun
 
 
 def scoring(score: Score, *, fresh: bool = False) -> Scoring:
@@ -42,12 +41,14 @@ def scoring(score: Score, *, fresh: bool = False) -> Scoring:
         "calibration": score.pool.stock.items[measured & ~scored].tolist(),
     }
     items = _items(score, scored | measured)
-    return Scoring(score.version, items, Run.Purpose.SCORING, fresh=True, options=options, score=score, whole=fresh)
+    return Scoring(score.version, items, Run.Purpose.SCORING, fresh=True, options=options)
 
 
 def estimate_scoring(score: Score, *, fresh: bool = False) -> Estimate:
     """What `start_scoring` would pay."""
-    return Estimate(0, 0) if score.recorded else estimate_run(scoring(score, fresh=fresh))
+    if score.recorded:
+        return Estimate(0, 0)
+    return estimate_run(replace(scoring(score, fresh=fresh), begun=unfinished_scoring(score, fresh=fresh)))
 
 
 def unfinished_scoring(score: Score, *, fresh: bool = False) -> Run | None:
@@ -79,14 +80,14 @@ def start_scoring(
         raise InvalidInput(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
     spec = scoring(score, fresh=fresh)
     with locked(score.project):
-        if run := spec.unfinished():
-            if fresh and not _own(score, run)[score.counted].all():
-                raise InvalidInput(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
-        elif not spec.items.exists():
+        run = unfinished_scoring(score, fresh=fresh)
+        if run and fresh and not _own(score, run)[score.counted].all():
+            raise InvalidInput(f"Run {run.pk} is scoring some of these items now. Let it finish, or stop it.")
+        if run is None and not spec.items.exists():
             return None
         for abandoned in _runs(score).filter(state=Run.State.RUNNING).exclude(at_work_lately()):
             stop_run(run_id=abandoned.pk, reason="Nothing worked on it for over a day, so a new run took its place.")
-        return launch(spec, cap=cap, shown_at=shown_at, here=here)
+        return launch(replace(spec, begun=run), cap=cap, shown_at=shown_at, here=here)
 
 
 def _runs(score: Score) -> QuerySet[Run]:
