@@ -7,14 +7,15 @@ from benchmarks.history import label_front
 from benchmarks.stage import API, PAGES, PROJECT, Json, Stage, median_seconds
 
 LABELS = 'SELECT item_id, annotator_id, value, "group" FROM labeller_label JOIN labeller_item i ON i.id = item_id'
-ITEMS = 'SELECT id, gold, "group", length_a, length_b FROM labeller_item'
+WITH_GOLD = "labeller_item i LEFT JOIN labeller_itemstate s ON s.item_id = i.id"
+ITEMS = f'SELECT i.id, gold, "group", length_a, length_b FROM {WITH_GOLD}'
 CALLS = 'SELECT item_id, "order", outcome FROM judging_call'
 
 
 def _import_verdicts(stage: Stage) -> None:
     draw, path = random.Random(0), stage.folder / "verdicts.jsonl"
     with stage.database() as database, path.open("w") as file:
-        for key, gold in database.execute("SELECT key, gold FROM labeller_item"):
+        for key, gold in database.execute(f"SELECT key, coalesce(gold, '') FROM {WITH_GOLD}"):
             for order in ("AB", "BA"):
                 verdict = gold if gold and draw.random() < 0.8 else draw.choice("AB")
                 print(json.dumps({"id": key, "order": order, "verdict": verdict}), file=file)

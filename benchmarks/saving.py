@@ -1,5 +1,6 @@
 """Saving a label and getting the next item: over HTTP, and from a key press in a browser."""
 
+import json
 import re
 import shutil
 import time
@@ -23,9 +24,19 @@ STOPWATCH = """addEventListener('keydown', (press) => {
 def page_saves(person: Person) -> Iterator[float]:
     """The time of each request that the labelling page makes. Annotators choose alike, so the second makes gold."""
     html = person.get(f"{PAGES}label/").text
+    stamp = re.search(r'data-stamp="([\d,]+)"', html)
     while token := re.search(r'data-token="(\w*)"', html)[1]:
         choice = "first" if html.index(BETTER) < html.index(WORSE) else "second"
-        step = {"action": "label", "token": token, "choice": choice, "note": "", "seconds": 1, "rubric": 1}
+        step = {
+            "action": "label",
+            "token": token,
+            "choice": choice,
+            "note": "",
+            "seconds": 1,
+            "rubric": stamp[1] if stamp else 1,
+        }
+        if asked := re.findall(r'data-ask="(\d+)"', html):
+            step["answers"] = json.dumps([[int(pk), choice, []] for pk in asked])
         start = time.perf_counter()
         reply = person.post(f"{PAGES}label/step/", data=step).json()
         took = time.perf_counter() - start
@@ -37,7 +48,9 @@ def page_saves(person: Person) -> Iterator[float]:
 def api_saves(person: Person) -> Iterator[float]:
     item = person.post(f"{API}next/").json()
     while item:
-        label = {"value": "first" if item["first"].startswith(BETTER) else "second"}
+        value = "first" if item["first"].startswith(BETTER) else "second"
+        values = {dimension["name"]: value for dimension in item.get("dimensions", ())}
+        label = {"values": values} if values else {"value": value}
         start = time.perf_counter()
         item = person.post(f"/api/v1/assignments/{item['assignment']}/label/", json=label).json()["next"]
         yield time.perf_counter() - start

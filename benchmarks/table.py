@@ -78,6 +78,19 @@ class Table:
             *_held(ours, "kB", 150, at_most=True),
         )
 
+    def dimensions(self) -> Iterator[Row]:
+        def took(site: str, route: str) -> Value:
+            """Half of all saves are an item's first, and half make gold."""
+            both = [self.get(f"save-dimensions.{site}_{route}_{who}.median_ms") for who in ("first", "second")]
+            return None if None in both else sum(both) / 2
+
+        for route, name in (("page", "the page's request"), ("api", "the API")):
+            one, five, release = (took(site, route) for site in ("one", "five", "release"))
+            held = _held(_ratio(five, one), "× one", 1.5, at_most=True)
+            yield (f"Save five dimensions, {name}", "", "", _text(five, "ms"), *held)
+            held = _held(_ratio(one, release), "× release 0.1.0", 1, at_most=True)
+            yield (f"Save one dimension, {name}", "", "", _text(one, "ms"), *held)
+
     def moving(self) -> Iterator[Row]:
         potato = _ratio(self.results["pairs"]["medium"], self.get("potato-medium.start_with_import.seconds"))
         peers = [self.get("label-studio-medium.import.rows_per_s"), potato]
@@ -121,7 +134,7 @@ class Table:
     def markdown(self) -> str:
         versions = [f"{name} {_at(self.results, f'{peer}-small.version') or 'not run'}" for peer, name in NAMES.items()]
         failures = [f"- `{step}` failed." for step, found in self.results.items() if _at(found, "error")]
-        main = [*self.labelling(), *self.moving(), *self.judging(), *self.busy()]
+        main = [*self.labelling(), *self.dimensions(), *self.moving(), *self.judging(), *self.busy()]
         parts = [_grid(HEADINGS, main), _grid(("Other work", "Adjudica"), list(self.others()))]
         return "\n\n".join([f"{self.results['machine']}. {', '.join(versions)}.", *parts, "\n".join(failures)]).strip()
 

@@ -26,7 +26,8 @@ from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
 from labeller.items.splits import HOLDOUT
-from labeller.models import Draw, Project
+from labeller.models import Draw
+from labeller.models.projects import Dimension
 from labeller.scale import AB, BA, FAILED, INVALID
 from metrics import codes
 from metrics.arrays import Mask, answered
@@ -52,12 +53,12 @@ class Selection:
     by_verdict: bool
 
 
-def select(project: Project, query: Mapping[str, str]) -> Selection | None:
+def select(dimension: Dimension, query: Mapping[str, str]) -> Selection | None:
     """None when the query names no run. Parameters that are not ours are ignored, and a bad value is a InvalidInput."""
     if not query.get("run"):
         return None
-    run = find_run(project, query["run"])
-    version = find_version(project, query["gold_version"]) if query.get("gold_version") else None
+    run = find_run(dimension.project, query["run"]).on(dimension)
+    version = find_version(dimension, query["gold_version"]) if query.get("gold_version") else None
     original = prompted_corrections(run, version)[0] if query.get("review") else None
     split = shown_split(run, storable(query.get("split", "")))
     outcomes = read_outcomes(run, gold_version=version, split=split, restored=original)
@@ -66,9 +67,9 @@ def select(project: Project, query: Mapping[str, str]) -> Selection | None:
     phrases = [one.phrase for one in chosen]
     if outcomes.tells_of_holdout:
         for shown in (run.pk, *filter(None, [query.get("beats")])):
-            count_holdout_evaluation(find_run(project, str(shown)))
+            count_holdout_evaluation(find_run(dimension.project, str(shown)))
     if outcomes.split == HOLDOUT:
-        phrases.append(holdout_use(project).phrase)
+        phrases.append(holdout_use(dimension.project).phrase)
     elif outcomes.split and not query.get("split"):
         phrases.append(f"in {outcomes.split}")
     if version is not None:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
@@ -15,13 +16,14 @@ from labeller.exporting.sheet import read_items
 from labeller.files.table import Row
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping.carried import CARRIED, Declared
-from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, of_a_dimension, personal
 from labeller.items.exposure import expose
 from labeller.models import Annotator, Exposure, Item, Project, Role
 from labeller.models.items import USABLE
+from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.members import join, set_labelling
-from labeller.projects.rubrics import RubricText, current_rubric, default_rubric
-from labeller.projects.setup import create_project
+from labeller.projects.rubrics import RubricText, current_rubric, current_rubrics, default_rubric
+from labeller.projects.setup import DimensionPlan, Rules, create_project
 from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
 from labeller.text.wording import counted
 
@@ -50,7 +52,7 @@ class _Rows:
         return self.read()
 
 
-def rubric_for_copy(source: Project, *, criterion: str = "", instruction: str = "") -> RubricText:
+def rubric_for_copy(source: Dimension, *, criterion: str = "", instruction: str = "") -> RubricText:
     """The source's rubric narrowed to one criterion, or with another instruction. Its reference text comes along."""
     rubric = RubricText.of(current_rubric(source))
     if criterion:
@@ -70,34 +72,44 @@ def rubric_for_copy(source: Project, *, criterion: str = "", instruction: str = 
 
 def copy_items(
     *,
-    source: Project,
+    dimensions: Sequence[Dimension],
     name: str,
-    rubric: RubricText,
+    rubric: RubricText | None = None,
     scale: Scale | None = None,
     with_labels: bool = False,
-    original_gold: Mapping[int, str] | None = None,
+    original_gold: Mapping[Dimension, Mapping[int, str]] | None = None,
     by: User | None = None,
 ) -> Copy:
     """Labels and gold answer the old rubric's question, so they stay behind unless `with_labels` is set.
 
-    With them goes `original_gold`: what items had before judges prompted a change, by item.
+    With them goes `original_gold`: what items had before judges prompted a change. Another `rubric` or `scale` is for
+    a copy of one dimension.
     """
-    scale = scale or source.scale
-    if scale.kind != source.kind or (with_labels and scale != source.scale):
+    source, several = dimensions[0].project, len(dimensions) > 1
+    if several and (rubric or scale):
+        raise InvalidInput("Another rubric or scale is for a copy of one dimension. Name it (--dimension NAME).")
+    if scale and (scale.kind != source.kind or (with_labels and scale != replace(dimensions[0].scale, optional=False))):
         raise InvalidInput("A copy holds the same kind of item, and keeps labels and gold only on the same scale.")
-    sheet = item_sheet(source, original_gold or {})
-    usable = sheet.items.filter(USABLE)
-    item_ids = list(usable.order_by("pk").values_list("pk", flat=True))
+    plans = [
+        replace(plan, name=plan.name if several else UNNAMED, rubric=rubric or RubricText.of(own))
+        for plan, own in zip(Declared.of(dimensions, named=True).plans, current_rubrics(dimensions), strict=True)
+    ]
+    if scale and not with_labels and scale != plans[0].scale:
+        rule = plans[0].gold_rule.replace(Dimension.GoldRule.MEDIAN, Dimension.GoldRule.MAJORITY)
+        plans = [DimensionPlan(UNNAMED, scale, plans[0].rubric, rule)]
+    sheet = item_sheet({one: (original_gold or {}).get(one, {}) for one in dimensions}, named=several)
+    item_ids = sorted({pk for one in dimensions for pk in one.items.filter(USABLE).values_list("pk", flat=True)})
     if not item_ids:
         raise InvalidInput("This project has no items to copy. Import some first.")
-    answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *CARRIED, *filter(personal, sheet.columns)}
+    answers = {"gold", "gold_source", "not_blind", *ANNOTATOR_MARKS, *CARRIED}
+    answers |= {column for column in sheet.columns if personal(column) or of_a_dimension(column)}
 
     def rows() -> Iterator[Row]:
         for batch in batches(item_ids):
             for row in sheet.rows(batch):
                 yield row if with_labels else {column: row[column] for column in row if column not in answers}
 
-    project = _filled(source, name, scale, rubric, _Rows(rows), by)
+    project = _filled(source, name, plans, _Rows(rows), by)
     if with_labels:
         Project.objects.filter(pk=project.pk).update(sampling=source.sampling)
     _bring_members(source, project, lambda key: [key])
@@ -106,7 +118,7 @@ def copy_items(
     return Copy(project, f"Copied {counted(len(item_ids), 'item')} to {project.slug}.{rest}")
 
 
-def make_pairs(*, source: Project, name: str, by: User | None = None) -> Copy:
+def make_pairs(*, source: Dimension, name: str, by: User | None = None) -> Copy:
     """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
     if not source.scale.is_pass_fail:
         raise InvalidInput("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
@@ -119,21 +131,22 @@ def make_pairs(*, source: Project, name: str, by: User | None = None) -> Copy:
     slots.sort(key=lambda slot: slot[1].pk)
     scale = Scale.declare(PAIR)
     rubric = replace(RubricText.of(current_rubric(source)), instruction=default_rubric(scale).instruction)
-    project = _filled(source, name, scale, rubric, _Rows(lambda: _pair_rows(slots)), by)
+    plan = DimensionPlan(UNNAMED, scale, rubric, source.gold_rule)
+    project = _filled(source.project, name, [plan], _Rows(lambda: _pair_rows(slots)), by)
     Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
     made_of = defaultdict(list)
     for good, bad in pairs:
         made_of[good.key].append(bad.key)
         made_of[bad.key].append(bad.key)
-    _bring_members(source, project, made_of.__getitem__)
+    _bring_members(source.project, project, made_of.__getitem__)
     rest = f" Left out for want of a good answer: {counted(left_out, 'defective answer')}." if left_out else ""
     return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}, with the good answer as gold.{rest}")
 
 
-def _matched(source: Project) -> tuple[list[tuple[Answer, Answer]], int]:
+def _matched(source: Dimension) -> tuple[list[tuple[Answer, Answer]], int]:
     """Each defective answer with the good one nearest in length, and the number that have none."""
     by_question: dict[bytes, dict[str, list[Answer]]] = defaultdict(lambda: {PASS: [], FAIL: []})
-    items = source.items.filter(gold__in=(PASS, FAIL), redacted=False).order_by("pk")
+    items = source.items.filter(Q(gold__in=(PASS, FAIL)), redacted=False).order_by("pk")
     fields = ("content__question", "content__context", "split", "gold", "pk", "key", "length_a", "defect", "digest")
     for question, context, split, gold, *answer in items.values_list(*fields).iterator(500):
         # A pair across two splits would show a held-out answer to whoever tunes the judge.
@@ -165,8 +178,8 @@ def _pair_rows(slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
             yield row
 
 
-def _filled(source: Project, name: str, scale: Scale, rubric: RubricText, rows: _Rows, by: User | None) -> Project:
-    project = create_project(name=name, scale=scale, rules=Declared.of(source).rules, rubric=rubric)
+def _filled(source: Project, name: str, plans: list[DimensionPlan], rows: _Rows, by: User | None) -> Project:
+    project = create_project(name=name, scale=plans[0].scale, rules=Rules.of(source.dimension), dimensions=plans)
     try:
         # Ahead of any labels, which then belong to the same accounts.
         people = source.annotators.filter(member__isnull=False).values("name", "user_id", "simulated", "set_aside")

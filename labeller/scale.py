@@ -1,4 +1,4 @@
-"""The labels a project allows, and the mapping between the order shown and the order stored."""
+"""The labels that a dimension allows, and the mapping between the order shown and the order stored."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,10 @@ AB, BA = "AB", "BA"
 POSITIONS = {A: "first", B: "second", TIE: TIE}
 # A judge's outcomes that are not verdicts share a column with the labels.
 RESERVED = INCONSISTENT, INVALID, FAILED = "inconsistent", "invalid", "failed"
+# An answer that is no label. No label can be spelt so, since a no-break space is not printable.
+NOT_APPLICABLE = "not\u00a0applicable"
+# How files, the API and the labelling page write it, and how else it may be typed.
+NA, NA_SPELLINGS = "n/a", ("n/a", "not applicable", NOT_APPLICABLE)
 MAX_LABELS = 30
 MAX_LABEL_LENGTH = 60
 
@@ -21,6 +25,11 @@ MAX_LABEL_LENGTH = 60
 def reorder(value: str, order: str) -> str:
     """Turn a stored label into the position it was shown in, or back: the mapping is its own inverse."""
     return {A: B, B: A}.get(value, value) if order == BA else value
+
+
+def written(value: str) -> str:
+    """A person's answer as files and the API give it."""
+    return NA if value == NOT_APPLICABLE else value
 
 
 def plain(text: str) -> str:
@@ -33,6 +42,8 @@ class Scale:
     kind: str
     labels: tuple[str, ...]
     ordinal: bool = False
+    # Whether people may answer "not applicable".
+    optional: bool = False
 
     @classmethod
     def declare(cls, kind: str, labels: Sequence[str] = (), *, ordinal: bool = False) -> "Scale":
@@ -81,6 +92,8 @@ class Scale:
 
     def stored(self, choice: str, order: str) -> str:
         """The label meant by an annotator's choice."""
+        if self.optional and plain(choice) in NA_SPELLINGS:
+            return NOT_APPLICABLE
         for label, offered in zip(self.labels, self.choices, strict=True):
             if plain(offered) == plain(choice):
                 return reorder(label, order)
@@ -88,4 +101,4 @@ class Scale:
 
     def shown(self, label: str, order: str) -> str:
         """The choice that stands for this label in the order shown."""
-        return POSITIONS[reorder(label, order)] if self.is_pair else label
+        return POSITIONS[reorder(label, order)] if self.is_pair and label != NOT_APPLICABLE else written(label)

@@ -5,9 +5,13 @@
 const $ = (id) => document.getElementById(id);
 const work = $("work");
 const stored = (what) => `${what}:${work.dataset.who}`;
+// With several dimensions, asks.js holds the answers.
+const several = work.dataset.layout.includes(",");
 const token = () => $("item").dataset.token;
 const ticked = () => [...work.querySelectorAll("[name=criteria]:checked")].map((box) => box.value);
-const rubricVersion = () => $("rubric").firstElementChild.dataset.version;
+const rubrics = () => $("rubric").firstElementChild.dataset;
+const rubricVersion = () => rubrics().version;
+const written = () => ({ note: $("note").value, ...(several ? { answers: asks.answers() } : { criteria: ticked() }) });
 const isSave = (step) => step.revised || ["label", "skip", "flag"].includes(step.action);
 // A token's suffix changes with each answer.
 const assignmentOf = (handed) => handed.split("-")[0];
@@ -86,7 +90,8 @@ async function advanceProgress(counted, unsure) {
   showProgress();
 }
 
-function arrive() {
+function arrive(after) {
+  if (several) asks.arrive(after);
   shownAt = performance.now();
   mark($("item").dataset.chosen);
   showPlain(document.documentElement.classList.contains("plain"));
@@ -104,20 +109,22 @@ function arrive() {
 
 // Beside a long answer the shorter one stays in view, once it has been scrolled to its end.
 function keepBothInView() {
-  const answers = [...work.querySelectorAll(".answer[data-choice]")];
+  const answers = [...work.querySelectorAll(".answer[data-paired]")];
   const room = innerHeight - document.querySelector(".dock").offsetHeight - 16;
   answers[0]?.parentElement.classList.toggle("lengthy", answers.some((answer) => answer.offsetHeight > room));
   for (const answer of answers) answer.style.top = `${Math.min(16, room - answer.offsetHeight)}px`;
 }
 
-function fill({ note, criteria }) {
+function fill({ note, criteria = [], answers = [] }) {
   $("note").value = note;
+  if (several) return asks.fill(answers);
   for (const box of work.querySelectorAll("[name=criteria]")) box.checked = criteria.includes(box.value);
 }
 
 function post(step) {
-  const { criteria = [], ...fields } = step;
-  const body = new URLSearchParams({ ...fields, rubric: rubricVersion() });
+  const { criteria = [], answers, after, ...fields } = step;
+  const body = new URLSearchParams({ ...fields, rubric: rubrics().stamp, layout: work.dataset.layout });
+  if (answers) body.append("answers", JSON.stringify(answers));
   for (const name of criteria) body.append("criteria", name);
   // Read each time: signing in again in another tab changes it.
   const headers = { "X-CSRFToken": /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "" };
@@ -180,7 +187,7 @@ function advance(step, answer, attempt) {
   work.innerHTML = answer.html;
   document.activeElement.blur();
   if (!answer.stays) scrollTo(0, 0);
-  arrive();
+  arrive(answer.stays ? step.after : undefined);
   // The reply that counted a label may be the one that was lost.
   advanceProgress(answer.counted, attempt > 0 || step.action === "flag");
 }
@@ -195,7 +202,7 @@ function leave(action) {
   const boxes = [...work.querySelectorAll("[name=criteria]")];
   const answered = "answered" in $("item").dataset;
   const revised = answered && ($("note").value !== $("note").defaultValue || boxes.some((box) => box.checked !== box.defaultChecked));
-  send({ action, token: token(), ...(revised && { revised, note: $("note").value, criteria: ticked() }) });
+  send({ action, token: token(), ...(revised && { revised, ...written() }) });
 }
 
 function choose(choice) {
@@ -209,6 +216,16 @@ function choose(choice) {
     return tell("Tick what it fails on, then choose FAIL again to save.", "gold");
   }
   answerWith("label", { choice, criteria: ticked() });
+}
+
+function answerOne(button) {
+  // A second answer made while the first is on its way would be taken for saved.
+  if (busy) return;
+  const { refused, step } = asks.answer(button);
+  tell(refused ?? "", "gold");
+  keepDraft(token(), written());
+  if (step) answerWith("label", step);
+  else if (!unsaved) status("");
 }
 
 // A click on an answer's text may be the first of two that select a word, so it waits to see.
@@ -236,13 +253,14 @@ document.addEventListener("pointerdown", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  const control = event.target.closest("[data-choice], [data-action]");
+  const control = event.target.closest("[data-choice], [data-action], [data-answer]");
   if (!control || event.target.closest("a")) return;
   const { action, choice } = control.dataset;
   if (action === "back" || action === "next") return leave(action);
   // The second click of a double click would fall on an item that nobody has read.
   if (event.detail > 1 && performance.now() - shownAt < 600) return;
   if (action) return action === "reveal" ? leave(action) : answerWith(action);
+  if ("answer" in control.dataset) return answerOne(control);
   if (!control.matches(".answer")) return choose(choice);
   const selecting = deselecting || event.detail > 1 || !getSelection().isCollapsed;
   // A finger lands on an answer to stop it scrolling, and a table is clicked to be scrolled.
@@ -250,7 +268,7 @@ document.addEventListener("click", (event) => {
 });
 
 work.addEventListener("input", () => {
-  keepDraft(token(), { note: $("note").value, criteria: ticked() });
+  keepDraft(token(), written());
   if (!unsaved) status("");
 });
 $("rubric").addEventListener("close", () => {

@@ -9,25 +9,28 @@ from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, Count, IntegerField, StrictSerializer, Text, Word
 from adjudica.api.items import find_item
-from adjudica.api.labelling import AssignmentField
-from adjudica.api.operations import Resource, operation
+from adjudica.api.labelling import AssignmentField, handed
+from adjudica.api.operations import EACH, NEEDED, Resource, operation
 from adjudica.api.paging import Paged, concealed_count, page_of, row_of, sheet_page, take_page
 from adjudica.api.records import ItemHistory, history_of
 from labeller.errors import InvalidInput
 from labeller.exporting import rulings
+from labeller.exporting.sheet import name_of
 from labeller.items.exposure import concealed_from, expose, visible
 from labeller.items.notes import MAX_CAUSE_LENGTH, MAX_NOTE_LENGTH
 from labeller.models import Assignment, Case, Member, Role, Ruling
+from labeller.projects.dimensions import named_or_only
 from labeller.queues.adjudication import open_reveal, rule, rule_directly
 from labeller.queues.labelling import assignment_of, member_holding
 from labeller.queues.review_queue import awaits_label, next_case, take_case
-from labeller.queues.shown import shown
+from labeller.scale import written
 
 RulingRow = row_of("RulingRow", {column: holds for column, (_, holds) in rulings.FIELDS.items()})
 UNTIL_REVEALED = "Null while the case is open and you have not had its reveal."
 
 
 class CaseRow(StrictSerializer):
+    dimension = Text(required=False)
     case = IntegerField()
     id = Text(allow_null=True, help_text="The item's id. Null between your blind label and the reveal.")
     state = serializers.ChoiceField(Case.State.values)
@@ -49,6 +52,7 @@ class Turn(StrictSerializer):
 
 
 class CaseReveal(StrictSerializer):
+    dimension = Text(required=False)
     case = IntegerField()
     state = serializers.ChoiceField(Case.State.values)
     reason = serializers.ChoiceField(Case.Reason.choices)
@@ -75,7 +79,11 @@ class DirectRuling(_Decision):
 
 
 def _rulings(member: Member, case: Case) -> list[dict[str, Any]]:
-    return [row for row in rulings.ruling_sheet(member.project).rows([case.item_id]) if row["case"] == case.pk]
+    return [
+        row
+        for row in rulings.ruling_sheet(member.project.every_dimension).rows([case.item_id])
+        if row["case"] == case.pk
+    ]
 
 
 def _ruled(member: Member, ruling: Ruling) -> Response:
@@ -91,21 +99,23 @@ def _case(member: Member, pk: int) -> Case:
 
 def _reveal(member: Member, case: Case) -> Response:
     assignment = open_reveal(member=member, case=case)
+    dimension = member.project.dimension_with(case.dimension_id)
     return Response(
         {
             "case": case.pk,
+            **name_of(dimension),
             "state": case.state,
             "reason": case.reason,
             "order": assignment and assignment.order,
-            "blind_label": case.blind_label and case.blind_label.value,
-            "item": history_of(member.project, case.item),
+            "blind_label": case.blind_label and written(case.blind_label.value),
+            "item": history_of(dimension, case.item_id),
             "rulings": _rulings(member, case),
         }
     )
 
 
 class Cases(Resource):
-    @operation("list_cases", Role.ADJUDICATOR, query=WhichCases, response=page_of(CaseRow, blind=True))
+    @operation("list_cases", Role.ADJUDICATOR, query=WhichCases, response=page_of(CaseRow, blind=True), dimension=EACH)
     def get(self) -> Response:
         """List cases.
 
@@ -114,6 +124,7 @@ class Cases(Resource):
         """
         member = self.member
         cases = self.project.cases.filter(state__in=[self.given["state"]] if "state" in self.given else Case.State)
+        cases = cases.filter(dimension__in=self.dimensions)
         answered = Assignment.objects.filter(
             case=OuterRef("pk"),
             annotator=member.annotator,
@@ -129,6 +140,7 @@ class Cases(Resource):
         found = cases.filter(Q(item__in=seen) | Q(item__in=item_ids, pk__in=in_hand.values("pk")))
         rows = [
             _case_row(case, case.answered, case.item_id in seen)
+            | name_of(self.project.dimension_with(case.dimension_id))
             for case in found.select_related("item", "round").order_by("item", "pk")
         ]
         hidden = concealed_count(self, items.exclude(pk__in=in_hand.values("item")))
@@ -155,9 +167,7 @@ class NextCase(Resource):
             assignment = next_case(member=self.member)
         if assignment is None:
             return Response(status=204)
-        return Response(
-            {"assignment": shown(assignment, self.project.scale).as_json(), "needs_label": awaits_label(assignment)}
-        )
+        return Response({"assignment": handed(self.member, assignment), "needs_label": awaits_label(assignment)})
 
 
 class RevealAssignment(Resource):
@@ -196,16 +206,21 @@ class CaseRulings(Resource):
 
 
 class Rulings(Resource):
-    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, response=page_of(RulingRow, blind=True))
+    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, response=page_of(RulingRow, blind=True), dimension=EACH)
     def get(self) -> Response:
         """List the rulings, superseded ones too.
 
         `limit` counts items.
         """
-        return sheet_page(self, rulings.ruling_sheet(self.project))
+        return sheet_page(self, rulings.ruling_sheet(self.every_dimension))
 
-    @operation("rule_directly", Role.ADJUDICATOR, request=DirectRuling, response={201: RulingRow})
+    @operation("rule_directly", Role.ADJUDICATOR, request=DirectRuling, response={201: RulingRow}, dimension=NEEDED)
     def post(self) -> Response:
         """Correct or exclude an item with no blind label, giving the reason."""
         item = find_item(self.project, self.given.pop("id"))
-        return _ruled(self.member, rule_directly(member=self.member, item=item, **self.given))
+        return _ruled(
+            self.member,
+            rule_directly(
+                member=self.member, dimension=named_or_only(self.project, self.named), item=item, **self.given
+            ),
+        )

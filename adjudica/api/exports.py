@@ -7,7 +7,7 @@ from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
 from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text
-from adjudica.api.operations import Resource, operation
+from adjudica.api.operations import EACH, Resource, operation
 from adjudica.workflows.exports import KINDS, LEAVE_OUT, Wanted, export
 from labeller.files.writing import FORMATS
 from labeller.models import Role
@@ -35,6 +35,7 @@ class Export(Resource):
             OpenApiParameter("what", str, OpenApiParameter.PATH, enum=list(KINDS)),
             OpenApiParameter(LEFT_OUT, int, OpenApiParameter.HEADER, description="Items left out.", response=[200]),
         ),
+        dimension=EACH,
     )
     def get(self, what: str) -> StreamingHttpResponse:
         """Download items, labels, gold, verdicts or rulings as a file.
@@ -42,7 +43,7 @@ class Export(Resource):
         A file that would hold concealed items is refused, unless you ask to leave them out.
         """
         choice = self.given.pop("concealed", "")
-        wanted = Wanted(what=what, **self.given)
+        wanted = Wanted(what=what, dimension=self.named, **self.given)
         made = export(project=self.project, wanted=wanted, member=self.member, if_concealed=choice)
         headers = {"Content-Disposition": content_disposition_header(True, made.filename), LEFT_OUT: made.left_out}
         return StreamingHttpResponse(made.chunks, made.content_type, headers=headers)

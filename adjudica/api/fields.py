@@ -8,6 +8,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from labeller.files.table import quoted
+from labeller.models import Project
 
 MAX_NUMBER = 2**31 - 1
 MAX_ENTRIES = 50_000
@@ -89,3 +90,20 @@ def rows(example: dict[str, str], **options: Any) -> serializers.ListField:
 
 class Problem(StrictSerializer):
     detail = Text(help_text="The cause and the fix.")
+
+
+class DimensionNames(serializers.ListField):
+    def __init__(self, help_text: str) -> None:
+        super().__init__(child=Text(), required=False, help_text=help_text)
+
+    def to_representation(self, dimensions: Any) -> list[Any]:
+        return [one.name for one in dimensions]
+
+
+def for_project(reply: dict[str, Any], project: Project) -> dict[str, Any]:
+    """Replies about a project with one dimension do without the word."""
+    return (
+        reply
+        if project.has_dimensions
+        else {key: reply[key] for key in reply if key not in ("dimension", "dimensions")}
+    )

@@ -6,16 +6,18 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, texts
-from adjudica.api.operations import Resource, operation
+from adjudica.api.operations import EACH, FIRST, Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of, plain_page, row_of, sheet_page
 from judging.report.schema import Figure
 from labeller import gold
 from labeller.agreement.report import agreement_report
 from labeller.exporting import labels
 from labeller.exporting.gold import PROVENANCE, items_with_gold
+from labeller.exporting.sheet import name_of
 from labeller.files.writing import Holds
-from labeller.gold.versions import find_version, name_version
+from labeller.gold.versions import find_versions, name_versions
 from labeller.models import Role
+from labeller.projects.dimensions import with_each
 
 LabelRow = row_of("LabelRow", {column: holds for column, (_, holds) in labels.FIELDS.items()})
 GoldRow = row_of("GoldRow", {"id": Holds.TEXT} | {column: holds for column, (_, holds) in PROVENANCE.items()})
@@ -28,13 +30,15 @@ class WhichLabels(Paged):
 
 
 class Labels(Resource):
-    @operation("list_labels", Role.ADJUDICATOR, query=WhichLabels, response=page_of(LabelRow, blind=True))
+    @operation(
+        "list_labels", Role.ADJUDICATOR, query=WhichLabels, response=page_of(LabelRow, blind=True), dimension=EACH
+    )
     def get(self) -> Response:
         """List each person's newest label on each item.
 
         `limit` counts items, so an item's labels are always on one page.
         """
-        return sheet_page(self, labels.label_sheet(self.project, history=self.given["history"]))
+        return sheet_page(self, labels.label_sheet(self.every_dimension, history=self.given["history"]))
 
 
 class AnnotatorPair(StrictSerializer):
@@ -57,6 +61,8 @@ class AgreementReport(StrictSerializer):
     conflicts = IntegerField()
     unresolved = IntegerField()
     not_blind = IntegerField()
+    not_applicable = IntegerField(help_text="Answers of “not applicable”, which are no labels.")
+    dimensions = serializers.DictField(required=False, help_text="Where there are several: this same object for each.")
     summary = Text()
     explanation = Text()
     warnings = texts()
@@ -66,10 +72,10 @@ class AgreementReport(StrictSerializer):
 
 
 class Agreement(Resource):
-    @operation("read_agreement", Role.ADJUDICATOR, response=AgreementReport)
+    @operation("read_agreement", Role.ADJUDICATOR, response=AgreementReport, dimension=EACH)
     def get(self) -> Response:
         """Find how well people agree: the ceiling for a judge."""
-        return Response(agreement_report(self.project).as_json())
+        return Response(with_each({one: agreement_report(one).as_json() for one in self.dimensions}, self.named))
 
 
 class WhichGold(Paged):
@@ -77,17 +83,23 @@ class WhichGold(Paged):
 
 
 class Gold(Resource):
-    @operation("list_gold", Role.ADJUDICATOR, query=WhichGold, response=page_of(GoldRow, blind=True))
+    @operation("list_gold", Role.ADJUDICATOR, query=WhichGold, response=page_of(GoldRow, blind=True), dimension=EACH)
     def get(self) -> Response:
         """List gold, as it is or as of a version."""
-        version = find_version(self.project, self.given.get("gold_version"))
+        versions = find_versions(self.every_dimension, self.given.get("gold_version"))
 
         def rows(item_ids: list[int]) -> list[dict[str, Any]]:
-            entries = gold.entries_of(item_ids, version).order_by("item")
-            found = entries.values_list("item__key", *(field for field, _ in PROVENANCE.values()))
-            return [dict(zip(("id", *PROVENANCE), values, strict=True)) for values in found]
+            fields = ["item", "item__key", *(field for field, _ in PROVENANCE.values())]
+            found = [
+                (item_id, dict(zip(("id", *PROVENANCE), values, strict=True)) | name_of(dimension))
+                for dimension, version in versions.items()
+                for item_id, *values in gold.entries_of(dimension, item_ids, version)
+                .exclude(value="")
+                .values_list(*fields)
+            ]
+            return [row for _, row in sorted(found, key=lambda pair: pair[0])]
 
-        return item_page(self, items_with_gold(self.project, version), rows)
+        return item_page(self, items_with_gold(versions), rows)
 
 
 class NamedVersion(StrictSerializer):
@@ -103,20 +115,24 @@ class NewName(StrictSerializer):
 
 class GoldVersions(Resource):
     @operation(
-        "list_gold_versions", Role.ADJUDICATOR, query=Paged, response=page_of(NamedVersion, newest=IntegerField())
+        "list_gold_versions",
+        Role.ADJUDICATOR,
+        query=Paged,
+        response=page_of(NamedVersion, newest=IntegerField()),
+        dimension=FIRST,
     )
     def get(self) -> Response:
         """List the named versions of gold.
 
         Every number up to `newest` is a version too.
         """
-        return plain_page(self, self.project.gold_names.all(), NamedVersion, newest=self.project.gold_version)
+        return plain_page(self, self.dimension.gold_names.all(), NamedVersion, newest=self.dimension.gold_version)
 
-    @operation("name_gold_version", Role.OWNER, request=NewName, response={201: NamedVersion})
+    @operation("name_gold_version", Role.OWNER, request=NewName, response={201: NamedVersion}, dimension=EACH)
     def post(self) -> Response:
         """Name a version of gold.
 
         A name never moves.
         """
-        named = name_version(project=self.project, by=self.member.annotator, **self.given)
+        named = name_versions(dimensions=self.dimensions, by=self.member.annotator, **self.given)[0]
         return Response(NamedVersion(named).data, 201)

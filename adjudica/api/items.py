@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, mapping, rows, texts
-from adjudica.api.operations import Resource, operation
+from adjudica.api.operations import EACH, FIRST, Resource, operation
 from adjudica.api.paging import Paged, item_page, page_of
 from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
 from adjudica.workflows.item_filters import SOURCES, STATES, choose_items
@@ -20,7 +20,9 @@ from labeller.importing.imports import add_rows
 from labeller.importing.mapping.options import Options
 from labeller.items import exposure
 from labeller.models import Item, Label, Project, Role
+from labeller.projects.dimensions import with_each
 from labeller.queues.adjudication import STILL_BLIND
+from labeller.scale import written
 
 FILTERS = {
     "q": "Search the id, question, context and answers.",
@@ -73,6 +75,7 @@ class NewItems(StrictSerializer):
     map = mapping(help_text="For a role such as question, the column that holds it.")
     annotators = texts(required=False, help_text="Columns that each hold one annotator's labels.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
+    dimensions = texts(required=False, help_text="Columns that each hold a dimension's labels, or its gold.")
     dry_run = BooleanField(default=False, help_text="Check the rows and store nothing.")
 
 
@@ -80,6 +83,7 @@ class ColumnUses(StrictSerializer):
     roles = mapping(help_text="For each role, the column that played it.")
     annotators = mapping(help_text="For each annotator, the column of their labels.")
     notes = mapping(help_text="For each annotator, the column of their notes.")
+    dimensions = serializers.DictField(child=texts(), required=False, help_text="For each dimension, its columns.")
     metadata = texts(help_text="Kept with the items, unseen by annotators and judges.")
     left = texts(help_text="Not imported.")
 
@@ -111,7 +115,9 @@ def find_item(project: Project, key: str) -> Item:
 
 
 class Items(Resource):
-    @operation("list_items", Role.ADJUDICATOR, query=ItemFilters, response=page_of(ItemRow, blind=True))
+    @operation(
+        "list_items", Role.ADJUDICATOR, query=ItemFilters, response=page_of(ItemRow, blind=True), dimension=FIRST
+    )
     def get(self) -> Response:
         """List items, with the filters of the items page.
 
@@ -119,32 +125,37 @@ class Items(Resource):
         """
         query = {name: self.given.get(name, "") for name in FILTERS}
         query |= {name: "1" for name in SWITCHES if self.given.get(name)}
-        chosen = choose_items(self.project, query)
+        chosen = choose_items(self.dimension, query)
         withheld = chosen.found_by(self.member, hidden_order=True).withheld
         return item_page(self, chosen.items, self.rows, counted=withheld)
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)
-        counting = Label.objects.filter(item__in=item_ids).current().order_by("pk")
+        counting = Label.objects.filter(item__in=item_ids, dimension=self.dimension).current().order_by("pk")
         for item_id, name, value in counting.values_list("item", "annotator__name", "value"):
-            labels[item_id][name] = value
-        items = Item.objects.filter(pk__in=item_ids).select_related("content").order_by("pk")
+            labels[item_id][name] = written(value)
+        items = Item.objects.on(self.dimension).filter(pk__in=item_ids).select_related("content").order_by("pk")
         return [item_row(self.project, item) | {"labels": labels[item.pk]} for item in items]
 
-    @operation("add_items", Role.OWNER, request=NewItems, response=Imported)
+    @operation("add_items", Role.OWNER, request=NewItems, response=Imported, dimension="those that the rows name")
     def post(self) -> Response:
         """Add items, with any labels and gold.
 
         All or nothing, and safe to repeat: rows that the project has already add nothing.
         """
         given = self.given
-        options = Options(given.get("map", {}), given.get("annotators", []), values=given.get("values", {}))
+        options = Options(
+            given.get("map", {}),
+            given.get("annotators", []),
+            dimensions=given.get("dimensions") or [self.named] * bool(self.named),
+            values=given.get("values", {}),
+        )
         how = {"by": self.user, "name": "Rows from the API", "options": options, "dry_run": given["dry_run"]}
         return Response(asdict(add_rows(project=self.project, rows=given["rows"], **how)))
 
 
 class OneItem(Resource):
-    @operation("read_item", Role.ADJUDICATOR, response=ItemHistory)
+    @operation("read_item", Role.ADJUDICATOR, response=ItemHistory, dimension=EACH)
     def get(self, id: str) -> Response:
         """Read an item, with what people and judges said of it.
 
@@ -154,7 +165,7 @@ class OneItem(Resource):
         if exposure.concealed(self.member, Item.objects.filter(pk=item.pk)).exists():
             raise InvalidInput(STILL_BLIND)
         exposure.expose(member=self.member, item_ids=[item.pk])
-        return Response(history_of(self.project, item))
+        return Response(with_each({one: history_of(one, item.pk) for one in self.dimensions}, self.named))
 
 
 class Reveals(Resource):

@@ -8,7 +8,19 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, mapping, rows, texts
+from adjudica.api.fields import (
+    BooleanField,
+    Count,
+    DimensionNames,
+    IntegerField,
+    Number,
+    StrictSerializer,
+    Text,
+    for_project,
+    mapping,
+    rows,
+    texts,
+)
 from adjudica.api.operations import Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, take_page
 from judging.judges import versions
@@ -48,6 +60,7 @@ class _Settings(StrictSerializer):
 
 class JudgeChange(_Settings):
     endpoint = serializers.CharField(required=False, help_text="The name of one of the site's endpoints.")
+    dimensions = texts(required=False, help_text="Limit it to these. An empty list stands for all.")
     dials = Dials(required=False, help_text="A mock judge's only setting.")
 
 
@@ -63,11 +76,15 @@ class JudgeDetail(_Settings):
     simulated = BooleanField()
     endpoint = Text(source="endpoint.name", allow_null=True)
     dials = serializers.SerializerMethodField()
+    dimensions = DimensionNames("Those that it judges, in a project with several.")
     warning = serializers.SerializerMethodField()
 
     @extend_schema_field(Dials(allow_null=True))
     def get_dials(self, version: JudgeVersion) -> Any:
         return version.options if version.kind == "mock" else None
+
+    def to_representation(self, version: JudgeVersion) -> dict[str, Any]:
+        return for_project(super().to_representation(version), version.judge.project)
 
     def get_warning(self, version: JudgeVersion) -> str:
         return " ".join(versions.version_warnings(version))
@@ -84,19 +101,22 @@ class Endpoints(Resource):
         return plain_page(self, Endpoint.objects.all(), EndpointName)
 
 
-def _markers(project: Project, markers: dict[str, str]) -> dict[str, str]:
-    return versions.read_marker_lines([f"{text}={label}" for text, label in markers.items()], project.scale)
+def _markers(project: Project, limit: list[int], markers: dict[str, str]) -> dict[str, str]:
+    return versions.read_marker_lines(
+        [f"{text}={label}" for text, label in markers.items()], versions.marked_scale(project, limit)
+    )
 
 
 def _settings(project: Project, version: JudgeVersion, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `save_judge`, for a new version after this one."""
+    limit = {"limit": versions.limit_named(project, given.pop("dimensions"))} if "dimensions" in given else {}
     if misplaced := [name for name in given if (name == "dials") != (version.kind == "mock")]:
         raise InvalidInput(f"A {version.kind} judge has no setting {misplaced[0]}.")
     if version.kind == "mock":
-        return {"kind": "mock", "options": version.options | given.get("dials", {})}
-    settings = given | {"kind": "model"}
+        return {"kind": "mock", "options": version.options | given.get("dials", {})} | limit
+    settings = given | limit | {"kind": "model"}
     if "markers" in given:
-        settings["markers"] = _markers(project, given["markers"])
+        settings["markers"] = _markers(project, limit.get("limit", version.limit), given["markers"])
     if "endpoint" in given:
         known = {endpoint.name: endpoint for endpoint in Endpoint.objects.order_by("name")}
         if given["endpoint"] not in known:
@@ -177,14 +197,18 @@ class RecordedRun(StrictSerializer):
 
 
 class RecordedVerdicts(Resource):
-    @operation("add_verdicts", Role.OWNER, request=NewVerdicts, response=RecordedRun)
+    @operation(
+        "add_verdicts", Role.OWNER, request=NewVerdicts, response=RecordedRun, dimension="those that the rows name"
+    )
     def post(self) -> Response:
         """Record verdicts that a judge gave elsewhere, as one finished evaluation.
 
         All or nothing. The same verdicts again add no run.
         """
-        given, markers = self.given, _markers(self.project, self.given.get("markers", {}))
-        options = VerdictOptions(given.get("map", {}), given.get("values", {}), markers, given["mapped_back"])
+        given, markers = self.given, _markers(self.project, [self.dimension.pk], self.given.get("markers", {}))
+        options = VerdictOptions(
+            given.get("map", {}), given.get("values", {}), markers, given["mapped_back"], self.named
+        )
         table = table_of(given["rows"], site_limits())
         outcome = importing.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
         return Response(asdict(outcome))

@@ -1,5 +1,6 @@
 """The two queues, as an annotator's script sees them."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,17 +10,29 @@ from rest_framework import serializers
 from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.response import Response
 
-from adjudica.api.fields import Number, Question, StrictSerializer, Text, Word, texts
+from adjudica.api.fields import BooleanField, Number, Question, StrictSerializer, Text, Word, mapping, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.protocol import JsonBody
 from labeller.accounts.access import require
 from labeller.db.locking import locked
-from labeller.models import Queue, Role
+from labeller.errors import InvalidInput
+from labeller.models import Assignment, Member, Queue, Role
+from labeller.projects.dimensions import find_dimension
+from labeller.queues import labelling
+from labeller.queues.asks import asks_of, rubrics_for
 from labeller.queues.labelling import assignment_of, give_label, member_holding, next_in, skip
 from labeller.queues.shown import shown
 
 
+class Asked(StrictSerializer):
+    name = Text()
+    instruction = Text()
+    labels = texts(help_text="For a pair: first, second and any tie.")
+    not_applicable = BooleanField(help_text="Whether `n/a` is an answer too.")
+
+
 class _Assignment(StrictSerializer):
+    dimensions = Asked(many=True, required=False, help_text="In a project with several: those still to answer.")
     assignment = Text(help_text="The token to answer it by.")
     question = Question()
     context = Text()  # type: ignore[assignment]
@@ -51,14 +64,56 @@ class WhichQueue(StrictSerializer):
 
 
 class Answer(StrictSerializer):
-    value = Word(help_text="For a pair: first, second or tie. Otherwise one of the project's labels.")
+    value = Word(required=False, help_text="For a pair: first, second or tie. Otherwise one of the project's labels.")
+    values = mapping(help_text="In place of `value`: one for each dimension, by its name. All are stored, or none.")
     note = Text(required=False)
     failed_criteria = texts(required=False)
+    failed_criteria_of = serializers.DictField(child=texts(), required=False, help_text="With `values`: by dimension.")
     seconds = Number(required=False, allow_null=True, help_text="By default, the time since it was handed out.")
+
+    def get_fields(self) -> dict[str, Any]:
+        """Those that were sent, since all are optional and copying each takes a part of every save."""
+        declared, sent = self._declared_fields, getattr(self, "initial_data", None)
+        if isinstance(sent, dict) and sent.keys() <= declared.keys():
+            return {name: copy.deepcopy(declared[name]) for name in sent}
+        return super().get_fields()
 
 
 class Pass(StrictSerializer):
     note = Text(required=False)
+
+
+def handed(member: Member, assignment: Assignment) -> dict[str, Any]:
+    reply = shown(assignment, member.project).as_json()
+    if member.project.has_dimensions:
+        asks = asks_of(member, assignment)
+        reply["dimensions"] = [
+            {
+                "name": one.name,
+                "instruction": rubric.instruction,
+                "labels": one.scale.choices,
+                "not_applicable": one.optional,
+            }
+            for (one, _, _), rubric in zip(asks, rubrics_for(asks), strict=True)
+        ]
+    return reply
+
+
+def _give_by_name(
+    *, member: Member, values: dict[str, str], failed_criteria_of: dict[str, list[str]] | None = None, **rest: Any
+) -> None:
+    failed, project = failed_criteria_of or {}, member.project
+    if "" in values or failed.keys() - values.keys():
+        raise InvalidInput(
+            "Each of `values` and of `failed_criteria_of` goes under the name of a dimension that is answered."
+        )
+    answers = {
+        find_dimension(project, name).pk: labelling.Answer(value, failed.get(name, ()))
+        for name, value in values.items()
+    }
+    if len(answers) < len(values):
+        raise InvalidInput("`values` names one dimension twice.")
+    labelling.give_labels(member=member, answers=answers, **rest)
 
 
 class Next(Resource):
@@ -72,7 +127,7 @@ class Next(Resource):
         if self.given["queue"] == Queue.REVIEW:
             require(self.member, Role.ADJUDICATOR)
         assignment = next_in(member=self.member, queue=self.given["queue"])
-        return Response(shown(assignment, self.project.scale).as_json()) if assignment else Response(status=204)
+        return Response(handed(self.member, assignment)) if assignment else Response(status=204)
 
 
 class _Step(Resource):
@@ -85,7 +140,7 @@ class _Step(Resource):
             assignment = assignment_of(member, token)
             answer(member=member, assignment=assignment, **self.given)
             following = next_in(member=member, queue=assignment.queue)
-        return Response({"next": following and shown(following, member.project.scale).as_json()})
+        return Response({"next": following and handed(member, following)})
 
 
 class GiveLabel(_Step):
@@ -96,6 +151,13 @@ class GiveLabel(_Step):
         The same label sent twice is stored once. A different one is stored as a change, which is refused once its
         round is finished. In review, a change counts until the reveal.
         """
+        alone = {"value", "failed_criteria"} & self.given.keys()
+        if "values" in self.given and not alone:
+            return self.step(assignment, _give_by_name)
+        if not self.given.keys() & {"value", "values"}:
+            raise serializers.ValidationError({"value": ["This field is required."]})
+        if "value" not in self.given or self.given.keys() & {"values", "failed_criteria_of"}:
+            raise InvalidInput("Give `value` with any `failed_criteria`, or `values` with any `failed_criteria_of`.")
         return self.step(assignment, partial(give_label, choice=self.given.pop("value")))
 
 

@@ -7,15 +7,18 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.http import HttpResponseBase
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from adjudica.api.fields import Problem, StrictSerializer
 from labeller.accounts.access import member_of, user_of
 from labeller.models import Member, Project, Role
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import chosen_dimensions, find_dimension
 
 Handler = Callable[..., HttpResponseBase]
+FIRST, EACH, NEEDED = "the first", "all of them", "the only one in use"
 PROBLEMS = OpenApiResponse(
     Problem, "400 refused, 401 no valid token, 403 not for your role, 404 no such thing, 413 too large, 415 not JSON."
 )
@@ -26,10 +29,24 @@ class Resource(APIView):
 
     member: Member
     given: dict[str, Any]
+    # The dimension that the request names, if it does.
+    named = ""
 
     @property
     def project(self) -> Project:
         return self.member.project
+
+    @property
+    def dimension(self) -> Dimension:
+        return find_dimension(self.project, self.named)
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        return chosen_dimensions(self.project, self.named)
+
+    @property
+    def every_dimension(self) -> list[Dimension]:
+        return [self.dimension] if self.named else self.project.every_dimension
 
     @property
     def user(self) -> User:
@@ -44,10 +61,12 @@ def operation(
     query: type[StrictSerializer] | None = None,
     response: Any,
     parameters: tuple[Any, ...] = (),
+    dimension: str = "",
 ) -> Callable[[Handler], Handler]:
     """Declare a method of a `Resource`. It needs `role` in the URL's project, and its docstring documents it.
 
-    `response` is the reply's serializer, or one for each status.
+    `response` is the reply's serializer, or one for each status. An operation that takes `dimension=` says in
+    `dimension` what is meant when none is named.
     """
 
     def declare(method: Handler) -> Handler:
@@ -55,9 +74,10 @@ def operation(
         def handle(view: Resource, received: Request, **path: Any) -> HttpResponseBase:
             if role:
                 view.member = member_of(view.user, path.pop("slug"), role)
-            view.given = _checked(query, received.query_params)
-            if request:
-                view.given |= _checked(request, received.data)
+            asked, sent = received.query_params, received.data if request else None
+            if dimension:
+                asked, sent = _without_dimension(view, asked), _without_dimension(view, sent)
+            view.given = _checked(query, asked) | _checked(request, sent)
             return method(view, **path)
 
         summary, _, more = inspect.cleandoc(method.__doc__ or "").partition("\n\n")
@@ -67,12 +87,29 @@ def operation(
             summary=summary.rstrip("."),
             description=f"{more}\n\n{least_role}".strip() or summary,
             tags=[method.__module__.rpartition(".")[2]],
-            parameters=[*([query] if query else []), *parameters],
+            parameters=[*([query] if query else []), *parameters, *_dimension_parameter(dimension)],
             request=request,
             responses={**(response if isinstance(response, Mapping) else {200: response}), "4XX": PROBLEMS},
         )(handle)
 
     return declare
+
+
+def _dimension_parameter(default: str) -> list[OpenApiParameter]:
+    return (
+        [OpenApiParameter("dimension", str, description=f"In a project with several. By default, {default}.")]
+        if default
+        else []
+    )
+
+
+def _without_dimension(view: Resource, data: Any) -> Any:
+    """It may be in the query or the body."""
+    if not isinstance(data, dict) or "dimension" not in data:
+        return data
+    view.named, data = str(data["dimension"] or ""), data.copy()
+    del data["dimension"]
+    return data
 
 
 def _checked(serializer_class: type[StrictSerializer] | None, data: Any) -> dict[str, Any]:

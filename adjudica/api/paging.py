@@ -45,7 +45,8 @@ def row_of(name: str, columns: Columns) -> type[StrictSerializer]:
     def field(holds: Holds) -> Any:
         return CELLS[holds](allow_null=True) if holds in CELLS else serializers.JSONField()
 
-    return type(name, (StrictSerializer,), {column: field(holds) for column, holds in columns.items()})
+    named = {"dimension": Text(required=False, help_text="In a project with several.")}
+    return type(name, (StrictSerializer,), {column: field(holds) for column, holds in columns.items()} | named)
 
 
 def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int]) -> tuple[list[Any], str | None]:

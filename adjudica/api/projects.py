@@ -7,14 +7,29 @@ from django.db.models import OuterRef, Subquery
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, Word, texts
-from adjudica.api.operations import Resource, operation
+from adjudica.api.dimensions import DimensionDetail
+from adjudica.api.fields import (
+    BooleanField,
+    Count,
+    IntegerField,
+    Number,
+    StrictSerializer,
+    Text,
+    Word,
+    for_project,
+    texts,
+)
+from adjudica.api.operations import FIRST, NEEDED, Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from labeller.accounts.access import projects_of, require_creator
 from labeller.db.locking import locked
+from labeller.gold.consensus import spread_under
 from labeller.models import Member, Project, Role
-from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, rubric_for
-from labeller.projects.setup import MAX_OVERLAP, Rules, change_rules, create_project, describe_project
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import named_or_only
+from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric
+from labeller.projects.setup import MAX_OVERLAP, Rules, change_rules, check_rule, create_project, describe_project
+from labeller.queues.asks import asks_of, rubrics_for
 from labeller.queues.labelling import assignment_of
 from labeller.scale import PAIR, SINGLE, Scale
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH
@@ -23,7 +38,8 @@ from labeller.views.forms import MAX_PROJECT_NAME_LENGTH
 class _Rules(StrictSerializer):
     overlap = Count(required=False, min_value=1, max_value=MAX_OVERLAP, help_text="How many people label an item.")
     overlap_share = Number(required=False, min_value=0, max_value=1, help_text="The share of items that get it.")
-    gold_rule = serializers.ChoiceField(Project.GoldRule.choices, required=False)
+    gold_rule = serializers.ChoiceField(Dimension.GoldRule.choices, required=False)
+    spread = Count(required=False, help_text="Under the median: labels more points apart than this open a case.")
     third_opinion = BooleanField(required=False, help_text="Ask a third person when two differ.")
 
 
@@ -45,28 +61,38 @@ class ProjectDetail(StrictSerializer):
     name = Text()
     role = Text(allow_null=True, help_text="Yours. Null for a site administrator who is not a member.")
     kind = serializers.ChoiceField([PAIR, SINGLE])
-    labels = texts()
-    choices = texts(source="scale.choices", help_text="The values that an assignment takes.")
-    ordinal = BooleanField()
+    labels = texts(source="dimension.labels")
+    choices = texts(source="dimension.scale.choices", help_text="The values that an assignment takes.")
+    ordinal = BooleanField(source="dimension.ordinal")
     overlap = IntegerField()
     overlap_share = Number()
-    gold_rule = Text()
+    gold_rule = Text(source="dimension.gold_rule")
     third_opinion = BooleanField()
     sampling = Text()
-    gold_version = IntegerField()
+    gold_version = IntegerField(source="dimension.gold_version")
     created_at = serializers.DateTimeField()
+    dimensions = DimensionDetail(
+        many=True, required=False, help_text="Where there are several. The keys above are the first's."
+    )
+
+    def to_representation(self, project: Project) -> dict[str, Any]:
+        return for_project(super().to_representation(project), project)
 
 
 class _Projects(Resource):
     def mine(self) -> Any:
         role = Member.objects.filter(project=OuterRef("pk"), user=self.user).values("role")
-        return projects_of(self.user).annotate(role=Subquery(role))
+        return projects_of(self.user).prefetch_related("dimension_set").annotate(role=Subquery(role))
 
     def detail(self, project: Project, status: int = 200) -> Response:
         return Response(ProjectDetail(self.mine().get(pk=project.pk)).data, status)
 
-    def rules(self, start: Rules) -> Rules:
-        return replace(start, **{rule.name: self.given[rule.name] for rule in fields(Rules) if rule.name in self.given})
+    def rules(self, start: Rules, scale: Scale) -> Rules:
+        rules = replace(
+            start, **{rule.name: self.given[rule.name] for rule in fields(Rules) if rule.name in self.given}
+        )
+        kept = start.spread if rules.gold_rule == start.gold_rule else None
+        return replace(rules, spread=spread_under(rules.gold_rule, scale.labels, self.given.get("spread", kept)))
 
 
 class Projects(_Projects):
@@ -85,7 +111,7 @@ class Projects(_Projects):
         given = self.given
         scale = Scale.declare(given["kind"], given.get("labels", ()), ordinal=given["ordinal"])
         names = {"name": given["name"], "slug": given.get("slug", "")}
-        return self.detail(create_project(**names, scale=scale, owner=self.user, rules=self.rules(Rules())), 201)
+        return self.detail(create_project(**names, scale=scale, owner=self.user, rules=self.rules(Rules(), scale)), 201)
 
 
 class OneProject(_Projects):
@@ -94,17 +120,27 @@ class OneProject(_Projects):
         """Read a project's labels and rules."""
         return self.detail(self.project)
 
-    @operation("change_project", Role.OWNER, request=ProjectChange, response=ProjectDetail)
+    @operation(
+        "change_project",
+        Role.OWNER,
+        request=ProjectChange,
+        response=ProjectDetail,
+        dimension="the only one in use, for a gold rule",
+    )
     def patch(self) -> Response:
         """Change a project's name or rules.
 
         Gold, cases and the queue follow the new rules. Imported and ruled gold stands.
         """
         project = self.project
-        rules = self.rules(Rules(**{rule.name: getattr(project, rule.name) for rule in fields(Rules)}))
+        dimension = (
+            named_or_only(project, self.named) if self.given.keys() & {"gold_rule", "spread"} else self.dimension
+        )
+        rules = self.rules(Rules.of(dimension), dimension.scale)
+        check_rule(rules, dimension.scale)
         sampling = Project.Sampling(self.given.get("sampling", project.sampling))
         describe_project(project=project, name=self.given.get("name", project.name), sampling=sampling)
-        change_rules(project=project, rules=rules)
+        change_rules(dimension=dimension, rules=rules)
         return self.detail(project)
 
 
@@ -133,18 +169,23 @@ class WhichRubric(StrictSerializer):
 
 
 class ProjectRubric(Resource):
-    @operation("read_rubric", Role.ANNOTATOR, query=WhichRubric, response=RubricVersion)
+    @operation("read_rubric", Role.ANNOTATOR, query=WhichRubric, response=RubricVersion, dimension=FIRST)
     def get(self) -> Response:
         """Read the rubric."""
         assignment = assignment_of(self.member, self.given["assignment"]) if "assignment" in self.given else None
-        return Response(RubricVersion(rubric_for(self.project, assignment)).data)
+        asks = (
+            [ask for ask in asks_of(self.member, assignment) if ask.dimension in self.every_dimension]
+            if assignment
+            else []
+        )
+        return Response(RubricVersion(rubrics_for(asks)[0] if asks else current_rubric(self.dimension)).data)
 
-    @operation("change_rubric", Role.OWNER, request=RubricChange, response=RubricVersion)
+    @operation("change_rubric", Role.OWNER, request=RubricChange, response=RubricVersion, dimension=NEEDED)
     def patch(self) -> Response:
         """Save a new version of the rubric.
 
         What you leave out stays as it is. Part-labelled items finish under the version that they began with.
         """
-        with locked(self.project):
-            text = replace(RubricText.of(current_rubric(self.project)), **self.given)
-            return Response(RubricVersion(edit_rubric(project=self.project, text=text)).data)
+        with locked(dimension := named_or_only(self.project, self.named)):
+            text = replace(RubricText.of(current_rubric(dimension)), **self.given)
+            return Response(RubricVersion(edit_rubric(dimension=dimension, text=text)).data)

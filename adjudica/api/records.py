@@ -6,7 +6,8 @@ from rest_framework import serializers
 
 from adjudica.api.fields import BooleanField, IntegerField, Number, Question, StrictSerializer, Text, texts
 from adjudica.workflows.opinions import calls_on, labels_on, skips_on
-from labeller.models import Item, Project
+from labeller.models import ItemOn, ItemState, Project
+from labeller.models.projects import Dimension
 
 
 class _Item(StrictSerializer):
@@ -18,7 +19,7 @@ class _Item(StrictSerializer):
     answer_b = Text(required=False)
     gold = Text(allow_null=True)
     gold_source = Text(allow_null=True)
-    state = serializers.ChoiceField(Item.State.choices)
+    state = serializers.ChoiceField(ItemState.State.choices)
     model = Text(required=False)
     model_a = Text(required=False)
     model_b = Text(required=False)
@@ -35,7 +36,7 @@ class ItemRow(_Item):
 
 class GivenLabel(StrictSerializer):
     annotator = Text(source="annotator.name")
-    label = Text(source="value")  # type: ignore[assignment]
+    label = Text(source="written")  # type: ignore[assignment]
     round = IntegerField(source="round.number")
     case = IntegerField(source="case_id", allow_null=True, help_text="Set for a label given in review.")
     order = Text(help_text="The order that this person saw, in which their note speaks of the answers.")
@@ -71,11 +72,12 @@ class ItemHistory(_Item):
     labels = GivenLabel(many=True)
     skips = GivenSkip(many=True)
     verdicts = GivenVerdict(many=True)
+    dimensions = serializers.DictField(required=False, help_text="Where there are several: this same object for each.")
 
 
-def item_row(project: Project, item: Item) -> dict[str, Any]:
+def item_row(project: Project, item: ItemOn) -> dict[str, Any]:
     content = item.content
-    if project.scale.is_pair:
+    if project.is_pair:
         answers = {"answer_a": content.answer_a, "answer_b": content.answer_b}
         answers |= {"model_a": item.model_a, "model_b": item.model_b}
     else:
@@ -91,9 +93,10 @@ def item_row(project: Project, item: Item) -> dict[str, Any]:
     }
 
 
-def history_of(project: Project, item: Item) -> dict[str, Any]:
-    return item_row(project, item) | {
-        "labels": GivenLabel(labels_on(item), many=True).data,
-        "skips": GivenSkip(skips_on(item), many=True).data,
-        "verdicts": GivenVerdict(calls_on(item), many=True).data,
+def history_of(dimension: Dimension, item_id: int) -> dict[str, Any]:
+    item = dimension.items.select_related("content").get(pk=item_id)
+    return item_row(dimension.project, item) | {
+        "labels": GivenLabel(labels_on(item, dimension), many=True).data,
+        "skips": GivenSkip(skips_on(item, dimension), many=True).data,
+        "verdicts": GivenVerdict(calls_on(item, dimension), many=True).data,
     }

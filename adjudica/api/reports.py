@@ -6,16 +6,20 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, Count, Number, StrictSerializer, Text, Word, mapping
-from adjudica.api.operations import Resource, operation
-from adjudica.api.runs import WhichRun, chosen_run, split_field
-from judging.gate.checks import gate_of
+from adjudica.api.operations import EACH, Resource, operation
+from adjudica.api.runs import WhichRun, split_field
 from judging.report.schema import Comparison, GateReport, JudgeReport
 from judging.results.evaluations import find_run
-from judging.results.thresholds import OFF, set_thresholds, thresholds_for, thresholds_of
+from judging.results.thresholds import (
+    OFF,
+    set_thresholds_of_all,
+    thresholds_json,
+)
 from labeller.models import Role
+from labeller.projects.dimensions import with_each
 
 if TYPE_CHECKING:
-    from judging.results.scores import Scores
+    from judging.report.dimensions import AcrossDimensions
 
 
 class _AgainstGold(StrictSerializer):
@@ -39,47 +43,49 @@ class WhichComparison(_AgainstGold, _Confident):
     split = split_field()
 
 
-def _scores(view: Resource) -> "Scores":
-    from judging.results.scores import Scores
+def _across(view: Resource) -> "AcrossDimensions":
+    from judging.report.dimensions import read_chosen
 
-    return Scores(chosen_run(view), gold_version=view.given.get("gold_version"), split=view.given.get("split", ""))
+    given = {name: view.given.get(name) for name in ("judge", "run", "split", "gold_version")}
+    return read_chosen(view.project, dimension=view.named, confident=view.given.get("confident", False), **given)
 
 
 class Report(Resource):
-    @operation("read_report", Role.ADJUDICATOR, query=WhichReport, response=JudgeReport)
+    @operation("read_report", Role.ADJUDICATOR, query=WhichReport, response=JudgeReport, dimension=EACH)
     def get(self) -> Response:
         """Read a judge's report: its kappa beside the ceiling, its biases and its gate."""
         from judging.report.build import DEFAULT_EPSILON, build_report
 
-        built = build_report(_scores(self), epsilon=self.given.get("epsilon", DEFAULT_EPSILON))
-        built.scores.count_shown()
-        return Response(JudgeReport(built).data)
+        found, epsilon = _across(self), self.given.get("epsilon", DEFAULT_EPSILON)
+        reports = [build_report(scores, epsilon=epsilon, gate=gate) for scores, gate in found.measured]
+        found.count_shown()
+        return Response(found.report_json(reports))
 
 
 class Compare(Resource):
-    @operation("compare_judges", Role.ADJUDICATOR, query=WhichComparison, response=Comparison)
+    @operation("compare_judges", Role.ADJUDICATOR, query=WhichComparison, response=Comparison, dimension=EACH)
     def get(self) -> Response:
         """Set the judges side by side on the same items."""
-        from judging.report.compare import compare_judges
+        from judging.report.compare import compare_on_each, comparisons_json
 
         runs = [find_run(self.project, str(pk)) for pk in dict.fromkeys(self.given.pop("run", []))]
-        comparison = compare_judges(self.project, runs=runs, **self.given)
-        comparison.count_shown()
-        return Response(Comparison(comparison).data)
+        found = compare_on_each(self.dimensions, runs=runs, **self.given)
+        for comparison in found.values():
+            comparison.count_shown()
+        return Response(comparisons_json(self.dimensions, found, self.named))
 
 
 class Gate(Resource):
-    @operation("read_gate", Role.ADJUDICATOR, query=WhichGate, response=GateReport)
+    @operation("read_gate", Role.ADJUDICATOR, query=WhichGate, response=GateReport, dimension=EACH)
     def get(self) -> Response:
         """Hold a judge to the project's thresholds.
 
         The status is 200 whether or not it passes: read `verdict`.
         """
 
-        scores = _scores(self)
-        gate = gate_of(scores, confident=self.given["confident"])
-        scores.count_shown()
-        return Response(GateReport.of(scores, gate))
+        found = _across(self)
+        found.count_shown()
+        return Response(found.gate_json())
 
 
 class ProjectBars(StrictSerializer):
@@ -89,6 +95,8 @@ class ProjectBars(StrictSerializer):
     defect_criteria = serializers.DictField(
         child=Text(), help_text="For a planted defect type, the criterion that it breaks."
     )
+
+    dimensions = serializers.DictField(required=False, help_text="Where there are several: this same object for each.")
 
 
 class BarsChange(StrictSerializer):
@@ -101,18 +109,16 @@ class BarsChange(StrictSerializer):
 
 class Bars(Resource):
     def stored(self) -> Response:
-        stored = thresholds_of(self.project)
-        numbers = {threshold.name: getattr(stored, threshold.name) for threshold in thresholds_for(self.project.scale)}
-        return Response({"bars": numbers, "defect_criteria": stored.defect_criteria})
+        return Response(with_each({one: thresholds_json(one) for one in self.dimensions}, self.named))
 
-    @operation("read_bars", Role.ADJUDICATOR, response=ProjectBars)
+    @operation("read_bars", Role.ADJUDICATOR, response=ProjectBars, dimension=EACH)
     def get(self) -> Response:
         """Read the thresholds that a judge must clear."""
         return self.stored()
 
-    @operation("change_bars", Role.OWNER, request=BarsChange, response=ProjectBars)
+    @operation("change_bars", Role.OWNER, request=BarsChange, response=ProjectBars, dimension=EACH)
     def patch(self) -> Response:
         """Change the thresholds that you name."""
         values = {name: OFF if value is None else value for name, value in self.given.pop("bars", {}).items()}
-        set_thresholds(project=self.project, values=values, **self.given)
+        set_thresholds_of_all(self.dimensions, values=values, **self.given)
         return self.stored()

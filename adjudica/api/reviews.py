@@ -1,12 +1,14 @@
 """Review rounds."""
 
+from typing import Any
+
 from django.db.models import Count as CountOf
 from django.db.models import Q, QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import Count, IntegerField, StrictSerializer, Text
-from adjudica.api.operations import Resource, operation
+from adjudica.api.fields import Count, IntegerField, StrictSerializer, Text, for_project
+from adjudica.api.operations import EACH, Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page
 from adjudica.api.runs import WhichRun, chosen_run
 from judging.models import Review
@@ -28,20 +30,34 @@ class ReviewRound(StrictSerializer):
     cases = IntegerField()
     open = IntegerField()
     created_at = serializers.DateTimeField(source="round.created_at")
+    dimension = Text(source="round.dimension.name", required=False)
+
+    def to_representation(self, review: Review) -> dict[str, Any]:
+        return for_project(super().to_representation(review), review.run.project)
 
 
 class Reviews(Resource):
     def rounds(self) -> QuerySet[Review]:
-        reviews = Review.objects.filter(run__project=self.project).select_related("round", "run__version__judge")
+        reviews = (
+            Review.objects.filter(round__dimension__in=self.every_dimension)
+            .select_related("round__dimension", "run__version__judge")
+            .prefetch_related("run__project")
+        )
         still_open = Q(round__draws__case__state=Case.State.OPEN)
         return reviews.annotate(cases=CountOf("round__draws"), open=CountOf("round__draws", filter=still_open))
 
-    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, response=page_of(ReviewRound))
+    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, response=page_of(ReviewRound), dimension=EACH)
     def get(self) -> Response:
         """List the review rounds."""
         return plain_page(self, self.rounds(), ReviewRound)
 
-    @operation("open_review", Role.ADJUDICATOR, request=NewRound, response={201: ReviewRound})
+    @operation(
+        "open_review",
+        Role.ADJUDICATOR,
+        request=NewRound,
+        response={201: ReviewRound},
+        dimension="the first that the run judged",
+    )
     def post(self) -> Response:
         """Open a review round.
 

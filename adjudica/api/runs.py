@@ -1,11 +1,23 @@
 """Runs: what one would cost, starting and stopping it, and its verdicts."""
 
+from typing import Any
+
 from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text, texts
-from adjudica.api.operations import Resource, operation
+from adjudica.api.fields import (
+    BooleanField,
+    Count,
+    DimensionNames,
+    IntegerField,
+    Number,
+    StrictSerializer,
+    Text,
+    for_project,
+    texts,
+)
+from adjudica.api.operations import EACH, Resource, operation
 from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
 from judging.costs import NO_CAP
 from judging.judges.versions import planned_version
@@ -41,7 +53,9 @@ class WhichRun(StrictSerializer):
 
 def chosen_run(view: Resource) -> Run:
     given = view.given
-    return choose_run(view.project, judge=given.get("judge"), run=given.get("run"), split=given.get("split"))
+    return choose_run(
+        view.project, judge=given.get("judge"), run=given.get("run"), split=given.get("split"), dimension=view.named
+    )
 
 
 def run_numbered(project: Project, pk: int) -> Run:
@@ -83,7 +97,8 @@ class RunSummary(StrictSerializer):
     simulated = BooleanField(source="version.simulated")
     purpose = serializers.ChoiceField(Run.Purpose.values)
     split = Text()
-    gold_version = IntegerField(help_text="When it began.")
+    gold_version = IntegerField(source="pin.gold_version", help_text="When it began.")
+    dimensions = DimensionNames("Those that it judges, in a project with several.")
     state = serializers.ChoiceField(Run.State.values)
     stop = Text(help_text="For a stopped run: cancelled, cap or error.")
     stop_reason = Text()
@@ -91,6 +106,9 @@ class RunSummary(StrictSerializer):
     spent = serializers.SerializerMethodField(help_text="Dollars. Null when the judge has no prices.")
     created_at = serializers.DateTimeField()
     finished_at = serializers.DateTimeField(allow_null=True)
+
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        return for_project(super().to_representation(run), run.project)
 
     def get_spent(self, run: Run) -> float | None:
         return run.spent if run.version.priced else None
@@ -129,7 +147,7 @@ class Runs(Resource):
     @operation("list_runs", Role.ADJUDICATOR, query=Paged, response=page_of(RunSummary))
     def get(self) -> Response:
         """List the runs."""
-        return plain_page(self, self.project.runs.select_related("version__judge"), RunSummary)
+        return plain_page(self, self.project.runs.select_related("version__judge").prefetch_related("pins"), RunSummary)
 
     @operation("start_run", Role.OWNER, request=NewRun, response={202: RunProgress})
     def post(self) -> Response:
@@ -173,10 +191,12 @@ class Resume(Resource):
 
 
 class Verdicts(Resource):
-    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, response=page_of(VerdictRow, blind=True))
+    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, response=page_of(VerdictRow, blind=True), dimension=EACH)
     def get(self, run: int) -> Response:
         """List a run's verdicts, with each item's metadata columns.
 
         `verdict` names the position as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items.
         """
-        return sheet_page(self, verdict_sheet(self.project, [run_numbered(self.project, run)]))
+        found = run_numbered(self.project, run)
+        judged = [found.on(one) for one in ([self.dimension] if self.named else found.dimensions)]
+        return sheet_page(self, verdict_sheet(self.project, judged))

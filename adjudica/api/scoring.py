@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text, Word
-from adjudica.api.operations import Resource, operation
+from adjudica.api.operations import FIRST, Resource, operation
 from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
-from judging.judges.versions import planned_version, ready_version
+from judging.judges.versions import judged_dimension, planned_version, ready_version
 from judging.report.schema import DrawnSample, ScoreReport
 from labeller.models import Role
+from labeller.models.projects import Dimension
 
 if TYPE_CHECKING:
     from judging.scoring.pool import Pool
@@ -38,27 +39,27 @@ class NewSample(_WhichPool):
     size = Count(required=False, help_text="By default 100. A sample that exists is topped up to this.")
 
 
-def _pool(view: Resource) -> "Pool":
+def _pool(view: Resource, dimension: Dimension) -> "Pool":
     from judging.scoring.pool import choose_pool
 
-    return choose_pool(view.project, view.given.get("import", ""), view.given.get("split", ""))
+    return choose_pool(dimension, view.given.get("import", ""), view.given.get("split", ""))
 
 
 def _score(view: Resource) -> "Score":
     from judging.scoring.score import Score
 
     version = (planned_version if view.request.method == "GET" else ready_version)(view.project, view.given["judge"])
-    return Score(version, _pool(view), label=view.given.get("label", ""))
+    return Score(version, _pool(view, judged_dimension(version, view.named)), label=view.given.get("label", ""))
 
 
 class Scoring(Resource):
-    @operation("read_score", Role.ADJUDICATOR, query=WhichScore, response=ScoreReport)
+    @operation("read_score", Role.ADJUDICATOR, query=WhichScore, response=ScoreReport, dimension=FIRST)
     def get(self) -> Response:
         """Read a judge's pass or win rate on items without gold, raw and corrected."""
 
         return Response(ScoreReport.of(_score(self)))
 
-    @operation("start_scoring", Role.OWNER, request=NewScoring, response={202: RunProgress, 204: None})
+    @operation("start_scoring", Role.OWNER, request=NewScoring, response={202: RunProgress, 204: None}, dimension=FIRST)
     def post(self) -> Response:
         """Judge the items that the score lacks, in the background.
 
@@ -71,10 +72,10 @@ class Scoring(Resource):
 
 
 class Samples(Resource):
-    @operation("draw_sample", Role.OWNER, request=NewSample, response=DrawnSample)
+    @operation("draw_sample", Role.OWNER, request=NewSample, response=DrawnSample, dimension=FIRST)
     def post(self) -> Response:
         """Draw a random sample and put it at the front of the labelling queue."""
         from judging.scoring.samples import USUAL_SAMPLE, draw_sample
 
-        sample = draw_sample(pool=_pool(self), size=self.given.get("size", USUAL_SAMPLE))
+        sample = draw_sample(pool=_pool(self, self.dimension), size=self.given.get("size", USUAL_SAMPLE))
         return Response({"id": sample.pk, "size": len(sample.item_ids)})

@@ -5,6 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from adjudica.api import (
     cases,
+    dimensions,
     exports,
     gold,
     items,
@@ -32,6 +33,8 @@ def unknown(request: HttpRequest) -> HttpResponse:
 RESOURCES = {
     "projects/": projects.Projects,
     "projects/<slug:slug>/": projects.OneProject,
+    "~/dimensions/": dimensions.Dimensions,
+    "~/dimensions/<path:name>/": dimensions.OneDimension,
     "~/rubric/": projects.ProjectRubric,
     "~/members/": members.Members,
     "~/members/me/": members.OwnMembership,

@@ -36,6 +36,7 @@ COMMANDS = {
     "export": "exporting:export",
     "agreement": "agreement:agreement",
     "gold": "gold:gold",
+    "dimension": "dimensions:dimension",
     "copy": "copying:copy",
     "pairs": "copying:pairs",
     "backup": "backing_up:backup",

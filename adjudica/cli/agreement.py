@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.common.options import json_option
+from adjudica.cli.common.options import dimension_option, json_option
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, print_table, say, warn_of
 from labeller.text.wording import counted, decimal, figure_text, interval, percent
@@ -20,8 +20,9 @@ MAX_PAIRS = 50
 @click.command()
 @click.argument("project")
 @json_option
+@dimension_option
 @on_site
-def agreement(project: str, as_json: bool) -> None:
+def agreement(project: str, as_json: bool, named: str) -> None:
     """Show how well people agree: the ceiling for a judge.
 
     \b
@@ -29,14 +30,23 @@ def agreement(project: str, as_json: bool) -> None:
       adjudica agreement answers
     """
     from labeller.agreement.report import agreement_report
+    from labeller.projects.dimensions import chosen_dimensions, with_each
     from labeller.projects.setup import find_project
 
-    report = agreement_report(find_project(project), most_pairs=None if as_json else MAX_PAIRS)
+    dimensions = chosen_dimensions(find_project(project), named)
+    reports = {one: agreement_report(one, most_pairs=None if as_json else MAX_PAIRS) for one in dimensions}
     if as_json:
-        print_json(report.as_json())
+        print_json(with_each({one: report.as_json() for one, report in reports.items()}, named))
+    elif len(reports) == 1:
+        _print(reports[dimensions[0]])
     else:
-        _print(report)
-    warn_of(report.warnings)
+        rows = (
+            (one.name, figure_text(report.ceiling), figure_text(report.alpha), report.unresolved, report.not_applicable)
+            for one, report in reports.items()
+        )
+        print_table(["Dimension", "Ceiling (kappa)", "Alpha", "Conflicts without gold", "Not applicable"], rows)
+        say("Each figure has its 95% interval and its items. --dimension NAME gives the rest.")
+    warn_of(one.about(warning) for one, report in reports.items() for warning in report.warnings)
 
 
 def _print(report: AgreementReport) -> None:
@@ -49,6 +59,8 @@ def _print(report: AgreementReport) -> None:
     say(f"{counted(report.conflicts, 'conflict')} in these labels; {report.unresolved:,} without gold.")
     if report.not_blind:
         say(f"Left out as not blind: {counted(report.not_blind, 'label')}.")
+    if report.not_applicable:
+        say(f"Left out as not applicable: {counted(report.not_applicable, 'answer')}.")
     for title, names in (("Set aside", report.set_aside), ("Simulated annotators", report.simulated)):
         if names:
             say(f"{title}: {', '.join(names)}.")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import click
 
+from adjudica.cli.common.options import dimension_option
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import say
 
@@ -17,6 +18,7 @@ from adjudica.cli.common.terminal import say
 @click.option("--labels", default="", metavar="L1,L2,...", help="Other labels than the project's.")
 @click.option("--ordinal", is_flag=True, help="Those labels are an ordered scale.")
 @click.option("--with-labels", is_flag=True, help="Copy labels and gold too, if the instruction is still the same.")
+@dimension_option
 @on_site
 def copy(
     project: str,
@@ -27,6 +29,7 @@ def copy(
     labels: str,
     ordinal: bool,
     with_labels: bool,
+    named: str,
 ) -> None:
     """Copy a project's items and members to a new project with another rubric.
 
@@ -36,18 +39,24 @@ def copy(
     """
     from judging.results.audits import original_gold
     from labeller.copying import copy_items, rubric_for_copy
+    from labeller.projects.dimensions import chosen_dimensions
     from labeller.projects.setup import find_project
     from labeller.scale import Scale
 
     source = find_project(project)
-    rubric = rubric_for_copy(source, criterion=criterion, instruction=instruction)
+    dimensions = chosen_dimensions(source, named)
+    rubric = rubric_for_copy(dimensions[0], criterion=criterion, instruction=instruction)
     made = copy_items(
-        source=source,
+        dimensions=dimensions,
         name=new_project,
-        rubric=rubric if guidelines is None else replace(rubric, guidelines=guidelines),
+        rubric=replace(rubric, guidelines=guidelines)
+        if guidelines is not None
+        else rubric
+        if criterion or instruction
+        else None,
         scale=Scale.declare(source.kind, labels.split(","), ordinal=ordinal) if labels or ordinal else None,
         with_labels=with_labels,
-        original_gold=original_gold(source),
+        original_gold={one: original_gold(one) for one in dimensions},
     )
     say(made.sentence)
 
@@ -55,8 +64,9 @@ def copy(
 @click.command()
 @click.argument("project")
 @click.argument("new_project")
+@dimension_option
 @on_site
-def pairs(project: str, new_project: str) -> None:
+def pairs(project: str, new_project: str, named: str) -> None:
     """Make a pair project from a PASS/FAIL one: each defective answer beside a good one to the same question.
 
     \b
@@ -64,7 +74,8 @@ def pairs(project: str, new_project: str) -> None:
       adjudica pairs support support-pairs
     """
     from labeller.copying import make_pairs
+    from labeller.projects.dimensions import named_or_only
     from labeller.projects.setup import find_project
 
-    made = make_pairs(source=find_project(project), name=new_project)
+    made = make_pairs(source=named_or_only(find_project(project), named), name=new_project)
     say(made.sentence)

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from adjudica.cli.common.options import cap_option, estimate_option, json_option, project_argument
+from adjudica.cli.common.options import cap_option, dimension_option, estimate_option, json_option, project_argument
 from adjudica.cli.common.site import named_judge, on_site
 from adjudica.cli.common.terminal import print_json, say, warn
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
@@ -59,18 +59,25 @@ def _save(project_name: str, name: str, kind: str, members: tuple[str, ...]) -> 
 @click.option("--send", is_flag=True, help="Put them at the front of the labelling queue, or of the review queue.")
 @click.option("--most-cases", type=int, metavar="N", help="Send no more than this many to review.")
 @json_option
+@dimension_option
 @on_site
-def disputes(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool) -> None:
+def disputes(project_name: str, name: str, send: bool, most_cases: int | None, as_json: bool, named: str) -> None:
     """Count the items on which a panel's members differ, and send them to people first.
 
     \b
     Example:
       adjudica disputes answers --judge jury --send
     """
+    from judging.judges.versions import current_version, judged_dimension
     from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
 
     panel = named_judge(project_name, name)
-    found = send_disputes(panel=panel, most_cases=most_cases) if send else disputes_of(panel)
+    dimension = judged_dimension(current_version(panel), named)
+    found = (
+        send_disputes(panel=panel, dimension=dimension, most_cases=most_cases)
+        if send
+        else disputes_of(panel, dimension)
+    )
     to_label, to_review = len(found.to_label), len(found.to_review)
     if to_label:
         warn(f"Note: {NO_LONGER_RANDOM}")
@@ -78,7 +85,7 @@ def disputes(project_name: str, name: str, send: bool, most_cases: int | None, a
         counts = {"items": found.judged, "disputed": found.found, "to_label": to_label, "to_review": to_review}
         return print_json(counts | {"sent": send})
     offer = f"With --send, {to_label:,} go to the front of the labelling queue and {to_review:,} to a review round."
-    say(f"{found.sentence} {found.receipt if send else offer}")
+    say(dimension.about(f"{found.sentence} {found.receipt if send else offer}"))
 
 
 @click.command()
@@ -88,8 +95,11 @@ def disputes(project_name: str, name: str, send: bool, most_cases: int | None, a
 @cap_option
 @estimate_option
 @json_option
+@dimension_option
 @on_site
-def second_opinion(project_name: str, name: str, other: str, cap: float | None, dry_run: bool, as_json: bool) -> None:
+def second_opinion(
+    project_name: str, name: str, other: str, cap: float | None, dry_run: bool, as_json: bool, named: str
+) -> None:
     """Ask another judge about a judge's disagreements with gold.
 
     Its verdicts rank the triage workbench and show in the reveal. They are never scored.
@@ -98,8 +108,8 @@ def second_opinion(project_name: str, name: str, other: str, cap: float | None, 
     Example:
       adjudica second-opinion answers --judge small --from large
     """
-    from judging.judges.versions import find_judge, planned_version
-    from judging.results.evaluations import newest_evaluation
+    from judging.judges.versions import planned_version
+    from judging.results.evaluations import choose_run
     from judging.review.rounds import reviewable
     from judging.review.second_opinions import second_opinion_on, sides_of
     from judging.runs.control import launch
@@ -107,7 +117,7 @@ def second_opinion(project_name: str, name: str, other: str, cap: float | None, 
     from labeller.projects.setup import find_project
 
     project = find_project(project_name)
-    run, version = newest_evaluation(find_judge(project, name)), planned_version(project, other)
+    run, version = choose_run(project, judge=name, run=None, dimension=named), planned_version(project, other)
     spec = second_opinion_on(run, version)
     estimate = estimate_run(spec)
     if dry_run:
@@ -118,6 +128,6 @@ def second_opinion(project_name: str, name: str, other: str, cap: float | None, 
     if as_json:
         print_json(vars(sides) | {"run": progress.run.pk, "of": run.pk, "simulated": version.simulated})
     else:
-        say(f"{sides.sentence} The ranked list is under Review, Triage.")
+        say(run.dimension.about(f"{sides.sentence} The ranked list is under Review, Triage."))
     if not progress.complete:
         sys.exit(INCOMPLETE)

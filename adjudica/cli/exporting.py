@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from adjudica.cli.common.options import dimension_option
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import say, warn, working
 from adjudica.workflows.whole_file import whole_file
@@ -30,8 +31,9 @@ from labeller.files.writing import FORMATS
 @click.option("--history", is_flag=True, help="Labels: every one, changed and review labels included.")
 @click.option("--judge", default="", metavar="NAME", help="Verdicts: of this judge's newest evaluation.")
 @click.option("--run", type=click.IntRange(1), metavar="ID", help="Verdicts: of this run.")
+@dimension_option
 @on_site
-def export(project: str, what: str, form: str | None, output: str, **options: Any) -> None:
+def export(project: str, what: str, form: str | None, output: str, named: str, **options: Any) -> None:
     """Write a project's items, labels, gold, verdicts or rulings, by default as JSON Lines on standard output.
 
     \b
@@ -45,7 +47,9 @@ def export(project: str, what: str, form: str | None, output: str, **options: An
     from labeller.text.wording import counted
 
     ending = Path(output).suffix.lower().removeprefix(".")
-    wanted = exports.Wanted(what=what, format=form or (ending if ending in FORMATS else "jsonl"), **options)
+    wanted = exports.Wanted(
+        what=what, dimension=named, format=form or (ending if ending in FORMATS else "jsonl"), **options
+    )
     made = exports.export(project=find_project(project), wanted=wanted)
     if output != "-":
         with working("Writing"), whole_file(Path(output)) as file:

@@ -3,7 +3,7 @@
 import click
 
 from adjudica.cli.common.listing import Group
-from adjudica.cli.common.options import json_option
+from adjudica.cli.common.options import dimension_option, json_option
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, print_table, say, warn
 
@@ -23,8 +23,9 @@ def gold() -> None:
 @click.argument("project")
 @click.option("--all", "everything", is_flag=True, help="Also the versions that are one item's consensus.")
 @json_option
+@dimension_option
 @on_site
-def versions(project: str, everything: bool, as_json: bool) -> None:
+def versions(project: str, everything: bool, as_json: bool, named: str) -> None:
     """List the imports, the rulings and the named versions, newest first.
 
     \b
@@ -33,9 +34,10 @@ def versions(project: str, everything: bool, as_json: bool) -> None:
     """
     from labeller.db.batches import batches
     from labeller.gold.history import describe_versions, version_numbers
+    from labeller.projects.dimensions import find_dimension
     from labeller.projects.setup import find_project
 
-    found = find_project(project)
+    found = find_dimension(find_project(project), named)
     numbers = version_numbers(found, notable=not everything)
     listed = [version for batch in batches(numbers) for version in describe_versions(found, batch)]
     if as_json:
@@ -45,26 +47,29 @@ def versions(project: str, everything: bool, as_json: bool) -> None:
     if listed:
         rows = ((v.number, ", ".join(v.names), f"{v.at:%Y-%m-%d %H:%M}", v.summary, v.by) for v in listed)
         print_table(["Version", "Name", "When (UTC)", "What changed", "By"], rows)
-    warn(f"The current version is {found.gold_version}.")
+    warn(found.about(f"The current version is {found.gold_version}."))
 
 
 @gold.command()
 @click.argument("project")
 @click.argument("name")
 @click.option("--version", metavar="VERSION", help="A number or an earlier name. By default, the current version.")
+@dimension_option
 @on_site
-def name(project: str, name: str, version: str | None) -> None:
+def name(project: str, name: str, version: str | None, named: str) -> None:
     """Name a version, for use wherever a version's number is taken.
 
     \b
     Example:
       adjudica gold name answers launch
     """
-    from labeller.gold.versions import name_version
+    from labeller.gold.versions import name_versions
+    from labeller.projects.dimensions import chosen_dimensions
     from labeller.projects.setup import find_project
 
-    named = name_version(project=find_project(project), name=name, version=version, by=None)
-    say(f"Gold version {named.version} is named {named.name}.")
+    dimensions = chosen_dimensions(find_project(project), named)
+    for one in name_versions(dimensions=dimensions, name=name, version=version, by=None):
+        say(one.dimension.about(f"Gold version {one.version} is named {one.name}."))
 
 
 @gold.command()
@@ -72,8 +77,9 @@ def name(project: str, name: str, version: str | None) -> None:
 @click.argument("old")
 @click.argument("new", required=False)
 @json_option
+@dimension_option
 @on_site
-def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
+def diff(project: str, old: str, new: str | None, as_json: bool, named: str) -> None:
     """Show the items whose gold differs between two versions. NEW is by default the current one.
 
     \b
@@ -82,9 +88,10 @@ def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
     """
     from labeller.gold.history import CHANGE, changed_items, difference
     from labeller.gold.versions import find_version
+    from labeller.projects.dimensions import find_dimension
     from labeller.projects.setup import find_project
 
-    found = find_project(project)
+    found = find_dimension(find_project(project), named)
     numbers = find_version(found, old), find_version(found, new)
     changed = changed_items(found, *numbers)
     rows = list(changed.values_list("key", *CHANGE))
@@ -95,4 +102,4 @@ def diff(project: str, old: str, new: str | None, as_json: bool) -> None:
         return
     if rows:
         print_table(["Item", f"Version {numbers[0]}", f"Version {numbers[1]}", "Source", "Reason"], rows)
-    say(summary.sentence)
+    say(found.about(summary.sentence))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.common.options import INPUT, json_option, name_first, name_last
+from adjudica.cli.common.options import INPUT, dimension_option, json_option, name_first, name_last
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, say, warn, warn_of, working
 from labeller.files.delimited import SEPARATORS
@@ -47,10 +47,14 @@ def _progress_bar() -> Iterator[Callable[[int, float], None]]:
 @click.command("import")
 @click.argument("project")
 @click.argument("file", type=INPUT)
+@click.argument("more", nargs=-1, metavar="")
 @map_option
+@click.option(
+    "--dimension", "dimensions", multiple=True, metavar="COLUMN...", help="Columns that are each a dimension."
+)
 @click.option("--annotator", "annotators", multiple=True, metavar="COLUMN", help="A column of one person's labels.")
 @value_option
-@click.option("--labels", default="", metavar="L1,L2,...", help="A new project's labels.")
+@click.option("--labels", default="", metavar="L1,L2,...", help="The labels of a new project or dimension.")
 @click.option("--ordinal", is_flag=True, help="The labels are an ordered scale, lowest first.")
 @click.option("--overlap", type=int, help="How many labels each item gets.  [default: 2]")
 @sheet_option
@@ -64,6 +68,8 @@ def import_items(
     project: str,
     file: Path,
     roles: dict[str, str],
+    more: tuple[str, ...],
+    dimensions: tuple[str, ...],
     annotators: tuple[str, ...],
     values: dict[str, str],
     labels: str,
@@ -79,17 +85,21 @@ def import_items(
 
     FILE is CSV, TSV, JSON, JSON Lines, xlsx or Parquet. Either every row goes in or none does, and importing a file
     again adds nothing. The roles are id, question, context, answer_a and answer_b or answer, gold, defect, model_a and
-    model_b or model, group, split, and annotator with label.
+    model_b or model, group, split, annotator with label, and dimension.
 
     \b
     Examples:
       adjudica import answers items.csv
       adjudica import answers votes.xlsx --map question=Task --annotator first --value 1=A --value 2=B
+      adjudica import ratings ratings.csv --dimension fluency relevance --labels 1,2,3,4,5 --ordinal
     """
     from labeller.importing.imports import import_file
     from labeller.importing.mapping.options import Options
 
+    if more and not dimensions:
+        raise click.UsageError(f"Got unexpected extra argument ({more[0]})")
     options = Options(
+        dimensions=[*dimensions, *more],
         roles=roles,
         annotators=list(annotators),
         values=values,
@@ -128,6 +138,7 @@ def import_items(
 @encoding_option
 @separator_option
 @json_option
+@dimension_option
 @on_site
 def import_verdicts(
     *,
@@ -142,6 +153,7 @@ def import_verdicts(
     encoding: str,
     separator: str | None,
     as_json: bool,
+    named: str,
 ) -> None:
     """Import verdicts that a judge gave elsewhere, as a finished run.
 
@@ -152,15 +164,15 @@ def import_verdicts(
     Example:
       adjudica import-verdicts answers replies.jsonl --judge mine --marker "[[A]]=A" --marker "[[B]]=B"
     """
-    from judging.judges.versions import read_marker_lines
+    from judging.judges.versions import limit_named, marked_scale, read_marker_lines
     from judging.recorded import importing
     from judging.recorded.files import VerdictOptions, open_verdicts
     from labeller.projects.setup import find_project
 
     found = find_project(project)
-    marked = read_marker_lines(list(markers), found.scale)
+    marked = read_marker_lines(list(markers), marked_scale(found, limit_named(found, [named])))
     options = VerdictOptions(
-        roles, values, marked, mapped_back, sheet=sheet, encoding=encoding, separator=separator or ""
+        roles, values, marked, mapped_back, named, sheet=sheet, encoding=encoding, separator=separator or ""
     )
     table = open_verdicts(file, options)
     with working("Importing verdicts"):

@@ -44,8 +44,18 @@ def judge() -> None:
 @click.option("--input-price", type=PRICE, metavar="DOLLARS", help="For a million input tokens.")
 @click.option("--output-price", type=PRICE, metavar="DOLLARS", help="For a million output tokens.")
 @click.option("--cached-input-price", type=PRICE, metavar="DOLLARS", help="For a million that the vendor had cached.")
+@click.option(
+    "--dimension", "limit", metavar="NAME", multiple=True, help="Judge only this dimension. An empty name restores all."
+)
 @on_site
-def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Path | None, **options: Any) -> None:
+def add(
+    project_name: str,
+    name: str,
+    markers: tuple[str, ...],
+    limit: tuple[str, ...],
+    prompt_file: Path | None,
+    **options: Any,
+) -> None:
     """Add a judge that calls a model, or give it a new version.
 
     Options that you leave out stay as they were, and repeating the command changes nothing.
@@ -56,15 +66,28 @@ def add(project_name: str, name: str, markers: tuple[str, ...], prompt_file: Pat
         --base-url https://api.openai.com/v1 --key-env OPENAI_API_KEY \\
         --prompt-file judge.txt --input-price 0.10 --output-price 0.50
     """
-    from judging.judges.versions import add_model_judge, read_marker_lines, version_warnings
+    from judging.judges.versions import (
+        add_model_judge,
+        current_versions,
+        limit_named,
+        marked_scale,
+        read_marker_lines,
+        version_warnings,
+    )
     from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     settings = {option: value for option, value in options.items() if value is not None}
     if prompt_file:
         settings["prompt"] = workbench.given_prompt(settings.get("prompt"), prompt_file)
+    if limit:
+        settings["limit"] = limit_named(project, limit)
     if markers:
-        settings = {"parser": "markers", **settings, "markers": read_marker_lines(list(markers), project.scale)}
+        old = current_versions(project).filter(judge__name=name).first()
+        scale = marked_scale(project, settings.get("limit", old.limit if old else []))
+        settings = {"parser": "markers", **settings, "markers": read_marker_lines(list(markers), scale)}
     version = add_model_judge(project=project, name=name, **settings)
     warn_of(version_warnings(version))
     say(f"{version.judge.name} is at version {version.number}: {version.model} at {settings['base_url']}")
+    if project.has_dimensions:
+        say(f"One call answers: {', '.join(one.name for one in version.dimensions)}.")

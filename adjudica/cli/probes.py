@@ -9,6 +9,7 @@ from adjudica.cli.common.listing import Group
 from adjudica.cli.common.options import (
     Command,
     cap_option,
+    dimension_option,
     estimate_option,
     fresh_option,
     json_option,
@@ -39,6 +40,7 @@ def probe_options(command: Command) -> Command:
         fresh_option,
         cap_option,
         estimate_option,
+        dimension_option,
         json_option,
     ]
     for option in reversed(options):
@@ -83,9 +85,10 @@ def _probe(
     cap: float | None,
     dry_run: bool,
     as_json: bool,
+    named: str,
     **settings: Any,
 ) -> None:
-    from judging.judges.versions import planned_version
+    from judging.judges.versions import judged_dimension, planned_version
     from judging.probes.findings import finding_of
     from judging.probes.plans import make_plan, probing
     from judging.report.layout import FIGURE_HEADINGS, figure_row
@@ -94,6 +97,7 @@ def _probe(
     from labeller.projects.setup import find_project
 
     version = planned_version(find_project(project_name), judge_name)
+    dimension = judged_dimension(version, named)
     plan = make_plan(kind, **{name: value for name, value in settings.items() if value is not None})
     spec = probing(version, plan, fresh=fresh)
     estimate = estimate_run(spec)
@@ -101,7 +105,7 @@ def _probe(
         return print_estimate(estimate, as_json)
     warn(f"{judge_name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(launch(spec, cap=cap, here=True))
-    finding = finding_of(progress.run)
+    finding = finding_of(progress.run.on(dimension))
     warn_of(finding.warnings)
     if as_json:
         print_json(finding.as_json())

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import click
 from adjudica.cli.common.options import (
     Command,
     confident_option,
+    dimension_option,
     json_option,
     junit_option,
     markdown_option,
@@ -26,15 +28,16 @@ from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Run
+    from judging.report.dimensions import AcrossDimensions
     from judging.report.layout import Card
-    from judging.results.scores import Scores
+    from labeller.models import Dimension
 
 
 def one_run(command: Command) -> Command:
-    """The options that choose a run and the gold to score it against, for `_scores`."""
+    """The options that choose a run and the gold to score it against, for `_chosen`."""
     judge = click.option("--judge", metavar="NAME", help="Use this judge's newest evaluation.")
     run = click.option("--run", metavar="ID", help="Use this run instead.")
-    return project_argument(judge(run(split_option(version_option(command)))))
+    return project_argument(judge(run(split_option(version_option(dimension_option(command))))))
 
 
 @click.command()
@@ -51,39 +54,52 @@ def report(epsilon: float, junit: Path | None, markdown: Path | None, as_json: b
     Example:
       adjudica report answers --judge correctness --gold-version launch
     """
-    _print_report(_scores(**choice), as_json=as_json, epsilon=epsilon, junit=junit, markdown=markdown)
+    _print_report(_chosen(**choice), as_json=as_json, epsilon=epsilon, junit=junit, markdown=markdown)
 
 
-def print_report(run: "Run", as_json: bool) -> None:
-    from judging.results.scores import Scores
+def print_report(run: "Run", as_json: bool, *, alone: bool) -> None:
+    from judging.report.dimensions import read_across
 
-    _print_report(Scores(run), as_json=as_json)
+    _print_report(read_across(run, alone=alone, newest=False), as_json=as_json)
 
 
 def _print_report(
-    scores: "Scores", *, as_json: bool, junit: Path | None = None, markdown: Path | None = None, **options: float
+    found: "AcrossDimensions", *, as_json: bool, junit: Path | None = None, markdown: Path | None = None, **options: Any
 ) -> None:
+    """With several dimensions, the terminal has their table and each one's summary, and the files have everything."""
     from judging.report.build import build_report
     from judging.report.cards.judge import byline, cards_of
-    from judging.report.ci_files import junit_xml, markdown_summary
+    from judging.report.ci_files import markdown_summary
     from judging.report.layout import unlinked
-    from judging.report.schema import JudgeReport
 
-    built = build_report(scores, **options)
-    title, cards = f"{scores.title}: gate {built.gate.verdict}", cards_of(built, unlinked)
-    opening = [byline(built), str(built.summary), built.simulated]
-    write_file(junit, lambda: junit_xml([(scores, built.gate)]))
-    write_file(markdown, lambda: markdown_summary(title, [*opening, *built.warnings], cards))
-    scores.count_shown()
-    warn_of(built.warnings)
+    reports = [build_report(scores, gate=gate, **options) for scores, gate in found.measured]
+    first, title = reports[0], _title(found)
+    summaries = [one.scores.dimension.about(str(one.summary)) for one in reports]
+    opening = [*([] if found.named else [byline(first)]), *summaries, *found.unmeasured, first.simulated]
+    cards = [card for one in reports for card in _headed(one.scores.dimension, cards_of(one, unlinked))]
+    warnings = [one.scores.dimension.about(warning) for one in reports for warning in one.warnings]
+    write_file(junit, found.junit)
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], [*found.cards, *cards]))
+    found.count_shown()
+    warn_of(warnings)
     if as_json:
-        return print_json(JudgeReport(built, context={"examples": True}).data)
-    print_cards(title, opening, cards)
-    for kind in built.invalid.kinds:
+        return print_json(found.report_json(reports, examples=True))
+    print_cards(title, opening, found.cards or cards)
+    if found.named:
+        return say("`adjudica report` with --dimension NAME gives the rest.")
+    for kind in first.invalid.kinds:
         for example in kind.examples:
             say(
                 f"Invalid reply ({kind.kind}) on {example['id']} {example['order']}".strip() + f": {example['reply']!r}"
             )
+
+
+def _title(found: "AcrossDimensions") -> str:
+    return f"{found.measured[0][0].title}: gate {found.verdict}"
+
+
+def _headed(dimension: "Dimension", cards: Iterable["Card"]) -> list["Card"]:
+    return [replace(card, title=dimension.about(card.title)) for card in cards]
 
 
 @click.command()
@@ -97,31 +113,35 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
     """Hold a judge to the project's thresholds.
 
     It exits with 0 if the judge passes, 1 if it fails, 3 if that cannot be told, and 4 if the run is incomplete.
+    With several dimensions, the worst verdict counts.
 
     \b
     Example:
       adjudica gate answers --judge correctness --confident --junit gate.xml
     """
-    from judging.gate.checks import gate_of
     from judging.report.cards.judge import gate_card
     from judging.report.cautions import cautions, simulated_note
-    from judging.report.ci_files import junit_xml, markdown_summary
-    from judging.report.schema import GateReport
+    from judging.report.ci_files import markdown_summary
     from judging.report.summary import summarise
 
-    scores = _scores(**choice)
-    result, warnings = gate_of(scores, confident=confident), cautions(scores)
-    title, summary = f"{scores.title}: gate {result.verdict}", str(summarise(scores, result))
-    opening, cards = [summary, simulated_note(scores)], [gate_card(result, scores.run_text)]
-    write_file(junit, lambda: junit_xml([(scores, result)]))
+    found = _chosen(confident=confident, **choice)
+    title, each = _title(found), [(scores.dimension, scores, result) for scores, result in found.measured]
+    opening = [one.about(str(summarise(scores, result))) for one, scores, result in each]
+    opening += [*found.unmeasured, simulated_note(each[0][1])]
+    cards = [
+        *found.cards,
+        *(card for one, scores, result in each for card in _headed(one, [gate_card(result, scores.run_text)])),
+    ]
+    warnings = [one.about(warning) for one, scores, _ in each for warning in cautions(scores)]
+    write_file(junit, found.junit)
     write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
-    scores.count_shown()
+    found.count_shown()
     warn_of(warnings)
     if as_json:
-        print_json(GateReport.of(scores, result))
+        print_json(found.gate_json())
     else:
         print_cards(title, opening, cards)
-    sys.exit(result.verdict.exit_code)
+    sys.exit(found.verdict.exit_code)
 
 
 @click.command()
@@ -134,6 +154,7 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
 @junit_option
 @markdown_option
 @json_option
+@dimension_option
 @on_site
 def compare(
     project_name: str,
@@ -145,6 +166,7 @@ def compare(
     junit: Path | None,
     markdown: Path | None,
     as_json: bool,
+    named: str,
 ) -> None:
     """Set every judge side by side on the same items, with cost beside quality.
 
@@ -153,26 +175,31 @@ def compare(
       adjudica compare answers --gate --markdown summary.md
     """
     from judging.report.ci_files import junit_xml, markdown_summary
-    from judging.report.compare import compare_judges, comparison_cards
-    from judging.report.schema import Comparison
+    from judging.report.compare import compare_on_each, comparison_cards, comparisons_json, verdict_on_all
     from judging.results.evaluations import find_run
+    from labeller.projects.dimensions import chosen_dimensions
     from labeller.projects.setup import find_project
 
     project = find_project(project_name)
     runs = [find_run(project, run_id) for run_id in dict.fromkeys(run_ids)]
-    found = compare_judges(project, runs=runs, gold_version=gold_version, split=split, confident=confident)
-    title, cards = f"The judges of {project.name}", comparison_cards(found, linked=False)
-    opening = [found.byline, found.summary, found.simulated]
-    write_file(junit, lambda: junit_xml([(entry.scores, entry.gate) for entry in found.entries]))
-    write_file(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
-    found.count_shown()
-    warn_of(found.warnings)
+    dimensions = chosen_dimensions(project, named)
+    found = compare_on_each(dimensions, runs=runs, gold_version=gold_version, split=split, confident=confident)
+    title, each = f"The judges of {project.name}", found.items()
+    cards = [card for one, own in each for card in _headed(one, comparison_cards(own, linked=False))]
+    opening = [one.about(text) for one, own in each for text in (own.byline, own.summary)]
+    opening += dict.fromkeys(own.simulated for own in found.values())
+    warnings = [one.about(warning) for one, own in each for warning in own.warnings]
+    write_file(junit, lambda: junit_xml([(entry.scores, entry.gate) for _, own in each for entry in own.entries]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], cards))
+    for own in found.values():
+        own.count_shown()
+    warn_of(warnings)
     if as_json:
-        print_json(Comparison(found).data)
+        print_json(comparisons_json(dimensions, found, named))
     else:
         print_cards(title, opening, cards)
     if gated:
-        sys.exit(found.verdict.exit_code)
+        sys.exit(verdict_on_all(dimensions, found).exit_code)
 
 
 @click.command()
@@ -188,9 +215,10 @@ def compare(
 )
 @click.option("--reset", is_flag=True, help="Start from the default thresholds.")
 @json_option
+@dimension_option
 @on_site
 def bars(
-    project_name: str, values: dict[str, str], defect_criteria: dict[str, str], reset: bool, as_json: bool
+    project_name: str, values: dict[str, str], defect_criteria: dict[str, str], reset: bool, as_json: bool, named: str
 ) -> None:
     """Show or change the thresholds that a project's judges must clear.
 
@@ -198,40 +226,30 @@ def bars(
     Example:
       adjudica bars answers --set kappa=0.7 --set trap_rate=20% --set flip_rate=off
     """
-    from judging.results.thresholds import set_thresholds, thresholds_for, thresholds_of
+    from judging.results.thresholds import set_thresholds_of_all, thresholds_for, thresholds_json
+    from labeller.projects.dimensions import chosen_dimensions, with_each
     from labeller.projects.setup import find_project
 
-    project = find_project(project_name)
+    dimensions = chosen_dimensions(find_project(project_name), named)
     if values or defect_criteria or reset:
-        set_thresholds(project=project, values=values, defect_criteria=defect_criteria, reset=reset)
-    stored = thresholds_of(project)
-    numbers = {threshold: getattr(stored, threshold.name) for threshold in thresholds_for(project.scale)}
+        set_thresholds_of_all(dimensions, values=values, defect_criteria=defect_criteria, reset=reset)
+    stored = {one: thresholds_json(one) for one in dimensions}
     if as_json:
-        return print_json(
-            {
-                "bars": {threshold.name: value for threshold, value in numbers.items()},
-                "defect_criteria": stored.defect_criteria,
-            }
-        )
-    print_table(
-        ["Threshold", "Meaning", "Value"],
-        [[threshold.name, threshold.title, threshold.text(value)] for threshold, value in numbers.items()],
-    )
-    if stored.defect_criteria:
-        print_table(["Defect", "Criterion"], stored.defect_criteria.items())
+        return print_json(with_each(stored, named))
+    for dimension, own in stored.items():
+        rows = [[one.name, one.title, one.text(own["bars"][one.name])] for one in thresholds_for(dimension.scale)]
+        print_table([dimension.about("Threshold"), "Meaning", "Value"], rows)
+        if own["defect_criteria"]:
+            print_table(["Defect", "Criterion"], own["defect_criteria"].items())
 
 
-def _scores(
-    project_name: str, judge: str | None, run: str | None, split: str | None, gold_version: str | None
-) -> "Scores":
-    from judging.results.evaluations import choose_run
-    from judging.results.scores import Scores
+def _chosen(project_name: str, judge: str | None, run: str | None, named: str, **how: Any) -> "AcrossDimensions":
+    from judging.report.dimensions import read_chosen
     from labeller.projects.setup import find_project
 
     if not judge and run is None:
         raise InvalidInput("Name a judge with --judge NAME, or a run with --run ID.")
-    chosen = choose_run(find_project(project_name), judge=judge, run=run, split=split)
-    return Scores(chosen, gold_version=gold_version, split=split or "")
+    return read_chosen(find_project(project_name), judge=judge, run=run, dimension=named, **how)
 
 
 def write_file(path: Path | None, content: Callable[[], bytes]) -> None:

@@ -21,6 +21,7 @@ from adjudica.cli.common.options import (
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, say, warn
 from adjudica.cli.reports import print_report
+from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Run
@@ -41,6 +42,7 @@ REFRESH_SECONDS = 0.25
 @click.option("--split", default="", help="Judge only this split.  [default: dev, once there is a hold-out]")
 @estimate_option
 @json_option
+@click.option("--dimension", "named", metavar="NAME", default="", help="Print only this dimension's report.")
 @on_site
 def run(
     project_name: str,
@@ -52,6 +54,7 @@ def run(
     split: str,
     dry_run: bool,
     as_json: bool,
+    named: str,
 ) -> None:
     """Run a judge, wait for it, and print its report.
 
@@ -61,7 +64,7 @@ def run(
     Example:
       adjudica run answers --judge correctness --cap 2.50
     """
-    from judging.judges.versions import planned_version
+    from judging.judges.versions import judged_dimension, planned_version
     from judging.runs.control import check_runnable, check_spending, launch
     from judging.runs.estimate import estimate_run
     from judging.runs.specs import evaluation
@@ -71,6 +74,9 @@ def run(
         raise click.UsageError("--no-wait goes with --batch. An ordinary run is worked by the command itself.")
     project = find_project(project_name)
     version = planned_version(project, judge_name)
+    dimension = judged_dimension(version, named)
+    if named and dimension not in version.dimensions:
+        raise InvalidInput(f"The judge {judge_name!r} does not judge {dimension.name}.")
     spec = evaluation(version, split, fresh=fresh, batch=batch)
     check_runnable(version, spec.items, split)
     check_spending(version, cap=None, batch=batch)
@@ -83,7 +89,7 @@ def run(
     warn(f"{version.judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(started, wait=not no_wait)
     if as_json or progress.done > progress.failed:  # An empty report would only bury the cause.
-        print_report(progress.run, as_json)
+        print_report(progress.run.on(dimension), as_json, alone=bool(named))
     if not progress.complete:
         sys.exit(INCOMPLETE)
 

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from adjudica.cli.common.listing import Group
-from adjudica.cli.common.options import batch_option, cap_option, json_option, judge_option, project_argument
+from adjudica.cli.common.options import (
+    batch_option,
+    cap_option,
+    dimension_option,
+    json_option,
+    judge_option,
+    project_argument,
+)
 from adjudica.cli.common.site import named_judge, on_site
 from adjudica.cli.common.terminal import print_json, print_table, say, warn
 from adjudica.cli.runs import INCOMPLETE, wait_for_run
@@ -119,21 +126,23 @@ def run(project_name: str, judge_name: str) -> None:
     judge = named_judge(project_name, judge_name)
     ended = wait_for_run(recalibrate_now(judge=judge, here=True)).run
     check_run(ended.pk)
-    point = next(point for point in history_of(judge) if point.run == ended.pk)
-    say(f"Run {ended.pk}: " + (f"kappa {point.kappa_text}" if point.kappa else point.state))
+    points = {one: next(point for point in history_of(judge, one) if point.run == ended.pk) for one in ended.dimensions}
+    for dimension, point in points.items():
+        say(dimension.about(f"Run {ended.pk}: " + (f"kappa {point.kappa_text}" if point.kappa else point.state)))
     notices = list(ended.notices.filter(created_at__gte=ended.resumed_at))
     for notice in notices:
         _print_notice(notice)
         deliver(notice.pk, 0)
-    sys.exit(1 if point.kappa and notices else 0 if point.kappa else INCOMPLETE)
+    sys.exit(int(bool(notices)) if all(point.kappa for point in points.values()) else INCOMPLETE)
 
 
 @schedule.command()
 @project_argument
 @judge_option
 @json_option
+@dimension_option
 @on_site
-def history(project_name: str, judge_name: str, as_json: bool) -> None:
+def history(project_name: str, judge_name: str, as_json: bool, named: str) -> None:
     """Print a judge's scheduled runs, oldest first.
 
     \b
@@ -141,16 +150,27 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
       adjudica schedule history answers --judge correctness
     """
     from judging.schedules.history import history_of
+    from labeller.projects.dimensions import chosen_dimensions, with_each
 
-    points = history_of(named_judge(project_name, judge_name))
+    judge = named_judge(project_name, judge_name)
+    found = {one: history_of(judge, one) for one in chosen_dimensions(judge.project, named)}
     if as_json:
-        return print_json({"runs": [asdict(point) for point in points]})
-    if not points:
+        return print_json(with_each({one: {"runs": list(map(asdict, points))} for one, points in found.items()}, named))
+    if not any(found.values()):
         return say(f"{judge_name} has had no scheduled run yet.")
     print_table(
         ("Run", "Started", "Kappa", "Against the previous run", "Against the baseline", "Gate", "What changed"),
         (
-            (p.run, p.at.date(), p.kappa_text, p.change_text, p.drift_text, p.gate or "–", p.changes_text)
+            (
+                one.about(str(p.run)),
+                p.at.date(),
+                p.kappa_text,
+                p.change_text,
+                p.drift_text,
+                p.gate or "–",
+                p.changes_text,
+            )
+            for one, points in found.items()
             for p in points
         ),
     )
@@ -159,8 +179,9 @@ def history(project_name: str, judge_name: str, as_json: bool) -> None:
 @schedule.command()
 @project_argument
 @judge_option
+@dimension_option
 @on_site
-def baseline(project_name: str, judge_name: str) -> None:
+def baseline(project_name: str, judge_name: str, named: str) -> None:
     """Measure drift from the newest scheduled run on.
 
     \b
@@ -168,8 +189,11 @@ def baseline(project_name: str, judge_name: str) -> None:
       adjudica schedule baseline answers --judge correctness
     """
     from judging.schedules.checking import accept_as_baseline
+    from labeller.projects.dimensions import chosen_dimensions
 
-    say(f"Run {accept_as_baseline(judge=named_judge(project_name, judge_name)).run_id} is now the baseline.")
+    judge = named_judge(project_name, judge_name)
+    accepted = accept_as_baseline(judge=judge, dimensions=chosen_dimensions(judge.project, named))
+    say(f"Run {accepted.run_id} is now the baseline.")
 
 
 @schedule.command()

@@ -47,6 +47,9 @@ if TYPE_CHECKING:
 @junit_option
 @markdown_option
 @json_option
+@click.option(
+    "--dimension", "named", metavar="NAME", default="", help="The dimension whose rate is wanted, if not the first."
+)
 @on_site
 def score(
     project_name: str,
@@ -64,6 +67,7 @@ def score(
     junit: Path | None,
     markdown: Path | None,
     as_json: bool,
+    named: str,
 ) -> None:
     """Run a judge on the items without gold, and print the pass or win rate, raw and corrected.
 
@@ -72,7 +76,7 @@ def score(
       adjudica score answers --judge correctness --import newest --gate
     """
     from judging.gate.rate import rate_gate
-    from judging.judges.versions import planned_version, ready_version
+    from judging.judges.versions import judged_dimension, planned_version, ready_version
     from judging.results.thresholds import thresholds_of
     from judging.scoring.pool import choose_pool
     from judging.scoring.running import estimate_scoring
@@ -82,18 +86,21 @@ def score(
     from labeller.projects.setup import describe_project, find_project
 
     project = find_project(project_name)
-    version, thresholds = (planned_version if dry_run else ready_version)(project, judge_name), thresholds_of(project)
+    version = (planned_version if dry_run else ready_version)(project, judge_name)
+    dimension = judged_dimension(version, named)
+    thresholds = thresholds_of(dimension)
     if (confident or junit) and not gated:
         raise InvalidInput("--confident and --junit are about the gate. Add --gate.")
     if gated and thresholds.rate is None:
         raise InvalidInput(
-            f"There is no threshold on the rate. Set one with `adjudica bars {project.slug} --set rate=80%`."
+            "There is no threshold on the rate. "
+            f"Set one with `adjudica bars {project.slug}{dimension.flag} --set rate=80%`."
         )
     if gated:
         which, label = which or thresholds.rate_import, label or thresholds.rate_label
     if dry_run and (sampling or sample is not None):
         raise InvalidInput("--dry-run changes nothing, so it cannot go with --sampling or --sample.")
-    pool = choose_pool(project, which, split)
+    pool = choose_pool(dimension, which, split)
     found = Score(version, pool, label=label)
     if dry_run:
         return print_estimate(estimate_scoring(found, fresh=fresh), as_json)
@@ -138,7 +145,7 @@ def _print_score(
     opening += [f"{name}: {figure_text(figure, 'percent')}" for name, figure in rates.items()]
     cards = [*([gate_card(gate)] if gate else []), *cards_of(found, unlinked)]
     if gate:
-        write_file(junit, lambda: junit_suites([(found.version, gate.kappa_note, gate)]))
+        write_file(junit, lambda: junit_suites([(found.version, found.dimension, gate.kappa_note, gate)]))
     write_file(markdown, lambda: markdown_summary(title, [*opening, *found.warnings], cards))
     warn_of(found.warnings)
     if found.started and not found.overall.corrected.defined and not found.calibration.under_way:

@@ -34,7 +34,7 @@ def serve(host: str, port: int) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free port.")
 @on_site
 def demo(port: int) -> None:
-    """Make two sample projects, then serve them and print sign-in links. It needs no key.
+    """Make sample projects, then serve them and print sign-in links. It needs no key.
 
     \b
     Example:

@@ -17,8 +17,11 @@ from adjudica.cli.common.terminal import print_json, print_table, say, warn, war
     "--redraw", is_flag=True, help="Replace the hold-out. It is logged, and earlier hold-out evaluations still count."
 )
 @json_option
+@click.option(
+    "--dimension", "named", metavar="NAME", default="", help="Show this dimension's balance. All share the split."
+)
 @on_site
-def split(project_name: str, share: str | None, seed: int | None, redraw: bool, as_json: bool) -> None:
+def split(project_name: str, share: str | None, seed: int | None, redraw: bool, as_json: bool, named: str) -> None:
     """Hold some items out, to test a judge on what its prompt was not tuned on.
 
     Groups stay whole and labels balanced, and a file's own split column is honoured. From then on, runs and reports
@@ -29,12 +32,14 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
       adjudica split answers --holdout 0.3
     """
     from judging.results.holdout import holdout_of, read_share, split_project
+    from labeller.projects.dimensions import find_dimension
     from labeller.projects.setup import find_project
     from labeller.text.wording import percent
 
     project = find_project(project_name)
+    dimension = find_dimension(project, named)
     warn(split_project(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))
-    found = holdout_of(project)
+    found = holdout_of(dimension)
     assert found
     warn_of(found.cautions)
     if as_json:
@@ -42,4 +47,4 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
         return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.holdout_use)})
     say(f"{found.sentence}\n{found.holdout_use.sentence}\n")
     rows = [(row.label, f"{row.dev:,}", f"{row.holdout:,}", percent(row.share)) for row in found.balance]
-    print_table(("Items", "Dev", "Hold-out", "Held out"), rows)
+    print_table((dimension.about("Items"), "Dev", "Hold-out", "Held out"), rows)

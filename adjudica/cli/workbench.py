@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adjudica.cli.common.options import INPUT, Command, cap_option, estimate_option, json_option, project_argument
+from adjudica.cli.common.options import (
+    INPUT,
+    Command,
+    cap_option,
+    dimension_option,
+    estimate_option,
+    json_option,
+    project_argument,
+)
 from adjudica.cli.common.site import named_judge, on_site
 from adjudica.cli.common.terminal import print_json, print_table, say, warn, warn_of
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
@@ -16,7 +24,7 @@ from labeller.errors import InvalidInput
 if TYPE_CHECKING:
     from judging.models import Judge, JudgeVersion
     from judging.tuning.changes import Moved
-    from labeller.models import Item
+    from labeller.models import Dimension, ItemOn
 
 MAX_LISTED = 20
 
@@ -58,7 +66,7 @@ def show_prompt(project_name: str, name: str, version: str | None) -> None:
     from judging.tuning.workbench import editable_version, find_version
 
     judge = named_judge(project_name, name)
-    say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.scale))
+    say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.dimension.scale))
 
 
 @click.command()
@@ -119,6 +127,7 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
 @cap_option
 @estimate_option
 @json_option
+@dimension_option
 @on_site
 def try_out(
     *,
@@ -129,6 +138,7 @@ def try_out(
     cap: float | None,
     dry_run: bool,
     as_json: bool,
+    named: str,
 ) -> None:
     """Try a judge on a few items, first those that it got wrong.
 
@@ -143,15 +153,15 @@ def try_out(
     from judging.tuning.trials import TRIAL_CAUTION, Trial, items_to_try
 
     judge = named_judge(project_name, name)
-    version, items = planned_version(judge.project, name), _items(judge, keys)
-    spec = Trial(version, items_to_try(version, items=items, count=size))
+    version, dimension = planned_version(judge.project, name), _dimension(judge, named)
+    spec = Trial(version, items_to_try(version, dimension, items=_items(dimension, keys), count=size))
     estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
     trial = launch(spec, cap=cap, here=True)
     warn(f"{judge.name} v{version.number}: {estimate.sentence}")
     progress = wait_for_run(trial)
-    old, new = tried(trial)
+    old, new = tried(trial.on(dimension))
     rows = moved(old, new, new.items.tolist())
     if as_json:
         print_json({"run": trial.pk, "judge_version": trial.version.number, "items": list(map(_moved_json, rows))})
@@ -165,8 +175,9 @@ def try_out(
 @click.command()
 @between_versions
 @json_option
+@dimension_option
 @on_site
-def changes(project_name: str, name: str, old: str | None, new: str | None, as_json: bool) -> None:
+def changes(project_name: str, name: str, old: str | None, new: str | None, as_json: bool, named: str) -> None:
     """Show what a version fixed and broke, and whether the change is real.
 
     By default it sets the newest version against the nearest earlier one that was run.
@@ -178,11 +189,13 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
     from judging.tuning.changes import changes_in, moved
     from labeller.db.batches import batches
 
-    first, second = _versions(named_judge(project_name, name), old, new)
-    found = changes_in(second, first)
+    judge = named_judge(project_name, name)
+    first, second = _versions(judge, old, new)
+    dimension = _dimension(judge, named)
+    found = changes_in(dimension, second, first)
     warn_of(found.cautions)
     if not as_json:
-        say(f"{found.sentence}\n")
+        say(dimension.about(f"{found.sentence}\n"))
         for item_ids in filter(None, (found.broken, found.fixed)):
             _print_moved(moved(found.old, found.new, item_ids[:MAX_LISTED]))
             if len(item_ids) > MAX_LISTED:
@@ -213,8 +226,11 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
 @click.option("--add", metavar="ID", multiple=True, help="An adjudicated item to show the judge, with its gold.")
 @click.option("--reason", help="Why that gold is right.  [default: the ruling's note]")
 @click.option("--remove", metavar="ID", multiple=True, help="An example to take out.")
+@dimension_option
 @on_site
-def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[str, ...], reason: str | None) -> None:
+def example(
+    project_name: str, name: str, add: tuple[str, ...], remove: tuple[str, ...], reason: str | None, named: str
+) -> None:
     """List, add or remove a judge's few-shot examples, which its score leaves out.
 
     \b
@@ -224,15 +240,22 @@ def example(project_name: str, name: str, add: tuple[str, ...], remove: tuple[st
     from judging.tuning.workbench import adjudicated_items, editable_version, set_examples
 
     judge = named_judge(project_name, name, to_change=bool(add or remove))
-    version = editable_version(judge)
+    version, dimension = editable_version(judge), _dimension(judge, named)
     if reason is not None and len(add) != 1:
         raise InvalidInput("A reason belongs to one example. Give it with exactly one --add.")
     if add or remove:
-        saved = set_examples(judge=judge, add=_items(judge, add), remove=_items(judge, remove), reason=reason)
+        saved = set_examples(
+            judge=judge,
+            dimension=dimension,
+            add=_items(dimension, add),
+            remove=_items(dimension, remove),
+            reason=reason,
+        )
         return _print_saved(version, saved)
-    keys = dict(judge.project.items.filter(pk__in=version.example_item_ids).values_list("pk", "key"))
-    rows = [(keys.get(one["item"], "–"), one["label"], "In the prompt", one["reason"]) for one in version.examples]
-    others = adjudicated_items(judge.project).exclude(pk__in=keys)[:MAX_LISTED]
+    examples = [one for one in version.examples if one["dimension"] == dimension.pk]
+    keys = dict(judge.project.items.filter(pk__in=[one["item"] for one in examples]).values_list("pk", "key"))
+    rows = [(keys.get(one["item"], "–"), one["label"], "In the prompt", one["reason"]) for one in examples]
+    others = adjudicated_items(dimension).exclude(pk__in=keys)[:MAX_LISTED]
     rows += [(item.key, item.gold, "Can be added", vars(item)["ruling_note"]) for item in others]
     if not rows:
         return say("No case has been adjudicated yet. Rule on some under Review, and they can be examples.")
@@ -249,10 +272,16 @@ def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeV
     return find_version(judge, old) if old else None, find_version(judge, new) if new else current_version(judge)
 
 
-def _items(judge: "Judge", keys: Sequence[str]) -> list["Item"]:
-    found = {item.key: item for item in judge.project.items.filter(key__in=keys)}
+def _dimension(judge: "Judge", named: str) -> "Dimension":
+    from judging.judges.versions import current_version, judged_dimension
+
+    return judged_dimension(current_version(judge), named)
+
+
+def _items(dimension: "Dimension", keys: Sequence[str]) -> list["ItemOn"]:
+    found = {item.key: item for item in dimension.items.filter(key__in=keys)}
     if missing := [key for key in keys if key not in found]:
-        raise InvalidInput(f"There is no item {missing[0]!r} in {judge.project.slug}.")
+        raise InvalidInput(f"There is no item {missing[0]!r} in {dimension.project.slug}.")
     return [found[key] for key in dict.fromkeys(keys)]
 
 

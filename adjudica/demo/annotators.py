@@ -25,7 +25,7 @@ HASTY_NOTES = ("Looks fine.", "Reads well.", "")
 
 
 def label_most(project: Project, sample: DemoSet) -> None:
-    rng, round = Random(sample.slug), current_round(project)
+    rng, round = Random(sample.slug), current_round(project.dimension)
     people = [Annotator.objects.create(project=project, name=name, simulated=True) for name in NAMES]
     items = list(project.items.order_by("key"))
     labels = []
@@ -33,8 +33,8 @@ def label_most(project: Project, sample: DemoSet) -> None:
         for annotator, doing in zip(people, doings, strict=True):
             if doing != ABSENT:
                 label = _label(item, sample, rng, right=doing == RIGHT)
-                label.annotator, label.round = annotator, round
-                label.order = rng.choice((AB, BA)) if project.scale.is_pair else AB
+                label.annotator, label.round, label.dimension = annotator, round, project.dimension
+                label.order = rng.choice((AB, BA)) if project.is_pair else AB
                 labels.append(label)
     Label.objects.bulk_create(labels)
     settle(project, [item.pk for item in items])

@@ -8,10 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from judging.results.audits import original_gold
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.copying import Copy, copy_items, make_pairs, rubric_for_copy
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import Scale
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
@@ -21,12 +22,12 @@ class PairsForm(forms.Form):
     prefix = "pairs"
     name = forms.CharField(label="Name of the new project", max_length=MAX_PROJECT_NAME_LENGTH)
 
-    def __init__(self, data: Any, member: Member) -> None:
+    def __init__(self, data: Any, member: Member, dimension: Dimension) -> None:
         super().__init__(data if data and f"{self.prefix}-name" in data else None)
-        self.member = member
+        self.member, self.dimension = member, dimension
 
     def make(self) -> Copy:
-        return make_pairs(source=self.member.project, name=self.cleaned_data["name"], by=self.member.user)
+        return make_pairs(source=self.dimension, name=self.cleaned_data["name"], by=self.member.user)
 
 
 class CopyForm(PairsForm):
@@ -45,33 +46,46 @@ class CopyForm(PairsForm):
         help_text="Only if the instruction is the same: people gave them under this project's rubric.",
     )
 
-    def __init__(self, data: Any, member: Member) -> None:
-        super().__init__(data, member)
-        if names := current_rubric(member.project).criterion_names:
+    whole = forms.BooleanField(required=False, initial=True, label="Copy every dimension that is in use")
+
+    def __init__(self, data: Any, member: Member, dimension: Dimension) -> None:
+        super().__init__(data, member, dimension)
+        if len(member.project.dimensions) < 2:
+            del self.fields["whole"]
+        else:
+            self.fields[
+                "whole"
+            ].help_text = f"Untick it to copy {dimension.title} alone, or to change its rubric or labels."
+        if names := current_rubric(dimension).criterion_names:
             choices = [("", "None"), *zip(names, names, strict=True)]
             self.fields["criterion"].choices = choices  # type: ignore[attr-defined]
         else:
             del self.fields["criterion"]
-        if member.project.scale.is_pair:
+        if member.project.is_pair:
             del self.fields["labels"], self.fields["ordinal"]
 
     def make(self) -> Copy:
-        source, given = self.member.project, self.cleaned_data
+        source, given = self.dimension, self.cleaned_data
         labels, ordinal = given.get("labels", []), given.get("ordinal", False)
+        dimensions = source.project.dimensions if given.get("whole") else [source]
+        changes = {"criterion": given.get("criterion", ""), "instruction": given["instruction"]}
         return copy_items(
-            source=source,
+            dimensions=dimensions,
             name=given["name"],
-            rubric=rubric_for_copy(source, criterion=given.get("criterion", ""), instruction=given["instruction"]),
-            scale=Scale.declare(source.kind, labels, ordinal=ordinal) if labels or ordinal else None,
+            rubric=rubric_for_copy(source, **changes) if any(changes.values()) else None,
+            scale=Scale.declare(source.project.kind, labels, ordinal=ordinal) if labels or ordinal else None,
             with_labels=given["with_labels"],
-            original_gold=original_gold(source),
+            original_gold={one: original_gold(one) for one in dimensions},
             by=self.member.user,
         )
 
 
-@project_page(Role.OWNER)
-def copy(request: HttpRequest, member: Member) -> HttpResponse:
-    both = {"copy_form": CopyForm(request.POST, member), "pairs_form": PairsForm(request.POST, member)}
+@dimension_page(Role.OWNER)
+def copy(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    both = {
+        "copy_form": CopyForm(request.POST, member, dimension),
+        "pairs_form": PairsForm(request.POST, member, dimension),
+    }
     for form in both.values():
         if form.is_valid():
             try:

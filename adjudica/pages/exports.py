@@ -11,11 +11,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
 from adjudica.workflows.exports import LEAVE_OUT, REVEAL, Concealed, Wanted, export
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page, project_page
 from labeller.errors import InvalidInput
 from labeller.files.writing import FORMATS
 from labeller.items.exposure import concealed
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 
 RUNS_OFFERED = 100
 
@@ -23,6 +24,7 @@ RUNS_OFFERED = 100
 class WantedForm(forms.Form):
     what = forms.CharField()
     format = forms.CharField(required=False, empty_value="jsonl")
+    dimension = forms.CharField(required=False)
     gold_version = forms.CharField(required=False)
     preference = forms.BooleanField(required=False)
     history = forms.BooleanField(required=False)
@@ -31,14 +33,14 @@ class WantedForm(forms.Form):
 
 
 @require_safe
-@project_page(Role.OWNER)
-def export_page(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.OWNER, switches=False)
+def export_page(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project = member.project
     context = {
         "formats": FORMATS,
         "has_items": project.items.exists(),
         "hidden": concealed(member, project.items.all()).count(),
-        "names": project.gold_names.order_by("-version"),
+        "names": dimension.gold_names.order_by("-version"),
         "gold_version": request.GET.get("gold_version", ""),
         "runs": project.runs.select_related("version__judge").order_by("-pk")[:RUNS_OFFERED],
     }

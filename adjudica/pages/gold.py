@@ -8,12 +8,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from judging.results.evaluations import newest_evaluations
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.gold import history
 from labeller.gold.versions import find_version, name_version, version_title
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.text.wording import counted
 
 VERSIONS_A_PAGE = 20
@@ -21,48 +22,46 @@ CHANGES_A_PAGE = 50
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def gold(request: HttpRequest, member: Member) -> HttpResponse:
-    project = member.project
-    standing = history.standing(project)
+@dimension_page(Role.ADJUDICATOR)
+def gold(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    standing = history.standing(dimension)
     notable = request.GET.get("show") != "all"
-    numbers = history.version_numbers(project, notable=notable)
+    numbers = history.version_numbers(dimension, notable=notable)
     page = Paginator(numbers, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "standing": standing,
         "sources": [(source, history.MEANINGS[source], count) for source, count in standing.by_source.items()],
-        "simulated": project.has_simulated_annotators(),
-        "names": project.gold_names.order_by("-version"),
+        "simulated": member.project.has_simulated_annotators(),
+        "names": dimension.gold_names.order_by("-version"),
         "notable": notable,
         "page": page,
-        "versions": history.describe_versions(project, list(page)),
+        "versions": history.describe_versions(dimension, list(page)),
     }
     return render(request, "gold/gold.html", context)
 
 
 @require_POST
-@project_page(Role.OWNER)
-def name(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def name(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     given = {field: request.POST.get(field, "") for field in ("name", "version")}
     try:
-        named = name_version(project=member.project, by=member.annotator, **given)
+        named = name_version(dimension=dimension, by=member.annotator, **given)
         messages.success(request, f"Gold version {named.version} is named “{named.name}”.")
     except InvalidInput as rejection:
         messages.error(request, str(rejection))
-    return redirect("gold", member.project.slug)
+    return redirect("gold", dimension.path)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@project_page(Role.ADJUDICATOR)
-def difference(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def difference(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """One version against another, by default the one before it. A POST reveals the concealed items among them."""
-    project = member.project
-    new = find_version(project, request.GET.get("new"))
-    old = find_version(project, request.GET.get("old") or max(new - 1, 0))
-    changed = history.changed_items(project, old, new)
+    new = find_version(dimension, request.GET.get("new"))
+    old = find_version(dimension, request.GET.get("old") or max(new - 1, 0))
+    changed = history.changed_items(dimension, old, new)
     if request.method == "POST":
         reveal(member=member, items=changed)
-        return redirect(reverse("gold-difference", args=[project.slug], query={"old": old, "new": new}))
+        return redirect(reverse("gold-difference", args=[dimension.path], query={"old": old, "new": new}))
     shown = visible(member, changed).values("pk", "key", "content__question", *history.CHANGE)
     page = Paginator(shown, CHANGES_A_PAGE).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[row["pk"] for row in page])
@@ -70,11 +69,11 @@ def difference(request: HttpRequest, member: Member) -> HttpResponse:
     context = {
         "old": old,
         "new": new,
-        "titles": (version_title(project, old), version_title(project, new)),
-        "names": project.gold_names.order_by("-version"),
+        "titles": (version_title(dimension, old), version_title(dimension, new)),
+        "names": dimension.gold_names.order_by("-version"),
         "difference": history.difference(changed),
         "page": page,
         "hidden": hidden and counted(hidden, "item"),
-        "runs": newest_evaluations(project),
+        "runs": newest_evaluations(dimension),
     }
     return render(request, "gold/difference.html", context)

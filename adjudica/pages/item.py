@@ -12,13 +12,15 @@ from django.views.decorators.http import require_http_methods, require_POST
 from adjudica.workflows.opinions import calls_on, labels_on
 from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.items import exposure
+from labeller.items.cases import open_cases
 from labeller.items.notes import MAX_NOTE_LENGTH
 from labeller.items.slices import MAX_VALUE_LENGTH, column_text
 from labeller.items.timeline import label_details, timeline
-from labeller.models import Case, Item, Member, Project, Role, Ruling
+from labeller.models import Item, ItemOn, Member, Role, Ruling
+from labeller.models.projects import Dimension
 from labeller.queues.adjudication import rule_directly
 from labeller.scale import AB
 from labeller.text.item_links import items_url
@@ -44,13 +46,13 @@ class CorrectionForm(forms.Form):
     )
 
 
-def _facts(project: Project, item: Item) -> list[Fact]:
+def _facts(dimension: Dimension, item: Item) -> list[Fact]:
     def fact(name: str, text: str, /, **query: str) -> Fact:
-        return Fact(name, text, items_url(project, query) if query and len(text) <= MAX_VALUE_LENGTH else "")
+        return Fact(name, text, items_url(dimension, query) if query and len(text) <= MAX_VALUE_LENGTH else "")
 
     facts = [
         fact("Id", item.key),
-        fact("Model A" if project.scale.is_pair else "Model", item.model_a, model=item.model_a),
+        fact("Model A" if dimension.scale.is_pair else "Model", item.model_a, model=item.model_a),
         fact("Model B", item.model_b, model=item.model_b),
         fact("Planted defect", item.defect, defect=item.defect),
         fact("Split", item.split, split=item.split),
@@ -65,27 +67,33 @@ def _problem(call: Call) -> str:
     return call.error if call.outcome == "failed" else INVALID_KINDS.get(call.invalid_kind, "")
 
 
-def _hidden_side(project: Project, item: Item) -> dict[str, Any]:
-    titles = ("A", "B") if project.scale.is_pair else ("",)
+def _hidden_side(dimension: Dimension, item: ItemOn) -> dict[str, Any]:
+    titles = ("A", "B") if dimension.scale.is_pair else ("",)
     return {
         "item": item,
-        "answers": list(zip(titles, item.content.answers(project.scale, AB), strict=True)),
-        "facts": _facts(project, item),
-        "labels": [(label, label_details(label, project.scale)) for label in labels_on(item)],
-        "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item)],
-        "timeline": timeline(item, project.scale),
-        "corrections": [label for label in project.labels if label != item.gold],
+        "answers": list(zip(titles, item.content.answers(dimension.scale, AB), strict=True)),
+        "facts": _facts(dimension, item),
+        "labels": [(label, label_details(label, dimension.scale)) for label in labels_on(item, dimension)],
+        "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item, dimension)],
+        "timeline": timeline(item, dimension),
+        "corrections": [label for label in dimension.labels if label != item.gold],
     }
 
 
-def _correct(request: HttpRequest, member: Member, item: Item, form: CorrectionForm) -> bool:
+def _correct(request: HttpRequest, member: Member, dimension: Dimension, item: Item, form: CorrectionForm) -> bool:
     if not form.is_valid():
         return False
     outcome = Ruling.Outcome.EXCLUDED if "exclude" in request.POST else Ruling.Outcome.CORRECTED
     value, reason = request.POST.get("value", ""), form.cleaned_data["reason"]
     try:
         ruling = rule_directly(
-            member=member, item=item, outcome=outcome, value=value, reason=reason, seen_at=form.cleaned_data["seen_at"]
+            member=member,
+            dimension=dimension,
+            item=item,
+            outcome=outcome,
+            value=value,
+            reason=reason,
+            seen_at=form.cleaned_data["seen_at"],
         )
     except InvalidInput as rejection:
         form.add_error(None, str(rejection))
@@ -95,29 +103,29 @@ def _correct(request: HttpRequest, member: Member, item: Item, form: CorrectionF
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@project_page(Role.ADJUDICATOR)
-def item(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def item(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
     project = member.project
-    found = get_object_or_404(project.items.select_related("content"), pk=pk)
+    found = get_object_or_404(dimension.items.select_related("content"), pk=pk)
     content, posted = found.content, request.method == "POST"
     context: dict[str, Any] = {
         "pk": pk,
         "content": {"question": content.question, "turns": content.turns, "context": content.context},
-        "open_case": found.cases.filter(state=Case.State.OPEN).exists(),
+        "open_case": open_cases(project).filter(item=found).exists(),
     }
     if exposure.concealed(member, project.items.filter(pk=pk)).exists():
         return render(request, "items/concealed.html", context, status=400 if posted else 200)
     exposure.expose(member=member, item_ids=[pk])
     form = CorrectionForm(request.POST if posted else None)
-    if posted and _correct(request, member, found, form):
-        return redirect("item", project.slug, pk)
-    context |= _hidden_side(project, found) | {"form": form}
+    if posted and _correct(request, member, dimension, found, form):
+        return redirect("item", dimension.path, pk)
+    context |= _hidden_side(dimension, found) | {"form": form}
     return render(request, "items/item.html", context, status=400 if posted else 200)
 
 
 @require_POST
-@project_page(Role.ADJUDICATOR)
-def reveal(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def reveal(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
     get_object_or_404(member.project.items, pk=pk)
     exposure.reveal(member=member, items=member.project.items.filter(pk=pk))
-    return redirect("item", member.project.slug, pk)
+    return redirect("item", dimension.path, pk)

@@ -18,7 +18,8 @@ from labeller.fields import restored
 from labeller.items.cases import open_cases
 from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.models import Item, Label, Member, Round
-from labeller.models.items import USABLE
+from labeller.models.items import USABLE, Items
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import being_relabelled, relabel
 from labeller.text.record_numbers import record_number
 
@@ -57,9 +58,9 @@ class Tally:
         item_ids = list(items.values_list("pk", flat=True)[: MAX_COUNTED + 1])
         return cls(item_ids[:MAX_COUNTED], len(item_ids) > MAX_COUNTED)
 
-    def narrowing(self, items: QuerySet[Item]) -> QuerySet[Item]:
+    def narrowing(self, dimension: Dimension, items: Items) -> Items:
         """The same items, by key if all were counted, so that a costly search is made once."""
-        return items if self.more else Item.objects.filter(pk__in=self.item_ids)
+        return items if self.more else Item.objects.on(dimension).filter(pk__in=self.item_ids)
 
 
 @dataclass(frozen=True)
@@ -91,28 +92,26 @@ class Listing:
         return self.concealed + self.withheld.item_ids
 
 
-def listing(member: Member, query: Query) -> Listing:
+def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
     """Finds the page, and shows nothing yet."""
     name = query.get("sort") or "oldest"
     one_of(dict.fromkeys(ORDERS, ""), "sort", name)
-    chosen, order = choose_items(member.project, query), ORDERS[name]
-    matches = Tally.of(chosen.items).narrowing(chosen.items)
+    chosen, order = choose_items(dimension, query), ORDERS[name]
+    matches = Tally.of(chosen.items).narrowing(dimension, chosen.items)
     found = chosen.found_by(member, hidden_order=order.hidden, matches=matches)
     listed = Tally.of(found.listed)
-    item_ids, before, after = _page(member, listed.narrowing(found.listed), order, query)
+    item_ids, before, after = _page(dimension, listed.narrowing(dimension, found.listed), order, query)
     concealed = Item.objects.filter(concealed_from(member), pk__in=item_ids).values_list("pk", flat=True)
     return Listing(chosen, listed, Tally.of(found.withheld), found.exact, item_ids, list(concealed), before, after)
 
 
-def _page(
-    member: Member, items: QuerySet[Item], order: Order, query: Query
-) -> tuple[list[int], int | None, int | None]:
+def _page(dimension: Dimension, items: Items, order: Order, query: Query) -> tuple[list[int], int | None, int | None]:
     """The keys on a page, and the cursors of the pages before and after it."""
     backwards = bool(query.get("before"))
     cursor, descending = query.get("before") or query.get("after"), order.descending != backwards
     items = items.alias(place=order.by)
     if cursor:
-        place, beyond = _place(member, order, cursor), "lt" if descending else "gt"
+        place, beyond = _place(dimension, order, cursor), "lt" if descending else "gt"
         later = Q((f"place__{beyond}", place)) | Q((f"pk__{beyond}", int(cursor)))
         items = items.filter(later, (f"place__{beyond}e", place))
     ordering = ("-place", "-pk") if descending else ("place", "pk")
@@ -124,8 +123,8 @@ def _page(
     return item_ids, item_ids[0] if has_before else None, item_ids[-1] if has_after else None
 
 
-def _place(member: Member, order: Order, cursor: str) -> Any:
-    anchor = member.project.items.filter(pk=record_number(cursor) or 0)
+def _place(dimension: Dimension, order: Order, cursor: str) -> Any:
+    anchor = dimension.items.filter(pk=record_number(cursor) or 0)
     for place in anchor.annotate(place=order.by).values_list("place", flat=True):
         return place
     raise InvalidInput("This link continues from an item that is not in the project. Open the list from its start.")
@@ -139,17 +138,23 @@ def would_expose(member: Member, page: Listing) -> int:
 
 def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
     """The page's rows, with a run's verdicts if one is named. Showing them is recorded."""
-    shown = [pk for pk in page.item_ids if pk not in page.concealed]
+    dimension, shown = page.chosen.dimension, [pk for pk in page.item_ids if pk not in page.concealed]
     expose(member=member, item_ids=shown)
     labels = defaultdict(list)
-    for label in Label.objects.filter(item__in=shown).current().select_related("annotator").order_by("pk"):
+    for label in (
+        Label.objects.filter(item__in=shown, dimension=dimension).current().select_related("annotator").order_by("pk")
+    ):
         labels[label.item_id].append(label)
     verdicts = defaultdict(list)
     if run:
-        calls = Call.objects.filter(run=int(run), item__in=shown, repeat=0, variant="").order_by("order")
+        calls = Call.objects.filter(run=int(run), item__in=shown, dimension=dimension, repeat=0, variant="").order_by(
+            "order"
+        )
         for item_id, outcome in calls.values_list("item", "outcome"):
             verdicts[item_id].append(outcome or "pending")
-    items = Item.objects.annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
+    items = (
+        Item.objects.on(dimension).annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
+    )
     rows = []
     for pk in page.item_ids:
         text = restored(vars(items[pk])["question"])
@@ -161,19 +166,19 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
 
 def in_review(member: Member, item_ids: list[int]) -> int:
     """How many of these items wait in the review queue."""
-    return open_cases(member.project).filter(item__in=item_ids).count()
+    return open_cases(member.project).filter(item__in=item_ids).values("item").distinct().count()
 
 
-def reveal_listed(*, member: Member, query: Query) -> int:
+def reveal_listed(*, member: Member, dimension: Dimension, query: Query) -> int:
     """Reveal the concealed items of one page, and those that its count left out."""
-    item_ids = listing(member, query).unseen
+    item_ids = listing(member, dimension, query).unseen
     reveal(member=member, items=Item.objects.filter(pk__in=item_ids))
     return len(item_ids)
 
 
-def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
+def relabel_listed(*, member: Member, dimension: Dimension, query: Query) -> tuple[int, Round]:
     """Queue a list's labelled items again, concealed ones too wherever their number may be told."""
-    chosen = choose_items(member.project, query)
+    chosen = choose_items(dimension, query)
     found = chosen.found_by(member)
     items = (chosen.items if found.exact else found.listed).filter(USABLE, label_count__gt=0)
     item_ids = list(items.values_list("pk", flat=True)[: MAX_RELABELLED + 1])
@@ -181,7 +186,7 @@ def relabel_listed(*, member: Member, query: Query) -> tuple[int, Round]:
         raise InvalidInput("None of these items can be labelled again: each is unlabelled, excluded or redacted.")
     if len(item_ids) > MAX_RELABELLED:
         raise InvalidInput(f"At most {MAX_RELABELLED:,} items can be queued again at once. Narrow the list first.")
-    if being_relabelled(member.project).issuperset(item_ids):
+    if being_relabelled(dimension).issuperset(item_ids):
         raise InvalidInput("These items are being labelled again already, in a round that is not finished.")
-    note_relabelling(project=member.project, query=query, item_ids=item_ids)
-    return len(item_ids), relabel(project=member.project, item_ids=item_ids)
+    note_relabelling(dimension=dimension, query=query, item_ids=item_ids)
+    return len(item_ids), relabel(dimension=dimension, item_ids=item_ids)

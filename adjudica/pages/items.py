@@ -11,12 +11,13 @@ from adjudica.pages import item_list
 from adjudica.workflows.item_filters import SOURCES, STATES, Chosen
 from judging.models import Run
 from judging.results.evaluations import evaluations
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.items import slices
 from labeller.items.exposure import visible
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item, Member, Role
+from labeller.models import Item, ItemState, Member, Role, Source
+from labeller.models.projects import Dimension
 from labeller.text.item_links import items_url
 from labeller.text.wording import counted
 
@@ -30,17 +31,19 @@ def _query(request: HttpRequest, *without: str) -> dict[str, str]:
     return {name: request.GET[name] for name in request.GET if request.GET[name] and name not in without}
 
 
-def _form(member: Member, query: dict[str, str]) -> dict[str, Any]:
+def _form(member: Member, dimension: Dimension, query: dict[str, str]) -> dict[str, Any]:
     """The choices of the filter form. Suggestions come from items whose labels and metadata this member may see."""
     project = member.project
     sample = Item.objects.filter(pk__in=project.items.order_by("pk").values("pk")[:SAMPLED_FOR_SUGGESTIONS])
     rows = list(visible(member, sample).values_list("model_a", "model_b", "defect", "split", "meta"))
     return {
-        "values": query | {"gold": project.scale.read(query.get("gold", "")) or ""},
-        "states": STATES.items(),
-        "golds": [(label, label) for label in project.labels],
+        "values": query | {"gold": dimension.scale.read(query.get("gold", "")) or ""},
+        "states": [
+            state for state in STATES.items() if dimension.optional or state[0] != ItemState.State.NOT_APPLICABLE
+        ],
+        "golds": [(label, label) for label in dimension.labels],
         "orders": [(name, order.title) for name, order in item_list.ORDERS.items()],
-        "sources": SOURCES.items(),
+        "sources": [source for source in SOURCES.items() if dimension.ordinal or source[0] != Source.MEDIAN],
         "annotators": project.annotators.order_by("name").values_list("name", "name"),
         "length_title": slices.length_title(project),
         "bands": [(band, band) for band in slices.length_bands(project)],
@@ -54,14 +57,19 @@ def _form(member: Member, query: dict[str, str]) -> dict[str, Any]:
 
 def _chips(request: HttpRequest, chosen: Chosen) -> list[tuple[str, str]]:
     """Each filter in words, and the list without it."""
-    return [(one.phrase, items_url(chosen.project, _query(request, *CURSORS, *one.names))) for one in chosen.filters]
+    return [(one.phrase, items_url(chosen.dimension, _query(request, *CURSORS, *one.names))) for one in chosen.filters]
 
 
-def _round_to_offer(request: HttpRequest, member: Member) -> Run | None:
+def _round_to_offer(request: HttpRequest, dimension: Dimension) -> Run | None:
     """The listed run, while it could have a review round and has had none. A POST declines the offer for good."""
     if not request.GET.get("run"):
         return None
-    run = evaluations(member.project).filter(pk=request.GET["run"], state=Run.State.FINISHED, reviews=None).first()
+    run = (
+        evaluations(dimension)
+        .filter(pk=request.GET["run"], state=Run.State.FINISHED)
+        .exclude(reviews__round__dimension=dimension)
+        .first()
+    )
     # A round on a whole run draws from dev alone.
     if run is None or request.GET.get("split") == HOLDOUT != run.split:
         return None
@@ -72,17 +80,17 @@ def _round_to_offer(request: HttpRequest, member: Member) -> Run | None:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-@project_page(Role.ADJUDICATOR)
-def items(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def items(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project, query = member.project, _query(request, *CURSORS)
-    context: dict[str, Any] = {"total": project.items.count(), "form": _form(member, query)}
+    context: dict[str, Any] = {"total": project.items.count(), "form": _form(member, dimension, query)}
     try:
-        page = item_list.listing(member, _query(request))
+        page = item_list.listing(member, dimension, _query(request))
     except InvalidInput as rejection:
         return render(request, "items/list.html", context | {"refusal": str(rejection)}, status=400)
-    run = _round_to_offer(request, member)
+    run = _round_to_offer(request, dimension)
     if request.method == "POST":
-        return redirect(items_url(project, _query(request)))
+        return redirect(items_url(dimension, _query(request)))
     if run and (unseen := item_list.would_expose(member, page)):
         return render(request, "items/round_first.html", {"run": run, "unseen": unseen})
     in_review = item_list.in_review(member, page.unseen)
@@ -95,28 +103,28 @@ def items(request: HttpRequest, member: Member) -> HttpResponse:
         "filtered": bool(page.chosen.filters or page.chosen.search),
         "in_review": in_review,
         "to_label": len(page.unseen) - in_review,
-        "before_url": page.before and items_url(project, query | {"before": str(page.before)}),
-        "after_url": page.after and items_url(project, query | {"after": str(page.after)}),
+        "before_url": page.before and items_url(dimension, query | {"before": str(page.before)}),
+        "after_url": page.after and items_url(dimension, query | {"after": str(page.after)}),
     }
     return render(request, "items/list.html", context)
 
 
 @require_POST
-@project_page(Role.ADJUDICATOR)
-def reveal(request: HttpRequest, member: Member) -> HttpResponse:
-    count = item_list.reveal_listed(member=member, query=_query(request))
+@dimension_page(Role.ADJUDICATOR)
+def reveal(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    count = item_list.reveal_listed(member=member, dimension=dimension, query=_query(request))
     messages.success(request, f"Revealed {counted(count, 'item')}.")
-    return redirect(items_url(member.project, _query(request)))
+    return redirect(items_url(dimension, _query(request)))
 
 
 @require_POST
-@project_page(Role.OWNER)
-def relabel(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def relabel(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     try:
-        count, round = item_list.relabel_listed(member=member, query=_query(request))
+        count, round = item_list.relabel_listed(member=member, dimension=dimension, query=_query(request))
     except InvalidInput as rejection:
         messages.error(request, str(rejection))
-        return redirect(items_url(member.project, _query(request)))
+        return redirect(items_url(dimension, _query(request)))
     where = f"in round {round.number}, under rubric version {round.rubric.version}"
     messages.success(request, f"Queued {counted(count, 'item')} again {where}.")
-    return redirect("agreement-breakdown", member.project.slug)
+    return redirect("agreement-breakdown", dimension.path)

@@ -1,14 +1,19 @@
 """The bar at the top of a project's pages."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.http import HttpRequest
 from django.urls import reverse
 
 from labeller.items.cases import open_cases
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
+
+if TYPE_CHECKING:
+    from judging.report.layout import Card
 
 # Title, URL name, and the least role that sees it.
 TABS = [
@@ -31,9 +36,10 @@ class Tab:
     count: int
 
 
-def tabs(member: Member, path: str) -> list[Tab]:
+def tabs(member: Member, dimension: Dimension, path: str) -> list[Tab]:
     """A tab is current on every page below its URL."""
-    urls = {title: reverse(name, args=[member.project.slug]) for title, name, role in TABS if member.holds(role)}
+    urls = {title: reverse(name, args=[dimension.path]) for title, name, role in TABS if member.holds(role)}
+    path = _on(dimension, path)
     current = max((url for url in urls.values() if path.startswith(url)), key=len, default="")
     return [
         Tab(title, url, url == current, open_cases(member.project).count() if title == "Review" else 0)
@@ -41,8 +47,34 @@ def tabs(member: Member, path: str) -> list[Tab]:
     ]
 
 
+def _on(dimension: Dimension, path: str) -> str:
+    """The same page on another dimension."""
+    return re.sub(r"^/p/[^/]+(/d/[0-9]+)?", f"/p/{dimension.path}", path)
+
+
+def switcher(current: Dimension, path: str) -> list[Tab]:
+    """A retired one is reached from the settings."""
+    shown = [one for one in current.project.every_dimension if one == current or not one.retired]
+    return [Tab(one.title + " (retired)" * one.retired, _on(one, path), one == current, 0) for one in shown]
+
+
+def dimension_table(current: Dimension, path: str) -> "Card":
+    """With the judge that was run last. Each row leads to this page on its dimension."""
+    from judging.report.dimensions import dimensions_card, newest_judged, project_rows
+
+    rows = project_rows(current.project, newest_judged(current.project))
+    judge = next((row.scores.title for row in rows if row.scores), "")
+    return dimensions_card(rows, judge, lambda row: _on(row.dimension, path), current)
+
+
 def navigation(request: HttpRequest) -> dict[str, Any]:
     member = getattr(request, "member", None)
     if member is None:
         return {}
-    return {"member": member, "project": member.project, "tabs": partial(tabs, member, request.path)}
+    dimension = vars(request)["dimension"]()
+    context = {"member": member, "project": member.project, "dimension": dimension}
+    context["tabs"] = partial(tabs, member, dimension, request.path)
+    if member.project.has_dimensions:
+        context["dimension_table"] = partial(dimension_table, dimension, request.path)
+        context["switcher"] = switcher(dimension, request.path) if vars(request).get("switches") else []
+    return context

@@ -6,21 +6,22 @@ from django.views.decorators.http import require_GET
 
 from adjudica.pages.progress import ProjectProgress, annotator_step
 from judging.schedules.notices import open_notices
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.models import Member, Role
-from labeller.projects.rubrics import current_rubric
+from labeller.models.projects import Dimension
+from labeller.projects.rubrics import current_rubrics
 from labeller.queues.assignment import progress
 
 NOTICES = 5
 
 
 @require_GET
-@project_page(Role.ANNOTATOR)
-def overview(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ANNOTATOR, switches=False)
+def overview(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """An annotator sees their own progress and the rubric, and nothing that comes from anyone else's labels."""
-    context: dict[str, object] = {"rubric": current_rubric(member.project)}
+    context: dict[str, object] = {"rubrics": current_rubrics(member.project.dimensions)}
     if member.adjudicates:
-        standing = ProjectProgress(member)
+        standing = ProjectProgress(member, dimension)
         context |= {"standing": standing, "mine": standing.mine, "step": standing.next_step}
         context["notices"] = open_notices(member.project)[:NOTICES]
     else:

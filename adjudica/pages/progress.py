@@ -8,8 +8,8 @@ from django.urls import reverse
 from judging.models import Run
 from judging.results.evaluations import newest_evaluations
 from labeller.items.cases import open_cases
-from labeller.models import Item, Label, Member
-from labeller.models.items import USABLE
+from labeller.models import ItemState, Label, Member, Source
+from labeller.models.projects import Dimension
 from labeller.queues.assignment import Progress, progress
 from labeller.text.wording import counted
 
@@ -41,31 +41,36 @@ def annotator_step(member: Member, mine: Progress) -> NextStep:
 
 
 class ProjectProgress:
-    def __init__(self, member: Member) -> None:
-        self.member, project = member, member.project
-        waiting = Q(state=Item.State.WAITING) & USABLE
-        counts = project.items.aggregate(
-            total=Count("pk"),
-            waiting=Count("pk", filter=waiting),
-            wanting=Count("pk", filter=waiting & Q(gold="")),
-            compared=Count("pk", filter=Q(label_count__gte=2)),
-            with_gold=Count("pk", filter=~Q(gold="")),
-        )
-        self.items, self.waiting, self.compared = counts["total"], counts["waiting"], counts["compared"]
-        self.wanting, self.gold = counts["wanting"], counts["with_gold"]
+    """An item has its labels, or its gold, once it has on every dimension in use."""
+
+    def __init__(self, member: Member, dimension: Dimension) -> None:
+        self.member, self.dimension, project = member, dimension, member.project
+        states, every = ItemState.objects.filter(dimension__in=project.dimensions), len(project.dimensions)
+
+        def having(test: Q, on: int = every) -> int:
+            found = states.filter(test)
+            return (
+                found.count() if every == 1 else found.values("item").annotate(n=Count("pk")).filter(n__gte=on).count()
+            )
+
+        labelled = ~Q(state=ItemState.State.WAITING) | Q(gold_source=Source.EXCLUDED)
+        self.items, self.compared = project.items.count(), having(Q(label_count__gte=2), 1)
+        self.waiting, self.wanting = self.items - having(labelled), self.items - having(labelled | ~Q(gold=""))
+        self.gold = having(~Q(gold=""), 1)
+        self.whole_gold = self.gold if every == 1 else having(~Q(gold="") | Q(state=ItemState.State.NOT_APPLICABLE))
         self.mine = progress(member)
         self.people = project.members.filter(labels=True, annotator__set_aside=False).count()
         self.imported_people = project.annotators.filter(
             Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None, set_aside=False
         ).count()
         self.cases = open_cases(project).count()
-        self.runs = list(newest_evaluations(project))
+        self.runs = list(newest_evaluations(dimension))
         newest = self.runs[0].pk if self.runs else 0
-        self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
+        self.reviewed = project.runs.filter(reviews__round__dimension=dimension, pk__gte=newest).exists()
         self.simulated = project.has_simulated_annotators()
 
     def _url(self, name: str, *args: int) -> str:
-        return reverse(name, args=[self.member.project.slug, *args])
+        return reverse(name, args=[self.dimension.path, *args])
 
     @property
     def stages(self) -> list[Stage]:
@@ -79,7 +84,7 @@ class ProjectProgress:
             Stage("Review", review, self._url("review"), self.reviewed and not self.cases),
             Stage(
                 "Gold",
-                f"{self.gold:,} of {self.items:,} have gold",
+                f"{self.whole_gold:,} of {self.items:,} have gold",
                 self._url("gold"),
                 self.gold > 0 and not self.wanting,
             ),

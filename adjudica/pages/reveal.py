@@ -8,9 +8,9 @@ from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call, Run
 from labeller.models import Annotator, Case, Label, Member, Ruling, Skip
 from labeller.queues.adjudication import open_reveal
-from labeller.queues.choices import choices, title_of
-from labeller.queues.review_queue import own_label
-from labeller.scale import AB, A, B, Scale, reorder
+from labeller.queues.choices import label_choices, title_of
+from labeller.queues.review_queue import cases_beside, own_label
+from labeller.scale import AB, NOT_APPLICABLE, A, B, reorder
 from labeller.text.wording import counted, duration
 
 
@@ -47,17 +47,19 @@ def _judge_name(run: Run) -> str:
 class Reveal:
     def __init__(self, member: Member, case: Case, *, names: bool) -> None:
         assignment = open_reveal(member=member, case=case)
-        self.case, self.item, self.me = case, case.item, member.annotator
-        self.scale: Scale = member.project.scale
+        self.dimension = dimension = member.project.dimension_with(case.dimension_id)
+        self.case, self.me, self.scale = case, member.annotator, dimension.scale
+        self.item = dimension.items.select_related("content").get(pk=case.item_id)
+        self.beside = [one for one in cases_beside(member.project, case.item_id) if one != case]
         self.order = assignment.order if assignment else AB
         self.mine = own_label(assignment) if assignment else None
         self.rulings = list(case.rulings.select_related("by").order_by("-pk"))
         self._names = names
         self._numbers: dict[int, int] = {}
-        self._labels, self._calls = labels_on(self.item), calls_on(self.item)
+        self._labels, self._calls = labels_on(self.item, dimension), calls_on(self.item, dimension)
         self.said = [
             *map(self._person, self._labels),
-            *map(self._passed, skips_on(self.item)),
+            *map(self._passed, skips_on(self.item, dimension)),
             *map(self._judge, self._calls),
         ]
 
@@ -74,7 +76,9 @@ class Reveal:
     @property
     def other_labels(self) -> list[tuple[str, list[Tag]]]:
         """Who stands behind each label that is not an answer's own card."""
-        labels = [label for label in self.scale.labels if not (self.scale.is_pair and label in (A, B))]
+        labels = [
+            label for label in (*self.scale.labels, NOT_APPLICABLE) if not (self.scale.is_pair and label in (A, B))
+        ]
         return [(self.title(label), tags) for label in labels if (tags := self._tags(label))]
 
     @property
@@ -87,7 +91,7 @@ class Reveal:
         ruling = self.rulings[0]
         before, after = self.title(ruling.gold_before), self.title(ruling.value)
         if ruling.outcome == Ruling.Outcome.EXCLUDED:
-            return "The item is excluded."
+            return f"The item is excluded{self._from}."
         unclear = "The rubric is marked as unclear. " * (ruling.outcome == Ruling.Outcome.UNCLEAR)
         if not after:
             return f"{unclear}The item has no gold."
@@ -153,7 +157,7 @@ class Reveal:
         """The first is the one that follows the adjudicator's own label."""
         gold, mine = self.item.gold, self.mine.value if self.mine else ""
         options = []
-        for choice in choices(self.scale):
+        for choice in label_choices(self.scale):
             label = self.scale.stored(choice.value, self.order)
             if label != gold:
                 title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"
@@ -161,4 +165,20 @@ class Reveal:
         if gold:
             options.append(Option(f"stands:{gold}", "Gold stands", "K", gold == mine))
         options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
-        return [*options, Option("unclear", "Rubric is unclear", "I"), Option("excluded", "Exclude item", "D")]
+        return [
+            *options,
+            Option("unclear", "Rubric is unclear", "I"),
+            Option("excluded", self._excluding, "D", mine == NOT_APPLICABLE),
+        ]
+
+    @property
+    def _from(self) -> str:
+        return f" from {self.dimension.title}" if self.dimension.project.has_dimensions else ""
+
+    @property
+    def _excluding(self) -> str:
+        return (
+            f"Not applicable, or exclude{self._from or ' item'}"
+            if self.scale.optional
+            else f"Exclude{self._from or ' item'}"
+        )

@@ -11,10 +11,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 from adjudica.pages.reveal import Reveal
 from judging.models import Review, Run
 from judging.results.evaluations import newest_evaluations
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page, project_page
 from labeller.agreement.error_analysis import known_causes
 from labeller.errors import InvalidInput
 from labeller.models import Assignment, Case, Member, Role
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
 from labeller.queues.adjudication import awaits_reveal, last_ruling, rule
 from labeller.queues.labelling import skip
@@ -24,18 +25,19 @@ from labeller.views.label import labelling_page
 
 
 @require_GET
-@project_page(Role.ADJUDICATOR)
-def review(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def review(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """It counts the open cases and no more: their reasons would colour the blind labels."""
-    project = member.project
-    rounds = Review.objects.filter(run__project=project).select_related("round", "run__version__judge").order_by("-pk")
+    rounds = (
+        Review.objects.filter(round__dimension=dimension).select_related("round", "run__version__judge").order_by("-pk")
+    )
     still_open = Q(round__draws__case__state=Case.State.OPEN)
     context = {
         "progress": review_progress(member),
         "free": free_for(member).count(),
         "last_ruling": last_ruling(member),
         "rounds": rounds.annotate(drawn=Count("round__draws"), open=Count("round__draws", filter=still_open))[:50],
-        "runs": newest_evaluations(project).filter(state=Run.State.FINISHED),
+        "runs": newest_evaluations(dimension).filter(state=Run.State.FINISHED),
     }
     return render(request, "review/queue.html", context)
 
@@ -86,8 +88,9 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
     context = {
         "reveal": reveal,
         "progress": review_progress(member),
-        "rubric": current_rubric(project),
-        "causes": known_causes(project),
+        "dimension": reveal.dimension,
+        "rubric": current_rubric(reveal.dimension),
+        "causes": known_causes(reveal.dimension),
         "last_ruling": last_ruling(member),
         "problem": problem,
         "just_ruled": own and not problem and request.GET.get("ruled") == str(own.pk),

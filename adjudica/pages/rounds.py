@@ -8,13 +8,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from judging.models import Review
-from judging.results.audits import audit_of
+from judging.results.audits import audit_of, reviews_of
 from judging.review.rounds import open_review, pool_of
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.gold import unresolved
 from labeller.items.cancelling import cancel_review_round, is_untouched
 from labeller.models import Case, Member, Role
+from labeller.models.projects import Dimension
 from metrics.samples import DEFAULT_AUDIT, MIN_AUDIT
 
 
@@ -34,36 +35,36 @@ class RoundForm(forms.Form):
 
 
 @require_http_methods(["GET", "POST"])
-@project_page(Role.ADJUDICATOR)
-def review_new(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
-    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def review_new(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
+    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id).on(dimension)
     form = RoundForm(request.POST or None)
     if form.is_valid():
         try:
             open_review(run=run, by=member.annotator, **form.cleaned_data)
-            return redirect("review-next", member.project.slug)
+            return redirect("review-next", dimension.path)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
-    unfinished = run.reviews.filter(round__draws__case__state=Case.State.OPEN).exists()
+    unfinished = reviews_of(run).filter(round__draws__case__state=Case.State.OPEN).exists()
     context = {"run": run, "pool": pool_of(run), "form": form, "unfinished": unfinished}
-    context["unresolved"] = unresolved(member.project).count()
+    context["unresolved"] = unresolved(dimension).count()
     return render(request, "review/new_round.html", context)
 
 
 @require_GET
-@project_page(Role.ADJUDICATOR)
-def review_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def review_round(request: HttpRequest, member: Member, dimension: Dimension, number: int) -> HttpResponse:
     reviews = Review.objects.select_related("round", "run__version__judge", "by")
-    review = get_object_or_404(reviews, run__project=member.project, round__number=number)
+    review = get_object_or_404(reviews, round__dimension=dimension, round__number=number)
     states = {state: Count("pk", filter=Q(case__state=state)) for state in Case.State.values}
     context = {"review": review, "audit": audit_of(review), "cases": review.round.draws.aggregate(**states)}
     return render(request, "review/round.html", context | {"untouched": is_untouched(review.round, member)})
 
 
 @require_POST
-@project_page(Role.ADJUDICATOR)
-def cancel_round(request: HttpRequest, member: Member, number: int) -> HttpResponse:
-    get_object_or_404(Review, run__project=member.project, round__number=number)
-    cancel_review_round(member=member, number=number)
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def cancel_round(request: HttpRequest, member: Member, dimension: Dimension, number: int) -> HttpResponse:
+    get_object_or_404(Review, round__dimension=dimension, round__number=number)
+    cancel_review_round(member=member, dimension=dimension, number=number)
     messages.success(request, f"Review round {number} is cancelled.")
-    return redirect("review", member.project.slug)
+    return redirect("review", dimension.path)

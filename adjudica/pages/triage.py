@@ -12,11 +12,12 @@ from judging.models import Run
 from judging.results.evaluations import newest_evaluations
 from judging.review.rounds import open_ranked_review, reviewable
 from judging.review.triage import rank, unruled
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.db.batches import among
 from labeller.items.exposure import expose, visible
 from labeller.items.slices import slices_of
 from labeller.models import Content, Item, Member, Role
+from labeller.models.projects import Dimension
 
 if TYPE_CHECKING:
     from judging.results.outcomes import Outcomes
@@ -25,17 +26,17 @@ PAGE = 20
 
 
 @require_http_methods(["GET", "POST"])
-@project_page(Role.ADJUDICATOR)
-def triage(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def triage(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """Being in this list gives away that a judge differs, so nothing is listed or exposed until it is asked for."""
 
     query = request.GET
-    runs = list(newest_evaluations(member.project).filter(state=Run.State.FINISHED))
+    runs = list(newest_evaluations(dimension).filter(state=Run.State.FINISHED))
     if not runs:
         return render(request, "review/triage.html")
     run = next((run for run in runs if str(run.pk) == query.get("run")), runs[0])
     outcomes = reviewable(run)
-    differing = unruled(member.project.items.filter(among(outcomes.items[outcomes.differs])))
+    differing = unruled(dimension, member.project.items.filter(among(outcomes.items[outcomes.differs])))
     # A filter's options, and a count under a filter, would tell of the concealed items.
     seen = outcomes.where(outcomes.among(visible(member, differing).values_list("pk", flat=True)))
     matching, filters = _filtered(seen, query)
@@ -47,7 +48,7 @@ def triage(request: HttpRequest, member: Member) -> HttpResponse:
     expose(member=member, item_ids=item_ids)
     if request.method == "POST":
         open_ranked_review(outcomes=outcomes, item_ids=item_ids, by=member.annotator)
-        return redirect("review-next", member.project.slug)
+        return redirect("review-next", dimension.path)
     questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", Left("question", 160)))
     rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
     listed = {"rows": rows, "found": len(suspects), "hidden": differing.count() - len(seen), "asked": True}

@@ -31,5 +31,5 @@ in_a_project = [
 
 urlpatterns = [
     path("people/<int:pk>/anonymise/", erasure.anonymise, name="anonymise"),
-    path("p/<slug:slug>/", include(in_a_project)),
+    path("p/<place:slug>/", include(in_a_project)),
 ]

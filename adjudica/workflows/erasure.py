@@ -248,8 +248,11 @@ def _erase_calls(calls: QuerySet[Call]) -> None:
 
 
 def _withdraw(project: Project, item_ids: list[int]) -> None:
-    included = Item.objects.filter(pk__in=item_ids).exclude(gold_source=Source.EXCLUDED).values_list("pk", flat=True)
-    gold.record(project, [gold.Change(item_id, "", Source.EXCLUDED) for item_id in included], reason="Redacted")
+    for dimension in project.every_dimension:
+        included = (
+            dimension.items.filter(pk__in=item_ids).exclude(gold_source=Source.EXCLUDED).values_list("pk", flat=True)
+        )
+        gold.record(dimension, [gold.Change(item_id, "", Source.EXCLUDED) for item_id in included], reason="Redacted")
     cases = Case.objects.filter(item__in=item_ids, state=Case.State.OPEN)
     cases.update(state=Case.State.DROPPED, closed_at=timezone.now(), holder=None, held_until=None)
     Assignment.objects.filter(item__in=item_ids, state=Assignment.State.OPEN).update(state=Assignment.State.LAPSED)

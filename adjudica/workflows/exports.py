@@ -17,9 +17,10 @@ from labeller.exporting.rulings import ruling_sheet
 from labeller.exporting.sheet import Sheet
 from labeller.files.table import Row
 from labeller.files.writing import FORMATS
-from labeller.gold.versions import find_version
+from labeller.gold.versions import find_version, find_versions
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Exposure, Member, Project
+from labeller.projects.dimensions import find_dimension, named_or_only
 from labeller.text.wording import counted
 
 # Each export, and the options that it takes.
@@ -37,6 +38,7 @@ LEAVE_OUT, REVEAL = "leave-out", "reveal"
 class Wanted:
     what: str
     format: str = "jsonl"
+    dimension: str = ""
     gold_version: str = ""
     preference: bool = False
     history: bool = False
@@ -107,19 +109,24 @@ def export(*, project: Project, wanted: Wanted, member: Member | None = None, if
 
 
 def _sheet(project: Project, wanted: Wanted) -> Sheet:
+    """Of every dimension, retired ones too, unless one is named."""
+    dimensions = [find_dimension(project, wanted.dimension)] if wanted.dimension else project.every_dimension
     match wanted.what:
         case "items":
-            return item_sheet(project, original_gold(project))
+            return item_sheet({one: original_gold(one) for one in dimensions}, named=project.has_dimensions)
         case "labels":
-            return label_sheet(project, history=wanted.history)
+            return label_sheet(dimensions, history=wanted.history)
+        case "gold" if wanted.preference:
+            dimension = named_or_only(project, wanted.dimension)
+            return preference_sheet(dimension, find_version(dimension, wanted.gold_version))
         case "gold":
-            version = find_version(project, wanted.gold_version)
-            if wanted.preference:
-                return preference_sheet(project, version)
-            return gold_sheet(project, version, original_gold(project, version))
+            versions = find_versions(dimensions, wanted.gold_version)
+            return gold_sheet(versions, {one: original_gold(one, version) for one, version in versions.items()})
         case "verdicts":
-            return verdict_sheet(project, chosen_runs(project, judge=wanted.judge, run=wanted.run))
-    return ruling_sheet(project)
+            return verdict_sheet(
+                project, chosen_runs(project, judge=wanted.judge, run=wanted.run, dimension=wanted.dimension)
+            )
+    return ruling_sheet(dimensions)
 
 
 def _rows(sheet: Sheet, item_ids: Sequence[int], member: Member | None) -> Iterator[list[Row]]:

@@ -14,12 +14,14 @@ from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.items import slices
 from labeller.items.exposure import annotated_by, concealed, concealed_from, visible
-from labeller.models import Annotator, Item, Label, Member, Project, Round, Skip, Source
+from labeller.models import Annotator, ItemState, Label, Member, Round, Skip, Source
+from labeller.models.items import Items
+from labeller.models.projects import Dimension
 
 Query = Mapping[str, str]
 MAX_SEARCH_LENGTH = 200
 FEW = 4
-STATES = {**dict(Item.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
+STATES = {**dict(ItemState.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
 SOURCES = {"any": "Has gold", "none": "No gold", **{source: f"Gold: {source}" for source in Source.values}}
 
 
@@ -42,21 +44,21 @@ class Found:
     that singles items out.
     """
 
-    listed: QuerySet[Item]
-    withheld: QuerySet[Item]
+    listed: Items
+    withheld: Items
     exact: bool = True
 
 
 @dataclass(frozen=True)
 class Chosen:
-    project: Project
+    dimension: Dimension
     search: str
     filters: list[Filter]
 
     @property
-    def items(self) -> QuerySet[Item]:
+    def items(self) -> Items:
         """Every match, concealed or not. Anything shown to a member goes through `found_by` instead."""
-        return self.project.items.filter(*(one.test for one in self.filters), self._searched)
+        return self.dimension.items.filter(*(one.test for one in self.filters), self._searched)
 
     @property
     def _searched(self) -> Q:
@@ -65,9 +67,9 @@ class Chosen:
 
     def _singles_out(self, one: Filter) -> bool:
         """An id does, and so does a metadata column's value that only a few items have."""
-        return one.names[0] in ("id", "column") and not self.project.items.filter(one.test)[FEW:].exists()
+        return one.names[0] in ("id", "column") and not self.dimension.items.filter(one.test)[FEW:].exists()
 
-    def found_by(self, member: Member, *, hidden_order: bool = False, matches: QuerySet[Item] | None = None) -> Found:
+    def found_by(self, member: Member, *, hidden_order: bool = False, matches: Items | None = None) -> Found:
         """`matches` stands in for `items`, for a caller that has already found them."""
         items = self.items if matches is None else matches
         if hidden_order or any(one.hidden for one in self.filters):
@@ -75,7 +77,7 @@ class Chosen:
             if not self.search and len(singling) in (0, len(self.filters)):
                 return Found(visible(member, items), concealed(member, items))
             # With one item singled out, even a count would answer "is its gold A?".
-            wider = self.project.items.filter(self._searched if self.search else Q(*singling))
+            wider = self.dimension.items.filter(self._searched if self.search else Q(*singling))
             return Found(visible(member, items), concealed(member, wider), False)
         if not self.search:
             return Found(items, items.none())
@@ -83,13 +85,13 @@ class Chosen:
         return Found(items.filter(~withheld), items.filter(withheld))
 
 
-def choose_items(project: Project, query: Query) -> Chosen:
+def choose_items(dimension: Dimension, query: Query) -> Chosen:
     """Unknown parameters are ignored. A value that cannot be right is a InvalidInput."""
     search = query.get("q", "").strip()
     if len(search) > MAX_SEARCH_LENGTH:
         raise InvalidInput(f"A search holds {MAX_SEARCH_LENGTH} characters at most, and this one has {len(search):,}.")
     kinds = (_by_gold, _by_state, _by_hidden_value, _by_origin, _by_labels, _by_run)
-    return Chosen(project, search, [one for kind in kinds for one in kind(project, query)])
+    return Chosen(dimension, search, [one for kind in kinds for one in kind(dimension, query)])
 
 
 def _containing(text: str, *fields: str) -> Q:
@@ -107,38 +109,38 @@ def one_of(options: Mapping[str, str], name: str, value: str) -> str:
     return options[value]
 
 
-def _label(project: Project, text: str) -> str:
-    label = project.scale.read(text)
+def _label(dimension: Dimension, text: str) -> str:
+    label = dimension.scale.read(text)
     if label is None:
-        raise InvalidInput(f"{text!r} is not one of this project's labels: {', '.join(project.labels)}.")
+        raise InvalidInput(f"{text!r} is not one of this project's labels: {', '.join(dimension.labels)}.")
     return label
 
 
-def _by_gold(project: Project, query: Query) -> Iterator[Filter]:
+def _by_gold(dimension: Dimension, query: Query) -> Iterator[Filter]:
     if text := query.get("gold"):
-        label = _label(project, text)
+        label = _label(dimension, text)
         yield Filter(("gold",), f"Gold is {label}", Q(gold=label))
     if source := query.get("source"):
         test = {"any": ~Q(gold=""), "none": Q(gold="")}.get(source, Q(gold_source=source))
         yield Filter(("source",), one_of(SOURCES, "source", source), test)
 
 
-def _by_state(project: Project, query: Query) -> Iterator[Filter]:
+def _by_state(dimension: Dimension, query: Query) -> Iterator[Filter]:
     if state := query.get("state"):
         excluded = Q(gold_source=Source.EXCLUDED)
         tests = {
             "waiting": Q(state=state) & ~excluded,
-            "conflict": gold.in_conflict(project),
-            "unresolved": Q(pk__in=gold.unresolved(project).values("pk")),
+            "conflict": gold.in_conflict(dimension),
+            "unresolved": Q(pk__in=gold.unresolved(dimension).values("pk")),
             "excluded": excluded,
         }
         yield Filter(("state",), one_of(STATES, "state", state), tests.get(state, Q(state=state)))
     if query.get("flagged"):
-        flags = Skip.objects.filter(assignment__annotator__project=project, flagged=True)
+        flags = Skip.objects.filter(assignment__annotator__project=dimension.project, flagged=True)
         yield Filter(("flagged",), "Flagged", Q(pk__in=flags.values("assignment__item")))
 
 
-def _by_hidden_value(project: Project, query: Query) -> Iterator[Filter]:
+def _by_hidden_value(dimension: Dimension, query: Query) -> Iterator[Filter]:
     for name, field in (("id", "key"), ("defect", "defect"), ("split", "split")):
         if value := query.get(name):
             yield Filter(
@@ -153,29 +155,32 @@ def _by_hidden_value(project: Project, query: Query) -> Iterator[Filter]:
         raise InvalidInput("To filter by a metadata column, give both its name and a value.")
     if band := query.get("band"):
         yield Filter(
-            ("band",), f"{slices.length_title(project)}: {band}", slices.of_length(project, band), hidden=False
+            ("band",),
+            f"{slices.length_title(dimension.project)}: {band}",
+            slices.of_length(dimension.project, band),
+            hidden=False,
         )
 
 
-def _by_origin(project: Project, query: Query) -> Iterator[Filter]:
+def _by_origin(dimension: Dimension, query: Query) -> Iterator[Filter]:
     if number := query.get("import"):
-        known = {str(pk): f"Import {pk}" for pk in project.imports.values_list("pk", flat=True)}
+        known = {str(pk): f"Import {pk}" for pk in dimension.project.imports.values_list("pk", flat=True)}
         yield Filter(("import",), one_of(known, "import", number), Q(source_import=number))
     if number := query.get("sample"):
-        known = {str(pk): f"Random sample {pk}" for pk in project.samples.values_list("pk", flat=True)}
+        known = {str(pk): f"Random sample {pk}" for pk in dimension.project.samples.values_list("pk", flat=True)}
         phrase = one_of(known, "sample", number)
-        yield Filter(("sample",), phrase, among(project.samples.get(pk=number).item_ids), hidden=False)
+        yield Filter(("sample",), phrase, among(dimension.project.samples.get(pk=number).item_ids), hidden=False)
 
 
-def _annotator(project: Project, name: str) -> Annotator:
-    annotator = project.annotators.filter(name=name).first()
+def _annotator(dimension: Dimension, name: str) -> Annotator:
+    annotator = dimension.project.annotators.filter(name=name).first()
     if annotator is None:
         raise InvalidInput(f"This project has no annotator named {name!r}.")
     return annotator
 
 
-def _round(project: Project, text: str) -> Round:
-    rounds = {str(one.number): one for one in project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("number")}
+def _round(dimension: Dimension, text: str) -> Round:
+    rounds = {str(one.number): one for one in dimension.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("number")}
     one_of(dict.fromkeys(rounds, ""), "round", text)
     return rounds[text]
 
@@ -185,18 +190,18 @@ def _has(labels: QuerySet[Label]) -> Q:
     return Q(label_count__gt=0) & Q(Exists(labels))
 
 
-def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
+def _by_labels(dimension: Dimension, query: Query) -> Iterator[Filter]:
     """These read the labels that count for agreement, so that each list matches the count that links to it."""
     if query.get("not_blind"):
-        test = Q(pk__in=labels_not_blind(project).values("item"))
+        test = Q(pk__in=labels_not_blind(dimension).values("item"))
         yield Filter(("not_blind",), "Has a label that was not blind", test)
     if query.get("blind_conflict"):
-        test = among(conflicts_among(project, people_of(project).ratings))
+        test = among(conflicts_among(dimension, people_of(dimension).ratings))
         yield Filter(("blind_conflict",), "The labels behind the ceiling conflict", test)
     if not any(query.get(name) for name in ("round", "compared", "annotator", "label", "other", "other_label")):
         return
-    round = _round(project, query["round"]) if query.get("round") else None
-    labels = counted_labels(project, round=round).filter(item=OuterRef("pk"))
+    round = _round(dimension, query["round"]) if query.get("round") else None
+    labels = counted_labels(dimension, round=round).filter(item=OuterRef("pk"))
     if round:
         yield Filter(("round",), f"Labelled in round {round.number}", _has(labels))
     if query.get("compared"):
@@ -204,22 +209,26 @@ def _by_labels(project: Project, query: Query) -> Iterator[Filter]:
     for who, what in (("annotator", "label"), ("other", "other_label")):
         name, text = query.get(who), query.get(what)
         if name and text:
-            label = _label(project, text)
-            theirs = labels.filter(annotator=_annotator(project, name), value=label)
+            label = _label(dimension, text)
+            theirs = labels.filter(annotator=_annotator(dimension, name), value=label)
             yield Filter((who, what), f"{name} said {label}", _has(theirs))
         elif name:
-            annotator = _annotator(project, name)
-            any_label = Q(annotated_by(annotator)) if annotator.set_aside else _has(labels.filter(annotator=annotator))
+            annotator = _annotator(dimension, name)
+            any_label = (
+                Q(annotated_by(annotator, dimension=dimension))
+                if annotator.set_aside
+                else _has(labels.filter(annotator=annotator))
+            )
             yield Filter((who,), f"Labelled by {name}", any_label)
         elif text:
-            label = _label(project, text)
+            label = _label(dimension, text)
             yield Filter((what,), f"Someone said {label}", _has(labels.filter(value=label)))
 
 
-def _by_run(project: Project, query: Query) -> Iterator[Filter]:
+def _by_run(dimension: Dimension, query: Query) -> Iterator[Filter]:
     if query.get("run"):
         from judging.selection import CHOICES, select
 
-        if selection := select(project, query):
+        if selection := select(dimension, query):
             mark = " (a simulated judge)" if selection.outcomes.run.version.simulated else ""
             yield Filter(("run", "gold_version", *CHOICES), selection.description + mark, selection.filter)

@@ -4,31 +4,37 @@ from django.db.models import Q
 
 from judging.models import Call, HoldoutEvaluation, Run
 from labeller.items.splits import HOLDOUT
+from labeller.items.timeline import skips_of
 from labeller.models import Item, Label, Skip
+from labeller.models.projects import Dimension
 
 
-def labels_on(item: Item) -> list[Label]:
+def labels_on(item: Item, dimension: Dimension) -> list[Label]:
     """Each person's newest label in each round and case, oldest first."""
-    labels = item.labels.select_related("annotator", "round").order_by("pk")
+    labels = item.labels.filter(dimension=dimension).select_related("annotator", "round").order_by("pk")
     return list({(label.annotator_id, label.round_id, label.case_id): label for label in labels}.values())
 
 
-def skips_on(item: Item) -> list[Skip]:
+def skips_on(item: Item, dimension: Dimension) -> list[Skip]:
     """The flags, and the skips that came with a note."""
-    skips = Skip.objects.filter(Q(flagged=True) | ~Q(note=""), assignment__item=item)
+    skips = skips_of(item, dimension).filter(Q(flagged=True) | ~Q(note=""))
     return list(skips.select_related("assignment__annotator").order_by("pk"))
 
 
-def calls_on(item: Item) -> list[Call]:
+def calls_on(item: Item, dimension: Dimension) -> list[Call]:
     """Each judge's calls from its newest evaluation of the item, and from any run whose review round drew it.
 
     Its newest second opinion comes too. On a held-out item, only from runs whose hold-out evaluation has been counted.
     """
-    done = item.calls.filter(state=Call.State.DONE, run__purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.OPINION])
+    done = item.calls.filter(
+        dimension=dimension, state=Call.State.DONE, run__purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.OPINION]
+    )
     if item.split == HOLDOUT:
         done = done.filter(run__in=HoldoutEvaluation.objects.values("run"))
     calls = list(done.select_related("run__version__judge").order_by("run__version__judge", "run", "order"))
     newest = {(call.run.version.judge_id, call.run.purpose): call.run_id for call in calls}
-    reviewed = Run.objects.filter(reviews__round__draws__case__item=item).values_list("pk", flat=True)
+    reviewed = Run.objects.filter(
+        reviews__round__draws__case__item=item, reviews__round__dimension=dimension
+    ).values_list("pk", flat=True)
     wanted = {*newest.values(), *reviewed}
     return [call for call in calls if call.run_id in wanted]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
-    thresholds, main = thresholds_of(scores.project), scores.headline
+    thresholds, main = thresholds_of(scores.dimension), scores.headline
     sample = "blind label{} in a review round" if main.key == "kappa_audited" else f"{scores.unit}{{}} with gold"
     checks = [Check(KAPPA, main.title, main.figure, thresholds.kappa, style="decimal", sample=sample)]
     checks += _other_checks(scores, thresholds, confident)

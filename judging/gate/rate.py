@@ -21,7 +21,7 @@ from metrics.figure import Figure
 def gated_score(run: Run, thresholds: Thresholds) -> Score:
     """What the threshold is on, as scored by the judge version and rubric that this run measured."""
     return Score(
-        run.version, choose_pool(run.project, thresholds.rate_import), label=thresholds.rate_label, rubric=run.rubric
+        run.version, choose_pool(run.dimension, thresholds.rate_import), label=thresholds.rate_label, rubric=run.rubric
     )
 
 
@@ -29,7 +29,7 @@ def is_gated(score: Score, thresholds: Thresholds) -> bool:
     """Whether this is the score that the gate reads."""
     if thresholds.rate is None or score.label != (thresholds.rate_label or usual_label(score.scale)):
         return False
-    return bool((choose_pool(score.project, thresholds.rate_import).rows == score.pool.rows).all())
+    return bool((choose_pool(score.dimension, thresholds.rate_import).rows == score.pool.rows).all())
 
 
 def rate_gate(score: Score, thresholds: Thresholds, *, confident: bool) -> Gate:
@@ -67,8 +67,8 @@ def _measured(score: Score, model: str) -> tuple[Figure, list[Blocker]]:
 def _remedy(score: Score) -> str:
     if score.recorded:
         return "Import the judge's verdicts on them."
-    where = f"{score.project.slug} --judge {score.version.judge.name}"
-    current = behaviour_of(current_version(score.version.judge), current_rubric(score.project))
+    where = f"{score.project.slug} --judge {score.version.judge.name}{score.dimension.flag}"
+    current = behaviour_of(current_version(score.version.judge), current_rubric(score.dimension))
     if behaviour_of(score.version, score.rubric) != current:
         return f"The judge or the rubric has changed, so run `adjudica run {where}`, then `adjudica score {where}`."
     fresh = "" if score.unscored.any() or unfinished_scoring(score) else " --fresh"

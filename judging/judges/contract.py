@@ -17,10 +17,12 @@ class Contract:
     ordinal: bool = False
     criteria: tuple[str, ...] = ()
     reason_first: bool = True
+    # One of several dimensions in a reply.
+    joint: bool = False
 
     @property
     def verdict_key(self) -> str:
-        return "winner" if self.pair else "verdict"
+        return "winner" if self.pair and not self.joint else "verdict"
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -32,15 +34,15 @@ class Contract:
         """The reply as a strict JSON schema."""
         parts = {
             "reason": {"type": "string"},
-            "criteria": _closed_object({name: _choice(CRITERION_LABELS) for name in self.criteria}),
+            "criteria": closed_object({name: _choice(CRITERION_LABELS) for name in self.criteria}),
             self.verdict_key: _choice(self.labels),
         }
-        return _closed_object({key: parts[key] for key in self.keys})
+        return closed_object({key: parts[key] for key in self.keys})
 
 
 def _choice(labels: tuple[str, ...]) -> dict[str, Any]:
     return {"type": "string", "enum": list(labels)}
 
 
-def _closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+def closed_object(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -31,6 +31,15 @@ def objects_in(text: str) -> Iterator[Pairs]:
     return (found for _, found in _scan(text) if found)
 
 
+def objects_under(key: str, text: str) -> Iterator[Pairs]:
+    """The objects that are the value of this key, in any case, however broken the object around them is."""
+    position, opening = 0, re.compile(rf'"{re.escape(key)}"\s*+:\s*+\{{', re.IGNORECASE)
+    while match := opening.search(text, position):
+        found, position = _object(text, match.end())
+        if found:
+            yield found
+
+
 def without_thinking(text: str) -> str:
     """Some servers leave the opening tag out. A tag inside an object is only text."""
     kept: list[str] = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judging.judges.contract import CRITERION_LABELS, Contract
-from judging.judges.loose_json import Pairs, objects_in, without_thinking
+from judging.judges.loose_json import Pairs, objects_in, objects_under, without_thinking
 from labeller.scale import plain
 
 INVALID_KINDS = {
@@ -51,6 +51,40 @@ def read_reply(
     if parser == "markers":
         return read_markers(text, markers or {})
     return _lenient(text, contract) if parser == "lenient" else _strict(text, contract)
+
+
+def read_parts(
+    text: str, contracts: Mapping[str, Contract], *, parser: str = "strict", ending: str = ""
+) -> list[Reading]:
+    """Read a reply with a part under each of these names. A bad part leaves the others good."""
+    try:
+        whole = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        whole = None
+    if ending and not (ending == "truncated" and isinstance(whole, Pairs)):
+        return [Reading(invalid=ending)] * len(contracts)
+    if not text.strip():
+        return [Reading(invalid="empty")] * len(contracts)
+    answer = without_thinking(text) if parser == "lenient" else ""
+    return [_part(whole, answer, name, contract) for name, contract in contracts.items()]
+
+
+def _part(whole: object, loosely: str, name: str, contract: Contract) -> Reading:
+    """`loosely` is the text to search if the reply does not hold the part exactly as it was asked for."""
+    exact = Reading(invalid="not_json")
+    if isinstance(whole, Pairs):
+        parts = [value for key, value in whole if key == name]
+        exact = (
+            _read_object(parts[0], contract, any_case=False)
+            if len(parts) == 1
+            else Reading(invalid="repeated_key" if parts else "wrong_keys")
+        )
+    if exact.label or exact.invalid == "repeated_key":
+        return exact
+    readings = [_read_object(found, contract, any_case=True) for found in objects_under(name, loosely)]
+    if len({reading.label for reading in readings} - {""}) > 1:
+        return Reading(invalid="two_verdicts")
+    return max([exact, *readings][::-1], key=lambda reading: bool(reading.label))
 
 
 def read_markers(text: str, markers: Mapping[str, str]) -> Reading:
@@ -106,7 +140,10 @@ def _verdicts_named(text: str, contract: Contract) -> set[str]:
     return {_spelt(value, contract.labels, any_case=True) for value in said} - {""}
 
 
-def _read_object(pairs: Pairs, contract: Contract, *, any_case: bool) -> Reading:
+def _read_object(pairs: object, contract: Contract, *, any_case: bool) -> Reading:
+    if contract.pair and contract.joint and isinstance(pairs, Pairs):
+        # As a pair's verdict is called when it is asked for alone.
+        pairs = Pairs(("verdict" if key == "winner" else key, value) for key, value in pairs)
     fields, problem = _fields(pairs, contract.keys, any_case=any_case)
     if problem or not isinstance(fields["reason"], str):
         return Reading(invalid=problem or "wrong_keys")

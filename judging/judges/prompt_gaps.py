@@ -24,7 +24,7 @@ def prompt_gaps(version: JudgeVersion, rubric: Rubric) -> list[str]:
 
 def _gaps(version: JudgeVersion, rubric: Rubric) -> Iterator[str]:
     project = version.judge.project
-    prompt = Prompt(version, rubric, project.scale)
+    prompt = Prompt(version, rubric, scale := project.dimension_with(rubric.dimension_id).scale)
     left_out = [] if "rubric" in prompt.used else _rubric_left_out(prompt, version.prompt, rubric)
     if prompt.places_item:
         total, holding = _items_holding(project)
@@ -42,7 +42,7 @@ def _gaps(version: JudgeVersion, rubric: Rubric) -> Iterator[str]:
         if name in prompt.used and not text.strip():
             whose = "rubric" if name in _RUBRIC_PARTS else "judge"
             yield f"{_written(name)} fills with nothing: the {whose} has none."
-    known = (*RUBRIC_FIELDS, *item_fields(project.scale))
+    known = (*RUBRIC_FIELDS, *item_fields(scale))
     if strange := list(dict.fromkeys(found[0] for found in _BRACED.finditer(version.prompt) if found[1] not in known)):
         yield f"Nothing fills in {_listed(strange[:5])}, so the judge is sent the braces as they are."
 

@@ -13,7 +13,7 @@ def behaviour_of(version: JudgeVersion, rubric: Rubric) -> Behaviour:
 
 def edits_between(old: Run, new: Run) -> list[str]:
     """What people changed from one run to the next, among model, prompt and rubric."""
-    return edits(old.version, new.version, new.rubric) + (["rubric"] if old.rubric_id != new.rubric_id else [])
+    return edits(old.version, new.version, new.rubric) + (["rubric"] if old.rubric != new.rubric else [])
 
 
 def edits(old: JudgeVersion, new: JudgeVersion, rubric: Rubric) -> list[str]:

@@ -1,5 +1,7 @@
 """Making judges and their versions, and finding one by name."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,11 +12,14 @@ from judging.judges.endpoints import checked_base_url, endpoint_at
 from judging.judges.prompt_gaps import prompt_gaps
 from judging.judges.ready import BUILT_INS, Block, environment_blocks
 from judging.models import Endpoint, Example, Judge, JudgeVersion, Membership
+from judging.models.judges import Limit
 from judging.models.kinds import kinds_that
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.models import Project
-from labeller.projects.rubrics import current_rubric
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import find_dimension
+from labeller.projects.rubrics import current_rubrics
 from labeller.scale import Scale
 
 MAX_NAME_LENGTH = 100
@@ -27,6 +32,7 @@ SETTINGS = (
     *(field.name for field in JudgeVersion._meta.fields if field.name not in _NOT_SETTINGS),
     "examples",
     "members",
+    "limit",
 )
 # The primary key of a record that is only planned. A query by it finds nothing.
 PLANNED = 0
@@ -102,9 +108,10 @@ def check_editable(version: JudgeVersion) -> None:
 
 
 def current_versions(project: Project) -> QuerySet[JudgeVersion]:
-    """The newest version of each of a project's judges, in one query."""
+    """The newest version of each of a project's judges."""
     newest = project.judges.annotate(newest=Max("versions__pk")).values("newest")
-    return JudgeVersion.objects.filter(pk__in=newest).select_related("judge", "endpoint").order_by("judge__name")
+    versions = JudgeVersion.objects.filter(pk__in=newest).select_related("judge", "endpoint")
+    return versions.prefetch_related("limits", "judge__project").order_by("judge__name")
 
 
 def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
@@ -124,8 +131,15 @@ def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
             return version
         version.save()
         Membership.objects.bulk_create(Membership(ensemble=version, member=member) for member in version.members)
+        Limit.objects.bulk_create(Limit(version=version, dimension_id=pk) for pk in version.limit)
         Example.objects.bulk_create(
-            Example(version=version, item_id=one["item"], label=one["label"], reason=one["reason"])
+            Example(
+                version=version,
+                item_id=one["item"],
+                dimension_id=one["dimension"],
+                label=one["label"],
+                reason=one["reason"],
+            )
             for one in version.examples
         )
         if previous and (version.model, version.endpoint) != (previous.model, previous.endpoint):
@@ -143,6 +157,8 @@ def _next_version(judge: Judge, previous: JudgeVersion | None, settings: dict[st
     before = {setting: getattr(previous, setting) for setting in SETTINGS} if previous else {}
     version = JudgeVersion(judge=judge, number=previous.number + 1 if previous else 1, **(before | settings))
     version.prompt, version.model = tidy_prompt(version.prompt), version.model.strip()
+    if _is_bespoke(version) and not version.limit and len(judge.project.dimensions) == 1:
+        version.limit = [judge.project.dimension.pk]
     if previous and all(getattr(version, setting) == value for setting, value in before.items()):
         return previous
     if judge.name in BUILT_INS and version.kind != BUILT_INS[judge.name].kind:
@@ -151,6 +167,24 @@ def _next_version(judge: Judge, previous: JudgeVersion | None, settings: dict[st
         raise InvalidInput(f"{judge.name!r} is a {previous.kind} judge already. Choose another name.")
     version.backend.validate(version)
     return version
+
+
+def _is_bespoke(version: JudgeVersion) -> bool:
+    """Whether it was written for the question at hand, and so cannot be asked about one that is added later."""
+    return (
+        bool(version.prompt) or version.parser == Parser.MARKERS or version.reply_format in (Format.MARKERS, Format.OWN)
+    )
+
+
+def judged_dimension(version: JudgeVersion, name: str | None) -> Dimension:
+    """The one that is named, or else the first that it judges."""
+    project = version.judge.project
+    return find_dimension(project, name) if name else (version.dimensions or project.dimensions)[0]
+
+
+def limit_named(project: Project, names: Sequence[str]) -> list[int]:
+    """A version's `limit`. An empty name stands for every dimension."""
+    return [find_dimension(project, name).pk for name in names if name]
 
 
 def _block_settings(name: str, block: Block) -> dict[str, Any]:
@@ -209,7 +243,8 @@ def add_model_judge(
 
 def version_warnings(version: JudgeVersion) -> list[str]:
     """What to tell whoever saves or opens a judge."""
-    gaps = prompt_gaps(version, current_rubric(version.judge.project)) if version.prompt or version.members else []
+    rubrics = current_rubrics(version.dimensions) if version.prompt or version.members else []
+    gaps = dict.fromkeys(gap for rubric in rubrics for gap in prompt_gaps(version, rubric))
     return [*filter(None, [format_mismatch(version)]), *gaps]
 
 
@@ -225,6 +260,11 @@ def format_mismatch(version: JudgeVersion) -> str:
 def tidy_prompt(prompt: str) -> str:
     """A browser and an editor end lines differently, which should make no new version and miss no cached reply."""
     return prompt.replace("\r\n", "\n").strip()
+
+
+def marked_scale(project: Project, limit: Sequence[int]) -> Scale:
+    """The one that a judge's markers stand for labels of."""
+    return replace((project.dimension_with(limit[0]) if limit else project.dimension).scale, optional=False)
 
 
 def read_marker_lines(lines: list[str], scale: Scale) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """What panels and cascades share. `judging.runs.stages` runs their members."""
 
+from judging.judges.joint import member_pins
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import Behaviour, JudgeKind
 from judging.runs.estimate import Estimate, estimate_new
-from judging.runs.executors import Job, Result, conclude
+from judging.runs.executors import EachDimension, Executor, Job, Result, conclude
 from judging.runs.specs import RunSpec
 from labeller.db.batches import among
 from labeller.errors import InvalidInput
 from labeller.models import Item, Rubric
-from labeller.projects.rubrics import current_rubric
 from labeller.scale import FAILED
 
 # The share that a cascade is expected to pass on, while its member has no stored verdict to go by.
@@ -33,13 +33,15 @@ class EnsembleExecutor:
 class EnsembleKind(JudgeKind):
     has_members = True
 
-    def executor(self, run: Run) -> EnsembleExecutor:
-        return EnsembleExecutor(run)
+    def executor(self, run: Run) -> Executor:
+        return EachDimension(run, EnsembleExecutor)
 
     def validate(self, version: JudgeVersion) -> None:
         for member in version.members:
             if member.members:
                 raise InvalidInput(f"{member.judge.name!r} is a {member.kind} itself. Name its members instead.")
+        if not version.dimensions and version.number == 1:
+            raise InvalidInput("These judges have no dimension in common.")
 
     def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
         return Behaviour((version.kind, [member.backend.behaviour(member, rubric) for member in version.members]))
@@ -52,19 +54,23 @@ class EnsembleKind(JudgeKind):
         from metrics.arrays import answered
         from metrics.votes import unsettled
 
-        rubric, asked = current_rubric(spec.project), np.array(spec.items.values_list("pk", flat=True), dtype=np.int64)
+        asked = np.array(spec.items.values_list("pk", flat=True), dtype=np.int64)
         count, chance, parts = len(asked), np.ones(len(asked)), []
         for member in spec.version.members:
-            runnable, stored = member.backend.runnable, stored_outcomes(member, rubric.pk, asked)
-            known = answered(stored) & (not (runnable and spec.fresh))
+            runnable, pins = member.backend.runnable, member_pins(member, spec.pins)
+            stored = np.stack([stored_outcomes(member, pins, pin.dimension, asked) for pin in spec.pins])
+            known = answered(stored).all(axis=0) & (not (runnable and spec.fresh))
             wanted = ~known & runnable
-            estimate = estimate_new(RunSpec(member, Item.objects.filter(among(asked[wanted])), fresh=spec.fresh))
-            reused = int(known.sum()) * (2 if spec.project.scale.is_pair and runnable else 1)
+            estimate = estimate_new(
+                RunSpec(member, Item.objects.filter(among(asked[wanted])), fresh=spec.fresh, pinned=pins)
+            )
+            reused = int(known.sum()) * (2 if spec.project.is_pair and runnable else 1)
             parts.append((estimate, reused, float(chance[wanted].mean()) if wanted.any() else 0.0))
             if self.escalates:
-                seen = stored[answered(stored)]
-                chance *= np.where(known, unsettled(stored), unsettled(seen).mean() if len(seen) else USUAL_ESCALATION)
-                still = ~known | unsettled(stored)
+                passed_on = np.asarray(np.any([unsettled(row) for row in stored], axis=0))
+                seen = passed_on[answered(stored).all(axis=0)]
+                chance *= np.where(known, passed_on, seen.mean() if len(seen) else USUAL_ESCALATION)
+                still = ~known | passed_on
                 asked, chance = asked[still], chance[still]
         priced = all(one.expected is not None for one, _, _ in parts)
         return Estimate(

@@ -12,7 +12,7 @@ from labeller.scale import Scale, reorder
 
 class SimulatedExecutor:
     def __init__(self, run: Run) -> None:
-        self.run, self.scale = run, run.project.scale
+        self.run, self.scale = run, run.scale
         self._verdict_key = contract_of(run.version, run.rubric, self.scale).verdict_key
 
     def verdict(self, call: Call, content: Content) -> tuple[str, str]:

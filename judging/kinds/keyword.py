@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from judging.kinds._simulated import SimulatedExecutor, worst_first
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import JudgeKind
+from judging.runs.executors import EachDimension, Executor
 from labeller.models import Content
 from labeller.scale import TIE, A, B, Scale
 
@@ -46,5 +47,5 @@ class Kind(JudgeKind):
     def describe(self, version: JudgeVersion) -> str:
         return "Counts words shared with the question"
 
-    def executor(self, run: Run) -> KeywordExecutor:
-        return KeywordExecutor(run)
+    def executor(self, run: Run) -> Executor:
+        return EachDimension(run, KeywordExecutor)

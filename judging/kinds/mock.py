@@ -9,9 +9,10 @@ from dataclasses import asdict, astuple, dataclass
 from judging.kinds._simulated import SimulatedExecutor, worst_first
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import JudgeKind
-from judging.runs.executors import Job, Result
+from judging.runs.executors import EachDimension, Executor, Job, Result
 from labeller.errors import InvalidInput
 from labeller.models import Content, Item, Label
+from labeller.models.projects import Dimension
 from labeller.scale import TIE, A, B, Scale, reorder
 
 ANSWER_KEY_COLUMN = "answer_key"
@@ -76,13 +77,26 @@ def _single_odds(parameters: MockParameters, scale: Scale, answer: str, right: s
     return odds
 
 
+def _planted(item: Item, dimension: Dimension) -> str:
+    """An answer key is of the first dimension, unless it has one under each name."""
+    key = item.meta.get(ANSWER_KEY_COLUMN, "")
+    if isinstance(key, dict):
+        return str(key.get(dimension.name, ""))
+    return str(key) if dimension == dimension.project.every_dimension[0] else ""
+
+
 class MockExecutor(SimulatedExecutor):
     def prepare(self, calls: list[Call]) -> list[Result | Job]:
         self._keys = self._answer_keys([call.item for call in calls])
         return super().prepare(calls)
 
     def verdict(self, call: Call, content: Content) -> tuple[str, str]:
-        showing, right = ascii((call.item.key, call.order, call.repeat)), reorder(self._keys[call.item_id], call.order)
+        # A mock errs apart on each dimension. On the first, it errs as it would if that were the only one.
+        place = self.run.project.every_dimension.index(self.run.dimension)
+        showing, right = (
+            ascii((call.item.key, call.order, call.repeat)) + "+" * place,
+            reorder(self._keys[call.item_id], call.order),
+        )
         parameters = MockParameters(**self.run.version.options)
         return mock_verdict(
             parameters, self.scale, content.answers(self.scale, call.order), right=right, showing=showing
@@ -90,9 +104,15 @@ class MockExecutor(SimulatedExecutor):
 
     def _answer_keys(self, items: list[Item]) -> dict[int, str]:
         """The demo's planted truth, else gold, else the commonest label. Empty where the labels are level."""
-        keys = {item.pk: self.scale.read(str(item.meta.get(ANSWER_KEY_COLUMN, ""))) or item.gold for item in items}
+        dimension = self.run.dimension
+        gold = dict(Item.objects.on(dimension).filter(pk__in=[item.pk for item in items]).values_list("pk", "gold"))
+        keys = {item.pk: self.scale.read(_planted(item, dimension)) or gold.get(item.pk, "") for item in items}
         votes: dict[int, dict[int, str]] = defaultdict(dict)
-        labels = Label.objects.filter(item__in=[pk for pk, key in keys.items() if not key]).order_by("pk")
+        labels = (
+            Label.objects.filter(item__in=[pk for pk, key in keys.items() if not key], dimension=dimension)
+            .applicable()
+            .order_by("pk")
+        )
         for item_id, annotator_id, value in labels.values_list("item", "annotator", "value"):
             votes[item_id][annotator_id] = value
         for item_id, by_annotator in votes.items():
@@ -109,8 +129,8 @@ class Kind(JudgeKind):
             **asdict(MockParameters(**version.options))
         )
 
-    def executor(self, run: Run) -> MockExecutor:
-        return MockExecutor(run)
+    def executor(self, run: Run) -> Executor:
+        return EachDimension(run, MockExecutor)
 
     def validate(self, version: JudgeVersion) -> None:
         MockParameters(**version.options)

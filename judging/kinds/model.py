@@ -3,9 +3,10 @@
 import math
 import re
 
-from django.db.models import Avg
+from django.db.models import Avg, Count
 
 from judging.costs import estimate_input_tokens, max_input_tokens
+from judging.judges.joint import prompt_for
 from judging.judges.prompts import Prompt, check_template
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import Behaviour, JudgeKind
@@ -16,7 +17,6 @@ from judging.runs.specs import RunSpec
 from judging.runs.variants import altered
 from labeller.errors import InvalidInput
 from labeller.models import Content, Rubric
-from labeller.projects.rubrics import current_rubric
 from labeller.scale import AB
 
 MAX_TOKENS = 1_000_000
@@ -38,10 +38,17 @@ class Kind(JudgeKind):
         return ModelExecutor(run)
 
     def validate(self, version: JudgeVersion) -> None:
-        scale = version.judge.project.scale
+        dimensions = version.dimensions
+        scale = (dimensions or version.judge.project.dimensions)[0].scale
         if version.endpoint is None or not version.model:
             raise InvalidInput("A judge needs an endpoint and the id of a model.")
         check_template(version.prompt, scale)
+        if "markers" in (version.parser, version.reply_format) and (len(dimensions) > 1 or len(version.limit) > 1):
+            raise InvalidInput(
+                "Markers give one verdict a reply. Limit this judge to one dimension (--dimension NAME)."
+            )
+        if strange := set(version.markers.values()) - set(scale.labels) if len(dimensions) == 1 else ():
+            raise InvalidInput(f"A marker stands for {min(strange)}, which is not one of {', '.join(scale.labels)}.")
         if "markers" in (version.parser, version.reply_format) and not version.markers:
             raise InvalidInput(f"Give the markers to look for, such as [[{scale.labels[0]}]]={scale.labels[0]}.")
         if version.per_criterion and (scale.is_pair or version.parser == JudgeVersion.Parser.MARKERS):
@@ -59,16 +66,19 @@ class Kind(JudgeKind):
             raise InvalidInput("Give both the input and the output price, in dollars for a million tokens, or neither.")
 
     def behaviour(self, version: JudgeVersion, rubric: Rubric) -> Behaviour:
+        """On this rubric's dimension alone, so that a change to another's does not date its figures."""
         assert version.endpoint
-        scale = version.judge.project.scale
+        scale = version.judge.project.dimension_with(rubric.dimension_id).scale
         prompt = Prompt(version, rubric, scale)
         request = prompt.request(Content(**_ANY_ITEM), AB if scale.is_pair else "")
-        return Behaviour((version.endpoint.base_url, request), (version.parser, version.markers, prompt.contract))
+        return Behaviour(
+            (version.endpoint.base_url, request, version.dimensions), (version.parser, version.markers, prompt.contract)
+        )
 
     def estimate(self, spec: RunSpec) -> Estimate | None:
         version, showings, count = spec.version, spec.showings, spec.items.count()
         assert version.endpoint
-        prompt, calls = Prompt(version, current_rubric(spec.project), spec.project.scale), count * len(showings)
+        prompt, calls = prompt_for(version, spec.pins), count * len(showings)
         sample = spec.items.order_by("position").values("content")[: 2 * SAMPLE // max(len(showings), 2)]
         lookups = [
             Lookup(prompt.request(altered(one, variant, spec.options), order), repeat, 0, order)
@@ -84,14 +94,17 @@ class Kind(JudgeKind):
         if version.prices is None:
             return Estimate(count, calls, calls - to_send, tokens, None, None)
         prices = version.prices.in_a_batch() if spec.batch else version.prices
-        expected = prices.cost(input_tokens=tokens, output_tokens=round(to_send * _usual_output(version)))
+        expected = prices.cost(
+            input_tokens=tokens, output_tokens=round(to_send * _usual_output(version, len(spec.pins)))
+        )
         worst = prices.worst_cost(input_tokens=most_tokens, output_tokens=to_send * version.max_tokens)
         return Estimate(count, calls, calls - to_send, tokens, expected, worst)
 
 
-def _usual_output(version: JudgeVersion) -> float:
+def _usual_output(version: JudgeVersion, dimensions: int) -> float:
     """What this judge's model has written before, if it has: a trial makes the estimate better."""
     earlier = Call.objects.filter(run__version__judge=version.judge, run__version__model=version.model)
-    measured = earlier.filter(output_tokens__isnull=False).order_by("-run")[:SAMPLE]
+    alike = Run.objects.filter(version__judge=version.judge).annotate(n=Count("pins")).filter(n=dimensions)
+    measured = earlier.filter(run__in=alike).filter(output_tokens__isnull=False).order_by("-run")[:SAMPLE]
     mean = measured.aggregate(mean=Avg("output_tokens"))["mean"]
-    return float(min(USUAL_OUTPUT_TOKENS if mean is None else mean, version.max_tokens))
+    return float(min(dimensions * USUAL_OUTPUT_TOKENS if mean is None else mean, version.max_tokens))

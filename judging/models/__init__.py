@@ -3,9 +3,9 @@
 from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.holdout import HoldoutEvaluation, Split
-from judging.models.judges import Example, Judge, JudgeVersion, Membership
+from judging.models.judges import Example, Judge, JudgeVersion, Limit, Membership
 from judging.models.reviews import Relabelling, Review
-from judging.models.runs import Call, Exchange, Run
+from judging.models.runs import Call, Exchange, Pin, Run
 from judging.models.samples import Sample
 from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
 from judging.models.thresholds import Thresholds
@@ -20,8 +20,10 @@ __all__ = [
     "HoldoutEvaluation",
     "Judge",
     "JudgeVersion",
+    "Limit",
     "Membership",
     "Notice",
+    "Pin",
     "Recalibration",
     "Relabelling",
     "Review",

@@ -8,6 +8,7 @@ from judging.models.endpoints import Endpoint
 from judging.models.kinds import JudgeKind, kind_named
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Item, Project
+from labeller.models.projects import Dimension
 
 
 class Judge(models.Model):
@@ -62,6 +63,7 @@ class JudgeVersion(models.Model):
 
     _members: list["JudgeVersion"] | None = None
     _examples: list[dict[str, Any]] | None = None
+    _limit: list[int] | None = None
 
     class Meta:
         constraints = [
@@ -89,9 +91,9 @@ class JudgeVersion(models.Model):
 
     @property
     def examples(self) -> list[dict[str, Any]]:
-        """Each has an `item`, by its primary key, a `label` and a `reason`."""
+        """Each has an `item` and a `dimension`, by their primary keys, a `label` and a `reason`."""
         if self._examples is None:
-            rows = self.example_rows.values("item", "label", "reason") if self.pk else ()
+            rows = self.example_rows.values("item", "dimension", "label", "reason") if self.pk else ()
             self._examples = [dict(row) for row in rows]
         return self._examples
 
@@ -100,12 +102,36 @@ class JudgeVersion(models.Model):
         self._examples = examples
 
     @property
+    def limit(self) -> list[int]:
+        """The only dimensions that it judges, by primary key. With none it judges all, those added later too."""
+        if self._limit is None:
+            self._limit = [row.dimension_id for row in self.limits.all()] if self.pk else []
+        return self._limit
+
+    @limit.setter
+    def limit(self, limit: list[int]) -> None:
+        self._limit = sorted(set(limit))
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        """Those in use that it judges. An ensemble judges what all its members do."""
+        project = self.judge.project
+        if not project.has_dimensions:
+            return project.dimensions
+        judged = {one.pk for one in project.dimensions if one.pk in self.limit or not self.limit}
+        if not self.backend.runnable:
+            judged &= set(self.runs.values_list("pins__dimension", flat=True))
+        for member in self.members:
+            judged &= {one.pk for one in member.dimensions}
+        return [one for one in project.dimensions if one.pk in judged]
+
+    @property
     def member_names(self) -> list[str]:
         return [member.judge.name for member in self.members]
 
     @property
     def example_item_ids(self) -> list[int]:
-        return [example["item"] for one in self.members or [self] for example in one.examples]
+        return list(dict.fromkeys(example["item"] for one in self.members or [self] for example in one.examples))
 
     @property
     def simulated(self) -> bool:
@@ -144,14 +170,24 @@ class Membership(models.Model):
         constraints = [models.UniqueConstraint(fields=["ensemble", "member"], name="one_membership_a_member")]
 
 
+class Limit(models.Model):
+    version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="limits", db_index=False)
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="+")
+
+    class Meta:
+        ordering = ["dimension_id"]
+        constraints = [models.UniqueConstraint(fields=["version", "dimension"], name="one_limit_a_dimension")]
+
+
 class Example(models.Model):
     """A few-shot example, sent with each of a version's calls."""
 
     version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="example_rows", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="examples")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="+")
     label = models.CharField(max_length=60)
     reason = AnyTextField(blank=True)
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["version", "item"], name="one_example_an_item")]
+        constraints = [models.UniqueConstraint(fields=["version", "item", "dimension"], name="one_example_an_item")]

@@ -1,16 +1,36 @@
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
 from django.db import models
-from django.db.models import Q
+from django.db.models import Q, Value
 from django.utils import timezone
 
 from judging.costs import Prices, dollars
 from judging.models.batches import Batch
 from judging.models.judges import JudgeVersion
+from labeller.errors import InvalidInput
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models import Item, Project, Rubric
+from labeller.models.projects import Dimension
+from labeller.scale import Scale
+
+# What the calls that share a request have in common.
+SHOWING = ("run", "item", "order", "repeat", "variant")
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def on(self, dimension: Dimension) -> Self:
+        """Those that judged a dimension, each as `Run.on` gives it."""
+        return self.filter(pins__dimension=dimension).annotate(on_dimension=Value(dimension.pk))
 
 
 class Run(models.Model):
-    """One judge version over some items under one rubric. Its calls pin the items."""
+    """One judge version over some items and dimensions. Its calls pin the items, and its pins the rubrics.
+
+    Results are read a dimension at a time, from `run.on(dimension)`. Without that they are of its first.
+    """
 
     class Purpose(models.TextChoices):
         EVALUATION = "evaluation"
@@ -32,13 +52,11 @@ class Run(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="runs")
-    rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="+")
     parent = models.ForeignKey(
         "self", models.CASCADE, null=True, related_name="children", help_text="For a member's run."
     )
     purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.EVALUATION)
     split = models.CharField(max_length=16, blank=True, help_text="Empty when it covers every split.")
-    gold_version = models.PositiveBigIntegerField(help_text="The project's gold version when the run began.")
     fresh = models.BooleanField(default=False, help_text="Whether it bypasses the cache.")
     batch = models.BooleanField(default=False, help_text="Whether its calls go through the Batch API.")
     options = AnyJSONField(default=dict, help_text="What only its purpose or its judge's kind needs.")
@@ -64,6 +82,9 @@ class Run(models.Model):
     answered = models.BooleanField(default=False, help_text="Whether the endpoint has replied since it last resumed.")
     consecutive_failures = models.PositiveIntegerField(default=0, help_text="Rounds of failures since the last reply.")
 
+    objects = RunQuerySet.as_manager()
+    on_dimension = 0
+
     class Meta:
         constraints = [
             models.CheckConstraint(
@@ -71,6 +92,59 @@ class Run(models.Model):
                 name="a_stopped_run_says_why",
             )
         ]
+
+    @cached_property
+    def pinned(self) -> list["Pin"]:
+        """In the order of their dimensions. The first one's calls are those that are sent."""
+        fetched = "pins" in getattr(self, "_prefetched_objects_cache", ())
+        return list(self.pins.all() if fetched else self.pins.select_related("rubric"))
+
+    def pin_to(self, pins: Sequence["Pin"]) -> None:
+        """Give a new run copies of these."""
+        fields = ("dimension_id", "rubric", "name", "gold_version")
+        self.pinned = Pin.objects.bulk_create(
+            Pin(run=self, **{name: getattr(pin, name) for name in fields}) for pin in pins
+        )
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        return [self.project.dimension_with(pin.dimension_id) for pin in self.pinned]
+
+    @property
+    def dimension(self) -> Dimension:
+        if self.on_dimension:
+            return self.project.dimension_with(self.on_dimension)
+        return min(self.dimensions, key=lambda one: one.retired)
+
+    def on(self, dimension: Dimension) -> "Run":
+        if dimension not in self.dimensions:
+            judged = ", ".join(one.name for one in self.dimensions)
+            raise InvalidInput(f"Run {self.pk} did not judge {dimension.name}. It judged: {judged}.")
+        seen = copy.copy(self)
+        seen.on_dimension = dimension.pk
+        return seen
+
+    @property
+    def pin(self) -> "Pin":
+        return self.pinned[0] if len(self.pinned) == 1 else self.pinned[self.dimensions.index(self.dimension)]
+
+    @property
+    def rubric(self) -> Rubric:
+        return self.pin.rubric
+
+    @property
+    def scale(self) -> Scale:
+        return self.dimension.scale
+
+    @property
+    def verdicts(self) -> "models.QuerySet[Call]":
+        """The calls of its dimension."""
+        return self.calls.filter(dimension=self.dimension) if len(self.pinned) > 1 else self.calls.all()
+
+    @property
+    def sent(self) -> "models.QuerySet[Call]":
+        """One call for each request, which is what progress and cost count."""
+        return self.calls.filter(follows=False) if len(self.pinned) > 1 else self.calls.all()
 
     @property
     def is_running(self) -> bool:
@@ -95,17 +169,43 @@ class Run(models.Model):
         return "" if self.cap is None else dollars(self.cap)
 
 
+class Pin(models.Model):
+    """One dimension of a run, as it was when the run began."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="pins", db_index=False)
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="+")
+    rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="+")
+    name = AnyTextField(help_text="The dimension's, which is its key in a reply.")
+    gold_version = models.PositiveBigIntegerField()
+
+    class Meta:
+        ordering = ["dimension_id"]
+        constraints = [models.UniqueConstraint(fields=["run", "dimension"], name="one_pin_a_dimension")]
+
+    @classmethod
+    def of(cls, rubric: Rubric) -> "Pin":
+        dimension = rubric.dimension
+        return cls(dimension=dimension, rubric=rubric, name=dimension.name, gold_version=dimension.gold_version)
+
+
 class Call(models.Model):
-    """One item put to a judge in one order. Light columns come first, and the request is kept in `Exchange`."""
+    """One item put to a judge in one order, on one dimension. Light columns come first.
+
+    One request answers every dimension. The first one's call makes it and has its tokens, cost, reply and `Exchange`.
+    The others follow that call, and have the reply only where their part of it is invalid.
+    """
 
     class State(models.TextChoices):
         PENDING = "pending"
         LEASED = "leased"
         BATCHED = "batched"  # In an open batch, for as long as that takes.
+        WAITING = "waiting"  # For the call that it follows.
         DONE = "done"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="calls", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="calls")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="+", db_index=False)
+    follows = models.BooleanField(default=False)
     order = models.CharField(max_length=2, blank=True, help_text="AB or BA for a pair, empty for a single answer.")
     repeat = models.PositiveSmallIntegerField(default=0)
     variant = models.CharField(max_length=32, blank=True, help_text="How a probe changed the item, if it did.")
@@ -138,7 +238,7 @@ class Call(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["run", "item", "order", "repeat", "variant"], name="one_call_a_showing"),
+            models.UniqueConstraint(fields=[*SHOWING, "dimension"], name="one_call_a_showing"),
             models.CheckConstraint(
                 condition=(Q(state="done") & ~Q(outcome="")) | (~Q(state="done") & Q(outcome="")),
                 name="a_done_call_has_an_outcome",

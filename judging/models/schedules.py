@@ -5,6 +5,7 @@ from django.utils import timezone
 from judging.models.judges import Judge
 from judging.models.runs import Run
 from labeller.fields import AnyJSONField
+from labeller.models.projects import Dimension
 
 
 class Schedule(models.Model):
@@ -24,9 +25,10 @@ class Schedule(models.Model):
 
 
 class Recalibration(models.Model):
-    """A scheduled run, and what was measured when it ended. Each figure is a `Figure` as a dictionary."""
+    """What a scheduled run came to on one dimension. Each figure is a `Figure` as a dictionary."""
 
-    run = models.OneToOneField(Run, models.CASCADE, related_name="recalibration")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="recalibrations")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="+")
     checked_for = models.DateTimeField(null=True, help_text="The run's `resumed_at`: one that resumes is checked anew.")
     enqueued_at = models.DateTimeField(null=True, help_text="When a worker was last asked to check it.")
 
@@ -37,6 +39,13 @@ class Recalibration(models.Model):
     gate = models.CharField(max_length=16, blank=True)
     reported_models = AnyJSONField(default=list)
     baseline = models.BooleanField(default=False, help_text="Later runs are set against the newest one so marked.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "dimension"], name="one_recalibration_a_dimension")]
+
+    @property
+    def measured(self) -> Run:
+        return self.run.on(self.run.project.dimension_with(self.dimension_id))
 
 
 class Notice(models.Model):

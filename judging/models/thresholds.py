@@ -1,13 +1,13 @@
 from django.db import models
 
 from labeller.fields import AnyJSONField, AnyTextField
-from labeller.models import Project
+from labeller.models.projects import Dimension
 
 
 class Thresholds(models.Model):
-    """What a project asks of a judge. A null threshold is off, and a project without a row has the defaults."""
+    """What is asked of a judge. A null threshold is off, and a dimension without a row has the defaults."""
 
-    project = models.OneToOneField(Project, models.CASCADE, related_name="+")
+    dimension = models.OneToOneField(Dimension, models.CASCADE, related_name="+")
     kappa = models.FloatField(default=0.60)
     flip_rate = models.FloatField(null=True, default=0.20)
     first_slot = models.FloatField(null=True, default=0.05, help_text="How far from a half the rate may lie.")

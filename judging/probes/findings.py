@@ -47,7 +47,9 @@ class ProbeResult:
     @property
     def title(self) -> str:
         version = self.run.version
-        return f"{self.plan.probe.capitalize()} probe of {version.judge.name} v{version.number}"
+        return self.run.dimension.about(
+            f"{self.plan.probe.capitalize()} probe of {version.judge.name} v{version.number}"
+        )
 
     @property
     def byline(self) -> str:
@@ -120,7 +122,7 @@ def moved_by(rows: Outcomes) -> Mask:
 def _showings(rows: Outcomes) -> dict[tuple[str, int], Ints]:
     """For each variant and repeat, a row of verdicts for each order."""
     made = defaultdict(list)
-    calls = rows.run.calls.values_list("variant", "repeat", "item", "order", "outcome")
+    calls = rows.run.verdicts.values_list("variant", "repeat", "item", "order", "outcome")
     for variant, repeat, item, order, outcome in calls:
         made[variant, repeat].append((item, order, outcome))
     return {key: verdicts_on(rows.items.tolist(), own, rows.scale)[0] for key, own in made.items()}

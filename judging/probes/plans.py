@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from django.db.models import QuerySet
 
 from judging.models import JudgeVersion, Run
+from judging.results.evaluations import items_to_judge
 from judging.runs.control import check_runnable
 from judging.runs.specs import RunSpec
 from judging.runs.variants import PAD_A, PAD_B
@@ -59,7 +60,7 @@ def _variants(version: JudgeVersion, plan: Plan) -> tuple[str, ...]:
     """Each answer of a pair is padded in turn, so that a liking for one position cannot pass for one for padding."""
     if plan.probe == REPEAT:
         return ("",)
-    return ("", PAD_A, PAD_B) if version.judge.project.scale.is_pair else ("", PAD_A)
+    return ("", PAD_A, PAD_B) if version.judge.project.is_pair else ("", PAD_A)
 
 
 def _sample(version: JudgeVersion, plan: Plan) -> QuerySet[Item]:
@@ -67,7 +68,7 @@ def _sample(version: JudgeVersion, plan: Plan) -> QuerySet[Item]:
     if not can_be_probed(version):
         cause = "Probe its members instead" if version.members else "Recorded verdicts cannot be asked again"
         raise InvalidInput(f"{version.judge.name!r} is a {version.kind} judge, which cannot be probed. {cause}.")
-    items = version.judge.project.items.usable()
+    items = items_to_judge(version.dimensions)
     keys = list(items.exclude(split=HOLDOUT).order_by("pk").values_list("pk", flat=True))
     random.Random(plan.seed).shuffle(keys)
     examples = set(version.example_item_ids)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from judging.models import Call, Run
-from judging.results.evaluations import choose_run
+from judging.models.runs import Pin
+from judging.results.evaluations import choose_run, runs_by_dimension
 from judging.results.holdout import count_holdout_evaluation, holdout_use
-from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, read_items, texts
+from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, name_of, naming, read_items, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.items.splits import HOLDOUT
-from labeller.models import Project
+from labeller.models import ItemState, Project
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import find_dimension
 from labeller.scale import reorder
 
 CALL = {
@@ -34,40 +37,70 @@ CALL = {
 RUN = {"judge": Holds.TEXT, "judge_version": Holds.INTEGER, "run": Holds.INTEGER, "simulated": Holds.FLAG}
 
 
-def newest_runs(project: Project) -> QuerySet[Run]:
+def newest_runs(dimension: Dimension) -> QuerySet[Run]:
     """Each judge's newest evaluation of each split, and the scoring runs of the last version that has any."""
-    full = project.runs.filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING])
+    full = dimension.project.runs.on(dimension).filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING])
     newest = full.values("version__judge", "purpose", "split").annotate(newest=Max("pk")).values("newest")
     # A scoring run holds only the verdicts that earlier ones lacked.
-    scoring = full.filter(purpose=Run.Purpose.SCORING)
-    alike = scoring.filter(pk__in=newest, version=OuterRef("version"), rubric=OuterRef("rubric"))
-    earlier = scoring.filter(Exists(alike)).values("pk")
+    scoring = Pin.objects.filter(dimension=dimension, run__purpose=Run.Purpose.SCORING)
+    alike = scoring.filter(run__in=newest, run__version=OuterRef("run__version"), rubric=OuterRef("rubric"))
+    earlier = scoring.filter(Exists(alike)).values("run")
     return full.filter(Q(pk__in=newest) | Q(pk__in=earlier)).select_related("version__judge").order_by("pk")
 
 
-def chosen_runs(project: Project, *, judge: str, run: int | None) -> list[Run]:
-    return [choose_run(project, judge=judge, run=run)] if judge or run is not None else list(newest_runs(project))
+def chosen_runs(project: Project, *, judge: str, run: int | None, dimension: str = "") -> list[Run]:
+    """Each on one dimension."""
+    if not judge and run is None:
+        dimensions = [find_dimension(project, dimension)] if dimension else project.every_dimension
+        return [run for one in dimensions for run in newest_runs(one)]
+    found = choose_run(project, judge=judge, run=run, dimension=dimension)
+    return [found] if dimension else list(filter(None, runs_by_dimension(found, newest=run is None).values()))
 
 
-def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:
+def verdict_sheet(project: Project, judged: Sequence[Run]) -> Sheet:
     """`verdict` names the position as shown, like the reply beside it; `outcome` is in stored terms, like gold."""
+    runs = sorted(set(judged), key=lambda run: run.pk)
     about = {
         run.pk: dict(zip(RUN, (run.version.judge.name, run.version.number, run.pk, run.version.simulated), strict=True))
         for run in runs
     }
-    calls = Call.objects.filter(run__in=about, state=Call.State.DONE)
-    fields = {"id": "key", "gold": "gold", **hidden_fields(project)}
-    columns = texts("id") | RUN | texts("verdict") | {column: holds for column, (_, holds) in CALL.items()}
-    columns |= columns_of(fields)
+    on = [
+        Q(dimension=one, run__in=[run.pk for run in judged if run.dimension == one])
+        for one in {run.dimension for run in judged}
+    ]
+    calls = Call.objects.filter(Q(*on, _connector=Q.OR), run__in=about, state=Call.State.DONE)
+    fields, named = {"id": "key", **hidden_fields(project)}, {one.pk: name_of(one) for one in project.every_dimension}
+    columns = (
+        texts("id")
+        | naming(project.every_dimension)
+        | RUN
+        | texts("verdict")
+        | {column: holds for column, (_, holds) in CALL.items()}
+    )
+    columns |= texts("gold") | columns_of(fields)
 
     def rows(item_ids: list[int]) -> list[Row]:
         items = {item_id: row | hidden for item_id, row, hidden in read_items(item_ids, fields, columns)}
-        found = calls.filter(item__in=item_ids).order_by("item", "run", "variant", "repeat", "order")
+        found = calls.filter(item__in=item_ids).order_by("item", "run", "variant", "repeat", "order", "dimension_id")
+        states = ItemState.objects.filter(item__in=item_ids).values_list("item", "dimension", "gold")
+        gold = {(item_id, dimension_id): value for item_id, dimension_id, value in states}
         written = []
-        for item_id, run_id, *values in found.values_list("item", "run", *(field for field, _ in CALL.values())):
+        for item_id, run_id, dimension_id, *values in found.values_list(
+            "item", "run", "dimension", *(field for field, _ in CALL.values())
+        ):
             call, item = dict(zip(CALL, values, strict=True)), items[item_id]
             verdict = reorder(call["outcome"], call["order"])
-            written.append({"id": item["id"], **about[run_id], "verdict": verdict, **call, **item})
+            written.append(
+                {
+                    "id": item["id"],
+                    **named[dimension_id],
+                    **about[run_id],
+                    "verdict": verdict,
+                    **call,
+                    "gold": gold.get((item_id, dimension_id), ""),
+                    **item,
+                }
+            )
         return written
 
     notes = [f"Run {run.pk} is not finished: calls still to make have no row." for run in runs if not run.is_finished]
@@ -77,8 +110,8 @@ def verdict_sheet(project: Project, runs: Sequence[Run]) -> Sheet:
                 count_holdout_evaluation(run)
         notes.append(f"These verdicts include the hold-out's. {holdout_use(project).sentence}")
     if len(runs) > 1:
-        named = ", ".join(f"{run.pk} ({run.version.judge.name})" for run in runs)
-        notes.append(f"These are the verdicts of runs {named}. To import them elsewhere, export one run at a time.")
+        listed = ", ".join(f"{run.pk} ({run.version.judge.name})" for run in runs)
+        notes.append(f"These are the verdicts of runs {listed}. To import them elsewhere, export one run at a time.")
     name = f"verdicts-run-{runs[0].pk}" if len(runs) == 1 else "verdicts"
     items = project.items.filter(Exists(calls.filter(item=OuterRef("pk"))))
     return Sheet(name, items, columns, rows, hidden=True, notes=tuple(notes))

@@ -2,25 +2,28 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from judging.judges.contract import Contract
-from judging.judges.parsers import INVALID_KINDS, Reading, read_reply
+from judging.judges.loose_json import objects_under
+from judging.judges.parsers import INVALID_KINDS, Reading, read_parts, read_reply
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
-from labeller.importing.mapping.candidates import id_of
 from labeller.importing.mapping.columns import ID, ITEM_ROLES, Roles, folded, listed, names_of
 from labeller.importing.mapping.conversations import text_of
+from labeller.importing.mapping.identity import id_of
 from labeller.importing.mapping.options import ReadOptions, site_limits
 from labeller.importing.mapping.problems import BadCell, Problems
 from labeller.importing.mapping.values import TWO_WAYS, Values, spelling
 from labeller.models import Project
+from labeller.models.projects import Dimension
 from labeller.scale import AB, BA, FAIL, FAILED, INCONSISTENT, INVALID, RESERVED, reorder
+from labeller.text.names import name_key
 from labeller.text.wording import counted
 
 ROLES = {
@@ -44,6 +47,7 @@ class VerdictOptions(ReadOptions):
     values: Mapping[str, str] = field(default_factory=dict)
     markers: Mapping[str, str] = field(default_factory=dict)
     mapped_back: bool = False
+    dimension: str = ""
 
 
 class RecordedVerdict(NamedTuple):
@@ -68,9 +72,13 @@ def open_verdicts(path: Path, options: VerdictOptions) -> Table:
 
 
 class VerdictReader:
-    def __init__(self, project: Project, table: Table, columns: Collection[str], options: VerdictOptions) -> None:
-        self.project, self.table, self.options = project, table, options
-        self.scale = project.scale
+    """Reads one dimension's verdicts. `naming` is a column that says which dimension each row is of."""
+
+    def __init__(
+        self, dimension: Dimension, table: Table, columns: Collection[str], options: VerdictOptions, naming: str = ""
+    ) -> None:
+        self.dimension, self.project, self.table, self.options = dimension, dimension.project, table, options
+        self.scale, self.naming = replace(dimension.scale, optional=False), naming
         self.contract = Contract(self.scale.is_pair, self.scale.labels, self.scale.ordinal)
         self.values = Values(self.scale, options.values)
         self.roles = _checked(find_roles(columns, options.roles, markers=bool(options.markers)), options)
@@ -81,11 +89,10 @@ class VerdictReader:
         self.strange: Counter[str] = Counter()
         self.fails: set[str] = set()
 
-    @property
-    def items(self) -> int:
-        return len({key // 2 for key in self.seen})
-
     def verdicts(self, rows: Iterable[tuple[int, Row]]) -> Iterator[RecordedVerdict]:
+        if self.naming:
+            name = name_key(self.dimension.name)
+            rows = (one for one in rows if name_key(text_of(one[1].get(self.naming))[:MAX_VALUE_LENGTH]) == name)
         for batch in batches(rows):
             keys = [id_of(row.get(self.roles["id"])) for _, row in batch]
             items = dict(self.project.items.filter(key__in=keys).values_list("key", "pk"))
@@ -153,13 +160,21 @@ class VerdictReader:
             if label and folded(said) in ("fail", FAILED) and self.scale.is_pass_fail:
                 self.fails.add(folded(said))
             return Reading(label=label) if label else Reading(invalid="unknown_label")
-        markers = self.options.markers
-        self.marked += bool(markers)
-        reading = read_reply(reply, self.contract, parser="markers" if markers else "lenient", markers=markers)
+        self.marked += bool(self.options.markers)
+        reading = self._in_reply(reply)
         if said:
             return Reading(invalid=reading.invalid or "unknown_label")
         bare = "" if reading.label else self._label(reply)
         return Reading(label=bare) if bare else reading
+
+    def _in_reply(self, reply: str) -> Reading:
+        """Among several dimensions, a reply has a part under each name, or is this one's part alone."""
+        markers, joint = self.options.markers, replace(self.contract, joint=True)
+        if markers or not self.project.has_dimensions:
+            return read_reply(reply, self.contract, parser="markers" if markers else "lenient", markers=markers)
+        if parts_in(reply, self.project):
+            return read_parts(reply, {self.dimension.name: joint}, parser="lenient")[0]
+        return read_reply(reply, joint, parser="lenient")
 
     def _label(self, text: str) -> str | None:
         return self.values.read(text) if len(text) <= MAX_VALUE_LENGTH else None
@@ -236,3 +251,8 @@ def _checked(roles: Roles, options: VerdictOptions) -> Roles:
                 f"Say which it is ({flags})."
             )
     return roles
+
+
+def parts_in(reply: str, project: Project) -> list[Dimension]:
+    """The dimensions that a reply has a part for."""
+    return [one for one in project.every_dimension if any(objects_under(one.name, reply))]

@@ -77,13 +77,13 @@ class Report:
     members: Members | None
 
 
-def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
+def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate | None = None) -> Report:
     """Call it outside any transaction: `build_report(Scores(run))`."""
     if not 0 <= epsilon <= 1:
         raise InvalidInput(
             "Epsilon lies between 0 and 1: 0.2 for experts, 0.15 for skilled annotators, 0.1 for a crowd."
         )
-    rows, gate, own = scores.outcomes, gate_of(scores), own_answers(scores.outcomes)
+    rows, gate, own = scores.outcomes, gate or gate_of(scores), own_answers(scores.outcomes)
     per_criterion = scores.scale.is_pass_fail and bool(scores.criteria.names)
     candidate = (
         f"The judge is also a candidate: its family wrote answers here ({', '.join(own.models)})." if own else ""
@@ -92,7 +92,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON) -> Report:
         scores=scores,
         gate=gate,
         summary=summarise(scores, gate),
-        gold_title=version_title(scores.project, rows.gold_version),
+        gold_title=version_title(scores.dimension, rows.gold_version),
         simulated=simulated_note(scores),
         warnings=cautions(scores) + ([candidate] if candidate else []),
         by_order=_by_order(scores) if scores.scale.is_pair else {},
@@ -121,7 +121,7 @@ def _by_order(scores: Scores) -> dict[str, Figure]:
 
 def _earlier(scores: Scores) -> Earlier | None:
     version = scores.run.version
-    runs = evaluations(scores.project, scores.split or None).filter(state=Run.State.FINISHED)
+    runs = evaluations(scores.dimension, scores.split or None).filter(state=Run.State.FINISHED)
     if scores.holdout_use:
         runs = runs.filter(
             holdout_evaluations__redraws=scores.holdout_use.redraws
@@ -149,7 +149,7 @@ def _slices(scores: Scores) -> list[SliceScore]:
             part = rows.where(rows.among(one.item_ids))
             lopsided = np.bincount(part.gold).max() > MOSTLY * len(part)
             figure = Figure.missing("Gold is mostly one label.", len(part)) if lopsided else kappa_of(part)
-            found.append(SliceScore(one.dimension, one.value, one.query, figure, agreement_of(part)))
+            found.append(SliceScore(one.by, one.value, one.query, figure, agreement_of(part)))
     return sorted(found, key=lambda one: (one.agreement.value or 0, one.kappa.value or 0))
 
 

@@ -47,7 +47,7 @@ def _out_of_date(scores: Scores) -> Iterator[str]:
     yield from scores.holdout_use.cautions if scores.holdout_use else ()
     if (newest := current_version(run.version.judge).number) != run.version.number:
         yield f"This run measured version {run.version.number} of the judge, which is now at version {newest}."
-    if (newest := current_rubric(scores.project).version) != run.rubric.version:
+    if (newest := current_rubric(scores.dimension).version) != run.rubric.version:
         yield f"This run used version {run.rubric.version} of the rubric, which is now at version {newest}."
 
 

@@ -8,20 +8,28 @@ from judging.gate.result import Gate, Verdict
 from judging.models import JudgeVersion
 from judging.report.layout import Card, CardTable
 from judging.results.scores import Scores
+from labeller.models.projects import Dimension
 from labeller.text.wording import figure_text
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=//)|(?<=www)\.")
 
 
 def junit_xml(gates: Sequence[tuple[Scores, Gate]]) -> bytes:
-    return junit_suites((one.run.version, f"{one.run_text}. {gate.kappa_note}", gate) for one, gate in gates)
+    return junit_suites(suite_of(scores, gate) for scores, gate in gates)
 
 
-def junit_suites(gates: Iterable[tuple[JudgeVersion, str, Gate]]) -> bytes:
-    """A suite for each judge and a case for each check. What keeps a judge from passing without failing is an error."""
+def suite_of(scores: Scores, gate: Gate) -> tuple[JudgeVersion, Dimension, str, Gate]:
+    return scores.run.version, scores.dimension, f"{scores.run_text}. {gate.kappa_note}", gate
+
+
+def junit_suites(gates: Iterable[tuple[JudgeVersion, Dimension, str, Gate]]) -> bytes:
+    """A suite for each judge and dimension, and a case for each check. An inconclusive one is an error."""
     root = Element("testsuites", name="adjudica")
-    for version, note, gate in gates:
-        name = _printable(f"{version.judge.project.slug}.{version.judge.name}")
+    for version, dimension, note, gate in gates:
+        name = _printable(
+            f"{version.judge.project.slug}.{version.judge.name}"
+            + f".{dimension.name}" * dimension.project.has_dimensions
+        )
         suite = SubElement(root, "testsuite", name=name + version.simulated_mark)
         case = SubElement(suite, "testcase", classname=name, name="The run can be gated")
         if gate.blockers:

@@ -1,7 +1,9 @@
 """Every judge on the same items: against the ceiling, against each other, and against what it costs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from judging.costs import dollars
 from judging.gate.checks import gate_of
 from judging.gate.result import Gate, Verdict, worst
 from judging.models import Run
+from judging.report import schema
 from judging.report.cautions import sample_cautions, simulated_people
 from judging.report.chart import interval_chart
 from judging.report.layout import Card, CardTable, Cell, Query, count_cell, figure_cells, in_kappa, items_link, page_url
@@ -18,8 +21,9 @@ from judging.results.holdout import holdout_use
 from judging.results.outcomes import Outcomes
 from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
 from labeller.errors import InvalidInput
-from labeller.gold.versions import version_title
-from labeller.models import Project
+from labeller.gold.versions import check_shared_version, version_title
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import with_each
 from labeller.text.wording import counted, decimal, percent
 from metrics.difference import KappaDifference, kappa_difference
 from metrics.figure import Figure
@@ -87,7 +91,7 @@ class Comparison:
         scores = self.entries[0].scores
         parts = [counted(len(self.entries), "judge"), f"{counted(self.items, scores.unit)} in common"]
         parts += filter(None, [scores.split_text])
-        return " · ".join([*parts, version_title(scores.project, scores.outcomes.gold_version)])
+        return " · ".join([*parts, version_title(scores.dimension, scores.outcomes.gold_version)])
 
     @property
     def summary(self) -> str:
@@ -111,7 +115,7 @@ class Comparison:
 
 
 def compare_judges(
-    project: Project,
+    dimension: Dimension,
     *,
     runs: list[Run] | None = None,
     gold_version: str | None = None,
@@ -119,7 +123,7 @@ def compare_judges(
     confident: bool = False,
 ) -> Comparison:
     """These runs, or else each judge's newest evaluation."""
-    runs = runs or list(newest_evaluations(project, split))
+    runs = [run.on(dimension) for run in runs or ()] or list(newest_evaluations(dimension, split))
     if not runs:
         raise InvalidInput("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
     everyone = [Scores(run, gold_version=gold_version, split=split or "") for run in runs]
@@ -127,7 +131,7 @@ def compare_judges(
         if scores.split == everyone[0].split:
             scores.people = everyone[0].people
     if held := [scores for scores in everyone if scores.holdout_use]:
-        use = holdout_use(project, showing=[one.run for one in held if one.outcomes.tells_of_holdout])
+        use = holdout_use(dimension.project, showing=[one.run for one in held if one.outcomes.tells_of_holdout])
         for scores in held:
             scores.holdout_use = use
     gates = [gate_of(scores, confident=confident) for scores in everyone]
@@ -254,3 +258,37 @@ def _duels_card(comparison: Comparison, linked: bool) -> Card:
     return Card(
         "duels", "One against another", tables=[CardTable(headings, list(map(row, comparison.duels)))], notes=[note]
     )
+
+
+def compare_on_each(
+    dimensions: Sequence[Dimension], *, runs: Sequence[Run] = (), **how: Any
+) -> dict[Dimension, Comparison]:
+    """On each of these that some judge, or one of the `runs`, has been measured on."""
+    check_shared_version(dimensions, how.get("gold_version"))
+    found = {}
+    for dimension in dimensions if len(dimensions) > 1 else ():
+        own = (
+            [run for run in runs if dimension in run.dimensions]
+            if runs
+            else list(newest_evaluations(dimension, how.get("split")))
+        )
+        if own:
+            found[dimension] = compare_judges(dimension, runs=own, **how)
+    return found or {dimensions[0]: compare_judges(dimensions[0], runs=list(runs), **how)}
+
+
+def verdict_on_all(dimensions: Sequence[Dimension], found: Mapping[Dimension, Comparison]) -> Verdict:
+    """A judge that has yet to be run on a dimension that it judges cannot pass."""
+    seen = {(entry.scores.name, one) for one, comparison in found.items() for entry in comparison.entries}
+    versions = {entry.scores.run.version for comparison in found.values() for entry in comparison.entries}
+    lacks = any(
+        (version.judge.name, one) not in seen for version in versions for one in version.dimensions if one in dimensions
+    )
+    return worst([*(comparison.verdict for comparison in found.values()), *[Verdict.INCONCLUSIVE] * lacks])
+
+
+def comparisons_json(
+    dimensions: Sequence[Dimension], found: Mapping[Dimension, Comparison], name: str | None
+) -> dict[str, Any]:
+    each = {one: schema.Comparison(comparison).data for one, comparison in found.items()}
+    return with_each(each, name) | {"verdict": str(verdict_on_all(dimensions, found))}

@@ -3,6 +3,8 @@
 It is made of figures and names alone: never give it an item's text or id, a reply, an endpoint or a link.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 
@@ -16,12 +18,14 @@ from judging.report.build import Report, build_report
 from judging.report.cards.judge import byline, ceiling_card, errors_card, gate_card, headline_figures
 from judging.report.cards.people import corrections_card, people_card
 from judging.report.compare import Comparison, compare_judges, comparison_cards
+from judging.report.dimensions import Row, dimensions_card
 from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, Headline, count_cell, figure_row, unlinked
 from judging.results.evaluations import newest_evaluations
 from labeller import gold
 from labeller.agreement.report import AgreementReport, agreement_report
-from labeller.gold.versions import find_version, version_title
-from labeller.models import Project, Source
+from labeller.gold.versions import check_shared_version, find_version, version_title
+from labeller.models import Source
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
 from labeller.text.wording import counted
 
@@ -29,6 +33,7 @@ STYLESHEETS = ("adjudica.css", "summary.css")
 SOURCES = {
     Source.UNANIMOUS: "Every annotator agreed",
     Source.MAJORITY: "Most annotators agreed",
+    Source.MEDIAN: "The median of the annotators' labels",
     Source.SINGLE: "One annotator's label",
     Source.IMPORTED: "Imported with the items",
     Source.ADJUDICATED: "Settled by an adjudicator",
@@ -48,42 +53,91 @@ class Chapter:
 
 
 @dataclass(frozen=True)
+class Section:
+    """One dimension's part. It has a `title` where there are several."""
+
+    title: str
+    byline: str
+    people: AgreementReport
+    comparison: Comparison | None
+    ranking: list[Card]
+    grounds: list[Card]
+    chapters: list[Chapter]
+
+
+@dataclass(frozen=True)
 class HtmlSummary:
     page: str
-    comparison: Comparison | None
+    sections: list[Section]
 
     def count_shown(self) -> None:
-        if self.comparison:
-            self.comparison.count_shown()
+        for section in self.sections:
+            if section.comparison:
+                section.comparison.count_shown()
 
 
-def html_summary(project: Project, *, gold_version: str | None = None, split: str | None = None) -> HtmlSummary:
-    """Each judge's newest evaluation, if there is one. Call it outside any transaction."""
-    version, people = find_version(project, gold_version), agreement_report(project, most_pairs=1)
-    runs = list(newest_evaluations(project, split))
-    comparison = compare_judges(project, runs=runs, gold_version=gold_version, split=split) if runs else None
-    split = comparison.entries[0].scores.split if comparison else split
-    made = f"{timezone.now().astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    parts = [
-        counted(project.items.count(), "pair" if project.scale.is_pair else "item"),
-        f"judges scored on split {split}" if split else "",
-        version_title(project, version),
-        f"rubric {current_rubric(project).version}",
-        f"made {made}",
-    ]
-    ranking = comparison_cards(comparison, linked=False)[:2] if comparison else []
+def html_summary(
+    dimensions: Sequence[Dimension], *, gold_version: str | None = None, split: str | None = None
+) -> HtmlSummary:
+    """Each judge's newest evaluation on each dimension, if there is one. Call it outside any transaction."""
+    check_shared_version(dimensions, gold_version)
+    project, sections = dimensions[0].project, [_section(one, gold_version, split) for one in dimensions]
     context = {
         "name": project.name,
-        "byline": " · ".join(filter(None, parts)),
         "style": mark_safe("\n".join(_stylesheet(name) for name in STYLESHEETS)),
-        "people": people,
         "simulated": list(project.annotators.filter(simulated=True).order_by("pk").values_list("name", flat=True)),
-        "comparison": comparison,
-        "ranking": ranking,
-        "grounds": [_annotators_card(project), _ceiling_card(people), _gold_card(project, version)],
-        "chapters": [_chapter(build_report(entry.scores)) for entry in comparison.entries] if comparison else [],
+        "tables": _tables(dimensions, sections) if len(dimensions) > 1 else [],
+        "sections": sections,
     }
-    return HtmlSummary(render_to_string("judging/report/html_summary.html", context), comparison)
+    return HtmlSummary(render_to_string("judging/report/html_summary.html", context), sections)
+
+
+def _section(dimension: Dimension, gold_version: str | None, split: str | None) -> Section:
+    version, people = find_version(dimension, gold_version), agreement_report(dimension, most_pairs=1)
+    project, runs = dimension.project, list(newest_evaluations(dimension, split))
+    comparison = compare_judges(dimension, runs=runs, gold_version=gold_version, split=split) if runs else None
+    split = comparison.entries[0].scores.split if comparison else split
+    parts = [
+        counted(project.items.count(), "pair" if project.is_pair else "item"),
+        f"judges scored on split {split}" if split else "",
+        version_title(dimension, version),
+        f"rubric {current_rubric(dimension).version}",
+        f"made {timezone.now().astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+    ]
+
+    def own(cards: Sequence[Card]) -> list[Card]:
+        return (
+            [replace(card, key=f"{card.key}-on-{dimension.pk}") for card in cards]
+            if project.has_dimensions
+            else list(cards)
+        )
+
+    chapters = [_chapter(build_report(entry.scores)) for entry in comparison.entries] if comparison else []
+    return Section(
+        title=dimension.title if project.has_dimensions else "",
+        byline=" · ".join(filter(None, parts)),
+        people=people,
+        comparison=comparison,
+        ranking=own(comparison_cards(comparison, linked=False)[:2] if comparison else []),
+        grounds=own([_annotators_card(dimension), _ceiling_card(people), _gold_card(dimension, version)]),
+        chapters=[replace(chapter, cards=own(chapter.cards)) for chapter in chapters],
+    )
+
+
+def _tables(dimensions: Sequence[Dimension], sections: list[Section]) -> list[Card]:
+    """For each judge, a row for each dimension."""
+    rows: dict[str, dict[Dimension, Row]] = defaultdict(dict)
+    for dimension, section in zip(dimensions, sections, strict=True):
+        for entry in section.comparison.entries if section.comparison else ():
+            rows[entry.scores.title][dimension] = Row(dimension, entry.scores, entry.gate)
+    return [
+        replace(
+            dimensions_card([own.get(one) or Row(one) for one in dimensions], judge),
+            key=f"dimensions-{place}",
+            title=judge or "By dimension",
+        )
+        for place, (judge, own) in enumerate((rows or {"": {}}).items())
+    ]
 
 
 def _stylesheet(name: str) -> str:
@@ -104,12 +158,18 @@ def _chapter(report: Report) -> Chapter:
     return Chapter(report, byline(report) + model, headline_figures(report, unlinked), own)
 
 
-def _annotators_card(project: Project) -> Card:
-    annotators = project.annotators.annotate(
-        annotated=Count("labels__item", filter=Q(labels__case=None), distinct=True),
-        reviewed=Count("labels__item", filter=Q(labels__case__isnull=False), distinct=True),
+def _annotators_card(dimension: Dimension) -> Card:
+    annotators = dimension.project.annotators.annotate(
+        annotated=Count("labels__item", filter=Q(labels__case=None, labels__dimension=dimension), distinct=True),
+        reviewed=Count(
+            "labels__item", filter=Q(labels__case__isnull=False, labels__dimension=dimension), distinct=True
+        ),
     )
-    ruled = dict(project.annotators.values_list("pk").annotate(Count("rulings")))
+    ruled = dict(
+        dimension.project.annotators.values_list("pk").annotate(
+            n=Count("rulings", filter=Q(rulings__case__dimension=dimension))
+        )
+    )
     rows = []
     for one in annotators.order_by("-annotated", "pk"):
         if any(counts := (one.annotated, one.reviewed, ruled[one.pk])):
@@ -134,11 +194,11 @@ def _ceiling_card(people: AgreementReport) -> Card:
     return Card("human-ceiling", "The ceiling", [people.sentence], tables, notes)
 
 
-def _gold_card(project: Project, version: int) -> Card:
-    counts = dict(gold.entries_at(project, version).order_by().values_list("source").annotate(Count("pk")))
+def _gold_card(dimension: Dimension, version: int) -> Card:
+    counts = dict(gold.entries_at(dimension, version).order_by().values_list("source").annotate(Count("pk")))
     rows = [[Cell(title), count_cell(counts[source], "")] for source, title in SOURCES.items() if source in counts]
-    if version == project.gold_version and (unresolved := gold.unresolved(project).count()):
+    if version == dimension.gold_version and (unresolved := gold.unresolved(dimension).count()):
         rows.append([Cell("No gold yet: annotators differ"), count_cell(unresolved, "")])
-    title = version_title(project, version)
+    title = version_title(dimension, version)
     lead = ["Gold is the label taken to be right for each item." if rows else "There is no gold yet."]
     return Card("gold", title[0].upper() + title[1:], lead, [CardTable(("Source", "Items"), rows)] if rows else [])

@@ -42,11 +42,11 @@ def _scope(scores: Scores) -> dict[str, str]:
 
 def page_url(name: str, scores: Scores) -> str:
     """One of a run's pages, for the same gold and split."""
-    return f"{reverse(name, args=[scores.project.slug, scores.run.pk])}?{urlencode(_scope(scores))}".removesuffix("?")
+    return f"{reverse(name, args=[scores.dimension.path, scores.run.pk])}?{urlencode(_scope(scores))}".removesuffix("?")
 
 
 def items_link(scores: Scores) -> Link:
-    return lambda query: items_url(scores.project, {"run": scores.run.pk, **_scope(scores), **query})
+    return lambda query: items_url(scores.dimension, {"run": scores.run.pk, **_scope(scores), **query})
 
 
 def in_kappa(key: str = CURRENT) -> Query:
@@ -63,6 +63,8 @@ class Cell:
     url: str = ""
     quiet: bool = False
     tone: str = ""
+    # It names what the rest of the page is about.
+    current: bool = False
 
     @property
     def brief(self) -> bool:

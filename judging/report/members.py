@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from judging.judges.joint import member_pins
 from judging.models import JudgeVersion, Run
 from judging.report.record import record_of
 from judging.results.outcomes import stored_outcomes
@@ -71,5 +72,7 @@ def members_score(scores: Scores) -> Members | None:
 
 def _alone(member: JudgeVersion, run: Run, items: Ints, said: Ints) -> Ints | None:
     """A later member of a cascade saw only the hard items, so its kappa has to come from a full run of its own."""
-    said = np.where(said == MISSING, stored_outcomes(member, run.rubric_id, items), said)
+    said = np.where(
+        said == MISSING, stored_outcomes(member, member_pins(member, run.pinned), run.dimension, items), said
+    )
     return None if (said == MISSING).any() else said

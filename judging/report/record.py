@@ -39,7 +39,7 @@ class Record:
 
 
 def record_of(run: Run) -> Record:
-    version, done = run.version, run.calls.filter(state=Call.State.DONE)
+    version, done = run.version, run.sent.filter(state=Call.State.DONE)
     sums = done.aggregate(
         calls=Count("pk"),
         items=Count("item", distinct=True, filter=Q(input_tokens__isnull=False)),
@@ -83,7 +83,7 @@ def record_of(run: Run) -> Record:
 
 def _with_members_costs(record: Record, run: Run) -> Record:
     """A panel or a cascade costs what its members do. What a recorded member cost is unknown."""
-    children = [record_of(child) for child in run.children.select_related("version", "rubric")]
+    children = [record_of(child) for child in run.children.select_related("version")]
     paid = [child for child in children if kind_named(child.kind).paid and child.calls]
     known = run.is_finished and all(child.full_cost is not None for child in paid)
     known &= all(kind_named(child.kind).runnable for child in children)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from judging.judges.parsers import INVALID_KINDS, read_reply
-from judging.judges.prompts import contract_of
+from judging.judges.joint import prompt_for
+from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call, JudgeVersion
 from judging.results.outcomes import Outcomes, plain_calls
 from labeller.db.batches import among
@@ -15,6 +15,8 @@ from metrics import codes
 EXAMPLES = 3
 MAX_EXAMPLE_LENGTH = 500
 MAX_REREAD = 500
+# The kinds of invalid reply that the vendor cut short.
+ENDINGS = ("truncated", "refusal", "content_filter")
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,10 @@ def _lenient_rescue(outcomes: Outcomes, calls: QuerySet[Call]) -> tuple[int, int
     version = outcomes.run.version
     if not version.backend.has_prompt or version.parser != JudgeVersion.Parser.STRICT:
         return 0, 0
-    contract = contract_of(version, outcomes.run.rubric, outcomes.scale)
+    run = outcomes.run
+    prompt, place = prompt_for(version, run.pinned), run.dimensions.index(run.dimension)
     readings = [
-        read_reply(reply, contract, parser=JudgeVersion.Parser.LENIENT, ending=ending or "")
-        for reply, ending in calls.values_list("reply", "exchange__ending")[:MAX_REREAD]
+        prompt.read(reply, kind if kind in ENDINGS else "", JudgeVersion.Parser.LENIENT)[place]
+        for reply, kind in calls.values_list("reply", "invalid_kind")[:MAX_REREAD]
     ]
     return len(readings), sum(bool(reading.label) for reading in readings)

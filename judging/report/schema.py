@@ -76,6 +76,12 @@ _figure_of_some = partial(Figure, required=False)
 _figures_of_some = partial(_Figures, required=False)
 
 
+def _of_each() -> DictField:
+    """Whoever has read the other dimensions adds it."""
+    meaning = "Where a project has several and none is named: this same object for each, by its name."
+    return DictField(child=DictField(), required=False, source="of_each", help_text=meaning)
+
+
 class _OfRun(Output):
     run = IntegerField(source="scores.run.pk")
     project = CharField(source="scores.project.slug")
@@ -125,6 +131,7 @@ class GateResult(Output):
 
 
 class GateReport(_OfRun, GateResult):
+    dimensions = _of_each()
     summary = CharField()
     warnings = _Texts()
 
@@ -337,6 +344,7 @@ class JudgeReport(_OfRun):
     previous = PreviousRun(source="earlier", allow_null=True)
     members = EnsembleScores(allow_null=True)
     record = RunRecord()
+    dimensions = _of_each()
     gate = GateResult()
 
     def to_representation(self, report: Report) -> Json:
@@ -403,6 +411,7 @@ class Comparison(Output):
     ceiling = Figure()
     judges = ComparedJudge(many=True, source="entries")
     differences = Difference(many=True, source="duels")
+    dimensions = _of_each()
 
 
 class DrawnSample(Output):
@@ -430,7 +439,7 @@ class ScoreReport(Output):
     judge = CharField(source="version.judge.name")
     judge_version = IntegerField(source="version.number")
     rubric_version = IntegerField(source="rubric.version")
-    gold_version = IntegerField(source="project.gold_version")
+    gold_version = IntegerField(source="dimension.gold_version")
     runs = ListField(child=IntegerField(), help_text="The runs behind the figures, newest first.")
     simulated = BooleanField(source="version.simulated")
     split = _Name(source="pool.split")

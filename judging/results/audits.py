@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Q, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from judging.models import Call, Relabelling, Review, Run
 from labeller.db.batches import batches
-from labeller.gold import entries_of
-from labeller.models import Case, Draw, GoldEntry, Item, Label, Project, Ruling
+from labeller.gold import entries_of, of_dimension
+from labeller.models import Case, Draw, GoldEntry, Label, Ruling
+from labeller.models.projects import Dimension
 from labeller.scale import FAILED
 from metrics.figure import Figure
 from metrics.samples import MIN_AUDIT
@@ -70,9 +71,13 @@ def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
     return GoldAudit(*prompted_corrections(run, gold_version), leading_audit(run))
 
 
+def reviews_of(run: Run) -> QuerySet[Review]:
+    return run.reviews.filter(round__dimension=run.dimension)
+
+
 def leading_audit(run: Run) -> Audit | None:
     """The run's newest round that has a figure and half its labels, or else the nearest to that."""
-    reviews = [review for review in run.reviews.select_related("round").order_by("-pk") if review.strata]
+    reviews = [review for review in reviews_of(run).select_related("round").order_by("-pk") if review.strata]
     audits = []
     for audit in map(audit_of, reviews):
         if audit.kappa.defined and not audit.begun_only:
@@ -92,22 +97,22 @@ class Trigger(NamedTuple):
 
 def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
     """A `GoldAudit`'s `original` and `own`."""
-    return _prompted(run.project_id, run.version.judge_id, gold_version)
+    return _prompted(run.dimension, run.version.judge_id, gold_version)
 
 
-def original_gold(project: Project, gold_version: int | None = None) -> dict[int, str]:
+def original_gold(dimension: Dimension, gold_version: int | None = None) -> dict[int, str]:
     """A `GoldAudit`'s `original`, which is the same for every judge, and goes with the items when they are exported."""
-    return _prompted(project.pk, 0, gold_version)[0]
+    return _prompted(dimension, 0, gold_version)[0]
 
 
-def _prompted(project_id: int, judge_id: int, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
-    found = (prompt for kind in (_rulings, _relabellings, _imports) for prompt in kind(project_id, judge_id))
+def _prompted(dimension: Dimension, judge_id: int, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
+    found = (prompt for kind in (_rulings, _relabellings, _imports) for prompt in kind(dimension, judge_id))
     prompts = sorted(found, key=lambda prompt: prompt.at, reverse=True)
     # An export does not say which judge prompted a change, so it counts against every judge.
-    carried = dict(Item.objects.filter(project=project_id).exclude(original_gold="").values_list("pk", "original_gold"))
+    carried = dict(dimension.states.exclude(original_gold="").values_list("item", "original_gold"))
     now: dict[int, tuple[str, datetime]] = {}
     for batch in batches({prompt.item_id for prompt in prompts} | carried.keys()):
-        entries = entries_of(batch, NEWEST if gold_version is None else gold_version)
+        entries = entries_of(dimension, batch, NEWEST if gold_version is None else gold_version)
         now |= {item: (gold, at) for item, gold, at in entries.values_list("item", "value", "created_at")}
     prompts = [prompt for prompt in prompts if prompt.item_id in now and prompt.at <= now[prompt.item_id][1]]
     before = {prompt.item_id: prompt.gold_before for prompt in prompts} | carried
@@ -117,7 +122,7 @@ def _prompted(project_id: int, judge_id: int, gold_version: int | None) -> tuple
     return original, own & original.keys()
 
 
-def _rulings(project_id: int, judge_id: int) -> Iterator[Trigger]:
+def _rulings(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
     """A change counts when a review round drew its case, or when it was made by hand after a judge had differed.
 
     So does one that follows a ruling of unclear, which sends the item to be labelled again.
@@ -126,34 +131,44 @@ def _rulings(project_id: int, judge_id: int) -> Iterator[Trigger]:
     def prompted(**judge: int) -> Q:
         drew = Draw.objects.filter(case=OuterRef("case"), **{f"round__review__{key}": pk for key, pk in judge.items()})
         differed = Call.objects.filter(
-            item=OuterRef("case__item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at"), **judge
+            item=OuterRef("case__item"),
+            dimension=dimension,
+            state=Call.State.DONE,
+            run__created_at__lt=OuterRef("created_at"),
+            **judge,
         ).exclude(Q(outcome=OuterRef("gold_before")) | Q(outcome=FAILED))
         return Q(Exists(drew)) | Q(Exists(differed), case__reason=Case.Reason.DIRECT)
 
     moved = ~Q(value=F("gold_before")) | Q(outcome=Ruling.Outcome.UNCLEAR)
-    changes = Ruling.objects.filter(moved, prompted(), case__project=project_id).exclude(gold_before="")
+    changes = Ruling.objects.filter(
+        moved, prompted(), case__project=dimension.project_id, case__dimension=dimension
+    ).exclude(gold_before="")
     rulings = changes.annotate(own=prompted(run__version__judge=judge_id)).order_by("-pk")
     return map(Trigger._make, rulings.values_list("case__item", "gold_before", "created_at", "own"))
 
 
-def _imports(project_id: int, judge_id: int) -> Iterator[Trigger]:
+def _imports(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
     """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
-    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
-    entries = GoldEntry.objects.filter(project=project_id, source_import__isnull=False)
+    earlier = of_dimension(
+        GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")), dimension.pk
+    ).order_by("-pk")
+    entries = GoldEntry.objects.filter(dimension=dimension, source_import__isnull=False)
     changes = entries.annotate(before=Subquery(earlier.values("value")[:1])).filter(before__gt="")
     differed = Call.objects.filter(
-        item=OuterRef("item"), state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
+        item=OuterRef("item"), dimension=dimension, state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
     ).exclude(Q(outcome=OuterRef("before")) | Q(outcome=FAILED))
     prompted = changes.filter(Exists(differed)).annotate(own=Exists(differed.filter(run__version__judge=judge_id)))
     return map(Trigger._make, prompted.order_by("-pk").values_list("item", "before", "created_at", "own"))
 
 
-def _relabellings(project_id: int, judge_id: int) -> Iterator[Trigger]:
+def _relabellings(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
     """Whatever becomes of gold that was sent back because of a verdict counts, even its loss to a new conflict."""
-    for one in Relabelling.objects.filter(run__project=project_id).select_related("run__version"):
+    for one in Relabelling.objects.filter(dimension=dimension).select_related("run__version"):
         own = one.run.version.judge_id == judge_id
         for batch in batches(one.item_ids):
-            for item_id, gold in entries_of(batch, one.gold_version).exclude(value="").values_list("item", "value"):
+            for item_id, gold in (
+                entries_of(dimension, batch, one.gold_version).exclude(value="").values_list("item", "value")
+            ):
                 yield Trigger(item_id, gold, one.created_at, own)
 
 
@@ -161,21 +176,25 @@ def audit_of(review: Review) -> Audit:
     from judging.results.verdicts import encode, outcome_codes
     from metrics.audit import Stratum, audited_kappa
 
-    project = review.run.project
-    annotated = Label.objects.filter(item=OuterRef("case__item"), annotator=OuterRef("case__blind_label__annotator"))
+    scale = review.run.project.dimension_with(review.round.dimension_id).scale
+    annotated = Label.objects.filter(
+        item=OuterRef("case__item"),
+        annotator=OuterRef("case__blind_label__annotator"),
+        dimension=review.round.dimension_id,
+    )
     draws = review.round.draws.annotate(known=Exists(annotated.exclude(case=OuterRef("case"))))
     label = "case__blind_label__"
     columns = ("value", "blind", "annotator__name", "annotator__set_aside")
     rows = list(
         draws.values_list("gold", "stratum", "known", *(label + column for column in columns), "case__item__group")
     )
-    given = [row for row in rows if row[3] and not row[6]]
-    code = outcome_codes(project.scale)
+    given = [row for row in rows if row[3] in scale.labels and not row[6]]
+    code = outcome_codes(scale)
     strata = [Stratum(code[one["gold"]], code[one["outcome"]], one["size"], one["sample"]) for one in review.strata]
-    gold, outcomes, labels = (encode(project.scale, (row[column] for row in given)) for column in (0, 1, 3))
+    gold, outcomes, labels = (encode(scale, (row[column] for row in given)) for column in (0, 1, 3))
     return Audit(
         review=review,
-        kappa=audited_kappa(strata, gold, outcomes, labels, project.scale.coded, groups=[row[7] for row in given]),
+        kappa=audited_kappa(strata, gold, outcomes, labels, scale.coded, groups=[row[7] for row in given]),
         drawn=len(rows),
         labelled=len(given),
         audited=sum(row[0] == row[1] for row in rows),

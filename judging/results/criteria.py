@@ -4,11 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from django.db.models import QuerySet
 
 from judging.results.outcomes import Outcomes, plain_calls
 from judging.results.thresholds import thresholds_of
 from judging.results.verdicts import encode
 from labeller.agreement.ratings import counted_labels
+from labeller.models import Item
+from labeller.models.projects import Dimension
 from labeller.scale import FAIL
 from metrics.arrays import Ints, Mask
 from metrics.codes import INVALID, MISSING
@@ -36,16 +39,22 @@ class Criteria:
         return rows
 
 
+def planted_items(dimension: Dimension) -> QuerySet[Item]:
+    """A defect may break another dimension and leave this one whole, so after the first only gold can tell."""
+    items = dimension.items.exclude(defect="")
+    return items if dimension == dimension.project.every_dimension[0] else items.filter(gold=FAIL)
+
+
 def planted_defects(outcomes: Outcomes) -> list[str]:
     """Each item's defect type. Where gold says PASS there is nothing for the judge to catch, so none."""
-    planted = dict(outcomes.run.project.items.exclude(defect="").values_list("pk", "defect"))
+    planted = dict(planted_items(outcomes.run.dimension).values_list("pk", "defect"))
     rows = zip(outcomes.items.tolist(), outcomes.gold.tolist(), strict=True)
     return [planted.get(item, "") if gold != PASSES else "" for item, gold in rows]
 
 
 def planted_but_passed(outcomes: Outcomes) -> Mask:
     """The items that `planted_defects` leaves out."""
-    planted = outcomes.run.project.items.exclude(defect="").values_list("pk", flat=True)
+    planted = planted_items(outcomes.run.dimension).values_list("pk", flat=True)
     rows: Mask = outcomes.among(planted) & (outcomes.gold == PASSES)
     return rows
 
@@ -62,9 +71,9 @@ def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
 
 def _expected(outcomes: Outcomes, defects: list[str], names: list[str]) -> Ints:
     """A gold PASS meets every criterion. A defect that has one breaks it alone. Else annotators' ticks decide."""
-    project = outcomes.run.project
-    defect_criteria, ticks = thresholds_of(project).defect_criteria, defaultdict(list)
-    for item, failed in counted_labels(project).filter(value=FAIL).values_list("item", "failed_criteria"):
+    dimension = outcomes.run.dimension
+    defect_criteria, ticks = thresholds_of(dimension).defect_criteria, defaultdict(list)
+    for item, failed in counted_labels(dimension).filter(value=FAIL).values_list("item", "failed_criteria"):
         if failed:
             ticks[item].append(failed)
     expected = np.full((len(names), len(outcomes)), MISSING)

@@ -1,66 +1,115 @@
 """Which items an evaluation covers, and which run speaks for a judge."""
 
+from collections.abc import Sequence
+
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
-from judging.judges.versions import find_judge
+from judging.judges.versions import current_version, find_judge
 from judging.models import Judge, JudgeVersion, Run
+from judging.models.runs import Pin, RunQuerySet
 from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT, chosen_split
-from labeller.models import Item, Label, Project
+from labeller.models import Item, ItemState, Label, Project
+from labeller.models.items import UNJUDGED, ItemQuerySet
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import find_dimension
 from labeller.text.record_numbers import record_number
 
 
-def covered_items(project: Project, split: str = "") -> QuerySet[Item]:
-    """Every item with a label or gold, unresolved conflicts included, or all of them while nothing is labelled.
+def covered_items(dimensions: Sequence[Dimension], split: str = "") -> ItemQuerySet:
+    """Every item with a label or gold on one of these, unresolved conflicts included, or all while none has.
 
     Once there is a hold-out, only those in dev unless another split is named.
     """
-    split = chosen_split(project, split)
-    items = project.items.usable()
-    known = items.filter(~Q(gold="") | Exists(Label.objects.filter(item=OuterRef("pk"))))
-    items = known if known.exists() else items
+    if not dimensions:
+        return Item.objects.none()
+    project = dimensions[0].project
+    labelled = Exists(Label.objects.applicable().filter(item=OuterRef("item"), dimension=OuterRef("dimension")))
+    states = ItemState.objects.filter(item=OuterRef("pk"), dimension__in=dimensions).exclude(UNJUDGED)
+    known = project.items.filter(Exists(states.filter(~Q(gold="") | labelled)), redacted=False)
+    items, split = known if known.exists() else items_to_judge(dimensions), chosen_split(project, split)
     return items.filter(split=split) if split else items
 
 
-def evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
+def items_to_judge(dimensions: Sequence[Dimension]) -> ItemQuerySet:
+    """All but the redacted, and those that are excluded or not applicable on each of these."""
+    if not dimensions:
+        return Item.objects.none()
+    out = ItemState.objects.filter(UNJUDGED, item=OuterRef("pk"), dimension__in=dimensions)
+    return dimensions[0].project.items.filter(~Exists(out[len(dimensions) - 1 :]), redacted=False)
+
+
+def _runs(project: Project) -> RunQuerySet:
+    return project.runs.select_related("version__judge").prefetch_related("pins__rubric")
+
+
+def evaluations(dimension: Dimension, split: str | None = None) -> QuerySet[Run]:
     """Full evaluations, newest first: those that cover `split`, or all but the hold-out's when none is named."""
-    runs = project.runs.filter(purpose=Run.Purpose.EVALUATION).select_related("version__judge", "rubric")
-    runs = runs.filter(split__in=["", chosen_split(project, split)]) if split else runs.exclude(split=HOLDOUT)
+    runs = _runs(dimension.project).on(dimension).filter(purpose=Run.Purpose.EVALUATION)
+    runs = runs.filter(split__in=["", chosen_split(dimension.project, split)]) if split else runs.exclude(split=HOLDOUT)
     return runs.order_by("-pk")
 
 
 def find_run(project: Project, run_id: str) -> Run:
-    runs = project.runs.select_related("version__judge", "rubric")
-    run = runs.filter(pk=record_number(run_id) or 0).first()
+    run = _runs(project).filter(pk=record_number(run_id) or 0).first()
     if run is None:
         raise InvalidInput(f"{project.slug} has no run {run_id!r}. A report gives its run's id.")
     return run
 
 
-def newest_evaluation(judge: Judge, split: str | None = None) -> Run:
-    """Finished or not: falling back to an older run would let an old prompt pass the gate for a new one."""
-    run = evaluations(judge.project, split).filter(version__judge=judge).first()
-    if run is None:
-        command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
-        raise InvalidInput(f"The judge {judge.name!r} has no evaluation yet. Start one with `{command}`.")
-    return run
+def _not_evaluated(judge: Judge, split: str | None, dimension: Dimension | None) -> InvalidInput:
+    command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
+    if dimension and dimension not in current_version(judge).dimensions and judge.project.has_dimensions:
+        return InvalidInput(f"The judge {judge.name!r} does not judge {dimension.name}.")
+    on = f" on {dimension.name}" if dimension and judge.project.has_dimensions else ""
+    return InvalidInput(f"The judge {judge.name!r} has no evaluation{on} yet. Start one with `{command}`.")
 
 
-def choose_run(project: Project, *, judge: str | None, run: int | str | None, split: str | None = None) -> Run:
-    """The run that is named, or else the judge's newest evaluation."""
+def newest_evaluation(judge: Judge, split: str | None = None, dimension: Dimension | None = None) -> Run:
+    """On this dimension, or else on the first that it has one of.
+
+    Finished or not: falling back to an older run would let an old prompt pass the gate for a new one.
+    """
+    for one in [dimension] if dimension else current_version(judge).dimensions:
+        if run := evaluations(one, split).filter(version__judge=judge).first():
+            return run
+    raise _not_evaluated(judge, split, dimension)
+
+
+def choose_run(
+    project: Project,
+    *,
+    judge: str | None,
+    run: int | str | None,
+    split: str | None = None,
+    dimension: str | None = None,
+) -> Run:
+    """The run that is named, or else the judge's newest evaluation, on the dimension that is named or its first."""
+    named = find_dimension(project, dimension) if dimension else None
     if run is None:
         if not judge:
             raise InvalidInput("Name a judge or a run.")
-        return newest_evaluation(find_judge(project, judge), split or None)
+        return newest_evaluation(find_judge(project, judge), split or None, named)
     found = find_run(project, str(run))
     if judge and judge != found.version.judge.name:
         raise InvalidInput(f"Run {found.pk} is a run of {found.version.judge.name!r}, not of {judge!r}.")
-    return found
+    return found.on(named) if named else found
 
 
-def newest_evaluations(project: Project, split: str | None = None) -> QuerySet[Run]:
-    """The newest evaluation of each judge that has one, in one query."""
-    runs = evaluations(project, split)
+def runs_by_dimension(run: Run, *, newest: bool, split: str | None = None) -> dict[Dimension, Run | None]:
+    """A run on each dimension in use that it judged. With `newest`, its judge's last word on each that it judges."""
+    if not newest:
+        return {one: run.on(one) for one in run.dimensions if not one.retired} or {run.dimension: run}
+    judge = run.version.judge
+    judge.project = run.project
+    return {
+        one: evaluations(one, split).filter(version__judge=judge).first() for one in current_version(judge).dimensions
+    }
+
+
+def newest_evaluations(dimension: Dimension, split: str | None = None) -> QuerySet[Run]:
+    """The newest evaluation of each judge that has one."""
+    runs = evaluations(dimension, split)
     return runs.filter(pk__in=runs.order_by().values("version__judge").annotate(newest=Max("pk")).values("newest"))
 
 
@@ -76,7 +125,17 @@ def refuse_to_score(run: Run) -> None:
         )
 
 
-def stored_runs(member: JudgeVersion, rubric_id: int) -> list[Run]:
-    """Those that speak for a member, newest first. Recorded verdicts hold under any rubric, being all it has."""
-    runs = member.runs.filter(purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING]).order_by("-pk")
-    return list(runs.filter(rubric=rubric_id) if member.backend.runnable else runs[:1])
+def stored_runs(member: JudgeVersion, pins: Sequence[Pin], dimension: Dimension) -> list[Run]:
+    """Those that speak for a member on a dimension, newest first: the ones that were asked under just these rubrics.
+
+    Recorded verdicts hold under any rubric, being all it has.
+    """
+    runs = (
+        _runs(dimension.project)
+        .on(dimension)
+        .filter(version=member.pk, purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.SCORING])
+    )
+    if not member.backend.runnable:
+        return list(runs.order_by("-pk")[:1])
+    wanted = [pin.rubric_id for pin in pins]
+    return [run for run in runs.order_by("-pk") if [pin.rubric_id for pin in run.pinned] == wanted]

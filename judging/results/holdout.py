@@ -10,6 +10,7 @@ from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.splits import DEV, HOLDOUT, Balance, balance, divide, divided_groups, has_holdout
 from labeller.models import Event, Project
+from labeller.models.projects import Dimension
 from labeller.text.wording import counted, percent
 
 MAX_SEED = 2**31 - 1
@@ -134,11 +135,16 @@ def holdout_evaluations(project: Project, *, showing: Iterable[Run] = ()) -> lis
 
     A member's child run repeats that member's verdicts, so it counts only if they were seen in no other run.
     """
-    stored = HoldoutEvaluation.objects.filter(run__project=project).select_related("run__version__judge").order_by("pk")
+    stored = (
+        HoldoutEvaluation.objects.filter(run__project=project)
+        .select_related("run__version__judge")
+        .prefetch_related("run__pins")
+        .order_by("pk")
+    )
     shown = [*stored, *_evaluations_of(showing, _redraws(project))]
 
-    def verdicts(one: HoldoutEvaluation) -> tuple[int, int, int]:
-        return one.run.version_id, one.run.rubric_id, one.redraws
+    def verdicts(one: HoldoutEvaluation) -> tuple[int, ...]:
+        return one.run.version_id, one.redraws, *(pin.rubric_id for pin in one.run.pinned)
 
     own = {verdicts(one) for one in shown if not one.run.parent_id}
     counting: dict[tuple[int, ...], HoldoutEvaluation] = {}
@@ -159,17 +165,18 @@ def _redraws(project: Project) -> int:
     return project.splits.filter(redrawn=True).count()
 
 
-def holdout_of(project: Project) -> Holdout | None:
-    if not has_holdout(project):
+def holdout_of(dimension: Dimension) -> Holdout | None:
+    """The split is the project's, and the balance this dimension's."""
+    if not has_holdout(project := dimension.project):
         return None
     split, use = project.splits.order_by("pk").last(), holdout_use(project)
-    return Holdout(split, balance(project), use, [*use.cautions, *_cautions(project, split)])
+    return Holdout(split, balance(dimension), use, [*use.cautions, *_cautions(dimension, split)])
 
 
-def _cautions(project: Project, split: Split | None) -> Iterator[str]:
-    if divided := divided_groups(project):
+def _cautions(dimension: Dimension, split: Split | None) -> Iterator[str]:
+    if divided := divided_groups(project := dimension.project):
         yield f"A file's split column divides {counted(divided, 'group')}, so tuning on dev also helps on the hold-out."
-    with_gold = set(project.items.exclude(gold="").values_list("split", flat=True).distinct())
+    with_gold = set(dimension.items.exclude(gold="").values_list("split", flat=True).distinct())
     if not with_gold >= {DEV, HOLDOUT}:
         yield f"No item in {'the hold-out' if DEV in with_gold else 'dev'} has gold yet, so nothing is scored there."
     if split and project.runs.filter(created_at__lt=split.created_at, version__number__gt=1).exists():

@@ -17,7 +17,7 @@ class Measures:
 
     def __init__(self, outcomes: Outcomes) -> None:
         self.outcomes, self.run, self.split = outcomes, outcomes.run, outcomes.split
-        self.project, self.scale = self.run.project, outcomes.scale
+        self.project, self.dimension, self.scale = self.run.project, self.run.dimension, outcomes.scale
 
     @property
     def unit(self) -> str:
@@ -39,7 +39,7 @@ class Measures:
 
     @cached_property
     def people(self) -> People:
-        return people_of(self.project, items=self.project.items.filter(split=self.split) if self.split else None)
+        return people_of(self.dimension, items=self.project.items.filter(split=self.split) if self.split else None)
 
     @cached_property
     def gap(self) -> CeilingGap:

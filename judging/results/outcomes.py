@@ -3,7 +3,7 @@
 It loads numpy, so import it inside the function that needs it. Call it outside any transaction.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import repeat
 from operator import eq
@@ -13,6 +13,7 @@ import numpy as np
 from django.db.models import QuerySet
 
 from judging.models import Call, JudgeVersion, Run
+from judging.models.runs import Pin
 from judging.results.evaluations import stored_runs
 from judging.results.holdout import count_holdout_evaluation
 from judging.results.verdicts import as_columns, encode, laid_out, outcome_codes
@@ -20,7 +21,8 @@ from judging.results.votes import read_votes
 from labeller.db.columns import read_columns
 from labeller.gold import entries_at, in_conflict
 from labeller.items.splits import HOLDOUT, chosen_split
-from labeller.models import Item, Source
+from labeller.models import Source
+from labeller.models.projects import Dimension
 from labeller.scale import Scale
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
@@ -91,8 +93,10 @@ class Outcomes:
         return self.split == HOLDOUT and bool(answered(self.outcome).any())
 
     def of_run(self, run: Run) -> "Outcomes":
-        """Another run, on the same split and the same reading of gold."""
-        return read_outcomes(run, gold_version=self.gold_version, split=self.split, restored=self.restored)
+        """Another run, on the same dimension, the same split and the same reading of gold."""
+        return read_outcomes(
+            run.on(self.run.dimension), gold_version=self.gold_version, split=self.split, restored=self.restored
+        )
 
     def word(self, code: int) -> str:
         """The label or outcome that a code stands for; empty for MISSING."""
@@ -116,13 +120,15 @@ class Outcomes:
 
 def plain_calls(run: Run) -> QuerySet[Call]:
     """The calls that make a run's outcomes: not a probe's repeats or altered items."""
-    return run.calls.filter(repeat=0, variant="")
+    return run.verdicts.filter(repeat=0, variant="")
 
 
 def unresolved_among(outcomes: Outcomes) -> Mask:
     """The annotators' conflicts that lack gold in this reading of it."""
-    project = outcomes.run.project
-    return outcomes.among(project.items.filter(in_conflict(project)).values_list("pk", flat=True)) & (outcomes.gold < 0)
+    dimension = outcomes.run.dimension
+    return outcomes.among(dimension.items.filter(in_conflict(dimension)).values_list("pk", flat=True)) & (
+        outcomes.gold < 0
+    )
 
 
 def read_outcomes(
@@ -139,7 +145,7 @@ def read_outcomes(
     `restored` gives some items, by primary key, the gold that they once had, even if they were excluded since.
     `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
     """
-    project, scale = run.project, run.project.scale
+    dimension, scale = run.dimension, run.scale
     made = _made(run, calls)
     items, gold, groups, length_a, length_b = _items(run, made[0], gold_version, split, restored or {})
     verdicts, pending = laid_out(items, made, scale)
@@ -151,7 +157,7 @@ def read_outcomes(
     return Outcomes(
         run=run,
         scale=scale,
-        gold_version=project.gold_version if gold_version is None else gold_version,
+        gold_version=dimension.gold_version if gold_version is None else gold_version,
         items=items,
         ab=verdicts[0],
         ba=verdicts[1],
@@ -166,10 +172,10 @@ def read_outcomes(
     )
 
 
-def stored_outcomes(version: JudgeVersion, rubric_id: int, items: Ints) -> Ints:
+def stored_outcomes(version: JudgeVersion, pins: Sequence[Pin], dimension: Dimension, items: Ints) -> Ints:
     """What a judge's own runs say of these items."""
     found = np.full(len(items), codes.MISSING)
-    for run in stored_runs(version, rubric_id):
+    for run in stored_runs(version, pins, dimension):
         if answered(found).all():
             break
         found = np.where(answered(found), found, read_outcomes(run).outcome_on(items))
@@ -193,19 +199,19 @@ def _made(run: Run, calls: QuerySet[Call] | None) -> list[list[Any]]:
     columns = ("item", "order", "outcome")
     if calls is None:
         return read_columns(plain_calls(run), *columns)
-    return as_columns({call[:2]: call for call in calls.values_list(*columns)}.values())
+    return as_columns({call[:2]: call for call in calls.filter(dimension=run.dimension).values_list(*columns)}.values())
 
 
 def _items(
     run: Run, judged: list[int], gold_version: int | None, split: str, restored: Mapping[int, str]
 ) -> list[Ints]:
     """The primary key, gold, group and two lengths of each item that counts, in order of primary key."""
-    items = Item.objects.filter(project=run.project_id, redacted=False)
+    items = run.dimension.items.filter(redacted=False)
     pks, gold, sources, groups, *lengths = read_columns(
         items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
     )
     if gold_version is not None:
-        entered, values, how = read_columns(entries_at(run.project, gold_version), "item", "value", "source")
+        entered, values, how = read_columns(entries_at(run.dimension, gold_version), "item", "value", "source")
         gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
         sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
     if restored:
@@ -216,5 +222,5 @@ def _items(
     rows = rows[np.argsort(ids[rows])]
     numbers: dict[str, int] = {}
     numbered = np.array([numbers.setdefault(groups[row], len(numbers)) for row in rows.tolist()], dtype=np.int64)
-    coded = encode(run.project.scale, gold)
+    coded = encode(run.scale, gold)
     return [ids[rows], coded[rows], numbered, *(np.array(length, dtype=np.int64)[rows] for length in lengths)]

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import QuerySet
-
 from judging.models import Run
 from judging.results.audits import Audit, GoldAudit, gold_audit
 from judging.results.evaluations import MAX_MISSING, covered_items, refuse_to_score
@@ -16,7 +14,7 @@ from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item
+from labeller.models.items import Items
 from labeller.text.wording import counted
 from metrics.figure import Figure
 from metrics.kappa import agreement, kappa
@@ -57,8 +55,8 @@ class Scores(Measures):
 
     def __init__(self, run: Run, *, gold_version: str | int | None = None, split: str = "") -> None:
         refuse_to_score(run)
-        version = find_version(run.project, gold_version)
-        self.asked_version = None if version == run.project.gold_version else version
+        version = find_version(run.dimension, gold_version)
+        self.asked_version = None if version == run.dimension.gold_version else version
         super().__init__(read_outcomes(run, gold_version=self.asked_version, split=shown_split(run, storable(split))))
         if split and not len(self.outcomes):
             raise InvalidInput(f"Run {run.pk} has no items in a split named {split!r}.")
@@ -99,21 +97,22 @@ class Scores(Measures):
         """The items that an evaluation started now would judge."""
         return self._covered().count()
 
-    def _covered(self) -> QuerySet[Item]:
-        return covered_items(self.project, self.split).exclude(pk__in=self.run.version.example_item_ids)
+    def _covered(self) -> Items:
+        covered = covered_items([self.dimension], self.split)
+        return covered.on(self.dimension).exclude(pk__in=self.run.version.example_item_ids)
 
     @cached_property
-    def unjudged(self) -> QuerySet[Item]:
+    def unjudged(self) -> Items:
         """The items that have gold, in this reading of it, and that the run was never asked about."""
-        items = self._covered().exclude(pk__in=self.run.calls.values("item"))
+        items = self._covered().exclude(pk__in=self.run.verdicts.values("item"))
         if self.asked_version is None:
             return items.exclude(gold="")
-        return items.filter(pk__in=gold.entries_at(self.project, self.asked_version).exclude(value="").values("item"))
+        return items.filter(pk__in=gold.entries_at(self.dimension, self.asked_version).exclude(value="").values("item"))
 
     @cached_property
     def unresolved(self) -> int:
         if self.asked_version is None:
-            conflicts = gold.unresolved(self.project)
+            conflicts = gold.unresolved(self.dimension)
             return (conflicts.filter(split=self.split) if self.split else conflicts).count()
         return int(unresolved_among(self.outcomes).sum())
 

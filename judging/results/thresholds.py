@@ -1,13 +1,17 @@
-"""A project's thresholds, and the criterion that each planted defect breaks."""
+"""A dimension's thresholds, and the criterion that each planted defect breaks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
 
 from judging.models import Thresholds
 from judging.typed_numbers import read_number
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.models import Project
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import Scale, plain
 
@@ -128,8 +132,8 @@ def usual_label(scale: Scale) -> str:
     return scale.labels[-1 if scale.ordinal else 0]
 
 
-def thresholds_of(project: Project) -> Thresholds:
-    return Thresholds.objects.filter(project=project).first() or Thresholds(project=project)
+def thresholds_of(dimension: Dimension) -> Thresholds:
+    return Thresholds.objects.filter(dimension=dimension).first() or Thresholds(dimension=dimension)
 
 
 def defect_types(project: Project) -> list[str]:
@@ -138,39 +142,39 @@ def defect_types(project: Project) -> list[str]:
 
 def set_thresholds(
     *,
-    project: Project,
+    dimension: Dimension,
     values: Mapping[str, str] | None = None,
     defect_criteria: Mapping[str, str] | None = None,
     reset: bool = False,
 ) -> Thresholds:
     """Change the thresholds and defects that are named, from the defaults if `reset`. An empty criterion means none."""
-    known = {threshold.name: threshold for threshold in thresholds_for(project.scale)}
+    known = {threshold.name: threshold for threshold in thresholds_for(dimension.scale)}
     numbers = {}
     for name, text in (values or {}).items():
         threshold = known.get(name.strip().casefold().replace("-", "_"))
         if threshold is None:
             raise InvalidInput(f"This project has no threshold {name!r}. Its thresholds are: {', '.join(known)}.")
         numbers[threshold.name] = threshold.read(text)
-    with locked(project):
-        stored = thresholds_of(project)
+    with locked(dimension):
+        stored = thresholds_of(dimension)
         thresholds = (
-            Thresholds(pk=stored.pk, project=project, defect_criteria=stored.defect_criteria) if reset else stored
+            Thresholds(pk=stored.pk, dimension=dimension, defect_criteria=stored.defect_criteria) if reset else stored
         )
         for name, number in numbers.items():
             setattr(thresholds, name, number)
         thresholds.defect_criteria = {
             defect: name
-            for defect, name in (thresholds.defect_criteria | _checked(project, defect_criteria or {})).items()
+            for defect, name in (thresholds.defect_criteria | _checked(dimension, defect_criteria or {})).items()
             if name
         }
         thresholds.save()
     return thresholds
 
 
-def _checked(project: Project, defect_criteria: Mapping[str, str]) -> dict[str, str]:
+def _checked(dimension: Dimension, defect_criteria: Mapping[str, str]) -> dict[str, str]:
     if not defect_criteria:
         return {}
-    defects, criteria = defect_types(project), current_rubric(project).criterion_names
+    defects, criteria = defect_types(dimension.project), current_rubric(dimension).criterion_names
     return {
         _named(defect, defects, "planted defect"): criterion.strip() and _named(criterion, criteria, "criterion")
         for defect, criterion in defect_criteria.items()
@@ -183,3 +187,19 @@ def _named(text: str, names: list[str], what: str) -> str:
     if not found:
         raise InvalidInput(f"This project has no {what} {text!r}. It has: {', '.join(names) or 'none'}.")
     return found
+
+
+def set_thresholds_of_all(dimensions: Sequence[Dimension], **changes: Any) -> None:
+    """On all of them or on none."""
+    with locked(dimensions[0].project), transaction.atomic():
+        for dimension in dimensions:
+            try:
+                set_thresholds(dimension=dimension, **changes)
+            except InvalidInput as rejection:
+                raise InvalidInput(dimension.about(str(rejection))) from None
+
+
+def thresholds_json(dimension: Dimension) -> dict[str, Any]:
+    stored = thresholds_of(dimension)
+    numbers = {threshold.name: getattr(stored, threshold.name) for threshold in thresholds_for(dimension.scale)}
+    return {"bars": numbers, "defect_criteria": stored.defect_criteria}

@@ -57,9 +57,11 @@ def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Vo
     """The members' verdicts on these items. `calls` stand in for all those of the run's parts; the newest counts."""
     calls = Call.objects.filter(run__parent=run) if calls is None else calls.order_by("run")
     made: dict[int, list[tuple[int, str, str]]] = {member.pk: [] for member in run.version.members}
-    for member, item, order, outcome in calls.values_list("run__version", "item", "order", "outcome"):
+    for member, item, order, outcome in calls.filter(dimension=run.dimension).values_list(
+        "run__version", "item", "order", "outcome"
+    ):
         made[member].append((item, order, outcome))
-    verdicts = [verdicts_on(items.tolist(), own, run.project.scale)[0] for own in made.values()]
+    verdicts = [verdicts_on(items.tolist(), own, run.scale)[0] for own in made.values()]
     ab, ba = np.stack(verdicts, axis=1)
     outcomes = np.stack([combine_orders(*member) for member in verdicts])
     return Votes(not run.version.backend.escalates, ab, ba, outcomes)
@@ -68,7 +70,7 @@ def read_votes(run: Run, items: Ints, calls: QuerySet[Call] | None = None) -> Vo
 def tally(run: Run, item_ids: list[int]) -> list[tuple[str, str]]:
     """Each item's outcome, and who said what."""
     votes = read_votes(run, np.array(item_ids, dtype=np.int64), Call.objects.filter(run__parent=run, item__in=item_ids))
-    words = {code: word for word, code in outcome_codes(run.project.scale).items()}
+    words = {code: word for word, code in outcome_codes(run.scale).items()}
     said = words | {codes.FAILED: "no reply", codes.MISSING: "no verdict"}
     names = run.version.member_names
     heard = np.full(len(item_ids), len(names)) if votes.is_panel else votes.decider + 1

@@ -10,7 +10,8 @@ from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.splits import HOLDOUT
-from labeller.models import Annotator, Item, Project
+from labeller.models import Annotator, ItemState, Project
+from labeller.models.projects import Dimension
 from labeller.queues.assignment import put_first
 from labeller.text.wording import counted
 
@@ -43,16 +44,16 @@ class Disputes:
         return f"{queued} went to the front of the labelling queue, and {cases} to a review round."
 
 
-def disputes_of(panel: Judge) -> Disputes:
+def disputes_of(panel: Judge, dimension: Dimension) -> Disputes:
     """From its newest evaluation and its newest scoring run, which reaches the unlabelled items. Never the hold-out."""
     import numpy as np
 
     from judging.results.outcomes import read_outcomes
     from judging.results.votes import read_votes
 
-    project = panel.project
-    runs = Run.objects.filter(version__judge=panel, version__kind="panel", state=Run.State.FINISHED)
-    runs = runs.exclude(split=HOLDOUT).select_related("project", "version").order_by("pk")
+    project = dimension.project
+    runs = project.runs.on(dimension).filter(version__judge=panel, version__kind="panel", state=Run.State.FINISHED)
+    runs = runs.exclude(split=HOLDOUT).select_related("version").order_by("pk")
     evaluation, scoring = (runs.filter(purpose=one).last() for one in (Run.Purpose.EVALUATION, Run.Purpose.SCORING))
     if evaluation is None and scoring is None:
         raise InvalidInput(f"Only a panel that has finished a run has disputes, and {panel.name!r} is not one.")
@@ -67,15 +68,21 @@ def disputes_of(panel: Judge) -> Disputes:
         if run == evaluation:
             disputed = disputed.where(disputed.scored)
             ranked = disputed.items[np.lexsort((disputed.outcome < 0, ~disputed.differs))].tolist()
-    items = project.items.filter(among(np.array(list(found), dtype=np.int64)))
-    unlabelled = items.filter(gold="", state=Item.State.WAITING, position__gte=0)
-    free = set(unruled(items).exclude(pk__in=open_cases(project).values("item")).values_list("pk", flat=True))
+    items = dimension.items.filter(among(np.array(list(found), dtype=np.int64)))
+    unlabelled = items.filter(gold="", state=ItemState.State.WAITING, position__gte=0)
+    free = set(
+        unruled(dimension, items)
+        .exclude(pk__in=open_cases(project).filter(dimension=dimension).values("item"))
+        .values_list("pk", flat=True)
+    )
     to_label = list(unlabelled.values_list("pk", flat=True))
     simulated = any(run.version.simulated for run in (evaluation, scoring) if run)
     return Disputes(len(judged), len(found), to_label, [item for item in ranked if item in free], evaluation, simulated)
 
 
-def send_disputes(*, panel: Judge, by: Annotator | None = None, most_cases: int | None = None) -> Disputes:
+def send_disputes(
+    *, panel: Judge, dimension: Dimension, by: Annotator | None = None, most_cases: int | None = None
+) -> Disputes:
     """Those that need labels go to the front of that queue, and those with gold to the front of the review queue.
 
     Nobody is told why they get an item. Sending again sends only what is new.
@@ -84,7 +91,7 @@ def send_disputes(*, panel: Judge, by: Annotator | None = None, most_cases: int 
 
     if (most_cases or 0) < 0:
         raise InvalidInput("The number of cases to open cannot be negative.")
-    project, disputes = panel.project, disputes_of(panel)
+    project, disputes = panel.project, disputes_of(panel, dimension)
     disputes = replace(disputes, to_review=disputes.to_review[:most_cases])
     if disputes.to_label:
         with locked(project):

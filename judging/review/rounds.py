@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from judging.models import Relabelling, Review, Run
-from labeller.db.locking import locked
+from judging.results.audits import reviews_of
+from labeller.db.locking import locked, read_dimensions
 from labeller.errors import InvalidInput
 from labeller.items.cases import Drawn, open_review_round
-from labeller.models import Annotator, Case, Project
+from labeller.models import Annotator, Case
+from labeller.models.projects import Dimension
 from metrics.samples import DEFAULT_AUDIT
 
 if TYPE_CHECKING:
@@ -36,8 +38,8 @@ def reviewable(run: Run) -> "Outcomes":
 
     if run.purpose != Run.Purpose.EVALUATION or not run.is_finished:
         raise InvalidInput("Only a finished evaluation can be reviewed. Let this run finish, or resume it.")
-    run.project.refresh_from_db(fields=["gold_version"])
-    return read_to_show(run, gold_version=run.project.gold_version)
+    read_dimensions(run.project)
+    return read_to_show(run, gold_version=run.dimension.gold_version)
 
 
 def pool_of(run: Run) -> Pool:
@@ -88,7 +90,7 @@ def _open(
 ) -> Review:
     if not rows:
         raise InvalidInput("There is nothing to review: a round needs items that have both gold and a verdict.")
-    differs, project = outcomes.differs, outcomes.run.project
+    differs, dimension = outcomes.differs, outcomes.run.dimension
     sample = [
         Drawn(
             item_id=int(outcomes.items[row]),
@@ -98,10 +100,12 @@ def _open(
         )
         for row in rows
     ]
-    with locked(project):
+    with locked(dimension):
+        if dimension.retired:
+            raise InvalidInput(f"{dimension.title} is retired, so nobody is asked about it. Bring it back first.")
         if same := _under_way(outcomes, sample, strata, asked_seed):
             return same
-        round = open_review_round(project=project, sample=sample, ranked=not strata)
+        round = open_review_round(dimension=dimension, sample=sample, ranked=not strata)
         return Review.objects.create(
             round=round, run=outcomes.run, gold_version=outcomes.gold_version, seed=seed, strata=strata, by=by
         )
@@ -111,7 +115,7 @@ def _under_way(
     outcomes: "Outcomes", sample: Sequence[Drawn], strata: list[dict[str, Any]], seed: int | None
 ) -> Review | None:
     """The unfinished round that the same request opened, so that repeating it opens no other."""
-    review = outcomes.run.reviews.select_related("round").order_by("pk").last()
+    review = reviews_of(outcomes.run).select_related("round").order_by("pk").last()
     if review is None or bool(review.strata) != bool(strata) or seed not in (None, review.seed):
         return None
     draws = review.round.draws
@@ -122,11 +126,13 @@ def _under_way(
     return review if alike and draws.filter(case__state=Case.State.OPEN).exists() else None
 
 
-def note_relabelling(*, project: Project, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
+def note_relabelling(*, dimension: Dimension, query: Mapping[str, str], item_ids: Sequence[int]) -> None:
     """Before a list's items are queued again, record it if a run's verdicts chose them."""
     from judging.selection import select
 
-    if (selection := select(project, query)) and selection.by_verdict:
+    if (selection := select(dimension, query)) and selection.by_verdict:
         run = selection.outcomes.run
-        with locked(project):
-            Relabelling.objects.create(run=run, gold_version=project.gold_version, item_ids=list(item_ids))
+        with locked(dimension):
+            Relabelling.objects.create(
+                run=run, dimension=dimension, gold_version=dimension.gold_version, item_ids=list(item_ids)
+            )

@@ -44,13 +44,14 @@ class Sides:
 
 def second_opinion_on(run: Run, version: JudgeVersion) -> RunSpec:
     """The second judge is as blind as the first: it is told neither gold nor the first verdict."""
-    return RunSpec(version, _disagreements(run, version), Run.Purpose.OPINION, run.split, options={"of": run.pk})
+    options = {"of": run.pk} | ({"on": run.dimension.pk} if len(run.pinned) > 1 else {})
+    return RunSpec(version, _disagreements(run, version), Run.Purpose.OPINION, run.split, options=options)
 
 
 def opinions_on(run: Run) -> list[Run]:
     """Each judge's newest."""
-    asked = Run.objects.filter(project=run.project_id, purpose=Run.Purpose.OPINION, pk__gt=run.pk).order_by("pk")
-    found = asked.select_related("project", "version__judge")
+    asked = run.project.runs.on(run.dimension).filter(purpose=Run.Purpose.OPINION, pk__gt=run.pk).order_by("pk")
+    found = [one for one in asked.select_related("version__judge") if one.options.get("on") in (None, run.dimension.pk)]
     return list({one.version.judge_id: one for one in found if one.options["of"] == run.pk}.values())
 
 
@@ -59,7 +60,7 @@ def sides_of(opinion: Run, first: "Outcomes") -> Sides:
     from metrics.arrays import answered
 
     rows = first.where(first.differs)
-    said = read_outcomes(opinion).outcome_on(rows.items)
+    said = read_outcomes(opinion.on(first.run.dimension)).outcome_on(rows.items)
     with_judge, with_gold = int(((said >= 0) & (said == rows.outcome)).sum()), int((said == rows.gold).sum())
     return Sides(opinion, with_judge, with_gold, int(answered(said).sum()) - with_judge - with_gold)
 
@@ -73,6 +74,8 @@ def _disagreements(run: Run, version: JudgeVersion) -> QuerySet[Item]:
         )
     if not version.backend.runnable:
         raise InvalidInput(f"{version.judge.name!r} is a recorded judge, and triage counts its verdicts already.")
+    if run.dimension not in version.dimensions:
+        raise InvalidInput(f"{version.judge.name!r} does not judge {run.dimension.name}.")
     outcomes = reviewable(run)
     # It would only repeat the label of a few-shot example.
     items = run.project.items.filter(among(outcomes.items[outcomes.differs])).exclude(pk__in=version.example_item_ids)

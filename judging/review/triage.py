@@ -12,6 +12,7 @@ from judging.models.kinds import kinds_that
 from judging.results.evaluations import newest_evaluations
 from judging.review.second_opinions import opinions_on
 from labeller.models import Item, Label, Ruling
+from labeller.models.projects import Dimension
 from labeller.text.wording import counted
 
 if TYPE_CHECKING:
@@ -33,9 +34,9 @@ class Suspect:
     reasons: tuple[str, ...]
 
 
-def unruled(items: QuerySet[Item]) -> QuerySet[Item]:
+def unruled(dimension: Dimension, items: QuerySet[Item]) -> QuerySet[Item]:
     """Leave out the items whose gold an adjudicator has already weighed against a judge."""
-    weighed = Ruling.objects.filter(case__item=OuterRef("pk"), case__draws__isnull=False)
+    weighed = Ruling.objects.filter(case__item=OuterRef("pk"), case__dimension=dimension, case__draws__isnull=False)
     return items.filter(~Exists(weighed))
 
 
@@ -45,7 +46,7 @@ def rank(outcomes: "Outcomes", items: QuerySet[Item]) -> list[Suspect]:
 
     run = outcomes.run
     chosen = outcomes.where(outcomes.differs & outcomes.among(items.values_list("pk", flat=True)))
-    others = newest_evaluations(run.project).exclude(version__judge=run.version.judge_id)
+    others = newest_evaluations(run.dimension).exclude(version__judge=run.version.judge_id)
     # A mock judge is given the answer key, so its verdict is evidence only beside another mock.
     others = others if run.version.backend.sees_gold else others.exclude(version__kind__in=kinds_that("sees_gold"))
     # A panel and its members are one voice, and so are a judge's evaluation and its second opinion.
@@ -54,7 +55,7 @@ def rank(outcomes: "Outcomes", items: QuerySet[Item]) -> list[Suspect]:
     evaluated = [one for one in others if not one.version.members and one.version.judge.name not in heard]
     verdicts = [read_outcomes(other).outcome_on(chosen.items) for other in evaluated]
     seconds = {one: read_outcomes(one).outcome_on(chosen.items) for one in opinions.values()}
-    people = _people_signs(run.project_id, items)
+    people = _people_signs(run.dimension, items)
     suspects = []
     for row, item_id in enumerate(chosen.items.tolist()):
         signs = _judge_signs(chosen.outcome[row], chosen.gold[row], [int(said[row]) for said in verdicts])
@@ -88,8 +89,8 @@ def _opinion_signs(run: Run, opinion: Run, said: int, outcome: int, gold: int) -
     return [(counts * OPINION_AGAINST_GOLD, f"{who} differs from gold too")]
 
 
-def _people_signs(project_id: int, items: QuerySet[Item]) -> dict[int, list[tuple[int, str]]]:
-    annotations = Label.objects.heeded().filter(annotator__project=project_id)
+def _people_signs(dimension: Dimension, items: QuerySet[Item]) -> dict[int, list[tuple[int, str]]]:
+    annotations = Label.objects.heeded().filter(annotator__project=dimension.project_id, dimension=dimension)
     times = defaultdict(list)
     for who, seconds in annotations.filter(seconds__isnull=False).values_list("annotator", "seconds"):
         times[who].append(seconds or 0)

@@ -12,17 +12,19 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from judging.models import Call, Endpoint, Exchange, Run
+from judging.models.runs import SHOWING
 from judging.runs import backoff, cap
-from judging.runs.cut_calls import fail_cut_calls
+from judging.runs.cut_calls import fail_cut_calls, fail_followers
 from judging.runs.cuts import CUT, FIX
 from judging.runs.executors import Job, Result, redacted
 from labeller.db.prepared import only, prepared, set_fields
+from labeller.scale import FAILED
 
 LEASE = timedelta(seconds=10)
 # Cut prompts are looked for after this many replies, and again each time that their number doubles.
 FIRST_LOOK = 8
 OPEN = (Call.State.PENDING, Call.State.LEASED, Call.State.BATCHED)
-_IDENTITY = ("id", "run", "item", "order", "repeat", "variant")
+_IDENTITY = ("id", *SHOWING, "dimension", "follows")
 _RESULT_FIELDS = [field.name for field in Call._meta.fields if field.name not in _IDENTITY]
 
 
@@ -123,6 +125,11 @@ def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datet
     # An upsert, because bulk_update builds a CASE for each field and is many times slower.
     calls = [result.call for result in kept]
     Call.objects.bulk_create(calls, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS)
+    followers = [call for result in kept for call in result.followers]
+    Call.objects.bulk_create(
+        followers, update_conflicts=True, unique_fields=[*SHOWING, "dimension"], update_fields=_RESULT_FIELDS
+    )
+    fail_followers(run, [result.call.pk for result in kept if result.call.outcome == FAILED and not result.followers])
     exchanges = [result.exchange for result in kept if result.exchange]
     Exchange.objects.bulk_create(
         exchanges, update_conflicts=True, unique_fields=["call"], update_fields=["key", "ending", "request"]

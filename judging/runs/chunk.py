@@ -108,7 +108,7 @@ class _Chunk:
     def __init__(
         self, run_id: int, fencing_token: int, enough: Callable[[], bool], hand_over: Callable[[], None]
     ) -> None:
-        self.run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
+        self.run = Run.objects.select_related("project", "version__endpoint").get(pk=run_id)
         self.fencing_token, self.enough, self.hand_over = fencing_token, enough, hand_over
         self.executor = self.run.version.backend.executor(self.run)
         self.claiming, self.answered = True, self.run.answered

@@ -6,22 +6,24 @@ from datetime import datetime
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import F, QuerySet, Value
+from django.db.models import Exists, F, OuterRef, QuerySet, Value
 from django.utils import timezone
 
 from judging.costs import NO_CAP, dollars
+from judging.judges.joint import current_pins
 from judging.judges.versions import stored
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
+from judging.models.runs import SHOWING
 from judging.runs.call_store import LEASE
 from judging.runs.dispatch import enqueue
 from judging.runs.duplicates import refuse_duplicate
 from judging.runs.pauses import check_pause
 from judging.runs.specs import RunSpec
+from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.splits import chosen_split
 from labeller.models import Item
-from labeller.projects.rubrics import current_rubric
 from labeller.scale import FAILED
 
 
@@ -51,8 +53,6 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
         run = Run.objects.create(
             project=project,
             version=spec.version,
-            rubric=current_rubric(project),
-            gold_version=project.gold_version,
             purpose=spec.purpose,
             split=spec.split,
             fresh=spec.fresh,
@@ -60,6 +60,7 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
             batch=spec.batch,
             options=dict(spec.options),
         )
+        run.pin_to(current_pins(spec.version))
         refuse_duplicate(run, spec.items)
         for order, repeat, variant in spec.showings:
             add_calls(Call(run=run, order=order, repeat=repeat, variant=variant), spec.items)
@@ -72,6 +73,8 @@ def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = ""
         raise InvalidInput(
             f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead."
         )
+    if not version.dimensions:
+        current_pins(version)  # Which says why.
     if not items.exists():
         split = chosen_split(version.judge.project, split)
         raise InvalidInput(
@@ -114,14 +117,19 @@ def resume_run(
             return run
         _stop_children(run.pk)  # They are started again under the new cap.
         failed = run.calls.filter(state=Call.State.DONE, outcome=FAILED)
-        failed.update(state=Call.State.PENDING, outcome="", attempts=1)
+        if len(run.pinned) > 1:
+            # An ensemble can fail on one dimension alone, and is tallied again on all.
+            again = Call.objects.filter(Exists(failed.filter(**{name: OuterRef(name) for name in SHOWING})), run=run)
+            failed = Call.objects.filter(among(again.values_list("pk", flat=True)))
+            failed.filter(follows=True).update(state=Call.State.WAITING, outcome="")
+        failed.filter(follows=False).update(state=Call.State.PENDING, outcome="", attempts=1)
         run.calls.filter(state=Call.State.PENDING, attempts__gt=0).update(attempts=1, due_at=None)
         run.state, run.stop, run.stop_reason, run.finished_at = Run.State.RUNNING, "", "", None
         run.cap, run.answered, run.consecutive_failures = cap, False, 0
         if batch is not None and not run.batches.filter(is_open=True).exists():
             run.batch = batch
         _poll_now(run.pk)
-        run.resumed_at, run.resumed_from = timezone.now(), run.calls.filter(state=Call.State.DONE).count()
+        run.resumed_at, run.resumed_from = timezone.now(), run.sent.filter(state=Call.State.DONE).count()
         _set_going(run, here=here)
     return run
 
@@ -165,11 +173,18 @@ def check_spending(version: JudgeVersion, *, cap: float | None, batch: bool = Fa
 
 
 def add_calls(pattern: Call, items: QuerySet[Item]) -> None:
-    """One INSERT ... SELECT: a large run appears whole or not at all, and holds the write lock only briefly."""
-    fields = [f for f in Call._meta.fields if f.name not in ("id", "item") and getattr(pattern, f.attname) is not None]
-    values = [Value(getattr(pattern, field.attname)) for field in fields]
-    rows = Item.objects.filter(pk__in=items.values("pk")).order_by("pk").values_list(F("pk"), *values)
-    insert_calls(["item", *(field.name for field in fields)], rows)
+    """One INSERT ... SELECT for each dimension, so that a large run holds the write lock only briefly."""
+    first, *others = pattern.run.pinned
+    # The first dimension's go in last, since `items` may be those that lack one.
+    for pin in (*others, first):
+        pattern.dimension_id, pattern.follows = pin.dimension_id, pin is not first
+        pattern.state = Call.State.WAITING if pattern.follows else Call.State.PENDING
+        fields = [
+            f for f in Call._meta.fields if f.name not in ("id", "item") and getattr(pattern, f.attname) is not None
+        ]
+        values = [Value(getattr(pattern, field.attname)) for field in fields]
+        rows = Item.objects.filter(pk__in=items.values("pk")).order_by("pk").values_list(F("pk"), *values)
+        insert_calls(["item", *(field.name for field in fields)], rows)
 
 
 def insert_calls(names: Sequence[str], rows: QuerySet[Any, Any]) -> None:

@@ -5,9 +5,10 @@ A cut often shows only beside the run's other counts, so the call store looks fr
 
 from collections import defaultdict
 
-from django.db.models import Max
+from django.db.models import Exists, Max, OuterRef, Subquery
 
 from judging.models import Call, Exchange, Run
+from judging.models.runs import SHOWING
 from judging.runs.cuts import MIN_WORDS, Count, cut_counts, cut_error
 from labeller.db.batches import batches
 from labeller.scale import FAILED
@@ -32,7 +33,18 @@ def fail_cut_calls(run: Run) -> int:
     for count, call_ids in found.items():
         for some in batches(call_ids):
             _fail(some, count)
+            fail_followers(run, some)
     return sum(map(len, found.values()))
+
+
+def fail_followers(run: Run, call_ids: list[int]) -> None:
+    """These calls have failed, and so have those that share their requests."""
+    if call_ids and len(run.pinned) > 1:
+        failed = Call.objects.filter(pk__in=call_ids)
+        first = failed.filter(**{name: OuterRef(name) for name in SHOWING})
+        followers = run.calls.filter(Exists(first), follows=True, item__in=failed.values("item"))
+        blank = {"reply": "", "reason": "", "criteria": None, "invalid_kind": ""}
+        followers.update(state=Call.State.DONE, outcome=FAILED, error=Subquery(first.values("error")), **blank)
 
 
 def _fail(call_ids: list[int], count: Count) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from judging.judges.prompts import Prompt
+from judging.judges.joint import member_pins, prompt_for
 from judging.models import Run
 from judging.runs.cache import cache_key
 from judging.runs.call_store import OPEN
@@ -37,18 +37,17 @@ def _at_work(run: Run) -> Iterable[Run]:
         # What a killed command left running waits for nobody.
         now = timezone.now()
         others = others.filter(Q(leased_until__gt=now) | Q(children__leased_until__gt=now) | Q(batches__is_open=True))
-    return others.select_related("version__judge", "version__endpoint", "rubric").distinct()
+    return others.select_related("version__judge", "version__endpoint").distinct()
 
 
 def _keys(run: Run, content: Content) -> set[str]:
     """The requests that a run has yet to make about this content."""
-    scale, done = (
-        run.project.scale,
-        set(run.children.filter(state=Run.State.FINISHED).values_list("version", flat=True)),
-    )
-    order = AB if scale.is_pair else ""
+    done = set(run.children.filter(state=Run.State.FINISHED).values_list("version", flat=True))
+    order = AB if run.project.is_pair else ""
     return {
-        cache_key(one.endpoint.base_url, Prompt(one, run.rubric, scale).request(content, order), 0)
+        cache_key(one.endpoint.base_url, prompt_for(one, pins).request(content, order), 0)
         for one in (run.version, *run.version.members)
-        if one.endpoint and one.pk not in done
+        if one.endpoint
+        and one.pk not in done
+        and (pins := member_pins(one, run.pinned) if run.version.members else run.pinned)
     }

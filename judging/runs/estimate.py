@@ -70,7 +70,8 @@ def estimate_rest(run: Run, *, batch: bool | None = None) -> Estimate:
         repeats=1 + max((repeat for repeat, _ in shown), default=0),
         variants=sorted({variant for _, variant in shown}),
         options=run.options,
+        pinned=run.pinned,
     )
-    rest, done = estimate_new(spec), run.calls.exclude(item__in=left)
+    rest, done = estimate_new(spec), run.sent.exclude(item__in=left)
     items, calls = done.values("item").distinct().count(), done.count()
     return replace(rest, items=rest.items + items, calls=rest.calls + calls, cached=rest.cached + calls)

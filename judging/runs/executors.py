@@ -1,11 +1,11 @@
 """How each kind of judge turns a pending call into a result. Nothing here writes to the database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
-from judging.models import Call, Exchange
+from judging.models import Call, Exchange, Run
 from judging.provider.replies import Failure
 from labeller.scale import FAILED
 
@@ -20,6 +20,8 @@ class Result:
     sent_at: datetime | None = None  # None when no endpoint was involved.
     charge: float = 0.0
     refused: frozenset[str] = field(default_factory=frozenset)
+    # The calls that follow it, one for each of the run's other dimensions. Left out, they fail with it.
+    followers: Sequence[Call] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,32 @@ def conclude(call: Call, outcome: str) -> Call:
     return call
 
 
+def follower(call: Call, dimension_id: int) -> Call:
+    """The call of another dimension that shares this one's request, ready to be concluded."""
+    shared = {name: getattr(call, name) for name in ("run_id", "item", "order", "repeat", "variant")}
+    return Call(**shared, dimension_id=dimension_id, follows=True)
+
+
+class EachDimension:
+    """Makes an executor of one dimension, which calls no endpoint, serve a run of several."""
+
+    def __init__(self, run: Run, make: Callable[[Run], Executor]) -> None:
+        self._executors = {dimension.pk: make(run.on(dimension)) for dimension in run.dimensions}
+
+    def prepare(self, calls: list[Call]) -> list[Result | Job]:
+        _, *others = self._executors
+        rows = [calls, *([follower(call, pk) for call in calls] for pk in others)]
+        for executor, own in zip(self._executors.values(), rows, strict=True):
+            executor.prepare(own)
+        return [Result(call, followers=followers) for call, *followers in zip(*rows, strict=True)]
+
+
 def redacted(call: Call) -> Result:
-    blank = Call(pk=call.pk, run_id=call.run_id, item_id=call.item_id, error="The item's text was redacted.")
+    blank = Call(
+        pk=call.pk,
+        run_id=call.run_id,
+        item_id=call.item_id,
+        dimension_id=call.dimension_id,
+        error="The item's text was redacted.",
+    )
     return Result(conclude(blank, FAILED))

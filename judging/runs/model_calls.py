@@ -7,13 +7,12 @@ from django.utils import timezone
 
 from judging.costs import max_input_tokens
 from judging.judges.endpoints import key_of
-from judging.judges.parsers import read_reply
-from judging.judges.prompts import Prompt
+from judging.judges.joint import prompt_for
 from judging.models import Call, Exchange, Run
 from judging.provider.replies import Completion, Failure
 from judging.runs.cache import Lookup, cache_key, cached_exchanges
 from judging.runs.cuts import count_words
-from judging.runs.executors import Job, Result, conclude
+from judging.runs.executors import Job, Result, conclude, follower
 from judging.runs.variants import altered
 from labeller.scale import INVALID, reorder
 
@@ -22,7 +21,8 @@ class ModelExecutor:
     def __init__(self, run: Run) -> None:
         assert run.version.endpoint
         self._run, self._version, self._endpoint = run, run.version, run.version.endpoint
-        self._prompt = Prompt(run.version, run.rubric, run.project.scale)
+        self._prompt = prompt_for(run.version, run.pinned)
+        self._others = [pin.dimension_id for pin in run.pinned[1:]]
 
     def request(self, call: Call) -> dict[str, Any]:
         return self._prompt.request(altered(call.item.content, call.variant, self._run.options), call.order)
@@ -65,7 +65,7 @@ class ModelExecutor:
             return Result(
                 call, Exchange(call=call, request=sent), reply, sent_at, call.reserved * reply.served, refused
             )
-        self._read(call, reply)
+        followers = self._read(call, reply)
         if (prices := self._run.prices) and reply.input_tokens and reply.output_tokens is not None:
             call.cost = prices.cost(
                 input_tokens=reply.input_tokens,
@@ -74,14 +74,14 @@ class ModelExecutor:
                 cache_write_tokens=reply.cache_write_tokens,
             )
         charge = call.reserved if call.cost is None else call.cost
-        return Result(call, self._exchange(call, sent, reply.ending), None, sent_at, charge, refused)
+        return Result(call, self._exchange(call, sent, reply.ending), None, sent_at, charge, refused, followers)
 
     def _from_cache(self, call: Call, hit: Exchange) -> Result:
         old = hit.call
         usage = (old.input_tokens, old.output_tokens, old.cached_tokens, old.cache_write_tokens)
-        self._read(call, Completion(old.reply, hit.ending, old.reported_model, *usage))
+        followers = self._read(call, Completion(old.reply, hit.ending, old.reported_model, *usage))
         call.cached, call.cost, call.latency = True, 0.0, old.latency
-        return Result(call, self._exchange(call, hit.request, hit.ending))
+        return Result(call, self._exchange(call, hit.request, hit.ending), followers=followers)
 
     def _exchange(self, call: Call, sent: dict[str, Any], ending: str) -> Exchange:
         call.prompt_words = count_words(sent)
@@ -89,16 +89,17 @@ class ModelExecutor:
             call=call, key=cache_key(self._endpoint.base_url, sent, call.repeat), ending=ending, request=sent
         )
 
-    def _read(self, call: Call, completion: Completion) -> None:
-        parser, markers = self._version.parser, self._version.markers
-        reading = read_reply(
-            completion.text, self._prompt.contract, parser=parser, markers=markers, ending=completion.ending
-        )
+    def _read(self, call: Call, completion: Completion) -> list[Call]:
+        """Conclude a call. Gives those that follow it."""
         call.reply, call.reported_model, call.error = completion.text, completion.model, ""
-        call.reason, call.criteria, call.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
         call.input_tokens, call.output_tokens = completion.input_tokens, completion.output_tokens
         call.cached_tokens, call.cache_write_tokens = completion.cached_tokens, completion.cache_write_tokens
-        conclude(call, reorder(reading.label, call.order) or INVALID)
+        followers = [follower(call, pk) for pk in self._others]
+        for one, reading in zip([call, *followers], self._prompt.read(completion.text, completion.ending), strict=True):
+            one.reason, one.criteria, one.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
+            one.reply = completion.text if reading.invalid else one.reply
+            conclude(one, reorder(reading.label, call.order) or INVALID)
+        return followers
 
     def worst_cost(self, request: dict[str, Any]) -> float:
         prices, most = self._run.prices, self._version.max_tokens

@@ -12,8 +12,8 @@ from labeller.projects.rubrics import current_rubric
 
 
 def edits_since(run: Run) -> list[str]:
-    """Such as "its prompt" or "the rubric": whatever could change its verdicts, were it run today."""
-    version, rubric = run.version, current_rubric(run.project)
+    """Such as "its prompt" or "the rubric": whatever could change its verdicts on its dimension."""
+    version, rubric = run.version, current_rubric(run.dimension)
     if version.members:
         now = current_version(version.judge)
         found = [] if now.member_names == version.member_names else ["its list of members"]
@@ -37,7 +37,12 @@ def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
     if sent_elsewhere(run):
         yield "endpoint"
     copied = not version.backend.runnable and run.parent_id
-    if copied and version.runs.filter(purpose=Run.Purpose.EVALUATION, pk__gt=run.pk).exists():
+    if (
+        copied
+        and version.runs.filter(
+            purpose=Run.Purpose.EVALUATION, pk__gt=run.pk, pins__dimension=rubric.dimension_id
+        ).exists()
+    ):
         yield "file of verdicts"
     # A JUDGE_ block makes its new version only when the judge is next run or changed.
     if version.endpoint and version.judge.from_environment and (block := environment_blocks().get(version.judge.name)):

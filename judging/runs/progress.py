@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from judging.costs import dollars
 from judging.models import Batch, Call, Run
+from judging.models.runs import SHOWING
 from judging.runs.call_store import release_expired
 from judging.runs.dispatch import SILENCE, worker_is_running
 from labeller.scale import FAILED, INVALID
@@ -54,11 +55,17 @@ def progress_of(run_id: int) -> Progress:
     if run.stop:
         # Nobody works a stopped run, so nobody else would find the calls of a worker that died.
         release_expired(run_id)
-    counts = list(run.calls.values_list("state", "outcome").annotate(n=Count("*")))
+    counts = list(run.sent.values_list("state", "outcome").annotate(n=Count("*")))
     if run.stop:
         run.refresh_from_db(fields=["spent", "assumed"])  # After the counts, so that it is final once they are.
     total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
     by_outcome = {outcome: n for _, outcome, n in counts}
+    if len(run.pinned) > 1:
+        # A reply with a bad part counts once, and so does an item that an ensemble could not settle on some dimension.
+        for outcome in (INVALID, FAILED):
+            by_outcome[outcome] = (
+                run.calls.filter(state=Call.State.DONE, outcome=outcome).values(*SHOWING).distinct().count()
+            )
     now = timezone.now()
     batches = list(run.batches.filter(is_open=True).order_by("pk")) if run.batch else []
     # A batch run rests between turns, so only a late poll shows that nobody is working it.
@@ -83,7 +90,7 @@ def progress_of(run_id: int) -> Progress:
 def failed_calls(run: Run) -> QuerySet[Call]:
     """A panel's or a cascade's are its members', which hold the causes."""
     runs = run.children.all() if run.version.members else [run]
-    return Call.objects.filter(run__in=runs, state=Call.State.DONE, outcome=FAILED).order_by("pk")
+    return Call.objects.filter(run__in=runs, state=Call.State.DONE, outcome=FAILED, follows=False).order_by("pk")
 
 
 def _batch_sentence(batch: Batch) -> str:

@@ -15,7 +15,11 @@ from labeller.scale import FAILED
 def correction_of(run: Run) -> JudgeVersion | None:
     """The judge as it now is, if errors held this run up and it has been edited since."""
     held_up = run.stop == Run.Stop.ERROR or (run.is_finished and run.calls.filter(outcome=FAILED).exists())
-    return planned_version(run.project, run.version.judge.name) if held_up and edits_since(run) else None
+    return (
+        planned_version(run.project, run.version.judge.name)
+        if held_up and any(edits_since(run.on(one)) for one in run.dimensions)
+        else None
+    )
 
 
 def estimate_carrying_on(run: Run) -> Estimate:

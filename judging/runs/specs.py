@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
 
+from judging.judges.joint import current_pins
 from judging.models import JudgeVersion, Run
+from judging.models.runs import Pin
 from judging.results.evaluations import covered_items
 from labeller.items.splits import chosen_split
 from labeller.models import Item, Project
-from labeller.projects.rubrics import current_rubric
 from labeller.scale import AB, BA
 
 
@@ -27,10 +29,19 @@ class RunSpec:
     repeats: int = 1
     variants: Sequence[str] = ("",)
     options: Mapping[str, Any] = field(default_factory=dict)
+    # For pricing the rest of a run, which keeps the rubrics that it began with.
+    pinned: Sequence[Pin] = ()
 
     @property
     def project(self) -> Project:
         return self.version.judge.project
+
+    @cached_property
+    def pins(self) -> list[Pin]:
+        return list(self.pinned) or current_pins(self.version)
+
+    def is_under_same_rubrics(self, run: Run) -> bool:
+        return [pin.rubric_id for pin in run.pinned] == [pin.rubric_id for pin in self.pins]
 
     @property
     def showings(self) -> list[tuple[str, int, str]]:
@@ -50,13 +61,15 @@ class RunSpec:
         run = next(self.runs(), None)
         if run is None or run.is_finished or self.fresh > run.fresh:
             return None
-        return run if run.rubric == current_rubric(self.project) else None
+        return run if self.is_under_same_rubrics(run) else None
 
 
 def evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False, batch: bool = False) -> RunSpec:
     project = version.judge.project
-    return RunSpec(version, covered_items(project, split), split=chosen_split(project, split), fresh=fresh, batch=batch)
+    return RunSpec(
+        version, covered_items(version.dimensions, split), split=chosen_split(project, split), fresh=fresh, batch=batch
+    )
 
 
 def orders_of(project: Project) -> tuple[str, ...]:
-    return (AB, BA) if project.scale.is_pair else ("",)
+    return (AB, BA) if project.is_pair else ("",)

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.utils import timezone
 
+from judging.judges.joint import member_pins
 from judging.models import Call, JudgeVersion, Run
 from judging.results.evaluations import stored_runs
 from judging.runs import control
@@ -43,7 +44,7 @@ def wake_parent(run_id: int) -> None:
 
 
 def _next_child(run: Run, *, here: bool) -> Run | None:
-    items: QuerySet[Item] = Item.objects.filter(calls__run=run)
+    items: QuerySet[Item] = Item.objects.filter(calls__run=run, calls__follows=False)
     for place, member in enumerate(run.version.members):
         child = _child(run, member, items, here=here)
         if child.is_running:
@@ -60,18 +61,22 @@ def _next_child(run: Run, *, here: bool) -> Run | None:
 
 def _child(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool) -> Run:
     """The member's child run, with calls for all these items. It is running if any has yet to be made."""
-    pinned = {name: getattr(run, name) for name in ("project", "rubric", "gold_version", "split", "fresh")}
+    pinned = {name: getattr(run, name) for name in ("project", "split", "fresh")}
     child, new = run.children.get_or_create(version=member, purpose=Run.Purpose.MEMBER, defaults=pinned)
+    if new:
+        child.pin_to(member_pins(member, run.pinned))
     # A child run gets one go for each time that the ensemble's run is started or resumed.
     if not new and (child.is_running or child.resumed_at >= run.resumed_at):
         return child
     recorded = not member.backend.runnable
     if recorded or not run.fresh:
-        for stored in stored_runs(member, run.rubric_id):
-            _copy(stored.calls.all() if recorded else stored.calls.exclude(outcome=FAILED), child, items)
+        for dimension in child.dimensions if recorded else child.dimensions[:1]:
+            for stored in stored_runs(member, child.pinned, dimension):
+                # The calls that share a request are copied together.
+                _copy(stored.verdicts if recorded else stored.calls.exclude(outcome=FAILED), child, items)
     if not recorded:
         for order in orders_of(run.project):
-            made = child.calls.filter(item=OuterRef("pk"), order=order)
+            made = child.calls.filter(item=OuterRef("pk"), order=order, follows=False)
             control.add_calls(Call(run=child, order=order), items.filter(~Exists(made)))
         if child.calls.filter(outcome__in=["", FAILED]).exists():
             cap = None if run.cap is None else max(0.0, run.cap - run.spent + child.spent)
@@ -84,11 +89,11 @@ def _child(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool)
 
 def _copy(calls: QuerySet[Call], child: Run, items: QuerySet[Item]) -> None:
     """Copies keep the child run as it was when the member is run again. They are paid for, so they cost nothing."""
-    held = child.calls.filter(item=OuterRef("item"), order=OuterRef("order"))
+    held = child.calls.filter(item=OuterRef("item"), order=OuterRef("order"), dimension=OuterRef("dimension"))
     calls = calls.filter(~Exists(held), state=Call.State.DONE, item__in=items.values("pk"))
     fixed: dict[str, Any] = {"run": child.pk, "cached": True, "cost": 0.0, "attempts": 0, "reserved": 0.0}
     plain = [field.name for field in Call._meta.fields if not field.is_relation]
-    copied = ["item", *(name for name in plain if name not in ("id", "due_at", *fixed))]
+    copied = ["item", "dimension", *(name for name in plain if name not in ("id", "due_at", *fixed))]
     control.insert_calls([*copied, *fixed], calls.values_list(*copied, *map(Value, fixed.values())))
 
 
@@ -99,7 +104,8 @@ def _escalated(run: Run, items: QuerySet[Item], place: int) -> QuerySet[Item]:
     from metrics.votes import unsettled
 
     asked = np.array(items.values_list("pk", flat=True), dtype=np.int64)
-    return Item.objects.filter(among(asked[unsettled(read_votes(run, asked).outcomes[place])]))
+    open_on = [unsettled(read_votes(run.on(one), asked).outcomes[place]) for one in run.dimensions]
+    return Item.objects.filter(among(asked[np.any(open_on, axis=0)]))
 
 
 def _stop(run: Run, child: Run) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from judging.runs.dispatch import send
 from judging.schedules.notices import Finding, raise_notice
 from judging.schedules.timetable import recalibrations
 from labeller.errors import InvalidInput
+from labeller.models.projects import Dimension
 from labeller.scale import FAILED
 from labeller.text.wording import counted, decimal, interval, signed
 
@@ -38,17 +39,17 @@ _WHY_IT_STOPPED = {
 }
 
 
-def measured(judge: Judge) -> QuerySet[Recalibration]:
-    return recalibrations(judge).filter(kappa__isnull=False)
+def measured(judge: Judge, dimension: Dimension) -> QuerySet[Recalibration]:
+    return recalibrations(judge).filter(dimension=dimension, kappa__isnull=False)
 
 
-def accept_as_baseline(*, judge: Judge) -> Recalibration:
+def accept_as_baseline(*, judge: Judge, dimensions: Sequence[Dimension]) -> Recalibration:
     """Measure drift from the newest run on, once a change has been looked into."""
-    newest = measured(judge).first()
-    if newest is None:
+    newest = [one for dimension in dimensions if (one := measured(judge, dimension).first())]
+    if not newest:
         raise InvalidInput(f"No scheduled run of {judge.name!r} has finished yet, so there is none to be the baseline.")
-    Recalibration.objects.filter(pk=newest.pk).update(baseline=True)
-    return newest
+    Recalibration.objects.filter(pk__in=[one.pk for one in newest]).update(baseline=True)
+    return newest[0]
 
 
 def _unchecked() -> QuerySet[Recalibration]:
@@ -59,22 +60,27 @@ def _unchecked() -> QuerySet[Recalibration]:
 def sweep() -> None:
     now = timezone.now()
     quiet = Q(enqueued_at=None) | Q(enqueued_at__lt=now - ENQUEUE_AGAIN_AFTER)
-    for run_id in list(_unchecked().filter(quiet).values_list("run", flat=True)):
+    for run_id in list(_unchecked().filter(quiet).values_list("run", flat=True).distinct()):
         if Recalibration.objects.filter(quiet, run=run_id).update(enqueued_at=now):
             send("judging.check_run", run_id)
 
 
 def check_run(run_id: int) -> None:
-    """Store a run's figures and raise its notice, once. Call it outside any transaction."""
-    found = _unchecked().filter(run=run_id).select_related("run__project", "run__version__judge").first()
-    if found is None:
-        return
-    run = found.run
-    figures, findings = _measure(run)
+    """Store a run's figures on each dimension and raise its one notice, once. Call it outside any transaction."""
+    rows = list(_unchecked().filter(run=run_id).select_related("run__project", "run__version__judge").order_by("pk"))
+    results = [(row, *_measure(row.measured)) for row in rows]
+    findings: list[Finding] = []
     with transaction.atomic():
-        untouched = Recalibration.objects.filter(pk=found.pk, checked_for=found.checked_for)
-        if untouched.update(checked_for=run.resumed_at, enqueued_at=None, **figures) and findings:
-            raise_notice(judge=run.version.judge, run=run, findings=findings)
+        for row, figures, found in results:
+            untouched = Recalibration.objects.filter(pk=row.pk, checked_for=row.checked_for)
+            updated = untouched.update(checked_for=row.run.resumed_at, enqueued_at=None, **figures)
+            if updated and not (dimension := row.measured.dimension).retired:
+                findings += [
+                    one if one.kind in ("stopped", "model") else Finding(one.kind, dimension.about(one.text))
+                    for one in found
+                ]
+        if findings:
+            raise_notice(judge=rows[0].run.version.judge, run=rows[0].run, findings=list(dict.fromkeys(findings)))
 
 
 def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
@@ -100,7 +106,7 @@ def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
     }
     figures |= {name: asdict(found.figure) for name, found in (("change", change), ("drift", drift)) if found}
     findings += _failed_gate(gate)
-    if not findings and not (baseline and measured(run.version.judge).filter(run=baseline).exists()):
+    if not findings and not (baseline and measured(run.version.judge, run.dimension).filter(run=baseline).exists()):
         figures["baseline"] = True
     return figures, [*findings, *_new_models(run, models, previous)]
 
@@ -108,14 +114,16 @@ def _measure(run: Run) -> tuple[dict[str, Any], list[Finding]]:
 def _previous(run: Run) -> Run | None:
     """The last scheduled run. Before the first, the last evaluation that was started by hand."""
     judge = run.version.judge
-    if scheduled := measured(judge).filter(run__lt=run.pk).first():
-        return scheduled.run
+    if scheduled := measured(judge, run.dimension).filter(run__lt=run.pk).first():
+        return scheduled.measured
     return _last_by_hand(run)
 
 
 def _last_by_hand(run: Run) -> Run | None:
-    earlier = evaluations(run.project).filter(version__judge=run.version.judge, state=Run.State.FINISHED, pk__lt=run.pk)
-    return earlier.filter(recalibration=None).exclude(calls__outcome=FAILED).first()
+    earlier = evaluations(run.dimension).filter(
+        version__judge=run.version.judge, state=Run.State.FINISHED, pk__lt=run.pk
+    )
+    return earlier.filter(recalibrations=None).exclude(calls__outcome=FAILED).first()
 
 
 def _baseline(run: Run) -> Run | None:
@@ -123,8 +131,8 @@ def _baseline(run: Run) -> Run | None:
 
     Until a scheduled run is good enough to be one, the last evaluation that was started by hand stands in.
     """
-    found = measured(run.version.judge).filter(run__lt=run.pk, baseline=True).first()
-    earlier = (found and found.run, _last_by_hand(run))
+    found = measured(run.version.judge, run.dimension).filter(run__lt=run.pk, baseline=True).first()
+    earlier = (found and found.measured, _last_by_hand(run))
     return next((one for one in earlier if one and not edits_between(one, run)), None)
 
 

@@ -8,6 +8,7 @@ from judging.gate.result import Verdict
 from judging.judges.sameness import edits_between
 from judging.models import Judge, Recalibration, Run
 from judging.schedules.timetable import recalibrations
+from labeller.models.projects import Dimension
 from labeller.text.wording import figure_text, interval, signed
 from metrics.figure import Figure
 
@@ -49,11 +50,11 @@ class Point:
         return "; ".join(self.changes.values())
 
 
-def history_of(judge: Judge) -> list[Point]:
+def history_of(judge: Judge, dimension: Dimension) -> list[Point]:
     """Oldest first."""
     points: list[Point] = []
     last: Recalibration | None = None
-    for one in list(recalibrations(judge)[: RECENT + 1])[::-1]:
+    for one in list(recalibrations(judge).filter(dimension=dimension)[: RECENT + 1])[::-1]:
         kappa, change, drift = map(_figure, (one.kappa, one.change, one.drift))
         changes = _changes(last, one) if last and kappa else {}
         gate = Verdict(one.gate) if one.gate else None
@@ -75,9 +76,9 @@ def _changes(old: Recalibration, new: Recalibration) -> dict[str, str]:
     words = {
         "model": f"Model {version.model or f'of version {version.number}'}",
         "prompt": f"Prompt of version {version.number}",
-        "rubric": f"Rubric {new.run.rubric.version}",
+        "rubric": f"Rubric {new.measured.rubric.version}",
     }
-    changes = {edit: words[edit] for edit in edits_between(old.run, new.run)}
+    changes = {edit: words[edit] for edit in edits_between(old.measured, new.measured)}
     if "model" not in changes and old.reported_models and set(new.reported_models) - set(old.reported_models):
         changes["model"] = f"The server answers as {', '.join(new.reported_models)}"
     return changes | ({"gold": f"Gold version {new.gold_version}"} if old.gold_version != new.gold_version else {})

@@ -24,8 +24,10 @@ BREATHING_SPACE = timedelta(hours=12)
 
 def recalibrations(judge: Judge) -> QuerySet[Recalibration]:
     """Newest first."""
-    found = Recalibration.objects.filter(run__version__judge=judge)
-    return found.select_related("run__version", "run__rubric").order_by("-run")
+    found = Recalibration.objects.filter(run__version__judge=judge).select_related("run__version")
+    return found.prefetch_related("run__pins__rubric", "run__project__dimension_set", "run__version__judge").order_by(
+        "-run"
+    )
 
 
 def set_schedule(*, judge: Judge, every: str, cap: float | None = None, batch: bool = False) -> Schedule:
@@ -33,7 +35,7 @@ def set_schedule(*, judge: Judge, every: str, cap: float | None = None, batch: b
     if every not in Schedule.Every.values:
         raise InvalidInput("A schedule is daily, weekly or monthly.")
     version, now = current_version(judge), timezone.now()
-    check_runnable(version, covered_items(judge.project))
+    check_runnable(version, covered_items(version.dimensions))
     check_spending(version, cap=cap, batch=batch)
     with locked(judge.project):
         schedule = Schedule.objects.filter(judge=judge).first() or Schedule(judge=judge, since=now, next_at=now)
@@ -101,5 +103,5 @@ def _start(schedule: Schedule, *, here: bool) -> Run:
         return under_way.run
     version = ready_version(judge.project, judge.name)
     run = start_run(evaluation(version, fresh=True, batch=schedule.batch), cap=schedule.cap, here=here)
-    Recalibration.objects.create(run=run)
+    Recalibration.objects.bulk_create(Recalibration(run=run, dimension=one) for one in run.dimensions)
     return run

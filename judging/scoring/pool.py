@@ -11,22 +11,24 @@ from judging.results.verdicts import encode
 from labeller.errors import InvalidInput
 from labeller.gold import unresolved
 from labeller.models import Import, Item, Project
+from labeller.models.items import APPLICABLE
+from labeller.models.projects import Dimension
 from metrics.arrays import Ints, Mask
 
 
 class Stock:
-    """Every item of a project that can be judged, as columns in order of primary key."""
+    """Every item that can be judged on a dimension, as columns in order of primary key."""
 
-    def __init__(self, project: Project) -> None:
-        items = project.items.usable().order_by("pk")
+    def __init__(self, dimension: Dimension) -> None:
+        items = dimension.items.filter(APPLICABLE).order_by("pk")
         rows = list(items.values_list("pk", "source_import", "split", "gold", "model_a", "model_b", "group"))
         keys, imports, splits, gold, model_a, model_b, groups = zip(*rows, strict=True) if rows else ((),) * 7
         self.items: Ints = np.array(keys, dtype=np.int64)
         self.imports: Ints = np.array([one or 0 for one in imports], dtype=np.int64)
         self.splits = np.array(splits, dtype=object)
         self.groups: Ints = np.unique(np.array(groups, dtype=object), return_inverse=True)[1]
-        self.gold = encode(project.scale, gold)
-        self.unresolved: Mask = self.among(list(unresolved(project).values_list("pk", flat=True)))
+        self.gold = encode(dimension.scale, gold)
+        self.unresolved: Mask = self.among(list(unresolved(dimension).values_list("pk", flat=True)))
         self.labelled: Mask = (self.gold >= 0) | self.unresolved
         self.model_a, self.model_b = np.array(model_a, dtype=object), np.array(model_b, dtype=object)
         self.nothing: Mask = np.zeros(len(rows), dtype=bool)
@@ -42,13 +44,17 @@ class Stock:
 
 @dataclass(frozen=True)
 class Pool:
-    project: Project
+    dimension: Dimension
     source_import: Import | None = None
     split: str = ""
 
     @cached_property
     def stock(self) -> Stock:
-        return Stock(self.project)
+        return Stock(self.dimension)
+
+    @property
+    def project(self) -> Project:
+        return self.dimension.project
 
     @cached_property
     def rows(self) -> Mask:
@@ -78,16 +84,16 @@ def imports_with_items(project: Project) -> QuerySet[Import]:
     return project.imports.filter(Exists(Item.objects.filter(source_import=OuterRef("pk")))).order_by("-pk")
 
 
-def choose_pool(project: Project, which: str = "", split: str = "") -> Pool:
+def choose_pool(dimension: Dimension, which: str = "", split: str = "") -> Pool:
     """`which` is "all", "newest", an import's number or its file's name."""
     which, record = which.strip() or ALL, None
     if which != ALL:
-        imports = list(imports_with_items(project))
+        imports = list(imports_with_items(dimension.project))
         record = next((one for one in imports if which in (NEWEST, str(one.pk), one.name)), None)
         if record is None and which != NEWEST:
             known = "".join(f", {import_title(one)}" for one in imports[:10])
             raise InvalidInput(f"No import {which!r} added items here. Choose from: {ALL}, {NEWEST}{known}.")
-    pool = Pool(project, record, split)
+    pool = Pool(dimension, record, split)
     if split and not pool.rows.any():
         raise InvalidInput(f"No item is in {pool.title}.")
     return pool

@@ -39,7 +39,7 @@ def scoring(score: Score, *, fresh: bool = False) -> Scoring:
     options = {
         "pool": score.pool.query | {"label": score.label},
         "calibration": score.pool.stock.items[measured & ~scored].tolist(),
-    }
+    } | ({"on": score.dimension.pk} if score.project.has_dimensions else {})
     items = _items(score, scored | measured)
     return Scoring(score.version, items, Run.Purpose.SCORING, fresh=True, options=options)
 
@@ -91,7 +91,7 @@ def start_scoring(
 
 
 def _runs(score: Score) -> QuerySet[Run]:
-    return score.version.runs.filter(purpose=Run.Purpose.SCORING, rubric=score.rubric, fresh=True)
+    return score.version.runs.filter(purpose=Run.Purpose.SCORING, pins__rubric=score.rubric, fresh=True)
 
 
 def _own(score: Score, run: Run) -> Mask:

@@ -15,7 +15,7 @@ from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
 from judging.scoring.verdicts import RunVerdicts, VerdictFinder
 from labeller.errors import InvalidInput
-from labeller.models import Rubric
+from labeller.models import ItemState, Rubric
 from labeller.projects.rubrics import current_rubric
 from labeller.scale import TIE
 from labeller.text.wording import counted
@@ -53,21 +53,24 @@ class Score:
     """Verdicts come from the runs that sent the same requests as this judge version does under this rubric."""
 
     def __init__(self, version: JudgeVersion, pool: Pool, *, label: str = "", rubric: Rubric | None = None) -> None:
-        self.version, self.pool, self.project, self.scale = version, pool, pool.project, pool.project.scale
+        self.version, self.pool, self.project = version, pool, pool.project
+        self.dimension, self.scale = pool.dimension, pool.dimension.scale
+        if self.project.has_dimensions and self.dimension not in version.dimensions and rubric is None:
+            raise InvalidInput(f"The judge {version.judge.name!r} does not judge {self.dimension.name}.")
         self.label = (self.scale.read(label) or "") if label else usual_label(self.scale)
         if not self.label:
             raise InvalidInput(f"{label!r} is not one of this project's labels: {', '.join(self.scale.labels)}.")
         self.recorded = not version.backend.runnable
         # A recorded judge cannot be run again under a new rubric.
-        newest = version.runs.order_by("pk").last() if self.recorded else None
-        self.rubric = rubric or (newest.rubric if newest else current_rubric(self.project))
+        newest = version.runs.on(self.dimension).order_by("pk").last() if self.recorded else None
+        self.rubric = rubric or (newest.rubric if newest else current_rubric(self.dimension))
         self.calibration = calibration_for(pool)
         self.fair: Mask = ~pool.stock.among(version.example_item_ids)
         self.counted: Mask = self.calibration.counted & self.fair
 
     @property
     def title(self) -> str:
-        return f"{self.version.judge.name} v{self.version.number}" + self.version.simulated_mark
+        return self.dimension.about(f"{self.version.judge.name} v{self.version.number}" + self.version.simulated_mark)
 
     @property
     def unit(self) -> str:
@@ -253,6 +256,11 @@ class Score:
             )
 
     def _about_labels(self) -> Iterator[str]:
+        if skipped := self.dimension.states.filter(state=ItemState.State.NOT_APPLICABLE, gold="").count():
+            yield (
+                f"People found this not applicable to {counted(skipped, self.unit)}, which the rate leaves out. The "
+                "judge gives a verdict on every unlabelled one, so the rate also counts some where it does not apply."
+            )
         if self.calibration.method == Method.CARRIED:
             yield (
                 f"The labelled {self.unit}s are not a random sample of {self.pool.title}. The correction assumes that "

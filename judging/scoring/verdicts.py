@@ -10,8 +10,7 @@ from functools import cache
 import numpy as np
 from django.db.models import Q
 
-from judging.judges.parsers import read_reply
-from judging.judges.prompts import contract_of
+from judging.judges.joint import prompt_for
 from judging.judges.sameness import behaviour_of
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import kinds_that
@@ -60,8 +59,14 @@ class VerdictFinder:
         self._version, self._rubric, self._pool, self._stock = version, rubric, pool, pool.stock
         self._calibration, self._recorded = calibration, not version.backend.runnable
         self._behaviour, self._behaviour_of = behaviour_of(version, rubric), cache(behaviour_of)
-        runs = Run.objects.filter(version__judge=version.judge, purpose__in=[Purpose.EVALUATION, Purpose.SCORING])
-        runs = runs.select_related("rubric", "project", "version__judge__project", "version__endpoint").order_by("-pk")
+        runs = pool.project.runs.on(pool.dimension).filter(
+            version__judge=version.judge, purpose__in=[Purpose.EVALUATION, Purpose.SCORING]
+        )
+        runs = (
+            runs.select_related("version__judge__project", "version__endpoint")
+            .prefetch_related("pins__rubric")
+            .order_by("-pk")
+        )
         self._runs = [
             run for run in runs if self._behaviour_of(run.version, run.rubric).requests == self._behaviour.requests
         ]
@@ -141,7 +146,7 @@ class VerdictFinder:
     def _mixture(self, one: RunVerdicts) -> str:
         """Why a run's replies may not be of one model and time, if the calls themselves show it."""
         runs = Run.objects.filter(Q(pk=one.run.pk) | Q(parent=one.run), version__kind__in=kinds_that("paid"))
-        replies = Call.objects.exclude(outcome__in=["", FAILED])
+        replies = Call.objects.filter(follows=False).exclude(outcome__in=["", FAILED])
         for run_id, version_id in runs.values_list("pk", "version"):
             own = replies.filter(run=run_id)
             if own.filter(cached=True).count() > MAX_MISSING * own.count():
@@ -162,7 +167,7 @@ class VerdictFinder:
         return ""
 
     def _read_run(self, run: Run) -> RunVerdicts:
-        items, scale = self._stock.items, self._pool.project.scale
+        items, scale = self._stock.items, self._pool.dimension.scale
         if run.version.members:
             rows = read_outcomes(run)
             said, one_order = rows.outcome_on(items), np.isin(items, rows.items[rows.one_order])
@@ -176,11 +181,11 @@ class VerdictFinder:
         """After a change of parser the stored replies are read again, which costs nothing."""
         columns, version = ("item", "order", "outcome"), self._version
         if self._behaviour_of(run.version, run.rubric) == self._behaviour:
-            yield from zip(*read_columns(run.calls.all(), *columns), strict=True)
+            yield from zip(*read_columns(run.verdicts, *columns), strict=True)
             return
-        contract = contract_of(version, self._rubric, self._pool.project.scale)
-        for item, order, outcome, reply, ending in run.calls.values_list(*columns, "reply", "exchange__ending"):
+        prompt, place = prompt_for(version, run.pinned), run.dimensions.index(run.dimension)
+        for item, order, outcome, reply, ending in run.sent.values_list(*columns, "reply", "exchange__ending"):
             if outcome not in ("", FAILED):
-                read = read_reply(reply, contract, parser=version.parser, markers=version.markers, ending=ending or "")
+                read = prompt.read(reply, ending or "")[place]
                 outcome = reorder(read.label, order) or INVALID
             yield item, order, outcome

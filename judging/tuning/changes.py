@@ -12,7 +12,8 @@ from judging.results.outcomes import Outcomes, plain_calls, read_outcomes
 from judging.results.scores import kappa_of
 from labeller.errors import InvalidInput
 from labeller.items.splits import chosen_split
-from labeller.models import Item
+from labeller.models import Item, ItemOn
+from labeller.models.projects import Dimension
 from labeller.scale import AB, BA, FAILED
 from labeller.text.wording import counted, decimal, interval, signed
 from metrics.arrays import answered
@@ -27,7 +28,7 @@ TONES = {"Fixed": "good", "Right": "good", "Broke": "bad", "Wrong": "bad", "Stil
 class Moved:
     """One item under two runs. `before` is empty where the earlier one did not judge it. Showing it is exposure."""
 
-    item: Item
+    item: ItemOn
     before: str
     now: str
     calls: list[Call]
@@ -104,31 +105,31 @@ class Changes:
         old, new, said = self.old.run, self.new.run, []
         if examples := len({*old.version.example_item_ids, *new.version.example_item_ids}):
             said.append(f"Both sides leave out {counted(examples, 'item')} given to either as few-shot examples.")
-        if old.rubric_id != new.rubric_id:
+        if old.rubric != new.rubric:
             versions = f"{old.rubric.version} and {new.rubric.version}"
             said.append(f"The runs used versions {versions} of the rubric, so the prompt is not all that changed.")
         return said
 
 
-def measured(version: JudgeVersion) -> QuerySet[Run]:
+def measured(version: JudgeVersion, dimension: Dimension) -> QuerySet[Run]:
     """The finished evaluations of this version's judge that speak for dev, the latest version's newest first."""
-    runs = evaluations(version.judge.project).filter(version__judge=version.judge_id, state=Run.State.FINISHED)
+    runs = evaluations(dimension).filter(version__judge=version.judge_id, state=Run.State.FINISHED)
     return runs.order_by("-version__number", "-pk")
 
 
-def baseline(version: JudgeVersion) -> Run | None:
+def baseline(version: JudgeVersion, dimension: Dimension) -> Run | None:
     """What a version is set against: the nearest earlier one that has been run."""
-    return measured(version).filter(version__number__lt=version.number).first()
+    return measured(version, dimension).filter(version__number__lt=version.number).first()
 
 
 def on_dev(run: Run) -> Outcomes:
     return read_outcomes(run, split=chosen_split(run.project))
 
 
-def changes_in(new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
+def changes_in(dimension: Dimension, new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
     """Against `old`, or else the baseline."""
-    after = _evaluation(new)
-    before = _evaluation(old) if old else baseline(new)
+    after = _evaluation(new, dimension)
+    before = _evaluation(old, dimension) if old else baseline(new, dimension)
     if before is None:
         raise InvalidInput(f"No version before {new.number} has been run, so there is nothing to set it against yet.")
     first, second = on_dev(before), on_dev(after)
@@ -138,8 +139,8 @@ def changes_in(new: JudgeVersion, old: JudgeVersion | None = None) -> Changes:
     return Changes(first, second, kappa_of(first), kappa_of(second), difference)
 
 
-def _evaluation(version: JudgeVersion) -> Run:
-    run = measured(version).filter(version=version).first()
+def _evaluation(version: JudgeVersion, dimension: Dimension) -> Run:
+    run = measured(version, dimension).filter(version=version).first()
     if run is None:
         raise InvalidInput(f"Version {version.number} has no finished run yet. Run it to see what it fixed and broke.")
     return run
@@ -147,7 +148,7 @@ def _evaluation(version: JudgeVersion) -> Run:
 
 def tried(trial: Run) -> tuple[Outcomes | None, Outcomes]:
     """A trial's outcomes, after those of the newest evaluation that came before it."""
-    before = measured(trial.version).filter(pk__lt=trial.pk).first()
+    before = measured(trial.version, trial.dimension).filter(pk__lt=trial.pk).first()
     return on_dev(before) if before else None, on_dev(trial)
 
 
@@ -159,7 +160,7 @@ def moved(old: Outcomes | None, new: Outcomes, item_ids: Sequence[int]) -> list[
     calls = defaultdict(list)
     for call in plain_calls(new.run).filter(item__in=keys).order_by("order"):
         calls[call.item_id].append(call)
-    items = Item.objects.select_related("content").in_bulk(keys)
+    items = Item.objects.on(new.run.dimension).select_related("content").in_bulk(keys)
     return [
         Moved(items[pk], was, rows.word(now), calls[pk])
         for pk, was, now in zip(keys, before, rows.outcome, strict=True)

@@ -46,7 +46,7 @@ class Difference:
 
     @property
     def _prompts(self) -> tuple[str, str]:
-        scale = self.new.judge.project.scale
+        scale = self.new.judge.project.dimension.scale
         return prompt_text(self.old, scale), prompt_text(self.new, scale)
 
 

@@ -12,8 +12,8 @@ from labeller.db.batches import among
 from labeller.errors import InvalidInput
 from labeller.items.exposure import visible
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item, Member
-from labeller.projects.rubrics import current_rubric
+from labeller.models import Item, ItemOn, Member
+from labeller.models.projects import Dimension
 
 TRIED_AT_ONCE, MAX_TRIED = 5, 50
 TRIAL_CAUTION = "A few chosen items prove nothing, and show little of what a change broke. Run the judge to find out."
@@ -27,8 +27,8 @@ class Trial(RunSpec):
         """One of the same items that is under way."""
         going = self.version.runs.filter(purpose=self.purpose, state=Run.State.RUNNING, fresh=self.fresh)
         wanted = set(self.items.values_list("pk", flat=True))
-        going = going.filter(rubric=current_rubric(self.project))
-        return next((run for run in going if set(run.calls.values_list("item", flat=True)) == wanted), None)
+        alike = filter(self.is_under_same_rubrics, going)
+        return next((run for run in alike if set(run.calls.values_list("item", flat=True)) == wanted), None)
 
 
 def one_item_trial(member: Member, version: JudgeVersion) -> Trial:
@@ -38,7 +38,7 @@ def one_item_trial(member: Member, version: JudgeVersion) -> Trial:
 
 def _next_item(member: Member, version: JudgeVersion) -> QuerySet[Item]:
     """Each trial that ends moves on by one, among the items that this member may see if there are any."""
-    items = covered_items(member.project).order_by("position")
+    items = covered_items(version.dimensions).order_by("position")
     items = seen if (seen := visible(member, items)).exists() else items
     place = version.runs.filter(purpose=Run.Purpose.TRIAL).exclude(state=Run.State.RUNNING).count()
     place %= items.count() or 1
@@ -46,7 +46,12 @@ def _next_item(member: Member, version: JudgeVersion) -> QuerySet[Item]:
 
 
 def items_to_try(
-    version: JudgeVersion, *, member: Member | None = None, items: Sequence[Item] = (), count: int | None = None
+    version: JudgeVersion,
+    dimension: Dimension,
+    *,
+    member: Member | None = None,
+    items: Sequence[ItemOn] = (),
+    count: int | None = None,
 ) -> QuerySet[Item]:
     """These items, or else `count` that the judge's last evaluation got wrong, made up with others.
 
@@ -60,16 +65,16 @@ def items_to_try(
             raise InvalidInput(f"{item.key!r} is in the hold-out, which is not for trying prompts on.")
         if item.excluded or item.pk in version.example_item_ids:
             raise InvalidInput(f"{item.key!r} is {'excluded' if item.excluded else 'an example'}, so it is not scored.")
-    return project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, member, count))
+    return project.items.filter(pk__in=[item.pk for item in items] or _worth_trying(version, dimension, member, count))
 
 
-def _worth_trying(version: JudgeVersion, member: Member | None, count: int) -> list[int]:
+def _worth_trying(version: JudgeVersion, dimension: Dimension, member: Member | None, count: int) -> list[int]:
     """Wrong ones first. Within the wrong and the rest, those that this member may see come first."""
     from judging.tuning.changes import measured, on_dev
 
-    items = covered_items(version.judge.project).exclude(pk__in=version.example_item_ids).order_by("position")
+    items = covered_items([dimension]).exclude(pk__in=version.example_item_ids).order_by("position")
     pools = [items]
-    if run := measured(version).first():
+    if run := measured(version, dimension).first():
         outcomes = on_dev(run)
         pools.insert(0, items.filter(among(outcomes.items[outcomes.differs])))
     if member:

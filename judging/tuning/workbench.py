@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 
 from judging.judges.prompts import sendable, stored_prompt
 from judging.judges.versions import SETTINGS, planned_version, save_judge
@@ -12,7 +12,9 @@ from labeller.agreement.error_analysis import standing_rulings
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item, Project, Ruling
+from labeller.models import Item, Ruling
+from labeller.models.items import Items
+from labeller.models.projects import Dimension
 
 # Every example is sent with every call.
 MAX_EXAMPLES = 20
@@ -38,7 +40,7 @@ def edit_prompt(*, judge: Judge, prompt: str | None = None, reason_first: bool |
     """What is None stays as it is. An empty prompt is the default one."""
     changes: dict[str, Any] = {} if reason_first is None else {"reason_first": reason_first}
     if prompt is not None:
-        changes["prompt"] = stored_prompt(prompt, judge.project.scale)
+        changes["prompt"] = stored_prompt(prompt, judge.project.dimension.scale)
     editable_version(judge)
     return save_judge(project=judge.project, name=judge.name, **changes)
 
@@ -56,29 +58,34 @@ def restore_version(*, judge: Judge, number: int | str, replacing: str = "") -> 
         return save_judge(project=judge.project, name=judge.name, **settings)
 
 
-def adjudicated_items(project: Project) -> QuerySet[Item]:
+def adjudicated_items(dimension: Dimension) -> Items:
     """The items that can be few-shot examples, newest ruling first. Each has its `ruling_note`."""
     settled = (Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED)
-    rulings = standing_rulings(project).filter(case__item=OuterRef("pk"), outcome__in=settled, value=OuterRef("gold"))
-    held = project.items.filter(split=HOLDOUT).values("group")
-    items = project.items.filter(Exists(rulings), redacted=False).exclude(gold="").exclude(group__in=held)
+    rulings = standing_rulings(dimension).filter(case__item=OuterRef("pk"), outcome__in=settled, value=OuterRef("gold"))
+    held = dimension.project.items.filter(split=HOLDOUT).values("group")
+    items = dimension.items.filter(Exists(rulings), redacted=False).exclude(gold="").exclude(group__in=held)
     newest = rulings.order_by("-pk")
     return items.annotate(ruling_note=newest.values("note")[:1]).order_by(Subquery(newest.values("pk")[:1]).desc())
 
 
 def set_examples(
-    *, judge: Judge, add: Sequence[Item] = (), remove: Sequence[Item] = (), reason: str | None = None
+    *,
+    judge: Judge,
+    dimension: Dimension,
+    add: Sequence[Item] = (),
+    remove: Sequence[Item] = (),
+    reason: str | None = None,
 ) -> JudgeVersion:
     """One new version for all of it. An example is the item, its gold, and `reason` or else its ruling's note."""
     with locked(judge.project):
-        examples = {example["item"]: example for example in editable_version(judge).examples}
+        examples = {(example["item"], example["dimension"]): example for example in editable_version(judge).examples}
         for item in remove:
             # Removing one twice is a repeated request. Removing one that never was is a mistake.
-            if examples.pop(item.pk, None) is None and not _was_example(judge, item):
+            if examples.pop((item.pk, dimension.pk), None) is None and not _was_example(judge, item):
                 raise InvalidInput(f"{item.key!r} is not one of this judge's examples.")
         for item in add:
-            examples[item.pk] = _example(item, reason)
-        if len(examples) > MAX_EXAMPLES:
+            examples[item.pk, dimension.pk] = _example(dimension, item, reason)
+        if len({item_id for item_id, _ in examples}) > MAX_EXAMPLES:
             raise InvalidInput(f"A judge takes {MAX_EXAMPLES} examples at most. Put what they share into the prompt.")
         return save_judge(project=judge.project, name=judge.name, examples=list(examples.values()))
 
@@ -87,11 +94,11 @@ def _was_example(judge: Judge, item: Item) -> bool:
     return any(item.pk in version.example_item_ids for version in judge.versions.all())
 
 
-def _example(item: Item, reason: str | None) -> dict[str, Any]:
+def _example(dimension: Dimension, item: Item, reason: str | None) -> dict[str, Any]:
     if item.project.items.filter(split=HOLDOUT, group=item.group).exists():
         raise InvalidInput(f"{item.key!r} or its group is in the hold-out, so it cannot be an example.")
-    found = adjudicated_items(item.project).filter(pk=item.pk).values("gold", "ruling_note").first()  # type: ignore[misc]
+    found = adjudicated_items(dimension).filter(pk=item.pk).values("gold", "ruling_note").first()
     if found is None:
         raise InvalidInput(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
     why = found["ruling_note"] if reason is None else reason
-    return {"item": item.pk, "label": found["gold"], "reason": sendable(why.strip())}
+    return {"item": item.pk, "dimension": dimension.pk, "label": found["gold"], "reason": sendable(why.strip())}

@@ -14,10 +14,11 @@ from judging.judges.ready import BUILT_INS, environment_blocks
 from judging.judges.versions import MAX_NAME_LENGTH, current_versions
 from judging.models import JudgeVersion
 from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page, project_page
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.views.forms import EditForm
 
 PLACES = ["first", "second", *(f"member-{number + 1}" for number in range(2, MAX_MEMBERS))]
@@ -107,13 +108,20 @@ def _combine(request: HttpRequest, member: Member) -> HttpResponse:
     return render(request, "judging/combine.html", {"panel": panel, "cascade": cascade, "old": old})
 
 
-@project_page(Role.OWNER)
-def disputes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def disputes(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     """It shows counts alone, so the owner can still label these items blind."""
     panel = get_object_or_404(member.project.judges, pk=judge_id)
     form = DisputesForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        messages.success(request, send_disputes(panel=panel, by=member.annotator, **form.cleaned_data).receipt)
-        return redirect("panel-disputes", member.project.slug, judge_id)
-    context = {"judge": panel, "form": form, "disputes": disputes_of(panel), "no_longer_random": NO_LONGER_RANDOM}
+        messages.success(
+            request, send_disputes(panel=panel, dimension=dimension, by=member.annotator, **form.cleaned_data).receipt
+        )
+        return redirect("panel-disputes", dimension.path, judge_id)
+    context = {
+        "judge": panel,
+        "form": form,
+        "disputes": disputes_of(panel, dimension),
+        "no_longer_random": NO_LONGER_RANDOM,
+    }
     return render(request, "judging/disputes.html", context)

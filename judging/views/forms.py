@@ -5,10 +5,10 @@ from typing import Any
 from django import forms
 
 from judging.judges.prompts import prompt_text, stored_prompt
-from judging.judges.versions import MAX_NAME_LENGTH, read_marker_lines
+from judging.judges.versions import MAX_NAME_LENGTH, marked_scale, read_marker_lines
 from judging.kinds.mock import MockParameters
 from judging.models import Endpoint, JudgeVersion
-from labeller.scale import Scale
+from labeller.models import Project
 from labeller.views.forms import EditForm, ProseField
 
 
@@ -59,10 +59,23 @@ class _CodeField(ProseField):
 class JudgeForm(EditForm):
     name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="What reports and commands call it.")
 
-    def __init__(self, data: Any, version: JudgeVersion, scale: Scale) -> None:
-        self.scale = scale
+    limit = forms.TypedMultipleChoiceField(
+        label="Only these dimensions",
+        coerce=int,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="With none ticked, one call answers every dimension.",
+    )
+
+    def __init__(self, data: Any, version: JudgeVersion, project: Project) -> None:
+        self.project, self.scale = project, project.dimension.scale
         super().__init__(data, initial=self.shown(version) | {"name": version.judge.name if version.pk else ""})
         self.fields["name"].disabled = bool(version.pk)
+        self.initial["limit"] = version.limit
+        offered = [(one.pk, one.title) for one in project.every_dimension if not one.retired or one.pk in version.limit]
+        self.fields["limit"].choices = offered  # type: ignore[attr-defined]
+        if not project.has_dimensions:
+            del self.fields["limit"]
 
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
         raise NotImplementedError
@@ -88,7 +101,8 @@ class MockJudgeForm(JudgeForm):
 
     def settings(self) -> dict[str, Any]:
         parameters = self.entered()
-        return {"name": parameters.pop("name"), "kind": "mock", "options": parameters}
+        shared = {name: parameters.pop(name) for name in ("name", "limit") if name in parameters}
+        return shared | {"kind": "mock", "options": parameters}
 
 
 class ModelJudgeForm(JudgeForm):
@@ -121,7 +135,10 @@ class ModelJudgeForm(JudgeForm):
     def settings(self) -> dict[str, Any]:
         values = self.entered()
         lines = [line for line in values["markers"].splitlines() if line.strip()]
-        own = {"markers": read_marker_lines(lines, self.scale), "prompt": stored_prompt(values["prompt"], self.scale)}
+        own = {
+            "markers": read_marker_lines(lines, marked_scale(self.project, values.get("limit", []))),
+            "prompt": stored_prompt(values["prompt"], self.scale),
+        }
         return values | own | {"kind": "model"}
 
 

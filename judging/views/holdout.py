@@ -8,9 +8,10 @@ from django.shortcuts import redirect, render
 from judging.judges.versions import current_versions
 from judging.models.kinds import kinds_that
 from judging.results.holdout import holdout_evaluations, holdout_of, read_share, split_project
-from labeller.accounts.access import project_page, require, user_of
+from labeller.accounts.access import dimension_page, require, user_of
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 
 
 class SplitForm(forms.Form):
@@ -21,8 +22,8 @@ class SplitForm(forms.Form):
     redraw = forms.BooleanField(label="Replace the split that the items have now", required=False)
 
 
-@project_page(Role.ADJUDICATOR)
-def holdout(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def holdout(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project, form = member.project, SplitForm(request.POST if request.method == "POST" else None)
     if form.is_bound:
         require(member, Role.OWNER)
@@ -30,12 +31,12 @@ def holdout(request: HttpRequest, member: Member) -> HttpResponse:
         try:
             chosen = form.cleaned_data | {"share": read_share(form.cleaned_data["share"])}
             messages.success(request, split_project(project=project, by=user_of(request).username, **chosen))
-            return redirect("holdout", project.slug)
+            return redirect("holdout", dimension.path)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
     context = {
         "form": form,
-        "holdout": holdout_of(project),
+        "holdout": holdout_of(dimension),
         "any_split": project.items.exclude(split="").exists(),
         "evaluations": holdout_evaluations(project),
         "versions": current_versions(project).filter(kind__in=kinds_that("runnable")),

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from django.contrib import messages
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -34,11 +34,12 @@ from judging.runs.specs import evaluation
 from judging.tuning.trials import one_item_trial
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_sentence
 from judging.views.spending import RunForm
-from labeller.accounts.access import project_page, require
+from labeller.accounts.access import dimension_page, require
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 
 FORMS: dict[str, type[JudgeForm]] = {"model": ModelJudgeForm, "mock": MockJudgeForm}
 RECENT_RUNS = 30
@@ -56,9 +57,9 @@ class Row:
     runnable: bool = True
 
 
-@project_page(Role.ADJUDICATOR)
-def judges(request: HttpRequest, member: Member) -> HttpResponse:
-    newest = {run.version.judge_id: run for run in newest_evaluations(member.project)}
+@dimension_page(Role.ADJUDICATOR)
+def judges(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    newest = {run.version.judge_id: run for run in newest_evaluations(dimension)}
     rows = {name: Row(name, block.model, simulated=False) for name, block in environment_blocks().items()}
     rows |= {name: Row(name, built_in.description, simulated=True) for name, built_in in BUILT_INS.items()}
     for version in current_versions(member.project):
@@ -75,18 +76,18 @@ def judges(request: HttpRequest, member: Member) -> HttpResponse:
     return render(request, "judging/judges.html", context)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER, switches=False)
 @require_POST
-def use_judge(request: HttpRequest, member: Member) -> HttpResponse:
+def use_judge(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """A simulated judge is free and runs at once. Any other shows its estimate first."""
     version = ready_version(member.project, request.POST.get("name", ""))
     if version.simulated and not version.members:
-        return redirect("run", member.project.slug, launch(evaluation(version)).pk)
-    return redirect("judge", member.project.slug, version.judge_id)
+        return redirect("run", dimension.path, launch(evaluation(version)).pk)
+    return redirect("judge", dimension.path, version.judge_id)
 
 
-@project_page(Role.ADJUDICATOR)
-def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.judges, pk=judge_id)
     version = planned_version(member.project, found.name)
     if request.method == "POST":
@@ -97,10 +98,10 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         fresh, batch = form.cleaned_data["fresh"], form.cleaned_data["batch"]
         try:
             run = launch(evaluation(version, split, fresh=fresh, batch=batch), **form.spending())
-            return redirect("run", member.project.slug, run.pk)
+            return redirect("run", dimension.path, run.pk)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
-    runs = Run.objects.filter(version__judge=found).select_related("version", "rubric")
+    runs = member.project.runs.filter(version__judge=found).select_related("version").prefetch_related("pins__rubric")
     context = {
         "judge": found,
         "version": version,
@@ -111,9 +112,9 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
         "can_be_probed": can_be_probed(version),
         "split": split,
         "holdout_use": holdout_use(member.project) if split == HOLDOUT else None,
-        "runs": runs.annotate(call_count=Count("calls")).order_by("-pk")[:RECENT_RUNS],
+        "runs": runs.annotate(call_count=Count("calls", filter=Q(calls__follows=False))).order_by("-pk")[:RECENT_RUNS],
     }
-    if member.is_owner and version.backend.runnable:
+    if member.is_owner and version.backend.runnable and version.dimensions:
         spec = evaluation(version, split)
         context["estimate"] = estimate = estimate_run(spec)
         context["fresh_estimate"] = estimate_run(replace(spec, fresh=True)) if estimate.cached else None
@@ -124,8 +125,8 @@ def judge(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
     return render(request, "judging/judge.html", context)
 
 
-@project_page(Role.OWNER)
-def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None) -> HttpResponse:
+@dimension_page(Role.OWNER, switches=False)
+def edit_judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int | None = None) -> HttpResponse:
     project = member.project
     with locked(project) if request.POST else nullcontext():
         if judge_id is None:
@@ -133,7 +134,7 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
         else:
             version = current_version(get_object_or_404(project.judges, pk=judge_id))
         check_editable(version)
-        form = FORMS[version.kind](request.POST or None, version, project.scale)
+        form = FORMS[version.kind](request.POST or None, version, project)
         if form.is_valid():
             try:
                 saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())
@@ -141,12 +142,12 @@ def edit_judge(request: HttpRequest, member: Member, judge_id: int | None = None
                 form.add_error(None, str(rejection))
             else:
                 messages.success(request, saved_sentence(version, saved))
-                return redirect("judge", project.slug, saved.judge_id)
+                return redirect("judge", dimension.path, saved.judge_id)
     context = {
         "form": form,
         "version": version,
         "needs_endpoint": version.backend.has_prompt and not Endpoint.objects.exists(),
         "rubric_fields": RUBRIC_FIELDS,
-        "item_fields": item_fields(project.scale),
+        "item_fields": item_fields(dimension.scale),
     }
     return render(request, "judging/judge_form.html", context)

@@ -11,17 +11,18 @@ from judging.runs.control import launch
 from judging.runs.estimate import estimate_run
 from judging.views.ensembles import judge_choices
 from judging.views.spending import SpendingForm
-from labeller.accounts.access import project_page, require
+from labeller.accounts.access import dimension_page, require
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 
 
-@project_page(Role.ADJUDICATOR)
-def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def second_opinion(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """Choosing a judge shows its estimate, and a second press starts it. The page shows counts alone."""
     if request.method == "POST":
         require(member, Role.OWNER)
-    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id)
+    run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id).on(dimension)
     outcomes, chosen = reviewable(run), request.POST.get("judge", "")
     form = SpendingForm(request.POST if request.method == "POST" else None)
     callable_ones = current_versions(member.project).filter(kind__in=kinds_that("runnable"))
@@ -40,7 +41,7 @@ def second_opinion(request: HttpRequest, member: Member, run_id: int) -> HttpRes
             context |= {"estimate": estimate_run(spec), "version": spec.version}
             if request.POST.get("start") == chosen:
                 started = launch(spec, **form.spending())
-                return redirect("run", member.project.slug, started.pk)
+                return redirect("run", dimension.path, started.pk)
             if (begun := spec.unfinished()) and form.cleaned_data["cap"] is None:
                 context["form"] = form = SpendingForm()
                 form.resuming(begun)

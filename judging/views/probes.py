@@ -14,9 +14,10 @@ from judging.runs.control import launch
 from judging.runs.estimate import Estimate, estimate_run
 from judging.views.judges import RECENT_RUNS
 from judging.views.spending import RunForm, SpendingForm
-from labeller.accounts.access import project_page, require
+from labeller.accounts.access import dimension_page, require
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.text.item_links import items_url
 from labeller.views.forms import ProseField
 
@@ -65,8 +66,8 @@ class Offer:
     priced_as: str = ""
 
 
-@project_page(Role.ADJUDICATOR)
-def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def probes(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     if request.method == "POST":
         require(member, Role.OWNER)
     judge = get_object_or_404(member.project.judges, pk=judge_id)
@@ -77,7 +78,7 @@ def probes(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
             try:
                 return redirect(
                     "run",
-                    member.project.slug,
+                    dimension.path,
                     launch(probing(version, form.plan(), fresh=form.is_fresh), **form.spending()).pk,
                 )
             except InvalidInput as rejection:
@@ -106,10 +107,12 @@ def _offer(form: ProbeForm, version: JudgeVersion) -> Offer:
     return Offer(form, estimate, "free" if estimate.worst == 0 else estimate.sentence)
 
 
-@project_page(Role.ADJUDICATOR)
-def probe(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def probe(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     from judging.probes.findings import finding_of
 
-    finding = finding_of(get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id))
-    moved_url = items_url(member.project, {"run": run_id, "moved": 1})
+    finding = finding_of(
+        get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id).on(dimension)
+    )
+    moved_url = items_url(dimension, {"run": run_id, "moved": 1})
     return render(request, "judging/probe.html", {"finding": finding, "run": finding.run, "moved_url": moved_url})

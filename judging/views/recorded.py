@@ -16,8 +16,8 @@ from judging.views.verdicts_form import VerdictsForm
 from labeller.accounts.access import project_page
 from labeller.errors import InvalidInput
 from labeller.importing import uploads
-from labeller.importing.mapping.layout import first_rows
 from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.sample import first_rows
 from labeller.models import Member, Role
 from labeller.views.import_forms import UploadForm
 from labeller.views.redirects import go_to

@@ -7,41 +7,68 @@ from typing import TYPE_CHECKING, Any
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import is_editable
 from judging.models import Run
 from judging.report.schema import JudgeReport
-from labeller.accounts.access import project_page
+from judging.results.evaluations import evaluations
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.items.exposure import expose, visible
-from labeller.models import Member, Project, Role
+from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 
 if TYPE_CHECKING:
+    from judging.report.layout import Card
     from judging.results.scores import Scores
 
 REPLIES_A_PAGE = 10
 
 
-def _scores(request: HttpRequest, member: Member, run_id: int) -> "Scores":
+def _scores(request: HttpRequest, dimension: Dimension, run_id: int) -> "Scores":
     from judging.results.scores import Scores
 
-    run = get_object_or_404(member.project.runs.select_related("version__judge", "rubric"), pk=run_id)
+    run = get_object_or_404(dimension.project.runs.select_related("version__judge"), pk=run_id).on(dimension)
     return Scores(run, gold_version=request.GET.get("gold_version"), split=request.GET.get("split", ""))
 
 
-def _scope_form(request: HttpRequest, project: Project) -> dict[str, Any]:
+def _scope_form(request: HttpRequest, dimension: Dimension) -> dict[str, Any]:
     return {
         "chosen": {name: request.GET[name] for name in ("gold_version", "split", "epsilon") if request.GET.get(name)},
-        "gold_names": project.gold_names.order_by("-version").values_list("name", flat=True),
-        "splits": project.items.exclude(split="").order_by("split").values_list("split", flat=True).distinct(),
+        "gold_names": dimension.gold_names.order_by("-version").values_list("name", flat=True),
+        "splits": dimension.items.exclude(split="").order_by("split").values_list("split", flat=True).distinct(),
     }
 
 
 def _refused(request: HttpRequest, rejection: InvalidInput, status: int = 400) -> HttpResponse:
     return render(request, "judging/report/refused.html", {"refusal": rejection}, status=status)
+
+
+def _by_dimension(scores: "Scores") -> "Card":
+    """A file of verdicts may be of one dimension, so a judge's newest run stands beside its newest on the others."""
+    from judging.report.dimensions import Row, dimensions_card, project_rows
+    from judging.report.layout import page_url
+
+    run, split = scores.run, scores.split
+    newest = (
+        not run.version.backend.runnable
+        and evaluations(run.dimension, split).filter(version=run.version).first() == run
+    )
+    rows = project_rows(scores.project, run, newest=newest, split=split)
+    for row in rows:
+        if row.scores:
+            row.scores.count_shown()
+
+    def link(row: Row) -> str:
+        return page_url("report", row.scores) if row.scores else ""
+
+    return dimensions_card(
+        rows, scores.title + " on current gold" * (scores.asked_version is not None), link, scores.dimension
+    )
 
 
 def _epsilon(text: str, default: float) -> float:
@@ -52,15 +79,17 @@ def _epsilon(text: str, default: float) -> float:
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     from judging.report.build import DEFAULT_EPSILON, build_report
     from judging.report.cards.judge import byline, cards_of, headline_figures
     from judging.report.layout import items_link, page_url
     from metrics.people.alt_test import EPSILONS
 
+    if dimension not in (found := get_object_or_404(member.project.runs, pk=run_id)).dimensions:
+        return redirect(reverse("report", args=[found.dimension.path, run_id], query=request.GET))
     try:
-        scores = _scores(request, member, run_id)
+        scores = _scores(request, dimension, run_id)
         built = build_report(scores, epsilon=_epsilon(request.GET.get("epsilon", ""), DEFAULT_EPSILON))
     except InvalidInput as rejection:
         return _refused(request, rejection)
@@ -78,29 +107,21 @@ def report(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         "reviewable": run.is_finished and run.purpose == Run.Purpose.EVALUATION and scores.against.agreement.defined,
         "incomplete": not run.is_finished or scores.counts.failed,
         "replies_url": page_url("invalid-replies", scores),
+        "by_dimension": _by_dimension(scores) if member.project.has_dimensions else None,
         "epsilons": EPSILONS.items(),
     }
-    return render(request, "judging/report/report.html", context | _scope_form(request, member.project))
+    return render(request, "judging/report/report.html", context | _scope_form(request, dimension))
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
-    """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
-    scores = _scores(request, member, run_id)
-    scores.count_shown()
-    return render(request, "judging/kappa_cell.html", {"kappa": scores.headline.figure, "title": scores.headline.title})
-
-
-@require_safe
-@project_page(Role.ADJUDICATOR)
-def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def invalid_replies(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """The raw text tells of single items, so it has a page of its own and reading it is exposure."""
     from judging.report.layout import page_url
     from judging.report.replies import invalid_calls
 
     try:
-        scores = _scores(request, member, run_id)
+        scores = _scores(request, dimension, run_id)
     except InvalidInput as rejection:
         return _refused(request, rejection)
     calls = invalid_calls(scores.outcomes)
@@ -120,28 +141,28 @@ def invalid_replies(request: HttpRequest, member: Member, run_id: int) -> HttpRe
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def compare(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def compare(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     from judging.report.compare import compare_judges, comparison_cards
 
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:
-        comparison = compare_judges(member.project, gold_version=version, split=split)
+        comparison = compare_judges(dimension, gold_version=version, split=split)
     except InvalidInput as rejection:
         return _refused(request, rejection, 400 if version or split else 200)
     comparison.count_shown()
     context = {"comparison": comparison, "cards": comparison_cards(comparison, linked=True)}
-    return render(request, "judging/report/compare.html", context | _scope_form(request, member.project))
+    return render(request, "judging/report/compare.html", context | _scope_form(request, dimension))
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def summary(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def summary(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     from judging.report.html_summary import html_summary
 
     version, split = request.GET.get("gold_version"), request.GET.get("split") or None
     try:
-        made = html_summary(member.project, gold_version=version, split=split)
+        made = html_summary([dimension] if version else member.project.dimensions, gold_version=version, split=split)
     except InvalidInput as rejection:
         return _refused(request, rejection)
     made.count_shown()

@@ -20,29 +20,32 @@ from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_o
 from judging.runs.resuming import carry_on, correction_of, estimate_carrying_on
 from judging.tuning.trials import one_item_trial, shown_by
 from judging.views.spending import Spending, SpendingForm
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
 from labeller.items import exposure
 from labeller.items.splits import HOLDOUT
-from labeller.models import Member, Role
+from labeller.models import ItemState, Member, Role
+from labeller.models.projects import Dimension
 from labeller.views.redirects import go_to
 
 
 @dataclass(frozen=True)
 class ShownCall:
     call: Call
+    dimension: Dimension
+    gold: str
     problem: str
     cost: str
     messages: list[dict[str, str]]
     parameters: str
 
 
-@project_page(Role.ADJUDICATOR)
-def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def run(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """The page polls itself while the run goes on. A complete evaluation leads on to its report."""
     progress = progress_of(get_object_or_404(member.project.runs, pk=run_id).pk)
     found = progress.run
-    if elsewhere := _elsewhere(progress):
+    if elsewhere := _elsewhere(progress, dimension):
         return go_to(request, elsewhere)
     context = {"progress": progress, "run": found, "version": found.version}
     if "HX-Request" in request.headers:
@@ -63,54 +66,61 @@ def run(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
         if not context["concealed"]:
             exposure.expose(member=member, item_ids=shown_by(found).values_list("pk", flat=True))
-            calls = (
-                found.calls.exclude(item__split=HOLDOUT).select_related("exchange", "item").order_by("item", "order")
-            )
-            context["calls"] = [_shown(call) for call in calls]
+            calls = found.calls.exclude(item__split=HOLDOUT).select_related("exchange", "item")
+            states = ItemState.objects.filter(item__in=calls.values("item")).values_list("item", "dimension", "gold")
+            gold = {(item_id, dimension_id): value for item_id, dimension_id, value in states}
+            context["calls"] = [
+                _shown(
+                    call,
+                    member.project.dimension_with(call.dimension_id),
+                    gold.get((call.item_id, call.dimension_id), ""),
+                )
+                for call in calls.order_by("item", "order", "dimension_id")
+            ]
     return render(request, "judging/run.html", context)
 
 
-@project_page(Role.ADJUDICATOR)
-def run_kappa(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def run_kappa(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
     from judging.results.scores import Scores
 
     found = get_object_or_404(member.project.runs, pk=run_id)
     refuse_to_score(found)
-    scores = Scores(found)
+    scores = Scores(found.on(dimension))
     main = scores.headline
     scores.count_shown()
     return render(request, "judging/kappa_cell.html", {"kappa": main.figure, "title": main.title})
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER, switches=False)
 @require_POST
-def stop(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+def stop(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     stop_run(run_id=get_object_or_404(member.project.runs, pk=run_id).pk)
-    return redirect("run", member.project.slug, run_id)
+    return redirect("run", dimension.path, run_id)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER, switches=False)
 @require_POST
-def resume(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+def resume(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.runs, pk=run_id)
     going = carry_on(run=found, batch=False if "directly" in request.POST else None, **_spending(request))
-    return redirect("run", member.project.slug, going.pk)
+    return redirect("run", dimension.path, going.pk)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER, switches=False)
 @require_POST
-def trial(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+def trial(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     version = planned_version(member.project, get_object_or_404(member.project.judges, pk=judge_id).name)
-    return redirect("run", member.project.slug, launch(one_item_trial(member, version), **_spending(request)).pk)
+    return redirect("run", dimension.path, launch(one_item_trial(member, version), **_spending(request)).pk)
 
 
-@project_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, switches=False)
 @require_POST
-def reveal_trial(request: HttpRequest, member: Member, run_id: int) -> HttpResponse:
+def reveal_trial(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     found = get_object_or_404(member.project.runs, pk=run_id, purpose=Run.Purpose.TRIAL)
     exposure.reveal(member=member, items=shown_by(found))
-    return redirect("run", member.project.slug, run_id)
+    return redirect("run", dimension.path, run_id)
 
 
 def _spending(request: HttpRequest) -> Spending:
@@ -120,9 +130,11 @@ def _spending(request: HttpRequest) -> Spending:
     return form.spending()
 
 
-def _elsewhere(progress: Progress) -> str:
+def _elsewhere(progress: Progress, dimension: Dimension) -> str:
     """The page that shows this run better: its parent's, or its results once it is complete."""
-    found, slug = progress.run, progress.run.project.slug
+    found = progress.run
+    wanted = found.options.get("on", dimension.pk)
+    slug = next((one for one in found.dimensions if one.pk == wanted), found.dimension).path
     if found.parent_id:
         return reverse("run", args=[slug, found.parent_id])
     match found.purpose if progress.complete else None:
@@ -137,11 +149,13 @@ def _elsewhere(progress: Progress) -> str:
     return ""
 
 
-def _shown(call: Call) -> ShownCall:
+def _shown(call: Call, dimension: Dimension, gold: str) -> ShownCall:
     exchange: Exchange | None = getattr(call, "exchange", None)
     parameters = dict(exchange.request) if exchange else {}
     return ShownCall(
         call=call,
+        dimension=dimension,
+        gold=gold,
         problem=INVALID_KINDS.get(call.invalid_kind, call.error),
         cost=dollars(call.cost) if call.cost else "",
         messages=parameters.pop("messages", []),

@@ -20,9 +20,10 @@ from judging.schedules.notices import dismiss_notices
 from judging.schedules.timetable import recalibrate_now, remove_schedule, set_schedule
 from judging.schedules.webhook import send_test, set_webhook, webhook_url
 from judging.views.spending import RunForm
-from labeller.accounts.access import administrator_page, project_page, require
+from labeller.accounts.access import administrator_page, dimension_page, project_page, require
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.views.forms import EditForm
 
 RECENT_NOTICES = 20
@@ -37,8 +38,8 @@ class WebhookForm(forms.Form):
     url = forms.CharField(label="URL", required=False, help_text="Leave it empty to send nothing.")
 
 
-@project_page(Role.ADJUDICATOR)
-def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def history(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     judge = get_object_or_404(member.project.judges, pk=judge_id)
     schedule, version = Schedule.objects.filter(judge=judge).first(), planned_version(judge.project, judge.name)
     if request.method == "POST":
@@ -51,8 +52,8 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
             form.add_error(None, str(rejection))
         else:
             messages.success(request, "Saved the schedule." + ("" if schedule else " Its first run starts now."))
-            return redirect("judge-history", member.project.slug, judge_id)
-    points = history_of(judge)
+            return redirect("judge-history", dimension.path, judge_id)
+    points = history_of(judge, dimension)
     notices = list(judge.notices.order_by("-pk")[:RECENT_NOTICES])
     context: dict[str, object] = {
         "judge": judge,
@@ -61,37 +62,37 @@ def history(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
         "form": form,
         "points": points[::-1],
         "newest": next((point for point in reversed(points) if point.kappa), None),
-        "chart": time_chart(points, threshold=thresholds_of(member.project).kappa),
+        "chart": time_chart(points, threshold=thresholds_of(dimension).kappa),
         "notices": notices,
         "no_worker": schedule and not worker_is_running(),
         "has_webhook": bool(webhook_url()),
     }
-    if member.is_owner:
+    if member.is_owner and version.dimensions:
         context["estimate"] = estimate_new(evaluation(version, fresh=True))
     return render(request, "judging/history.html", context)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER)
 @require_POST
-def remove(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+def remove(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     remove_schedule(judge=get_object_or_404(member.project.judges, pk=judge_id))
     messages.success(request, "Removed the schedule. Its history stays.")
-    return redirect("judge-history", member.project.slug, judge_id)
+    return redirect("judge-history", dimension.path, judge_id)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER)
 @require_POST
-def run_now(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+def run_now(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     run = recalibrate_now(judge=get_object_or_404(member.project.judges, pk=judge_id))
-    return redirect("run", member.project.slug, run.pk)
+    return redirect("run", dimension.path, run.pk)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER)
 @require_POST
-def baseline(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
-    accepted = accept_as_baseline(judge=get_object_or_404(member.project.judges, pk=judge_id))
+def baseline(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
+    accepted = accept_as_baseline(judge=get_object_or_404(member.project.judges, pk=judge_id), dimensions=[dimension])
     messages.success(request, f"Run {accepted.run_id} is now the baseline.")
-    return redirect("judge-history", member.project.slug, judge_id)
+    return redirect("judge-history", dimension.path, judge_id)
 
 
 @project_page(Role.ADJUDICATOR)

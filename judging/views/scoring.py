@@ -14,10 +14,11 @@ from judging.judges.versions import planned_version, stored
 from judging.report.schema import ScoreReport
 from judging.results.thresholds import thresholds_of
 from judging.views.spending import SpendingForm
-from labeller.accounts.access import project_page, require
+from labeller.accounts.access import dimension_page, require
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.models import Member, Project, Role
+from labeller.models.projects import Dimension
 from labeller.projects.setup import describe_project
 from labeller.text.item_links import items_url
 from labeller.views.forms import EditForm
@@ -36,15 +37,15 @@ class SamplingForm(EditForm):
     sampling = forms.ChoiceField(label="How the labelled items were chosen", choices=Project.Sampling.choices)
 
 
-@project_page(Role.ADJUDICATOR)
-def score(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def score(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     from judging.scoring.pool import choose_pool
     from judging.scoring.score import Score
 
     name = get_object_or_404(member.project.judges, pk=judge_id).name
     try:
         version = planned_version(member.project, name)
-        pool = choose_pool(member.project, request.GET.get("import", ""), request.GET.get("split", ""))
+        pool = choose_pool(dimension, request.GET.get("import", ""), request.GET.get("split", ""))
         found = Score(version, pool, label=request.GET.get("label", ""))
     except InvalidInput as rejection:
         return render(request, "judging/report/refused.html", {"refusal": rejection}, status=400)
@@ -77,7 +78,7 @@ def _act(request: HttpRequest, found: "Score") -> HttpResponse:
     elif run := start_scoring(
         score=found, fresh="fresh" in request.POST, **_valid(SpendingForm(request.POST)).spending()
     ):
-        return redirect("run", project.slug, run.pk)
+        return redirect("run", found.dimension.path, run.pk)
     return redirect(request.get_full_path())
 
 
@@ -94,9 +95,9 @@ def _figures(found: "Score") -> dict[str, Any]:
     from judging.report.layout import Query
 
     def link(query: Query) -> str:
-        return items_url(found.project, {**found.pool.query, **query})
+        return items_url(found.dimension, {**found.pool.query, **query})
 
-    thresholds = thresholds_of(found.project)
+    thresholds = thresholds_of(found.dimension)
     gate = (
         [gate_card(rate_gate(found, thresholds, confident=False))]
         if found.started and is_gated(found, thresholds)
@@ -140,7 +141,7 @@ def _controls(found: "Score") -> dict[str, Any]:
         "sample_first": found.counted.any() and calibration.method == Method.NONE,
         "fair": fair,
         "sample": sample,
-        "sample_url": sample and items_url(project, sample=sample.record.pk),
+        "sample_url": sample and items_url(found.dimension, sample=sample.record.pk),
         "sample_form": SampleForm(initial={"size": 2 * sample.size if sample else USUAL_SAMPLE}),
         "sampling_form": SamplingForm(initial={"sampling": project.sampling}),
         "imports": [(one.pk, import_title(one)) for one in imports_with_items(project)],

@@ -58,7 +58,7 @@ urlpatterns = [
     path("endpoints/new/", endpoints.edit_endpoint, name="endpoint-new"),
     path("endpoints/<int:endpoint_id>/", endpoints.edit_endpoint, name="endpoint"),
     path("endpoints/<int:endpoint_id>/delete/", endpoints.remove_endpoint, name="endpoint-delete"),
-    path("p/<slug:slug>/judges/", include(in_a_project)),
+    path("p/<place:slug>/judges/", include(in_a_project)),
     path("webhook/", schedules.webhook, name="webhook"),
-    path("p/<slug:slug>/notices/<int:notice_id>/dismiss/", schedules.dismiss, name="notice-dismiss"),
+    path("p/<place:slug>/notices/<int:notice_id>/dismiss/", schedules.dismiss, name="notice-dismiss"),
 ]

@@ -13,12 +13,14 @@ from typing import Any
 from django import forms
 
 from judging.judges.parsers import INVALID_KINDS
-from judging.judges.versions import MAX_NAME_LENGTH, read_marker_lines
-from judging.recorded.files import RecordedVerdict, VerdictOptions, VerdictReader, columns_in, find_roles, open_verdicts
+from judging.judges.versions import MAX_NAME_LENGTH, limit_named, marked_scale, read_marker_lines
+from judging.recorded.dimensions import readers_for
+from judging.recorded.files import RecordedVerdict, VerdictOptions, columns_in, find_roles, open_verdicts
+from judging.recorded.importing import warnings_of
 from labeller.errors import InvalidInput
 from labeller.files.table import quoted
-from labeller.importing.mapping.layout import first_rows
 from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.sample import first_rows
 from labeller.importing.mapping.values import spelling
 from labeller.importing.preview import MAX_VALUES, guess_roles
 from labeller.models import Project
@@ -67,9 +69,18 @@ class VerdictsForm(ProposingForm):
             label="Verdicts under BA are already mapped back to the stored answers", required=False
         )
         self.options = VerdictOptions(self._read_columns(), mapped_back=bool(self._add("mapped_back", back, False)))
+        if project.has_dimensions:
+            choices = [("", "Those that the file names"), *((one.name, one.title) for one in project.dimensions)]
+            which = forms.ChoiceField(label="Dimension", choices=choices, required=False)
+            self.options = replace(self.options, dimension=self._add("of", which, "") or "")
         try:
             self._check_columns()
-            self.options = replace(self.options, markers=read_marker_lines(list(markers), project.scale))
+            self.options = replace(
+                self.options,
+                markers=read_marker_lines(
+                    list(markers), marked_scale(project, limit_named(project, [self.options.dimension]))
+                ),
+            )
             self.options = replace(self.options, values=self._read_values())
             self._look()
         except InvalidInput as rejection:
@@ -80,7 +91,7 @@ class VerdictsForm(ProposingForm):
         choices = [("", "None"), *((key, column[:80]) for key, column in columns.items())]
         proposed, roles = guess_roles(lambda chosen: find_roles(self.columns, chosen)), {}
         for role, title in TITLES.items():
-            if role != "order" or self.project.scale.is_pair:
+            if role != "order" or self.project.is_pair:
                 guess = field_name("column", proposed[role]) if role in proposed else ""
                 asked = forms.ChoiceField(label=title, choices=choices, required=False)
                 chosen = self._add(f"role-{role}", asked, guess)
@@ -96,31 +107,39 @@ class VerdictsForm(ProposingForm):
 
     def _read_values(self) -> dict[str, str]:
         """Only what the file's reader cannot explain is asked about."""
-        reader, meant = VerdictReader(self.project, self.table, self.columns, self.options), {}
-        with suppress(InvalidInput):
-            list(reader.verdicts(self.sample))
-        commonest = {spelling(value): value for value, _ in reader.strange.most_common(MAX_VALUES)}
-        unclear = dict.fromkeys(sorted(commonest.values()), "Invalid")
-        for value, otherwise in (unclear | ({FAILED: "Choose…"} if reader.failed_is_unclear else {})).items():
-            choices = [("", otherwise), *((label, label) for label in self.project.labels)]
-            asked = forms.ChoiceField(label=value, choices=choices, required=False)
-            if label := self._add(field_name("value", value), asked, ""):
-                meant[value] = label
+        meant = {}
+        for reader in readers_for(self.project, self.table, self.sample, self.options):
+            with suppress(InvalidInput):
+                list(reader.verdicts(self.sample))
+            commonest = {spelling(value): value for value, _ in reader.strange.most_common(MAX_VALUES)}
+            unclear = dict.fromkeys(sorted(commonest.values()), "Invalid")
+            for value, otherwise in (unclear | ({FAILED: "Choose…"} if reader.failed_is_unclear else {})).items():
+                choices = [("", otherwise), *((label, label) for label in reader.scale.labels)]
+                asked = forms.ChoiceField(label=value, choices=choices, required=False)
+                if field_name("value", value) not in self.fields and (
+                    label := self._add(field_name("value", value), asked, "")
+                ):
+                    meant[value] = label
         return meant
 
     def _look(self) -> None:
-        reader = VerdictReader(self.project, self.table, self.columns, self.options)
-        verdicts = list(reader.verdicts(self.sample))
-        reader.check()
-        counts = Counter((verdict.outcome, verdict.order) for verdict in verdicts)
-        orders = [order for order in ORDERS if any(order == found for _, found in counts)]
-        rows = [(word, [counts[word, order] for order in orders]) for word in (*self.project.labels, *RESERVED)]
+        readers = readers_for(self.project, self.table, self.sample, self.options)
+        said = {reader: list(reader.verdicts(self.sample)) for reader in readers}
+        verdicts, rows = [verdict for own in said.values() for verdict in own], []
+        orders = [order for order in ORDERS if any(order == verdict.order for verdict in verdicts)]
+        for reader, own in said.items():
+            reader.check()
+            counts = Counter((verdict.outcome, verdict.order) for verdict in own)
+            for word in (*reader.scale.labels, *RESERVED):
+                if any(numbers := [counts[word, order] for order in orders]) or word not in RESERVED:
+                    rows.append((reader.dimension.about(word), numbers))
         read = f"The first {counted(len(self.sample), 'row')} hold" if self._has_more() else "The file holds"
+        items = {one.item_id for one in verdicts}
         self.preview = Preview(
-            sentence=f"{read} {counted(len(verdicts), 'verdict')} on {counted(reader.items, 'item')}.",
+            sentence=f"{read} {counted(len(verdicts), 'verdict')} on {counted(len(items), 'item')}.",
             headings=[ORDERS[order] for order in orders],
-            rows=[(word, numbers) for word, numbers in rows if any(numbers) or word not in RESERVED],
-            warnings=[*map(without_flags, reader.warnings()), *_unread(verdicts)],
+            rows=rows,
+            warnings=[*map(without_flags, warnings_of(readers)), *_unread(verdicts)],
         )
         if orders in ([AB], [BA]):
             self.preview.warnings.append("Each pair was shown in one order only, so this run cannot pass the gate.")

@@ -30,12 +30,13 @@ from judging.tuning.workbench import (
 )
 from judging.views.forms import saved_sentence
 from judging.views.spending import Spending, SpendingForm
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items import exposure
 from labeller.items.splits import HOLDOUT, has_holdout
 from labeller.models import Item, Member, Role
+from labeller.models.projects import Dimension
 from labeller.text.item_links import items_url
 from labeller.views.forms import EditForm, ProseField
 
@@ -95,26 +96,30 @@ def _listed(
     return Listed(moved(*runs, shown), len(item_ids), len(first) - len(shown), url)
 
 
-def _changes(request: HttpRequest, member: Member, new: JudgeVersion, old: JudgeVersion | None) -> dict[str, Any]:
+def _changes(
+    request: HttpRequest, member: Member, dimension: Dimension, new: JudgeVersion, old: JudgeVersion | None
+) -> dict[str, Any]:
     from judging.tuning.changes import changes_in
 
     try:
-        found = changes_in(new, old)
+        found = changes_in(dimension, new, old)
     except InvalidInput as rejection:
         return {"no_changes": str(rejection)}
     runs, before, now = (found.old, found.new), found.old.run.pk, found.new.run.pk
     return {
         "changes": found,
-        "broken": _listed(request, member, runs, found.broken, items_url(member.project, run=before, beats=now)),
-        "fixed": _listed(request, member, runs, found.fixed, items_url(member.project, run=now, beats=before)),
+        "broken": _listed(request, member, runs, found.broken, items_url(dimension, run=before, beats=now)),
+        "fixed": _listed(request, member, runs, found.fixed, items_url(dimension, run=now, beats=before)),
     }
 
 
-def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dict[str, Any]:
+def _results(request: HttpRequest, member: Member, dimension: Dimension, version: JudgeVersion) -> dict[str, Any]:
     """What this version's newest trial or evaluation has come to."""
     from judging.tuning.changes import tried
 
-    runs = version.runs.filter(purpose__in=[Run.Purpose.TRIAL, Run.Purpose.EVALUATION]).exclude(split=HOLDOUT)
+    runs = version.runs.filter(
+        pins__dimension=dimension, purpose__in=[Run.Purpose.TRIAL, Run.Purpose.EVALUATION]
+    ).exclude(split=HOLDOUT)
     run = runs.order_by("pk").last()
     context: dict[str, Any] = {"judge": version.judge, "version": version}
     if run is None:
@@ -124,25 +129,27 @@ def _results(request: HttpRequest, member: Member, version: JudgeVersion) -> dic
     if not progress.run.is_finished:
         return context
     if run.purpose == Run.Purpose.EVALUATION:
-        return context | _changes(request, member, version, None)
-    old, new = tried(run)
+        return context | _changes(request, member, dimension, version, None)
+    old, new = tried(run.on(dimension))
     return context | {"trial": _listed(request, member, (old, new), new.items.tolist()), "caution": TRIAL_CAUTION}
 
 
-@project_page(Role.OWNER)
-def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def workbench(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     """While a run goes on only the results are fetched again, so that nothing typed meanwhile is lost."""
     judge, project = _judge(request, member, judge_id), member.project
     if "HX-Request" in request.headers:
-        return render(request, "judging/workbench/results.html", _results(request, member, editable_version(judge)))
+        return render(
+            request, "judging/workbench/results.html", _results(request, member, dimension, editable_version(judge))
+        )
     posted = request.POST if "reason_first" in request.POST else None
     spending = SpendingForm(posted)
     form, version = _edit(request, judge, posted)
     if form.is_valid():
         try:
             if spending.is_valid():
-                _start(member, version, request.POST.get("then", ""), spending.spending())
-                return redirect("workbench", project.slug, judge_id)
+                _start(member, dimension, version, request.POST.get("then", ""), spending.spending())
+                return redirect("workbench", dimension.path, judge_id)
         except InvalidInput as rejection:
             spending.add_error(None, str(rejection))
         form = _prompt_form(version, None)
@@ -151,27 +158,27 @@ def workbench(request: HttpRequest, member: Member, judge_id: int) -> HttpRespon
         "form": form,
         "spending": spending,
         "warnings": version_warnings(version),
-        "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(project.scale))],
+        "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(dimension.scale))],
         "tried_at_once": TRIED_AT_ONCE,
         "estimate": estimate_new(evaluation(version, fresh=True)),
-        "trial_estimate": estimate_new(Trial(version, items_to_try(version, member=member), fresh=True)),
+        "trial_estimate": estimate_new(Trial(version, items_to_try(version, dimension, member=member), fresh=True)),
         "has_holdout": has_holdout(project),
-        "difference": _difference(version),
+        "difference": _difference(version, dimension),
     }
-    return render(request, "judging/workbench/edit.html", context | _results(request, member, version))
+    return render(request, "judging/workbench/edit.html", context | _results(request, member, dimension, version))
 
 
-def _difference(version: JudgeVersion) -> Difference | None:
+def _difference(version: JudgeVersion, dimension: Dimension) -> Difference | None:
     """From the version that its results are set against, where one has been run."""
     from judging.tuning.changes import baseline
 
-    if run := baseline(version):
+    if run := baseline(version, dimension):
         return Difference(run.version, version)
     return Difference(find_version(version.judge, version.number - 1), version) if version.number > 1 else None
 
 
 def _prompt_form(version: JudgeVersion, posted: QueryDict | None) -> PromptForm:
-    prompt = prompt_text(version, version.judge.project.scale)
+    prompt = prompt_text(version, version.judge.project.dimension.scale)
     return PromptForm(posted, initial={"prompt": prompt, "reason_first": version.reason_first})
 
 
@@ -191,28 +198,28 @@ def _edit(request: HttpRequest, judge: Judge, posted: QueryDict | None) -> tuple
     return form, version
 
 
-def _start(member: Member, version: JudgeVersion, then: str, spending: Spending) -> None:
+def _start(member: Member, dimension: Dimension, version: JudgeVersion, then: str, spending: Spending) -> None:
     if then == "try":
-        launch(Trial(version, items_to_try(version, member=member)), **spending)
+        launch(Trial(version, items_to_try(version, dimension, member=member)), **spending)
     elif then == "run":
         launch(evaluation(version), **spending)
 
 
-@project_page(Role.ADJUDICATOR)
-def versions(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.ADJUDICATOR)
+def versions(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     """Any two versions side by side: what differs in them, and in what they got right."""
     judge = _judge(request, member, judge_id)
     new = find_version(judge, request.GET.get("new") or current_version(judge).number)
     old = find_version(judge, request.GET.get("old") or max(1, new.number - 1))
     history = list(judge.versions.order_by("-number"))
     context = {"judge": judge, "version": history[0], "history": history, "difference": Difference(old, new)}
-    changes = {} if old == new else _changes(request, member, new, old)
+    changes = {} if old == new else _changes(request, member, dimension, new, old)
     return render(request, "judging/workbench/versions.html", context | changes)
 
 
-@project_page(Role.OWNER)
+@dimension_page(Role.OWNER)
 @require_POST
-def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+def restore(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     judge = _judge(request, member, judge_id)
     before = current_version(judge)
     number, replacing = request.POST.get("number", ""), request.POST.get("replacing", "")
@@ -220,9 +227,9 @@ def restore(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse
         saved = restore_version(judge=judge, number=number, replacing=replacing)
     except InvalidInput as rejection:
         messages.error(request, str(rejection))
-        return redirect("judge-versions", member.project.slug, judge_id)
+        return redirect("judge-versions", dimension.path, judge_id)
     messages.success(request, saved_sentence(before, saved))
-    return redirect("workbench", member.project.slug, judge_id)
+    return redirect("workbench", dimension.path, judge_id)
 
 
 class ExampleForm(forms.Form):
@@ -230,31 +237,32 @@ class ExampleForm(forms.Form):
     reason = ProseField(rows=2, required=False)
 
 
-@project_page(Role.OWNER)
-def examples(request: HttpRequest, member: Member, judge_id: int) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def examples(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     judge, project = _judge(request, member, judge_id), member.project
     version, form = editable_version(judge), ExampleForm(request.POST)
+    examples = {one["item"]: one for one in version.examples if one["dimension"] == dimension.pk}
     if form.is_valid():
         item = get_object_or_404(exposure.visible(member, project.items.all()), pk=form.cleaned_data["item"])
         if "remove" in request.POST:
-            saved = set_examples(judge=judge, remove=[item])
-        elif item.pk in version.example_item_ids:  # The page is stale, and its reason may be too.
+            saved = set_examples(judge=judge, dimension=dimension, remove=[item])
+        elif item.pk in examples:  # The page is stale, and its reason may be too.
             saved = version
         else:
-            saved = set_examples(judge=judge, add=[item], reason=form.cleaned_data["reason"])
+            saved = set_examples(judge=judge, dimension=dimension, add=[item], reason=form.cleaned_data["reason"])
         messages.success(request, saved_sentence(version, saved))
-        return redirect("judge-examples", project.slug, judge_id)
+        return redirect("judge-examples", dimension.path, judge_id)
     search = request.GET.get("id", "").strip()
-    others = exposure.visible(member, adjudicated_items(project)).exclude(pk__in=version.example_item_ids)
+    others = exposure.visible(member, adjudicated_items(dimension)).exclude(pk__in=examples)
     offered = list((others.filter(key=search) if search else others).select_related("content")[:MAX_LISTED])
-    shown = _shown(request, member, [*version.example_item_ids, *(item.pk for item in offered)])
-    items = Item.objects.select_related("content").in_bulk(shown)
-    in_use = [(items[one["item"]], one) for one in version.examples if one["item"] in items]
+    shown = _shown(request, member, [*examples, *(item.pk for item in offered)])
+    items = Item.objects.on(dimension).select_related("content").in_bulk(shown)
+    in_use = [(items[pk], one) for pk, one in examples.items() if pk in items]
     context = {
         "judge": judge,
         "version": version,
         "in_use": in_use,
-        "concealed": len(version.examples) - len(in_use),
+        "concealed": len(examples) - len(in_use),
         "offered": offered,
         "search": search,
         "searchable": search or len(offered) == MAX_LISTED,

@@ -8,11 +8,14 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
+from django.urls import register_converter
+from django.urls.converters import StringConverter
 
 from labeller.db.prepared import first, prepared
 from labeller.models import Member, Project, Role
-from labeller.models.projects import DOOMED
+from labeller.models.projects import DOOMED, Dimension
 from labeller.projects.demo import DEMO_ONLY, is_demo_account
+from labeller.projects.dimensions import dimension_named
 from labeller.projects.members import join
 
 P = ParamSpec("P")
@@ -64,15 +67,56 @@ def require(member: Member, role: Role) -> None:
         raise PermissionDenied(f"This is for the project's {role}s.")
 
 
+class PlaceConverter(StringConverter):
+    """A project's slug, or `Dimension.path`. Being in the path, a page's dimension survives its forms and links."""
+
+    regex = r"[-a-zA-Z0-9_]+(?:/d/[0-9]{1,18})?"
+
+
+register_converter(PlaceConverter, "place")
+
+
+def _enter(request: HttpRequest, place: str, role: Role) -> Member:
+    slug, _, number = place.partition("/d/")
+    member = member_of(user_of(request), slug, role)
+    project = member.project
+
+    def dimension() -> Dimension:
+        named = dimension_named(project, request.GET.get("dimension", ""))
+        return project.dimension_with(int(number)) if number else named or project.dimension
+
+    if number and all(one.pk != int(number) for one in project.every_dimension):
+        raise Http404("This project has no such page.")
+    # Not looked up until it is needed, since a save reads the dimensions under the lock.
+    vars(request).update(member=member, dimension=functools.cache(dimension))
+    return member
+
+
 def project_page(role: Role) -> Callable[[Callable[Concatenate[HttpRequest, Member, P], HttpResponseBase]], View]:
     """Guard a view whose URL has a `slug`. It gets the member instead, and its templates `member` and `project`."""
 
     def guard(view: View) -> View:
         @functools.wraps(view)
         def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
-            member = member_of(user_of(request), slug, role)
-            vars(request)["member"] = member
-            return view(request, member, **kwargs)
+            return view(request, _enter(request, slug, role), **kwargs)
+
+        return guarded
+
+    return guard
+
+
+def dimension_page(
+    role: Role, *, switches: bool = True
+) -> Callable[[Callable[Concatenate[HttpRequest, Member, Dimension, P], HttpResponseBase]], View]:
+    """The same for a view that also gets the dimension. If it `switches`, its page offers the others."""
+
+    def guard(view: View) -> View:
+        @functools.wraps(view)
+        def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            member = _enter(request, slug, role)
+            dimension = vars(request)["dimension"]()
+            vars(request)["switches"] = switches
+            return view(request, member, dimension, **kwargs)
 
         return guarded
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
 from labeller.items.slices import MAX_VALUES, slices_of
-from labeller.models import Project, Round
+from labeller.models import Round
+from labeller.models.projects import Dimension
 from labeller.scale import PASS
 from labeller.text.item_links import items_url
 from metrics.figure import Figure
@@ -37,29 +38,29 @@ def _part(title: str, ratings: Ratings, url: str) -> Part:
     return Part(title, ceiling(ratings).figure, raw_agreement(ratings), url)
 
 
-def by_round(project: Project) -> list[Part]:
+def by_round(dimension: Dimension) -> list[Part]:
     rows = defaultdict(list)
-    for round_id, *row in labels_by_round(project).values_list("round", "item", "annotator", "value", GROUP):
+    for round_id, *row in labels_by_round(dimension).values_list("round", "item", "annotator", "value", GROUP):
         rows[round_id].append(tuple(row))
     return [
         _part(
             f"Round {one.number}, rubric version {one.rubric.version}",
-            as_ratings(rows[one.pk], project.scale.labels, ordered=project.ordinal),
-            items_url(project, round=one.number, compared=1),
+            as_ratings(rows[one.pk], dimension.scale.labels, ordered=dimension.ordinal),
+            items_url(dimension, round=one.number, compared=1),
         )
-        for one in project.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number")
+        for one in dimension.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number")
     ]
 
 
-def by_criterion(project: Project) -> list[Part]:
+def by_criterion(dimension: Dimension) -> list[Part]:
     """Whether people tick the same criteria, for those that someone has ticked.
 
     A pass fails no criterion. Any other label with nothing ticked does not say, and neither does one given before the
     criterion was in the rubric.
     """
-    asked = {one.pk: one.rubric.criterion_names for one in project.rounds.select_related("rubric").order_by("-pk")}
+    asked = {one.pk: one.rubric.criterion_names for one in dimension.rounds.select_related("rubric").order_by("-pk")}
     rows = defaultdict(list)
-    labels = counted_labels(project) if any(asked.values()) else counted_labels(project).none()
+    labels = counted_labels(dimension) if any(asked.values()) else counted_labels(dimension).none()
     columns = ("item", "annotator", GROUP, "round", "value", "failed_criteria")
     for item, annotator, group, round_id, value, failed in labels.values_list(*columns):
         if failed or value == PASS:
@@ -72,18 +73,18 @@ def by_criterion(project: Project) -> list[Part]:
     ]
 
 
-def by_slice(project: Project) -> list[Breakdown]:
+def by_slice(dimension: Dimension) -> list[Breakdown]:
     """The largest slices of each kind, where two people have labelled an item in them."""
-    people = people_of(project)
-    slices = slices_of(project, project.items.filter(label_count__gte=2))
+    people = people_of(dimension)
+    slices = slices_of(dimension.project, dimension.items.filter(label_count__gte=2))
     kinds = defaultdict(list)
     for one in slices:
-        kinds[one.dimension, *one.query].append(one)
+        kinds[one.by, *one.query].append(one)
     breakdowns = []
     for (title, *_), found in kinds.items():
         largest = {one.value for one in sorted(found, key=lambda one: -len(one.item_ids))[:MAX_VALUES]}
         parts = [
-            _part(one.value, people.on(one.item_ids), items_url(project, one.query, compared=1))
+            _part(one.value, people.on(one.item_ids), items_url(dimension, one.query, compared=1))
             for one in found
             if one.value in largest
         ]

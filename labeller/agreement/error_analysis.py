@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Case as Choose
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value, When
 
-from labeller.models import Case, Draw, Item, Label, Project, Ruling
+from labeller.models import Case, Draw, Item, ItemState, Label, Ruling
+from labeller.models.projects import Dimension
 
 Outcome = Ruling.Outcome
 FINDINGS = {
@@ -38,7 +39,9 @@ class Siding:
 def _settles_a_conflict() -> Q:
     """On rulings. A case that was flagged as well goes by the flag, so its labels are asked."""
     annotations = Label.objects.heeded().filter(created_at__lte=OuterRef("created_at"))
-    overruled = annotations.filter(item=OuterRef("case__item")).exclude(value=OuterRef("value"))
+    overruled = annotations.filter(item=OuterRef("case__item"), dimension=OuterRef("case__dimension")).exclude(
+        value=OuterRef("value")
+    )
     of_labels = Q(case__reason__in=[Case.Reason.CONFLICT, Case.Reason.AGAINST_GOLD])
     return of_labels | Q(Exists(_first_ruling().filter(gold_before="")), Exists(overruled))
 
@@ -47,7 +50,7 @@ def _first_ruling() -> QuerySet[Ruling]:
     return Ruling.objects.filter(case=OuterRef("case"), supersedes=None)
 
 
-def standing_rulings(project: Project) -> QuerySet[Ruling]:
+def standing_rulings(dimension: Dimension) -> QuerySet[Ruling]:
     """The rulings not superseded, each with the `finding` that it amounts to."""
     judge_differed = Exists(
         Draw.objects.filter(case=OuterRef("case"), reason=Case.Reason.JUDGE, gold=OuterRef("value"))
@@ -60,16 +63,16 @@ def standing_rulings(project: Project) -> QuerySet[Ruling]:
         When(Q(corrected) | _settles_a_conflict(), then=Value("label")),
         default=Value("none"),
     )
-    return Ruling.objects.filter(case__project=project, superseded_by=None).annotate(finding=finding)
+    return Ruling.objects.filter(case__dimension=dimension, superseded_by=None).annotate(finding=finding)
 
 
 def with_finding(rulings: QuerySet[Ruling], finding: str) -> QuerySet[Ruling]:
     return rulings.filter(Q(finding=finding))
 
 
-def findings(project: Project) -> list[ErrorType]:
+def findings(dimension: Dimension) -> list[ErrorType]:
     causes: dict[str, Counter[str]] = {key: Counter() for key in FINDINGS}
-    for finding, cause in standing_rulings(project).values_list(F("finding"), "cause"):
+    for finding, cause in standing_rulings(dimension).values_list(F("finding"), "cause"):
         causes[finding][cause] += 1
     return [
         ErrorType(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
@@ -77,16 +80,18 @@ def findings(project: Project) -> list[ErrorType]:
     ]
 
 
-def known_causes(project: Project) -> list[str]:
+def known_causes(dimension: Dimension) -> list[str]:
     """The cause tags in use, commonest first."""
-    tags = Counter(Ruling.objects.filter(case__project=project).exclude(cause="").values_list("cause", flat=True))
+    tags = Counter(
+        Ruling.objects.filter(case__project=dimension.project).exclude(cause="").values_list("cause", flat=True)
+    )
     return [tag for tag, _ in tags.most_common(30)]
 
 
-def sidings(project: Project) -> list[Siding]:
+def sidings(dimension: Dimension) -> list[Siding]:
     earlier = Label.objects.annotations().filter(created_at__lte=OuterRef("created_at")).order_by("-pk")
-    own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"))
-    conflicts = standing_rulings(project).filter(
+    own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"), dimension=dimension)
+    conflicts = standing_rulings(dimension).filter(
         _settles_a_conflict(),
         outcome__in=[Outcome.STANDS, Outcome.CORRECTED],
     )
@@ -99,8 +104,9 @@ def sidings(project: Project) -> list[Siding]:
     return [Siding(name, sided[name], total) for name, total in sorted(totals.items())]
 
 
-def unclear_items(project: Project) -> QuerySet[Item]:
+def unclear_items(dimension: Dimension) -> QuerySet[Item]:
     """The items ruled unclear that have not been queued again since."""
-    unclear = standing_rulings(project).filter(outcome=Outcome.UNCLEAR, case__item=OuterRef("pk"))
-    since = Q(case__item__round=None) | Q(case__item__round__created_at__lt=F("created_at"))
-    return project.items.filter(Exists(unclear.filter(since)))
+    unclear = standing_rulings(dimension).filter(outcome=Outcome.UNCLEAR, case__item=OuterRef("pk"))
+    again = ItemState.objects.filter(item=OuterRef("case__item"), dimension=dimension)
+    since = ~Exists(again.filter(round__created_at__gte=OuterRef("created_at")))
+    return dimension.items.filter(Exists(unclear.filter(since)))

@@ -6,7 +6,8 @@ from statistics import median
 from typing import NamedTuple
 
 from labeller.agreement.ratings import GROUP, as_ratings, counted_labels
-from labeller.models import Annotator, Project, Source
+from labeller.models import Annotator, Source
+from labeller.models.projects import Dimension
 from labeller.scale import BA
 from metrics.codes import MISSING, A, B
 from metrics.figure import Figure
@@ -71,27 +72,27 @@ class Profile:
         ]
 
 
-def profiles(project: Project) -> list[Profile]:
+def profiles(dimension: Dimension) -> list[Profile]:
     """One for each annotator with a label that counts. Only imported gold is used: any other may hold their vote."""
     from metrics.people.raters import annotator_agreements
 
     columns = ("item", "annotator", "value", GROUP, "order", "seconds", "item__length_a", "item__length_b")
-    labels = [Given(*row) for row in counted_labels(project).order_by("item").values_list(*columns)]
+    labels = [Given(*row) for row in counted_labels(dimension).order_by("item").values_list(*columns)]
     by_person: dict[int, list[Given]] = defaultdict(list)
     for label in labels:
         by_person[label.annotator].append(label)
-    ratings = as_ratings([label[:4] for label in labels], project.scale.labels, ordered=project.ordinal)
+    ratings = as_ratings([label[:4] for label in labels], dimension.scale.labels, ordered=dimension.ordinal)
     with_others = {found.annotator: (found.kappa, found.agreement) for found in annotator_agreements(ratings)}
-    imported = dict(project.gold_entries.filter(source=Source.IMPORTED).order_by("pk").values_list("item", "value"))
+    imported = dict(dimension.gold_entries.filter(source=Source.IMPORTED).order_by("pk").values_list("item", "value"))
     return [
-        _profile(project, annotator, by_person[annotator.pk], with_others[annotator.pk], imported)
-        for annotator in project.annotators.order_by("pk")
+        _profile(dimension, annotator, by_person[annotator.pk], with_others[annotator.pk], imported)
+        for annotator in dimension.project.annotators.order_by("pk")
         if annotator.pk in by_person
     ]
 
 
 def _profile(
-    project: Project,
+    dimension: Dimension,
     annotator: Annotator,
     labels: list[Given],
     with_others: tuple[Figure, Figure],
@@ -99,14 +100,14 @@ def _profile(
 ) -> Profile:
     from metrics.kappa import agreement, kappa
 
-    code_of = {label: code for code, label in enumerate(project.labels)}
+    code_of = {label: code for code, label in enumerate(dimension.labels)}
     own = [code_of[label.value] for label in labels]
     gold = [code_of.get(imported.get(label.item), MISSING) for label in labels]
     numbers: dict[str, int] = {}
     groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
     against_gold = (Figure.missing(NO_GOLD),) * 2
     if max(gold) != MISSING:
-        against_gold = kappa(gold, own, project.scale.coded, groups=groups), agreement(gold, own, groups=groups)
+        against_gold = kappa(gold, own, dimension.scale.coded, groups=groups), agreement(gold, own, groups=groups)
     seconds = [label.seconds for label in labels if label.seconds is not None]
     return Profile(
         annotator,
@@ -115,7 +116,7 @@ def _profile(
         *against_gold,
         shares=[Share(label, own.count(code), own.count(code) / len(own)) for label, code in code_of.items()],
         median_seconds=median(seconds) if seconds else None,
-        leanings=_leanings(labels, own, gold, groups) if project.scale.is_pair else None,
+        leanings=_leanings(labels, own, gold, groups) if dimension.scale.is_pair else None,
     )
 
 

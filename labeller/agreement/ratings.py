@@ -3,6 +3,7 @@
 A label counts if it is a person's last blind annotation of an item in a round, and that person is not set aside.
 Across the project an item speaks through its first round. A second try counts only once every item has had one: items
 are sent back for their labels or verdicts, and a second try for those alone would lift the ceiling by luck.
+An answer of "not applicable" is no label.
 Rulings never move the ceiling, so labels given in review stay out and excluded items stay in.
 """
 
@@ -20,7 +21,9 @@ from django.db.models.functions import Least
 
 from labeller.db.columns import read_columns
 from labeller.gold.consensus import CONFLICT, consensus
-from labeller.models import Annotator, Item, Label, Project, Round
+from labeller.models import Annotator, Item, Label, Round
+from labeller.models.labels import LabelQuerySet
+from labeller.models.projects import Dimension
 from metrics import codes
 
 if TYPE_CHECKING:
@@ -55,20 +58,30 @@ class People:
         return [annotator.name for annotator in self.annotators.values() if annotator.simulated]
 
 
-def labels_by_round(project: Project) -> QuerySet[Label]:
+def labels_by_round(dimension: Dimension) -> LabelQuerySet:
     """Each person's last blind annotation of an item in each round."""
-    return Label.objects.current(by_round=True, blind=True).filter(annotator__project=project)
+    return _answers_by_round(dimension).applicable()
 
 
-def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[Label]:
+def _answers_by_round(dimension: Dimension) -> LabelQuerySet:
+    answers = Label.objects.current(by_round=True, blind=True)
+    return answers.filter(annotator__project=dimension.project_id, dimension=dimension)
+
+
+def counted_labels(dimension: Dimension, *, round: Round | None = None) -> QuerySet[Label]:
     """The labels behind the project's figures, or one round's. A person has at most one of them on an item."""
-    labels = labels_by_round(project)
+    return counted_answers(dimension, round=round).applicable()
+
+
+def counted_answers(dimension: Dimension, *, round: Round | None = None) -> LabelQuerySet:
+    """The same, with the answers of "not applicable"."""
+    labels = _answers_by_round(dimension)
     if round is not None:
         return labels.filter(round=round)
-    *earlier, newest = project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("pk").values_list("pk", flat=True)
+    *earlier, newest = dimension.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("pk").values_list("pk", flat=True)
     if not earlier:
         return labels
-    on_item = Label.objects.heeded().filter(item=OuterRef("item"), blind=True)
+    on_item = Label.objects.heeded().filter(item=OuterRef("item"), dimension=dimension, blind=True)
     rounds = on_item.values("round").annotate(people=Least(Count("annotator", distinct=True), 2))
     last_try = Subquery(rounds.order_by("-people", "-round_id").values("round")[:1])
     # The first round that some item has not got past.
@@ -76,7 +89,7 @@ def counted_labels(project: Project, *, round: Round | None = None) -> QuerySet[
     return labels.filter(~Exists(on_item.filter(round__gte=since, round__lt=OuterRef("round"))), round__gte=since)
 
 
-def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
+def conflicts_among(dimension: Dimension, ratings: Ratings) -> list[int]:
     """The items whose counted labels the gold rule cannot settle."""
     import numpy as np
 
@@ -84,25 +97,25 @@ def conflicts_among(project: Project, ratings: Ratings) -> list[int]:
 
     votes = tally((ratings.item, ratings.code), (len(ratings.item_ids), ratings.scale.size)).astype(int)
     kinds, kind_of = np.unique(votes, axis=0, return_inverse=True)
-    wanted = max(2, project.overlap)
-    split = [consensus(project, np.repeat(project.labels, kind).tolist(), wanted) == CONFLICT for kind in kinds]
+    wanted = max(2, dimension.project.overlap)
+    split = [consensus(dimension, np.repeat(dimension.labels, kind).tolist(), wanted) == CONFLICT for kind in kinds]
     return list(map(int, ratings.item_ids[np.array(split, dtype=bool)[kind_of.ravel()]]))
 
 
-def labels_not_blind(project: Project) -> QuerySet[Label]:
+def labels_not_blind(dimension: Dimension) -> QuerySet[Label]:
     """Annotations that would count, had they not been given or changed after the person's exposure to the item."""
-    return Label.objects.heeded().filter(annotator__project=project, blind=False)
+    return Label.objects.heeded().filter(annotator__project=dimension.project_id, dimension=dimension, blind=False)
 
 
-def people_of(project: Project, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:
+def people_of(dimension: Dimension, *, round: Round | None = None, items: QuerySet[Item] | None = None) -> People:
     """The labels that count: in the whole project, or in one round, or on some items."""
-    labels = counted_labels(project, round=round)
+    labels = counted_labels(dimension, round=round)
     if items is not None:
         labels = labels.filter(item__in=items.order_by().values("pk"))
     columns = read_columns(labels, "item", "annotator", "value", GROUP)
-    ratings = _from_columns(columns, project.scale.labels, project.ordinal)
+    ratings = _from_columns(columns, dimension.scale.labels, dimension.ordinal)
     present = set(ratings.annotator_ids.tolist())
-    return People(ratings, {one.pk: one for one in project.annotators.order_by("pk") if one.pk in present})
+    return People(ratings, {one.pk: one for one in dimension.project.annotators.order_by("pk") if one.pk in present})
 
 
 def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:

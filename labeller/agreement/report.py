@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from labeller import gold
-from labeller.agreement.ratings import People, conflicts_among, labels_not_blind, people_of
-from labeller.models import Annotator, Project
+from labeller.agreement.ratings import People, conflicts_among, counted_answers, labels_not_blind, people_of
+from labeller.models import Annotator, Label
+from labeller.models.projects import Dimension
+from labeller.scale import NOT_APPLICABLE
 from labeller.text.wording import counted, decimal, interval, percent
 from metrics.figure import Figure
 from metrics.samples import labels_needed, sample_warnings
@@ -59,6 +61,7 @@ class AgreementReport:
     conflicts: int
     unresolved: int
     not_blind: int
+    not_applicable: int
 
     @property
     def simulated(self) -> list[str]:
@@ -74,7 +77,7 @@ class AgreementReport:
     def as_json(self) -> dict[str, Any]:
         figures = ("ceiling", "alpha", "agreement", "fleiss", "ac1")
         words = ("explanation", "warnings", "labels")
-        counts = ("items_needed", "conflicts", "unresolved", "not_blind")
+        counts = ("items_needed", "conflicts", "unresolved", "not_blind", "not_applicable")
         pairs = [
             {
                 "annotators": [annotator.name for annotator in pair.annotators],
@@ -94,11 +97,11 @@ class AgreementReport:
         }
 
 
-def agreement_report(project: Project, *, most_pairs: int | None = None) -> AgreementReport:
+def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> AgreementReport:
     from metrics.people.panel import fleiss_kappa, gwet_ac1, krippendorff_alpha
     from metrics.people.raters import pair_agreements, raw_agreement
 
-    people = people_of(project)
+    people = people_of(dimension)
     ratings, ceiling = people.ratings, people.ceiling.figure
     raw, counts = raw_agreement(ratings), _items_by_label(people)
     pairs = [
@@ -111,9 +114,11 @@ def agreement_report(project: Project, *, most_pairs: int | None = None) -> Agre
         for one in pair_agreements(ratings, limit=most_pairs)
     ]
     return AgreementReport(
-        labels=project.scale.labels,
+        labels=dimension.scale.labels,
         annotators=list(people.annotators.values()),
-        set_aside=list(project.annotators.filter(set_aside=True).order_by("pk").values_list("name", flat=True)),
+        set_aside=list(
+            dimension.project.annotators.filter(set_aside=True).order_by("pk").values_list("name", flat=True)
+        ),
         ceiling=ceiling,
         agreement=raw,
         alpha=krippendorff_alpha(ratings),
@@ -121,14 +126,21 @@ def agreement_report(project: Project, *, most_pairs: int | None = None) -> Agre
         ac1=gwet_ac1(ratings),
         pairs=pairs,
         pair_count=people.ceiling.pairs,
-        sentence=_sentence(ceiling, raw, ordinal=project.scale.ordinal),
-        explanation=_explanation(project, ceiling, raw, counts),
-        warnings=_warnings(project, people, counts),
+        sentence=_sentence(ceiling, raw, ordinal=dimension.scale.ordinal),
+        explanation=_explanation(dimension, ceiling, raw, counts),
+        warnings=_warnings(dimension, people, counts),
         items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
-        conflicts=len(conflicts_among(project, ratings)),
-        unresolved=gold.unresolved(project).count(),
-        not_blind=labels_not_blind(project).count(),
+        conflicts=len(conflicts_among(dimension, ratings)),
+        unresolved=gold.unresolved(dimension).count(),
+        not_blind=labels_not_blind(dimension).count(),
+        not_applicable=_not_applicable(dimension),
     )
+
+
+def _not_applicable(dimension: Dimension) -> int:
+    """Finding the answers that count is slow, and most dimensions have none of these."""
+    given = Label.objects.filter(dimension=dimension, value=NOT_APPLICABLE)
+    return counted_answers(dimension).filter(pk__in=given.values("pk")).count() if given.exists() else 0
 
 
 def _items_by_label(people: People) -> list[float]:
@@ -153,14 +165,14 @@ def _sentence(ceiling: Figure, raw: Figure, *, ordinal: bool) -> str:
     return f"Your annotators {verdict}: they {same}, and {kappa} is {decimal(ceiling.value)}. {advice}"
 
 
-def _explanation(project: Project, ceiling: Figure, raw: Figure, counts: list[float]) -> str:
+def _explanation(dimension: Dimension, ceiling: Figure, raw: Figure, counts: list[float]) -> str:
     """Why kappa is low although people nearly always agree, where that is so."""
     if raw.value is None or raw.value < HIGH_AGREEMENT or (ceiling.value or 0) >= LOW_KAPPA:
         return ""
     commonest = max(counts)
     if commonest < DOMINANT * sum(counts):
         return ""
-    label = project.labels[counts.index(commonest)]
+    label = dimension.labels[counts.index(commonest)]
     return (
         f"Agreement is high and kappa is not, because {percent(commonest / sum(counts))} of the labels are {label}. "
         f"Two people who nearly always said {label} without reading would agree almost as often, and kappa gives no "
@@ -168,10 +180,10 @@ def _explanation(project: Project, ceiling: Figure, raw: Figure, counts: list[fl
     )
 
 
-def _warnings(project: Project, people: People, counts: list[float]) -> list[str]:
+def _warnings(dimension: Dimension, people: People, counts: list[float]) -> list[str]:
     import numpy as np
 
     groups = len(np.unique(people.ratings.comparisons.group))
     # Rounded as running totals, so that the whole numbers still add up to the items compared.
     whole = np.diff(np.cumsum([0, *counts]).round()).astype(int).tolist()
-    return [warning.message for warning in sample_warnings(whole, project.labels, groups=groups)]
+    return [warning.message for warning in sample_warnings(whole, dimension.labels, groups=groups)]

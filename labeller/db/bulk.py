@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import Func, IntegerField, Model, QuerySet, Sum
 
+from labeller.db.batches import batches
 from labeller.fields import map_text, storable
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -92,3 +93,17 @@ def roomy_cache() -> Iterator[None]:
         yield
     finally:
         execute(f"PRAGMA cache_size = {usual}")
+
+
+def upsert(model: type[Model], keys: Sequence[str], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Each row is its unique `keys` and then its plain values. A new row's other columns take their `db_default`."""
+    names = ", ".join(f'"{name}"' for name in (*keys, *columns))
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns)
+    for batch in batches(rows, 100):
+        values = ", ".join([f"({', '.join(['%s'] * len(batch[0]))})"] * len(batch))
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO {model._meta.db_table} ({names}) VALUES {values} "
+                f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}",
+                [value for row in batch for value in row],
+            )

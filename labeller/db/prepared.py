@@ -19,7 +19,7 @@ Stored = TypeVar("Stored", bound=Model)
 # A number, a time, plain text such as a token, None, or a list of primary keys.
 Argument = int | datetime | str | list[int] | None
 # Each length of list has SQL of its own.
-MAX_LIST_LENGTH = 16
+MAX_LIST_LENGTH = 20
 
 
 class _Position(Expression):
@@ -143,3 +143,25 @@ def insert(instance: Stored) -> Stored:
         instance.pk = cursor.fetchall()[0][0] if returns else cursor.lastrowid
     instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
     return instance
+
+
+def insert_all(instances: Sequence[Stored]) -> None:
+    """`bulk_create`, in one statement whose SQL is not built anew. Every instance gets its id."""
+    if len(instances) < 2:
+        for instance in instances:
+            insert(instance)
+        return
+    connection, model = connections[DEFAULT_DB_ALIAS], type(instances[0])
+    if len(instances) > MAX_LIST_LENGTH or not connection.features.can_return_rows_from_bulk_insert:
+        model._default_manager.bulk_create(instances)
+        return
+    sql, fields = _insertion(model)
+    stored = [field.get_db_prep_save(field.pre_save(one, True), connection) for one in instances for field in fields]
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql}{f', ({_marks(len(fields))})' * (len(instances) - 1)} RETURNING id", stored)
+        for instance, (pk,) in zip(instances, sorted(cursor.fetchall()), strict=True):
+            instance.pk, instance._state.adding, instance._state.db = pk, False, DEFAULT_DB_ALIAS
+
+
+def _marks(count: int) -> str:
+    return ", ".join(["%s"] * count)

@@ -1,16 +1,28 @@
 """Gold as of one version: with its items, or as preference rows for training."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
-from django.db.models import Exists, QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from labeller import gold
 from labeller.errors import InvalidInput
-from labeller.exporting.sheet import Sheet, columns_of, has_messages, hidden_fields, read_items, text_fields, texts
+from labeller.exporting.sheet import (
+    Sheet,
+    columns_of,
+    has_messages,
+    hidden_fields,
+    name_of,
+    naming,
+    read_items,
+    text_fields,
+    texts,
+)
 from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.importing.mapping.carried import CARRIED, ITEM_COLUMN, PROJECT_COLUMN, Declared, History
-from labeller.models import Item, Project
+from labeller.models import Item
+from labeller.models.projects import Dimension
 from labeller.scale import TIE, A, B
 from labeller.text.wording import counted
 
@@ -23,34 +35,42 @@ PROVENANCE = {
 }
 
 
-def items_with_gold(project: Project, version: int) -> QuerySet[Item]:
-    return project.items.filter(Exists(gold.entry_of_item(version).exclude(value="")))
+def items_with_gold(versions: Mapping[Dimension, int]) -> QuerySet[Item]:
+    has = [
+        Q(Exists(gold.entry_of_item(dimension, version).exclude(value=""))) for dimension, version in versions.items()
+    ]
+    return next(iter(versions)).project.items.filter(Q(*has, _connector=Q.OR))
 
 
-def gold_sheet(project: Project, version: int, original_gold: Mapping[int, str]) -> Sheet:
+def gold_sheet(versions: Mapping[Dimension, int], original_gold: Mapping[Dimension, Mapping[int, str]]) -> Sheet:
+    """A row for each item and each of these dimensions on which it has gold, as of that dimension's version."""
+    dimensions = list(versions)
+    project = dimensions[0].project
     fields = {"id": "key", **text_fields(project), **hidden_fields(project)}
-    columns = texts("id") | {column: holds for column, (_, holds) in PROVENANCE.items()} | columns_of(fields)
-    columns |= dict.fromkeys(CARRIED, Holds.JSON)
-    declared = Declared.of(project).cell()
+    columns = texts("id") | naming(dimensions) | {column: holds for column, (_, holds) in PROVENANCE.items()}
+    columns |= columns_of(fields) | dict.fromkeys(CARRIED, Holds.JSON)
+    declared = Declared.of(dimensions, named=project.has_dimensions).cell()
 
     def rows(item_ids: list[int]) -> list[Row]:
-        entries = gold.entries_of(item_ids, version).values_list("item", *(field for field, _ in PROVENANCE.values()))
-        provenance = {item_id: dict(zip(PROVENANCE, values, strict=True)) for item_id, *values in entries}
+        found: dict[int, list[tuple[Row, Row | None]]] = defaultdict(list)
+        for dimension, version in versions.items():
+            entries = gold.entries_of(dimension, item_ids, version).exclude(value="")
+            for item_id, *values in entries.values_list("item", *(field for field, _ in PROVENANCE.values())):
+                history = History(original_gold=original_gold[dimension].get(item_id, "")).cell()
+                found[item_id].append((name_of(dimension) | dict(zip(PROVENANCE, values, strict=True)), history))
         return [
-            {"id": row["id"]}
-            | provenance[item_id]
-            | row
-            | {PROJECT_COLUMN: declared, ITEM_COLUMN: History(original_gold=original_gold.get(item_id, "")).cell()}
-            | hidden
+            {"id": row["id"]} | provenance | row | {PROJECT_COLUMN: declared, ITEM_COLUMN: history} | hidden
             for item_id, row, hidden in read_items(item_ids, fields, columns)
+            for provenance, history in found[item_id]
         ]
 
-    return Sheet(f"gold-v{version}", items_with_gold(project, version), columns, rows, hidden=True)
+    name = f"gold-v{versions[dimensions[0]]}" if len(versions) == 1 else "gold"
+    return Sheet(name, items_with_gold(versions), columns, rows, hidden=True)
 
 
-def preference_sheet(project: Project, version: int) -> Sheet:
+def preference_sheet(dimension: Dimension, version: int) -> Sheet:
     """If any item is a conversation all are written as lists of messages, since trainers want one shape a file."""
-    if not project.scale.is_pair:
+    if not (project := dimension.project).is_pair:
         raise InvalidInput(
             "Preference rows need pairs, and this project holds single answers. Export its gold as it is."
         )
@@ -60,10 +80,10 @@ def preference_sheet(project: Project, version: int) -> Sheet:
     columns = texts("id") | said | texts("context", "chosen_model", "rejected_model")
 
     def rows(item_ids: list[int]) -> list[Row]:
-        values = dict(gold.entries_of(item_ids, version).values_list("item", "value"))
+        values = dict(gold.entries_of(dimension, item_ids, version).values_list("item", "value"))
         return [_preference(row, values[item_id], chat) for item_id, row, _ in read_items(item_ids, fields, columns)]
 
-    entry = gold.entry_of_item(version)
+    entry = gold.entry_of_item(dimension, version)
     rest = project.items.filter(Exists(entry.filter(value=TIE))).count()
     notes = (f"Left out, since a tie prefers neither answer: {counted(rest, 'pair')}.",) if rest else ()
     items = project.items.filter(Exists(entry.filter(value__in=(A, B))))

@@ -1,7 +1,7 @@
 """Items with their gold and labels, in the rows that an import reads."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Subquery
@@ -10,63 +10,109 @@ from labeller.exporting.labels import labels_so_far
 from labeller.exporting.sheet import Sheet, columns_of, hidden_fields, read_items, text_fields, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
-from labeller.importing.mapping.carried import CARRIED, ITEM_COLUMN, PROJECT_COLUMN, Declared, History, Vote
+from labeller.importing.mapping.carried import ITEM_COLUMN, PROJECT_COLUMN, Declared, History, Vote
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS
-from labeller.models import Item, Project, Ruling
+from labeller.models import Item, Ruling
+from labeller.models.labels import LabelQuerySet
+from labeller.models.projects import Dimension
+from labeller.scale import written
 
 
-def item_sheet(project: Project, original_gold: Mapping[int, str]) -> Sheet:
-    """`original_gold` is what items had before judges prompted a change, by item."""
-    fields = {"id": "key", **text_fields(project), "gold": "gold", "gold_source": "gold_source"}
-    fields |= hidden_fields(project)
-    annotations = labels_so_far().annotations()
-    theirs = annotations.filter(annotator=OuterRef("pk"))
-    everyone = project.annotators.annotate(noted=Exists(theirs.exclude(note=""))).filter(Exists(theirs))
-    people = {person.pk: person for person in everyone.order_by("pk")}
-    personal = [f"label:{person.name}" for person in people.values()]
-    personal += [f"note:{person.name}" for person in people.values() if person.noted]
-    marked = {role: {p.name for p in people.values() if vars(p)[mark]} for role, mark in ANNOTATOR_MARKS.items()}
+def item_sheet(original_gold: Mapping[Dimension, Mapping[int, str]], *, named: bool) -> Sheet:
+    """`original_gold` has, for each dimension to export, what items had before judges prompted a change.
+
+    If they are `named`, each one's columns begin with its name, as in tone/gold.
+    """
+    dimensions = list(original_gold)
+    project, annotations = dimensions[0].project, labels_so_far().annotations()
+    parts = [_Part(one, annotations, original_gold[one], f"{one.name}/" if named else "") for one in dimensions]
+    fields = {"id": "key", **text_fields(project), **hidden_fields(project)}
+    people = {person for part in parts for person in part.people.values()}
+    marked = {role: {p.name for p in people if vars(p)[mark]} for role, mark in ANNOTATOR_MARKS.items()}
     marked = {role: names for role, names in marked.items() if names}
-    columns = columns_of(fields) | texts(*personal) | dict.fromkeys(["not_blind", *marked, *CARRIED], Holds.JSON)
-    declared = Declared.of(project).cell()
+    columns = columns_of(["id", *text_fields(project)])
+    columns |= texts(*(part.prefix + name for part in parts for name in ("gold", "gold_source"))) | columns_of(fields)
+    for part in parts:
+        columns |= texts(*part.personal) | {f"{part.prefix}not_blind": Holds.JSON}
+    columns |= dict.fromkeys([*marked, PROJECT_COLUMN, *(part.prefix + ITEM_COLUMN for part in parts)], Holds.JSON)
+    declared = Declared.of(dimensions, named=named).cell()
 
     def rows(item_ids: list[int]) -> list[Row]:
-        votes: dict[int, list[Vote]] = defaultdict(list)
-        labels = annotations.filter(item__in=item_ids).order_by("pk")
-        given = labels.values_list("item", "annotator", "value", "note", "blind", "round__number")
-        for item_id, who, value, note, blind, number in given:
-            votes[item_id].append(Vote(people[who].name, value, note, blind, number))
-        histories = _histories(project, item_ids, original_gold)
-        written = []
+        said, found = [part.cells(item_ids) for part in parts], []
         for item_id, row, hidden in read_items(item_ids, fields, columns):
-            newest = {vote.annotator: vote for vote in votes[item_id]}
-            row |= dict.fromkeys(personal, "")
-            row |= {f"label:{name}": vote.value for name, vote in newest.items()}
-            row |= {f"note:{name}": vote.note for name, vote in newest.items() if vote.note}
-            row["not_blind"] = sorted(name for name, vote in newest.items() if not vote.blind)
-            row |= {role: sorted(names & newest.keys()) for role, names in marked.items()}
-            row |= {PROJECT_COLUMN: declared, ITEM_COLUMN: _with_labels(histories[item_id], votes[item_id]).cell()}
-            written.append(row | hidden)
-        return written
+            labelled = set[str]()
+            for cells, names in (own[item_id] for own in said):
+                row |= cells
+                labelled |= names
+            row |= {role: sorted(names & labelled) for role, names in marked.items()} | {PROJECT_COLUMN: declared}
+            found.append({column: row[column] for column in columns} | hidden)
+        return found
 
     return Sheet("items", project.items.all(), columns, rows, hidden=True)
 
 
-def _histories(project: Project, item_ids: list[int], original_gold: Mapping[int, str]) -> dict[int, History]:
-    last_ruling = Ruling.objects.filter(case__item=OuterRef("pk")).order_by("-pk").values("outcome")[:1]
-    found = Item.objects.filter(pk__in=item_ids).values_list(
-        "pk", "round__number", "position", "upheld", Subquery(last_ruling), "redacted", "digest"
+class _Part:
+    """One dimension's columns."""
+
+    def __init__(
+        self, dimension: Dimension, labels: LabelQuerySet, original_gold: Mapping[int, str], prefix: str
+    ) -> None:
+        self.dimension, self.original_gold, self.prefix = dimension, original_gold, prefix
+        self.labels = labels.filter(dimension=dimension)
+        theirs = self.labels.filter(annotator=OuterRef("pk"))
+        everyone = dimension.project.annotators.annotate(noted=Exists(theirs.exclude(note=""))).filter(Exists(theirs))
+        self.people = {person.pk: person for person in everyone.order_by("pk")}
+        self.personal = [f"{prefix}label:{person.name}" for person in self.people.values()]
+        self.personal += [f"{prefix}note:{person.name}" for person in self.people.values() if person.noted]
+
+    def cells(self, item_ids: list[int]) -> dict[int, tuple[Row, set[str]]]:
+        """Each item's, and who has labelled it."""
+        votes: dict[int, list[Vote]] = defaultdict(list)
+        labels, prefix = self.labels.filter(item__in=item_ids).order_by("pk"), self.prefix
+        given = labels.values_list("item", "annotator", "value", "note", "blind", "round__number")
+        for item_id, who, value, note, blind, number in given:
+            votes[item_id].append(Vote(self.people[who].name, value, note, blind, number))
+        found = {}
+        for item_id, gold, source, history in _histories(self.dimension, item_ids, self.original_gold):
+            newest = {vote.annotator: vote for vote in votes[item_id]}
+            row: Row = dict.fromkeys(self.personal, "") | {f"{prefix}gold": gold, f"{prefix}gold_source": source}
+            row |= {f"{prefix}label:{name}": written(vote.value) for name, vote in newest.items()}
+            row |= {f"{prefix}note:{name}": vote.note for name, vote in newest.items() if vote.note}
+            row[f"{prefix}not_blind"] = sorted(name for name, vote in newest.items() if not vote.blind)
+            row[prefix + ITEM_COLUMN] = _with_labels(history, votes[item_id]).cell()
+            found[item_id] = row, set(newest)
+        return found
+
+
+def _histories(
+    dimension: Dimension, item_ids: list[int], original_gold: Mapping[int, str]
+) -> Iterator[tuple[int, str, str, History]]:
+    """Each item's primary key, gold, gold's source and history."""
+    rulings = Ruling.objects.filter(case__item=OuterRef("pk"), case__dimension=dimension)
+    last_ruling, numbers = (
+        rulings.order_by("-pk").values("outcome")[:1],
+        dict(dimension.rounds.values_list("pk", "number")),
     )
-    return {
-        pk: History(
-            round=number or 0,
-            overlap_draw=position % 1000 if 0 < project.overlap_share < 1 else None,
-            original_gold=original_gold.get(pk, ""),
-            upheld=ruling == Ruling.Outcome.STANDS if ruling else upheld,
-            redacted=digest if redacted else "",
+    found = (
+        Item.objects.on(dimension)
+        .filter(pk__in=item_ids)
+        .values_list(
+            "pk", "gold", "gold_source", "round", "position", "upheld", Subquery(last_ruling), "redacted", "digest"
         )
-        for pk, number, position, upheld, ruling, redacted, digest in found
-    }
+    )
+    for pk, gold, source, round_id, position, upheld, ruling, redacted, digest in found:
+        yield (
+            pk,
+            gold,
+            source,
+            History(
+                round=numbers.get(round_id, 0),
+                overlap_draw=position % 1000 if 0 < dimension.project.overlap_share < 1 else None,
+                original_gold=original_gold.get(pk, ""),
+                upheld=ruling == Ruling.Outcome.STANDS if ruling else upheld,
+                redacted=digest if redacted else "",
+            ),
+        )
 
 
 def _with_labels(history: History, votes: list[Vote]) -> History:

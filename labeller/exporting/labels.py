@@ -1,12 +1,16 @@
 """A row for each label, in stored A/B terms."""
 
+from collections.abc import Sequence
+
 from django.db.models import Exists, Max, OuterRef
 
-from labeller.exporting.sheet import Sheet, moment, texts
+from labeller.exporting.sheet import Sheet, moment, name_of, naming, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
-from labeller.models import Label, Project
+from labeller.models import Label
 from labeller.models.labels import LabelQuerySet
+from labeller.models.projects import Dimension
+from labeller.scale import written
 
 FIELDS = {
     "id": ("item__key", Holds.TEXT),
@@ -30,26 +34,32 @@ def labels_so_far() -> LabelQuerySet:
     return Label.objects.filter(pk__lte=Label.objects.aggregate(last=Max("pk"))["last"] or 0)
 
 
-def label_sheet(project: Project, *, history: bool) -> Sheet:
+def label_sheet(dimensions: Sequence[Dimension], *, history: bool) -> Sheet:
     """Each person's newest annotation of each item; or, as `history`, every label, those given in review too."""
     labels = labels_so_far() if history else labels_so_far().annotations()
+    labels, named = labels.filter(dimension__in=dimensions), {one.pk: name_of(one) for one in dimensions}
     fields = [field for field, _ in FIELDS.values()]
 
     def rows(item_ids: list[int]) -> list[Row]:
         given = labels.filter(item__in=item_ids).order_by("item", "pk")
-        found = list(given.values_list("pk", "item", "annotator", "case", *fields))
-        standing = set({(item, who): pk for pk, item, who, case, *_ in found if case is None}.values())
-        written = []
-        for pk, _, _, case, *values in found:
-            row = dict(zip(FIELDS, values, strict=True))
-            row["created_at"] = moment(row["created_at"])
+        found = list(given.values_list("pk", "item", "dimension", "annotator", "case", *fields))
+        standing = set({(item, on, who): pk for pk, item, on, who, case, *_ in found if case is None}.values())
+        kept = []
+        for pk, _, on, _, case, *values in found:
+            row = {"id": ""} | named[on] | dict(zip(FIELDS, values, strict=True))
+            row["created_at"], row["label"] = moment(row["created_at"]), written(row["label"])
             if history:
                 kind = "annotation" if case is None else "review"
-                written.append(row | {"kind": kind, "case": case, "standing": pk in standing})
+                kept.append(row | {"kind": kind, "case": case, "standing": pk in standing})
             elif pk in standing:
-                written.append(row)
-        return written
+                kept.append(row)
+        return kept
 
-    columns = {column: holds for column, (_, holds) in FIELDS.items()} | (HISTORY if history else {})
-    items = project.items.filter(Exists(labels.filter(item=OuterRef("pk"))))
+    columns = (
+        texts("id")
+        | naming(dimensions)
+        | {column: holds for column, (_, holds) in FIELDS.items()}
+        | (HISTORY if history else {})
+    )
+    items = dimensions[0].project.items.filter(Exists(labels.filter(item=OuterRef("pk"))))
     return Sheet("label-history" if history else "labels", items, columns, rows)

@@ -1,11 +1,15 @@
 """A row for each ruling, the superseded ones too."""
 
+from collections.abc import Sequence
+
 from django.db.models import Exists, OuterRef
 
-from labeller.exporting.sheet import Sheet, moment
+from labeller.exporting.sheet import Sheet, moment, name_of, naming, texts
 from labeller.files.table import Row
 from labeller.files.writing import Holds
-from labeller.models import Project, Ruling
+from labeller.models import Ruling
+from labeller.models.projects import Dimension
+from labeller.scale import written
 
 FIELDS = {
     "id": ("case__item__key", Holds.TEXT),
@@ -27,12 +31,17 @@ FIELDS = {
 }
 
 
-def ruling_sheet(project: Project) -> Sheet:
-    def rows(item_ids: list[int]) -> list[Row]:
-        rulings = Ruling.objects.filter(case__item__in=item_ids).order_by("case__item", "pk")
-        found = rulings.values_list(*(field for field, _ in FIELDS.values()))
-        written = [dict(zip(FIELDS, values, strict=True)) for values in found]
-        return [row | {"created_at": moment(row["created_at"])} for row in written]
+def ruling_sheet(dimensions: Sequence[Dimension]) -> Sheet:
+    rulings, named = Ruling.objects.filter(case__dimension__in=dimensions), {one.pk: name_of(one) for one in dimensions}
 
-    items = project.items.filter(Exists(Ruling.objects.filter(case__item=OuterRef("pk"))))
-    return Sheet("rulings", items, {column: holds for column, (_, holds) in FIELDS.items()}, rows)
+    def rows(item_ids: list[int]) -> list[Row]:
+        chosen = rulings.filter(case__item__in=item_ids).order_by("case__item", "pk")
+        found = chosen.values_list("case__dimension", *(field for field, _ in FIELDS.values()))
+        made = [{"id": ""} | named[on] | dict(zip(FIELDS, values, strict=True)) for on, *values in found]
+        return [
+            row | {"created_at": moment(row["created_at"]), "blind_label": written(row["blind_label"])} for row in made
+        ]
+
+    items = dimensions[0].project.items.filter(Exists(rulings.filter(case__item=OuterRef("pk"))))
+    columns = texts("id") | naming(dimensions) | {column: holds for column, (_, holds) in FIELDS.items()}
+    return Sheet("rulings", items, columns, rows)

@@ -1,6 +1,6 @@
 """What every export is made of: some items, and the rows that a batch of them gives."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from labeller.files.writing import Columns, Holds
 from labeller.importing.mapping.conversations import structure, turns_of
 from labeller.importing.mapping.hidden_names import hidden_column
 from labeller.models import Item, Project
+from labeller.models.projects import Dimension
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def moment(at: datetime) -> str:
 
 def text_fields(project: Project) -> dict[str, str]:
     """Column to field of an item, for what an annotator reads."""
-    answers = {"answer_a": "answer_a", "answer_b": "answer_b"} if project.scale.is_pair else {"answer": "answer_a"}
+    answers = {"answer_a": "answer_a", "answer_b": "answer_b"} if project.is_pair else {"answer": "answer_a"}
     fields = {"question": "question", "context": "context", **answers}
     if has_messages(project, "question"):
         fields["turns"] = "turns"
@@ -65,7 +66,7 @@ def has_messages(project: Project, *fields: str) -> bool:
 
 def hidden_fields(project: Project) -> dict[str, str]:
     """Column to field of an item, for the metadata columns that have a role."""
-    models = {"model_a": "model_a", "model_b": "model_b"} if project.scale.is_pair else {"model": "model_a"}
+    models = {"model_a": "model_a", "model_b": "model_b"} if project.is_pair else {"model": "model_a"}
     return {"defect": "defect", **models, "group": "group", "split": "split"}
 
 
@@ -84,3 +85,12 @@ def read_items(item_ids: list[int], fields: dict[str, str], columns: Columns) ->
             names |= {name: hidden_column(name, columns) for name in meta}
         read.append((pk, dict(zip(fields, values, strict=True)), {names[name]: meta[name] for name in meta}))
     return read
+
+
+def naming(dimensions: Sequence[Dimension]) -> dict[str, Holds]:
+    """The column that says which dimension a row is of, where a project has several."""
+    return texts("dimension") if dimensions[0].project.has_dimensions else {}
+
+
+def name_of(dimension: Dimension) -> Row:
+    return {"dimension": dimension.name} if dimension.project.has_dimensions else {}

@@ -1,17 +1,19 @@
 """Writing gold, and reading it as of any version."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, ExpressionWrapper, F, IntegerField, OuterRef, Q, QuerySet
 
-from labeller.db.batches import batches
+from labeller.db.bulk import execute, upsert
 from labeller.db.locking import locked
-from labeller.db.prepared import insert, set_fields
-from labeller.models import Annotator, GoldEntry, Import, Item, Label, Project, Ruling, Source
+from labeller.db.prepared import insert_all
+from labeller.models import Annotator, GoldEntry, Import, ItemState, Label, Project, Ruling, Source
+from labeller.models.items import STATE_KEYS, Items
+from labeller.models.projects import Dimension
 
-FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.SINGLE)
+FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.MEDIAN, Source.SINGLE)
 
 
 @dataclass(frozen=True)
@@ -21,67 +23,83 @@ class Change:
     source: str
 
 
-def record(
+def record(dimension: Dimension, changes: Sequence[Change], *, same_version: bool = False, **cause: Any) -> None:
+    """`record_all` for one dimension."""
+    with locked(dimension):
+        record_all(dimension.project, {dimension.pk: changes}, begun=[dimension.pk] * same_version, **cause)
+        dimension.become(dimension.project.dimension_with(dimension.pk))
+
+
+def record_all(
     project: Project,
-    changes: Sequence[Change],
+    changes: Mapping[int, Sequence[Change]],
     *,
+    begun: Collection[int] = (),
     by: Annotator | None = None,
     reason: str = "",
     ruling: Ruling | None = None,
     source_import: Import | None = None,
-    same_version: bool = False,
 ) -> None:
-    """Write these changes as a new gold version, or as more of the newest one within the transaction that made it."""
-    if not changes:
+    """Write each dimension's changes, by its primary key, as a new gold version.
+
+    For the dimensions that have `begun` one in this transaction, they are more of that version.
+    """
+    if not any(changes.values()):
         return
     with locked(project):
-        if not same_version:
-            project.gold_version += 1
-            set_fields(Project, [project.pk], gold_version=project.gold_version)
+        changed = [project.dimension_with(pk) for pk, own in changes.items() if own]
+        if moving := [one for one in changed if one.pk not in begun]:
+            pks = ", ".join(str(one.pk) for one in moving)
+            execute(f"UPDATE labeller_dimension SET gold_version = gold_version + 1 WHERE id IN ({pks})")
+        for dimension in moving:
+            dimension.gold_version += 1
         cause = {"by": by, "reason": reason, "ruling": ruling, "source_import": source_import}
         entries = [
-            GoldEntry(**vars(change), **cause, project=project, version=project.gold_version) for change in changes
+            GoldEntry(**vars(change), **cause, dimension_id=one.pk, version=one.gold_version)
+            for one in changed
+            for change in changes[one.pk]
         ]
-        if len(entries) == 1:
-            insert(entries[0])
-        else:
-            GoldEntry.objects.bulk_create(entries)
-        alike = defaultdict(list)
-        for change in changes:
-            alike[change.value, change.source].append(change.item_id)
-        for (value, source), item_ids in alike.items():
-            for batch in batches(item_ids):
-                set_fields(Item, batch, gold=value, gold_source=source)
+        insert_all(entries)
+        rows = [(entry.item_id, entry.dimension_id, entry.value, str(entry.source)) for entry in entries]
+        upsert(ItemState, STATE_KEYS, ("gold", "gold_source"), rows)
 
 
 def _standing_at(version: int) -> QuerySet[GoldEntry]:
     entries = GoldEntry.objects.filter(version__lte=version)
-    return entries.filter(~Exists(entries.filter(item=OuterRef("item"), pk__gt=OuterRef("pk"))))
+    later = of_dimension(entries, OuterRef("dimension")).filter(item=OuterRef("item"), pk__gt=OuterRef("pk"))
+    return entries.filter(~Exists(later))
 
 
-def entries_at(project: Project, version: int) -> QuerySet[GoldEntry]:
+def of_dimension(entries: QuerySet[GoldEntry], dimension_id: int | F) -> QuerySet[GoldEntry]:
+    """For a query that names items. Given the bare column, SQLite would read all the dimension's entries for each."""
+    return entries.alias(unindexed=ExpressionWrapper(F("dimension") + 0, IntegerField())).filter(unindexed=dimension_id)
+
+
+def entries_at(dimension: Dimension, version: int) -> QuerySet[GoldEntry]:
     """Each item's newest entry as of a version. Withdrawn and excluded items have an empty value."""
-    return _standing_at(version).filter(project=project)
+    return _standing_at(version).filter(dimension=dimension)
 
 
-def entries_of(item_ids: Sequence[int], version: int) -> QuerySet[GoldEntry]:
-    """The same for a batch of items. Naming the project too would make SQLite read all its entries for each batch."""
-    return _standing_at(version).filter(item__in=item_ids)
+def entries_of(dimension: Dimension, item_ids: Sequence[int], version: int) -> QuerySet[GoldEntry]:
+    """The same for a batch of items."""
+    return of_dimension(_standing_at(version), dimension.pk).filter(item__in=item_ids)
 
 
-def entry_of_item(version: int) -> QuerySet[GoldEntry]:
+def entry_of_item(dimension: Dimension, version: int) -> QuerySet[GoldEntry]:
     """The same as a subquery on items."""
-    return _standing_at(version).filter(item=OuterRef("pk"))
+    return of_dimension(_standing_at(version), dimension.pk).filter(item=OuterRef("pk"))
 
 
-def in_conflict(project: Project) -> Q:
-    """On items: annotators differ. A conflict without gold stays one while it awaits a third opinion or new labels."""
+def in_conflict(dimension: Dimension) -> Q:
+    """On its items: annotators differ. A conflict without gold stays one while it awaits more labels."""
     newest, beside = Label.objects.current(by_round=True), {"item": OuterRef("item"), "round": OuterRef("round")}
-    differ = newest.filter(Exists(newest.filter(**beside, value__gt=OuterRef("value"))), item=OuterRef("pk"))
-    waiting = Q(state=Item.State.WAITING, gold="", label_count__gte=max(2, project.overlap))
-    return Q(state=Item.State.CONFLICT) | (waiting & Q(Exists(differ)))
+    differ = newest.filter(
+        Exists(newest.filter(**beside, value__gt=OuterRef("value"))), item=OuterRef("pk"), dimension=dimension
+    )
+    waiting = Q(state=ItemState.State.WAITING, gold="", label_count__gte=max(2, dimension.project.overlap))
+    return Q(state=ItemState.State.CONFLICT) | (waiting & Q(Exists(differ)))
 
 
-def unresolved(project: Project) -> QuerySet[Item]:
+def unresolved(dimension: Dimension) -> Items:
     """The conflicts that still lack gold."""
-    return project.items.filter(in_conflict(project), gold="").exclude(gold_source=Source.EXCLUDED)
+    return dimension.items.filter(in_conflict(dimension), gold="").exclude(gold_source=Source.EXCLUDED)

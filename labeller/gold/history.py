@@ -10,7 +10,9 @@ from django.db.models import Count, F, Max, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from labeller import gold
-from labeller.models import Item, Project, Source
+from labeller.models import Item, Source
+from labeller.models.items import APPLICABLE, USABLE
+from labeller.models.projects import Dimension
 from labeller.text.wording import counted
 
 # What `changed_items` adds to each item.
@@ -19,6 +21,7 @@ MEANINGS: dict[str, str] = {
     Source.IMPORTED: "Came with the file",
     Source.UNANIMOUS: "Every annotator agreed",
     Source.MAJORITY: "Most annotators agreed",
+    Source.MEDIAN: "The median of the annotators' labels",
     Source.SINGLE: "One annotator's label",
     Source.ADJUDICATED: "Settled by a ruling",
     Source.CORRECTED: "Changed by a ruling",
@@ -26,6 +29,7 @@ MEANINGS: dict[str, str] = {
 DEEDS: dict[str, str] = {
     Source.UNANIMOUS: "agreed by all",
     Source.MAJORITY: "agreed by a majority",
+    Source.MEDIAN: "given the median",
     Source.SINGLE: "labelled by one person",
     Source.WITHDRAWN: "lost gold",
 }
@@ -33,7 +37,7 @@ DEEDS: dict[str, str] = {
 
 @dataclass(frozen=True)
 class GoldTotals:
-    """Counts of items. Those with gold, the conflicts, the excluded and the waiting add up to `items`."""
+    """Counts of items. Those with gold, the conflicts, the excluded, the not applicable and the waiting add up."""
 
     items: int
     with_gold: int
@@ -41,25 +45,27 @@ class GoldTotals:
     by_source: dict[str, int]
     unresolved: int
     excluded: int
+    not_applicable: int
 
     @property
     def waiting(self) -> int:
-        return self.items - self.with_gold - self.unresolved - self.excluded
+        return self.items - self.with_gold - self.unresolved - self.excluded - self.not_applicable
 
 
-def standing(project: Project) -> GoldTotals:
+def standing(dimension: Dimension) -> GoldTotals:
     labels: Counter[str] = Counter()
     sources: Counter[str] = Counter()
-    for value, source, count in project.items.values_list("gold", "gold_source").annotate(Count("pk")):
+    for value, source, count in dimension.items.values_list("gold", "gold_source").annotate(Count("pk")):
         labels[value] += count
         sources[source] += count
     return GoldTotals(
         items=labels.total(),
         with_gold=labels.total() - labels[""],
-        by_label={label: labels[label] for label in project.labels},
+        by_label={label: labels[label] for label in dimension.labels},
         by_source={str(source): sources[source] for source in MEANINGS if sources[source]},
-        unresolved=gold.unresolved(project).count(),
+        unresolved=gold.unresolved(dimension).count(),
         excluded=sources[Source.EXCLUDED],
+        not_applicable=dimension.items.filter(USABLE, ~APPLICABLE).count(),
     )
 
 
@@ -80,41 +86,41 @@ class Version:
         )
 
 
-def version_numbers(project: Project, *, notable: bool) -> "QuerySet[Any, int]":
+def version_numbers(dimension: Dimension, *, notable: bool) -> "QuerySet[Any, int]":
     """Newest first. Most versions are one item's consensus; the notable ones are imports, rulings and those named."""
-    entries = project.gold_entries.all()
+    entries = dimension.gold_entries.all()
     if notable:
         # Imported labels, or a change of the rules, make gold for many items at once.
         large = entries.values("version").annotate(size=Count("pk")).filter(size__gt=1).values("version")
-        named = project.gold_names.values("version")
+        named = dimension.gold_names.values("version")
         entries = entries.filter(~Q(source__in=DEEDS) | ~Q(ruling=None) | Q(version__in=large) | Q(version__in=named))
     return entries.order_by("-version").values_list("version", flat=True).distinct()
 
 
-def describe_versions(project: Project, numbers: Sequence[int]) -> list[Version]:
+def describe_versions(dimension: Dimension, numbers: Sequence[int]) -> list[Version]:
     versions = {number: Version(number) for number in numbers}
-    entries = project.gold_entries.filter(version__in=numbers).values_list("version", "source", "by__name")
+    entries = dimension.gold_entries.filter(version__in=numbers).values_list("version", "source", "by__name")
     for number, source, by, count, at in entries.annotate(Count("pk"), Max("created_at")):
         version = versions[number]
         version.sources[source] += count
         version.at, version.by = at, version.by or by or ""
-    for number, name in project.gold_names.filter(version__in=numbers).order_by("pk").values_list("version", "name"):
+    for number, name in dimension.gold_names.filter(version__in=numbers).order_by("pk").values_list("version", "name"):
         versions[number].names.append(name)
     return list(versions.values())
 
 
-def changed_items(project: Project, old: int, new: int) -> QuerySet[Item]:
+def changed_items(dimension: Dimension, old: int, new: int) -> QuerySet[Item]:
     """Items whose gold differs between two versions, with `before`, `after` and the later `source` and `reason`.
 
     A new source for the same label is no difference, nor is a change that was taken back in between.
     """
 
     def at(version: int, column: str) -> Coalesce:
-        entry = gold.entry_of_item(version)
+        entry = gold.entry_of_item(dimension, version)
         kind = entry.model._meta.get_field(column)
         return Coalesce(Subquery(entry.values(column)), Value(""), output_field=kind)  # type: ignore[arg-type]
 
-    touched = project.gold_entries.filter(version__gt=min(old, new), version__lte=max(old, new)).values("item")
+    touched = dimension.gold_entries.filter(version__gt=min(old, new), version__lte=max(old, new)).values("item")
     later = max(old, new)
     items = Item.objects.filter(pk__in=touched).annotate(
         before=at(old, "value"), after=at(new, "value"), source=at(later, "source"), reason=at(later, "reason")

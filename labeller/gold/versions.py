@@ -1,46 +1,86 @@
 """Gold's versions: finding one by number or name, and naming one."""
 
+from collections.abc import Sequence
+
+from django.db import transaction
+
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
-from labeller.models import Annotator, GoldName, Project
+from labeller.models import Annotator, GoldName
+from labeller.models.projects import Dimension
 
 MAX_NAME_LENGTH = 60
 
 
-def find_version(project: Project, wanted: str | int | None) -> int:
+def find_version(dimension: Dimension, wanted: str | int | None) -> int:
     """The version that a number or a name stands for. Nothing stands for the current one, and 0 is before any gold."""
     text = "" if wanted is None else str(wanted).strip()
     if not text:
-        return project.gold_version
+        return dimension.gold_version
     if text.isdecimal() and len(text) <= MAX_NAME_LENGTH:
-        if int(text) > project.gold_version:
-            raise InvalidInput(f"There is no gold version {text}: the newest is {project.gold_version}.")
+        if int(text) > dimension.gold_version:
+            raise InvalidInput(f"There is no gold version {text}: the newest is {dimension.gold_version}.")
         return int(text)
-    versions = dict(project.gold_names.order_by("-version").values_list("name", "version"))
+    versions = dict(dimension.gold_names.order_by("-version").values_list("name", "version"))
     if text not in versions:
         known = f" or one of these names: {', '.join(versions)}" if versions else ""
-        raise InvalidInput(f"No gold version is named {text!r}. Give a number up to {project.gold_version}{known}.")
+        raise InvalidInput(
+            dimension.about(f"No gold version is named {text!r}. Give a number up to {dimension.gold_version}{known}.")
+        )
     return versions[text]
 
 
-def version_title(project: Project, version: int) -> str:
+def version_title(dimension: Dimension, version: int) -> str:
     """A version as a sentence speaks of it: "gold version 4 (launch)"."""
-    names = ", ".join(project.gold_names.filter(version=version).order_by("pk").values_list("name", flat=True))
+    names = ", ".join(dimension.gold_names.filter(version=version).order_by("pk").values_list("name", flat=True))
     return f"gold version {version}" + (f" ({names})" if names else "")
 
 
-def name_version(*, project: Project, name: str, version: str | int | None = None, by: Annotator | None) -> GoldName:
+def name_version(
+    *, dimension: Dimension, name: str, version: str | int | None = None, by: Annotator | None
+) -> GoldName:
     """Name a version, by default the current one. A name never moves, so a script that uses it keeps its meaning."""
     name = name.strip()
     if not name or name.isdecimal() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InvalidInput(
             f"A version's name is one line of up to {MAX_NAME_LENGTH} characters, and not just a number."
         )
-    with locked(project):
-        number = find_version(project, version)
+    with locked(dimension):
+        number = find_version(dimension, version)
         if not number:
             raise InvalidInput("There is no gold to name: import some, or label items until their annotators agree.")
-        named, _ = GoldName.objects.get_or_create(project=project, name=name, defaults={"version": number, "by": by})
+        named, _ = GoldName.objects.get_or_create(
+            dimension=dimension, name=name, defaults={"version": number, "by": by}
+        )
     if named.version != number:
         raise InvalidInput(f"{name!r} already names gold version {named.version}. Choose another name.")
     return named
+
+
+def check_shared_version(dimensions: Sequence[Dimension], wanted: str | int | None) -> None:
+    """A name can stand for a version of each dimension, but each numbers its own."""
+    if len(dimensions) > 1 and str(wanted or "").strip().isdecimal():
+        raise InvalidInput(
+            "Each dimension numbers its own gold versions. Give a version's name, or name the dimension."
+        )
+
+
+def name_versions(
+    *, dimensions: Sequence[Dimension], name: str, version: str | int | None = None, by: Annotator | None
+) -> list[GoldName]:
+    """`name_version` on each that has had gold, or on none."""
+    check_shared_version(dimensions, version)
+    with locked(dimensions[0].project), transaction.atomic():
+        having = [one for one in dimensions if one.gold_version] or dimensions[:1]
+        return [name_version(dimension=one, name=name, version=version, by=by) for one in having]
+
+
+def find_versions(dimensions: Sequence[Dimension], wanted: str | int | None) -> dict[Dimension, int]:
+    """Each one's. Under a name, those that have it: a dimension that was added later had no gold then."""
+    check_shared_version(dimensions, wanted)
+    having = [
+        one
+        for one in dimensions
+        if len(dimensions) == 1 or not wanted or one.gold_names.filter(name=str(wanted).strip()).exists()
+    ]
+    return {one: find_version(one, wanted) for one in having or dimensions}

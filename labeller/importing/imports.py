@@ -12,7 +12,7 @@ from django.db.models import Exists, Max, OuterRef
 from django.utils import timezone
 
 from labeller.db import bulk
-from labeller.db.locking import locked
+from labeller.db.locking import RULES, locked
 from labeller.errors import InvalidInput
 from labeller.files.table import Table, table_of
 from labeller.importing import staging
@@ -21,13 +21,18 @@ from labeller.importing.mapping.candidates import Reader
 from labeller.importing.mapping.carried import Declared
 from labeller.importing.mapping.columns import listed
 from labeller.importing.mapping.conversations import text_of
-from labeller.importing.mapping.layout import Layout, open_items, take_sample, understand
+from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.options import Options, site_limits
+from labeller.importing.mapping.parts import Part
+from labeller.importing.mapping.sample import open_items, take_sample
 from labeller.importing.outcome import Outcome
 from labeller.importing.publishing import Publisher, settle_known
+from labeller.importing.staged import staged
 from labeller.items.settling import settle
 from labeller.items.splits import place_new_items
-from labeller.models import Import, Item, Project, Role, Source
+from labeller.models import Import, ItemState, Project, Role, Source
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import dimension_named, placeholder_of, store_dimensions
 from labeller.projects.members import join
 from labeller.projects.setup import Rules, change_rules, create_project, describe_project, slug_of
 from labeller.text.wording import counted
@@ -66,7 +71,8 @@ def import_file(
         Rules(overlap=options.overlap)
     outcome = _import_now(open_items(path, options), project, None, path.name, options, dry_run, understood, progress)
     if project and options.overlap and not dry_run:
-        change_rules(project=project, rules=replace(Declared.of(project).rules, overlap=options.overlap))
+        project.refresh_from_db()
+        change_rules(dimension=project.dimension, rules=replace(Rules.of(project.dimension), overlap=options.overlap))
     return outcome
 
 
@@ -114,7 +120,7 @@ def carry_out(record: Import, layout: Layout, *, progress: Progress | None = Non
 
 def abandon(lease: Lease) -> None:
     """Clear what an attempt staged, unless it was published after all or a later attempt has the import now."""
-    newest = staging.staged(lease.pk).aggregate(newest=Max("pk"))["newest"]
+    newest = staged(lease.pk).aggregate(newest=Max("pk"))["newest"]
     record = Import.objects.filter(pk=lease.pk).first()
     if newest and (record is None or (record.attempt == lease.attempt and record.state != State.SETTLING)):
         staging.clear(lease.pk, below=newest)
@@ -133,7 +139,7 @@ def _stage_and_publish(record: Import, lease: Lease, layout: Layout, dry_run: bo
     for _ in range(TRIES):
         abandon(lease)
         project = record.project or _planned_project(layout, options)
-        stager = staging.Stager(lease, project, Reader(layout, options))
+        stager = staging.Stager(lease, project, Reader(layout))
         with bulk.roomy_cache():
             stager.run()
             outcome = _outcome(stager)
@@ -156,61 +162,106 @@ def _outcome(stager: staging.Stager) -> Outcome:
     if reader.per_label:
         warnings.append(
             "Not imported, as they are about each row's label and not about the item: "
-            f"{listed(sorted(reader.per_label))}. Another rating needs a project of its own (--map label=COLUMN)."
+            f"{listed(sorted(reader.per_label))}. "
+            "Several ratings can be kept, each under its own name (--dimension COLUMN)."
         )
-    declared, own = layout.sample.declared, Declared.of(project)
-    if declared and (declared.scale, declared.rules) != (own.scale, own.rules):
+    if _under_other_rules(layout, project):
         warnings.append("The file was exported under another scale, overlap or gold rule. This project's apply.")
-    counts = (tally.added, tally.unchanged, tally.labels, tally.gold.total())
+    counts = (tally.added, tally.unchanged, tally.labels, tally.with_gold)
     return Outcome(project.slug, *counts, warnings, reader.columns())
 
 
 def _planned_project(layout: Layout, options: Options) -> Project:
     """The project that publishing will make. Where a file gives no rules, it may show that one label made gold."""
     sources = {text_of(row.get(layout.roles.get("gold_source", ""))) for _, row in layout.sample.rows}
-    alone = Source.SINGLE in sources and not sources & {Source.UNANIMOUS, Source.MAJORITY}
+    alone = Source.SINGLE in sources and not sources & {Source.UNANIMOUS, Source.MAJORITY, Source.MEDIAN}
     scale = layout.scale
     like = layout.sample.declared or Declared(scale, Rules(overlap=1) if alone else Rules(), Project.Sampling.UNKNOWN)
-    return Project(
-        slug=slug_of(options.name),
-        kind=scale.kind,
-        labels=list(scale.labels),
-        ordinal=scale.ordinal,
-        sampling=like.sampling,
-        **vars(replace(like.rules, overlap=options.overlap or like.rules.overlap)),
+    rules = replace(like.rules, overlap=options.overlap or like.rules.overlap)
+    return Project(slug=slug_of(options.name), kind=scale.kind, sampling=like.sampling, **rules.shared)
+
+
+def _under_other_rules(layout: Layout, project: Project) -> bool:
+    if (declared := layout.sample.declared) is None:
+        return False
+    theirs = {
+        plan.name: (plan.scale.labels, plan.scale.ordinal, plan.gold_rule, plan.spread) for plan in declared.plans
+    }
+    first = (declared.scale.labels, declared.scale.ordinal, declared.rules.gold_rule, declared.rules.spread)
+    ours = [
+        project.dimension_with(part.dimension_id) if part.dimension_id else part.plan.unsaved(project)
+        for part in layout.parts
+    ]
+    differ = any(
+        theirs.get(one.name, first) != (tuple(one.labels), one.ordinal, one.gold_rule, one.spread) for one in ours
     )
+    return differ or any(getattr(project, name) != value for name, value in declared.rules.shared.items())
+
+
+def _dimensions_of(project: Project, parts: list[Part]) -> list[Dimension]:
+    """Each part's, made now if it is new. Call it with the project locked."""
+    placeholder = placeholder_of(project) if not all(part.dimension_id for part in parts) else None
+    new = [
+        part.plan
+        for part in parts
+        if not part.dimension_id and dimension_named(project, part.plan.name) in (None, placeholder)
+    ]
+    if new:
+        store_dimensions(project, new)
+    by_id = {one.pk: one for one in project.every_dimension}
+    found = [
+        by_id.get(part.dimension_id) if part.dimension_id else dimension_named(project, part.plan.name)
+        for part in parts
+    ]
+    if any(one is None or tuple(one.labels) != part.scale.labels for one, part in zip(found, parts, strict=True)):
+        raise InvalidInput("The project's dimensions changed during the import. Nothing was added: try again.")
+    return list(filter(None, found))
 
 
 def _other_gold(record: Import) -> list[str]:
     """A warning if the labels of new items have come to other gold than the file says they did."""
-    claims = staging.staged(record.pk).filter(new=True, formed_gold__isnull=False)
-    count = claims.exclude(Exists(Item.objects.filter(pk=OuterRef("item_id"), gold=OuterRef("formed_gold")))).count()
+    claims = staged(record.pk).filter(new=True, formed_gold__isnull=False)
+    differing = set()
+    for part, pk in enumerate(record.dimension_ids):
+        formed = ItemState.objects.filter(item=OuterRef("item_id"), dimension=pk, gold=OuterRef("formed_gold"))
+        differing |= set(claims.filter(~Exists(formed), part=part).values_list("item_id", flat=True))
+    count = len(differing)
     what = "whose labels come to other gold than the file's, under this project's overlap and gold rule"
     return [f"{counted(count, 'item')} {what}."] if count else []
 
 
 def _publish(record: Import, stager: staging.Stager, options: Options, outcome: Outcome) -> Outcome:
     publisher = Publisher(record, outcome.added + outcome.unchanged)
-    project = stager.project
+    project, layout = stager.project, stager.reader.layout
     rules = (project.overlap, project.overlap_share)
     marks = stager.people.fields(stager.reader.marks)
     people = {name: {"simulated": options.simulated} | said for name, said in marks.items()}
     with stager.lease.holding(state=State.SETTLING, share_read=1):
         if record.project is None:
-            planned = Declared.of(project)
-            project = create_project(name=options.name, scale=planned.scale, rules=planned.rules)
+            planned, shared = project, Rules(**{name: getattr(project, name) for name in RULES})
+            plans = [part.plan for part in layout.parts]
+            project = create_project(name=options.name, scale=layout.scale, rules=shared, dimensions=plans)
             describe_project(project=project, name=project.name, sampling=Project.Sampling(planned.sampling))
         with locked(project):
-            labels = publisher.publish(project, people)
+            before = {one.pk for one in project.every_dimension}
+            dimensions = _dimensions_of(project, layout.parts)
+            record.dimension_ids = [one.pk for one in dimensions]
+            Dimension.objects.filter(pk__in=set(record.dimension_ids) - before).update(source_import=record)
+            labels = publisher.publish(dimensions, people)
             place_new_items(project)
             if rules != (project.overlap, project.overlap_share):
                 # The patterns were drawn up under other rules.
-                settle(project, list(record.items.filter(label_count__gt=0).values_list("pk", flat=True)))
+                settle(
+                    project,
+                    list(record.items.filter(states__label_count__gt=0).values_list("pk", flat=True).distinct()),
+                )
             settle_known(record, project, batches_at_most=2)
         if record.project is None and record.by:
             # After the labels, so that those under the owner's own name become theirs.
             join(project=project, user=record.by, role=Role.OWNER)
         outcome = replace(outcome, labels=labels, warnings=[*outcome.warnings, *_other_gold(record)])
-        Import.objects.filter(pk=record.pk).update(project=project, outcome=asdict(outcome), touched_at=timezone.now())
+        Import.objects.filter(pk=record.pk).update(
+            project=project, outcome=asdict(outcome), dimension_ids=record.dimension_ids, touched_at=timezone.now()
+        )
     record.project, record.outcome = project, asdict(outcome)
     return outcome

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
-from labeller.gold import FROM_LABELS
-from labeller.importing.mapping.candidates import comparable
+from labeller.gold import FROM_LABELS, of_dimension
 from labeller.importing.mapping.carried import Vote
+from labeller.importing.mapping.identity import comparable
 from labeller.importing.outcome import Tally
 from labeller.models import GoldEntry, Item, Label, Ruling, Source, StagedItem
+from labeller.models.items import Items
+from labeller.models.projects import Dimension
 
 UNRULED = ("", Source.WITHDRAWN, Source.IMPORTED, *FROM_LABELS)
 
@@ -20,24 +22,28 @@ class Given(NamedTuple):
     imported: bool
 
 
-def open_to_gold(item_ids: list[int]) -> QuerySet[Item]:
+def open_to_gold(dimension: Dimension, item_ids: list[int]) -> Items:
     """Those of these items whose gold an import may replace: no adjudicator has weighed it, here or elsewhere."""
-    ruled = Exists(Ruling.objects.filter(case__item=OuterRef("pk")))
-    return Item.objects.filter(~ruled, pk__in=item_ids, gold_source__in=UNRULED, upheld=False)
+    ruled = Exists(Ruling.objects.filter(case__item=OuterRef("pk"), case__dimension=dimension))
+    return Item.objects.on(dimension).filter(~ruled, Q(gold_source__in=UNRULED, upheld=False), pk__in=item_ids)
 
 
-def keep_news(rows: list[StagedItem], tally: Tally) -> None:
+def keep_news(dimension: Dimension, rows: list[StagedItem], tally: Tally) -> None:
     """Take out of each staged row what the project has already, and what must not replace its newer work."""
     item_ids = [row.item_id for row in rows]
     given: dict[int, dict[str, list[Given]]] = defaultdict(lambda: defaultdict(list))
-    labels = Label.objects.annotations().filter(item__in=item_ids).order_by("pk")
+    labels = Label.objects.annotations().filter(item__in=item_ids, dimension=dimension).order_by("pk")
     for item_id, name, value, note, origin in labels.values_list(
         "item", "annotator__name", "value", "note", "source_import"
     ):
         given[item_id][name].append(Given(value, note, origin is not None))
-    golds = {pk: rest for pk, *rest in Item.objects.filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")}
-    free = set(open_to_gold(item_ids).values_list("pk", flat=True))
-    formed = set(GoldEntry.objects.filter(item__in=item_ids, source__in=FROM_LABELS).values_list("item", "value"))
+    golds = {
+        pk: rest
+        for pk, *rest in Item.objects.on(dimension).filter(pk__in=item_ids).values_list("pk", "gold", "gold_source")
+    }
+    free = set(open_to_gold(dimension, item_ids).values_list("pk", flat=True))
+    entries = of_dimension(GoldEntry.objects.filter(item__in=item_ids, source__in=FROM_LABELS), dimension.pk)
+    formed = set(entries.values_list("item", "value"))
     for row in rows:
         gold, source = golds.get(row.item_id, ("", ""))
         if row.item_id not in given and not gold and row.item_id in free:

@@ -46,6 +46,7 @@ class Tally:
     unchanged: int = 0
     labels: int = 0
     gold: Counter[str] = field(default_factory=Counter)
+    with_gold: int = 0
     empty: int = 0
     named: int = 0
     repeats: int = 0

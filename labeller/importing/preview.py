@@ -12,19 +12,41 @@ from dataclasses import dataclass, field, replace
 
 from labeller.errors import InvalidInput
 from labeller.importing.mapping.candidates import Candidate, Reader
-from labeller.importing.mapping.columns import Ambiguous, Roles, item_roles, looks_personal, personal
+from labeller.importing.mapping.columns import (
+    ITEM_ROLES,
+    LONG_ROLES,
+    Ambiguous,
+    Roles,
+    folded,
+    item_roles,
+    looks_personal,
+    names_of,
+    of_a_dimension,
+    personal,
+)
 from labeller.importing.mapping.conversations import Turn, text_of
-from labeller.importing.mapping.layout import FirstRows, Layout, understand
+from labeller.importing.mapping.layout import Layout, understand
+from labeller.importing.mapping.metadata import per_label_columns
 from labeller.importing.mapping.options import Options
+from labeller.importing.mapping.parts import Part, in_a_grid, naming_column, wide_columns
 from labeller.importing.mapping.problems import BadCell, without_flags
-from labeller.importing.mapping.values import TWO_WAYS, Values, spelling
+from labeller.importing.mapping.sample import FirstRows
+from labeller.importing.mapping.values import TWO_WAYS, Values, guess_scale, spelling
 from labeller.importing.outcome import Tally
 from labeller.models import Project
-from labeller.scale import MAX_LABELS
+from labeller.projects.dimensions import placeholder_of
+from labeller.scale import MAX_LABELS, NA_SPELLINGS, PAIR, SINGLE, Scale
+from labeller.text.names import name_key
 
 ROWS_SHOWN = 3
 MAX_VALUES = 40
 LAST_WORDS = {"question": ("question", "prompt", "query"), "answer": ("answer", "reply", "response", "output")}
+MAX_POINTS = 11
+# What people rate. A column of small numbers with another name may be a turn or a difficulty.
+QUALITIES = re.compile(
+    "accura|clarity|coheren|complete|concis|consisten|correct|factual|faithful|fluen|grounded|harm|helpful|honest"
+    "|informative|overall|polite|quality|relevan|safe|style|tone|toxic|useful"
+)
 RIVALS = {"question": ("turns",), "answer": ("answer_a", "answer_b")}
 
 
@@ -62,10 +84,50 @@ def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
     _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)
-    if project is None:
+    with contextlib.suppress(InvalidInput):
+        options = _with_dimensions(sample, roles, options, project)
+    if project is None and not options.dimensions and "dimension" not in options.roles:
         with contextlib.suppress(InvalidInput):
             options = _with_scale(understand(sample, options, None), options)
     return options
+
+
+def _with_dimensions(sample: FirstRows, roles: Roles, options: Options, project: Project | None) -> Options:
+    """Several ratings are proposed as dimensions, unless that would give a project under way new ones."""
+    wide, open_to_new = wide_columns(sample, Options(), project), not project or placeholder_of(project)
+    columns = [column for own in wide.values() for column in own if not of_a_dimension(column)]
+    if not wide and (naming := naming_column(sample, roles, project)):
+        return replace(options, roles=options.roles | {"dimension": naming})
+    if not wide and open_to_new and not sample.declared and not options.annotators:
+        columns = _ratings(sample, roles)
+    if not wide and not columns:
+        return options
+    kept = item_roles(
+        sample.columns,
+        {role: column for role, column in roles.items() if role not in ("gold", *LONG_ROLES) and column not in columns},
+        (),
+        (),
+        [*columns, *filter(of_a_dimension, sample.columns)],
+    )
+    return replace(options, roles={"question": ""} | kept, annotators=[], dimensions=columns)
+
+
+def _ratings(sample: FirstRows, roles: Roles) -> list[str]:
+    """The columns that read as ratings, if there are several."""
+    rows, usual = [row for _, row in sample.rows], Scale.declare(PAIR if "answer_a" in roles else SINGLE)
+    labelling = [roles[role] for role in ("label", "gold") if role in roles]
+    by_person = any(folded(column) in names_of({"annotator": ITEM_ROLES["annotator"]}) for column in sample.columns)
+    varying = per_label_columns(rows, roles, usual) or set() if by_person else set()
+    found = []
+    for column in sample.columns:
+        values = {spelling(text_of(row.get(column))[:40]) for row in rows} - {"", *NA_SPELLINGS}
+        if (column in roles.taken and column not in labelling) or not 0 < len(values) <= MAX_POINTS:
+            continue
+        points = not usual.is_pair and all(re.fullmatch(r"[0-9]|10|yes|no|true|false", value) for value in values)
+        named = column in varying or in_a_grid(column) or QUALITIES.search(folded(column)[:100])
+        if column in labelling or all(map(Values(usual, {}).read, values)) or (points and named):
+            found.append(column)
+    return found if len({(in_a_grid(column) or [column])[0] for column in found}) > 1 else []
 
 
 def _guess_by_last_word(roles: Roles, sample: FirstRows) -> None:
@@ -89,33 +151,39 @@ def _with_scale(layout: Layout, options: Options) -> Options:
     found = values_found(layout)
     spellings = [spelling(value) for value in found]
     usual = Values(layout.scale, {})
-    if layout.scale.is_pair or any(map(usual.read, found)) or len(found) > MAX_LABELS or len(found) < 2:
+    if (
+        layout.names_dimensions
+        or layout.scale.is_pair
+        or any(map(usual.read, found))
+        or len(found) > MAX_LABELS
+        or len(found) < 2
+    ):
         return options
     if len(found) == 2 and set(spellings) <= set(TWO_WAYS):
         return options
     if all(value.isdecimal() and len(value) < 4 for value in spellings):
-        points = sorted(map(int, spellings))
-        whole = range(min(points[0], 1), points[-1] + 1)
-        return replace(options, labels=list(map(str, whole if len(whole) <= 11 else points)), ordinal=True)
+        return replace(options, labels=list(guess_scale(SINGLE, found).labels), ordinal=True)
     return replace(options, labels=found)
 
 
-def values_found(layout: Layout) -> list[str]:
+def values_found(layout: Layout, part: Part | None = None) -> list[str]:
     """One spelling of each value in the columns of labels, other than a winning model's name."""
-    columns = set(layout.label_columns)
+    columns = set(part.label_columns if part and part.prefix else layout.label_columns)
+    naming = layout.roles.get("dimension", "") if part else ""
     models = [layout.roles[role] for role in ("model_a", "model_b") if role in layout.roles]
     texts = {
         text_of(value).strip()
         for _, row in layout.sample.rows
+        if not (part and naming) or name_key(text_of(row.get(naming))[:200]) == name_key(part.plan.name)
         for column, value in row.items()
         if column in columns and all(value != row.get(model) for model in models)
     }
     return sorted({spelling(text): text for text in sorted(texts, reverse=True) if text}.values(), key=spelling)
 
 
-def look(layout: Layout, options: Options) -> Preview:
+def look(layout: Layout) -> Preview:
     """Rows as an annotator will see them. Values that still lack a meaning are passed over, since the page asks."""
-    reader = Reader(layout, options, asking=True)
+    reader = Reader(layout, asking=True)
     preview = Preview()
     found: dict[str, Candidate] = {}
     for number, row in layout.sample.rows:
@@ -132,7 +200,7 @@ def look(layout: Layout, options: Options) -> Preview:
     tally = Tally(repeats=len(found) - len({candidate.digest for candidate in found.values()}))
     for candidate in found.values():
         tally.add(candidate, layout.scale)
-        tally.gold.update([candidate.gold] if candidate.gold else [])
+        tally.gold.update(said.gold for said in candidate.said.values() if said.gold and len(layout.parts) == 1)
     preview.warnings = [without_flags(warning) for warning in (*layout.notes, *tally.warnings(layout.scale))]
     for shown in random.sample(list(found.values()), min(ROWS_SHOWN, len(found))):
         answers = random.sample([shown.answer_a, shown.answer_b], 2) if layout.scale.is_pair else [shown.answer_a]

@@ -4,101 +4,47 @@ import hashlib
 import json
 import random
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef
 
 from labeller.db import bulk
-from labeller.db.batches import batches
+from labeller.db.batches import among, batches
 from labeller.fields import storable
 from labeller.files.table import quoted
 from labeller.gold.consensus import labels_wanted
 from labeller.importing.known import keep_news
 from labeller.importing.lease import Lease
-from labeller.importing.mapping.candidates import Candidate, Reader, order_of
+from labeller.importing.mapping.answers import Said
+from labeller.importing.mapping.candidates import Candidate, Reader
 from labeller.importing.mapping.carried import Vote
 from labeller.importing.mapping.columns import HIDDEN_MARK
+from labeller.importing.mapping.identity import order_of
 from labeller.importing.mapping.metadata import differing
 from labeller.importing.outcome import Tally
 from labeller.importing.pace import Pace
 from labeller.importing.people import People
+from labeller.importing.staged import (
+    CONTENT,
+    DESCRIBING,
+    HIDDEN,
+    IDENTITY,
+    NEWS,
+    NOTHING_HIDDEN,
+    SAID,
+    STAGED,
+    Sieve,
+    StagedEntry,
+    StagedPart,
+    staged,
+)
 from labeller.models import Content, Item, Project, Source, StagedItem
+from labeller.models.projects import Dimension
 from labeller.scale import AB, BA, reorder
 
 BATCH_ROWS = 900
 BATCH_CHARACTERS = 4_000_000
-CONTENT = ("id", "question", "turns", "context", "answer_a", "answer_b")
-NEWS = ("gold", "gold_source", "original_gold", "upheld", "round")
-IDENTITY = (
-    "key",
-    "item_id",
-    "content_id",
-    "new",
-    "number",
-    "digest",
-    "order",
-    "position",
-    *NEWS,
-    "formed_gold",
-    "redacted",
-)
-HIDDEN = ("length_a", "length_b", "split", "group", "model_a", "model_b", "defect", "meta")
-DESCRIBING = ("split", "group", "model_a", "model_b", "defect")
-STAGED = ("import_id", *IDENTITY, "pattern", "labels", *HIDDEN)
-
-Hidden = tuple[object, ...]
-NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "{}")
-
-
-@dataclass(slots=True)
-class StagedEntry:
-    """One item as the file has given it so far. Its first fields are those of IDENTITY."""
-
-    key: str
-    item_id: int
-    content_id: int
-    new: bool
-    number: int
-    digest: str
-    order: str
-    position: int
-    gold: str = ""
-    gold_source: str = ""
-    original_gold: str = ""
-    upheld: bool = False
-    round: int = 0
-    formed_gold: str | None = None
-    redacted: bool = False
-    # Each annotator's labels, oldest first.
-    votes: dict[str, list[Vote]] = field(default_factory=dict)
-    hidden: Hidden = NOTHING_HIDDEN
-    text: Candidate | None = None
-    staged_id: int = 0
-
-
-def staged(import_id: int) -> QuerySet[StagedItem]:
-    return StagedItem.objects.filter(import_id=import_id)
-
-
-class Sieve:
-    """Which keys may have been met before, in 16 MB however many there are. It spares most batches a query."""
-
-    BITS = 27
-
-    def __init__(self) -> None:
-        self._bytes = bytearray(1 << (self.BITS - 3))
-
-    def met_before(self, keys: Iterable[str]) -> list[str]:
-        met, marks, last = [], self._bytes, len(self._bytes) - 1
-        for key in keys:
-            code = hash(key)
-            place, bits = code & last, 1 << (code >> self.BITS & 7) | 1 << (code >> self.BITS + 3 & 7)
-            if marks[place] & bits == bits:
-                met.append(key)
-            marks[place] |= bits
-        return met
 
 
 class Stager:
@@ -106,7 +52,7 @@ class Stager:
 
     def __init__(self, lease: Lease, project: Project, reader: Reader) -> None:
         self.lease, self.project, self.reader = lease, project, reader
-        self.scale = project.scale
+        self.scale = reader.layout.scale
         self.tally = Tally()
         self.people = People(project)
         self._has_items = bool(project.pk) and project.items.exists()
@@ -137,7 +83,7 @@ class Stager:
             if entry is None and row.digest in self._redacted:
                 self._fault(row, "id", "its text was redacted from this project. Remove the row.")
                 continue
-            elif entry is None and (row.digest or row.history.redacted):
+            elif entry is None and (row.digest or row.redacted):
                 entry = entries[key] = self._new(key, row)
             elif entry is None:
                 self._fault(row, "id", f"it has no text, and no item has the id {quoted(key)}. Import the item first.")
@@ -146,7 +92,8 @@ class Stager:
                 continue
             elif entry.new and self.reader.layout.per_label is not None:
                 self._compare(entry, row)
-            self._merge(entry, row)
+            for place, said in row.said.items():
+                self._merge(entry, row, place, said)
         return list(entries.values())
 
     @cached_property
@@ -164,14 +111,21 @@ class Stager:
                 row.known_as = keys.get(row.digest, "")
 
     def _staged_already(self, keys: list[str]) -> dict[str, StagedEntry]:
-        entries = {}
-        for row in staged(self.lease.pk).filter(key__in=keys).values_list("pk", "labels", *IDENTITY, *HIDDEN):
-            identity, (*hidden, meta) = row[2 : 2 + len(IDENTITY)], row[2 + len(IDENTITY) :]
-            entry = entries[identity[0]] = StagedEntry(*identity)
-            entry.staged_id = row[0]
-            for vote in row[1]:
-                entry.votes.setdefault(vote[0], []).append(Vote(*vote))
-            entry.hidden = (*(storable(v) if isinstance(v, str) else v for v in hidden), bulk.json_text(meta))
+        entries: dict[str, StagedEntry] = {}
+        rows = staged(self.lease.pk).filter(key__in=keys).values_list("pk", "part", "labels", *IDENTITY, *SAID, *HIDDEN)
+        for pk, place, labels, *row in rows:
+            identity, said, (*hidden, meta) = (
+                row[: len(IDENTITY)],
+                row[len(IDENTITY) : -len(HIDDEN)],
+                row[-len(HIDDEN) :],
+            )
+            entry = entries.setdefault(identity[0], StagedEntry(*identity))
+            entry.staged_ids += (pk,)
+            part = entry.parts[place] = StagedPart(*said)
+            for vote in labels:
+                part.votes.setdefault(vote[0], []).append(Vote(*vote))
+            if not place:
+                entry.hidden = (*(storable(v) if isinstance(v, str) else v for v in hidden), bulk.json_text(meta))
         return entries
 
     def _in_project(self, keys: set[str], batch: list[Candidate]) -> dict[str, StagedEntry]:
@@ -202,11 +156,11 @@ class Stager:
             bulk.json_text(row.meta) if row.meta and row.digest else "{}",
         )
         position = self._random.getrandbits(48)
-        if row.history.overlap_draw is not None:
-            position += row.history.overlap_draw - position % 1000
+        if row.overlap_draw is not None:
+            position += row.overlap_draw - position % 1000
         entry = StagedEntry(key, 0, 0, True, row.number, row.digest, row.order, position, hidden=hidden, text=row)
         if not row.digest:
-            entry.digest, entry.redacted, entry.gold_source = row.history.redacted, True, Source.EXCLUDED.value
+            entry.digest, entry.redacted = row.redacted, True
         return entry
 
     def _compare(self, entry: StagedEntry, row: Candidate) -> None:
@@ -223,7 +177,7 @@ class Stager:
         """Take columns that turned out to be about labels off the items that were staged with them."""
         names = {column.removeprefix(HIDDEN_MARK) for column in columns}
         keeps_defect = self.reader.roles.get("defect") not in columns
-        for batch in batches(list(staged(self.lease.pk).values_list("pk", flat=True)), BATCH_ROWS):
+        for batch in batches(list(staged(self.lease.pk).filter(part=0).values_list("pk", flat=True)), BATCH_ROWS):
             rows = [
                 (
                     bulk.json_text({name: meta[name] for name in meta if name not in names}),
@@ -241,17 +195,18 @@ class Stager:
             other = "its answers the other way round" if row.digest == entry.digest else "other text"
             self._fault(row, "id", f"the id {quoted(row.key)} has {other} {where}. Give this row an id of its own.")
             return False
-        self.tally.doubled += bool(entry.number and not row.votes)
+        if entry.number and "dimension" not in self.reader.roles:
+            self.tally.doubled += not any(said.votes for said in row.said.values())
         entry.number = entry.number or row.number
         return True
 
-    def _merge(self, entry: StagedEntry, row: Candidate) -> None:
+    def _merge(self, entry: StagedEntry, row: Candidate, place: int, said: Said) -> None:
         order = BA if row.digest and row.order != entry.order else AB
-        history = row.history
+        part, history = entry.parts.get(place) or entry.parts.setdefault(place, StagedPart()), said.history
         earlier: dict[str, list[Vote]] = {}
         for vote in history.earlier_labels:
             earlier.setdefault(vote.annotator, []).append(vote)
-        for vote in row.votes:
+        for vote in said.votes:
             name = self.people.name(vote.annotator)
             note = "" if entry.redacted or entry.digest in self._redacted else vote.note
             votes = [
@@ -259,19 +214,20 @@ class Stager:
                 for one in earlier.get(vote.annotator, ())
             ]
             votes.append(Vote(name, reorder(vote.value, order), note, vote.blind, vote.round))
-            self.tally.changed += entry.votes.get(name, votes)[-1].value != votes[-1].value
-            entry.votes[name] = votes
+            self.tally.changed += part.votes.get(name, votes)[-1].value != votes[-1].value
+            part.votes[name] = votes
             if vote.round:
-                entry.round = max(entry.round, history.round, *(one.round for one in votes))
+                part.round = max(part.round, history.round, *(one.round for one in votes))
         if history.original_gold:
-            entry.original_gold = reorder(history.original_gold, order)
-        if row.formed_gold is not None:
-            entry.formed_gold = reorder(row.formed_gold, order)
-        if row.gold_source and not entry.redacted:
-            gold = reorder(row.gold, order)
-            if entry.gold_source and entry.gold != gold:
-                self._fault(row, "gold", f"row {entry.number} gives the same item other gold. Keep one of the two.")
-            entry.gold, entry.gold_source, entry.upheld = gold, row.gold_source, history.upheld and bool(gold)
+            part.original_gold = reorder(history.original_gold, order)
+        if said.formed_gold is not None:
+            part.formed_gold = reorder(said.formed_gold, order)
+        if said.gold_source and not entry.redacted:
+            gold = reorder(said.gold, order)
+            if part.gold_source and part.gold != gold:
+                other = f"row {entry.number} gives the same item other gold. Keep one of the two."
+                self.reader.problems.add(row.number, self.reader.parts[place].column("gold"), other)
+            part.gold, part.gold_source, part.upheld = gold, said.gold_source, history.upheld and bool(gold)
 
     def _fault(self, row: Candidate, role: str, message: str) -> None:
         self.reader.problems.add(row.number, self.reader.roles.get(role, ""), message)
@@ -284,39 +240,52 @@ class Stager:
                 for (entry, _), pair in zip(fresh, ids, strict=True):
                     entry.content_id, entry.item_id = pair
                 bulk.insert(Content, CONTENT, [_content(entry.content_id, text) for entry, text in fresh])
-            if again := [entry.staged_id for entry in entries if entry.staged_id]:
-                StagedItem.objects.filter(pk__in=again).delete()
-            bulk.insert(StagedItem, STAGED, [self._row(entry) for entry in entries])
+            if again := [pk for entry in entries for pk in entry.staged_ids]:
+                StagedItem.objects.filter(among(again)).delete()
+            bulk.insert(StagedItem, STAGED, [row for entry in entries for row in self._rows(entry)])
 
-    def _row(self, entry: StagedEntry) -> tuple[object, ...]:
-        labels = bulk.json_text([vote for votes in entry.votes.values() for vote in votes]) if entry.votes else "[]"
-        return (
+    def _rows(self, entry: StagedEntry) -> Iterator[tuple[object, ...]]:
+        identity = (
             *(self.lease.pk, storable(entry.key), entry.item_id, entry.content_id, entry.new, entry.number),
-            *(entry.digest, entry.order, entry.position, entry.gold, entry.gold_source, entry.original_gold),
-            *(entry.upheld, entry.round, entry.formed_gold, entry.redacted, self._pattern(entry), labels),
-            *entry.hidden,
+            *(entry.digest, entry.order, entry.position, entry.redacted, self._pattern(entry)),
         )
+        for place, part in entry.parts.items():
+            labels = bulk.json_text([vote for votes in part.votes.values() for vote in votes]) if part.votes else "[]"
+            said = (part.gold, part.gold_source, part.original_gold, part.upheld, part.round, part.formed_gold)
+            yield (*identity, place, *said, labels, *(NOTHING_HIDDEN if place else entry.hidden))
 
     def _pattern(self, entry: StagedEntry) -> str:
         """All that settling looks at in a new item, so that one of a kind can be settled and the rest can follow it."""
-        if not entry.votes and not entry.gold_source:
+        facts = [
+            (
+                *(place, part.gold, part.gold_source, part.original_gold, part.upheld, part.round),
+                sorted((name, [(vote.round, vote.value) for vote in votes]) for name, votes in part.votes.items()),
+            )
+            for place, part in entry.parts.items()
+            if part.votes or part.gold_source or part.original_gold
+        ]
+        if not facts and not entry.redacted:
             return ""
-        votes = sorted((name, [(vote.round, vote.value) for vote in votes]) for name, votes in entry.votes.items())
-        gold = (entry.gold, entry.gold_source, entry.upheld, entry.redacted)
-        facts = (gold, entry.round, labels_wanted(self.project, entry.position), votes)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+        shared = (entry.redacted, labels_wanted(self.project, entry.position))
+        return hashlib.sha256(repr((shared, sorted(facts))).encode()).hexdigest()[:32]
 
     def _count(self) -> None:
         """Drop what the project has already, and count what is left."""
         tally, rows = self.tally, staged(self.lease.pk)
-        if tally.unchanged:
-            for batch in batches(list(rows.filter(new=False).values_list("pk", flat=True)), BATCH_ROWS):
+        for place, part in enumerate(self.reader.layout.parts if tally.unchanged else ()):
+            dimension = self.project.dimension_with(part.dimension_id) if part.dimension_id else None
+            for batch in batches(list(rows.filter(new=False, part=place).values_list("pk", flat=True)), BATCH_ROWS):
                 self._keep_news(
-                    list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "formed_gold", *NEWS))
+                    dimension,
+                    list(StagedItem.objects.filter(pk__in=batch).only("item_id", "labels", "formed_gold", *NEWS)),
                 )
         tally.rewritten = rows.filter(formed_gold__isnull=False, gold_source=Source.IMPORTED).count()
         tally.excluded = self.reader.gold_left
-        tally.gold.update(dict(rows.exclude(gold="").values_list("gold").annotate(Count("pk"))))
+        if len(self.reader.parts) == 1:
+            tally.gold.update(dict(rows.exclude(gold="").values_list("gold").annotate(Count("pk"))))
+            tally.with_gold = tally.gold.total()
+        else:
+            tally.with_gold = rows.exclude(gold="").values("key").distinct().count()
         if self.people.met:
             tally.labels = rows.aggregate(labels=bulk.total_length("labels"))["labels"] or 0
         new = rows.filter(new=True)
@@ -324,8 +293,9 @@ class Stager:
             new = new.exclude(Exists(Item.objects.filter(digest=OuterRef("digest"), project__slug=self.project.slug)))
         tally.repeats = tally.added - new.aggregate(texts=Count("digest", distinct=True))["texts"]
 
-    def _keep_news(self, rows: list[StagedItem]) -> None:
-        keep_news(rows, self.tally)
+    def _keep_news(self, dimension: Dimension | None, rows: list[StagedItem]) -> None:
+        if dimension:
+            keep_news(dimension, rows, self.tally)
         spent = {row.pk for row in rows if not row.labels and not row.gold_source}
         news = [
             (bulk.json_text(row.labels), *(getattr(row, name) for name in NEWS), row.pk)

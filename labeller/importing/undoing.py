@@ -1,6 +1,6 @@
 """Taking back an import that nobody has built on."""
 
-from django.db.models import Min, OuterRef, Q, Subquery
+from django.db.models import Exists, Min, OuterRef, Q, Subquery
 
 from labeller import gold
 from labeller.db import bulk
@@ -17,13 +17,17 @@ from labeller.models import (
     Event,
     Exposure,
     GoldEntry,
+    GoldName,
     Import,
     Item,
+    ItemState,
     Label,
     Ruling,
     Skip,
     Source,
 )
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import remove_unused
 
 
 def built_on(record: Import) -> str:
@@ -32,8 +36,9 @@ def built_on(record: Import) -> str:
     entries = record.gold_entries.all()
     own = Q(item__source_import=record)
     touched = own | Q(item__in=record.labels.values("item")) | Q(item__in=entries.values("item"))
-    later = Label.objects.filter(round__project=record.project, created_at__gte=record.created_at)
-    since = record.project.gold_entries.filter(created_at__gte=record.created_at).aggregate(first=Min("version"))
+    later = Label.objects.filter(annotator__project=record.project, created_at__gte=record.created_at)
+    written = GoldEntry.objects.filter(dimension__in=record.project.every_dimension)
+    since = written.filter(created_at__gte=record.created_at).values_list("dimension").annotate(Min("version"))
     cases = Case.objects.filter(touched, project=record.project)
     others = record.project.imports.exclude(pk=record.pk).exclude(state=Import.State.UNDONE)
     since_then = others.filter(started_at__gte=record.started_at or record.created_at)
@@ -42,12 +47,10 @@ def built_on(record: Import) -> str:
         "someone has skipped or flagged one of its items": Skip.objects.filter(assignment__item__source_import=record),
         "one of its items has a ruling": Ruling.objects.filter(case__in=cases, created_at__gte=record.created_at),
         "a review round has drawn its items": Draw.objects.filter(case__item__source_import=record),
-        "another import gave its items gold": record.project.gold_entries.filter(touched, source_import__in=since_then),
+        "another import gave its items gold": written.filter(touched, source_import__in=since_then),
     }
-    if since["first"]:
-        reasons["a gold version that includes it has a name"] = record.project.gold_names.filter(
-            version__gte=since["first"]
-        )
+    if versions := [Q(dimension=dimension_id, version__gte=first) for dimension_id, first in since]:
+        reasons["a gold version that includes it has a name"] = GoldName.objects.filter(Q(*versions, _connector=Q.OR))
     # Another app's records, of which this one knows only that they exist.
     for relation in Item._meta.related_objects:
         if relation.field.model._meta.app_label != Item._meta.app_label:
@@ -71,25 +74,28 @@ def undo(*, record: Import, by: str) -> None:
         if reason := built_on(record):
             raise InvalidInput(f"This import cannot be undone, because {reason}.")
         _remove_items(record)
-        labelled = set(record.labels.values_list("item", flat=True))
+        labelled = set(record.labels.values_list("item", "dimension"))
         bulk.delete(record.labels.all())
-        changes = _gold_before(record)
-        gold.record(project, changes, reason=f"{record.gold_reason} was undone")
-        touched = labelled | {change.item_id for change in changes}
+        changes = {one.pk: _gold_before(record, one) for one in project.every_dimension}
+        gold.record_all(project, changes, reason=f"{record.gold_reason} was undone")
+        touched = labelled | {(change.item_id, pk) for pk in changes for change in changes[pk]}
         for batch in batches(touched):
             drop_cases(batch)
             # Only an item with neither labels nor gold takes its history from a file.
-            bare = Item.objects.filter(Q(gold="") | Q(gold_source__in=gold.FROM_LABELS), pk__in=batch, labels=None)
-            bare.update(original_gold="", upheld=False)
-        settle(project, touched, same_version=bool(changes))
+            given = Label.objects.filter(item=OuterRef("item"), dimension=OuterRef("dimension"))
+            bare = ItemState.objects.filter(Q(gold="") | Q(gold_source__in=gold.FROM_LABELS), ~Exists(given))
+            bare.filter(item__in=[item_id for item_id, _ in batch]).update(original_gold="", upheld=False)
+        settle(project, {item_id for item_id, _ in touched}, begun=[pk for pk in changes if changes[pk]])
+        remove_unused(project, record.dimensions.all())
         project.annotators.filter(user=None, labels=None, rulings=None, assignments=None).delete()
         Event.objects.create(project_slug=project.slug, by=by, action="undid an import", detail=record.name)
 
 
-def _gold_before(record: Import) -> list[gold.Change]:
+def _gold_before(record: Import, dimension: Dimension) -> list[gold.Change]:
     """For each item that this import gave gold, what it had. Gold from labels forms again, and a redaction stands."""
-    entries = record.gold_entries.filter(item__redacted=False)
-    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")).order_by("-pk")
+    entries = gold.of_dimension(record.gold_entries.filter(item__redacted=False), dimension.pk)
+    earlier = GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk"))
+    earlier = gold.of_dimension(earlier, dimension.pk).order_by("-pk")
     before = entries.values_list("item", Subquery(earlier.values("value")[:1]), Subquery(earlier.values("source")[:1]))
     return [
         gold.Change(item_id, value, source) if source == Source.IMPORTED else gold.Change(item_id, "", Source.WITHDRAWN)
@@ -99,7 +105,7 @@ def _gold_before(record: Import) -> list[gold.Change]:
 
 def _remove_items(record: Import) -> None:
     # An assignment that is merely open holds nobody's work.
-    for model in (Assignment, Exposure, Label, Case, GoldEntry):
+    for model in (Assignment, Exposure, Label, Case, GoldEntry, ItemState):
         bulk.delete(model.objects.filter(item__source_import=record))
     bulk.delete(Content.objects.filter(item__source_import=record))
     bulk.delete(record.items.all())

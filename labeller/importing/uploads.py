@@ -24,8 +24,10 @@ from labeller.files.reading import check_size
 from labeller.files.table import Misread, offering
 from labeller.importing import staging
 from labeller.importing.imports import carry_out, finish
-from labeller.importing.mapping.layout import open_items, take_sample, understand
+from labeller.importing.mapping.layout import understand
 from labeller.importing.mapping.options import Options, site_limits
+from labeller.importing.mapping.sample import open_items, take_sample
+from labeller.importing.staged import staged
 from labeller.models import Import, Project, StagedItem
 
 log = logging.getLogger(__name__)
@@ -124,7 +126,7 @@ def work(import_id: int) -> None:
     elif this.filter(state=State.SETTLING, touched_at__lt=now - SILENCE).update(touched_at=now):
         finish(record)
     else:
-        newest = staging.staged(import_id).aggregate(newest=Max("pk"))["newest"]
+        newest = staged(import_id).aggregate(newest=Max("pk"))["newest"]
         over = this.exclude(state__in=[State.QUEUED, State.RUNNING, State.SETTLING])
         if newest and over.filter(touched_at__lt=now - SILENCE).update(touched_at=now):
             staging.clear(import_id, below=newest)

@@ -8,11 +8,14 @@ from django.utils import timezone
 
 from labeller.db.batches import batches
 from labeller.db.locking import locked
-from labeller.db.prepared import prepared
-from labeller.items.rounds import new_round, standing_review
+from labeller.db.prepared import insert_all, prepared
+from labeller.items.rounds import new_round, standing_reviews
 from labeller.models import Case, Draw, Project, Round
+from labeller.models.projects import Dimension
 
 Reason = Case.Reason
+# An item and a dimension, by primary keys.
+Key = tuple[int, int]
 # The reasons that follow from an item's labels, and so can go away again.
 FROM_LABELS = (Reason.STRANDED, Reason.CONFLICT, Reason.AGAINST_GOLD)
 # Only these ask for a fresh label from someone who has annotated the item already.
@@ -28,7 +31,10 @@ class Drawn:
 
 
 def open_cases(project: Project) -> QuerySet[Case]:
-    return Case.objects.filter(project=project, state=Case.State.OPEN)
+    """Those of a retired dimension wait, unseen, in case it is brought back."""
+    cases = Case.objects.filter(project=project, state=Case.State.OPEN)
+    retired = [one.pk for one in project.every_dimension if one.retired]
+    return cases.exclude(dimension__in=retired) if retired else cases
 
 
 @prepared
@@ -40,28 +46,35 @@ def _most_pressing(*reasons: str) -> str:
     return max(reasons, key=Reason.values.index)
 
 
-def raise_cases(project: Project, reasons: Mapping[int, str], round: Round | None = None) -> dict[int, Case]:
-    """Each item's open case, opened now if it had none."""
-    cases: dict[int, Case] = {}
+def _open_among(keys: Collection[Key]) -> dict[Key, Case]:
+    found = {(case.item_id, case.dimension_id): case for case in _open_on(list({item_id for item_id, _ in keys}))}
+    return {key: found[key] for key in keys if key in found}
+
+
+def raise_cases(project: Project, reasons: Mapping[Key, str], round: Round | None = None) -> dict[Key, Case]:
+    """The open case of each item on its dimension, opened now if it had none."""
+    cases: dict[Key, Case] = {}
     with locked(project):
         for batch in batches(reasons):
-            for case in _open_on(batch):
-                cases[case.item_id] = case
-                if (reason := _most_pressing(case.reason, reasons[case.item_id])) != case.reason:
+            for key, case in _open_among(batch).items():
+                cases[key] = case
+                if (reason := _most_pressing(case.reason, reasons[key])) != case.reason:
                     case.reason = reason
                     case.save(update_fields=["reason"])
-            if new := [item_id for item_id in batch if item_id not in cases]:
-                round = round or standing_review(project)
-                made = Case.objects.bulk_create(
-                    Case(project=project, item_id=item_id, round=round, reason=reasons[item_id]) for item_id in new
-                )
-                cases.update((case.item_id, case) for case in made)
+            if new := [key for key in batch if key not in cases]:
+                rounds = {round.dimension_id: round.pk} if round else standing_reviews(project)
+                made = [
+                    Case(project=project, item_id=item, dimension_id=on, round_id=rounds[on], reason=reasons[item, on])
+                    for item, on in new
+                ]
+                insert_all(made)
+                cases.update(zip(new, made, strict=True))
     return cases
 
 
-def drop_cases(item_ids: Collection[int]) -> None:
+def drop_cases(keys: Collection[Key]) -> None:
     """These items' labels give no cause for a case. One that a review round drew stays, for that reason."""
-    for case in _open_on(list(item_ids)):
+    for case in _open_among(keys).values() if keys else ():
         if case.reason in FROM_LABELS:
             _keep_if_drawn(case)
 
@@ -80,15 +93,16 @@ def _keep_if_drawn(case: Case) -> None:
     case.save(update_fields=["reason", "state", "closed_at"])
 
 
-def open_review_round(*, project: Project, sample: Sequence[Drawn], ranked: bool = False) -> Round:
+def open_review_round(*, dimension: Dimension, sample: Sequence[Drawn], ranked: bool = False) -> Round:
     """Put a sample of items into the blind queue, where each case takes a random place.
 
     A `ranked` sample goes to the front in its own order instead, by taking positions below zero. Cases that were open
     already keep their places, since another round may rely on their being random.
     """
-    with locked(project):
-        round = new_round(project, Round.Kind.REVIEW)
-        cases = raise_cases(project, {drawn.item_id: drawn.reason for drawn in sample}, round)
+    with locked(dimension):
+        round = new_round(dimension, Round.Kind.REVIEW)
+        raised = raise_cases(dimension.project, {(one.item_id, dimension.pk): one.reason for one in sample}, round)
+        cases = {item_id: case for (item_id, _), case in raised.items()}
         Draw.objects.bulk_create(
             Draw(round=round, case=cases[drawn.item_id], reason=drawn.reason, gold=drawn.gold, stratum=drawn.stratum)
             for drawn in sample

@@ -6,52 +6,60 @@ Figures over many items are shown freely.
 """
 
 from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeller.db.batches import batches
 from labeller.items.cases import SAMPLED
-from labeller.models import Annotator, Assignment, Case, Exposure, Item, Label, Member
-from labeller.models.items import USABLE
+from labeller.models import Annotator, Assignment, Case, Exposure, Item, ItemState, Label, Member, Source
+from labeller.models.labels import asks_in
+from labeller.models.projects import Dimension
+
+Some = TypeVar("Some", bound="QuerySet[Any]")
 
 
 def exposed_to(annotator: Annotator | int, item: str = "pk") -> Exists:
     return Exists(Exposure.objects.filter(annotator=annotator, item=OuterRef(item)))
 
 
-def annotated_by(annotator: Annotator | int, item: str = "pk") -> Exists:
-    return Exists(Label.objects.annotations().filter(annotator=annotator, item=OuterRef(item)))
+def annotated_by(annotator: Annotator | int, item: str = "pk", **on: Dimension | F) -> Exists:
+    return Exists(Label.objects.annotations().filter(annotator=annotator, item=OuterRef(item), **on))
 
 
 def needs_label_from(annotator: Annotator) -> Q:
     """On cases: this person labels it before the reveal. Someone who annotated a conflict has done so already."""
-    return Q(reason__in=SAMPLED) | Q(~annotated_by(annotator, "item"))
+    return Q(reason__in=SAMPLED) | Q(~annotated_by(annotator, "item", dimension=OuterRef("dimension")))
 
 
 def concealed_from(member: Member) -> Q:
-    """On items: this member may still be asked to label it blind, and has not seen its labels and metadata."""
-    me = member.annotator
+    """On items: this member may still be asked to label it blind, and has not seen its labels and metadata.
+
+    One dimension that they may be asked about conceals the item on all.
+    """
+    me, asked = member.annotator, [one.pk for one in member.project.dimensions]
     # Whoever has taken a case may give or change its label until their reveal, which is exposure.
     undecided = Q(blind_label=None) | Q(Exists(Assignment.objects.filter(case=OuterRef("pk"), annotator=me)))
-    reviewable = Case.objects.filter(needs_label_from(me), undecided, item=OuterRef("pk"), state=Case.State.OPEN)
-    may_be_given = Q(Exists(reviewable))
+    cases = Case.objects.filter(item=OuterRef("pk"), state=Case.State.OPEN, dimension__in=asked)
+    may_be_given = Q(Exists(cases.filter(needs_label_from(me), undecided)))
     if member.takes_items:
-        in_its_round = {"annotator": me, "item": OuterRef("pk"), "round": OuterRef("round")}
-        labelled = Exists(Label.objects.filter(**in_its_round))
-        declined = Exists(Assignment.objects.filter(**in_its_round, case=None, state=Assignment.State.DECLINED))
-        in_queue = Q(state=Item.State.WAITING) & USABLE
-        # An untouched item has no round. Asking that first spares the look-ups on most rows of a long list.
-        may_be_given = (in_queue & (Q(round=None) | Q(~labelled, ~declined))) | may_be_given
+        mine = {"annotator": me, "item": OuterRef("item")}
+        labelled = Exists(Label.objects.filter(**mine, round=OuterRef("round")))
+        declined = Assignment.objects.filter(asks_in(OuterRef("round")), **mine, case=None)
+        declined = declined.filter(state=Assignment.State.DECLINED)
+        past = ~Q(state=ItemState.State.WAITING) | Q(gold_source=Source.EXCLUDED) | Q(labelled) | Q(Exists(declined))
+        done = ItemState.objects.filter(past, item=OuterRef("pk"), dimension__in=asked)
+        may_be_given = Q(~Exists(done[len(asked) - 1 :]), redacted=False) | may_be_given
     return may_be_given & Q(~exposed_to(me))
 
 
-def visible(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:
+def visible(member: Member, items: Some) -> Some:
     return items.filter(~concealed_from(member))
 
 
-def concealed(member: Member, items: QuerySet[Item]) -> QuerySet[Item]:
+def concealed(member: Member, items: Some) -> Some:
     return items.filter(concealed_from(member))
 
 

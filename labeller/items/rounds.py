@@ -1,39 +1,58 @@
-"""Finding and numbering a project's rounds, and when one is finished."""
+"""Finding and numbering a dimension's rounds, and when one is finished."""
+
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from labeller.db.prepared import prepared
-from labeller.models import Assignment, Item, Label, Project, Queue, Round
+from labeller.models import Assignment, ItemState, Label, Project, Queue, Round
+from labeller.models.items import Items
+from labeller.models.labels import asks_in
+from labeller.models.projects import Dimension
 
 
 @prepared
-def _newest(project_id: int, kind: str) -> QuerySet[Round]:
-    return Round.objects.filter(project=project_id, kind=kind).order_by("-number")[:1]
+def _newest(dimension_id: int, kind: str) -> QuerySet[Round]:
+    return Round.objects.filter(dimension=dimension_id, kind=kind).order_by("-number")[:1]
 
 
-def current_round(project: Project) -> Round:
+@prepared
+def _rounds(dimension_ids: list[int], kind: str) -> QuerySet[Round, Any]:
+    return (
+        Round.objects.filter(dimension__in=dimension_ids, kind=kind).order_by("number").values_list("dimension", "pk")
+    )
+
+
+def current_rounds(dimension_ids: list[int]) -> dict[int, int]:
+    """Each one's `current_round`, by primary keys."""
+    return dict(_rounds(dimension_ids, Round.Kind.ANNOTATION.value))
+
+
+def current_round(dimension: Dimension) -> Round:
     """The annotation round that untouched items join."""
-    return _newest(project.pk, Round.Kind.ANNOTATION.value)[0]
+    return _newest(dimension.pk, Round.Kind.ANNOTATION.value)[0]
 
 
-def standing_review(project: Project) -> Round:
-    """The review round of cases that open by themselves."""
-    return project.rounds.get(kind=Round.Kind.REVIEW, number=0)
+def standing_reviews(project: Project) -> dict[int, int]:
+    """For each dimension, the review round of cases that open by themselves."""
+    return dict(reversed(_rounds([one.pk for one in project.every_dimension], Round.Kind.REVIEW.value)))
 
 
-def new_round(project: Project, kind: Round.Kind) -> Round:
+def new_round(dimension: Dimension, kind: Round.Kind) -> Round:
     """The next round, under the newest rubric. Call it with the project locked."""
-    number = _newest(project.pk, kind.value)[0].number + 1
-    return Round.objects.create(project=project, kind=kind, number=number, rubric=project.rubrics.latest("version"))
+    number = _newest(dimension.pk, kind.value)[0].number + 1
+    return Round.objects.create(
+        dimension=dimension, kind=kind, number=number, rubric=dimension.rubrics.latest("version")
+    )
 
 
-def queued_again(round: Round) -> QuerySet[Item]:
+def queued_again(dimension: Dimension, round: Round) -> Items:
     """The items that are in this round after being labelled in an earlier one."""
-    earlier = Label.objects.annotations().filter(item=OuterRef("pk"), round__lt=round.pk)
-    return Item.objects.filter(Exists(earlier), project=round.project_id, round=round)
+    earlier = Label.objects.annotations().filter(item=OuterRef("pk"), dimension=dimension, round__lt=round.pk)
+    return dimension.items.filter(Exists(earlier), round=round.pk)
 
 
-def is_finished_for(assignment: Assignment) -> bool:
+def is_finished_for(assignment: Assignment, dimension_id: int) -> bool:
     """Whether an answered annotation is fixed, because a later round has begun since, or has its item or its author.
 
     A part-labelled item finishes in its own round, so a slip on one can be mended until its author moves on.
@@ -45,8 +64,8 @@ def is_finished_for(assignment: Assignment) -> bool:
     )
     moved_on = (
         Q(created_at__gt=assignment.answered_at)
-        | Q(Exists(since.filter(round=OuterRef("pk"))))
-        | Q(Exists(Item.objects.filter(pk=assignment.item_id, round=OuterRef("pk"))))
+        | Q(Exists(since.filter(asks_in(OuterRef("pk")))))
+        | Q(Exists(ItemState.objects.filter(item=assignment.item_id, round=OuterRef("pk"))))
     )
-    rounds = Round.objects.filter(project=assignment.annotator.project_id, kind=Round.Kind.ANNOTATION)
-    return rounds.filter(moved_on, pk__gt=assignment.round_id).exists()
+    rounds = Round.objects.filter(dimension=dimension_id, kind=Round.Kind.ANNOTATION)
+    return rounds.filter(moved_on, pk__gt=assignment.rounds[dimension_id]).exists()

@@ -29,29 +29,29 @@ LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
 class Slice:
     """`query` is the query string of the items page that lists it. A pair is in the slices of both its models."""
 
-    dimension: str
+    by: str
     value: str
     query: dict[str, str]
     item_ids: list[int]
 
     @property
     def title(self) -> str:
-        return f"{self.dimension}: {self.value}"
+        return f"{self.by}: {self.value}"
 
 
 def length_title(project: Project) -> str:
-    return "Length ratio" if project.scale.is_pair else "Length in characters"
+    return "Length ratio" if project.is_pair else "Length in characters"
 
 
 def length_bands(project: Project) -> tuple[str, ...]:
-    return RATIO_BANDS if project.scale.is_pair else LENGTHS
+    return RATIO_BANDS if project.is_pair else LENGTHS
 
 
 def _length_band(project: Project) -> Case:
     """For a pair, how many times longer one answer is than the other. For a single answer, its characters."""
     long, short = Greatest("length_a", "length_b"), Least("length_a", "length_b")
     tests: list[Any] = [Q(length_a__lt=200), Q(length_a__lt=1000), Q(length_a__lt=4000)]
-    if project.scale.is_pair:
+    if project.is_pair:
         alike = Q(LessThan(long * 10, short * round(TRAP_RATIO * 10))) | Q(length_a=F("length_b"))
         tests = [alike, LessThan(long, short * WIDE_RATIO), LessThanOrEqual(long, short * WIDEST_RATIO)]
     *bands, last = length_bands(project)
@@ -127,7 +127,7 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
             if len(columns[name]) <= MAX_VALUES and not isinstance(value, list | dict) and value not in (None, ""):
                 columns[name][column_text(value)].append(pk)
     bands = [band for band in length_bands(project) if band in lengths]
-    dimensions = [
+    kinds = [
         [Slice("Model", model, {"model": model}, ids) for model, ids in sorted(models.items())],
         [Slice(length_title(project), band, {"band": band}, lengths[band]) for band in bands],
         *(
@@ -136,7 +136,7 @@ def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:
             if len(values) <= MAX_VALUES and all(len(value) <= MAX_VALUE_LENGTH for value in values)
         ),
     ]
-    return [one for slices in dimensions if _divides(slices, sum(map(len, lengths.values()))) for one in slices]
+    return [one for slices in kinds if _divides(slices, sum(map(len, lengths.values()))) for one in slices]
 
 
 def _divides(slices: list[Slice], items: int) -> bool:

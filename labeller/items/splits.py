@@ -10,6 +10,7 @@ from django.db.models import Count
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.models import Item, Project, Source
+from labeller.models.projects import Dimension
 from metrics.splitting import draw_groups
 
 DEV, HOLDOUT = "dev", "holdout"
@@ -68,34 +69,37 @@ def divide(
     """Put every item on a side, under the project's lock. Gives the number that a file's split column had placed.
 
     Unless `afresh`, those stay where the file put them. The groups of `keep_in_dev` are never held out.
+    Each gold label of each dimension gets its share.
     """
-    columns = ("pk", "group", "split", "gold", "gold_source", "label_count")
-    rows = list(project.items.values_list(*columns))
-    kept = {group for pk, group, *_ in rows if pk in keep_in_dev}
-    given = {} if afresh else _given_sides({pk: split for pk, _, split, *_ in rows if split}, len(rows))
-    placed = {group: given[pk] for pk, group, *_ in rows if pk in given}
-    placed |= {group: HOLDOUT for pk, group, *_ in rows if given.get(pk) == HOLDOUT}
-    sides = {pk: DEV if group in kept else given.get(pk) or placed.get(group, "") for pk, group, *_ in rows}
+    rows = list(project.items.values_list("pk", "group", "split"))
+    kept = {group for pk, group, _ in rows if pk in keep_in_dev}
+    given = {} if afresh else _given_sides({pk: split for pk, _, split in rows if split}, len(rows))
+    placed = {group: given[pk] for pk, group, _ in rows if pk in given}
+    placed |= {group: HOLDOUT for pk, group, _ in rows if given.get(pk) == HOLDOUT}
+    sides = {pk: DEV if group in kept else given.get(pk) or placed.get(group, "") for pk, group, _ in rows}
     if share is None and HOLDOUT not in sides.values():
         raise InvalidInput("No file has said which items to hold out. Give the share to draw, such as 30%.")
 
     free: dict[str, Counter[str]] = defaultdict(Counter)
     targets: dict[str, float] = defaultdict(float)
-    for pk, group, _, gold, source, label_count in rows:
-        label = source if source == Source.EXCLUDED else _stratum(gold, label_count > 0)
-        targets[label] += (share or 0) - (sides[pk] == HOLDOUT)
-        if not sides[pk]:
-            free[group][label] += 1
+    for dimension in project.dimensions:
+        for pk, group, gold, source, count in dimension.items.values_list(
+            "pk", "group", "gold", "gold_source", "label_count"
+        ):
+            label = f"{dimension.pk}: {source if source == Source.EXCLUDED else _stratum(gold, count > 0)}"
+            targets[label] += (share or 0) - (sides[pk] == HOLDOUT)
+            if not sides[pk]:
+                free[group][label] += 1
     names = sorted(free)  # So that the draw does not depend on the order of a file's rows.
     drawn = {names[index] for index in draw_groups([free[name] for name in names], targets, seed=seed)}
-    sides = {pk: sides[pk] or (HOLDOUT if group in drawn else DEV) for pk, group, *_ in rows}
+    sides = {pk: sides[pk] or (HOLDOUT if group in drawn else DEV) for pk, group, _ in rows}
     if len(set(sides.values())) < 2:
         raise InvalidInput(
             "That would leave dev or the hold-out empty, since items of one group stay together. "
             "Choose a share nearer a half, or import more items."
         )
     for side in (DEV, HOLDOUT):
-        for batch in batches(pk for pk, _, before, *_ in rows if sides[pk] == side != before):
+        for batch in batches(pk for pk, _, before in rows if sides[pk] == side != before):
             Item.objects.filter(pk__in=batch).update(split=side)
     return len(given)
 
@@ -115,12 +119,12 @@ def _stratum(gold: str, labelled: bool) -> str:
     return f"Gold {gold}" if gold else UNSETTLED if labelled else UNLABELLED
 
 
-def balance(project: Project) -> list[Balance]:
+def balance(dimension: Dimension) -> list[Balance]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    items = project.items.filter(split__in=(DEV, HOLDOUT)).exclude(gold_source=Source.EXCLUDED)
+    items = dimension.items.filter(split__in=(DEV, HOLDOUT)).exclude(gold_source=Source.EXCLUDED)
     for gold, label_count, split, count in items.values_list("gold", "label_count", "split").annotate(Count("pk")):
         counts[_stratum(gold, label_count > 0)][split] += count
-    order = [*(_stratum(label, True) for label in project.scale.labels), UNSETTLED, UNLABELLED]
+    order = [*(_stratum(label, True) for label in dimension.scale.labels), UNSETTLED, UNLABELLED]
     return [Balance(label, counts[label][DEV], counts[label][HOLDOUT]) for label in order if label in counts]
 
 

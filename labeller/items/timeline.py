@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q, QuerySet
+
+from labeller.gold import of_dimension
 from labeller.models import Annotator, Case, GoldEntry, Item, Label, Ruling, Skip, Source
+from labeller.models.labels import asks_about
+from labeller.models.projects import Dimension
 from labeller.scale import Scale
 from labeller.text.wording import duration
 
@@ -23,12 +28,18 @@ class Moment:
     note: str = ""
 
 
-def timeline(item: Item, scale: Scale) -> list[Moment]:
-    skips = Skip.objects.filter(assignment__item=item).select_related("assignment__annotator")
-    rulings = Ruling.objects.filter(case__item=item).select_related("by")
-    cases = list(item.cases.order_by("pk"))
+def skips_of(item: Item, dimension: Dimension) -> QuerySet[Skip]:
+    asked = asks_about(dimension.pk, "assignment__asks") | Q(assignment__case__dimension=dimension)
+    return Skip.objects.filter(asked, assignment__item=item)
+
+
+def timeline(item: Item, dimension: Dimension) -> list[Moment]:
+    scale, labels = dimension.scale, item.labels.filter(dimension=dimension)
+    skips = skips_of(item, dimension).select_related("assignment__annotator")
+    rulings = Ruling.objects.filter(case__item=item, case__dimension=dimension).select_related("by")
+    cases = list(item.cases.filter(dimension=dimension).order_by("pk"))
     moments = [
-        *(_labelled(label, scale) for label in item.labels.select_related("annotator", "round").order_by("pk")),
+        *(_labelled(label, scale) for label in labels.select_related("annotator", "round").order_by("pk")),
         *map(_skipped, skips.order_by("pk")),
         *(Moment(case.created_at, "Case", None, case.get_reason_display()) for case in cases),
         *(
@@ -37,7 +48,7 @@ def timeline(item: Item, scale: Scale) -> list[Moment]:
             if case.closed_at and case.state in CLOSINGS
         ),
         *map(_ruled, rulings.order_by("pk")),
-        *map(_gold, item.gold_entries.select_related("by").order_by("pk")),
+        *map(_gold, of_dimension(item.gold_entries.all(), dimension.pk).select_related("by").order_by("pk")),
     ]
     return sorted(moments, key=lambda moment: moment.at)
 

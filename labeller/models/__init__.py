@@ -4,9 +4,9 @@ from labeller.models.accounts import ApiToken, Event, SignInLink
 from labeller.models.cases import Case, Draw, Ruling
 from labeller.models.gold import GoldEntry, GoldName, Source
 from labeller.models.imports import Import, StagedItem
-from labeller.models.items import Content, Item
+from labeller.models.items import Content, Item, ItemOn, Items, ItemState
 from labeller.models.labels import Assignment, Exposure, Label, Queue, Skip
-from labeller.models.projects import Annotator, Member, Project, Role, Round, Rubric
+from labeller.models.projects import Annotator, Dimension, Member, Project, Role, Round, Rubric
 
 __all__ = [
     "Annotator",
@@ -14,6 +14,7 @@ __all__ = [
     "Assignment",
     "Case",
     "Content",
+    "Dimension",
     "Draw",
     "Event",
     "Exposure",
@@ -21,6 +22,9 @@ __all__ = [
     "GoldName",
     "Import",
     "Item",
+    "ItemOn",
+    "ItemState",
+    "Items",
     "Label",
     "Member",
     "Project",

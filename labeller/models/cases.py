@@ -5,11 +5,11 @@ from django.utils import timezone
 from labeller.fields import AnyTextField
 from labeller.models.items import Item, random_position
 from labeller.models.labels import Label
-from labeller.models.projects import Annotator, Project, Round
+from labeller.models.projects import Annotator, Dimension, Project, Round
 
 
 class Case(models.Model):
-    """An item waiting for an adjudicator. An item has one open case at most, however many reasons it has."""
+    """An item waiting for an adjudicator. It has one open case a dimension at most, whatever the reasons."""
 
     class Reason(models.TextChoices):
         """From least to most pressing: a case goes by the most pressing of its reasons."""
@@ -30,6 +30,7 @@ class Case(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="cases")
     item = models.ForeignKey(Item, models.CASCADE, related_name="cases")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="cases", db_index=False)
     round = models.ForeignKey(Round, models.CASCADE, related_name="cases")
     reason = models.CharField(max_length=16, choices=Reason)
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
@@ -44,7 +45,9 @@ class Case(models.Model):
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["item"], condition=Q(state="open"), name="one_open_case")]
+        constraints = [
+            models.UniqueConstraint(fields=["item", "dimension"], condition=Q(state="open"), name="one_open_case")
+        ]
         indexes = [models.Index(fields=["project", "state", "position"], name="case_queue")]
 
 

@@ -3,13 +3,14 @@ from django.db.models import Q
 from django.utils import timezone
 
 from labeller.fields import AnyTextField
-from labeller.models.projects import Annotator, Project
+from labeller.models.projects import Annotator, Dimension
 
 
 class Source(models.TextChoices):
     IMPORTED = "imported"
     UNANIMOUS = "unanimous"
     MAJORITY = "majority"
+    MEDIAN = "median"
     SINGLE = "single"
     ADJUDICATED = "adjudicated"
     CORRECTED = "corrected"
@@ -21,7 +22,7 @@ class Source(models.TextChoices):
 class GoldEntry(models.Model):
     """An item's gold from one version on."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="gold_entries", db_index=False)
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="gold_entries", db_index=False)
     item = models.ForeignKey("Item", models.CASCADE, related_name="gold_entries")
     version = models.PositiveBigIntegerField()
     value = models.CharField(max_length=60, blank=True)
@@ -33,7 +34,7 @@ class GoldEntry(models.Model):
     reason = AnyTextField(blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["project", "version"], name="gold_by_version")]
+        indexes = [models.Index(fields=["dimension", "version"], name="gold_by_version")]
         constraints = [
             models.CheckConstraint(
                 condition=Q(value="", source__in=["withdrawn", "excluded"])
@@ -44,11 +45,11 @@ class GoldEntry(models.Model):
 
 
 class GoldName(models.Model):
-    project = models.ForeignKey(Project, models.CASCADE, related_name="gold_names")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="gold_names")
     name = AnyTextField()
     version = models.PositiveBigIntegerField()
     by = models.ForeignKey(Annotator, models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_version_a_name")]
+        constraints = [models.UniqueConstraint(fields=["dimension", "name"], name="one_version_a_name")]

@@ -31,6 +31,7 @@ class Import(models.Model):
     rows = models.PositiveIntegerField(default=0)
     share_read = models.FloatField(default=0)
     outcome = AnyJSONField(default=dict)
+    dimension_ids = AnyJSONField(default=list, help_text="Once published, what each staged `part` stands for.")
     problem = AnyTextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
@@ -46,7 +47,7 @@ class Import(models.Model):
 
 
 class StagedItem(models.Model):
-    """A checked item that nobody can see yet, or what a file adds to an item that exists.
+    """A checked item that nobody can see yet, or what a file adds to an item that exists, on one dimension.
 
     Its numbers are not foreign keys: a new item's id is only reserved, and what a deleted import staged must still
     be found and cleared.
@@ -54,6 +55,7 @@ class StagedItem(models.Model):
 
     import_id = models.BigIntegerField()
     key = AnyTextField()
+    part = models.PositiveSmallIntegerField(db_default=0, help_text="Which of the file's dimensions this row is of.")
     item_id = models.BigIntegerField()
     content_id = models.BigIntegerField()
     new = models.BooleanField()
@@ -80,4 +82,4 @@ class StagedItem(models.Model):
     meta = AnyJSONField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["import_id", "key"], name="staged_once")]
+        constraints = [models.UniqueConstraint(fields=["import_id", "key", "part"], name="staged_once")]

@@ -1,12 +1,13 @@
 import secrets
-from typing import Self
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, cast
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, FilteredRelation, Q, Value
+from django.db.models.functions import Coalesce
 
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.gold import Source
-from labeller.models.projects import Project, Round
+from labeller.models.projects import Dimension, Project, Round
 from labeller.scale import BA, Scale
 
 
@@ -23,53 +24,54 @@ class Content(models.Model):
     answer_a = AnyTextField(blank=True, help_text="A single item's answer is kept here.")
     answer_b = AnyTextField(blank=True)
 
-    def answers(self, scale: Scale, order: str) -> tuple[str, ...]:
+    def answers(self, of: Scale | Project, order: str) -> tuple[str, ...]:
         """As a person or a judge is shown them: two for a pair, and one for a single answer."""
-        if not scale.is_pair:
+        if not of.is_pair:
             return (self.answer_a,)
         return (self.answer_b, self.answer_a) if order == BA else (self.answer_a, self.answer_b)
 
 
-# On items: fit to be labelled, judged or copied.
+# On a dimension's items: fit to be labelled or copied. Of those, the applicable are fit to be judged.
 USABLE = Q(redacted=False) & ~Q(gold_source=Source.EXCLUDED)
+UNJUDGED = Q(gold_source=Source.EXCLUDED) | Q(state="not-applicable", gold="")
+APPLICABLE = Q(redacted=False) & ~UNJUDGED
+
+
+class OnDimension(TypedDict):
+    """What `Item.objects.on` adds: the fields of an `ItemState`, or their defaults for an item that has none."""
+
+    gold: str
+    gold_source: str
+    original_gold: str
+    upheld: bool
+    state: str
+    label_count: int
+    round: int | None
 
 
 class ItemQuerySet(models.QuerySet["Item"]):
-    def usable(self) -> Self:
-        return self.filter(USABLE)
+    def on(self, dimension: Dimension) -> "Items":
+        items = self.annotate(own=FilteredRelation("states", condition=Q(states__dimension=dimension.pk)))
+        fields = {name: ItemState._meta.get_field(name) for name in OnDimension.__annotations__}
+        del fields["round"]
+        values = {
+            name: Coalesce(f"own__{name}", Value(field.db_default), output_field=field)  # type: ignore[union-attr,arg-type]
+            for name, field in fields.items()
+        }
+        return cast("Items", items.annotate(**values, round=F("own__round")))
 
 
 class Item(models.Model):
-    """An item's gold, state and metadata, kept light so that queues and reports never read its text."""
-
-    class State(models.TextChoices):
-        WAITING = "waiting", "Needs labels"
-        AGREED = "agreed", "Annotators agree"
-        CONFLICT = "conflict", "Annotators differ"
+    """An item's identity, metadata and place in the queue, kept light so queues and reports never read its text."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="items")
     content = models.OneToOneField(Content, models.PROTECT, related_name="item")
     source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="items")
     position = models.BigIntegerField(default=random_position)
 
-    # Written by gold.record alone: the newest gold entry.
-    gold = models.CharField(max_length=60, blank=True)
-    gold_source = models.CharField(max_length=16, blank=True, choices=Source)
-
-    # Brought by an import, from the project that the item was exported from.
-    original_gold = models.CharField(
-        max_length=60, blank=True, db_default="", help_text="Its gold before a judge prompted a change there."
-    )
-    upheld = models.BooleanField(default=False, db_default=False, help_text="A ruling there let its gold stand.")
-
-    # Written by settling.settle alone, from the item's labels and assignments. The defaults describe an untouched item.
-    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
-    label_count = models.PositiveIntegerField(default=0)
-    offered = models.BooleanField(default=True, help_text="Whether a place is free for another annotator.")
-    holders = models.TextField(blank=True, help_text="Who has had it in this round, as ',3,7,'.")
-    round = models.ForeignKey(
-        Round, models.CASCADE, null=True, related_name="+", db_index=False, help_text="Null until first touched."
-    )
+    # Written by settling.settle alone. The defaults describe an untouched item.
+    offered = models.BooleanField(default=True, help_text="Whether a place is free on any dimension.")
+    holders = models.TextField(blank=True, help_text="Who has had it on every such dimension, as ',3,7,'.")
 
     length_a = models.PositiveIntegerField(default=0)
     length_b = models.PositiveIntegerField(default=0)
@@ -90,10 +92,62 @@ class Item(models.Model):
         indexes = [
             models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
             models.Index(fields=["digest"], name="item_by_content"),
-            models.Index(fields=["project", "state", "id"], condition=Q(state="conflict"), name="item_conflicts"),
             models.Index(fields=["project", "split"], condition=Q(split="holdout"), name="item_holdout"),
         ]
 
+    # These two are for an item that `on` gave.
+
     @property
     def excluded(self) -> bool:
-        return self.gold_source == Source.EXCLUDED
+        return bool(vars(self)["gold_source"] == Source.EXCLUDED)
+
+    @property
+    def state_title(self) -> str:
+        return ItemState.State(vars(self)["state"]).label
+
+
+# The columns by which an item's state is found or made.
+STATE_KEYS = ("item_id", "dimension_id")
+
+
+class ItemState(models.Model):
+    """Where an item stands on one dimension. An untouched item has no row, and the defaults describe it."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting", "Needs labels"
+        AGREED = "agreed", "Annotators agree"
+        CONFLICT = "conflict", "Annotators differ"
+        NOT_APPLICABLE = "not-applicable", "Not applicable"
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="states", db_index=False)
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="states")
+
+    # Written by gold.record alone: the newest gold entry.
+    gold = models.CharField(max_length=60, blank=True, db_default="")
+    gold_source = models.CharField(max_length=16, blank=True, choices=Source, db_default="")
+
+    # Brought by an import, from the project that the item was exported from.
+    original_gold = models.CharField(
+        max_length=60, blank=True, db_default="", help_text="Its gold before a judge prompted a change there."
+    )
+    upheld = models.BooleanField(db_default=False, help_text="A ruling there let its gold stand.")
+
+    # Written by settling.settle alone, from the item's labels and assignments.
+    state = models.CharField(max_length=16, choices=State, db_default="waiting")
+    label_count = models.PositiveIntegerField(db_default=0)
+    offered = models.BooleanField(db_default=True, help_text="Whether a place is free for another annotator.")
+    round = models.ForeignKey(
+        Round, models.CASCADE, null=True, related_name="+", db_index=False, help_text="Null until first touched."
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "dimension"], name="one_state_a_dimension")]
+
+
+if TYPE_CHECKING:
+    from django_stubs_ext import WithAnnotations
+
+    ItemOn: TypeAlias = WithAnnotations[Item, OnDimension]
+    Items: TypeAlias = models.QuerySet[ItemOn]
+else:
+    ItemOn, Items = Item, models.QuerySet

@@ -1,13 +1,16 @@
 import secrets
+from collections.abc import Mapping
 from typing import Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, Value
+from django.db.models.functions import Cast, Concat
 from django.utils import timezone
 
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.items import Item
-from labeller.models.projects import Annotator, Round
+from labeller.models.projects import Annotator, Dimension, Round
+from labeller.scale import NOT_APPLICABLE, written
 
 
 def new_token() -> str:
@@ -20,7 +23,7 @@ class Queue(models.TextChoices):
 
 
 class Assignment(models.Model):
-    """One item handed to one person. Its token is all that their browser knows it by."""
+    """One item handed to one person, for one reading or one case. Its token is all that their browser knows it by."""
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -32,7 +35,7 @@ class Assignment(models.Model):
     token = models.CharField(max_length=32, unique=True, default=new_token)
     annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="assignments", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="assignments")
-    round = models.ForeignKey(Round, models.CASCADE, related_name="+", db_index=False)
+    asks = models.TextField(blank=True, help_text="Each dimension and its round, as ',2:5,3:6,'. Empty in review.")
     case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="assignments")
     queue = models.CharField(max_length=8, choices=Queue)
     order = models.CharField(max_length=2)
@@ -44,7 +47,7 @@ class Assignment(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["annotator", "queue"], condition=Q(state="open"), name="one_open_a_queue"),
             models.UniqueConstraint(
-                fields=["item", "annotator", "round"], condition=Q(case=None), name="one_assignment_a_round"
+                fields=["item", "annotator", "asks"], condition=Q(case=None), name="one_assignment_a_round"
             ),
             models.UniqueConstraint(
                 fields=["case", "annotator"], condition=Q(case__isnull=False), name="one_assignment_a_case"
@@ -56,9 +59,33 @@ class Assignment(models.Model):
         ]
 
     @property
+    def rounds(self) -> dict[int, int]:
+        return rounds_asked(self.asks)
+
+    @property
     def handed_token(self) -> str:
         """The token as it is handed out. A suffix changes with each answer, so a resent skip differs from a new one."""
         return f"{self.token}-{self.answered_at:%H%M%S%f}" if self.answered_at else self.token
+
+
+def rounds_asked(asks: str) -> dict[int, int]:
+    """An assignment's round for each dimension that it asks about, by primary keys."""
+    return {int(dimension): int(round_) for dimension, round_ in (ask.split(":") for ask in asks.split(",") if ask)}
+
+
+def asks_text(rounds: Mapping[int, int]) -> str:
+    return "".join(f",{dimension}:{round_}" for dimension, round_ in sorted(rounds.items())) + ","
+
+
+def asks_in(round_id: int | F, asks: str = "asks") -> Q:
+    """On assignments: it is part of this round."""
+    if isinstance(round_id, int):
+        return Q((f"{asks}__contains", f":{round_id},"))
+    return Q((f"{asks}__contains", Concat(Value(":"), Cast(round_id, models.CharField()), Value(","))))
+
+
+def asks_about(dimension_id: int, asks: str = "asks") -> Q:
+    return Q((f"{asks}__contains", f",{dimension_id}:"))
 
 
 def stored_token(handed_token: str) -> str:
@@ -74,18 +101,25 @@ class LabelQuerySet(models.QuerySet["Label"]):
         """The annotations of everyone who is not set aside."""
         return self.annotations().filter(annotator__set_aside=False)
 
+    def applicable(self) -> Self:
+        return self.exclude(value=NOT_APPLICABLE)
+
     def current(self, *, by_round: bool = False, blind: bool = False) -> Self:
-        """Each heeded person's newest annotation of an item: of all, or in each round; of any, or of the blind ones."""
+        """Each heeded person's newest annotation of an item on a dimension.
+
+        That is of all rounds or in each, and of any label or of the blind ones.
+        """
         among = {"case": None} | ({"blind": True} if blind else {})
-        same = {name: OuterRef(name) for name in ("item", "annotator", *["round"] * by_round)}
+        same = {name: OuterRef(name) for name in ("item", "annotator", "round" if by_round else "dimension")}
         return self.heeded().filter(~Exists(Label.objects.filter(**among, **same, pk__gt=OuterRef("pk"))), **among)
 
 
 class Label(models.Model):
-    """A person's answer, in stored A/B terms. A change is a new row. One with a case was given in review."""
+    """A person's answer in stored A/B terms, or NOT_APPLICABLE. A change is a new row. Review's have a case."""
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="labels", db_index=False)
     annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="labels")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="given", db_index=False)
     round = models.ForeignKey(Round, models.CASCADE, related_name="labels", db_index=False)
     case = models.ForeignKey("Case", models.CASCADE, null=True, related_name="labels", db_index=False)
     source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="labels")
@@ -106,8 +140,13 @@ class Label(models.Model):
         indexes = [
             models.Index(fields=["item", "annotator", "round"], name="labels_of_an_item"),
             models.Index(fields=["case"], condition=Q(case__isnull=False), name="labels_of_a_case"),
+            models.Index(fields=["dimension"], condition=Q(value=NOT_APPLICABLE), name="labels_not_applicable"),
             models.Index(fields=["annotator", "blind"], condition=Q(blind=False), name="labels_not_blind"),
         ]
+
+    @property
+    def written(self) -> str:
+        return written(self.value)
 
 
 class Skip(models.Model):

@@ -1,3 +1,8 @@
+import shlex
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q
@@ -5,15 +10,16 @@ from django.db.models import Q
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.scale import PAIR, SINGLE, Scale
 
+if TYPE_CHECKING:
+    from labeller.models.items import Items
+
 # A project that is being deleted gets a slug that starts with this, which no URL or command can spell.
 DOOMED = "~"
+# The name of a project's first dimension, until someone gives it another.
+UNNAMED = "overall"
 
 
 class Project(models.Model):
-    class GoldRule(models.TextChoices):
-        MAJORITY = "majority", "A strict majority makes gold"
-        UNANIMOUS = "unanimous", "Only unanimity makes gold"
-
     class Sampling(models.TextChoices):
         UNKNOWN = "unknown", "Not recorded"
         RANDOM = "random", "A random sample of the items"
@@ -23,14 +29,10 @@ class Project(models.Model):
     slug = models.SlugField(unique=True)
     name = AnyTextField()
     kind = models.CharField(max_length=8, choices=[(PAIR, "Pairs"), (SINGLE, "Single answers")])
-    labels = AnyJSONField()
-    ordinal = models.BooleanField(default=False)
     overlap = models.PositiveSmallIntegerField(default=2)
     overlap_share = models.FloatField(default=1.0)
     third_opinion = models.BooleanField(default=False)
-    gold_rule = models.CharField(max_length=16, choices=GoldRule, default=GoldRule.MAJORITY)
     sampling = models.CharField(max_length=16, choices=Sampling, default=Sampling.UNKNOWN)
-    gold_version = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -39,18 +41,109 @@ class Project(models.Model):
             models.CheckConstraint(condition=Q(overlap_share__range=(0, 1)), name="overlap_share_is_a_share"),
         ]
 
+    @cached_property
+    def every_dimension(self) -> list["Dimension"]:
+        """Oldest first, retired ones too. `locked` brings them up to date."""
+        return sorted(self.dimension_set.all(), key=lambda one: one.pk)
+
     @property
-    def scale(self) -> Scale:
-        return Scale(self.kind, tuple(self.labels), self.ordinal)
+    def dimensions(self) -> list["Dimension"]:
+        """Those in use."""
+        return [one for one in self.every_dimension if not one.retired]
+
+    @property
+    def dimension(self) -> "Dimension":
+        """The one that is meant where none is named."""
+        return self.dimensions[0]
+
+    @property
+    def has_dimensions(self) -> bool:
+        """Until it has, no page, message or file speaks of them."""
+        return len(self.every_dimension) > 1
+
+    @property
+    def is_pair(self) -> bool:
+        return self.kind == PAIR
+
+    def dimension_with(self, pk: int) -> "Dimension":
+        if all(one.pk != pk for one in self.every_dimension):
+            self.update_dimensions(self.dimension_set.order_by("pk"))
+        return {one.pk: one for one in self.every_dimension}[pk]
+
+    def update_dimensions(self, fresh: Iterable["Dimension"]) -> None:
+        """In place, so that whoever holds one of them sees it as it now is."""
+        held = {one.pk: one for one in vars(self).get("every_dimension", ())}
+        self.every_dimension = [held[one.pk].become(one) if one.pk in held else one for one in fresh]
+        for one in self.every_dimension:
+            one.project = self
+
+    def refresh_from_db(self, *args: Any, **options: Any) -> None:
+        super().refresh_from_db(*args, **options)
+        self.update_dimensions(self.dimension_set.order_by("pk"))
 
     def has_simulated_annotators(self) -> bool:
         return self.annotators.filter(simulated=True).exists()
 
 
+class Dimension(models.Model):
+    """One thing asked about every item, with its own scale, rubric, rounds and gold."""
+
+    class GoldRule(models.TextChoices):
+        MAJORITY = "majority", "A strict majority makes gold"
+        UNANIMOUS = "unanimous", "Only unanimity makes gold"
+        MEDIAN = "median", "The median makes gold"
+
+    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    name = AnyTextField(default=UNNAMED)
+    labels = AnyJSONField()
+    ordinal = models.BooleanField(default=False)
+    optional = models.BooleanField(default=False, help_text="Whether people may answer 'not applicable'.")
+    gold_rule = models.CharField(max_length=16, choices=GoldRule, default=GoldRule.MAJORITY)
+    spread = models.PositiveSmallIntegerField(default=0, help_text="Under the median, the most points between labels.")
+    gold_version = models.PositiveBigIntegerField(default=0)
+    retired = models.BooleanField(default=False)
+    source_import = models.ForeignKey("Import", models.SET_NULL, null=True, related_name="dimensions")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_dimension_a_name")]
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.project.kind, tuple(self.labels), self.ordinal, self.optional)
+
+    @property
+    def items(self) -> "Items":
+        """The project's items, each with its gold and state on this dimension."""
+        return self.project.items.on(self)
+
+    @property
+    def title(self) -> str:
+        words = self.name.replace("_", " ")
+        return words[:1].upper() + words[1:]
+
+    @property
+    def path(self) -> str:
+        """What stands for the project's slug in the address of a page about this dimension."""
+        return f"{self.project.slug}/d/{self.pk}" if self.project.has_dimensions else self.project.slug
+
+    @property
+    def flag(self) -> str:
+        """What a command needs in order to mean this dimension."""
+        return f" --dimension {shlex.quote(self.name)}" if self.project.has_dimensions else ""
+
+    def about(self, text: str) -> str:
+        """A sentence or title, headed by this dimension's name if the project has others."""
+        return f"{self.title}: {text}" if self.project.has_dimensions else text
+
+    def become(self, fresh: "Dimension") -> Self:
+        vars(self).update({field.attname: vars(fresh)[field.attname] for field in self._meta.fields})
+        return self
+
+
 class Rubric(models.Model):
     """One version of what people and judges are told. It never changes."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="rubrics")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="rubrics")
     version = models.PositiveIntegerField()
     instruction = AnyTextField(help_text="The one-line question put to annotators and judges.")
     guidelines = AnyTextField(blank=True)
@@ -59,7 +152,7 @@ class Rubric(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "version"], name="one_rubric_a_version")]
+        constraints = [models.UniqueConstraint(fields=["dimension", "version"], name="one_rubric_a_version")]
 
     @property
     def gist(self) -> str:
@@ -79,14 +172,14 @@ class Round(models.Model):
         ANNOTATION = "annotation"
         REVIEW = "review"
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="rounds")
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="rounds")
     kind = models.CharField(max_length=16, choices=Kind)
     number = models.PositiveIntegerField()
     rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "kind", "number"], name="one_round_a_number")]
+        constraints = [models.UniqueConstraint(fields=["dimension", "kind", "number"], name="one_round_a_number")]
 
 
 class Annotator(models.Model):

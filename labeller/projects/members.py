@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.settling import settle, settle_all
-from labeller.models import Annotator, Assignment, Case, Event, Item, Member, Project, Role
+from labeller.models import Annotator, Assignment, Case, Event, ItemState, Member, Project, Role
 from labeller.projects import demo
 from labeller.text.names import is_anonymous, name_key
 
@@ -117,5 +117,8 @@ def _waiting_on_people(project: Project) -> set[int]:
     declined = Assignment.objects.filter(annotator__project=project, state=Assignment.State.DECLINED)
     item_ids = set(declined.values_list("item", flat=True))
     if project.third_opinion:
-        item_ids.update(project.items.filter(state=Item.State.WAITING, label_count__gte=2).values_list("pk", flat=True))
+        waiting = ItemState.objects.filter(
+            dimension__project=project, state=ItemState.State.WAITING, label_count__gte=2
+        )
+        item_ids.update(waiting.values_list("item", flat=True))
     return item_ids

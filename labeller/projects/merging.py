@@ -53,7 +53,7 @@ def _check(annotator: Annotator, into: Annotator) -> None:
 def _drop_doubles(annotator: Annotator, into: Annotator) -> None:
     """A person has one exposure to an item, and one assignment for it in a round or a case."""
     annotator.exposures.filter(item__in=into.exposures.values("item")).delete()
-    same = Q(case=OuterRef("case")) | Q(case=None, item=OuterRef("item"), round=OuterRef("round"))
+    same = Q(case=OuterRef("case")) | Q(case=None, item=OuterRef("item"), asks=OuterRef("asks"))
     kept = Assignment.objects.filter(same, annotator=into)
     for double in annotator.assignments.filter(Exists(kept)).annotate(kept=Subquery(kept.values("pk")[:1])):
         Skip.objects.filter(assignment=double).update(assignment=double.kept)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from labeller.models import Project, Round, Rubric
+from labeller.models import Round, Rubric
+from labeller.models.projects import Dimension
 from labeller.text.diffs import Piece, difference
 
 
@@ -13,10 +14,12 @@ class Version:
     changes: list[tuple[str, list[Piece]]]
 
 
-def history(project: Project) -> list[Version]:
+def history(dimension: Dimension) -> list[Version]:
     """Newest first. The first version has no changes."""
-    rubrics = list(project.rubrics.order_by("version"))
-    rounds = list(project.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("number").values_list("rubric", "number"))
+    rubrics = list(dimension.rubrics.order_by("version"))
+    rounds = list(
+        dimension.rounds.filter(kind=Round.Kind.ANNOTATION).order_by("number").values_list("rubric", "number")
+    )
     versions = [
         Version(new, [number for rubric_id, number in rounds if rubric_id == new.pk], _changes(old, new))
         for old, new in zip([rubrics[0], *rubrics], rubrics, strict=False)

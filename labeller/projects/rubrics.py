@@ -1,18 +1,21 @@
 """Rubric versions and the rounds that are labelled under them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 
 from labeller.db.batches import batches
+from labeller.db.bulk import upsert
 from labeller.db.locking import locked
 from labeller.db.prepared import prepared
 from labeller.errors import InvalidInput
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
-from labeller.models import Assignment, Item, Project, Queue, Round, Rubric, Ruling
-from labeller.models.items import USABLE
+from labeller.models import Assignment, ItemState, Round, Rubric, Ruling
+from labeller.models.items import STATE_KEYS, USABLE
+from labeller.models.labels import asks_about, asks_in
+from labeller.models.projects import Dimension
 from labeller.scale import Scale
 
 DEFAULT_GUIDELINES = "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked."
@@ -49,6 +52,13 @@ def default_rubric(scale: Scale) -> RubricText:
     return RubricText(instruction, DEFAULT_GUIDELINES)
 
 
+def named_rubric(name: str, scale: Scale) -> RubricText:
+    """For a dimension of which only the name is known."""
+    usual = default_rubric(scale)
+    instruction = f"{usual.instruction.removesuffix('?')} on “{name.replace('_', ' ')}”?"
+    return RubricText(instruction)
+
+
 def worst_to_best(scale: Scale) -> str:
     return f"{scale.labels[0]} is the worst and {scale.labels[-1]} the best."
 
@@ -58,80 +68,89 @@ def names_the_ends(rubric: Rubric, scale: Scale) -> bool:
     return scale.ordinal and worst_to_best(scale) in rubric.guidelines
 
 
-def current_rubric(project: Project) -> Rubric:
-    return project.rubrics.latest("version")
+def current_rubric(dimension: Dimension) -> Rubric:
+    return dimension.rubrics.latest("version")
 
 
 @prepared
-def _rubric_of(round_id: int) -> QuerySet[Rubric]:
-    return Rubric.objects.filter(pk__in=Round.objects.filter(pk=round_id).values("rubric"))
+def _rubrics_of(round_ids: list[int]) -> QuerySet[Rubric]:
+    return Rubric.objects.filter(pk__in=Round.objects.filter(pk__in=round_ids).values("rubric"))
 
 
-def rubric_for(project: Project, assignment: Assignment | None) -> Rubric:
-    """The version to label by: an annotation's round pins one, and review uses the newest."""
-    if assignment is None or assignment.queue == Queue.REVIEW:
-        return current_rubric(project)
-    return _rubric_of(assignment.round_id)[0]
+def rubrics_of(round_ids: list[int]) -> dict[int, Rubric]:
+    """What these annotation rounds pin, by dimension."""
+    return {rubric.dimension_id: rubric for rubric in _rubrics_of(round_ids)}
 
 
-def first_rubric(project: Project, text: RubricText) -> None:
-    rubric = Rubric.objects.create(project=project, version=1, **asdict(text))
-    Round.objects.create(project=project, kind=Round.Kind.ANNOTATION, number=1, rubric=rubric)
-    Round.objects.create(project=project, kind=Round.Kind.REVIEW, number=0, rubric=rubric)
+def current_rubrics(dimensions: Sequence[Dimension]) -> list[Rubric]:
+    """In the same order, and in one query."""
+    newest = Rubric.objects.filter(dimension__in=dimensions).values("dimension").annotate(last=Max("pk")).values("last")
+    found = {rubric.dimension_id: rubric for rubric in Rubric.objects.filter(pk__in=newest)}
+    for dimension in dimensions:
+        found[dimension.pk].dimension = dimension
+    return [found[dimension.pk] for dimension in dimensions]
 
 
-def edit_starts_a_round(project: Project) -> bool:
-    return current_round(project).labels.filter(source_import=None).exists()
+def first_rubric(dimension: Dimension, text: RubricText) -> None:
+    rubric = Rubric.objects.create(dimension=dimension, version=1, **asdict(text))
+    Round.objects.create(dimension=dimension, kind=Round.Kind.ANNOTATION, number=1, rubric=rubric)
+    Round.objects.create(dimension=dimension, kind=Round.Kind.REVIEW, number=0, rubric=rubric)
 
 
-def edit_rubric(*, project: Project, text: RubricText) -> Rubric:
+def edit_starts_a_round(dimension: Dimension) -> bool:
+    return current_round(dimension).labels.filter(source_import=None).exists()
+
+
+def edit_rubric(*, dimension: Dimension, text: RubricText) -> Rubric:
     """Save a new version. Untouched items are labelled under it, in a new round once people have labelled in this one.
 
     Part-labelled items finish under the version they began with, so that no agreement figure mixes two.
     """
-    with locked(project):
-        rubric = current_rubric(project)
+    with locked(dimension):
+        rubric = current_rubric(dimension)
         if RubricText.of(rubric) == text:
             return rubric
-        rubric = Rubric.objects.create(project=project, version=rubric.version + 1, **asdict(text))
-        project.rounds.filter(kind=Round.Kind.REVIEW, number=0).update(rubric=rubric)
-        if edit_starts_a_round(project):
-            new_round(project, Round.Kind.ANNOTATION)
+        rubric = Rubric.objects.create(dimension=dimension, version=rubric.version + 1, **asdict(text))
+        dimension.rounds.filter(kind=Round.Kind.REVIEW, number=0).update(rubric=rubric)
+        if edit_starts_a_round(dimension):
+            new_round(dimension, Round.Kind.ANNOTATION)
         else:
-            Round.objects.filter(pk=current_round(project).pk).update(rubric=rubric)
+            Round.objects.filter(pk=current_round(dimension).pk).update(rubric=rubric)
     return rubric
 
 
 def _used(round: Round, item_ids: list[int]) -> bool:
     """Whether any of these items has been labelled in this round, or ruled on since it began."""
-    rulings = Ruling.objects.filter(case__item__in=item_ids, created_at__gt=round.created_at)
+    rulings = Ruling.objects.filter(
+        case__item__in=item_ids, case__dimension=round.dimension_id, created_at__gt=round.created_at
+    )
     return round.labels.filter(item__in=item_ids).exists() or rulings.exists()
 
 
-def being_relabelled(project: Project) -> set[int]:
-    again = queued_again(current_round(project))
-    unfinished = again.filter(USABLE, state=Item.State.WAITING)
+def being_relabelled(dimension: Dimension) -> set[int]:
+    again = queued_again(dimension, current_round(dimension))
+    unfinished = again.filter(USABLE, state=ItemState.State.WAITING)
     return set(again.values_list("pk", flat=True)) if unfinished.exists() else set()
 
 
-def relabel(*, project: Project, item_ids: Iterable[int]) -> Round:
+def relabel(*, dimension: Dimension, item_ids: Iterable[int]) -> Round:
     """Queue chosen items again under the newest rubric. Their gold stands until they have their new labels.
 
     Until a round has all its labels, asking for the items that it took opens no other, so a repeat changes nothing.
     """
     asked = list(item_ids)
-    with locked(project):
-        target = current_round(project)
-        taken = being_relabelled(project)
+    with locked(dimension):
+        target = current_round(dimension)
+        taken = being_relabelled(dimension)
         ids = [item_id for item_id in asked if item_id not in taken]
         if any(_used(target, batch) for batch in batches(ids)):
-            target, ids = new_round(project, Round.Kind.ANNOTATION), asked
+            target, ids = new_round(dimension, Round.Kind.ANNOTATION), asked
     for batch in batches(ids):
-        with locked(project):
-            items = project.items.filter(pk__in=batch)
-            items.update(round=target)
+        with locked(dimension):
+            items = list(dimension.project.items.filter(pk__in=batch).values_list("pk", flat=True))
+            upsert(ItemState, STATE_KEYS, ["round_id"], [(pk, dimension.pk, target.pk) for pk in items])
             waiting = [Assignment.State.OPEN, Assignment.State.SKIPPED]
-            earlier = Assignment.objects.filter(item__in=items, queue=Queue.LABEL, state__in=waiting)
-            earlier.exclude(round=target).update(state=Assignment.State.LAPSED)
-            settle(project, batch)
+            earlier = Assignment.objects.filter(asks_about(dimension.pk), item__in=items, state__in=waiting)
+            earlier.exclude(asks_in(target.pk)).update(state=Assignment.State.LAPSED)
+            settle(dimension.project, batch)
     return target

@@ -2,36 +2,90 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
 from django.utils.text import slugify
 
-from labeller.db.locking import locked
+from labeller.db.locking import RULES, locked, read_dimensions
 from labeller.errors import InvalidInput
 from labeller.items.settling import settle_all
-from labeller.models import Project, Role
+from labeller.models import ItemState, Project, Role
+from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.members import join
 from labeller.projects.rubrics import RubricText, default_rubric, first_rubric
-from labeller.scale import Scale
+from labeller.scale import MAX_LABELS, NA_SPELLINGS, Scale, plain
 
 MAX_OVERLAP = 50
 
 
 @dataclass(frozen=True)
 class Rules:
+    """The gold rule and its spread are each dimension's own. The rest are the project's."""
+
     overlap: int = 2
     overlap_share: float = 1.0
-    gold_rule: str = Project.GoldRule.MAJORITY
+    gold_rule: str = Dimension.GoldRule.MAJORITY.value
     third_opinion: bool = False
+    spread: int = 0
 
     def __post_init__(self) -> None:
         if not 1 <= self.overlap <= MAX_OVERLAP:
             raise InvalidInput(f"The overlap is the number of labels an item gets: 1 to {MAX_OVERLAP}.")
         if not 0 <= self.overlap_share <= 1:
             raise InvalidInput("The share of items that get the overlap lies between 0 and 1.")
-        if self.gold_rule not in Project.GoldRule.values:
-            raise InvalidInput(f"The gold rule is one of {', '.join(Project.GoldRule.values)}.")
+        if self.gold_rule not in Dimension.GoldRule.values:
+            raise InvalidInput(f"The gold rule is one of {', '.join(Dimension.GoldRule.values)}.")
+        if not 0 <= self.spread < MAX_LABELS:
+            raise InvalidInput(f"The spread is a number of points on the scale: 0 to {MAX_LABELS - 1}.")
+
+    @classmethod
+    def of(cls, dimension: Dimension) -> "Rules":
+        project, rule = dimension.project, str(dimension.gold_rule)
+        return cls(project.overlap, project.overlap_share, rule, project.third_opinion, dimension.spread)
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in RULES}
+
+
+@dataclass(frozen=True)
+class DimensionPlan:
+    """A dimension to be made."""
+
+    name: str
+    scale: Scale
+    rubric: RubricText
+    gold_rule: str = Dimension.GoldRule.MAJORITY.value
+    spread: int = 0
+    retired: bool = False
+
+    def __post_init__(self) -> None:
+        check_rule(Rules(gold_rule=self.gold_rule, spread=self.spread), self.scale)
+        check_optional(self.scale)
+
+    def unsaved(self, project: Project) -> Dimension:
+        scale = {"labels": list(self.scale.labels), "ordinal": self.scale.ordinal, "optional": self.scale.optional}
+        rule = {"gold_rule": self.gold_rule, "spread": self.spread}
+        return Dimension(project=project, name=self.name, retired=self.retired, **scale, **rule)
+
+    def make(self, project: Project) -> Dimension:
+        (dimension := self.unsaved(project)).save()
+        first_rubric(dimension, self.rubric)
+        read_dimensions(project)
+        return project.dimension_with(dimension.pk)
+
+
+def check_rule(rules: Rules, scale: Scale) -> None:
+    if rules.gold_rule == Dimension.GoldRule.MEDIAN and not scale.ordinal:
+        raise InvalidInput("The median makes gold on an ordered scale only.")
+
+
+def check_optional(scale: Scale) -> None:
+    if scale.optional and (taken := [label for label in scale.labels if plain(label) in NA_SPELLINGS]):
+        raise InvalidInput(f"{taken[0]!r} is a label here, so “not applicable” cannot be an answer beside it.")
 
 
 def slug_of(name: str) -> str:
@@ -59,19 +113,18 @@ def create_project(
     owner: User | None = None,
     rules: Rules | None = None,
     rubric: RubricText | None = None,
+    dimensions: Sequence[DimensionPlan] = (),
 ) -> Project:
-    slug = slug_of(slug or name)
+    """Without `dimensions` it has one, of this scale, rubric and gold rule."""
+    slug, rules = slug_of(slug or name), rules or Rules()
+    plans = dimensions or [
+        DimensionPlan(UNNAMED, scale, rubric or default_rubric(scale), rules.gold_rule, rules.spread)
+    ]
     try:
         with transaction.atomic():
-            project = Project.objects.create(
-                slug=slug,
-                name=name.strip(),
-                kind=scale.kind,
-                labels=list(scale.labels),
-                ordinal=scale.ordinal,
-                **vars(rules or Rules()),
-            )
-            first_rubric(project, rubric or default_rubric(scale))
+            project = Project.objects.create(slug=slug, name=name.strip(), kind=scale.kind, **rules.shared)
+            for plan in plans:
+                plan.make(project)
             if owner:
                 join(project=project, user=owner, role=Role.OWNER)
     except IntegrityError as error:
@@ -85,20 +138,25 @@ def describe_project(*, project: Project, name: str, sampling: Project.Sampling)
     project.save(update_fields=["name", "sampling"])
 
 
-def store_rules(*, project: Project, rules: Rules) -> bool:
-    """Whether they differ from the project's. If so, `follow_rules` comes next, outside the lock."""
-    with locked(project):
-        if all(getattr(project, name) == value for name, value in vars(rules).items()):
+def store_rules(*, dimension: Dimension, rules: Rules) -> bool:
+    """Whether they differ from those in force. If so, `follow_rules` comes next, outside the lock."""
+    check_rule(rules, dimension.scale)
+    with locked(dimension):
+        if Rules.of(dimension) == rules:
             return False
-        Project.objects.filter(pk=project.pk).update(**vars(rules))
+        Project.objects.filter(pk=dimension.project_id).update(**rules.shared)
+        Dimension.objects.filter(pk=dimension.pk).update(gold_rule=rules.gold_rule, spread=rules.spread)
+        dimension.project.refresh_from_db(fields=RULES)
     return True
 
 
 def follow_rules(project: Project) -> None:
     """Gold, cases and the queue follow new rules. Imported and ruled gold stands."""
-    settle_all(project, project.items.filter(round__isnull=False))
+    settle_all(
+        project, project.items.filter(Exists(ItemState.objects.filter(item=OuterRef("pk"), round__isnull=False)))
+    )
 
 
-def change_rules(*, project: Project, rules: Rules) -> None:
-    if store_rules(project=project, rules=rules):
-        follow_rules(project)
+def change_rules(*, dimension: Dimension, rules: Rules) -> None:
+    if store_rules(dimension=dimension, rules=rules):
+        follow_rules(dimension.project)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeller import gold
@@ -12,8 +12,10 @@ from labeller.items import notes
 from labeller.items.cases import SAMPLED, open_cases, raise_cases
 from labeller.items.exposure import concealed, expose, exposed_to
 from labeller.items.settling import settle
-from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, Label, Member, Queue, Ruling, Source
-from labeller.queues.review_queue import RULING_LEASE, awaits_label, free_for, own_label
+from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, ItemOn, Label, Member, Ruling, Source
+from labeller.models.labels import asks_about
+from labeller.models.projects import Dimension
+from labeller.queues.review_queue import RULING_LEASE, awaits_label, cases_beside, free_for, own_label
 
 Outcome = Ruling.Outcome
 STILL_BLIND = "You may still be asked to label this item blind. Label it or reveal it first."
@@ -22,13 +24,13 @@ STILL_BLIND = "You may still be asked to label this item blind. Label it or reve
 def take_blind_label(member: Member, label: Label) -> None:
     """Keep a labelled case for its adjudicator, who may change the label until the reveal.
 
-    One waiting label enters no figure, whose movement would tell what gold and the judge said. Those of a script that
-    labels case after case, and reveals none, enter together.
+    One item's waiting labels enter no figure, whose movement would tell what gold and the judge said.
+    Those of a script that labels case after case, and reveals none, enter together.
     """
-    this, until = Q(pk=label.case_id or 0), timezone.now() + RULING_LEASE
+    this, until = Q(item=label.item_id), timezone.now() + RULING_LEASE
     free_for(member).filter(this).update(holder=member.annotator, held_until=until)
     mine = Label.objects.filter(case=OuterRef("pk"), annotator=member.annotator)
-    waiting = open_cases(member.project).filter(Exists(mine), this | Q(revealed=False))
+    waiting = open_cases(member.project).filter(Exists(mine), Q(pk=label.case_id or 0) | Q(revealed=False))
     if waiting.filter(~this | ~Q(blind_label=None)).exists():
         for case in waiting.filter(this | Q(blind_label=None)):
             _enter_label(case, member)
@@ -55,7 +57,7 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
     """Let an adjudicator see everything about a case, which is exposure. Gives their assignment, if they had one.
 
     An open case is revealed only after their blind label, and a closed one as any list would be. The reveal fixes that
-    label, and closes an audit whose label confirms both gold and judge.
+    label, and closes an audit whose label confirms both gold and judge. The item's other cases are revealed with it.
     """
     with locked(member.project):
         case.refresh_from_db(fields=["state", "reason", "blind_label", "revealed"])
@@ -64,27 +66,39 @@ def open_reveal(*, member: Member, case: Case) -> Assignment | None:
         if case.state == Case.State.OPEN:
             if assignment is None or not labelled:
                 raise InvalidInput("Take this case from the review queue and label it. The reveal comes after that.")
-            _enter_label(case, member)
-            # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
-            if not (case.blind_label or case.revealed or case.reason in SAMPLED):
-                case.blind_label = own_label(assignment)
-            if _confirms(case):
-                case.state, case.closed_at = Case.State.CONFIRMED, timezone.now()
-            case.revealed = True
-            case.save(update_fields=["blind_label", "revealed", "state", "closed_at"])
+            _reveal(member, case, assignment)
+            beside = {"case__in": cases_beside(member.project, case.item_id), "annotator": member.annotator}
+            for other in Assignment.objects.filter(**beside).exclude(case=case).select_related("case"):
+                if other.case and not awaits_label(other):
+                    _reveal(member, other.case, other)
         elif concealed(member, Item.objects.filter(pk=case.item_id)).exists() and not (
-            labelled and case.item.cases.latest("pk") == case
+            labelled and _same_subject(case).latest("pk") == case
         ):
             raise InvalidInput(STILL_BLIND)
         expose(member=member, item_ids=[case.item_id], how=Exposure.How.CASE)
     return assignment
 
 
+def _same_subject(case: Case) -> QuerySet[Case]:
+    return Case.objects.filter(item=case.item_id, dimension=case.dimension_id)
+
+
+def _reveal(member: Member, case: Case, assignment: Assignment) -> None:
+    _enter_label(case, member)
+    # A sampled case that was flagged has no review, and an annotation behind its gold is not one.
+    if not (case.blind_label or case.revealed or case.reason in SAMPLED):
+        case.blind_label = own_label(assignment)
+    if _confirms(case):
+        case.state, case.closed_at = Case.State.CONFIRMED, timezone.now()
+    case.revealed = True
+    case.save(update_fields=["blind_label", "revealed", "state", "closed_at"])
+
+
 def _confirms(case: Case) -> bool:
     if case.reason != Case.Reason.AUDIT or case.blind_label is None:
         return False
-    then_and_now = {gold for both in case.draws.values_list("gold", "case__item__gold") for gold in both}
-    return then_and_now == {case.blind_label.value}
+    then = set(case.draws.values_list("gold", flat=True))
+    return then == {case.dimension.items.get(pk=case.item_id).gold} == {case.blind_label.value}
 
 
 def standing_ruling(case: Case) -> Ruling | None:
@@ -112,7 +126,7 @@ def rule(
     A ruled case takes a new ruling only if `supersedes` names its standing one, so none is overruled unseen.
     """
     note, cause = notes.checked(note), notes.checked(cause, "cause tag", notes.MAX_CAUSE_LENGTH)
-    cases = Case.objects.select_related("item").filter(project=member.project, pk=case_id)
+    cases = Case.objects.filter(project=member.project, pk=case_id)
     if (case := cases.first()) is None:
         raise InvalidInput("This project has no such case.")
     # The reveal stands even if the ruling is refused, since the refusal may tell what gold is.
@@ -121,7 +135,9 @@ def rule(
     with locked(member.project):
         case = cases.get()
         standing = standing_ruling(case)
-        outcome, value = _decision(member, case.item, outcome, value, standing)
+        dimension = member.project.dimension_with(case.dimension_id)
+        item = dimension.items.get(pk=case.item_id)
+        outcome, value = _decision(dimension, item, outcome, value, standing)
         said = {
             "by_id": member.annotator_id,
             "outcome": outcome,
@@ -132,21 +148,21 @@ def rule(
         if standing and all(getattr(standing, name) == given for name, given in said.items()):
             return standing
         _check_turn(member, case, standing, supersedes)
-        ruling = Ruling.objects.create(case=case, gold_before=case.item.gold, supersedes=standing, **said)
+        ruling = Ruling.objects.create(case=case, gold_before=item.gold, supersedes=standing, **said)
         case.state, case.closed_at = Case.State.RULED, ruling.created_at
         case.save(update_fields=["state", "closed_at"])
-        _apply(member, case.item, ruling)
+        _apply(member, dimension, item, ruling)
     return ruling
 
 
-def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ruling | None) -> tuple[str, str]:
+def _decision(dimension: Dimension, item: ItemOn, outcome: str, value: str, standing: Ruling | None) -> tuple[str, str]:
     """The outcome, and the gold that it leaves."""
     if outcome not in Outcome.values:
         raise InvalidInput(f"A ruling is one of {', '.join(Outcome.values)}.")
     if item.redacted and outcome != Outcome.EXCLUDED:
         raise InvalidInput("This item is redacted, so it stays excluded.")
     if outcome == Outcome.CORRECTED:
-        scale = member.project.scale
+        scale = dimension.scale
         label = scale.read(value)
         if label is None:
             raise InvalidInput(f"A correction names the new gold: one of {', '.join(scale.labels)}.")
@@ -154,7 +170,7 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
         return Outcome.STANDS if unchanged else outcome, label
     if outcome == Outcome.STANDS and not item.gold:
         raise InvalidInput("This item has no gold to stand. Choose its label instead.")
-    if outcome == Outcome.STANDS and value and member.project.scale.read(value) != item.gold:
+    if outcome == Outcome.STANDS and value and dimension.scale.read(value) != item.gold:
         raise InvalidInput("Gold has changed since you saw this case. Look again, then rule.")
     if outcome == Outcome.UNCLEAR and standing:
         return outcome, _gold_without(standing.case).value
@@ -163,7 +179,12 @@ def _decision(member: Member, item: Item, outcome: str, value: str, standing: Ru
 
 def _gold_without(case: Case) -> gold.Change:
     """The item's gold had this case never been ruled on, which is where a ruling of unclear leaves it."""
-    entry = GoldEntry.objects.filter(item=case.item_id).exclude(ruling__case=case).order_by("pk").last()
+    entry = (
+        gold.of_dimension(GoldEntry.objects.filter(item=case.item_id), case.dimension_id)
+        .exclude(ruling__case=case)
+        .order_by("pk")
+        .last()
+    )
     if entry is None or not entry.value:
         return gold.Change(case.item_id, "", Source.WITHDRAWN)
     return gold.Change(case.item_id, entry.value, entry.source)
@@ -175,13 +196,13 @@ def _check_turn(member: Member, case: Case, standing: Ruling | None, supersedes:
             f"{standing.by.name} has ruled on this case meanwhile. Read that ruling before you supersede it."
         )
     if case.state != Case.State.OPEN:
-        if case.item.cases.filter(pk__gt=case.pk).exists():
+        if _same_subject(case).filter(pk__gt=case.pk).exists():
             raise InvalidInput("This item has a newer case. Rule on that one.")
     elif not free_for(member).filter(pk=case.pk).exists():
         raise InvalidInput("Another adjudicator is working on this case.")
 
 
-def _apply(member: Member, item: Item, ruling: Ruling) -> None:
+def _apply(member: Member, dimension: Dimension, item: ItemOn, ruling: Ruling) -> None:
     if ruling.outcome == Outcome.EXCLUDED:
         change = None if item.excluded else gold.Change(item.pk, "", Source.EXCLUDED)
     elif ruling.outcome == Outcome.UNCLEAR and ruling.supersedes_id:
@@ -191,15 +212,22 @@ def _apply(member: Member, item: Item, ruling: Ruling) -> None:
         change = gold.Change(item.pk, ruling.value, Source.CORRECTED if item.gold else Source.ADJUDICATED)
     else:
         change = gold.Change(item.pk, "", Source.WITHDRAWN) if item.excluded else None
-    gold.record(member.project, [change] if change else [], by=member.annotator, reason=ruling.note, ruling=ruling)
+    gold.record(dimension, [change] if change else [], by=member.annotator, reason=ruling.note, ruling=ruling)
     if ruling.outcome == Outcome.EXCLUDED:
-        held = item.assignments.filter(queue=Queue.LABEL, state=Assignment.State.OPEN)
+        held = item.assignments.filter(asks_about(dimension.pk), state=Assignment.State.OPEN)
         held.update(state=Assignment.State.LAPSED)
-    settle(member.project, [item.pk], same_version=change is not None)
+    settle(member.project, [item.pk], begun=[dimension.pk] if change else [])
 
 
 def rule_directly(
-    *, member: Member, item: Item, outcome: str, value: str = "", reason: str, seen_at: datetime | None = None
+    *,
+    member: Member,
+    dimension: Dimension,
+    item: Item,
+    outcome: str,
+    value: str = "",
+    reason: str,
+    seen_at: datetime | None = None,
 ) -> Ruling:
     """Correct or exclude an item from its own page, with no blind label. That needs a reason.
 
@@ -211,19 +239,23 @@ def rule_directly(
         if concealed(member, Item.objects.filter(pk=item.pk)).exists():
             raise InvalidInput(STILL_BLIND)
         expose(member=member, item_ids=[item.pk])
-        item.refresh_from_db()
-        case = item.cases.filter(state=Case.State.OPEN).first()
-        rulings = Ruling.objects.filter(case__item=item).order_by("pk")
-        if case is None and (last := rulings.last()) and _repeats(member, last, item, outcome, value, reason):
+        if dimension.retired:
+            raise InvalidInput("This dimension is retired. Bring it back to change its gold.")
+        case = item.cases.filter(dimension=dimension, state=Case.State.OPEN).first()
+        rulings = Ruling.objects.filter(case__item=item, case__dimension=dimension).order_by("pk")
+        entries = gold.of_dimension(item.gold_entries.all(), dimension.pk)
+        if case is None and (last := rulings.last()) and _repeats(member, last, outcome, value, reason):
             return last
-        if seen_at and any(made.filter(created_at__gt=seen_at).exists() for made in (rulings, item.gold_entries)):
+        if seen_at and any(made.filter(created_at__gt=seen_at).exists() for made in (rulings, entries)):
             raise InvalidInput(
                 "This item was ruled on, or its gold changed, after you opened it. Read its history first."
             )
-        case = case or raise_cases(member.project, {item.pk: Case.Reason.DIRECT})[item.pk]
+        case = case or raise_cases(member.project, {(item.pk, dimension.pk): Case.Reason.DIRECT})[item.pk, dimension.pk]
         return rule(member=member, case_id=case.pk, outcome=outcome, value=value, note=reason)
 
 
-def _repeats(member: Member, last: Ruling, item: Item, outcome: str, value: str, reason: str) -> bool:
+def _repeats(member: Member, last: Ruling, outcome: str, value: str, reason: str) -> bool:
+    dimension = member.project.dimension_with(last.case.dimension_id)
+    item = dimension.items.get(pk=last.case.item_id)
     same_words = (last.by_id, last.note) == (member.annotator_id, notes.unless_redacted(item.pk, notes.checked(reason)))
-    return same_words and (last.outcome, last.value) == _decision(member, item, outcome, value, last)
+    return same_words and (last.outcome, last.value) == _decision(dimension, item, outcome, value, last)

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.prepared import first, insert, prepared, set_fields
-from labeller.items.rounds import current_round
-from labeller.items.settling import settle
-from labeller.models import Annotator, Assignment, Item, Member, Project, Queue
+from labeller.items.facts import load
+from labeller.items.rounds import current_rounds
+from labeller.items.settling import Settler, settle
+from labeller.models import Annotator, Assignment, Item, ItemState, Member, Project, Queue
+from labeller.models.labels import asks_in, asks_text
 from labeller.scale import AB, BA
 
 State = Assignment.State
@@ -27,7 +29,7 @@ HEAD_START = 10**15
 
 
 def draw_order(project: Project) -> str:
-    return secrets.choice((AB, BA)) if project.scale.is_pair else AB
+    return secrets.choice((AB, BA)) if project.is_pair else AB
 
 
 def hand_over(assignment: Assignment) -> Assignment:
@@ -53,14 +55,11 @@ def next_item(*, member: Member) -> Assignment | None:
         return None
     project = member.project
     with locked(project):
-        if held := first(_held(member.annotator_id)):
+        found = _held_or_expired(project.pk, member.annotator_id, timezone.now() - LEASE)
+        if held := next((one for one in found if one.annotator_id == member.annotator_id), None):
             return hand_over(held)
-        _lapse_leases(project)
-        # Ordered by the bare column, SQLite would walk this person's whole history to find what they skipped.
-        assignment = _offered(member) or _skipped(member).order_by(Coalesce("answered_at", "handed_at")).first()
-        if assignment is not None:
-            settle(project, [hand_over(assignment).item_id])
-        return assignment
+        _lapse(project, found)
+        return _offered(member) or _skipped_earlier(member)
 
 
 def put_first(project: Project, item_ids: list[int]) -> None:
@@ -71,14 +70,10 @@ def put_first(project: Project, item_ids: list[int]) -> None:
 
 
 @prepared
-def _held(annotator_id: int) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(annotator=annotator_id, queue=Queue.LABEL, state=State.OPEN)
-
-
-@prepared
-def _open_since(project_id: int, moment: datetime) -> QuerySet[Assignment]:
+def _held_or_expired(project_id: int, annotator_id: int, moment: datetime) -> QuerySet[Assignment]:
     people = Annotator.objects.filter(project=project_id)
-    return Assignment.objects.filter(state=State.OPEN, handed_at__lt=moment, queue=Queue.LABEL, annotator__in=people)
+    held = Assignment.objects.filter(state=State.OPEN, queue=Queue.LABEL, annotator__in=people)
+    return held.filter(Q(annotator=annotator_id) | Q(handed_at__lt=moment))
 
 
 def someone_is_labelling() -> bool:
@@ -86,8 +81,8 @@ def someone_is_labelling() -> bool:
     return Assignment.objects.filter(state=State.OPEN, handed_at__gt=timezone.now() - AT_WORK).exists()
 
 
-def _lapse_leases(project: Project) -> None:
-    for expired in batches(_open_since(project.pk, timezone.now() - LEASE)):
+def _lapse(project: Project, assignments: list[Assignment]) -> None:
+    for expired in batches(assignments):
         set_fields(Assignment, [assignment.pk for assignment in expired], state=State.LAPSED)
         settle(project, {assignment.item_id for assignment in expired})
 
@@ -97,31 +92,54 @@ def _front_of_queue(project_id: int, holders_below: str | None) -> QuerySet[Item
     queue = Item.objects.filter(project=project_id, offered=True).order_by("-holders", "position")
     if holders_below is not None:
         queue = queue.filter(holders__lt=holders_below)
-    return queue.values_list("pk", "holders", "round")[:1]
+    return queue.values_list("pk", "holders")[:1]
 
 
 @prepared
-def _earlier(annotator_id: int, item_id: int, round_id: int) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(annotator=annotator_id, item=item_id, round=round_id, case=None)
+def _earlier(annotator_id: int, item_id: int, asks: str) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(annotator=annotator_id, item=item_id, asks=asks, case=None)
+
+
+def _next_offered(member: Member) -> int | None:
+    """The index keeps items with the same holders together, so all that this person has had are passed in one step."""
+    found = first(_front_of_queue(member.project_id, None))
+    while found and _mark(member) in found[1]:
+        found = first(_front_of_queue(member.project_id, found[1]))
+    return found[0] if found else None
 
 
 def _offered(member: Member) -> Assignment | None:
-    """The index keeps items with the same holders together, so all that this person has had are passed in one step."""
-    project = member.project
-    found = first(_front_of_queue(project.pk, None))
-    while found and _mark(member) in found[1]:
-        found = first(_front_of_queue(project.pk, found[1]))
-    if found is None:
-        return None
-    item_id, _, round_id = found
-    if round_id and (lapsed := first(_earlier(member.annotator_id, item_id, round_id))):
-        return lapsed
-    place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-    return Assignment(**place, round_id=round_id or current_round(project).pk, order=draw_order(project))
+    """It asks about each dimension on which the item has a place for this person."""
+    project, settler = member.project, Settler(member.project)
+    while item_id := _next_offered(member):
+        items = load(project, [item_id])
+        if rounds := settler.open_to(items[item_id], member.annotator_id):
+            untouched = current_rounds(list(rounds)) if None in rounds.values() else {}
+            asks = asks_text({pk: round_id or untouched[pk] for pk, round_id in rounds.items()})
+            had = member.annotator_id in items[item_id].handed_to
+            earlier = first(_earlier(member.annotator_id, item_id, asks)) if had else None
+            place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
+            assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)))
+            items[item_id].note(asks, member.annotator_id, State.OPEN)
+            settler.settle(items)
+            return assignment
+        # The queue has not caught up yet with a change of rules or dimensions.
+        settler.settle(items)
+    return None
+
+
+def _skipped_earlier(member: Member) -> Assignment | None:
+    # Ordered by the bare column, SQLite would walk this person's whole history to find what they skipped.
+    assignment = _skipped(member).order_by(Coalesce("answered_at", "handed_at")).first()
+    if assignment is not None:
+        settle(member.project, [hand_over(assignment).item_id])
+    return assignment
 
 
 def _skipped(member: Member) -> QuerySet[Assignment]:
-    return _mine(member).filter(state=State.SKIPPED, item__offered=True, item__round=F("round"))
+    free = ItemState.objects.filter(item=OuterRef("item"), offered=True, dimension__retired=False)
+    free = free.alias(asks=ExpressionWrapper(OuterRef("asks"), TextField())).filter(asks_in(F("round")))
+    return _mine(member).filter(Exists(free), state=State.SKIPPED, item__offered=True)
 
 
 def previous(*, member: Member, before: Assignment | None) -> Assignment | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from labeller.scale import FAIL, PASS, Scale
+from labeller.scale import FAIL, NA, PASS, Scale
 
 # Letters that no other control on the labelling page or the reveal uses.
 SPARE_LETTERS = "qweyahjlzbmv"
@@ -31,7 +31,12 @@ class Choice:
 
 
 def choices(scale: Scale) -> list[Choice]:
-    """In the order of the buttons. A numbered label answers to its own digit."""
+    """In the order of the buttons."""
+    return [*label_choices(scale), *[Choice(NA, "Not applicable", "-")] * scale.optional]
+
+
+def label_choices(scale: Scale) -> list[Choice]:
+    """A numbered label answers to its own digit."""
     if scale.is_pair:
         return [Choice(value, *button) for value, button in PAIR_CHOICES.items() if value in scale.choices]
     if scale.is_pass_fail:

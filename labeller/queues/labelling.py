@@ -1,7 +1,9 @@
 """Answering an assignment, in either queue: a label, a skip or a flag."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -9,7 +11,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from labeller.db.locking import locked
-from labeller.db.prepared import first, insert, prepared, set_fields
+from labeller.db.prepared import first, insert_all, prepared, set_fields
 from labeller.errors import InvalidInput
 from labeller.items import notes
 from labeller.items.cases import raise_cases
@@ -17,10 +19,12 @@ from labeller.items.rounds import is_finished_for
 from labeller.items.settling import settle
 from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
 from labeller.models.labels import stored_token
+from labeller.models.projects import Dimension
 from labeller.queues.adjudication import take_blind_label
+from labeller.queues.asks import Ask, asks_of, latest_labels
 from labeller.queues.assignment import next_item
 from labeller.queues.review_queue import next_case, put_off
-from labeller.scale import PASS
+from labeller.scale import NOT_APPLICABLE, PASS
 
 State = Assignment.State
 
@@ -34,11 +38,6 @@ def _assignment(token: str, annotator_id: int) -> QuerySet[Assignment]:
 def _holder(token: str, user_id: int) -> QuerySet[Member]:
     members = Member.objects.select_related("project", "annotator")
     return members.filter(user=user_id, annotator__assignments__token=token)
-
-
-@prepared
-def _newest_label(item_id: int, annotator_id: int, round_id: int, case_id: int | None) -> QuerySet[Label]:
-    return Label.objects.filter(item=item_id, annotator=annotator_id, round=round_id, case=case_id).order_by("-pk")[:1]
 
 
 @prepared
@@ -66,8 +65,9 @@ def next_in(*, member: Member, queue: str) -> Assignment | None:
     return next_case(member=member, unlabelled=True) if queue == Queue.REVIEW else next_item(member=member)
 
 
-def latest_label(assignment: Assignment) -> Label | None:
-    return first(_newest_label(assignment.item_id, assignment.annotator_id, assignment.round_id, assignment.case_id))
+class Answer(NamedTuple):
+    choice: str
+    failed_criteria: Sequence[str] = ()
 
 
 def give_label(
@@ -79,48 +79,98 @@ def give_label(
     failed_criteria: Sequence[str] = (),
     seconds: float | None = None,
 ) -> Label:
-    """Store a label, however late it comes. The same one sent again is not stored twice.
+    """`give_labels` for an assignment that asks one thing."""
+    with locked(member.project):
+        ask, *others = asks_of(member, assignment)
+        if others:
+            names = ", ".join(one.dimension.name for one in (ask, *others))
+            raise InvalidInput(f"This item takes an answer for each of these dimensions: {names}.")
+        answers = {ask.dimension.pk: Answer(choice, failed_criteria)}
+        return give_labels(member=member, assignment=assignment, answers=answers, note=note, seconds=seconds)[0]
 
-    A change is a new label, and is refused once its round is finished.
+
+def give_labels(
+    *,
+    member: Member,
+    assignment: Assignment,
+    answers: Mapping[int, Answer],
+    note: str = "",
+    seconds: float | None = None,
+) -> list[Label]:
+    """Store an answer for each dimension, by its primary key: all or none, however late they come.
+
+    The same one sent again is not stored twice. A change is a new label, and is refused once its round is finished.
     """
-    project = member.project
-    value = project.scale.stored(choice, assignment.order)
-    note, criteria = notes.checked(note), _checked_criteria(assignment, value, failed_criteria)
-    with locked(project):
-        note = notes.unless_redacted(assignment.item_id, note)
-        last = latest_label(assignment)
-        # An import may have brought this person's label while they held the assignment, which is then still open.
-        if last is None or not last.order:
-            _answer(assignment, State.LABELLED)
-        if last and (last.value, last.note, last.failed_criteria) == (value, note, criteria):
-            return last
-        if (
-            last
-            and last.order
-            and (last.value, last.failed_criteria) != (value, criteria)
-            and is_finished_for(assignment)
-        ):
-            raise InvalidInput("That label's round is finished, so it cannot be changed.")
-        now = timezone.now()
+    note = notes.checked(note)
+    with locked(project := member.project):
+        asks = asks_of(member, assignment, retired=True)
+        last, now = latest_labels(assignment, asks), timezone.now()
         timed = seconds is not None and math.isfinite(seconds) and seconds >= 0
-        label = Label(
-            item_id=assignment.item_id,
-            annotator=member.annotator,
-            round_id=assignment.round_id,
-            case_id=assignment.case_id,
-            value=value,
-            order=assignment.order,
-            blind=not _exposure(member.annotator_id, assignment.item_id),
-            seconds=seconds if timed else (now - assignment.handed_at).total_seconds(),
-            failed_criteria=criteria,
-            note=note,
-        )
-        insert(label)
+        shared = {
+            "item_id": assignment.item_id,
+            "annotator_id": member.annotator_id,
+            "order": assignment.order,
+            "blind": not _exposure(member.annotator_id, assignment.item_id),
+            "seconds": seconds if timed else (now - assignment.handed_at).total_seconds(),
+            "note": notes.unless_redacted(assignment.item_id, note),
+            "created_at": now,
+        }
+        answered = _answered(member, assignment, asks, answers, last)
+        labels = [_label(ask, answers[ask.dimension.pk], last.get(ask.dimension.pk), shared) for ask in answered]
+        # An import may have brought this person's label while they held the assignment, which is then still open.
+        unanswered = [ask for ask in answered if not (ask.dimension.pk in last and last[ask.dimension.pk].order)]
+        for one in {ask.assignment for ask in unanswered}:
+            _answer(one, State.LABELLED)
+        insert_all(new := [label for label in labels if label.pk is None])
         if assignment.queue == Queue.REVIEW:
-            take_blind_label(member, label)
-        else:
+            for label in new:
+                take_blind_label(member, label)
+        elif new or unanswered:
             settle(project, [assignment.item_id])
-    return label
+    return labels
+
+
+def _answered(
+    member: Member, assignment: Assignment, asks: list[Ask], answers: Mapping[int, Answer], last: Mapping[int, Label]
+) -> list[Ask]:
+    """A change may leave out what has its answer already."""
+    if strange := answers.keys() - {ask.dimension.pk for ask in asks}:
+        # A case that was closed while its page was open has still been labelled.
+        closed = Assignment.objects.filter(
+            item=assignment.item_id, annotator=member.annotator, case__dimension__in=strange
+        )
+        late = {
+            one.case.dimension_id: (one, one.case) for one in closed.order_by("pk") if one.case and assignment.case_id
+        }
+        if strange - late.keys():
+            raise InvalidInput(f"You were asked about these alone: {', '.join(ask.dimension.name for ask in asks)}.")
+        asks = asks + [Ask(member.project.dimension_with(pk), case.round_id, one) for pk, (one, case) in late.items()]
+    known = {*answers, *last}
+    if lacking := [ask.dimension.name for ask in asks if ask.dimension.pk not in known and not ask.dimension.retired]:
+        raise InvalidInput(f"An item's answers are saved together, and these are missing: {', '.join(lacking)}.")
+    if not answers:
+        raise InvalidInput("No answer was given.")
+    return [ask for ask in asks if ask.dimension.pk in answers]
+
+
+def _label(ask: Ask, answer: Answer, last: Label | None, shared: dict[str, Any]) -> Label:
+    """Unsaved, unless it is the last one again."""
+    dimension, assignment = ask.dimension, ask.assignment
+    scale = dimension.scale
+    if last and last.value == NOT_APPLICABLE:
+        scale = replace(scale, optional=True)
+    try:
+        value = scale.stored(answer.choice, shared["order"])
+        criteria = _checked_criteria(dimension, value, answer.failed_criteria)
+        if last and (last.value, last.note, last.failed_criteria) == (value, shared["note"], criteria):
+            return last
+        changed = last and last.order and (last.value, last.failed_criteria) != (value, criteria)
+        if changed and is_finished_for(assignment, dimension.pk):
+            raise InvalidInput("That label's round is finished, so it cannot be changed.")
+    except InvalidInput as rejection:
+        raise InvalidInput(dimension.about(str(rejection))) from None
+    place = {"dimension_id": dimension.pk, "round_id": ask.round_id, "case_id": assignment.case_id}
+    return Label(**shared, **place, value=value, failed_criteria=criteria)
 
 
 def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "", token: str = "") -> None:
@@ -136,42 +186,49 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
         if flag and assignment.skips.filter(flagged=True, note=note).exists():
             return
         if not (flag or unanswered):
-            _keep_note(assignment, note)
+            _keep_note(member, assignment, note)
             return
         skipped_before = assignment.skips.exists()
-        Skip.objects.create(assignment=assignment, flagged=flag, note=note)
+        asks = asks_of(member, assignment)
+        together = list(dict.fromkeys([assignment, *(ask.assignment for ask in asks)]))
+        Skip.objects.bulk_create(Skip(assignment=one, flagged=flag, note=note) for one in together)
         if assignment.queue == Queue.REVIEW and not flag:
             put_off(member=member, assignment=assignment)
             return
-        if assignment.state != State.LABELLED:
-            _answer(assignment, State.DECLINED if flag or skipped_before else State.SKIPPED)
+        for one in together:
+            if one.state != State.LABELLED:
+                _answer(one, State.DECLINED if flag or skipped_before else State.SKIPPED)
         if assignment.queue == Queue.LABEL:
             if flag and not notes.is_redacted(assignment.item_id):
-                raise_cases(member.project, {assignment.item_id: Case.Reason.FLAGGED})
+                raise_cases(
+                    member.project, {(assignment.item_id, ask.dimension.pk): Case.Reason.FLAGGED for ask in asks}
+                )
             settle(member.project, [assignment.item_id])
 
 
-def revise_note(*, member: Member, assignment: Assignment, note: str, failed_criteria: Sequence[str]) -> None:
-    """Save what was written beside an earlier answer, which itself stays as it is."""
-    with locked(member.project):
-        if label := latest_label(assignment):
-            choice = member.project.scale.shown(label.value, assignment.order)
-            give_label(
-                member=member,
-                assignment=assignment,
-                choice=choice,
-                note=note,
-                failed_criteria=failed_criteria,
-                seconds=label.seconds,
-            )
+def revise_note(
+    *, member: Member, assignment: Assignment, note: str, failed_criteria: Mapping[int, Sequence[str]]
+) -> None:
+    """Save what was written beside an earlier answer, which itself stays as it is. The criteria are by dimension."""
+    with locked(project := member.project):
+        asks = asks_of(member, assignment)
+        if len(labels := latest_labels(assignment, asks)) == len(asks):
+            answers = {
+                pk: Answer(
+                    project.dimension_with(pk).scale.shown(label.value, assignment.order), failed_criteria.get(pk, ())
+                )
+                for pk, label in labels.items()
+            }
+            seconds = next(iter(labels.values())).seconds
+            give_labels(member=member, assignment=assignment, answers=answers, note=note, seconds=seconds)
         else:
-            _keep_note(assignment, notes.unless_redacted(assignment.item_id, notes.checked(note)))
+            _keep_note(member, assignment, notes.unless_redacted(assignment.item_id, notes.checked(note)))
 
 
-def _keep_note(assignment: Assignment, note: str) -> None:
+def _keep_note(member: Member, assignment: Assignment, note: str) -> None:
     """Skipping what was answered already changes nothing, but a new note is not thrown away."""
-    label = latest_label(assignment)
-    if note and note != (label and label.note) and not assignment.skips.filter(note=note).exists():
+    written = [label.note for label in latest_labels(assignment, asks_of(member, assignment)).values()]
+    if note and note not in written and not assignment.skips.filter(note=note).exists():
         Skip.objects.create(assignment=assignment, note=note)
 
 
@@ -180,13 +237,13 @@ def _answer(assignment: Assignment, state: State) -> None:
     set_fields(Assignment, [assignment.pk], state=state, answered_at=assignment.answered_at)
 
 
-def _checked_criteria(assignment: Assignment, value: str, failed: Sequence[str]) -> list[str]:
+def _checked_criteria(dimension: Dimension, value: str, failed: Sequence[str]) -> list[str]:
     """The failed criteria in order. Any version's will do, since the rubric may be edited while a page is open."""
     if not failed:
         return []
     if value == PASS:
         raise InvalidInput("An answer that passes has no failed criteria.")
-    rubrics = assignment.annotator.project.rubrics.order_by("-version")
+    rubrics = dimension.rubrics.order_by("-version")
     known = list(dict.fromkeys(name for rubric in rubrics for name in rubric.criterion_names))
     if unknown := [name for name in failed if name not in known]:
         raise InvalidInput(f"{unknown[0]!r} is not one of the rubric's criteria: {', '.join(known) or 'it has none'}.")

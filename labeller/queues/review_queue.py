@@ -1,4 +1,4 @@
-"""The review queue: which case an adjudicator gets next. Two adjudicators never hold the same one."""
+"""The review queue: which case an adjudicator gets next. Two adjudicators never hold the same item."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,7 +10,7 @@ from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.exposure import annotated_by, exposed_to, needs_label_from
-from labeller.models import Assignment, Case, Label, Member, Queue, Role, Skip
+from labeller.models import Annotator, Assignment, Case, Label, Member, Project, Queue, Role, Skip
 from labeller.queues.assignment import LEASE, draw_order, hand_over
 
 State = Assignment.State
@@ -19,9 +19,21 @@ RULING_LEASE = timedelta(hours=24)
 
 
 def free_for(member: Member) -> QuerySet[Case]:
-    """The open cases that nobody else holds."""
-    unheld = Q(holder=None) | Q(holder=member.annotator) | Q(held_until__lt=timezone.now())
-    return open_cases(member.project).filter(unheld)
+    """The open cases of the items that nobody else holds."""
+    cases = open_cases(member.project)
+    theirs = Q(holder__isnull=False, held_until__gte=timezone.now()) & ~Q(holder=member.annotator)
+    if not member.project.has_dimensions:
+        return cases.exclude(theirs)
+    return cases.filter(
+        ~Exists(Case.objects.filter(theirs, item=OuterRef("item"), state=Case.State.OPEN, dimension__retired=False))
+    )
+
+
+def cases_beside(project: Project, item_id: int) -> list[Case]:
+    """An item's open cases, which are one reading for an adjudicator."""
+    retired = {one.pk for one in project.every_dimension if one.retired}
+    cases = Case.objects.filter(item=item_id, state=Case.State.OPEN).order_by("dimension_id")
+    return [case for case in cases if case.dimension_id not in retired]
 
 
 def _seen_by(annotator_id: int) -> Q:
@@ -85,22 +97,30 @@ def take_case(*, member: Member, case_id: int) -> Assignment:
 
 
 def _put_down(member: Member, keep: Case | None = None) -> None:
-    held = _mine(member).filter(state=State.OPEN).exclude(case=keep)
-    Case.objects.filter(pk__in=held.values("case"), holder=member.annotator).update(holder=None, held_until=None)
+    held = _mine(member).filter(state=State.OPEN)
+    left = held.exclude(item=keep.item_id) if keep else held
+    cases = Case.objects.filter(item__in=left.values("item"), holder=member.annotator, state=Case.State.OPEN)
+    cases.update(holder=None, held_until=None)
     held.update(state=State.LAPSED)
 
 
 def _take(member: Member, case: Case) -> Assignment:
+    """The item's other cases are taken with it, in the same order. Of those that lack a label, the first is open."""
     _put_down(member, keep=case)
-    assignment = assignment_for(member, case)
-    if awaits_label(assignment):
-        hold(case, member, LEASE)
-        return hand_over(assignment)
-    hold(case, member, RULING_LEASE)
-    if assignment.state != State.DECLINED:
-        assignment.state = State.LABELLED
-    assignment.save()
-    return assignment
+    taken = [assignment_for(member, one) for one in cases_beside(member.project, case.item_id)]
+    unlabelled = [one for one in taken if _lacks_label(one)]
+    lead = unlabelled[0] if unlabelled else next(one for one in taken if one.case_id == case.pk)
+    order = next((one.order for one in taken if one.pk), lead.order)
+    for assignment in taken:
+        assert assignment.case
+        hold(assignment.case, member, LEASE if unlabelled else RULING_LEASE)
+        assignment.order = assignment.order if assignment.pk else order
+        if any(assignment is one for one in unlabelled):
+            assignment.state = State.LAPSED
+        elif assignment.state != State.DECLINED:
+            assignment.state = State.LABELLED
+        assignment.save()
+    return hand_over(lead) if unlabelled else lead
 
 
 def assignment_for(member: Member, case: Case) -> Assignment:
@@ -111,13 +131,12 @@ def assignment_for(member: Member, case: Case) -> Assignment:
     assignment = Assignment(
         annotator=member.annotator,
         item_id=case.item_id,
-        round_id=case.round_id,
         case=case,
         queue=Queue.REVIEW,
         order=draw_order(member.project),
         handed_at=timezone.now(),
     )
-    if not awaits_label(assignment) and (label := own_label(assignment)) and label.order:
+    if not _lacks_label(assignment) and (label := own_label(assignment)) and label.order:
         assignment.order = label.order
     return assignment
 
@@ -128,24 +147,47 @@ def hold(case: Case, member: Member, lease: timedelta) -> None:
 
 
 def own_label(assignment: Assignment) -> Label | None:
-    """This person's label in the case, or failing that their last annotation of its item."""
+    """This person's label in the case, or failing that their last annotation of its item on its dimension."""
+    assert assignment.case
     labels = Label.objects.filter(item=assignment.item_id, annotator=assignment.annotator_id).order_by("-pk")
+    labels = labels.filter(dimension=assignment.case.dimension_id)
     return labels.filter(case=assignment.case_id).first() or labels.filter(case=None).first()
 
 
-def awaits_label(assignment: Assignment) -> bool:
-    """Whether the reveal is still closed to this person. Flagging an item that cannot be labelled opens it too."""
-    me = assignment.annotator
+def _unlabelled(me: Annotator) -> QuerySet[Case]:
+    """Flagging an item that cannot be labelled stands for a label."""
     labelled = Exists(Label.objects.filter(case=OuterRef("pk"), annotator=me))
-    flagged = Exists(Skip.objects.filter(assignment=assignment.pk or 0, flagged=True))
-    return Case.objects.filter(needs_label_from(me), ~labelled, ~flagged, pk=assignment.case_id or 0).exists()
+    flagged = Exists(Skip.objects.filter(assignment__case=OuterRef("pk"), assignment__annotator=me, flagged=True))
+    return Case.objects.filter(needs_label_from(me), ~labelled, ~flagged)
+
+
+def _lacks_label(assignment: Assignment) -> bool:
+    return _unlabelled(assignment.annotator).filter(pk=assignment.case_id or 0).exists()
+
+
+def awaits_label(assignment: Assignment) -> bool:
+    """Whether the reveal is still closed to this person. It exposes the item, so it waits for all the item's cases."""
+    me, this = assignment.annotator, Q(pk=assignment.case_id or 0)
+    seen = Case.objects.filter(this, exposed_to(me, "item"), revealed=True)
+    beside = Q(~Exists(seen), item=assignment.item_id, state=Case.State.OPEN, dimension__retired=False)
+    return _unlabelled(me).filter(this | beside, item=assignment.item_id).exists()
+
+
+def to_label(assignment: Assignment) -> list[Assignment]:
+    """A review's assignments that its blind page asks about: this one, and those taken with it and not yet revealed."""
+    me, this = assignment.annotator, Q(pk=assignment.case_id or 0)
+    beside = Q(state=Case.State.OPEN, dimension__retired=False) & ~Q(exposed_to(me, "item"), revealed=True)
+    cases = Case.objects.filter(needs_label_from(me), this | beside, item=assignment.item_id)
+    mine = Assignment.objects.filter(annotator=me, case__in=cases).select_related("case").order_by("case__dimension_id")
+    return [assignment if one == assignment else one for one in mine] or [assignment]
 
 
 def put_off(*, member: Member, assignment: Assignment) -> None:
-    """Give a case back. It goes to someone else, or returns at the end."""
+    """Give an item's cases back. They go to someone else, or return at the end."""
     with locked(member.project):
-        Case.objects.filter(pk=assignment.case_id or 0, holder=member.annotator).update(holder=None, held_until=None)
-        in_hand = Assignment.objects.filter(pk=assignment.pk).exclude(state=State.SKIPPED)
+        cases = Case.objects.filter(Q(pk=assignment.case_id or 0) | Q(state=Case.State.OPEN), item=assignment.item_id)
+        cases.filter(holder=member.annotator).update(holder=None, held_until=None)
+        in_hand = _mine(member).filter(case__in=cases).exclude(state=State.SKIPPED)
         in_hand.update(state=State.SKIPPED, answered_at=timezone.now())
 
 

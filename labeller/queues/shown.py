@@ -6,8 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from labeller.db.prepared import prepared
-from labeller.models import Assignment, Content
-from labeller.scale import Scale
+from labeller.models import Assignment, Content, Project
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def _content_of(item_id: int) -> QuerySet[Content]:
     return Content.objects.filter(item=item_id)
 
 
-def shown(assignment: Assignment, scale: Scale) -> Shown:
+def shown(assignment: Assignment, project: Project) -> Shown:
     content = _content_of(assignment.item_id)[0]
-    answers = content.answers(scale, assignment.order)
+    answers = content.answers(project, assignment.order)
     return Shown(assignment.handed_token, content.question, content.turns, content.context, answers)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from django.urls import reverse
 
-from labeller.models import Project
+from labeller.models.projects import Dimension
 from labeller.text.markup import printable
 
 
-def items_url(project: Project, query: Mapping[str, str | int] | None = None, /, **more: str | int) -> str:
+def items_url(dimension: Dimension, query: Mapping[str, str | int] | None = None, /, **more: str | int) -> str:
     parameters = {name: printable(str(value)) for name, value in {**(query or {}), **more}.items()}
-    return reverse("items", args=[project.slug], query=parameters)
+    return reverse("items", args=[dimension.path], query=parameters)

@@ -6,12 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.agreement import breakdowns
 from labeller.agreement.profiles import profiles
 from labeller.agreement.report import Pair, agreement_report
 from labeller.items.cancelling import cancel_relabelling, relabelling_to_cancel
-from labeller.models import Member, Project, Role
+from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.projects import members
 from labeller.text.item_links import items_url
 from labeller.text.markup import printable
@@ -21,35 +22,34 @@ from labeller.text.record_numbers import record_number
 MAX_PAIRS = 15
 
 
-def _matrix(project: Project, pair: Pair) -> Matrix:
+def _matrix(dimension: Dimension, pair: Pair) -> Matrix:
     first, second = (printable(annotator.name) for annotator in pair.annotators)
     return matrix(
         pair.table,
-        rows=project.labels,
-        columns=project.labels,
+        rows=dimension.labels,
+        columns=dimension.labels,
         sides=(first, second),
-        link=lambda row, column: items_url(project, annotator=first, label=row, other=second, other_label=column),
+        link=lambda row, column: items_url(dimension, annotator=first, label=row, other=second, other_label=column),
     )
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def agreement(request: HttpRequest, member: Member) -> HttpResponse:
-    project = member.project
-    report = agreement_report(project, most_pairs=MAX_PAIRS)
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def agreement(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    report = agreement_report(dimension, most_pairs=MAX_PAIRS)
     context = {
         "report": report,
-        "pairs": [(pair, _matrix(project, pair)) for pair in report.pairs],
-        "compared_url": items_url(project, compared=1),
+        "pairs": [(pair, _matrix(dimension, pair)) for pair in report.pairs],
+        "compared_url": items_url(dimension, compared=1),
     }
     return render(request, "agreement/report.html", context)
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def people(request: HttpRequest, member: Member) -> HttpResponse:
-    found = profiles(member.project)
-    items = Count("labels__item", filter=Q(labels__case=None), distinct=True)
+@dimension_page(Role.ADJUDICATOR)
+def people(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    found = profiles(dimension)
+    items = Count("labels__item", filter=Q(labels__case=None, labels__dimension=dimension), distinct=True)
     context = {
         "profiles": found,
         "has_gold": any(profile.gold_agreement.defined for profile in found),
@@ -59,32 +59,31 @@ def people(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 @require_safe
-@project_page(Role.ADJUDICATOR)
-def breakdown(request: HttpRequest, member: Member) -> HttpResponse:
-    project = member.project
+@dimension_page(Role.ADJUDICATOR)
+def breakdown(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     context = {
-        "rounds": breakdowns.by_round(project),
-        "to_cancel": relabelling_to_cancel(member) if member.is_owner else None,
-        "criteria": breakdowns.by_criterion(project),
-        "slices": breakdowns.by_slice(project),
-        "simulated": project.annotators.filter(simulated=True, set_aside=False).values_list("name", flat=True),
+        "rounds": breakdowns.by_round(dimension),
+        "to_cancel": relabelling_to_cancel(member, dimension) if member.is_owner else None,
+        "criteria": breakdowns.by_criterion(dimension),
+        "slices": breakdowns.by_slice(dimension),
+        "simulated": member.project.annotators.filter(simulated=True, set_aside=False).values_list("name", flat=True),
     }
     return render(request, "agreement/breakdown.html", context)
 
 
 @require_POST
-@project_page(Role.OWNER)
-def cancel_round(request: HttpRequest, member: Member) -> HttpResponse:
-    cancel_relabelling(member=member, number=record_number(request.POST.get("round", "")) or 0)
+@dimension_page(Role.OWNER, switches=False)
+def cancel_round(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    cancel_relabelling(member=member, dimension=dimension, number=record_number(request.POST.get("round", "")) or 0)
     messages.success(request, "Those items are out of the queue again.")
-    return redirect("agreement-breakdown", member.project.slug)
+    return redirect("agreement-breakdown", dimension.path)
 
 
 @require_POST
-@project_page(Role.OWNER)
-def set_aside(request: HttpRequest, member: Member, pk: int, aside: bool) -> HttpResponse:
+@dimension_page(Role.OWNER, switches=False)
+def set_aside(request: HttpRequest, member: Member, dimension: Dimension, pk: int, aside: bool) -> HttpResponse:
     annotator = get_object_or_404(member.project.annotators, pk=pk)
     members.set_aside(annotator=annotator, aside=aside, by=member.annotator.name)
     change = "are set aside" if aside else "count again"
     messages.success(request, f"The labels of {annotator.name} {change}. Agreement and gold have followed.")
-    return redirect("agreement-people", member.project.slug)
+    return redirect("agreement-people", dimension.path)

@@ -8,33 +8,33 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.agreement.error_analysis import FINDINGS, findings, sidings, standing_rulings, unclear_items, with_finding
 from labeller.errors import InvalidInput
 from labeller.items.exposure import expose, visible
 from labeller.models import Member, Role
+from labeller.models.projects import Dimension
 from labeller.projects.rubrics import relabel
 from labeller.text.wording import counted
 
 
 @require_GET
-@project_page(Role.ADJUDICATOR)
-def error_analysis(request: HttpRequest, member: Member) -> HttpResponse:
-    project = member.project
-    found = findings(project)
+@dimension_page(Role.ADJUDICATOR)
+def error_analysis(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    found = findings(dimension)
     context = {
         "findings": found,
         "total": sum(finding.count for finding in found),
-        "sidings": sidings(project),
-        "unclear": unclear_items(project).count(),
+        "sidings": sidings(dimension),
+        "unclear": unclear_items(dimension).count(),
     }
     return render(request, "review/error_analysis.html", context)
 
 
 @require_GET
-@project_page(Role.ADJUDICATOR)
-def rulings(request: HttpRequest, member: Member) -> HttpResponse:
-    chosen = standing_rulings(member.project)
+@dimension_page(Role.ADJUDICATOR)
+def rulings(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    chosen = standing_rulings(dimension)
     finding, cause = request.GET.get("finding", ""), request.GET.get("cause", "")
     if finding in FINDINGS:
         chosen = with_finding(chosen, finding)
@@ -54,11 +54,11 @@ def rulings(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 @require_POST
-@project_page(Role.OWNER)
-def relabel_unclear(request: HttpRequest, member: Member) -> HttpResponse:
-    item_ids = list(unclear_items(member.project).values_list("pk", flat=True))
+@dimension_page(Role.OWNER)
+def relabel_unclear(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    item_ids = list(unclear_items(dimension).values_list("pk", flat=True))
     if not item_ids:
         raise InvalidInput("No item is waiting for a clearer rubric.")
-    round = relabel(project=member.project, item_ids=item_ids)
+    round = relabel(dimension=dimension, item_ids=item_ids)
     messages.success(request, f"{counted(len(item_ids), 'item')} will be labelled again, in round {round.number}.")
-    return redirect("error-analysis", member.project.slug)
+    return redirect("error-analysis", dimension.path)

@@ -9,6 +9,8 @@ from django import forms
 from django.utils import timezone
 from django.utils.text import Truncator
 
+from labeller.scale import MAX_LABELS
+
 MAX_PROJECT_NAME_LENGTH = 100
 
 
@@ -36,6 +38,12 @@ class ListField(ProseField):
         if self.required and not entries:
             raise forms.ValidationError(self.error_messages["required"])
         return entries
+
+
+class SpreadField(forms.IntegerField):
+    def __init__(self) -> None:
+        meaning = "Under the median: labels more than this many points apart open a case."
+        super().__init__(required=False, min_value=0, max_value=MAX_LABELS - 1, help_text=meaning)
 
 
 class SeenAtField(forms.DateTimeField):

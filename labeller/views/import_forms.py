@@ -11,17 +11,22 @@ from django import forms
 from labeller.errors import InvalidInput
 from labeller.files.delimited import SEPARATORS
 from labeller.files.table import Menus, Misread, Table, quoted
-from labeller.importing.mapping.columns import ANNOTATOR_MARKS, personal
-from labeller.importing.mapping.layout import FirstRows, Layout, open_items, take_sample, understand
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, of_a_dimension, personal
+from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.options import Options, ReadOptions
 from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.sample import FirstRows, open_items, take_sample
 from labeller.importing.mapping.values import Values
 from labeller.importing.preview import MAX_VALUES, Preview, look, propose, values_found
 from labeller.importing.uploads import path_of
 from labeller.models import Import, Project
+from labeller.projects.dimensions import dimension_named, placeholder_of
 from labeller.projects.setup import MAX_OVERLAP, Rules, slug_of
+from labeller.scale import NA, Scale, written
 
-HIDDEN, PERSON, UNLABELLED = "", "person", " "
+HIDDEN, PERSON, RATED, NAMING, UNLABELLED = "", "person", "rated", "naming", " "
+# In place of one of a labelling tool's questions.
+EACH = " "
 ROLE_CHOICES = [
     (HIDDEN, "Metadata column"),
     (
@@ -40,9 +45,11 @@ ROLE_CHOICES = [
         [
             (PERSON, "A person's labels"),
             ("gold", "Gold"),
+            (RATED, "One of several ratings"),
             ("gold_source", "Gold's source"),
             ("annotator", "Annotator of this row"),
             ("label", "Label of this row"),
+            (NAMING, "Which rating this row gives"),
             ("note", "Note of this row"),
             ("blind", "Whether this row's label was blind"),
             ("not_blind", "Who was not blind"),
@@ -104,7 +111,7 @@ class ProposingForm(forms.Form):
 
     def __init__(self, data: Mapping[str, Any] | None) -> None:
         super().__init__({name: (data or {})[name] for name in data or ()})
-        self.submitted = data is not None
+        self.submitted, self._sent = data is not None, set(data or ())
         self.reading = ReadOptions().reading
         self.format, self.is_unicode = "", True
 
@@ -172,7 +179,7 @@ class MappingForm(ProposingForm):
 
     def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
         super().__init__(data)
-        self.record = record
+        self.record, self._questions = record, list[str]()
         self.layout: Layout | None = None
         self.sample: FirstRows | None = None
         self.options = Options(**record.options)
@@ -181,8 +188,9 @@ class MappingForm(ProposingForm):
             self._add_fields()
             self._read_columns(sample)
             self.layout = understand(sample, self.options, record.project)
-            self._read_values(self.layout)
-            self.preview = look(self.layout, self.options)
+            if self._read_scales(self.layout) | self._read_values(self.layout):
+                self.layout = understand(sample, self.options, record.project)
+            self.preview = look(self.layout)
         except InvalidInput as rejection:
             self.preview = Preview(problem=without_flags(str(rejection)))
 
@@ -196,17 +204,29 @@ class MappingForm(ProposingForm):
         if not record.options or self.reading != before:
             options = propose(sample, record.project, saved.name or Path(record.name).stem)
         self.options = replace(options, roles=options.roles | asked).read_as(self.reading)
+        self._questions = list(sample.shape.dimensions) if self.data.get("asked") == EACH else []
         return sample
 
     def _read_question(self, table: Table, saved: Options) -> tuple[FirstRows, dict[str, str]]:
-        """Label Studio and Argilla can ask several things about an item, of which one is the label."""
+        """Label Studio and Argilla can ask several things about an item, of which one is the label, or each is."""
         sample = take_sample(table, replace(saved, roles=saved.roles | _label(self.data.get("asked"))))
         questions = dict.fromkeys([*sample.shape.questions, *self.record.outcome.get("questions", [])])
         if len(questions) < 2:
             return sample, {}
-        choices = [("", "Choose…"), *((question, question[:80]) for question in questions)]
+        choices = [
+            ("", "Choose…"),
+            (EACH, "Each, as a dimension of its own"),
+            *((question, question[:80]) for question in questions),
+        ]
         field = forms.ChoiceField(label="The question that gives the label", choices=choices, required=False)
-        return sample, _label(self._add("asked", field, sample.shape.asked))
+        project, each = self.record.project, sample.shape.dimensions
+        wanted = each and (
+            saved.dimensions
+            or not project
+            or placeholder_of(project)
+            or all(dimension_named(project, name) for name in each)
+        )
+        return sample, _label(self._add("asked", field, EACH if wanted else sample.shape.asked))
 
     def _add_fields(self) -> None:
         if self.record.project:
@@ -233,35 +253,87 @@ class MappingForm(ProposingForm):
     def _read_columns(self, sample: FirstRows) -> None:
         before = self.options
         proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
+        proposed |= dict.fromkeys(before.dimensions, RATED) | {before.roles.get("dimension", ""): NAMING}
         chosen: dict[str, list[str]] = {}
-        for column in (column for column in sample.columns if not personal(column)):
+        for column in (column for column in sample.columns if not personal(column) and not of_a_dimension(column)):
             field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
             role = self._add(field_name("column", column), field, proposed.get(column, HIDDEN))
             chosen.setdefault(role or HIDDEN, []).append(column)
         hidden, annotators = chosen.pop(HIDDEN, []), chosen.pop(PERSON, [])
+        rated = chosen.pop(RATED, []) or self._questions
+        chosen["dimension"] = chosen.pop(NAMING, [""])
         asked = _label(before.roles.get("label")) if "asked" in self.fields else {}
         roles = {"question": ""} | {role: columns[0] for role, columns in chosen.items()} | asked
-        self.options = replace(before, roles=roles, annotators=annotators, hidden=hidden)
+        self.options = replace(
+            before, roles=roles, annotators=annotators, hidden=hidden, dimensions=rated or self._only(sample)
+        )
         for columns in chosen.values():
             if len(columns) > 1:
                 raise InvalidInput(f"{quoted(columns[0])} and {quoted(columns[1])} have the same role. Change one.")
 
-    def _read_values(self, layout: Layout) -> None:
-        usual, before = Values(layout.scale, {}), self.options.values
-        found = dict.fromkeys([*values_found(layout), *self.record.outcome.get("values", [])])
-        if len(found) > MAX_VALUES:
-            raise InvalidInput(
-                f"The columns of labels hold {len(found):,} different values. Check which columns they are."
+    def _only(self, sample: FirstRows) -> list[str]:
+        """In a project with several dimensions, the one that a file's plain labels and gold are of."""
+        project = self.record.project
+        if project is None or len(project.dimensions) < 2 or any(map(of_a_dimension, sample.columns)):
+            return []
+        choices = [("", "Choose…"), *((one.name, one.title) for one in project.dimensions)]
+        field = forms.ChoiceField(
+            label="The dimension that its labels and gold are of", choices=choices, required=False
+        )
+        field.help_text = "Not needed for a file that names its dimensions, or has no labels."
+        return list(filter(None, [self._add("of", field, "")]))
+
+    def _read_scales(self, layout: Layout) -> bool:
+        """Each new dimension's labels are proposed from its values. Whether there is any."""
+        scales = {}
+        for part in (
+            layout.parts if layout.names_dimensions and not layout.scale.is_pair and not layout.sample.declared else ()
+        ):
+            if not part.dimension_id:
+                name, scale = part.plan.name, part.scale
+                labels = self._add(
+                    field_name("scale", name), forms.CharField(label=f"Labels of {name}"), ", ".join(scale.labels)
+                )
+                if field_name("scale", name) not in self._sent:
+                    self.data[field_name("order", name)] = scale.ordinal  # type: ignore[index]
+                ordered = forms.BooleanField(
+                    label=f"{name} is an ordered scale, with the median as gold", required=False
+                )
+                ordinal = bool(self._add(field_name("order", name), ordered, scale.ordinal))
+                if labels and (labels, ordinal) != (", ".join(scale.labels), scale.ordinal):
+                    scales[name] = ([label.strip() for label in labels.split(",")], ordinal)
+        self.options = replace(self.options, scales=scales)
+        return bool(scales)
+
+    def _read_values(self, layout: Layout) -> bool:
+        """Whether any meaning has changed. Among several dimensions, only a value off its scale is asked about."""
+        before, meant, several = self.options.values, {}, len(layout.parts) > 1
+        for part in layout.parts:
+            given = self.options.scales.get(part.plan.name)
+            scale = (
+                replace(Scale.declare(part.scale.kind, given[0], ordinal=given[1]), optional=part.scale.optional)
+                if given
+                else part.scale
             )
-        choices = [("", "Choose…"), *((label, label) for label in layout.scale.labels), (UNLABELLED, "Not labelled")]
-        meant = {}
-        for value in found:
-            field = forms.ChoiceField(label=value, choices=choices, error_messages={"required": "Say what this means."})
-            proposed = (before[value] or UNLABELLED) if value in before else usual.read(value) or ""
-            name = field_name("value", f"{value}\n{layout.scale.labels}")
-            if label := self._add(name, field, proposed):
-                meant[value] = label.strip()
+            usual = Values(scale, {})
+            found = dict.fromkeys([*values_found(layout, part), *self.record.outcome.get("values", [])])
+            if len(found) > MAX_VALUES:
+                raise InvalidInput(
+                    f"The columns of labels hold {len(found):,} different values. Check which columns they are."
+                )
+            labels = [*scale.labels, *[NA] * scale.optional]
+            choices = [("", "Choose…"), *((label, label) for label in labels), (UNLABELLED, "Not labelled")]
+            for value in (
+                value for value in found if not several or (usual.read(value) is None and value not in meant)
+            ):
+                field = forms.ChoiceField(
+                    label=value, choices=choices, error_messages={"required": "Say what this means."}
+                )
+                proposed = (before[value] or UNLABELLED) if value in before else written(usual.read(value) or "")
+                if label := self._add(field_name("value", f"{value}\n{scale.labels}"), field, proposed):
+                    meant[value] = label.strip()
         self.options = replace(self.options, values=meant)
+        return meant != before
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -274,7 +346,11 @@ class MappingForm(ProposingForm):
 
     @property
     def project_fields(self) -> list[forms.BoundField]:
-        return self._named(["name", "labels", "ordinal", "overlap"])
+        return self._named(["name", "labels", "ordinal", "overlap", "of"])
+
+    @property
+    def scale_fields(self) -> list[forms.BoundField]:
+        return self._named(["scale-", "order-"])
 
     @property
     def column_fields(self) -> list[forms.BoundField]:
@@ -288,4 +364,4 @@ class MappingForm(ProposingForm):
 
 
 def _label(question: str | None) -> dict[str, str]:
-    return {"label": question} if question else {}
+    return {"label": question} if question and question != EACH else {}

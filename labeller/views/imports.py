@@ -103,7 +103,7 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
 
 
 def _lacks_annotators(project: Project) -> bool:
-    return project.members.count() == 1 and not project.items.exclude(gold="").exists()
+    return project.members.count() == 1 and not project.dimension.items.exclude(gold="").exists()
 
 
 def _polling(request: HttpRequest) -> bool:

@@ -1,6 +1,7 @@
 """The labelling page, which serves the review queue's blind labels too."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from django import forms
@@ -17,14 +18,17 @@ from labeller.accounts.access import project_page
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.rounds import is_finished_for
-from labeller.models import Assignment, Case, Member, Queue, Role
-from labeller.projects.rubrics import names_the_ends, rubric_for
+from labeller.models import Assignment, Case, Member, Project, Queue, Role, Rubric
+from labeller.models.projects import Dimension
+from labeller.projects.rubrics import current_rubrics, names_the_ends
 from labeller.queues.adjudication import awaits_reveal, open_reveal
+from labeller.queues.asks import asks_of, latest_labels, rubrics_for
 from labeller.queues.assignment import next_item, previous, progress
 from labeller.queues.choices import choices
-from labeller.queues.labelling import assignment_of, give_label, latest_label, revise_note, skip
+from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, skip
 from labeller.queues.review_queue import awaits_label
 from labeller.queues.shown import shown
+from labeller.scale import Scale
 
 ANSWERS = ("label", "skip", "flag")
 
@@ -42,32 +46,95 @@ class StepForm(forms.Form):
     note = NoteField()
     revised = forms.BooleanField(required=False, help_text="The note or criteria of an earlier answer were edited.")
     seconds = forms.FloatField(required=False)
-    rubric = forms.IntegerField(required=False)
+    rubric = forms.CharField(required=False, help_text="The stamp of the rubrics that the page holds.")
+    layout = forms.CharField(required=False, help_text="The dimensions that the page was drawn for.")
+    answers = forms.JSONField(required=False, help_text="With several dimensions: [id, choice, criteria] for each.")
+    stay = forms.BooleanField(required=False)
+
+    def clean_answers(self) -> dict[int, Answer]:
+        try:
+            return {
+                int(pk): Answer(str(choice), list(map(str, failed)))
+                for pk, choice, failed in self.cleaned_data["answers"] or ()
+            }
+        except (TypeError, ValueError, OverflowError):
+            raise forms.ValidationError("These are not answers.") from None
+
+
+class _Shared(dict[str, forms.Field]):
+    def __deepcopy__(self, memo: object) -> "_Shared":
+        return self
+
+
+# Nothing changes these fields, and copying them for each request takes a twentieth of a save.
+StepForm.base_fields = _Shared(StepForm.base_fields)
+
+
+def _layout(project: Project) -> str:
+    return ",".join(str(one.pk) for one in project.dimensions)
 
 
 def _item_context(member: Member, assignment: Assignment | None, *, earlier: bool = False) -> dict[str, Any]:
-    project, scale = member.project, member.project.scale
-    rubric = rubric_for(project, assignment)
-    context = {"member": member, "project": project, "scale": scale, "rubric": rubric}
+    project = member.project
+    asks = asks_of(member, assignment) if assignment else []
+    rubrics = rubrics_for(asks) if asks else current_rubrics(project.dimensions)
+    dimensions, several = [ask.dimension for ask in asks] or project.dimensions, len(project.dimensions) > 1
+    scale, rubric = dimensions[0].scale, rubrics[0]
+    context = {"member": member, "project": project, "scale": scale, "rubric": rubric, "several": several}
+    context |= {
+        "rubrics": list(zip(dimensions, rubrics, strict=True)),
+        "stamp": ",".join(str(one.pk) for one in rubrics),
+    }
+    # The page opens the rubrics when this is higher than it has been.
+    context["newness"] = max(one.pk for one in rubrics) if project.has_dimensions else rubric.version
     if assignment is None:
         return context
     in_review = assignment.queue == Queue.REVIEW
-    label = latest_label(assignment) if earlier or in_review else None
-    passed = assignment.skips.last() if assignment.answered_at else None
-    return context | {
-        "item": shown(assignment, scale),
+    labels = latest_labels(assignment, asks) if earlier or in_review else {}
+    label, passed = (
+        max(labels.values(), key=lambda one: one.pk, default=None),
+        assignment.skips.last() if assignment.answered_at else None,
+    )
+    given = {
+        one.pk: (one.scale.shown(labels[one.pk].value, assignment.order), labels[one.pk].failed_criteria)
+        for one in dimensions
+        if one.pk in labels
+    }
+    context |= {
+        "item": shown(assignment, project),
         "earlier": earlier,
         "in_review": in_review,
         "ends": names_the_ends(rubric, scale),
         "passed": None if label else passed,
-        "chosen": scale.shown(label.value, assignment.order) if label else "",
+        "chosen": given[dimensions[0].pk][0] if len(given) == len(dimensions) else "",
         "failed": label.failed_criteria if label else [],
         "note": label.note if label else passed.note if passed else "",
     }
+    if several:
+        context |= {"cards": list(map(_card, dimensions, rubrics)), "given": json.dumps(given)}
+    return context
+
+
+def _card(dimension: Dimension, rubric: Rubric) -> str:
+    criteria = tuple(
+        (one["name"], one.get("description", "")) for one in rubric.criteria if dimension.scale.is_pass_fail
+    )
+    return _drawn_card(dimension.pk, dimension.title, dimension.scale, rubric.instruction, rubric.gist, criteria)
+
+
+@lru_cache(maxsize=512)
+def _drawn_card(
+    pk: int, title: str, scale: Scale, instruction: str, gist: str, criteria: tuple[tuple[str, str], ...]
+) -> str:
+    """It is the same for every item, and drawing it afresh would make a save grow with the dimensions."""
+    context = {"pk": pk, "title": title, "instruction": instruction, "gist": gist, "criteria": criteria}
+    return render_to_string("labelling/ask.html", context | {"choices": choices(scale)})
 
 
 def labelling_page(request: HttpRequest, member: Member, assignment: Assignment | None, **more: Any) -> HttpResponse:
-    context = _item_context(member, assignment) | {"choices": choices(member.project.scale)} | more
+    context = _item_context(member, assignment)
+    context |= {"choices": choices(context["scale"]), "layout": _layout(member.project)} | more
+    context["flag_keys"] = "x" if context["several"] or context["scale"].is_pass_fail else "f x"
     return render(request, "labelling/label.html", context)
 
 
@@ -111,18 +178,27 @@ def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[st
             counted = action == "label" and assignment.state != Assignment.State.LABELLED
             _answer(member, assignment, step)
         elif assignment and step["revised"]:
-            revise_note(member=member, assignment=assignment, note=step["note"], failed_criteria=step["criteria"])
+            ticked = {pk: answer.failed_criteria for pk, answer in step["answers"].items()}
+            ticked = ticked or {ask.dimension.pk: step["criteria"] for ask in asks_of(member, assignment)}
+            revise_note(member=member, assignment=assignment, note=step["note"], failed_criteria=ticked)
         if assignment and assignment.queue == Queue.REVIEW:
             return _in_review(request, member, assignment, step)
+        if assignment and step["stay"]:
+            return _showing(member, assignment, step, earlier=True) | {"stays": True}
         following = None if action == "back" else next_item(member=member)
     if action == "back":
         return _back(member, assignment, step)
     return _showing(member, following, step) | {"counted": counted}
 
 
+def _can_be_changed(member: Member, assignment: Assignment) -> bool:
+    asked = (ask.dimension for ask in asks_of(member, assignment))
+    return any(not one.retired and not is_finished_for(assignment, one.pk) for one in asked)
+
+
 def _back(member: Member, assignment: Assignment | None, step: dict[str, Any]) -> dict[str, Any]:
     earlier = previous(member=member, before=assignment)
-    if earlier and not is_finished_for(earlier):
+    if earlier and _can_be_changed(member, earlier):
         return _showing(member, earlier, step, earlier=True)
     end = f"This is as far back as it goes.{' The round before is finished, so its labels are fixed.' * bool(earlier)}"
     if not step["revised"]:
@@ -131,7 +207,11 @@ def _back(member: Member, assignment: Assignment | None, step: dict[str, Any]) -
 
 
 def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> None:
-    if step["action"] == "label":
+    if step["action"] == "label" and step["answers"]:
+        give_labels(
+            member=member, assignment=assignment, answers=step["answers"], note=step["note"], seconds=step["seconds"]
+        )
+    elif step["action"] == "label":
         details = {"note": step["note"], "failed_criteria": step["criteria"], "seconds": step["seconds"]}
         give_label(member=member, assignment=assignment, choice=step["choice"], **details)
     else:
@@ -143,9 +223,13 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
 def _showing(
     member: Member, assignment: Assignment | None, step: dict[str, Any], earlier: bool = False
 ) -> dict[str, Any]:
+    if step["layout"] not in ("", _layout(member.project)):
+        return {
+            "go": reverse("review-next" if assignment and assignment.case_id else "label", args=[member.project.slug])
+        }
     context = _item_context(member, assignment, earlier=earlier)
     showing = {"html": render_to_string("labelling/item.html", context)}
-    if context["rubric"].version != step["rubric"]:
+    if context["stamp"] != step["rubric"]:
         showing["rubric"] = render_to_string("labelling/rubric.html", context)
     return showing
 
@@ -155,7 +239,7 @@ def _in_review(request: HttpRequest, member: Member, assignment: Assignment, ste
     if step["action"] != "reveal" and awaits_reveal(assignment):
         return _showing(member, assignment, step) | {"stays": True}
     case, slug = Case.objects.get(pk=assignment.case_id or 0), member.project.slug
-    if step["action"] == "reveal":
+    if step["action"] == "reveal" and not (awaits_label(assignment) and awaits_reveal(assignment)):
         open_reveal(member=member, case=case)
         if case.state == Case.State.CONFIRMED:
             messages.success(request, "Your last label confirmed both gold and judge, so that case closed itself.")

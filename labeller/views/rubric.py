@@ -7,10 +7,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
-from labeller.models import Member, Project, Role, Rubric
+from labeller.models import Member, Role, Rubric
+from labeller.models.projects import Dimension
 from labeller.projects.rubric_history import history
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric, edit_starts_a_round
 from labeller.views.forms import ProseField, unix_lines
@@ -33,33 +34,32 @@ def _criteria(data: QueryDict) -> Criteria:
     return [criterion for criterion in criteria if any(criterion.values())]
 
 
-def _save(project: Project, form: RubricForm, criteria: Criteria) -> Rubric:
+def _save(dimension: Dimension, form: RubricForm, criteria: Criteria) -> Rubric:
     given = form.cleaned_data
     text = RubricText(given["instruction"], given["guidelines"], criteria, given["reference"])
-    with locked(project):
-        newest = current_rubric(project)
+    with locked(dimension):
+        newest = current_rubric(dimension)
         if newest.version != given["version"] and RubricText.of(newest) != text:
             raise InvalidInput(
                 f"Version {newest.version} was saved while you were editing. "
                 "Read what it changed under Versions, then save again to replace it with your text."
             )
-        return edit_rubric(project=project, text=text)
+        return edit_rubric(dimension=dimension, text=text)
 
 
-@project_page(Role.OWNER)
-def rubric(request: HttpRequest, member: Member) -> HttpResponse:
-    project = member.project
-    current = current_rubric(project)
+@dimension_page(Role.OWNER)
+def rubric(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    current = current_rubric(dimension)
     form = RubricForm(request.POST or None, initial={name: getattr(current, name) for name in RubricForm.base_fields})
     criteria = _criteria(request.POST) if form.is_bound else current.criteria
     if form.is_valid():
         try:
-            saved = _save(project, form, criteria)
+            saved = _save(dimension, form, criteria)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
         else:
             unchanged = saved.version == form.cleaned_data["version"]
             messages.success(request, "Nothing had changed." if unchanged else f"Saved as version {saved.version}.")
-            return redirect("rubric", project.slug)
-    context = {"form": form, "criteria": criteria, "current": current, "versions": history(project)}
-    return render(request, "settings/rubric.html", context | {"starts_a_round": edit_starts_a_round(project)})
+            return redirect("rubric", dimension.path)
+    context = {"form": form, "criteria": criteria, "current": current, "versions": history(dimension)}
+    return render(request, "settings/rubric.html", context | {"starts_a_round": edit_starts_a_round(dimension)})

@@ -8,11 +8,13 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from labeller.accounts.access import project_page
+from labeller.accounts.access import dimension_page
 from labeller.db.locking import locked
+from labeller.gold.consensus import spread_under, usual_spread
 from labeller.models import Member, Project, Role
+from labeller.models.projects import Dimension
 from labeller.projects.setup import MAX_OVERLAP, Rules, describe_project, follow_rules, store_rules
-from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, EditForm
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, EditForm, SpreadField
 
 
 class SettingsForm(EditForm):
@@ -29,8 +31,9 @@ class SettingsForm(EditForm):
         help_text="The rest get one label each, which saves work on a large project.",
     )
     gold_rule = forms.ChoiceField(
-        choices=Project.GoldRule.choices, help_text="Any other outcome opens a case for an adjudicator."
+        choices=Dimension.GoldRule.choices, help_text="Any other outcome opens a case for an adjudicator."
     )
+    spread = SpreadField()
     third_opinion = forms.BooleanField(
         label="Ask for a third opinion when two annotators differ",
         required=False,
@@ -42,28 +45,40 @@ class SettingsForm(EditForm):
         help_text="Reports need this to say whether the labelled items can speak for the rest.",
     )
 
+    def __init__(self, data: Any, dimension: Dimension) -> None:
+        super().__init__(data, initial=_stored(dimension))
+        if dimension.project.has_dimensions:
+            self.fields["gold_rule"].label = f"Gold rule for {dimension.title}"
+        if not dimension.ordinal:
+            del self.fields["spread"]
+            rules = [rule for rule in Dimension.GoldRule.choices if rule[0] != Dimension.GoldRule.MEDIAN]
+            self.fields["gold_rule"].choices = rules  # type: ignore[attr-defined]
 
-def _stored(project: Project) -> dict[str, Any]:
-    stored = Project.objects.values("name", "sampling", *vars(Rules())).get(pk=project.pk)
-    return {**stored, "share": Decimal(f"{stored['overlap_share'] * 100:.10g}")}
+
+def _stored(dimension: Dimension) -> dict[str, Any]:
+    described = Project.objects.values("name", "sampling").get(pk=dimension.project_id)
+    rules = Rules.of(dimension)
+    spread = rules.spread if rules.gold_rule == Dimension.GoldRule.MEDIAN else usual_spread(dimension.labels)
+    return {**described, **vars(rules), "spread": spread, "share": Decimal(f"{rules.overlap_share * 100:.10g}")}
 
 
-def _save(project: Project, given: dict[str, Any]) -> bool:
+def _save(dimension: Dimension, given: dict[str, Any]) -> bool:
     """Whether the rules changed."""
-    describe_project(project=project, name=given["name"], sampling=Project.Sampling(given["sampling"]))
-    rules = Rules(given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"])
-    return store_rules(project=project, rules=rules)
+    describe_project(project=dimension.project, name=given["name"], sampling=Project.Sampling(given["sampling"]))
+    spread = spread_under(given["gold_rule"], dimension.labels, given.get("spread"))
+    rules = Rules(given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"], spread)
+    return store_rules(dimension=dimension, rules=rules)
 
 
-@project_page(Role.OWNER)
-def general(request: HttpRequest, member: Member) -> HttpResponse:
+@dimension_page(Role.OWNER)
+def general(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project = member.project
-    with locked(project):
-        form = SettingsForm(request.POST or None, initial=_stored(project))
-        changed = form.is_valid() and _save(project, form.cleaned_data)
+    with locked(dimension):
+        form = SettingsForm(request.POST or None, dimension)
+        changed = form.is_valid() and _save(dimension, form.cleaned_data)
     if not form.is_valid():
         return render(request, "settings/general.html", {"form": form})
     if changed:
         follow_rules(project)
     messages.success(request, "The settings are saved.")
-    return redirect("settings", project.slug)
+    return redirect("settings", dimension.path)

@@ -7,6 +7,7 @@ from django.urls import include, path
 from labeller.views import (
     account,
     agreement,
+    dimensions,
     error_analysis,
     imports,
     label,
@@ -33,6 +34,7 @@ in_a_project = [
     path("agreement/cancel-round/", agreement.cancel_round, name="cancel-relabelling"),
     path("set-labelling/", members.switch_labelling, name="set-labelling"),
     path("settings/", settings.general, name="settings"),
+    path("settings/asked/", dimensions.dimensions, name="asked"),
     path("settings/rubric/", rubric.rubric, name="rubric"),
     path("settings/members/", members.members, name="members"),
     path("settings/members/<int:pk>/", members.change_member, name="change-member"),
@@ -55,5 +57,5 @@ urlpatterns = [
     path("new/", projects.new_project, name="new-project"),
     path("import/", imports.upload_new, name="import-new"),
     path("import/<int:pk>/", imports.detail_new, name="import-new-detail"),
-    path("p/<slug:slug>/", include(in_a_project)),
+    path("p/<place:slug>/", include(in_a_project)),
 ]

@@ -101,6 +101,7 @@ PROJECT_PAGES = {
     "gold/export/download/": OWNER,
     "settings/": OWNER,
     "settings/rubric/": OWNER,
+    "settings/asked/": OWNER,
     "settings/members/": OWNER,
     "settings/members/{pk}/": OWNER,
     "settings/members/names/{pk}/": OWNER,
@@ -120,6 +121,8 @@ API = {
 }
 PROJECT_API = {
     "": (ANNOTATOR, OWNER),
+    "dimensions/": (ANNOTATOR, OWNER),
+    "dimensions/{name}/": OWNER,
     "rubric/": (ANNOTATOR, OWNER),
     "next/": ANNOTATOR,
     "members/": OWNER,

@@ -122,7 +122,7 @@ class Scene:
             "endpoint_id": self.version.endpoint_id,
             "notice_id": self.notice.pk,
             "judge_id": self.version.judge_id,
-            "name": self.version.judge.name,
+            "name": "overall" if "dimensions/" in route else self.version.judge.name,
             "number": self.review.round.number,
             "what": "items",
             **dict.fromkeys(("run", "run_id"), (self.trial if "trial" in route else self.run).pk),

@@ -27,7 +27,7 @@ from labeller.projects.rubrics import RubricText, edit_rubric, relabel
 from labeller.queues.adjudication import rule
 from labeller.queues.assignment import next_item, previous
 from labeller.queues.review_queue import next_case
-from tests.builders import answer, make_member, make_project
+from tests.builders import answer, make_member, make_project, round_of
 from tests.judged import model_judge, run_judge
 from tests.model_server import ModelServer, completion, verdict
 
@@ -96,7 +96,7 @@ class History:
         return (
             counts,
             len(self.server.requests),
-            sorted(self.project.items.values_list("key", "gold", "state", "round")),
+            sorted(self.project.dimension.items.values_list("key", "gold", "state", "round")),
         )
 
     def bring(self):
@@ -106,13 +106,13 @@ class History:
         rows[0] |= {f"label:{name}": value for name, value in given.items()}
         self.twice(lambda: add_rows(project=self.project, rows=rows))
         self.model.keys += keys
-        self.model.labels[keys[0]][self.project.rounds.filter(kind="annotation").count()] = given
+        self.model.labels[keys[0]][self.project.dimension.rounds.filter(kind="annotation").count()] = given
         self.scored = None
 
     def give(self, member, assignment):
         value = self.random.choice(LABELS)
         self.twice(lambda: answer(member, assignment, value))
-        self.model.labels[assignment.item.key][assignment.round.number][member.annotator.name] = value
+        self.model.labels[assignment.item.key][round_of(assignment).number][member.annotator.name] = value
 
     def label(self):
         for member in self.random.choices(self.people, k=3):
@@ -134,15 +134,15 @@ class History:
 
     def edit_rubric(self):
         text = RubricText(f"Is it right, {self.random.random()}?")
-        self.twice(lambda: edit_rubric(project=self.project, text=text))
+        self.twice(lambda: edit_rubric(dimension=self.project.dimension, text=text))
         self.scored = None
         if self.run_made:
             assert "the rubric" in " ".join(gate_of(Scores(self.run_made)).reasons)
 
     def relabel(self):
-        labelled = self.project.items.filter(label_count__gt=0, redacted=False)
+        labelled = self.project.dimension.items.filter(label_count__gt=0, redacted=False)
         chosen = list(self.random.choice([labelled, labelled.filter(gold="")]).values_list("pk", flat=True))
-        self.twice(lambda: relabel(project=self.project, item_ids=chosen))
+        self.twice(lambda: relabel(dimension=self.project.dimension, item_ids=chosen))
 
     def run(self):
         self.era += 1
@@ -158,7 +158,7 @@ class History:
 
     def current_score(self):
         self.project.refresh_from_db()
-        return Score(self.judge, choose_pool(self.project, "all"))
+        return Score(self.judge, choose_pool(self.project.dimension, "all"))
 
     def score(self):
         score = self.current_score()
@@ -185,8 +185,10 @@ class History:
         assert {key for key in self.model.keys if f"secret-{key}-" not in written} == self.model.redacted
 
     def check(self, project):
-        assert dict(project.items.values_list("key", "gold")) == {key: self.model.gold(key) for key in self.model.keys}
-        assert agreement_report(project).ceiling.value == self.model.ceiling()
+        assert dict(project.dimension.items.values_list("key", "gold")) == {
+            key: self.model.gold(key) for key in self.model.keys
+        }
+        assert agreement_report(project.dimension).ceiling.value == self.model.ceiling()
 
     def check_score(self):
         """A later run of a changed model never moves a score that it does not cover."""

@@ -47,7 +47,7 @@ def grow(scene, step, judge):
         assignment = next_case(member=colleague)
         answer(colleague, assignment, "tie")
         rule(member=colleague, case_id=assignment.case_id, outcome="corrected", value="tie", cause=f"cause-{step}")
-    name_version(project=project, name=f"name-{step}", by=owner.annotator)
+    name_version(dimension=project.dimension, name=f"name-{step}", by=owner.annotator)
     make_member(make_project(f"project-{step}"), owner.user.username, "owner")
     issue_token(user=owner.user)
 

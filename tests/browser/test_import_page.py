@@ -41,4 +41,4 @@ def test_changing_a_column_changes_the_preview_and_the_page_follows_the_import(p
     expect(page.get_by_text("Waiting for a worker")).to_be_visible()
     uploads.work(*wait_for(uploads.stranded))
     expect(page.get_by_text("1 new item, gold for 1 item.")).to_be_visible()
-    assert Item.objects.values_list("gold", "project__members__user").get() == ("PASS", User.objects.get().pk)
+    assert Item.objects.values_list("states__gold", "project__members__user").get() == ("PASS", User.objects.get().pk)

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.builders import make_item, make_member, make_project
+from tests.builders import make_item, make_member, make_project, standing_of
 
 
 def test_from_a_matrix_cell_through_a_reveal_to_corrected_gold(page_of):
@@ -26,4 +26,4 @@ def test_from_a_matrix_cell_through_a_reveal_to_corrected_gold(page_of):
     page.get_by_role("button", name="Set gold to A").click()
     expect(page.locator(".timeline")).to_contain_text("The second is quadratic")
     item.refresh_from_db()
-    assert (item.gold, item.gold_source) == ("A", "adjudicated")
+    assert (standing_of(item).gold, standing_of(item).gold_source) == ("A", "adjudicated")

@@ -33,7 +33,12 @@ def test_from_an_empty_site_to_an_invited_annotator(live_server, new_page):
     page.keyboard.type("No padding.")
     page.get_by_role("button", name="Save as version 2").click()
     expect(page.get_by_text("Saved as version 2.")).to_be_visible()
-    assert current_rubric(Project.objects.get()).criterion_names == ["Supported", "Relevant", "Polite", "Brief"]
+    assert current_rubric(Project.objects.get().dimension).criterion_names == [
+        "Supported",
+        "Relevant",
+        "Polite",
+        "Brief",
+    ]
 
     page.get_by_role("link", name="Members").click()
     page.get_by_label("User names").fill("annotator-1\nannotator-2")

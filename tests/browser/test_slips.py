@@ -58,7 +58,7 @@ def test_selecting_text_in_an_answer_labels_nothing(start):  # noqa: F811
 def test_a_blind_label_is_changed_and_the_case_ruled_by_keys_alone(page_of):
     project = make_project(kind="single")
     item, owner = make_item(project, labels={"one": "PASS", "two": "PASS"}), make_member(project, "owner", "owner")
-    open_review_round(project=project, sample=[Drawn(item.pk, "audit", "PASS", "PASS")])
+    open_review_round(dimension=project.dimension, sample=[Drawn(item.pk, "audit", "PASS", "PASS")])
     page = page_of(owner)
     page.goto("/p/answers/review/next/")
     page.keyboard.press("Enter")

@@ -42,7 +42,7 @@ def test_an_owner_holds_items_out_edits_tries_runs_and_adds_an_example(page_of):
         work()
         expect(page.get_by_label("What changed")).to_contain_text("Version 3 is too close to version 1 to call")
 
-        adjudicate(owner, project.items.filter(split="dev", gold="PASS")[0].key, "FAIL")
+        adjudicate(owner, project.dimension.items.filter(split="dev", gold="PASS")[0].key, "FAIL")
         page.get_by_role("link", name="Examples").click()
         page.get_by_role("button", name="Add as an example").first.press("Enter")
         page.get_by_role("link", name="Versions").click()

@@ -4,7 +4,8 @@ import json
 
 from judging.judges.versions import save_judge
 from judging.models import Call, Run
-from labeller.items.rounds import current_round
+from judging.models.runs import Pin
+from labeller.projects.rubrics import current_rubric
 from tests.builders import make_item
 
 
@@ -15,15 +16,15 @@ def make_run(project, verdicts, *, name="judge", state="finished", call=None, sp
     run = Run.objects.create(
         project=project,
         version=version,
-        rubric=current_round(project).rubric,
-        gold_version=project.gold_version,
         state=state,
         split=split,
     )
-    orders = ("AB", "BA") if project.scale.is_pair else ("",)
+    run.pin_to([Pin.of(current_rubric(project.dimension))])
+    orders = ("AB", "BA") if project.dimension.scale.is_pair else ("",)
     Call.objects.bulk_create(
         Call(
             run=run,
+            dimension=run.dimension,
             item=item,
             order=order,
             outcome=outcome,

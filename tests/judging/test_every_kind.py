@@ -7,7 +7,7 @@ import pytest
 from judging.judges.ensembles import save_ensemble
 from judging.models.kinds import kind_names
 from labeller.models import Project
-from tests.builders import client_of, make_item, make_member, make_project
+from tests.builders import client_of, make_item, make_member, make_project, standing_of
 from tests.judged import model_judge
 from tests.judging.made_runs import make_run
 from tests.model_server import ModelServer, prefers
@@ -46,7 +46,12 @@ def project_of(shape):
     project = make_project(kind=shape)
     for number in range(ITEMS):
         answers = [f"A ripe pear {number}", f"A sour plum {number}"][:: -1 if number % 2 else 1]
-        make_item(project, question=f"Which is ripe, {number}?", answers=answers, gold_value=project.labels[number % 2])
+        make_item(
+            project,
+            question=f"Which is ripe, {number}?",
+            answers=answers,
+            gold_value=project.dimension.labels[number % 2],
+        )
     Project.objects.update(sampling="random")
     return project
 
@@ -55,7 +60,7 @@ def make_judge(kind, project, server):
     if kind == "model":
         model_judge(project, server, kind, **PRICES)
     elif kind == "recorded":
-        golds = {item: (item.gold, item.gold) for item in project.items.all()}
+        golds = {item: (standing_of(item).gold, standing_of(item).gold) for item in project.items.all()}
         make_run(project, golds, name=kind)
     elif kind in ENSEMBLES:
         members = [model_judge(project, server, name, model=name, **PRICES).judge.name for name in "xyz"]

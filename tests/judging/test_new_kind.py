@@ -66,7 +66,11 @@ def searcher(tmp_path, monkeypatch):
 def test_it_is_estimated_capped_evaluated_scored_scheduled_versioned_combined_and_exported(cli, searcher):
     project = make_project(kind="single")
     for number in range(24):
-        make_item(project, answers=[f"{('ripe', 'sour')[number % 2]} {number}"], gold_value=project.labels[number % 2])
+        make_item(
+            project,
+            answers=[f"{('ripe', 'sour')[number % 2]} {number}"],
+            gold_value=project.dimension.labels[number % 2],
+        )
     Project.objects.update(sampling="random")
     paid = {"endpoint": endpoint_at(base_url="http://127.0.0.1:9/unused"), "input_price": 0, "output_price": 0}
     version = save_judge(project=project, name="new", kind="searcher", options={"word": "ripe"}, **paid)

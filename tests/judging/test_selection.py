@@ -32,7 +32,7 @@ def run(db):
 
 
 def keys(run, query):
-    selection = select(run.project, QueryDict(f"run={run.pk}&{query}"))
+    selection = select(run.project.dimension, QueryDict(f"run={run.pk}&{query}"))
     return set(run.project.items.filter(selection.filter).values_list("key", flat=True))
 
 
@@ -64,9 +64,10 @@ def test_a_bad_link_is_refused(run, query):
 
 
 def test_gold_can_be_read_as_of_a_version(run):
-    before, items = run.project.gold_version, {item.key: item.pk for item in run.project.items.all()}
+    before, items = run.project.dimension.gold_version, {item.key: item.pk for item in run.project.items.all()}
     gold.record(
-        run.project, [gold.Change(items["wrong"], "B", "corrected"), gold.Change(items["flip"], "", "excluded")]
+        run.project.dimension,
+        [gold.Change(items["wrong"], "B", "corrected"), gold.Change(items["flip"], "", "excluded")],
     )
     assert keys(run, "differs=1") == {"broken"}
     assert keys(run, f"differs=1&gold_version={before}") == {"wrong", "flip", "broken"}
@@ -78,7 +79,7 @@ def test_worked_examples_and_redacted_items_are_left_out(db):
     run = make_run(
         project,
         dict.fromkeys((example, redacted, kept), "A"),
-        examples=[{"item": example.pk, "label": "A", "reason": ""}],
+        examples=[{"item": example.pk, "dimension": example.project.dimension.pk, "label": "A", "reason": ""}],
     )
     assert read_outcomes(run).items.tolist() == [kept.pk]
 

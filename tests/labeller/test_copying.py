@@ -8,7 +8,7 @@ from labeller.items.exposure import expose
 from labeller.models import Exposure, Label, Project
 from labeller.projects.members import set_labelling
 from labeller.projects.rubrics import RubricText, current_rubric
-from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.builders import client_of, label_next, make_item, make_member, make_project, standing_of
 
 RUBRIC = RubricText(
     "Does this answer pass?",
@@ -42,15 +42,17 @@ def test_pairs_are_counterbalanced_with_the_good_answer_as_gold(cli, support):
     items = list(paired.items.select_related("content"))
     for item in items:
         good, model = (
-            (item.content.answer_a, item.model_a) if item.gold == "A" else (item.content.answer_b, item.model_b)
+            (item.content.answer_a, item.model_a)
+            if standing_of(item).gold == "A"
+            else (item.content.answer_b, item.model_b)
         )
         n = item.key[1]
         assert (good, model, item.content.question) == (f"Good answer {n}", "careful", f"Question {n}?")
         assert item.meta == {"topic": f"topic {n}", "good_id": f"q{n}-pass"}
-    cells = Counter((item.defect, item.gold, item.length_a > item.length_b) for item in items)
+    cells = Counter((item.defect, standing_of(item).gold, item.length_a > item.length_b) for item in items)
     assert list(cells.values()) == [1] * 8
     assert [item.key for item in items if item.split == "holdout"] == ["q3-fail"]
-    assert (paired.sampling, current_rubric(paired).reference) == ("picked", RUBRIC.reference)
+    assert (paired.sampling, current_rubric(paired.dimension).reference) == ("picked", RUBRIC.reference)
 
 
 def test_a_defective_answer_meets_the_good_one_nearest_in_length(cli, support):
@@ -71,10 +73,10 @@ def test_a_copy_for_one_criterion_has_the_items_and_members_but_no_labels_or_gol
     assert list(tone.items.order_by("key").values_list(*fields)) == list(
         support.items.order_by("key").values_list(*fields)
     )
-    assert not tone.items.exclude(gold="", label_count=0).exists()
+    assert not tone.dimension.items.exclude(gold="", label_count=0).exists()
     members = set(tone.members.values_list("user__username", "role", "labels"))
     assert members == {("owner", "owner", False), ("annotator-1", "annotator", True)}
-    rubric = current_rubric(tone)
+    rubric = current_rubric(tone.dimension)
     assert ("Tone" in rubric.instruction, rubric.reference, tone.overlap) == (True, RUBRIC.reference, 3)
     assert "Polite throughout." in rubric.guidelines
     assert "number" not in rubric.guidelines
@@ -86,7 +88,7 @@ def test_labels_and_gold_come_along_when_asked_for(cli, support):
     cli("copy", "support", "twin", "--with-labels")
     label = Label.objects.get(item__project__slug="twin")
     assert (label.annotator.member.user, label.value, label.note) == (person.user, "PASS", "Fine")
-    assert Project.objects.get(slug="twin").items.filter(gold="FAIL").count() == 8
+    assert Project.objects.get(slug="twin").dimension.items.filter(gold="FAIL").count() == 8
 
 
 def test_exposure_carries_over_to_copies_and_pairs(cli, support):
@@ -109,7 +111,7 @@ def test_the_page_makes_both(support):
     assert "Made 8 pairs" in client.post(PAGE, {"pairs-name": "Support pairs"}, follow=True).text
     form = {"copy-name": "Tone", "copy-criterion": "Tone", "copy-labels": "1,2,3", "copy-ordinal": "on"}
     assert client.post(PAGE, form).url == "/p/tone/"
-    assert Project.objects.get(slug="tone").scale.labels == ("1", "2", "3")
+    assert Project.objects.get(slug="tone").dimension.scale.labels == ("1", "2", "3")
     again = client.post(PAGE, form)
     assert (again.status_code, "exists already" in again.text, 'value="Tone"' in again.text) == (400, True, True)
     assert client_of(make_member(support, "adjudicator", "adjudicator")).get(PAGE).status_code == 403
@@ -137,5 +139,5 @@ def test_an_interrupted_copy_makes_nothing(support, monkeypatch):
 
     monkeypatch.setattr(copying, "_pair_rows", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        copying.make_pairs(source=support, name="paired")
+        copying.make_pairs(source=support.dimension, name="paired")
     assert list(Project.objects.all()) == [support]

@@ -79,6 +79,6 @@ class Crowd:
         assert self.stored() == self.acknowledged()
         filled = self.site.sql(
             "SELECT COUNT(*), COUNT(DISTINCT annotator_id), MAX(gold) FROM labeller_label "
-            "JOIN labeller_item item ON item.id = item_id WHERE note <> '' GROUP BY item_id"
+            "JOIN labeller_itemstate USING (item_id, dimension_id) WHERE note <> '' GROUP BY item_id"
         )
         assert filled == [(OVERLAP, OVERLAP, "A")] * ITEMS

@@ -161,7 +161,9 @@ class Team:
         [(state, problem, name)] = self.site.sql(f"SELECT state, problem, name {this}")
         assert state == "done", problem
         labels = self.site.sql(
-            "SELECT key, question, gold, value FROM labeller_item item JOIN labeller_label ON item_id = item.id "
+            "SELECT key, question, gold, value FROM labeller_item item "
+            "JOIN labeller_itemstate state ON state.item_id = item.id "
+            "JOIN labeller_label label ON label.item_id = item.id "
             f"JOIN labeller_content content ON content.id = content_id WHERE project_id = (SELECT project_id {this})"
         )
         return sorted(labels), comparable(self.api("agreement/", project=name))

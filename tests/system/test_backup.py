@@ -13,7 +13,7 @@ KEY = "sk-pasted-0123456789"
 FILL = f"""
 from judging.judges.endpoints import save_endpoint
 from judging.judges.versions import ready_version
-from judging.models import Endpoint, Run
+from judging.models import Endpoint, Pin, Run
 from labeller.queues.adjudication import rule_directly
 from tests.builders import *
 project = make_project(overlap=1)
@@ -21,10 +21,10 @@ owner = make_member(project, "owner", "owner")
 for number in range(3):
     make_item(project, question="NUL \\0, half \\ud83d, \\ufdd0, \\\\N\\t\\r\\n", meta={{"n\\0": [1.5, None, "\\0"]}})
 item = label_next(owner, "A", note="é").item
-rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="Wrong sum")
-run = Run.objects.create(project=project, version=ready_version(project, "keyword"), gold_version=1,
-    rubric=project.rubrics.get(), state="finished")
-run.calls.create(item=item, order="AB", state="done", outcome="A", cost=0.1 + 0.2)
+rule_directly(member=owner, dimension=project.dimension, item=item, outcome="corrected", value="B", reason="Wrong")
+run = Run.objects.create(project=project, version=ready_version(project, "keyword"), state="finished")
+run.pin_to([Pin.of(project.dimension.rubrics.get())])
+run.calls.create(item=item, dimension=project.dimension, order="AB", state="done", outcome="A", cost=0.1 + 0.2)
 save_endpoint(endpoint=Endpoint(), name="local", base_url="http://127.0.0.1:1/v1", key_env="", key="{KEY}",
     concurrency=1, timeout=1)
 """

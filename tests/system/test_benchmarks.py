@@ -3,10 +3,10 @@ from benchmarks.stage import Stage
 from benchmarks.table import Table
 
 SETTLE_AGAIN = """
-from labeller.models import Case, GoldEntry, Item, Project
+from labeller.models import Case, GoldEntry, Item, ItemState, Project
 from labeller.items.settling import settle_all
 def records():
-    return [list(model.objects.order_by("pk").values_list()) for model in (Item, GoldEntry, Case)]
+    return [list(model.objects.order_by("pk").values_list()) for model in (Item, GoldEntry, Case, ItemState)]
 before = records()
 settle_all(Project.objects.get(), Item.objects.all())
 print(records() == before, *map(len, before))
@@ -16,7 +16,7 @@ print(records() == before, *map(len, before))
 def test_the_history_that_is_written_by_sql_is_what_the_rules_would_make(tmp_path):
     stage = Stage(tmp_path / "site", 40)
     label_front(stage, 1)
-    assert stage.python(SETTLE_AGAIN).split() == ["True", "40", "36", "4"]
+    assert stage.python(SETTLE_AGAIN).split() == ["True", "40", "36", "4", "40"]
 
 
 def test_the_table_sets_our_slower_annotator_against_the_faster_peer_and_needs_both_peers():

@@ -6,6 +6,7 @@ busy site it can time out while hundreds of others write. Here a process's threa
 
 import threading
 import time
+from typing import Any
 
 from django.db import OperationalError
 from django.db.backends.sqlite3 import base
@@ -13,7 +14,18 @@ from django.db.backends.sqlite3 import base
 _first_in_line = threading.Lock()
 
 
+class Cursor(base.SQLiteCursorWrapper):
+    def convert_query(self, query: str, *, param_names: Any = None) -> str:
+        """Django's own pattern takes a tenth of a save, and only SQL that holds "%%" needs it."""
+        if param_names is None and "%%" not in query:
+            return query.replace("%s", "?")
+        return super().convert_query(query, param_names=param_names)  # type: ignore[misc,no-any-return]
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    def create_cursor(self, name: str | None = None) -> Any:
+        return self.connection.cursor(factory=Cursor)
+
     def _start_transaction_under_autocommit(self) -> None:
         timeout, arrived = self.settings_dict["OPTIONS"]["timeout"], time.monotonic()
         if not _first_in_line.acquire(timeout=timeout):

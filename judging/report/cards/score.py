@@ -27,7 +27,7 @@ METHODS = {
 
 
 def byline(score: Score) -> str:
-    gold = version_title(score.project, score.project.gold_version)
+    gold = version_title(score.dimension, score.dimension.gold_version)
     parts = [counted(int(score.counted.sum()), score.unit), score.pool.title, gold, f"rubric {score.rubric.version}"]
     runs = ", ".join(str(run.pk) for run in score.runs[:MAX_NAMED_RUNS])
     more = f" and {len(score.runs) - MAX_NAMED_RUNS:,} more" if len(score.runs) > MAX_NAMED_RUNS else ""

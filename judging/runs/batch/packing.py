@@ -28,7 +28,7 @@ def pages(calls: QuerySet[Call]) -> Iterator[list[Call]]:
 
 
 def pack(run_id: int, fencing_token: int) -> None:
-    run = Run.objects.select_related("project", "rubric", "version__endpoint").get(pk=run_id)
+    run = Run.objects.select_related("project", "version__endpoint").get(pk=run_id)
     call_store.release_expired(run_id)
     if run.batches.filter(is_open=True).exists() or run.calls.filter(state=Call.State.LEASED).exists():
         return

@@ -1,34 +1,27 @@
 """One row, checked and put in the product's terms."""
 
 import hashlib
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from labeller.files.table import Row, quoted
-from labeller.gold import FROM_LABELS
-from labeller.importing.mapping.carried import CARRIED, ITEM_COLUMN, NO_HISTORY, History, Vote
-from labeller.importing.mapping.columns import ANNOTATOR_MARKS, HIDDEN_MARK, personal
+from labeller.importing.mapping.answers import MAX_NAME_LENGTH, PartReader, Said, names_in
+from labeller.importing.mapping.carried import CARRIED
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, HIDDEN_MARK
 from labeller.importing.mapping.conversations import Turn, spoken, structure, text_of, turns_of
-from labeller.importing.mapping.layout import Layout, rewritten
-from labeller.importing.mapping.options import Options
+from labeller.importing.mapping.identity import comparable, id_of
+from labeller.importing.mapping.layout import Layout
 from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.sample import rewritten
 from labeller.importing.mapping.uses import ColumnUses
-from labeller.importing.mapping.values import Values
 from labeller.items.splits import split_name
 from labeller.models import Source
 from labeller.scale import AB, BA
 from labeller.text.names import name_key
 
 MAX_ID_LENGTH = 500
-MAX_NAME_LENGTH = 150
 MAX_SPLIT_LENGTH = 16
-RULED = (Source.ADJUDICATED, Source.CORRECTED)
-SET_ASIDE = "set_aside_annotators"
-MAX_STACKED_MARKS = 100
 
 
 @dataclass(slots=True)
@@ -44,9 +37,8 @@ class Candidate:
     answer_b: str = ""
     digest: str = ""
     order: str = AB
-    gold: str = ""
-    gold_source: str = ""
-    votes: list[Vote] = field(default_factory=list)
+    # By the place of each of the layout's parts that the row speaks of.
+    said: dict[int, Said] = field(default_factory=dict)
     split: str = ""
     group: str = ""
     model_a: str = ""
@@ -54,56 +46,29 @@ class Candidate:
     defect: str = ""
     meta: Row = field(default_factory=dict)
     known_as: str = ""
-    history: History = NO_HISTORY
-    # What an export says that the row's labels come to: "" for no gold, and None where the row does not say.
-    formed_gold: str | None = None
+    overlap_draw: int | None = None
+    # The digest of the text that was erased.
+    redacted: str = ""
 
     @property
     def key(self) -> str:
         return self.id or self.known_as or f"item-{self.digest[:16]}"
 
 
-def id_of(value: Any) -> str:
-    """An id as text. A JSON 7.0 is 7, since pandas writes whole numbers so when a column has gaps."""
-    text = str(int(value)) if isinstance(value, float) and value.is_integer() else text_of(value).strip()
-    return _composed(text)
-
-
-def _composed(text: str) -> str:
-    """In Unicode's NFC, unless it stacks more accents than any script does: sorting those takes quadratic time."""
-    if text.isascii() or unicodedata.is_normalized("NFC", text):
-        return text
-    marks = bytes(unicodedata.category(character)[0] == "M" for character in text)
-    return text if b"\1" * MAX_STACKED_MARKS in marks else unicodedata.normalize("NFC", text)
-
-
-def comparable(text: str) -> bytes:
-    """Text without the differences that saving it on another system makes."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _composed(text).encode()
-
-
-def order_of(answer_a: str, answer_b: str) -> str:
-    return AB if comparable(answer_a) <= comparable(answer_b) else BA
-
-
 class Reader:
     """Reads every row of a file whose layout is understood, noting each fault in `problems`."""
 
-    def __init__(self, layout: Layout, options: Options, *, asking: bool = False) -> None:
+    def __init__(self, layout: Layout, *, asking: bool = False) -> None:
         """While `asking`, a value with no meaning yet is not a fault."""
-        self.layout, self.roles, self.asking = layout, layout.roles, asking
-        self.values = Values(layout.scale, options.values)
+        self.layout, self.roles = layout, layout.roles
         self.problems = Problems()
         self.cells_are_text = layout.sample.table.format in ("CSV", "TSV", "xlsx")
-        self._read_value = lru_cache(maxsize=1024)(self.values.read)
         self.seen = dict.fromkeys(CARRIED)
         self.per_label = set(layout.per_label or ())
-        self.gold_left = 0
-        self._labellers = {column: column.strip() for column in layout.annotators}
-        self._notes: dict[str, str] = {}
         self.marks: dict[str, dict[str, bool]] = {}
+        self.parts = [PartReader(part, layout, self.problems, asking=asking) for part in layout.parts]
+        self._places = {name_key(part.plan.name): place for place, part in enumerate(layout.parts)}
+        self._is_pair = layout.scale.is_pair
 
     def __iter__(self) -> Iterator[Candidate]:
         sample = self.layout.sample
@@ -125,28 +90,19 @@ class Reader:
         if not found.digest and not found.id:
             raise BadCell("", "it has no question, answer or id. Remove it if it is a total or a remark.")
         self._hidden(found, cells, row)
-        if self._labellers or "label" in cells:
-            found.votes = self._votes(number, cells, row)
-        if row.get(ITEM_COLUMN):
-            self._history(found, cells, row[ITEM_COLUMN])
-        if "gold" in cells or "gold_source" in cells:
-            self._gold(found, cells)
+        for role in ANNOTATOR_MARKS.keys() & cells.keys():
+            for name in names_in(cells[role]):
+                self.marks.setdefault(name_key(name[:MAX_NAME_LENGTH]), {})[ANNOTATOR_MARKS[role]] = True
+        for place, part in self._concerned(cells):
+            if said := part.read(number, cells, row):
+                found.said[place] = said
+                found.redacted = found.redacted or said.history.redacted
+                if said.history.overlap_draw is not None:
+                    found.overlap_draw = said.history.overlap_draw
+                # A redacted item has no text, and a group of its own.
+                if said.gold_source == Source.EXCLUDED and not found.digest and found.group.startswith("redacted-"):
+                    found.redacted = found.redacted or hashlib.sha256(found.id.encode()).hexdigest()[:32]
         return found
-
-    def _history(self, found: Candidate, cells: Row, cell: Any) -> None:
-        """Earlier labels go with their annotator's newest, so emptying a person's column takes out all of theirs."""
-        history = History.read(cell)
-        people = {vote.annotator for vote in found.votes}
-        earlier = [
-            vote._replace(value=value)
-            for vote in history.earlier_labels
-            if vote.annotator in people and (value := self._label(found.number, ITEM_COLUMN, vote.value, cells))
-        ]
-        original = self._label(found.number, ITEM_COLUMN, history.original_gold, cells)
-        found.history = replace(history, earlier_labels=earlier, original_gold=original)
-        if history.round or earlier:
-            rounds = history.label_rounds
-            found.votes = [vote._replace(round=rounds.get(vote.annotator, history.round or 1)) for vote in found.votes]
 
     def columns(self) -> ColumnUses:
         """What became of each column met so far."""
@@ -154,18 +110,29 @@ class Reader:
 
     def _meet(self, row: Row) -> None:
         for column in (column for column in row if column not in self.seen):
-            if (whose := personal(column)) and column not in self.roles.values():
+            if column not in self.roles.values() and any([part.meet(column) for part in self.parts]):  # noqa: C419
                 self.roles.taken.add(column)
-                if whose[0] == "label":
-                    self._labellers[column] = whose[1]
-                else:
-                    self._notes[whose[1]] = column
             elif self.layout.has_text and column not in self.layout.sample.columns:
                 self.roles.adopt(column)
         self.seen |= dict.fromkeys(row)
 
+    def _concerned(self, cells: Row) -> Iterable[tuple[int, PartReader]]:
+        """A long file's row is of one dimension."""
+        if "dimension" not in self.roles:
+            return enumerate(self.parts)
+        name = text_of(cells.get("dimension"))
+        if (place := self._places.get(name_key(name[:200]))) is not None:
+            return [(place, self.parts[place])]
+        if text_of(cells.get("label")) or text_of(cells.get("gold")):
+            raise BadCell(self.roles["dimension"], "it is empty. Say which dimension the label is of.")
+        return []
+
+    @property
+    def gold_left(self) -> int:
+        return sum(part.gold_left for part in self.parts)
+
     def _text(self, found: Candidate, cells: Row) -> None:
-        sides = ("answer_a", "answer_b") if self.layout.scale.is_pair else ("answer",)
+        sides = ("answer_a", "answer_b") if self._is_pair else ("answer",)
         answers = [_answer(cells.get(side)) for side in sides]
         found.question, found.turns = self._question(cells)
         found.context = _context(cells.get("context"))
@@ -217,61 +184,6 @@ class Reader:
             if column not in taken and column not in per_label and value is not None
         }
 
-    def _label(self, number: int, column: str, value: Any, cells: Row) -> str:
-        text = text_of(value)
-        label = self._read_value(text)
-        if label is None and self.layout.scale.is_pair and cells.get("model_a") != cells.get("model_b"):
-            label = {text_of(cells.get("model_a")): "A", text_of(cells.get("model_b")): "B"}.get(text)
-        if label is None and not self.asking:
-            self.problems.values.add(text)
-            self.problems.add(number, column, self.values.advice(text))
-        return label or ""
-
-    def _votes(self, number: int, cells: Row, row: Row) -> list[Vote]:
-        exposed = _names(cells.get("not_blind"))
-        for role in ANNOTATOR_MARKS:
-            for name in _names(cells.get(role)):
-                self.marks.setdefault(name_key(name[:MAX_NAME_LENGTH]), {})[ANNOTATOR_MARKS[role]] = True
-        votes = []
-        for column in self._labellers if len(self._labellers) <= len(row) else filter(self._labellers.get, row):
-            if value := self._label(number, column, row.get(column), cells):
-                name = self._labellers[column]
-                note = text_of(row.get(self._notes.get(name, ""))) if self._notes else ""
-                votes.append(Vote(_name(name, column), value, note, int(name not in exposed)))
-        if "label" in cells and (value := self._label(number, self.roles["label"], cells["label"], cells)):
-            name = _name(id_of(cells.get("annotator")), self.roles["annotator"])
-            blind = text_of(cells.get("blind")).strip().lower() not in ("false", "no", "0")
-            votes.append(Vote(name, value, text_of(cells.get("note")), int(blind)))
-        return votes
-
-    def _gold(self, found: Candidate, cells: Row) -> None:
-        gold = self._label(found.number, self.roles.get("gold", ""), cells.get("gold"), cells)
-        source = text_of(cells.get("gold_source")).strip().lower()
-        if source == Source.EXCLUDED:
-            found.gold_source = source
-            self.gold_left += bool(gold)
-            # A redacted item has no text, and a group of its own.
-            if not found.digest and not found.history.redacted and found.group.startswith("redacted-"):
-                found.history = replace(found.history, redacted=hashlib.sha256(found.id.encode()).hexdigest()[:32])
-        elif gold and (source in RULED or (source in FROM_LABELS and found.history.upheld)):
-            found.gold, found.gold_source = gold, source
-        else:
-            if found.votes and "gold_source" in cells and (source in FROM_LABELS or not gold):
-                found.formed_gold = gold
-            # Gold that came from labels forms again from them, unless someone has written another in its place.
-            if gold and (found.formed_gold is None or not _has_majority(found, _names(cells.get(SET_ASIDE)))):
-                found.gold, found.gold_source = gold, Source.IMPORTED.value
-
-
-def _has_majority(row: Candidate, set_aside: list[str]) -> bool:
-    """Whether the row's labels of some round could make the gold that it says they made."""
-    last = {(vote.round, vote.annotator): vote.value for vote in (*row.history.earlier_labels, *row.votes)}
-    margins: Counter[int] = Counter()
-    for (round_, annotator), value in last.items():
-        if annotator not in set_aside:
-            margins[round_] += 1 if value == row.formed_gold else -1
-    return any(margin > 0 for margin in margins.values())
-
 
 def _answer(value: Any) -> str:
     if type(value) is str:
@@ -284,18 +196,3 @@ def _context(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
         return "\n\n".join(value)
     return text_of(value)
-
-
-def _names(value: Any) -> list[str]:
-    if not value:
-        return []
-    names = structure(value)
-    if isinstance(names, list):
-        return [text_of(name) for name in names]
-    return [text_of(value), *(name.strip() for name in text_of(value).replace(";", ",").split(","))]
-
-
-def _name(name: str, column: str) -> str:
-    if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise BadCell(column, f"a label needs its annotator's name, of at most {MAX_NAME_LENGTH} characters.")
-    return name

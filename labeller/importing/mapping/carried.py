@@ -1,7 +1,8 @@
 """The two columns of JSON that carry what an export's other columns cannot, so that it imports to the same figures."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from labeller.errors import InvalidInput
@@ -9,8 +10,11 @@ from labeller.files.table import Row
 from labeller.importing.mapping.conversations import structure
 from labeller.importing.mapping.problems import BadCell
 from labeller.models import Project
-from labeller.projects.setup import Rules
-from labeller.scale import Scale
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import checked_name
+from labeller.projects.rubrics import RubricText, current_rubrics
+from labeller.projects.setup import DimensionPlan, Rules
+from labeller.scale import NOT_APPLICABLE, Scale, written
 
 CARRIED = PROJECT_COLUMN, ITEM_COLUMN = "adjudica_project", "adjudica_item"
 MAX_ROUND = 1000
@@ -30,31 +34,80 @@ class Vote(NamedTuple):
 
 @dataclass(frozen=True)
 class Declared:
-    """The project that a file was exported from."""
+    """The project that a file was exported from. It has `plans` if the file names its dimensions."""
 
     scale: Scale
     rules: Rules
     sampling: str
+    plans: tuple[DimensionPlan, ...] = ()
 
     @classmethod
-    def of(cls, project: Project) -> "Declared":
-        rules = Rules(project.overlap, project.overlap_share, str(project.gold_rule), project.third_opinion)
-        return cls(project.scale, rules, str(project.sampling))
+    def of(cls, dimensions: Sequence[Dimension], *, named: bool = False) -> "Declared":
+        first, rubrics = dimensions[0], current_rubrics(dimensions) if named else []
+        # An export of one retired dimension is imported to be used.
+        some_in_use = not all(one.retired for one in dimensions)
+        plans = tuple(
+            DimensionPlan(
+                one.name,
+                _scale_of(one),
+                RubricText(rubric.instruction),
+                one.gold_rule,
+                one.spread,
+                one.retired and some_in_use,
+            )
+            for one, rubric in zip(dimensions, rubrics, strict=False)
+        )
+        return cls(_scale_of(first), Rules.of(first), str(first.project.sampling), plans)
 
     @classmethod
     def read(cls, cell: Any) -> "Declared":
         try:
             said = structure(cell)
-            scale = Scale.declare(said["kind"], list(said["labels"]), ordinal=said["ordinal"] is True)
             share, third = float(said["overlap_share"]), said["third_opinion"] is True
-            rules = Rules(int(said["overlap"]), share, said["gold_rule"], third)
-            return cls(scale, rules, Project.Sampling(said["sampling"]).value)
+            rules = Rules(int(said["overlap"]), share, said["gold_rule"], third, int(said.get("spread") or 0))
+            plans = tuple(
+                DimensionPlan(
+                    checked_name(one["name"]),
+                    _read_scale(said["kind"], one),
+                    RubricText(one["instruction"]),
+                    one["gold_rule"],
+                    int(one["spread"]),
+                    one["retired"] is True,
+                )
+                for one in said.get("dimensions") or ()
+            )
+            return cls(_read_scale(said["kind"], said), rules, Project.Sampling(said["sampling"]).value, plans)
         except MISREAD:
             raise InvalidInput(f'Column "{PROJECT_COLUMN}": {DAMAGED}') from None
 
     def cell(self) -> Row:
-        scale = {"kind": self.scale.kind, "labels": list(self.scale.labels), "ordinal": self.scale.ordinal}
-        return scale | vars(self.rules) | {"sampling": self.sampling}
+        said = {"kind": self.scale.kind, **_scale_cell(self.scale), **vars(self.rules), "sampling": self.sampling}
+        said["dimensions"] = [
+            {"name": one.name, "instruction": one.rubric.instruction, **_scale_cell(one.scale)}
+            | {"gold_rule": str(one.gold_rule), "spread": one.spread, "retired": one.retired}
+            for one in self.plans
+        ]
+        return {
+            name: value
+            for name, value in said.items()
+            if value or name not in ("spread", "not_applicable", "dimensions")
+        }
+
+
+def _scale_of(dimension: Dimension) -> Scale:
+    """Answers of "not applicable" outlast the setting that allowed them."""
+    return replace(
+        dimension.scale, optional=dimension.optional or dimension.given.filter(value=NOT_APPLICABLE).exists()
+    )
+
+
+def _scale_cell(scale: Scale) -> Row:
+    return {"labels": list(scale.labels), "ordinal": scale.ordinal, "not_applicable": scale.optional}
+
+
+def _read_scale(kind: str, said: Row) -> Scale:
+    scale = Scale.declare(kind, list(said["labels"]), ordinal=said["ordinal"] is True)
+    return replace(scale, optional=said.get("not_applicable") is True)
 
 
 @dataclass(frozen=True)
@@ -107,7 +160,12 @@ class History:
         said = {name: value for name, value in vars(self).items() if value != getattr(NO_HISTORY, name)}
         if self.earlier_labels:
             said["earlier_labels"] = [
-                {"annotator": vote.annotator, "label": vote.value, "round": vote.round, "blind": bool(vote.blind)}
+                {
+                    "annotator": vote.annotator,
+                    "label": written(vote.value),
+                    "round": vote.round,
+                    "blind": bool(vote.blind),
+                }
                 for vote in self.earlier_labels
             ]
         return said or None

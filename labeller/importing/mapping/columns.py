@@ -35,6 +35,7 @@ ITEM_ROLES: Synonyms = {
     "split": (),
     "annotator": ("rater", "labeller", "labeler", "annotator_id", "annotator_name", "rater_id", "reviewer"),
     "label": (),
+    "dimension": (),
     "note": (),
     "blind": (),
     "not_blind": (),
@@ -55,6 +56,7 @@ ANSWER_OF_LAST_RESORT = ("text",)
 LABEL_OF_AN_ANNOTATOR = ("winner", "preference", "choice", "vote", "rating", "score", "verdict", "value", "annotation")
 
 _PERSONAL = re.compile(r"(label|note)\s*:\s*(\S.*)", re.IGNORECASE | re.DOTALL)
+_OF_A_DIMENSION = re.compile(r"(.+?)/((?:label|note):.+|gold|gold_source|not_blind|adjudica_item)", re.DOTALL)
 _LOOKS_PERSONAL = re.compile(r"(annotator|rater|labell?er|reviewer|human)[\W_]*(\d+|[a-z])|label[\W_]+\w+", re.I)
 
 
@@ -78,6 +80,13 @@ def personal(column: str) -> tuple[str, str] | None:
     """("label", NAME) for a column called label:NAME, and likewise for note:NAME."""
     found = _PERSONAL.fullmatch(column.strip())
     return (found[1].lower(), found[2]) if found else None
+
+
+@lru_cache(maxsize=4096)
+def of_a_dimension(column: str) -> tuple[str, str] | None:
+    """("tone", "gold") for a column called tone/gold, and likewise for tone/label:NAME and a dimension's others."""
+    found = None if personal(column) else _OF_A_DIMENSION.fullmatch(column[:MAX_NORMALISED_LENGTH])
+    return (found[1], found[2]) if found else None
 
 
 def looks_personal(column: str) -> bool:
@@ -159,10 +168,16 @@ class Roles(dict[str, str]):
 
 
 def item_roles(
-    columns: Collection[str], chosen: Mapping[str, str], annotators: Iterable[str], hidden: Iterable[str] = ()
+    columns: Collection[str],
+    chosen: Mapping[str, str],
+    annotators: Iterable[str],
+    hidden: Iterable[str] = (),
+    rated: Collection[str] = (),
 ) -> Roles:
+    """`rated` are the columns that each hold a dimension's labels."""
     roles = Roles(columns, ITEM_ROLES, chosen, hidden)
-    roles.taken.update(annotators, filter(personal, columns))
+    roles.closed.add("dimension")
+    roles.taken.update(rated, annotators, filter(personal, columns))
     roles.fill("id", "question", "turns", "context", "defect", "group", "split", "gold_source", "not_blind")
     roles.fill(*ANNOTATOR_MARKS)
     roles.seek("context" if "question" in roles else "question", QUESTION_OR_CONTEXT)
@@ -175,7 +190,12 @@ def item_roles(
     if not pair:
         roles.seek("answer", ANSWER_OF_LAST_RESORT)
     roles.closed.update(SINGLE_ROLES if pair else PAIR_ROLES)
-    _label_roles(roles)
+    if rated:
+        roles.fill("annotator")
+        roles.fill(*(("note", "blind") if "annotator" in roles else ()))
+        roles.closed.update((*LONG_ROLES, "gold"))
+    else:
+        _label_roles(roles)
     return roles
 
 

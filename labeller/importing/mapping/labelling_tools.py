@@ -41,7 +41,7 @@ class WhichQuestion(InvalidInput):
     def __init__(self, tool: str, questions: Sequence[str]) -> None:
         super().__init__(
             f"This {tool} file holds answers to {listed(questions)}. "
-            f"Say which is the label (--map label={questions[0]})."
+            f"Say which is the label, or keep each (--map label={questions[0]}, or --dimension for each)."
         )
         self.questions = list(questions)
 
@@ -63,14 +63,17 @@ def tool_of(sample: Sequence[Row], *, answered: bool) -> Tool | None:
 
 
 class Rewriter:
-    """Makes the answers to one question labels, and the others notes. It chooses only where the others are remarks."""
+    """Makes the answers to one question labels, or to each of several, and the others notes."""
 
-    def __init__(self, tool: Tool, sample: Sequence[Row], chosen: str, whole: Table | None) -> None:
+    def __init__(
+        self, tool: Tool, sample: Sequence[Row], chosen: str, whole: Table | None, wanted: Sequence[str] = ()
+    ) -> None:
         self.tool, self.left_out = tool, Counter[Omission]()
         said: dict[str, list[Response]] = {}
         for response in (response for row in sample for response in self._readable(row)):
             said.setdefault(response.question, []).append(response)
-        if chosen and chosen not in said and whole:
+        several = not chosen and (wanted or sum(not _are_remarks(responses) for responses in said.values()) > 1)
+        if (several or (chosen and chosen not in said)) and whole:
             later = (response for _, row in whole.rows() for response in self._readable(row))
             for response in later:
                 said.setdefault(response.question, [response])
@@ -81,7 +84,9 @@ class Rewriter:
         self.was_chosen = chosen in said
         likely = [question for question in said if question not in self.remarks] or list(said)
         self.asked = chosen if self.was_chosen else likely[0] if len(likely) == 1 and not chosen else ""
-        self.undecided = bool(said) and not self.asked
+        self.dimensions = tuple(name for name in wanted or likely if name in said) if several else ()
+        self.asked = "" if self.dimensions else self.asked
+        self.undecided = bool(said) and not self.asked and not self.dimensions
 
     def _readable(self, row: Row) -> list[Response]:
         """A row's fault is reported when it is rewritten, with its number."""
@@ -91,21 +96,23 @@ class Rewriter:
             return []
 
     def __call__(self, row: Row) -> Row:
-        labels: dict[str, Any] = {}
+        labels: dict[tuple[str, str], Any] = {}
         others: dict[str, list[Response]] = {}
         for response in self.tool.responses(row, self.left_out):
-            if not self.was_chosen and not self.undecided and response.question != self.asked:
+            if not (self.was_chosen or self.undecided or self.dimensions) and response.question != self.asked:
                 self._meet(response)
-            if response.question == self.asked:
-                self.left_out[AGAIN] += response.who in labels
-                labels[response.who] = response.value
+            if response.question in (self.dimensions or [self.asked]):
+                key = (f"{response.question}/" if self.dimensions else "", response.who)
+                self.left_out[AGAIN] += key in labels
+                labels[key] = response.value
             else:
                 others.setdefault(response.who, []).append(response)
-        notes = {who: self._note(responses, kept=who in labels) for who, responses in others.items()}
+        people = {who for _, who in labels}
+        notes = {who: self._note(responses, kept=who in people) for who, responses in others.items()}
         return (
             self.tool.fields(row)
-            | {f"label:{who}": value for who, value in labels.items()}
-            | {f"note:{who}": note for who, note in notes.items()}
+            | {f"{prefix}label:{who}": value for (prefix, who), value in labels.items()}
+            | {f"{prefix}note:{who}": notes[who] for prefix, who in labels if who in notes}
         )
 
     def _meet(self, response: Response) -> None:

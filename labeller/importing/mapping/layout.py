@@ -1,43 +1,31 @@
 """Understanding a file from its first rows: its shape, its columns' roles and the scale of its labels."""
 
 import contextlib
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from labeller.errors import InvalidInput
-from labeller.files.reading import open_table
-from labeller.files.table import Row, Table, quoted
-from labeller.importing.mapping import columns, shapes
-from labeller.importing.mapping.carried import CARRIED, PROJECT_COLUMN, Declared
-from labeller.importing.mapping.columns import Roles, find_column, folded, item_roles, listed, looks_personal, personal
+from labeller.files.table import quoted
+from labeller.importing.mapping.carried import CARRIED, Declared
+from labeller.importing.mapping.columns import Roles, find_column, item_roles, listed, looks_personal, personal
+from labeller.importing.mapping.conversations import text_of
 from labeller.importing.mapping.labelling_tools import WhichQuestion
 from labeller.importing.mapping.metadata import per_label_columns
-from labeller.importing.mapping.options import Options, site_limits
-from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.options import Options
+from labeller.importing.mapping.parts import Part, named_parts, naming_column, part_for, wide_columns
+from labeller.importing.mapping.sample import (
+    SAMPLE_ROWS,
+    FirstRows,
+    every_row,
+)
 from labeller.importing.mapping.shapes import Shape
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.models import Project
+from labeller.models.projects import UNNAMED, Dimension
+from labeller.projects.dimensions import dimension_named, placeholder_of
+from labeller.projects.rubrics import default_rubric
+from labeller.projects.setup import DimensionPlan
 from labeller.scale import PAIR, SINGLE, Scale
-
-SAMPLE_ROWS = 1000
-SAMPLE_CHARACTERS = 8_000_000
-
-
-@dataclass(frozen=True)
-class FirstRows:
-    """A file's first rows, rewritten if they were another tool's."""
-
-    table: Table
-    shape: Shape
-    rows: list[tuple[int, Row]]
-    columns: list[str]
-
-    @property
-    def declared(self) -> Declared | None:
-        """The scale and rules, if the file is an export of ours."""
-        cell = next((row[PROJECT_COLUMN] for _, row in self.rows if row.get(PROJECT_COLUMN)), None)
-        return Declared.read(cell) if cell else None
 
 
 @dataclass(frozen=True)
@@ -45,9 +33,18 @@ class Layout:
     sample: FirstRows
     roles: Roles
     annotators: list[str]
-    scale: Scale
+    parts: list[Part]
     # In a table with a row for each label, the columns that are about the label. None in any other table.
     per_label: set[str] | None = None
+
+    @property
+    def scale(self) -> Scale:
+        """The first dimension's."""
+        return self.parts[0].scale
+
+    @property
+    def names_dimensions(self) -> bool:
+        return any(part.plan.name != UNNAMED or part.columns for part in self.parts) or "dimension" in self.roles
 
     @property
     def has_text(self) -> bool:
@@ -57,7 +54,8 @@ class Layout:
     def label_columns(self) -> list[str]:
         named = [column for column in self.sample.columns if (personal(column) or "  ")[0] == "label"]
         shared = [self.roles[role] for role in ("gold", "label") if role in self.roles]
-        return list(dict.fromkeys([*shared, *self.annotators, *named]))
+        own = [column for part in self.parts for column in part.label_columns]
+        return list(dict.fromkeys([*shared, *self.annotators, *named, *own]))
 
     @property
     def hidden(self) -> list[str]:
@@ -66,7 +64,12 @@ class Layout:
     def uses(self, names: list[str], per_label: Collection[str]) -> ColumnUses:
         """A file without text makes no items, so its other columns have nowhere to go."""
         roles = {role: column for role, column in self.roles.items() if column not in per_label}
-        free = [column for column in names if column not in roles.values()]
+        own = {part.plan.name: [column for column in names if part.role_of(column)] for part in self.parts}
+        free = [
+            column
+            for column in names
+            if column not in roles.values() and not any(column in found for found in own.values())
+        ]
         named = {column: personal(column) or ("", "") for column in free}
         people = {column.strip(): column for column in self.annotators}
         people |= {name: column for column, (kind, name) in named.items() if kind == "label"}
@@ -75,7 +78,8 @@ class Layout:
         rest = [column for column in free if column not in used]
         kept = {column: None for column in rest if self.has_text and column not in per_label and not named[column][0]}
         left = [column for column in rest if column not in kept]
-        return ColumnUses(roles=roles, annotators=people, notes=notes, metadata=list(kept), left=left)
+        uses = ColumnUses(roles=roles, annotators=people, notes=notes, metadata=list(kept), left=left)
+        return uses | ColumnUses(dimensions=own) if any(own.values()) or "dimension" in roles else uses
 
     @property
     def notes(self) -> list[str]:
@@ -92,70 +96,95 @@ class Layout:
         sample = self.sample
         kind = "pairs" if self.scale.is_pair else "single answers"
         shape = f" ({sample.shape.name})" if sample.shape.name else ""
+        labels = "" if self.names_dimensions else f", with the labels {', '.join(self.scale.labels)}"
         return [
-            f"Reading {sample.table.format}{shape} as {kind}, with the labels {', '.join(self.scale.labels)}.",
+            f"Reading {sample.table.format}{shape} as {kind}{labels}.",
+            *(part.sentence for part in self.parts if not labels),
             *describe_uses(self.uses(sample.columns, self.per_label or ())),
         ]
 
 
-def open_items(path: Path, options: Options) -> Table:
-    names = columns.names_of(columns.ITEM_ROLES, "input", *shapes.COLUMNS, *options.roles.values(), *options.annotators)
-
-    def known(column: str) -> bool:
-        return len(column) < 200 and bool(personal(column) or (folded(column) and folded(column) in names))
-
-    return open_table(path, limits=site_limits(), known=known, **options.reading)
-
-
-def first_rows(table: Table) -> list[tuple[int, Row]]:
-    rows, characters = [], 0
-    for number, row in table.rows():
-        rows.append((number, row))
-        characters += sum(len(str(value)) for value in row.values())
-        if len(rows) == SAMPLE_ROWS or characters > SAMPLE_CHARACTERS:
-            break
-    if not rows:
-        raise InvalidInput(
-            "There are no rows to import. The first row names the columns, and each later row holds data."
-        )
-    return rows
-
-
-def take_sample(table: Table, options: Options) -> FirstRows:
-    rows = first_rows(table)
-    shape = shapes.recognise([row for _, row in rows], options.roles, table)
-    problems = Problems()
-    rows = list(rewritten(iter(rows), shape, problems))
-    if not rows:
-        problems.check()
-    names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
-    return FirstRows(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
-
-
-def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
-    shape.left_out.clear()
-    for number, row in rows:
-        try:
-            yield number, shape.rewrite(row) if shape.rewrite else row
-        except BadCell as bad:
-            problems.add(number, bad.column, bad.message)
-
-
 def understand(sample: FirstRows, options: Options, project: Project | None) -> Layout:
-    if (shape := sample.shape).questions and not shape.asked:
-        raise WhichQuestion(shape.name, shape.questions)
+    _check_question(sample.shape, options, project)
     annotators = [find_column(column, sample.columns) for column in options.annotators]
     # In a tool that asks several questions, "label" has already chosen one of them.
     chosen = {role: column for role, column in options.roles.items() if role != "label" or not sample.shape.questions}
-    roles = item_roles(sample.columns, chosen, annotators, options.hidden)
+    wide = wide_columns(sample, options, project)
+    rated = [column for columns in wide.values() for column in columns]
+    if wide and (
+        others := [*annotators, *filter(None, map(chosen.get, ("gold", "label"))), *filter(personal, sample.columns)]
+    ):
+        raise InvalidInput(
+            f"{listed(others)} and {listed(rated or wide)} would be labels of different things. Give each its name "
+            f"(--dimension {quoted(others[0])}), or import them one at a time."
+        )
+    roles = item_roles(sample.columns, chosen, annotators, options.hidden, rated)
+    roles.taken.update(CARRIED)
+    if not wide and "dimension" not in roles and (naming := naming_column(sample, roles, project)):
+        roles.give("dimension", naming)
     _check_roles(roles, sample, project)
     kind = PAIR if "answer_a" in roles else SINGLE if "answer" in roles or project is None else project.kind
-    roles.taken.update(CARRIED)
-    scale = _scale(kind, options, project) if project else _new_scale(kind, options, sample.declared)
-    layout = Layout(sample, roles, annotators, scale, per_label_columns((row for _, row in sample.rows), roles, scale))
+    if project and kind != project.kind:
+        kinds = {PAIR: "pairs", SINGLE: "single answers"}
+        raise InvalidInput(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
+    if wide or "dimension" in roles:
+        parts = named_parts(sample, roles, wide, kind, options, project)
+    else:
+        labelled = [*annotators, *filter(personal, sample.columns), *filter(None, map(roles.get, ("gold", "label")))]
+        parts = [_only_part(sample, labelled, kind, options, project)]
+    per_label = per_label_columns((row for _, row in sample.rows), roles, parts[0].scale)
+    layout = Layout(sample, roles, annotators, parts, per_label)
     if not layout.has_text and not layout.label_columns:
         raise _no_answers(sample)
     return layout
+
+
+def _check_question(shape: Shape, options: Options, project: Project | None) -> None:
+    """A tool's questions become dimensions unasked, unless that would give a project under way new ones."""
+    if shape.dimensions:
+        new = (
+            project
+            and not placeholder_of(project)
+            and not all(dimension_named(project, name) for name in shape.dimensions)
+        )
+        if not new or options.dimensions:
+            return
+    if shape.questions and not shape.asked:
+        raise WhichQuestion(shape.name, shape.questions)
+
+
+def _only_part(sample: FirstRows, labelled: list[str], kind: str, options: Options, project: Project | None) -> Part:
+    """For a file that names no dimension itself. `labelled` are its columns of labels and gold."""
+    name, *others = options.dimensions or [""]
+    if name and (others or not labelled):
+        raise InvalidInput(f"The file has no column {quoted(name)}. Its columns are {listed(sample.columns)}.")
+    known = dimension_named(project, name) if project and name else project.dimension if project else None
+    if name and not known:
+        found = {text_of(row.get(column)).strip()[:200] for row in every_row(sample) for column in labelled}
+        return replace(part_for(name, None, None, found, kind, options), values=options.values)
+    if known:
+        filled = [column for column in labelled if any(text_of(row.get(column)) for _, row in sample.rows)]
+        asked = dimension_named(known.project, sample.shape.asked)
+        if (
+            not name
+            and not asked
+            and len(known.project.dimensions) > 1
+            and (filled or (labelled and len(sample.rows) == SAMPLE_ROWS))
+        ):
+            names = ", ".join(one.name for one in known.project.dimensions)
+            raise InvalidInput(
+                f"Say which of {names} the labels in {listed(filled or labelled)} are of (--dimension NAME)."
+            )
+        known = known if name else asked or known
+        _check_scale(options, known)
+        return Part(DimensionPlan(known.name, known.scale, default_rubric(known.scale)), known.pk, options.values)
+    declared, scale = sample.declared, _new_scale(kind, options, sample.declared)
+    rule = (
+        (declared.rules.gold_rule, declared.rules.spread)
+        if declared and declared.scale.ordinal <= scale.ordinal
+        else ()
+    )
+    return Part(DimensionPlan(UNNAMED, scale, default_rubric(scale), *rule), 0, options.values)
 
 
 def _no_answers(sample: FirstRows) -> InvalidInput:
@@ -192,17 +221,17 @@ def _new_scale(kind: str, options: Options, declared: Declared | None) -> Scale:
         # A list that is typed with commas cuts up any label that holds one.
         elif labels == [part.strip() for label in declared.scale.labels for part in label.split(",")]:
             labels = list(declared.scale.labels)
-    return Scale.declare(kind, labels, ordinal=ordinal)
+    return replace(Scale.declare(kind, labels, ordinal=ordinal), optional=bool(declared and declared.scale.optional))
 
 
-def _scale(kind: str, options: Options, project: Project) -> Scale:
-    if kind != project.kind:
-        kinds = {PAIR: "pairs", SINGLE: "single answers"}
-        raise InvalidInput(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
+def _check_scale(options: Options, dimension: Dimension) -> None:
     if options.labels:
         with contextlib.suppress(InvalidInput):
-            if Scale.declare(kind, options.labels, ordinal=project.ordinal or options.ordinal) == project.scale:
-                return project.scale
-    elif project.ordinal or not options.ordinal:
-        return project.scale
-    raise InvalidInput(f"The project's labels are {', '.join(project.labels)}, and an import cannot change its scale.")
+            given = Scale.declare(dimension.project.kind, options.labels, ordinal=dimension.ordinal or options.ordinal)
+            if replace(given, optional=dimension.optional) == dimension.scale:
+                return
+    elif dimension.ordinal or not options.ordinal:
+        return
+    raise InvalidInput(
+        f"The project's labels are {', '.join(dimension.labels)}, and an import cannot change its scale."
+    )

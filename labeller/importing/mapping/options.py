@@ -29,6 +29,8 @@ class ReadOptions:
 class Options(ReadOptions):
     roles: dict[str, str] = field(default_factory=dict)
     annotators: list[str] = field(default_factory=list)
+    # Columns that are each a dimension; or a tool's questions; or the one dimension that the file's labels are of.
+    dimensions: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
     simulated: bool = False
@@ -36,6 +38,8 @@ class Options(ReadOptions):
     name: str = ""
     labels: list[str] = field(default_factory=list)
     ordinal: bool = False
+    # By name, a new dimension's own labels and whether they are ordered.
+    scales: dict[str, tuple[list[str], bool]] = field(default_factory=dict)
     overlap: int | None = None
 
 

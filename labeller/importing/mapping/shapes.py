@@ -41,6 +41,8 @@ class Shape:
     questions: tuple[str, ...] = ()
     asked: str = ""
     left_out: Counter[tools.Omission] = field(default_factory=Counter)
+    # The questions that are each read as a dimension, when no one of them is `asked`.
+    dimensions: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[str]:
@@ -48,7 +50,9 @@ class Shape:
         return [*filter(None, [self.note]), *counts]
 
 
-def recognise(sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None = None) -> Shape:
+def recognise(
+    sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None = None, dimensions: Sequence[str] = ()
+) -> Shape:
     """`chosen` is the user's own mapping: naming the answers' columns means the rows are to be taken as they are."""
     names = {folded(name): name for row in sample for name in row if not name.startswith(HIDDEN_MARK)}
 
@@ -57,9 +61,11 @@ def recognise(sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | N
 
     answered = any(has(name) for role in ANSWERS for name in (role, *ITEM_ROLES[role]))
     if tool := tools.tool_of(sample, answered=answered):
-        rewrite = tools.Rewriter(tool, sample, chosen.get("label", ""), whole)
+        rewrite = tools.Rewriter(tool, sample, chosen.get("label", ""), whole, dimensions)
         note = tool.note if rewrite.questions else ""
-        return Shape(tool.name, rewrite, note, "", rewrite.questions, rewrite.asked, rewrite.left_out)
+        return Shape(
+            tool.name, rewrite, note, "", rewrite.questions, rewrite.asked, rewrite.left_out, rewrite.dimensions
+        )
     if has(*ONE_HOT) or has("conversation_a", "conversation_b") or has("judge", "winner", "model_a", "model_b"):
         return Shape("votes from MT-Bench or Arena", _vote)
     if any(chosen.get(role) and has(chosen[role]) for role in ANSWERS) or has("answer") or has("answer_a"):

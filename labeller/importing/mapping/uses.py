@@ -9,11 +9,12 @@ MAX_LISTED = 200
 
 
 class ColumnUses(TypedDict, total=False):
-    """`roles` and `annotators` map a role, or an annotator, to its column."""
+    """`roles` and `annotators` map a role, or an annotator, to its column, and `dimensions` a name to its own."""
 
     roles: dict[str, str]
     annotators: dict[str, str]
     notes: dict[str, str]
+    dimensions: dict[str, list[str]]
     metadata: list[str]
     left: list[str]
 
@@ -25,6 +26,7 @@ def describe_uses(uses: ColumnUses) -> list[str]:
     lines = {
         "Columns": ", ".join(roles),
         "Annotators' columns": listed(uses.get("annotators", {}).values(), MAX_LISTED),
+        "Dimensions": listed(uses.get("dimensions", ()), MAX_LISTED),
         "Annotators' notes": listed(uses.get("notes", {}).values(), MAX_LISTED),
         "Kept as metadata": listed(uses.get("metadata", ()), MAX_LISTED),
         "Not imported": listed(uses.get("left", ()), MAX_LISTED),

@@ -1,11 +1,12 @@
 """What a file's labels mean on a project's scale."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 from labeller.importing.mapping.columns import compatible, folded
-from labeller.scale import FAIL, PASS, TIE, A, B, Scale, plain
+from labeller.scale import FAIL, NA_SPELLINGS, NOT_APPLICABLE, PASS, TIE, A, B, Scale, plain
 
 # Spellings that can mean one thing only. Numbers, yes and no, true and false, left and right are not among them.
 SPELLINGS = {
@@ -29,6 +30,8 @@ class Values:
         self.scale = scale
         self._meant = {"": ""} | {spelling(label): label for label in scale.labels}
         self._usual = {}
+        if scale.optional:
+            self._meant |= dict.fromkeys(map(spelling, NA_SPELLINGS), NOT_APPLICABLE)
         if scale.is_pair or scale.is_pass_fail:
             self._usual = {word: label for label in scale.labels for word in SPELLINGS[label]}
         meant = {spelling(found): self.read(label) for found, label in chosen.items()}
@@ -55,3 +58,18 @@ class Values:
             f"found {quoted(text)}, which is not one of {', '.join(self.scale.labels)}. "
             f"Correct it, or say what it means (--value {quoted(text.strip()[:40] + '=LABEL')}{own})."
         )
+
+
+def guess_scale(kind: str, found: Collection[str]) -> Scale:
+    """The scale of a column with these values. A stray one stays off it, so that the import asks what it means."""
+    labels = sorted(
+        {spelling(text): text for text in found if spelling(text) not in ("", *NA_SPELLINGS)}.values(), key=spelling
+    )
+    usual = Scale.declare(kind)
+    if usual.is_pair or not labels or any(map(Values(usual, {}).read, labels)):
+        return usual
+    points = sorted(int(text) for text in map(spelling, labels) if re.fullmatch(r"-?[0-9]{1,3}", text))
+    if 2 * len(points) > len(labels):
+        whole = range(min(points[0], 1), max(points[-1], 1) + 1)
+        return Scale.declare(kind, list(map(str, whole if len(whole) <= 11 else points)), ordinal=len(whole) > 2)
+    return Scale.declare(kind, labels)

@@ -9,8 +9,10 @@ from tests.adjudica.api.clients import Api, owner_of, schema
 from tests.builders import make_item, make_member, make_project
 
 pytestmark = pytest.mark.django_db
-FOR_ANNOTATORS = {"read_project", "read_rubric", "next_assignment"}
+FOR_ANNOTATORS = {"list_dimensions", "read_project", "read_rubric", "next_assignment"}
 FOR_OWNERS = {
+    "add_dimension",
+    "change_dimension",
     *("change_project", "change_rubric", "list_members", "invite", "change_role", "remove_member", "add_items"),
     *("name_gold_version", "list_endpoints", "create_judge", "change_judge", "add_verdicts", "estimate_run"),
     *("start_run", "cancel_run", "resume_run", "change_bars", "export", "start_scoring", "draw_sample"),

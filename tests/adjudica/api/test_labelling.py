@@ -69,7 +69,7 @@ def test_a_label_keeps_its_note_criteria_and_time():
         ({"value": "A"}, "'A' is not one of first, second, tie."),
         ({}, "value: This field is required."),
         ({"value": ["first"]}, "value: Not a valid string."),
-        ({"value": "first", "notes": "x"}, '"notes" is not one of: value, note'),
+        ({"value": "first", "notes": "x"}, '"notes" is not one of: value, values, note'),
         ('{"value": "first", "seconds": NaN}', "seconds: A valid number"),
         ('{"value": ', "not JSON"),
         (b"\xff\xfe\xff", "not JSON"),

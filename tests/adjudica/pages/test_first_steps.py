@@ -68,7 +68,7 @@ def new_project(client, content):
 def test_a_template_and_a_file_lead_straight_to_a_preview_with_everyday_headings_matched(admin_client, uploads_folder):
     page = new_project(admin_client, b"Ticket,Customer question ,Bot Reply\n1,Where is it?,On its way.\n")
     assert [(row.question, row.answers) for row in page.context["preview"].rows] == [("Where is it?", ["On its way."])]
-    assert Import.objects.get().project.labels == ["PASS", "FAIL"]
+    assert Import.objects.get().project.dimension.labels == ["PASS", "FAIL"]
 
 
 def test_a_file_that_cannot_be_read_leaves_the_project_and_asks_for_another(admin_client, uploads_folder):
@@ -115,7 +115,7 @@ def test_a_ruling_made_by_mistake_is_one_key_away_and_the_queue_goes_on_after_it
     assert f'href="{case}" data-key="u"' in following.text
     mended = client.post(case, {"ruling": "corrected:A", "supersedes": Ruling.objects.get().pk}, follow=True)
     assert 'href="/p/answers/review/next/" data-key="enter"' in mended.text
-    assert owner.project.items.get(pk=assignment.item_id).gold == "A"
+    assert owner.project.dimension.items.get(pk=assignment.item_id).gold == "A"
 
 
 def test_the_reveal_does_not_count_an_adjudicator_again_among_the_annotators():

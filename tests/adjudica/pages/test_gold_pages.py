@@ -42,8 +42,21 @@ def history(project, owner):
     make_item(project, labels=AGREED)
     make_item(project, labels={"annotator-1": "A", "annotator-2": "B"})
     make_item(project)
-    rule_directly(member=owner, item=project.items.get(key="fixed"), outcome="corrected", value="A", reason="Wrong sum")
-    rule_directly(member=owner, item=project.items.get(key="out"), outcome="excluded", reason="Garbled")
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=project.items.get(key="fixed"),
+        outcome="corrected",
+        value="A",
+        reason="Wrong sum",
+    )
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=project.items.get(key="out"),
+        outcome="excluded",
+        reason="Garbled",
+    )
 
 
 def test_the_tab_accounts_for_every_item(owner, history):
@@ -101,7 +114,7 @@ def test_a_name_never_moves(cli, owner, history):
 
 
 def test_the_difference_holds_what_was_gained_changed_and_lost(cli, project, owner, history):
-    name_version(project=project, name="launch", version=2, by=None)
+    name_version(dimension=project.dimension, name="launch", version=2, by=None)
     report = json.loads(cli("gold", "diff", "answers", "launch", "--json").stdout)
     assert [tuple(row.values()) for row in report["items"]] == [
         ("fixed", "B", "A", "corrected", "Wrong sum"),
@@ -117,7 +130,12 @@ def test_the_difference_holds_what_was_gained_changed_and_lost(cli, project, own
 
 def test_a_change_that_was_taken_back_is_no_difference(cli, project, owner, history):
     rule_directly(
-        member=owner, item=project.items.get(key="fixed"), outcome="corrected", value="B", reason="It was right"
+        member=owner,
+        dimension=owner.project.dimension,
+        item=project.items.get(key="fixed"),
+        outcome="corrected",
+        value="B",
+        reason="It was right",
     )
     assert [row["id"] for row in json.loads(cli("gold", "diff", "answers", 3, "--json").stdout)["items"]] == ["out"]
 
@@ -177,7 +195,7 @@ def test_queries_do_not_grow_with_the_project(project, owner, path):
     for size in (1, 8):
         for number in range(size):
             make_run(project, {(make_item(project, labels=AGREED), "AB"): "A"})
-            name_version(project=project, name=f"name-{size}-{number}", by=None)
+            name_version(dimension=project.dimension, name=f"name-{size}-{number}", by=None)
         with CaptureQueriesContext(connection) as queries:
             assert client.get(GOLD + path).status_code == 200
         counts.append(len(queries))

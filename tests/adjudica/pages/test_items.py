@@ -122,7 +122,7 @@ def test_each_filter_finds_its_items(project, owner, client):
     conflict = make_item(project, labels={"one": "B", "two": "A"}, gold_value="B", defect="rude")
     unresolved = make_item(project, labels={"one": "tie", "two": "B"}, meta={"n": 2.0})
     excluded = make_item(project)
-    rule_directly(member=owner, item=excluded, outcome="excluded", reason="Broken")
+    rule_directly(member=owner, dimension=owner.project.dimension, item=excluded, outcome="excluded", reason="Broken")
     client.post(f"{ITEMS}reveal/")
     make_item(make_project("other"), labels=AGREED)
     run = make_run(project, {agreed: ("B", "B"), conflict: ("B", "B")})
@@ -200,7 +200,7 @@ def test_paging_visits_every_item_once_in_both_directions(project, client, monke
 def test_an_owner_queues_a_list_again_without_seeing_it(project, client):
     conflict = make_item(project, labels={"one": "A", "two": "B"})
     make_item(project, labels=AGREED)
-    edit_rubric(project=project, text=RubricText("Which is more correct?"))
+    edit_rubric(dimension=project.dimension, text=RubricText("Which is more correct?"))
     url = f"{ITEMS}relabel/?state=conflict"
     assert client_of(make_member(project, "adjudicator", "adjudicator")).post(url).status_code == 403
     assert "Queued 1 item again in round 2, under rubric version 2" in client.post(url, follow=True).text

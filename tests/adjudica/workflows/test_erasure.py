@@ -52,7 +52,14 @@ def worked_project(server, name="answers"):
     owner, flagger = make_member(project, "owner", "owner"), make_member(project, "annotator-1")
     label_next(owner, "A", note=f"It says {MARK}")
     held = next_item(member=flagger)
-    rule_directly(member=owner, item=held.item, outcome="corrected", value="B", reason=f"It says {MARK}")
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=held.item,
+        outcome="corrected",
+        value="B",
+        reason=f"It says {MARK}",
+    )
     skip(member=flagger, assignment=held, flag=True, note=f"It says {MARK}")
     add_rows(project=project, rows=[HARMLESS])
     run_judge(model_judge(project, server))
@@ -83,7 +90,7 @@ def test_redaction_erases_an_item_from_every_table_and_takes_it_out_of_the_work(
     ]
     assert next_case(member=owner) is None
     assert list(project.items.filter(offered=True).values_list("key", flat=True)) == ["harmless"]
-    assert [item.key for item in covered_items(project)] == ["harmless"]
+    assert [item.key for item in covered_items(project.dimensions)] == ["harmless"]
     assert Exchange.objects.filter(call__item__key="harmless").count() == 2
 
 
@@ -98,7 +105,9 @@ def test_a_run_that_began_before_a_redaction_does_not_send_the_item(server):
 
 def test_redaction_reaches_the_requests_that_held_the_item_as_a_worked_example(server):
     owner = worked_project(server)
-    example = {"item": owner.project.items.get(key="private").pk, "label": "B", "reason": f"It says {MARK}"}
+    example = {"item": owner.project.items.get(key="private").pk, "label": "B", "reason": f"It says {MARK}"} | {
+        "dimension": owner.project.dimension.pk
+    }
     run = evaluate(version=model_judge(owner.project, server, "taught", examples=[example]), here=True)
     assert "Stop it, then redact" in redact(owner).text
     work_here(run.pk)
@@ -177,9 +186,9 @@ def test_redaction_reaches_the_copies_and_pairs_that_a_person_owns_and_names_the
     answers = {"good": ("Ripe", "PASS"), "private": (f"Sour {MARK}", "FAIL")}
     rows = [{"id": key, "question": "Which?", "answer": text, "gold": gold} for key, (text, gold) in answers.items()]
     add_rows(project=source, rows=rows)
-    make_pairs(source=source, name="pairs")
+    make_pairs(source=source.dimension, name="pairs")
     _, shared, foreign = (
-        copy_items(source=source, name=name, rubric=rubric_for_copy(source)).project
+        copy_items(dimensions=source.dimensions, name=name, rubric=rubric_for_copy(source.dimension)).project
         for name in ("my-copy", "shared-copy", "foreign-copy")
     )
     shared.members.update(role="annotator")
@@ -201,6 +210,6 @@ def test_redaction_keeps_to_its_project_unless_asked():
     source = make_project()
     owner = make_member(source, "owner", "owner")
     add_rows(project=source, rows=[PRIVATE])
-    copy = copy_items(source=source, name="copy", rubric=rubric_for_copy(source)).project
+    copy = copy_items(dimensions=source.dimensions, name="copy", rubric=rubric_for_copy(source.dimension)).project
     client_of(owner).post(f"/p/answers/items/{source.items.get().pk}/redact/", {"confirmation": "redact"})
     assert (source.items.get().redacted, copy.items.get().redacted) == (True, False)

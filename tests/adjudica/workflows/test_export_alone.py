@@ -24,7 +24,7 @@ from labeller.queues.adjudication import rule, rule_directly
 from labeller.queues.review_queue import take_case
 from labeller.views.import_forms import MappingForm
 from tests.adjudica.workflows.test_exports import make_run
-from tests.builders import answer, make_member, make_project
+from tests.builders import answer, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 WORDS = POOR, FAIR, GOOD = "poor", "fair, at best", "good"
@@ -43,7 +43,13 @@ def owner_of(project):
 
 def label(project, key, name, value, blind=True):
     item = project.items.get(key=key)
-    item.labels.create(annotator=project.annotators.get(name=name), round=item.round, value=value, blind=blind)
+    item.labels.create(
+        dimension=item.project.dimension,
+        annotator=project.annotators.get(name=name),
+        round_id=standing_of(item).round,
+        value=value,
+        blind=blind,
+    )
     settle(project, [item.pk])
 
 
@@ -66,16 +72,27 @@ def worked():
     owner, item = owner_of(project), lambda key: project.items.get(key=key)
     label(project, "seen", "two", POOR, blind=False)
     reveal(member=owner, items=project.items.all())
-    rule_directly(member=owner, item=item("upheld"), outcome="stands", reason="Checked")
+    rule_directly(
+        member=owner, dimension=owner.project.dimension, item=item("upheld"), outcome="stands", reason="Checked"
+    )
     label(project, "upheld", "one", POOR)
     make_run(project, {(item("prompted"), "AB"): POOR})
-    rule_directly(member=owner, item=item("prompted"), outcome="corrected", value=POOR, reason="The judge is right")
-    rule_directly(member=owner, item=item("excluded"), outcome="excluded", reason="Garbled")
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=item("prompted"),
+        outcome="corrected",
+        value=POOR,
+        reason="The judge is right",
+    )
+    rule_directly(
+        member=owner, dimension=owner.project.dimension, item=item("excluded"), outcome="excluded", reason="Garbled"
+    )
     conflict = take_case(member=owner, case_id=item("5").cases.get().pk)
     answer(owner, conflict, FAIR)
     rule(member=owner, case_id=conflict.case_id, outcome="corrected", value=FAIR)
     redact_item(item=item("redacted"), by="owner")
-    relabel(project=project, item_ids=[item(key).pk for key in "0123"])
+    relabel(dimension=project.dimension, item_ids=[item(key).pk for key in "0123"])
     for key, name in (("1", "one"), ("1", "two"), ("2", "one")):
         label(project, key, name, GOOD)
     return project
@@ -84,16 +101,18 @@ def worked():
 def facts(slug):
     project = Project.objects.get(slug=slug)
     keys = dict(project.items.values_list("pk", "key"))
-    items = project.items.values_list("key", "gold", "gold_source", "state", "split", "group", "redacted", "digest")
+    items = project.dimension.items.values_list(
+        "key", "gold", "gold_source", "state", "split", "group", "redacted", "digest"
+    )
     return {
-        "project": (project.scale, project.overlap, project.overlap_share, project.gold_rule),
+        "project": (project.dimension.scale, project.overlap, project.overlap_share, project.dimension.gold_rule),
         # That an item once had gold is history, which an export leaves behind.
         "items": sorted(tuple("" if value == "withdrawn" else value for value in item) for item in items),
         "counted": sorted(
-            counted_labels(project).values_list("item__key", "annotator__name", "value", "round__number")
+            counted_labels(project.dimension).values_list("item__key", "annotator__name", "value", "round__number")
         ),
         "people": sorted(project.annotators.filter(member=None).values_list("name", "simulated", "set_aside")),
-        "original": {keys[pk]: gold for pk, gold in original_gold(project).items()},
+        "original": {keys[pk]: gold for pk, gold in original_gold(project.dimension).items()},
     }
 
 
@@ -135,9 +154,9 @@ def test_items_that_were_imported_bare_take_their_history_and_give_it_up_again(w
     add_rows(project=project, rows=rows)
     ours, theirs, keys = facts("bare"), facts("answers"), {row["id"] for row in rows}
     assert ours["counted"] == [one for one in theirs["counted"] if one[0] in keys]
-    assert (ours["original"], project.items.get(key="upheld").gold) == ({"prompted": GOOD}, GOOD)
+    assert (ours["original"], project.dimension.items.get(key="upheld").gold) == ({"prompted": GOOD}, GOOD)
     undo(record=Import.objects.latest("pk"), by="owner")
-    assert set(project.items.values_list("gold", "original_gold", "upheld")) == {("", "", False)}
+    assert set(project.dimension.items.values_list("gold", "original_gold", "upheld")) == {("", "", False)}
 
 
 def test_gold_that_a_judge_prompted_stays_marked_in_a_gold_export_and_a_copy(cli, worked, tmp_path):
@@ -147,7 +166,7 @@ def test_gold_that_a_judge_prompted_stays_marked_in_a_gold_export_and_a_copy(cli
     for project in Project.objects.filter(slug__in=("golden", "copied")):
         item = project.items.get(key="prompted")
         original, own = prompted_corrections(make_run(project, {(item, "AB"): POOR}), None)
-        assert (project.scale, original, bool(own)) == (worked.scale, {item.pk: GOOD}, True)
+        assert (project.dimension.scale, original, bool(own)) == (worked.dimension.scale, {item.pk: GOOD}, True)
 
 
 def test_gold_that_a_file_corrects_after_a_judge_differed_is_prompted():
@@ -156,7 +175,7 @@ def test_gold_that_a_file_corrects_after_a_judge_differed_is_prompted():
     differed, agreed = project.items.order_by("key")
     make_run(project, {(differed, "AB"): "FAIL", (agreed, "AB"): "PASS"})
     add_rows(project=project, rows=[{"id": key, "gold": "FAIL"} for key in (1, 2)])
-    assert original_gold(project) == {differed.pk: "PASS"}
+    assert original_gold(project.dimension) == {differed.pk: "PASS"}
 
 
 def test_a_file_without_the_carried_columns_imports_and_says_where_gold_differs(worked):

@@ -11,12 +11,14 @@ from django.db import connection
 from adjudica.workflows.exports import KINDS, LEAVE_OUT, REVEAL, Concealed, Wanted, export
 from judging.judges.versions import ready_version
 from judging.models import Call, Run
+from judging.models.runs import Pin
 from labeller.files import writing
 from labeller.gold.versions import name_version
 from labeller.importing.imports import add_rows
 from labeller.items.exposure import expose
 from labeller.models import Exposure, Project
 from labeller.projects.members import set_aside, set_labelling
+from labeller.projects.rubrics import current_rubric
 from labeller.queues.adjudication import rule, rule_directly
 from tests.builders import answer, label_next, make_item, make_member, make_project
 from tests.model_server import ModelServer
@@ -32,11 +34,17 @@ def make_run(project, outcomes, judge="keyword", **more):
     """`outcomes` maps (item, order) to an outcome in stored terms, or to that and the reply."""
     version = ready_version(project, judge)
     run = Run.objects.create(
-        project=project, version=version, rubric=project.rubrics.get(), gold_version=0, state="finished", **more
+        project=project,
+        version=version,
+        state="finished",
+        **more,
     )
+    run.pin_to([Pin.of(current_rubric(project.dimension))])
     for (item, order), said in outcomes.items():
         outcome, reply = (said, "") if isinstance(said, str) else said
-        Call.objects.create(run=run, item=item, order=order, state="done", outcome=outcome, reply=reply)
+        Call.objects.create(
+            run=run, dimension=run.dimension, item=item, order=order, state="done", outcome=outcome, reply=reply
+        )
     return run
 
 
@@ -74,8 +82,15 @@ def test_a_worked_project_imports_again_whole(cli, project, owner, tmp_path, for
     make_item(project, labels={"annotator-2": "A", "robot": "B"})
     make_item(project, labels={"annotator-2": "tie", "careless": "B"}, split="holdout")
     corrected, excluded = make_item(project, gold_value="A"), make_item(project, gold_value="A")
-    rule_directly(member=owner, item=corrected, outcome="corrected", value="B", reason="Wrong sum")
-    rule_directly(member=owner, item=excluded, outcome="excluded", reason="Garbled")
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=corrected,
+        outcome="corrected",
+        value="B",
+        reason="Wrong sum",
+    )
+    rule_directly(member=owner, dimension=owner.project.dimension, item=excluded, outcome="excluded", reason="Garbled")
     project.items.filter(split="").update(split="dev")
     project.annotators.filter(name="robot").update(simulated=True)
     set_aside(annotator=project.annotators.get(name="careless"), aside=True, by="owner")
@@ -95,8 +110,12 @@ def test_labels_are_the_standing_ones_unless_the_history_is_asked_for(cli, proje
     person = make_member(project, "annotator-1")
     assignment = label_next(person, "A")
     answer(person, assignment, "B", note="On second thoughts")
-    case = project.cases.create(item=item, round=project.rounds.get(number=0), reason="audit")
-    item.labels.create(annotator=person.annotator, round=case.round, case=case, value="tie")
+    case = project.cases.create(
+        dimension=project.dimension, item=item, round=project.dimension.rounds.get(number=0), reason="audit"
+    )
+    item.labels.create(
+        dimension=item.project.dimension, annotator=person.annotator, round=case.round, case=case, value="tie"
+    )
 
     [row] = rows(cli, "answers", "labels")
     assert row.items() >= {"id": "item-0", "annotator": "annotator-1", "label": "B", "round": 1, "blind": True}.items()
@@ -108,9 +127,11 @@ def test_labels_are_the_standing_ones_unless_the_history_is_asked_for(cli, proje
 def test_gold_is_exported_as_of_a_number_or_a_name(cli, project, owner):
     item, gone = make_item(project, gold_value="A"), make_item(project, gold_value="B")
     make_item(project)
-    name_version(project=project, name="launch", by=None)
-    rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="Wrong sum")
-    rule_directly(member=owner, item=gone, outcome="excluded", reason="Garbled")
+    name_version(dimension=project.dimension, name="launch", by=None)
+    rule_directly(
+        member=owner, dimension=owner.project.dimension, item=item, outcome="corrected", value="B", reason="Wrong sum"
+    )
+    rule_directly(member=owner, dimension=owner.project.dimension, item=gone, outcome="excluded", reason="Garbled")
 
     def gold(*args):
         return {row["id"]: row["gold"] for row in rows(cli, "answers", "gold", *args)}
@@ -145,7 +166,7 @@ def test_verdicts_name_the_slot_shown_and_carry_the_hidden_columns(cli, project)
     item, other = make_item(project, gold_value="A", meta={"trace": "t-1", "reply": "mine"}), make_item(project)
     make_run(project, {(item, "AB"): "tie"})
     run = make_run(project, {(item, "AB"): ("A", "[[A]]"), (item, "BA"): ("A", "[[B]]"), (other, "AB"): "failed"})
-    Call.objects.create(run=run, item=other, order="BA")
+    Call.objects.create(run=run, dimension=run.dimension, item=other, order="BA")
     make_run(project, {(item, "AB"): "B"}, purpose="trial")
 
     found = rows(cli, "answers", "verdicts")
@@ -173,7 +194,9 @@ def test_a_key_that_an_endpoint_quotes_back_is_in_no_export(cli, monkeypatch):
 
 def test_rulings_include_the_superseded(cli, project, owner):
     item = make_item(project, gold_value="A")
-    first = rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="Wrong sum")
+    first = rule_directly(
+        member=owner, dimension=owner.project.dimension, item=item, outcome="corrected", value="B", reason="Wrong sum"
+    )
     second = rule(member=owner, case_id=first.case_id, outcome="excluded", cause="garbled", supersedes=first.pk)
     found = [
         (r["outcome"], r["gold_before"], r["gold_after"], r["superseded_by"]) for r in rows(cli, "answers", "rulings")
@@ -186,7 +209,9 @@ def test_rulings_include_the_superseded(cli, project, owner):
 def test_every_format_holds_the_same_rows(cli, project, owner, what, filled):
     if filled:
         item = make_item(project, labels={"annotator-1": "A", "annotator-2": "A"}, meta={"n": [1]})
-        rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="=1+1")
+        rule_directly(
+            member=owner, dimension=owner.project.dimension, item=item, outcome="corrected", value="B", reason="=1+1"
+        )
         make_run(project, {(item, "AB"): ("invalid", "half \ud83d")})
     expected = rows(cli, "answers", what)
     data = {form: cli("export", "answers", what, "--format", form).stdout_bytes for form in FORMATS}

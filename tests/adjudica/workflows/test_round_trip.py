@@ -79,7 +79,7 @@ def scratch(given_items):
 
 def contents(slug):
     fields = (f"content__{name}" for name in ("question", "turns", "context", "answer_a", "answer_b"))
-    return list(Project.objects.get(slug=slug).items.order_by("key").values_list("key", "gold", *fields))
+    return list(Project.objects.get(slug=slug).dimension.items.order_by("key").values_list("key", "gold", *fields))
 
 
 def hidden(slug, form):

@@ -133,8 +133,15 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
     owner, wrong = make_member(project, "owner", "owner"), list(project.items.order_by("pk")[12:])
     reveal(member=owner, items=project.items.all())
     for item in wrong[:3]:
-        rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="The judge is right.")
-    rule_directly(member=owner, item=wrong[3], outcome="excluded", reason="Unclear.")
+        rule_directly(
+            member=owner,
+            dimension=owner.project.dimension,
+            item=item,
+            outcome="corrected",
+            value="FAIL",
+            reason="The judge is right.",
+        )
+    rule_directly(member=owner, dimension=owner.project.dimension, item=wrong[3], outcome="excluded", reason="Unclear.")
 
     gate = printed(cli, "gate", code=1)
     assert (gate["kappa_used"], gate["optimistic"]) == ("kappa_original_gold", True)

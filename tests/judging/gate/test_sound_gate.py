@@ -18,7 +18,7 @@ from labeller.queues.review_queue import next_case
 from labeller.scale import Scale
 from metrics.kappa import kappa
 from tests.adjudica.api.clients import Api
-from tests.builders import answer, client_of, make_item, make_member, make_project
+from tests.builders import answer, client_of, make_item, make_member, make_project, standing_of
 from tests.judged import built_in, model_judge, run_judge
 from tests.judging.made_runs import make_run, printed, scene
 from tests.model_server import ModelServer, verdict
@@ -97,7 +97,7 @@ def test_items_that_got_gold_without_a_verdict_hold_the_gate_back(cli):
     project = make_project(kind="single")
     # Verdicts on items without gold must not make up for those that are missing.
     scene(project, *RIGHT, (5, "", "PASS"))
-    before = project.gold_version
+    before = project.dimension.gold_version
     make_item(project, gold_value="FAIL")
     assert "leave out 1 item with gold" in printed(cli, "gate")["warnings"][0]
     make_item(project, gold_value="FAIL")
@@ -135,7 +135,10 @@ def move_endpoint(version):
     [
         (lambda version: edit(version, prompt="Be strict."), "prompt"),
         (lambda version: edit(version, model="another"), "model"),
-        (lambda version: edit_rubric(project=version.judge.project, text=RubricText("Is it kind?")), "the rubric"),
+        (
+            lambda version: edit_rubric(dimension=version.judge.project.dimension, text=RubricText("Is it kind?")),
+            "the rubric",
+        ),
         (move_endpoint, "endpoint"),
     ],
 )
@@ -183,7 +186,7 @@ def test_cached_replies_do_not_speak_for_a_model_that_the_server_has_replaced(cl
 
 
 def test_recorded_verdicts_outlive_a_rubric_edit(cli):
-    edit_rubric(project=scene(make_project(kind="single"), *RIGHT).project, text=RubricText("Is it kind?"))
+    edit_rubric(dimension=scene(make_project(kind="single"), *RIGHT).project.dimension, text=RubricText("Is it kind?"))
     assert "version 1 of the rubric" in printed(cli, "gate")["warnings"][0]
 
 
@@ -193,12 +196,19 @@ def overrule(run, items, outcome="corrected"):
     reveal(member=owner, items=run.project.items.all())
     for item in items:
         value = run.calls.get(item=item).outcome if outcome == "corrected" else ""
-        rule_directly(member=owner, item=item, outcome=outcome, value=value, reason="On a second look.")
+        rule_directly(
+            member=owner,
+            dimension=owner.project.dimension,
+            item=item,
+            outcome=outcome,
+            value=value,
+            reason="On a second look.",
+        )
     return owner
 
 
 def disagreements(run):
-    return [call.item for call in run.calls.select_related("item") if call.outcome != call.item.gold]
+    return [call.item for call in run.calls.select_related("item") if call.outcome != standing_of(call.item).gold]
 
 
 @pytest.mark.parametrize("outcome", ["corrected", "excluded"])
@@ -219,7 +229,7 @@ def test_an_audit_lets_corrections_count_but_not_the_exclusion_of_the_misses(cli
     owner = overrule(run, disagreements(run), outcome)
     open_review(run=run)
     while assignment := next_case(member=owner):
-        answer(owner, assignment, assignment.item.gold)
+        answer(owner, assignment, standing_of(assignment.item).gold)
         if open_cases(run.project).filter(pk=assignment.case_id).exists():
             rule(member=owner, case_id=assignment.case_id, outcome="stands")
     assert printed(cli, "gate", code=code)["kappa_used"] == ("kappa_original_gold" if code else "kappa_audited")
@@ -228,7 +238,7 @@ def test_an_audit_lets_corrections_count_but_not_the_exclusion_of_the_misses(cli
 def test_corrections_that_go_against_a_judge_are_not_undone_for_it(cli):
     project = make_project(kind="single")
     good = scene(project, *RIGHT)
-    wrong = list(project.items.filter(gold="FAIL")[:10])
+    wrong = list(project.dimension.items.filter(gold="FAIL")[:10])
     overrule(make_run(project, dict.fromkeys(wrong, "PASS"), name="other"), wrong)
     report = printed(cli, "report", "--run", good.pk)
     assert (report["kappa_original_gold"]["value"], report["gate"]["verdict"]) == (1, "failed")

@@ -84,9 +84,16 @@ def test_restoring_twice_makes_one_version_and_never_undoes_one_not_yet_seen(own
 
 def test_an_example_added_or_removed_again_changes_nothing(member, owner, judge):
     url, item = f"{JUDGES}{judge.pk}/examples/", member.project.items.earliest("pk")
-    rule_directly(member=member, item=item, outcome="corrected", value="B", reason="Plums keep.")
+    rule_directly(
+        member=member,
+        dimension=member.project.dimension,
+        item=item,
+        outcome="corrected",
+        value="B",
+        reason="Plums keep.",
+    )
     owner.post(url, {"item": item.pk, "reason": "Old"})
-    set_examples(judge=judge, add=[item], reason="Newer")
+    set_examples(judge=judge, dimension=judge.project.dimension, add=[item], reason="Newer")
     owner.post(url, {"item": item.pk, "reason": "Old"})
     assert current_version(judge).examples[0]["reason"] == "Newer"
     assert [owner.post(url, {"item": item.pk, "remove": 1}).status_code for _ in range(2)] == [302, 302]

@@ -19,7 +19,9 @@ def server():
 
 
 def messages(project, server, item, order="AB", **settings):
-    prompt = Prompt(model_judge(project, server, **settings), current_rubric(project), project.scale)
+    prompt = Prompt(
+        model_judge(project, server, **settings), current_rubric(project.dimension), project.dimension.scale
+    )
     return [message["content"] for message in prompt.messages(item.content, order)]
 
 
@@ -78,13 +80,13 @@ def test_an_own_prompt_without_the_item_gets_the_reply_format_and_the_item(serve
 @pytest.mark.parametrize("template", ["{{gold}}", "{answer}", "{{question}} {{answer_a}}"])
 def test_a_template_that_cannot_work_is_refused(template):
     with pytest.raises(InvalidInput):
-        check_template(template, make_project().scale)
+        check_template(template, make_project().dimension.scale)
 
 
 def test_worked_examples_follow_their_items(server):
     project = make_project()
     example, item = make_item(project), make_item(project)
-    examples = [{"item": example.pk, "label": "B", "reason": "It is yellow."}]
+    examples = [{"item": example.pk, "dimension": project.dimension.pk, "label": "B", "reason": "It is yellow."}]
     assert (
         "Banana 0\n</answer_b>\n\nRight winner: B\nWhy: It is yellow."
         in messages(project, server, item, examples=examples)[0]

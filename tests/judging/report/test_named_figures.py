@@ -14,7 +14,7 @@ from labeller.models import Item
 from labeller.projects.rubrics import RubricText, relabel
 from labeller.queues.adjudication import rule
 from labeller.queues.review_queue import next_case
-from tests.builders import answer, client_of, make_item, make_member, make_project
+from tests.builders import answer, client_of, make_item, make_member, make_project, standing_of
 from tests.judged import built_in, run_judge
 from tests.judging.gate.test_sound_gate import RIGHT, disagreements, overrule, table
 from tests.judging.made_runs import make_run, printed, scene
@@ -38,7 +38,7 @@ def test_the_summary_the_first_card_and_the_list_of_judges_give_one_kappa_by_nam
 
     open_review(run=run)
     while assignment := next_case(member=owner):
-        answer(owner, assignment, "FAIL" if assignment.item.position < 2 else assignment.item.gold)
+        answer(owner, assignment, "FAIL" if assignment.item.position < 2 else standing_of(assignment.item).gold)
         if open_cases(run.project).filter(pk=assignment.case_id).exists():
             rule(member=owner, case_id=assignment.case_id, outcome="stands")
     report = page(owner, run).context
@@ -52,7 +52,9 @@ def test_the_summary_the_first_card_and_the_list_of_judges_give_one_kappa_by_nam
 def test_a_judge_does_not_win_a_comparison_by_the_corrections_that_it_prompted(cli):
     run = table(15, 5, 5, 15)
     items = list(run.project.items.order_by("pk"))
-    better = make_run(run.project, {item: item.gold for item in items[1:]} | {items[0]: "FAIL"}, name="better")
+    better = make_run(
+        run.project, {item: standing_of(item).gold for item in items[1:]} | {items[0]: "FAIL"}, name="better"
+    )
     owner = overrule(run, disagreements(run)[:8])
     found = printed(cli, "compare", judge=None)
     assert [(one["judge"], one["kappa_original_gold"]["value"]) for one in found["judges"]] == [
@@ -65,7 +67,10 @@ def test_a_judge_does_not_win_a_comparison_by_the_corrections_that_it_prompted(c
     cards = client_of(owner).get("/p/answers/judges/compare/").context["cards"]
     link = cards[-1].tables[0].rows[0][4].url
     query = dict(re.findall(r"[?&](\w+)=([^&]+)", link.replace("%2C", ",")))
-    assert (query["run"], Item.objects.filter(select(run.project, query).filter).count()) == (str(better.pk), 10)
+    assert (query["run"], Item.objects.filter(select(run.project.dimension, query).filter).count()) == (
+        str(better.pk),
+        10,
+    )
 
 
 @pytest.mark.parametrize(("rows", "code"), [(RIGHT, 0), (RIGHT[:1], 3), ([*RIGHT, (15, "FAIL", "PASS")], 1)])
@@ -78,7 +83,7 @@ def test_a_simulated_judge_is_never_called_usable(cli, rows, code):
 
 def test_a_comparison_does_not_open_with_a_simulated_winner(cli):
     run = table(15, 5, 5, 15)
-    make_run(run.project, {item: item.gold for item in run.project.items.all()}, name="mock", kind="mock")
+    make_run(run.project, {item: standing_of(item).gold for item in run.project.items.all()}, name="mock", kind="mock")
     assert "not simulated, judge v1 agrees best" in printed(cli, "compare", judge=None)["summary"]
 
 
@@ -141,7 +146,7 @@ def test_a_list_knows_whether_verdicts_chose_it(narrowed, by_verdict):
     kind, row = ("pair", (1, "A", ("A", "A"))) if "trap" in narrowed else ("single", (1, "PASS", "PASS"))
     run = scene(make_project(kind=kind, rubric=rubric), row, call={"criteria": {"Kind": "PASS"}})
     query = dict(part.split("=") for part in narrowed.split("&"))
-    assert select(run.project, {"run": str(run.pk), **query}).by_verdict == by_verdict
+    assert select(run.project.dimension, {"run": str(run.pk), **query}).by_verdict == by_verdict
 
 
 def test_triage_tells_nothing_of_items_that_its_reader_may_still_label():
@@ -151,7 +156,7 @@ def test_triage_tells_nothing_of_items_that_its_reader_may_still_label():
     secret = [make_item(project, defect="secret-flaw", meta={"topic": "secret-topic"}, **agreed) for _ in range(2)]
     plain = [make_item(project, defect="rude", meta={"topic": "sums"}, **agreed) for _ in range(2)]
     run = make_run(project, dict.fromkeys(secret, "invalid") | dict.fromkeys(plain, "PASS"))
-    relabel(project=project, item_ids=[item.pk for item in secret])
+    relabel(dimension=project.dimension, item_ids=[item.pk for item in secret])
     client, url = client_of(member), "/p/answers/review/triage/"
     for asked in ("", f"?run={run.pk}"):
         options = json.dumps(client.get(url + asked).context["filters"])

@@ -6,7 +6,7 @@ import pytest
 
 from judging.models import HoldoutEvaluation, Run
 from labeller.accounts.tokens import issue_token
-from labeller.models import Event, Item
+from labeller.models import Event, Item, Project
 from tests.builders import client_of, make_member
 from tests.judged import built_in, run_judge
 
@@ -58,7 +58,7 @@ def figures(cli, *command):
 def test_a_draw_keeps_groups_whole_and_labels_balanced_whatever_the_order_of_rows(cli, load):
     load(), load(range(79, -1, -1), project="reversed"), load(project="reseeded")
     assert "Held out: 24 items (30%)" in cli("split", "answers", "--holdout", "0.3").stdout
-    sides = Counter(Item.objects.filter(project__slug="answers").values_list("split", "gold"))
+    sides = Counter(Project.objects.get(slug="answers").dimension.items.values_list("split", "gold"))
     assert sides == {("holdout", "PASS"): 18, ("holdout", "FAIL"): 6, ("dev", "PASS"): 42, ("dev", "FAIL"): 14}
     assert set(Counter(n // 4 for n in held()).values()) == {4}
     cli("split", "reversed", "--holdout", "30%")

@@ -4,6 +4,7 @@ import pytest
 
 from judging.judges.versions import save_judge
 from judging.models import Call, Run
+from judging.models.runs import Pin
 from judging.results.audits import gold_audit
 from judging.review.rounds import open_review, pool_of
 from labeller.errors import InvalidInput
@@ -14,7 +15,7 @@ from labeller.models import Case, Exposure, Label
 from labeller.projects.rubrics import current_rubric, relabel
 from labeller.queues.adjudication import rule, rule_directly
 from labeller.queues.review_queue import next_case, take_case
-from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 
@@ -22,11 +23,12 @@ pytestmark = pytest.mark.django_db
 def judged(project, verdicts, name="judge"):
     """A finished run whose verdicts are given by item."""
     version = save_judge(project=project, name=name, kind="recorded")
-    run = Run.objects.create(
-        project=project, version=version, rubric=current_rubric(project), gold_version=0, state="finished"
-    )
+    run = Run.objects.create(project=project, version=version, state="finished")
+    run.pin_to([Pin.of(current_rubric(project.dimension))])
     for item, verdict in verdicts.items():
-        Call.objects.create(run=run, item=item, state="done", outcome=verdict, reason=f"Said {verdict}")
+        Call.objects.create(
+            run=run, dimension=run.dimension, item=item, state="done", outcome=verdict, reason=f"Said {verdict}"
+        )
     return run
 
 
@@ -59,7 +61,7 @@ def test_a_round_mixes_a_sample_of_disagreements_with_an_audit(scene):
 def test_a_reviewer_who_agrees_with_gold_gives_back_the_original_kappa(scene):
     _, owner, run, _ = scene
     open_review(run=run, audit=7, disagreements=6)
-    review_all(owner, lambda item: item.gold)
+    review_all(owner, lambda item: standing_of(item).gold)
     found = gold_audit(run)
     assert found.kappa_audited.value == pytest.approx(0.4)
     assert (len(found.original), found.audit.reviewers, found.audit.seen_before) == (0, ("owner",), 0)
@@ -70,8 +72,8 @@ def test_only_blind_labels_enter_the_audited_kappa(scene):
     _, owner, run, verdicts = scene
     open_review(run=run, audit=6)
     while assignment := next_case(member=owner):
-        answer(owner, assignment, assignment.item.gold)
-        if verdicts[assignment.item] != assignment.item.gold:
+        answer(owner, assignment, standing_of(assignment.item).gold)
+        if verdicts[assignment.item] != standing_of(assignment.item).gold:
             rule(member=owner, case_id=assignment.case_id, outcome="corrected", value=verdicts[assignment.item])
     found = gold_audit(run)
     assert found.kappa_audited.value == pytest.approx(0.4)
@@ -84,7 +86,14 @@ def test_a_correction_by_hand_counts_as_prompted_only_where_a_judge_differed(sce
     _, owner, run, verdicts = scene
     agreeing, differing = list(verdicts)[19:21]
     for item in (agreeing, differing):
-        rule_directly(member=owner, item=item, outcome="corrected", value="FAIL", reason="Wrong number")
+        rule_directly(
+            member=owner,
+            dimension=owner.project.dimension,
+            item=item,
+            outcome="corrected",
+            value="FAIL",
+            reason="Wrong number",
+        )
     assert gold_audit(run).original == {differing.pk: "PASS"}
 
 
@@ -139,7 +148,7 @@ def test_a_round_that_has_only_begun_cannot_pass_a_judge_or_displace_a_finished_
     label_one_of_each_kind(owner, first, lambda draw: draw.stratum)
     assert gold_audit(run).kappa_audited.value == 1
     assert gate_json(cli)["kappa_used"] == "kappa"
-    review_all(owner, lambda item: item.gold)
+    review_all(owner, lambda item: standing_of(item).gold)
     label_one_of_each_kind(owner, open_review(run=run), lambda draw: draw.stratum)
     assert gold_audit(run).audit.review == first
 
@@ -152,7 +161,7 @@ def test_an_audit_of_the_easy_items_cannot_pass_a_judge_once_the_conflicts_have_
     run = judged(project, verdicts)
     assert "settle them first" in client_of(owner).get(f"/p/answers/review/new/{run.pk}/").text
     open_review(run=run)
-    review_all(owner, lambda item: item.gold or "FAIL")
+    review_all(owner, lambda item: standing_of(item).gold or "FAIL")
     assert gold_audit(run).kappa_audited.value == 1
     assert gate_json(cli)["lines"][0]["figure"]["value"] == pytest.approx(0.4)
 
@@ -165,8 +174,8 @@ def test_gold_that_changes_after_a_disagreement_was_ruled_unclear_counts_as_prom
     assignment = next_case(member=owner)
     answer(owner, assignment, "FAIL")
     rule(member=owner, case_id=assignment.case_id, outcome="unclear")
-    relabel(project=project, item_ids=[item.pk])
-    before = project.gold_version
+    relabel(dimension=project.dimension, item_ids=[item.pk])
+    before = project.dimension.gold_version
     assert gold_audit(run).original == {}
     label_next(make_member(project, "annotator-1"), "FAIL")
     assert (gold_audit(run).original, gold_audit(run).own) == ({item.pk: "PASS"}, {item.pk})
@@ -198,12 +207,18 @@ def test_labelling_a_judges_disagreements_again_does_not_raise_its_original_kapp
     project, owner, run, verdicts = scene
     client_of(owner).post(f"/p/answers/items/relabel/?run={run.pk}&{narrowed}")
     assert gold_audit(run).original == {}
-    queued, newest = project.items.filter(state="waiting"), current_round(project)
+    queued, newest = project.dimension.items.filter(state="waiting"), current_round(project.dimension)
     for number, item in enumerate(queued.order_by("-pk")):
         # Both now side with the judge, but for one new conflict.
-        values = [verdicts[item], item.gold if number == 0 else verdicts[item]]
+        values = [verdicts[item], standing_of(item).gold if number == 0 else verdicts[item]]
         for name, value in zip(("one", "two"), values, strict=True):
-            Label.objects.create(item=item, annotator=project.annotators.get(name=name), round=newest, value=value)
+            Label.objects.create(
+                item=item,
+                annotator=project.annotators.get(name=name),
+                dimension=project.dimension,
+                round=newest,
+                value=value,
+            )
     settle(project, [item.pk for item in verdicts])
     report = json.loads(cli("report", "answers", "--judge", "judge", "--json").stdout)
     assert report["kappa"]["value"] > 0.75

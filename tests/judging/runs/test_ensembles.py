@@ -184,7 +184,11 @@ def test_a_panel_follows_its_members_and_leaves_out_their_examples(cli, server):
     model_judge(project, server, "x")
     combine(cli, "panel", "x", "keyword", "mock-clean")
     assert "version 1" in combine(cli, "panel", "mock-clean", "x", "keyword").stdout
-    save_judge(project=project, name="x", examples=[{"item": project.items.first().pk, "label": "A", "reason": ""}])
+    save_judge(
+        project=project,
+        name="x",
+        examples=[{"item": project.items.first().pk, "dimension": project.dimension.pk, "label": "A", "reason": ""}],
+    )
     report = printed(cli, "run")
     assert (report["judge_version"], report["kappa"]["n"]) == (2, 5)
 
@@ -245,7 +249,7 @@ def test_disputes_go_to_the_front_of_the_queue_or_to_review_and_only_once(cli):
     combine(cli, "panel", "x", "y", "z")
     assert "finished a run" in cli("disputes", "answers", "--judge", "judge", code=2).stderr
     printed(cli, "run")
-    gold.record(project, [gold.Change(items[2].pk, "B", "imported")])
+    gold.record(project.dimension, [gold.Change(items[2].pk, "B", "imported")])
     member = make_member(project, "owner", "owner")
     page = reverse("panel-disputes", args=["answers", Judge.objects.get(name="judge").pk])
     assert "differ on 2 of 4 items" in client_of(member).get(page).text

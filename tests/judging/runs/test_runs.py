@@ -48,7 +48,7 @@ def test_pairs_are_judged_in_both_orders_and_stored_in_stored_terms(project, ser
 def test_an_evaluation_covers_what_has_a_label_or_gold_or_else_everything():
     project = make_project()
     bare = make_item(project)
-    assert list(covered_items(project)) == [bare]
+    assert list(covered_items(project.dimensions)) == [bare]
     known = {make_item(project, gold_value="A"), make_item(project, labels={"annotator-1": "A", "annotator-2": "B"})}
     assert {call.item for call in run_judge(built_in(project, "keyword")).calls.all()} == known
 

@@ -19,7 +19,7 @@ from judging.schedules.history import history_of
 from judging.schedules.timetable import next_due, recalibrate_now, set_schedule, start_due, start_if_due
 from labeller import gold
 from labeller.models import Source
-from tests.builders import client_of, make_item, make_member
+from tests.builders import client_of, make_item, make_member, standing_of
 from tests.judged import fruit_project, model_judge, run_judge
 from tests.model_server import ModelServer, Response, completion, error, prefers, verdict
 
@@ -69,7 +69,7 @@ def test_an_endpoint_that_degrades_raises_a_notice_and_an_unchanged_one_does_not
     assert (next_day(), next_day(), len(server.requests)) == ([], [], 4 * ITEMS)
     server.wrong = 7
     assert next_day() == ["drop", "drift"]
-    point = history_of(judge)[-1]
+    point = history_of(judge, judge.project.dimension)[-1]
     assert (point.kappa.value, point.change.value) == pytest.approx((0.65, -0.35))
     assert (point.dropped, point.gate) == (True, "inconclusive")
 
@@ -81,7 +81,7 @@ def test_a_drop_is_noticed_though_the_products_rate_cannot_be_measured(cli, serv
     make_item(judge.project), make_item(judge.project), make_item(judge.project)
     cli("score", "answers", "--judge", "model", "--cap", 0, code=4)
     server.wrong = 7
-    assert (next_day(), history_of(judge)[-1].gate) == (["drop"], "incomplete")
+    assert (next_day(), history_of(judge, judge.project.dimension)[-1].gate) == (["drop"], "incomplete")
 
 
 def test_a_run_that_dropped_or_failed_never_becomes_the_baseline_by_itself(server, judge):
@@ -92,7 +92,7 @@ def test_a_run_that_dropped_or_failed_never_becomes_the_baseline_by_itself(serve
     model_judge(judge.project, server, prompt="Be strict.")
     server.wrong = 20
     assert "gate" in next_day()
-    assert [point.baseline for point in history_of(judge)] == [False] * 3
+    assert [point.baseline for point in history_of(judge, judge.project.dimension)] == [False] * 3
 
 
 def test_slow_drift_shows_against_the_baseline_until_it_is_accepted(server, judge):
@@ -101,16 +101,19 @@ def test_slow_drift_shows_against_the_baseline_until_it_is_accepted(server, judg
         found.append(next_day())
     assert (found[:2], found[-1]) == ([[], []], ["drift"])
     assert not any("drop" in kinds for kinds in found)
-    accept_as_baseline(judge=judge)
+    accept_as_baseline(judge=judge, dimensions=judge.project.dimensions)
     assert next_day() == []
 
 
 def test_a_change_of_gold_is_marked_and_is_no_drop(judge):
     next_day()
     items = judge.project.items.order_by("pk")[:7]
-    gold.record(judge.project, [gold.Change(item.pk, "AB"[item.gold == "A"], Source.IMPORTED) for item in items])
+    gold.record(
+        judge.project.dimension,
+        [gold.Change(item.pk, "AB"[standing_of(item).gold == "A"], Source.IMPORTED) for item in items],
+    )
     assert next_day() == []
-    before, after = history_of(judge)
+    before, after = history_of(judge, judge.project.dimension)
     assert (before.kappa.value, after.kappa.value, after.change.value) == pytest.approx((1, 0.65, 0))
     assert list(after.changes) == ["gold"]
 
@@ -124,7 +127,7 @@ def test_a_new_model_id_is_news_unless_it_was_asked_for(server, judge):
     server.model = "n"
     model_judge(judge.project, server, model="n", prompt="Be strict.")
     assert next_day() == []
-    assert [(list(point.changes), point.baseline) for point in history_of(judge)] == [
+    assert [(list(point.changes), point.baseline) for point in history_of(judge, judge.project.dimension)] == [
         ([], True),
         (["model"], False),
         (["model", "prompt"], True),
@@ -133,7 +136,7 @@ def test_a_new_model_id_is_news_unless_it_was_asked_for(server, judge):
 
 def test_a_run_that_stops_raises_a_notice_and_is_measured_once_resumed(server, judge):
     set_schedule(judge=judge, every="daily", cap=0)
-    assert (next_day(), server.requests, history_of(judge)[0].kappa) == (["stopped"], [], None)
+    assert (next_day(), server.requests, history_of(judge, judge.project.dimension)[0].kappa) == (["stopped"], [], None)
     server.script = lambda request: verdict("A")
     run = resume_run(run=Run.objects.get(), cap=NO_CAP, here=True)
     work_here(run.pk)
@@ -262,7 +265,7 @@ def test_a_history_outlasts_redaction_and_goes_with_its_project(server, judge):
     next_day()
     redact_item(item=judge.project.items.latest("pk"), by="owner")
     server.wrong = 12
-    assert (next_day(), history_of(judge)[-1].change.n) == (["drop", "gate"], ITEMS - 1)
+    assert (next_day(), history_of(judge, judge.project.dimension)[-1].change.n) == (["drop", "gate"], ITEMS - 1)
     delete_project(project=judge.project, by="owner")
     assert not any(model.objects.exists() for model in (Schedule, Recalibration, Notice))
 

@@ -211,7 +211,9 @@ def test_a_stored_run_without_the_labelled_items_is_corrected_by_the_run_before_
     version = bring("gold", LABELLED)
     run_judge(version)
     bring("pool", items(20, 30))
-    work_here(start_run(RunSpec(version, version.judge.project.items.filter(gold=""), "scoring"), here=True).pk)
+    work_here(
+        start_run(RunSpec(version, version.judge.project.dimension.items.filter(gold=""), "scoring"), here=True).pk
+    )
     server.era = "new"
     run_judge(version, fresh=True)
     found = score()
@@ -279,7 +281,7 @@ def test_rows_that_share_a_question_widen_the_corrected_rate(bring, record, scor
     bring("gold", LABELLED), bring("pool", pool)
     record("old", ("gold", LABELLED), ("pool", pool))
     apart = score(judge="recorded")["corrected"]
-    for number, item in enumerate(Project.objects.get().items.filter(gold="").order_by("pk")):
+    for number, item in enumerate(Project.objects.get().dimension.items.filter(gold="").order_by("pk")):
         item.group = str(number // 20)
         item.save()
     together = score(judge="recorded")["corrected"]

@@ -192,8 +192,8 @@ def test_the_command_judges_the_pool_and_the_labelled_items_once_for_each_rubric
     assert score(judge="keyword")["raw"]["n"] == 50
     assert [run.calls.count() for run in Run.objects.filter(purpose="scoring")] == [50]
 
-    text = vars(RubricText.of(current_rubric(project))) | {"guidelines": "Be strict."}
-    edit_rubric(project=project, text=RubricText(**text))
+    text = vars(RubricText.of(current_rubric(project.dimension))) | {"guidelines": "Be strict."}
+    edit_rubric(dimension=project.dimension, text=RubricText(**text))
     assert len(score(judge="keyword")["runs"]) == 1
     assert Run.objects.latest("pk").calls.count() == 50
 

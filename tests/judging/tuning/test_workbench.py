@@ -7,9 +7,9 @@ from django.test.utils import CaptureQueriesContext
 from judging.models import HoldoutEvaluation, JudgeVersion, Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
-from labeller.models import Exposure, Item
+from labeller.models import Exposure, Item, ItemState
 from labeller.queues.adjudication import rule_directly
-from tests.builders import client_of, make_item, make_member, make_project
+from tests.builders import all_items, client_of, make_item, make_member, make_project
 from tests.judged import model_judge, run_judge
 from tests.model_server import ModelServer, verdict
 
@@ -64,7 +64,14 @@ def run_again(cli):
 
 def adjudicate(member, key, value):
     item = Item.objects.get(key=key)
-    rule_directly(member=member, item=item, outcome="corrected", value=value, reason="Nobody would eat it.")
+    rule_directly(
+        member=member,
+        dimension=member.project.dimension,
+        item=item,
+        outcome="corrected",
+        value=value,
+        reason="Nobody would eat it.",
+    )
     return item
 
 
@@ -155,7 +162,7 @@ def test_an_example_is_never_held_out_and_a_held_out_case_is_never_an_example(cl
     judge("example", "--add", "item-1")
     cli("split", "answers", "--holdout", "0.9")
     assert Item.objects.get(key="item-1").split == "dev"
-    held = adjudicate(owner, Item.objects.filter(split="holdout", gold="PASS")[0].key, "FAIL")
+    held = adjudicate(owner, all_items().filter(split="holdout", gold="PASS")[0].key, "FAIL")
     assert "hold-out" in judge("example", "--add", held.key, code=2).stderr
     page, client = f"/p/answers/judges/{first.judge_id}/examples/", client_of(owner)
     assert client.get(page).context["offered"] == []
@@ -205,5 +212,5 @@ def test_the_page_takes_as_many_queries_for_ten_changed_items_as_for_two(cli, ju
         with CaptureQueriesContext(connection) as queries:
             fixed = client.get(page).context["fixed"].count
         counts.append((fixed, len(queries)))
-        Item.objects.filter(position__gte=8).update(gold="")
+        ItemState.objects.filter(item__position__gte=8).update(gold="")
     assert counts == [(10, counts[0][1]), (2, counts[0][1])]

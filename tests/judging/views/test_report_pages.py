@@ -16,7 +16,7 @@ from labeller.models import Exposure
 from labeller.projects.rubrics import RubricText
 from labeller.queues.adjudication import rule
 from labeller.queues.review_queue import next_case
-from tests.builders import answer, client_of, make_item, make_member, make_project
+from tests.builders import answer, client_of, make_item, make_member, make_project, standing_of
 from tests.judged import run_judge
 from tests.judging.made_runs import make_run, printed, scene
 
@@ -51,7 +51,7 @@ def counts_and_lists(project, html):
     assert re.findall(r'<td class="[^"]*">([1-9]\d*(?: (?:pair|item|call|review)s?)?)</td>', html) == [], "Not a link"
     links = re.findall(r'<a href="([^"]*/items/[^"]*)">(\d+)(?: pairs?| items?| reviews?)?</a>', html)
     return [
-        (url, int(count), choose_items(project, dict(parse_qsl(urlsplit(unescape(url)).query))).items.count())
+        (url, int(count), choose_items(project.dimension, dict(parse_qsl(urlsplit(unescape(url)).query))).items.count())
         for url, count in links
     ]
 
@@ -60,8 +60,10 @@ def counts_and_lists(project, html):
 def test_every_count_opens_that_many_items_under_any_gold_version(kind, build, least):
     project = make_project(kind=kind)
     run, client = build(project), client_of(make_member(project, "adjudicator", "adjudicator"))
-    before = project.gold_version
-    gold.record(project, [gold.Change(project.items.earliest("pk").pk, project.labels[1], "corrected")])
+    before = project.dimension.gold_version
+    gold.record(
+        project.dimension, [gold.Change(project.items.earliest("pk").pk, project.dimension.labels[1], "corrected")]
+    )
     for query in ("", f"?gold_version={before}"):
         found = counts_and_lists(project, client.get(f"{JUDGES}/runs/{run.pk}/{query}").text)
         assert len(found) >= least
@@ -73,10 +75,10 @@ def test_counts_after_a_review_and_on_criteria_and_own_answers_open_their_items(
     own, rude = {"model_a": "judge-2"}, {"defect": "rude"}
     rows = [(4, "PASS", "PASS", own), (3, "FAIL", "FAIL", rude), (2, "FAIL", "PASS"), (1, "PASS", "FAIL", rude)]
     run, owner = scene(project, *rows, call={"criteria": {"Polite": "PASS"}}), make_member(project, "owner", "owner")
-    set_thresholds(project=project, defect_criteria={"rude": "Polite"})
+    set_thresholds(dimension=project.dimension, defect_criteria={"rude": "Polite"})
     open_review(run=run, audit=6)
     while assignment := next_case(member=owner):
-        answer(owner, assignment, assignment.item.gold)
+        answer(owner, assignment, standing_of(assignment.item).gold)
         outcome = "excluded" if assignment.item.key == "item-7" else "stands"
         if open_cases(project).filter(pk=assignment.case_id).exists():
             rule(member=owner, case_id=assignment.case_id, outcome=outcome)
@@ -104,7 +106,7 @@ def test_a_cascades_counts_open_the_items_that_each_member_was_asked_about():
 def test_judges_are_compared_on_the_items_that_they_share(cli):
     project = make_project(kind="single")
     items = [make_item(project, gold_value=label) for label in ("PASS", "FAIL") * 12]
-    make_run(project, {item: item.gold for item in items}, name="good")
+    make_run(project, {item: standing_of(item).gold for item in items}, name="good")
     make_run(project, dict.fromkeys(items[:22], "PASS"), name="lax")
     make_run(project, dict.fromkeys(items[:20], "FAIL"), name="strict")
     make_run(project, {items[0]: "PASS", items[1]: ""}, name="begun", state="running")
@@ -147,9 +149,9 @@ def test_annotators_see_no_report_and_only_owners_change_bars():
     thresholds = {"kappa": "0.7", "defect_recall": "off", "invalid_rate": "2.5%", "tie:rude": "Polite"}
     assert adjudicator.post(f"{JUDGES}/gate/", thresholds).status_code == 403
     assert "takes a number from 0% to 100%" in owner.post(f"{JUDGES}/gate/", thresholds | {"invalid_rate": "5"}).text
-    assert thresholds_of(project).kappa == 0.6
+    assert thresholds_of(project.dimension).kappa == 0.6
     assert owner.post(f"{JUDGES}/gate/", thresholds).status_code == 302
-    saved = thresholds_of(project)
+    saved = thresholds_of(project.dimension)
     assert (saved.kappa, saved.defect_recall, saved.invalid_rate, saved.defect_criteria) == (
         0.7,
         None,

@@ -10,7 +10,7 @@ from labeller.accounts import links
 from labeller.accounts.tokens import issue_token, user_of_token
 from labeller.models import ApiToken, Event, Label, Member, Role, SignInLink
 from labeller.queues.assignment import next_item
-from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.builders import client_of, label_next, make_item, make_member, make_project, standing_of
 from tests.labeller.people import PASSWORD, choose, make_user, secrets_on, sign_in, signed_in
 
 pytestmark = pytest.mark.django_db
@@ -208,7 +208,11 @@ def test_anonymising_a_person_keeps_their_work_and_drops_their_name(administrato
     assert "Nothing was changed" in client.post(url, {"confirmation": "yes"}).text
     client.post(url, {"confirmation": "person-to-forget"})
     item.refresh_from_db()
-    assert (item.gold, *Label.objects.values_list("annotator__name", "value").get()) == ("B", "anonymous-1", "B")
+    assert (standing_of(item).gold, *Label.objects.values_list("annotator__name", "value").get()) == (
+        "B",
+        "anonymous-1",
+        "B",
+    )
     rows = [list(model.objects.values()) for model in (User, Event, AccessAttempt)]
     assert "to-forget" not in str(rows)
     assert project.members.get(role="owner").user == administrator

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from labeller.items.rounds import current_round
 from labeller.models import Label
 from labeller.projects.rubrics import RubricText, edit_rubric
-from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.builders import client_of, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 PAGES = ["/p/answers/agreement/", "/p/answers/agreement/people/", "/p/answers/agreement/breakdown/"]
@@ -129,10 +129,10 @@ def test_only_an_owner_sets_someone_aside_and_gold_follows_both_ways():
     client = onlooker(project)
     assert "Bring back" in client.post(f"{two}/set-aside/", follow=True).text
     item.refresh_from_db()
-    assert item.gold == ""
+    assert standing_of(item).gold == ""
     client.post(f"{two}/bring-back/")
     item.refresh_from_db()
-    assert item.gold == "A"
+    assert standing_of(item).gold == "A"
 
 
 def test_each_slice_has_its_own_ceiling_and_opens_its_items():
@@ -168,10 +168,10 @@ def test_agreement_is_given_for_each_round_and_each_criterion():
     both("PASS")
     both("FAIL", ["Tone", "Facts"], ["Tone"])
     both("FAIL", ["Tone"])
-    edit_rubric(project=project, text=RubricText("Is it fit to send?", criteria=criteria))
+    edit_rubric(dimension=project.dimension, text=RubricText("Is it fit to send?", criteria=criteria))
     label_next(one, "PASS")
     label_next(two, "FAIL")
-    assert current_round(project).number == 2
+    assert current_round(project.dimension).number == 2
     context = onlooker(project).get(PAGES[2]).context
     assert [(part.title, part.agreement.value, part.agreement.n) for part in context["rounds"]] == [
         ("Round 1, rubric version 1", 1, 3),

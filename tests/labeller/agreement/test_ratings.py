@@ -14,20 +14,27 @@ pytestmark = pytest.mark.django_db
 
 def add(item, name, value, **more):
     annotator, _ = item.project.annotators.get_or_create(name=name)
-    Label.objects.create(item=item, annotator=annotator, round=current_round(item.project), value=value, **more)
+    Label.objects.create(
+        dimension=item.project.dimension,
+        item=item,
+        annotator=annotator,
+        round=current_round(item.project.dimension),
+        value=value,
+        **more,
+    )
 
 
 def counted(project, **within):
-    people = people_of(project, **within)
+    people = people_of(project.dimension, **within)
     ratings = people.ratings
     return {
-        (ratings.item_ids[item], people.annotators[ratings.annotator_ids[who]].name): project.labels[code]
+        (ratings.item_ids[item], people.annotators[ratings.annotator_ids[who]].name): project.dimension.labels[code]
         for item, who, code in zip(ratings.item, ratings.annotator, ratings.code, strict=True)
     }
 
 
 def test_a_project_without_labels_has_an_undefined_ceiling():
-    assert people_of(make_project()).ceiling.figure.undefined
+    assert people_of(make_project().dimension).ceiling.figure.undefined
 
 
 def test_the_last_blind_annotation_counts_and_review_labels_do_not():
@@ -36,10 +43,15 @@ def test_the_last_blind_annotation_counts_and_review_labels_do_not():
     add(item, "one", "B")
     add(item, "one", "tie", blind=False)
     add(item, "three", "A", blind=False)
-    add(item, "two", "B", case=raise_cases(project, {item.pk: Case.Reason.AUDIT})[item.pk])
+    add(
+        item,
+        "two",
+        "B",
+        case=raise_cases(project, {(item.pk, project.dimension.pk): Case.Reason.AUDIT})[item.pk, project.dimension.pk],
+    )
     make_item(make_project("other"), labels={"one": "A"})
     assert counted(project) == {(item.pk, "one"): "B", (item.pk, "two"): "A"}
-    assert labels_not_blind(project).count() == 2
+    assert labels_not_blind(project.dimension).count() == 2
 
 
 def test_an_item_speaks_through_its_first_round_until_all_have_their_new_labels():
@@ -47,8 +59,8 @@ def test_an_item_speaks_through_its_first_round_until_all_have_their_new_labels(
     redone, half, lone = (make_item(project, labels={"one": "A"}) for _ in range(3))
     add(redone, "two", "B")
     add(half, "two", "B")
-    first = current_round(project)
-    relabel(project=project, item_ids=[redone.pk, half.pk, lone.pk])
+    first = current_round(project.dimension)
+    relabel(dimension=project.dimension, item_ids=[redone.pk, half.pk, lone.pk])
     for item in (redone, half, half, lone):
         add(item, "one", "tie")
     add(redone, "three", "tie")
@@ -62,8 +74,14 @@ def test_an_item_speaks_through_its_first_round_until_all_have_their_new_labels(
 def test_setting_aside_moves_the_ceiling_and_excluding_an_item_does_not():
     project = make_project(overlap=3)
     items = [make_item(project, labels={"one": value, "two": value, "three": "A"}) for value in "AABB"]
-    before = people_of(project).ceiling
-    rule_directly(member=make_member(project, "owner", "owner"), item=items[3], outcome="excluded", reason="Broken")
-    assert people_of(project).ceiling == before
+    before = people_of(project.dimension).ceiling
+    rule_directly(
+        member=make_member(project, "owner", "owner"),
+        dimension=project.dimension,
+        item=items[3],
+        outcome="excluded",
+        reason="Broken",
+    )
+    assert people_of(project.dimension).ceiling == before
     set_aside(annotator=project.annotators.get(name="three"), aside=True, by="owner")
-    assert (before.figure.value, people_of(project).ceiling.figure.value) == (pytest.approx(1 / 3), 1)
+    assert (before.figure.value, people_of(project.dimension).ceiling.figure.value) == (pytest.approx(1 / 3), 1)

@@ -6,7 +6,7 @@ from labeller.models import Annotator
 from labeller.projects.members import set_aside
 from labeller.projects.setup import Rules, change_rules
 from labeller.queues.assignment import next_item
-from tests.builders import answer, label_next, make_item, make_member, make_project
+from tests.builders import answer, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 
@@ -37,16 +37,16 @@ def reasons(project):
 def test_gold_never_guesses(values, rules, expected, case):
     project = make_project(**rules)
     item = make_item(project, labels=by_people(values))
-    assert ((item.gold, item.gold_source), reasons(project)) == (expected, case)
-    assert gold.unresolved(project).count() == len(case)
+    assert ((standing_of(item).gold, standing_of(item).gold_source), reasons(project)) == (expected, case)
+    assert gold.unresolved(project.dimension).count() == len(case)
 
 
 @pytest.mark.parametrize(("values", "case"), [("AA", []), ("BB", ["against-gold"]), ("AB", ["conflict"]), ("B", [])])
 def test_imported_gold_stands(values, case):
     project = make_project()
     item = make_item(project, gold_value="A", labels=by_people(values))
-    assert (item.gold, item.gold_source, reasons(project)) == ("A", "imported", case)
-    assert not gold.unresolved(project).exists()
+    assert (standing_of(item).gold, standing_of(item).gold_source, reasons(project)) == ("A", "imported", case)
+    assert not gold.unresolved(project.dimension).exists()
 
 
 def test_gold_and_cases_follow_a_changed_label_and_every_version_can_be_read():
@@ -55,10 +55,10 @@ def test_gold_and_cases_follow_a_changed_label_and_every_version_can_be_read():
     member = make_member(project, "annotator-1")
     assignment = label_next(member, "A")
     answer(member, assignment, "B")
-    assert (project.items.get().gold, reasons(project)) == ("", ["conflict"])
+    assert (project.dimension.items.get().gold, reasons(project)) == ("", ["conflict"])
     answer(member, assignment, "A")
-    assert (project.items.get().gold, reasons(project)) == ("A", [])
-    history = [list(gold.entries_at(project, version).values_list("value", "source")) for version in range(4)]
+    assert (project.dimension.items.get().gold, reasons(project)) == ("A", [])
+    history = [list(gold.entries_at(project.dimension, version).values_list("value", "source")) for version in range(4)]
     assert history == [[], [("A", "unanimous")], [("", "withdrawn")], [("A", "unanimous")]]
 
 
@@ -69,7 +69,7 @@ def test_a_third_opinion_comes_before_a_case():
     label_next(one, "A"), label_next(two, "B")
     assert reasons(project) == []
     label_next(three, "B")
-    assert (project.items.get().gold, project.items.get().gold_source) == ("B", "majority")
+    assert (project.dimension.items.get().gold, project.dimension.items.get().gold_source) == ("B", "majority")
 
 
 def test_with_nobody_to_give_a_third_opinion_the_case_opens():
@@ -86,13 +86,13 @@ def test_gold_follows_labels_that_are_set_aside_and_brought_back():
     make_item(project, labels=by_people("AAB"))
     annotator = Annotator.objects.get(name="person-0")
     set_aside(annotator=annotator, aside=True, by="owner")
-    assert (project.items.get().gold, reasons(project)) == ("", ["conflict"])
+    assert (project.dimension.items.get().gold, reasons(project)) == ("", ["conflict"])
     set_aside(annotator=annotator, aside=False, by="owner")
-    assert (project.items.get().gold, reasons(project)) == ("A", [])
+    assert (project.dimension.items.get().gold, reasons(project)) == ("A", [])
 
 
 def test_gold_follows_the_rules():
     project = make_project()
     make_item(project, labels=by_people("A"))
-    change_rules(project=project, rules=Rules(overlap=1))
-    assert project.items.get().gold_source == "single"
+    change_rules(dimension=project.dimension, rules=Rules(overlap=1))
+    assert project.dimension.items.get().gold_source == "single"

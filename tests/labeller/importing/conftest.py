@@ -3,6 +3,7 @@ import json
 import pytest
 
 from labeller.models import Item
+from tests.builders import standing_of
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def stored(db):
     def read():
         return [
             (
-                *(item.content.question, item.content.answer_a, item.content.answer_b, item.gold),
+                *(item.content.question, item.content.answer_a, item.content.answer_b, standing_of(item).gold),
                 dict(item.labels.order_by("pk").values_list("annotator__name", "value")),
             )
             for item in Item.objects.select_related("content").order_by("pk")

@@ -13,7 +13,7 @@ from labeller.importing.undoing import undo
 from labeller.items.settling import settle
 from labeller.models import Annotator, Case, Content, GoldEntry, Import, Item, Label, Project, StagedItem
 from labeller.queues.assignment import next_item
-from tests.builders import label_next, make_member, make_project
+from tests.builders import all_items, label_next, make_member, make_project
 from tests.judging.made_runs import make_run
 
 pytestmark = pytest.mark.django_db
@@ -28,7 +28,7 @@ def by(**labels):
 
 
 def derived():
-    items = Item.objects.order_by("pk").values_list("gold", "gold_source", "state", "label_count", "offered", "holders")
+    items = all_items().order_by("pk").values_list("gold", "gold_source", "state", "label_count", "offered", "holders")
     return list(items), sorted(Case.objects.values_list("item", "reason", "state")), GoldEntry.objects.count()
 
 
@@ -69,9 +69,12 @@ def test_every_item_ends_as_if_it_had_been_settled_by_itself(small_batches, rule
     dice.shuffle(votes)
     assert add_rows(project=project, rows=rows + votes).labels == len(votes)
     published = derived()
-    assert (project.gold_version, {reason for _, reason, _ in published[1]}) == (1, {"conflict", "against-gold"})
-    assert dict(gold.entries_at(project, 1).values_list("item", "value")) == dict(
-        project.items.exclude(gold="").values_list("pk", "gold")
+    assert (project.dimension.gold_version, {reason for _, reason, _ in published[1]}) == (
+        1,
+        {"conflict", "against-gold"},
+    )
+    assert dict(gold.entries_at(project.dimension, 1).values_list("item", "value")) == dict(
+        project.dimension.items.exclude(gold="").values_list("pk", "gold")
     )
     settle(project, project.items.values_list("pk", flat=True))
     assert derived() == published
@@ -82,7 +85,7 @@ def test_labels_for_many_known_items_are_all_settled(monkeypatch):
     project = make_project()
     add_rows(project=project, rows=map(pair, range(20)))
     add_rows(project=project, rows=[{"id": key, **by(one="B", two="B")} for key in range(20)])
-    assert set(project.items.values_list("gold", "gold_source")) == {("B", "unanimous")}
+    assert set(project.dimension.items.values_list("gold", "gold_source")) == {("B", "unanimous")}
 
 
 def test_an_export_keeps_ruled_gold_and_forms_the_rest_again():
@@ -94,7 +97,7 @@ def test_an_export_keeps_ruled_gold_and_forms_the_rest_again():
         pair(4, gold="B", gold_source="imported", **both),
     ]
     add_rows(project=make_project(), rows=rows)
-    sources = list(Item.objects.order_by("pk").values_list("gold", "gold_source"))
+    sources = list(all_items().order_by("pk").values_list("gold", "gold_source"))
     assert sources == [("A", "unanimous"), ("B", "corrected"), ("", "excluded"), ("B", "imported")]
     assert Case.objects.values_list("item__key", "reason").get() == ("4", "against-gold")
     assert Label.objects.values_list("item__key", "annotator__name").get(blind=False) == ("1", "two")
@@ -104,7 +107,7 @@ def test_a_later_file_corrects_imported_gold():
     project = make_project()
     add_rows(project=project, rows=[pair(1, gold="A"), pair(2)])
     outcome = add_rows(project=project, rows=[{"id": 1, "gold": "B"}, {"id": 2, "gold": "B"}])
-    assert list(project.items.order_by("pk").values_list("gold", flat=True)) == ["B", "B"]
+    assert list(project.dimension.items.order_by("pk").values_list("gold", flat=True)) == ["B", "B"]
     assert "takes its place" in outcome.warnings[0]
 
 
@@ -143,7 +146,7 @@ def test_a_dry_run_checks_everything_and_makes_nothing(bring):
 def test_flags_shape_a_new_project(bring):
     assert "not one of A, B" in bring([pair(1, gold="tie")], "--labels", "A,B", code=2).stderr
     bring([pair(1)], "--labels", "A,B", "--overlap", 3)
-    assert Project.objects.values_list("labels", "overlap").get() == (["A", "B"], 3)
+    assert Project.objects.values_list("dimension__labels", "overlap").get() == (["A", "B"], 3)
     assert "the project pairs" in bring([{"question": "Q", "answer": "a"}], code=2).stderr
 
 
@@ -177,10 +180,10 @@ def test_pandalm_gives_its_published_gold_and_verdicts(cli, reference_data):
     flags = [f"--map={role}" for role in roles] + [f"--annotator=annotator{number}" for number in (1, 2, 3)]
     values = ["--value=1=A", "--value=2=B"]
     cli("import", "pandalm", reference_data / "pandalm/testset-v1.json", *flags, *values, "--value=0=tie")
-    assert Counter(Item.objects.values_list("gold", flat=True)) == {"tie": 105, "A": 422, "B": 472}
+    assert Counter(all_items().values_list("gold", flat=True)) == {"tie": 105, "A": 422, "B": 472}
     flags = ["--judge=gpt-3.5", "--map=id=idx", "--map=verdict=gpt_result", "--map=reason=gpt_reason", *values]
     cli("import-verdicts", "pandalm", reference_data / "pandalm/gpt-3.5-turbo-testset-v1.json", *flags)
-    said = Item.objects.values_list("gold", "calls__outcome")
+    said = all_items().values_list("gold", "calls__outcome")
     assert Counter("invalid" if verdict == "invalid" else verdict == truth for truth, verdict in said) == {
         True: 697,
         False: 277,

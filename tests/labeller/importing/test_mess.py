@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 
 from labeller.models import Content, Import, Item, Project, StagedItem
+from tests.builders import all_items
 
 HEADER = "id,question,answer_a,answer_b,gold,label:one\n"
 BODY = 'q1,"Un café, s\'il vous plaît",007,"two\nlines",A,B\nq2,Größe?,NA,"say ""hi""",tie,\n'
@@ -128,7 +129,7 @@ def test_worksheet_cells_are_read_as_they_look(bring, stored):
 def test_a_column_that_first_appears_late_keeps_its_role(bring, stored):
     rows = [{"question": str(number), "answer": "x"} for number in range(1001)]
     bring([*rows, {"question": "last", "answer": "x", "gold": "pass", "label:late": "fail"}])
-    assert Item.objects.values_list("gold", "labels__value").get(content__question="last") == ("PASS", "FAIL")
+    assert all_items().values_list("gold", "labels__value").get(content__question="last") == ("PASS", "FAIL")
 
 
 def test_a_point_on_a_scale_may_be_written_as_a_decimal(bring, stored):

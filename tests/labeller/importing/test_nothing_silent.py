@@ -6,12 +6,12 @@ from labeller.errors import InvalidInput
 from labeller.importing import staging
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping import layout
-from labeller.importing.mapping.candidates import comparable
+from labeller.importing.mapping.identity import comparable
 from labeller.importing.undoing import undo
 from labeller.models import GoldEntry, Import, Item, Label
 from labeller.projects.members import set_labelling
 from labeller.queues.adjudication import rule_directly
-from tests.builders import answer, label_next, make_member, make_project
+from tests.builders import all_items, answer, label_next, make_member, make_project
 
 pytestmark = pytest.mark.django_db
 
@@ -27,12 +27,16 @@ def twice(project, **cells):
     outcome = add_rows(project=project, rows=rows)
     counts = [model.objects.count() for model in (Label, GoldEntry, Import)]
     again = add_rows(project=project, rows=rows)
-    assert (again.labels, again.gold, [model.objects.count() for model in (Label, GoldEntry, Import)]) == (0, 0, counts)
+    assert (again.labels, again.gold, [model.objects.count() for model in (Label, GoldEntry, Import)]) == (
+        0,
+        0,
+        counts,
+    )
     return " ".join(outcome.warnings)
 
 
 def gold():
-    return Item.objects.values_list("gold", "gold_source").get()
+    return all_items().values_list("gold", "gold_source").get()
 
 
 @pytest.mark.parametrize(("column", "source"), [("label__one", "single"), ("gold", "imported")])
@@ -79,7 +83,9 @@ def test_a_ruling_stands_and_the_import_says_so(project):
     twice(project, label__one="PASS")
     owner = make_member(project, "owner", "owner")
     set_labelling(member=owner, labels=False)
-    rule_directly(member=owner, item=Item.objects.get(), outcome="stands", reason="Checked")
+    rule_directly(
+        member=owner, dimension=owner.project.dimension, item=Item.objects.get(), outcome="stands", reason="Checked"
+    )
     assert "stands until a ruling" in twice(project, gold="FAIL")
     assert gold() == ("PASS", "single")
 

@@ -38,15 +38,16 @@ def test_a_choice_called_none_is_a_label(bring):
     assert labels() == ["none", "some"]
 
 
-def test_of_two_questions_neither_is_taken_unasked(bring):
+def test_of_two_questions_neither_is_taken_unasked_by_a_project_under_way(bring):
     tasks = [task(1, {"good_reasoning": "FAIL", "tidy": "PASS"})]
+    bring([{"id": "earlier", "question": "Why?", "answer": "So.", "gold": "PASS"}])
     assert '"good_reasoning", "tidy"' in bring(tasks, code=2).stderr
     assert "tidy" in bring(tasks, "--map", "label=good_reasoning").stderr
     assert labels() == ["FAIL"]
 
 
 def test_a_second_question_far_into_the_file_is_asked_about_too(bring, monkeypatch):
-    monkeypatch.setattr("labeller.importing.mapping.layout.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("labeller.importing.mapping.sample.SAMPLE_ROWS", 2)
     tasks = [*(task(number, {"tidy": "PASS"}) for number in range(3)), task(3, {"tidy": "PASS", "true": "FAIL"})]
     assert '"tidy", "true"' in bring(tasks, code=2).stderr
     bring(tasks, "--map", "label=true")

@@ -11,8 +11,8 @@ from labeller.importing import staging, uploads
 from labeller.importing.lease import Lease
 from labeller.importing.mapping.columns import ITEM_ROLES
 from labeller.models import Content, Import, Item, Project, StagedItem
-from labeller.views.import_forms import PERSON, ROLE_CHOICES
-from tests.builders import client_of, make_member, make_project
+from labeller.views.import_forms import NAMING, PERSON, RATED, ROLE_CHOICES
+from tests.builders import all_items, client_of, make_member, make_project
 
 pytestmark = pytest.mark.django_db
 PAIRS = "id,question,answer_a,answer_b\n" + "".join(f"{number},Q{number},a,b\n" for number in range(30))
@@ -83,7 +83,7 @@ def test_a_file_makes_a_project_with_its_own_scale(client, owner):
     page = start(client, upload(client, "prompt,response,label:owner\nQ,a,2\nR,b,5.0\n", reverse("import-new")))
     sweep()
     project = Project.objects.get(slug="support-replies")
-    assert (project.labels, project.ordinal) == (["1", "2", "3", "4", "5"], True)
+    assert (project.dimension.labels, project.dimension.ordinal) == (["1", "2", "3", "4", "5"], True)
     member = project.members.get()
     assert (member.user, member.role, member.annotator.labels.count()) == (owner.user, "owner", 2)
     assert "2 new items, 2 labels." in client.get(page.request["PATH_INFO"], follow=True).text
@@ -96,14 +96,14 @@ def test_another_tools_file_needs_no_choices(client, stored):
 
 
 def test_a_value_met_only_by_the_worker_is_asked_about_next(client, monkeypatch):
-    monkeypatch.setattr("labeller.importing.mapping.layout.SAMPLE_ROWS", 1)
+    monkeypatch.setattr("labeller.importing.mapping.sample.SAMPLE_ROWS", 1)
     page = start(client, upload(client, "question,answer_a,answer_b,gold\nQ,a,b,A\nR,a,b,same\n"))
     sweep()
     page = client.get(page.request["PATH_INFO"])
     assert ("Row 3" in page.text, Item.objects.count()) == (True, 0)
     start(client, page, same="tie")
     sweep()
-    assert sorted(Item.objects.values_list("gold", flat=True)) == ["A", "tie"]
+    assert sorted(all_items().values_list("gold", flat=True)) == ["A", "tie"]
 
 
 def test_an_unreadable_upload_is_refused_on_its_form(client):
@@ -166,4 +166,4 @@ def test_the_list_offers_undo(client):
 
 def test_the_page_offers_every_role():
     offered = {role for _, group in ROLE_CHOICES[1:] for role, _ in group}
-    assert offered == {*ITEM_ROLES, PERSON}
+    assert offered == {*ITEM_ROLES, PERSON, RATED, NAMING} - {"dimension"}

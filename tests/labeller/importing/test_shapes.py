@@ -3,6 +3,7 @@
 import json
 
 from labeller.models import Content, Item, Label
+from tests.builders import all_items
 
 
 def choice(*chosen, name="quality"):
@@ -39,7 +40,6 @@ def test_label_studio_pairwise_asks_which_answer_was_on_the_left(bring, stored):
 def test_of_several_questions_the_user_chooses_one(bring, stored):
     annotations = [{"completed_by": 1, "result": [choice("Pass"), choice("Fail", name="tone")]}]
     tasks = [{"id": 1, "data": {"prompt": "Q", "response": "a"}, "annotations": annotations}]
-    assert '"quality", "tone"' in bring(tasks, code=2).stderr
     bring(tasks, "--map", "label=tone")
     assert stored()[0][4] == {"user-1": "FAIL"}
 
@@ -85,7 +85,7 @@ def test_preference_rows_are_shuffled_the_same_way_each_time(bring, stored):
     rows = [{"prompt": f"Q{number}", "chosen": "good", "rejected": "bad"} for number in range(40)]
     bring(rows)
     assert all({"A": a, "B": b}[gold] == "good" for _, a, b, gold, _ in stored())
-    assert 10 < Item.objects.filter(gold="A").count() < 30
+    assert 10 < all_items().filter(gold="A").count() < 30
     assert bring(rows).json["unchanged"] == 40
 
 

@@ -26,15 +26,15 @@ def project():
 
 
 def label_again(project, items, said):
-    round = relabel(project=project, item_ids=[item.pk for item in items])
+    round = relabel(dimension=project.dimension, item_ids=[item.pk for item in items])
     for item, values in zip(items, said, strict=True):
         for annotator, value in zip(project.annotators.order_by("pk"), values, strict=False):
-            item.labels.create(annotator=annotator, round=round, value=value)
+            item.labels.create(dimension=item.project.dimension, annotator=annotator, round=round, value=value)
     settle(project, [item.pk for item in items])
 
 
 def figures(project):
-    report = agreement_report(project)
+    report = agreement_report(project.dimension)
     return pytest.approx(report.ceiling.value), report.conflicts
 
 
@@ -42,8 +42,8 @@ def test_a_second_try_counts_for_the_ceiling_only_once_every_item_has_had_one(pr
     items = list(project.items.order_by("pk"))
     label_again(project, items[:2], ["AA", "BB"])
     assert figures(project) == (0.6, 2)
-    assert [part.ceiling.value for part in by_round(project)] == pytest.approx([0.6, 1])
-    assert not project.items.filter(gold="").exists()
+    assert [part.ceiling.value for part in by_round(project.dimension)] == pytest.approx([0.6, 1])
+    assert not project.dimension.items.filter(gold="").exists()
     page = client_of(make_member(project, "owner", "owner")).get("/p/answers/items/?blind_conflict=1")
     assert page.text.count("Question ") == 2
     label_again(project, items[2:], ["AB", "BB", *["AA", "BB"] * 3])
@@ -61,7 +61,7 @@ def test_labelling_again_asked_twice_around_a_new_label_opens_one_round(project)
     client.post("/p/answers/items/relabel/?gold=A")
     label_next(owner, "A")
     assert "already" in client.post("/p/answers/items/relabel/?gold=A", follow=True).text
-    assert project.rounds.filter(kind="annotation").count() == 2
+    assert project.dimension.rounds.filter(kind="annotation").count() == 2
     assert client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text.count("so it stays") == 1
 
 
@@ -69,21 +69,21 @@ def test_labelling_again_asked_twice_around_a_new_label_opens_one_round(project)
 def test_an_untouched_relabelling_is_cancelled(project, new_rubric):
     owner = make_member(project, "owner", "owner")
     if new_rubric:
-        edit_rubric(project=project, text=RubricText("Which is riper?"))
-    state = project.items.order_by("pk").values_list("state", "gold", "round", "offered")
+        edit_rubric(dimension=project.dimension, text=RubricText("Which is riper?"))
+    state = project.dimension.items.order_by("pk").values_list("state", "gold", "round", "offered")
     before, client = list(state.all()), client_of(owner)
-    relabel(project=project, item_ids=project.items.values_list("pk", flat=True))
+    relabel(dimension=project.dimension, item_ids=project.items.values_list("pk", flat=True))
     assert next_item(member=owner)
     assert "Cancel the round" in client.get("/p/answers/agreement/breakdown/").text
     for _ in range(2):
         client.post("/p/answers/agreement/cancel-round/", {"round": 2})
     assert (list(state.all()), open_cases(project).count(), next_item(member=owner)) == (before, 2, None)
-    assert project.rounds.filter(kind="annotation").count() == 1 + new_rubric
+    assert project.dimension.rounds.filter(kind="annotation").count() == 1 + new_rubric
 
 
 def test_a_round_stays_while_someone_else_holds_one_of_its_items(project):
     client, annotator = client_of(make_member(project, "owner", "owner")), make_member(project, "third")
-    relabel(project=project, item_ids=project.items.values_list("pk", flat=True))
+    relabel(dimension=project.dimension, item_ids=project.items.values_list("pk", flat=True))
     held = next_item(member=annotator)
     assert "so it stays" in client.post("/p/answers/agreement/cancel-round/", {"round": 2}, follow=True).text
     assert answer(annotator, held, "A").round.number == 2

@@ -81,14 +81,14 @@ def test_merging_one_persons_two_names_takes_back_the_gold_that_they_made_alone(
     items = [make_item(project, labels={"Rater": value}) for value in "AB"]
     for item in items:
         assert label_next(rater, item.labels.get().value).item == item
-    assert project.items.exclude(gold="").count() == 2
+    assert project.dimension.items.exclude(gold="").count() == 2
     assert "Counted apart from rater" in client.get(MEMBERS).text
 
     url = f"{MEMBERS}names/{project.annotators.get(name='Rater').pk}/merge/"
     assert client.post(url, {"into": rater.annotator_id, "confirmation": "merge"}).status_code == 302
-    assert list(project.items.values_list("gold", "label_count", "offered")) == [("", 1, True)] * 2
+    assert list(project.dimension.items.values_list("gold", "label_count", "offered")) == [("", 1, True)] * 2
     assert Label.objects.filter(annotator=rater.annotator).count() == 4
-    assert agreement_report(project).ceiling.value is None
+    assert agreement_report(project.dimension).ceiling.value is None
     assert next_item(member=rater) is None
 
 

@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 from labeller.accounts.tokens import issue_token
 from labeller.models import Annotator, Member, Project
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric
-from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.builders import client_of, label_next, make_item, make_member, make_project, standing_of
 from tests.labeller.people import make_user, signed_in
 
 pytestmark = pytest.mark.django_db
@@ -30,7 +30,11 @@ def owner():
 def test_a_template_makes_a_project_owned_by_its_maker(owner, choice, labels, ordinal, criteria):
     assert client_of(owner).post("/new/", {"name": "Support replies", **choice}).url == "/p/support-replies/"
     project = Project.objects.get(slug="support-replies")
-    assert (project.labels, project.ordinal, len(current_rubric(project).criteria)) == (labels, ordinal, criteria)
+    assert (project.dimension.labels, project.dimension.ordinal, len(current_rubric(project.dimension).criteria)) == (
+        labels,
+        ordinal,
+        criteria,
+    )
     assert list(project.members.values_list("user", "role")) == [(owner.user_id, "owner")]
 
 
@@ -62,14 +66,14 @@ def test_people_see_their_own_projects_and_only_owners_make_more(owner):
 
 def test_gold_follows_changed_settings_and_the_address_stays(owner):
     item = make_item(owner.project, labels={"one": "A", "two": "A", "three": "B"})
-    assert item.gold == "A"
+    assert standing_of(item).gold == "A"
     given = {"name": "Renamed", "overlap": 3, "share": "12.5", "gold_rule": "unanimous", "sampling": "random"}
     assert "less than or equal to 100" in client_of(owner).post(SETTINGS, given | {"share": 101}).text
     page = client_of(owner).post(SETTINGS, given, follow=True)
     assert 'value="12.5"' in page.text
     saved = Project.objects.values_list("name", "overlap", "overlap_share", "sampling").get(slug="answers")
     item.refresh_from_db()
-    assert (saved, item.gold) == (("Renamed", 3, 0.125, "random"), "")
+    assert (saved, standing_of(item).gold) == (("Renamed", 3, 0.125, "random"), "")
 
 
 def save_rubric(owner, **changes):
@@ -79,7 +83,7 @@ def save_rubric(owner, **changes):
 
 def test_an_untouched_rubric_saves_no_version(owner):
     assert "Nothing had changed" in save_rubric(owner, criterion=[""], description=[""])
-    assert current_rubric(owner.project).version == 1
+    assert current_rubric(owner.project.dimension).version == 1
 
 
 def test_the_rubric_page_says_when_saving_starts_a_round_and_shows_what_changed(owner):
@@ -90,14 +94,14 @@ def test_the_rubric_page_says_when_saving_starts_a_round_and_shows_what_changed(
     page = save_rubric(owner, guidelines="Be fair.\r\nBe <b>slow.", criterion=[" Safe"], description=["No harm."])
     assert '<del class="bad"> quick.</del><ins class="good"> &lt;b&gt;slow.</ins>' in page
     assert "Round 2" in page
-    assert current_rubric(owner.project).criteria == [{"name": "Safe", "description": "No harm."}]
+    assert current_rubric(owner.project.dimension).criteria == [{"name": "Safe", "description": "No harm."}]
 
 
 def test_a_refused_rubric_keeps_what_was_typed(owner):
     page = save_rubric(owner, criterion=[""], description=["Typed with care."])
     assert "needs a name" in page
     assert "Typed with care." in page
-    edit_rubric(project=owner.project, text=RubricText("Someone else's question?"))
+    edit_rubric(dimension=owner.project.dimension, text=RubricText("Someone else's question?"))
     page = save_rubric(owner, guidelines="My edit.")
     assert "Version 2 was saved while you were editing" in page
     assert "My edit." in page
@@ -160,7 +164,7 @@ def test_a_page_keeps_a_fixed_number_of_queries(owner, url):
         make_project(f"project {number}")
         make_member(owner.project, f"annotator-{number}")
         make_item(owner.project, labels={f"imported-{number}": "A"})
-        edit_rubric(project=owner.project, text=RubricText(f"Question {number}?"))
+        edit_rubric(dimension=owner.project.dimension, text=RubricText(f"Question {number}?"))
         issue_token(user=administrator)
         with CaptureQueriesContext(connection) as queries:
             assert client.get(url).status_code == 200

@@ -13,7 +13,7 @@ from labeller.queues.adjudication import open_reveal, rule, rule_directly
 from labeller.queues.assignment import next_item
 from labeller.queues.labelling import skip
 from labeller.queues.review_queue import awaits_label, next_case
-from tests.builders import answer, label_next, make_item, make_member, make_project
+from tests.builders import answer, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 SPLIT, AGREED = {"one": "A", "two": "B"}, {"one": "A", "two": "A"}
@@ -36,12 +36,15 @@ def labelled_case(member, value):
 
 
 def draw(project, item, reason):
-    open_review_round(project=project, sample=[Drawn(item.pk, reason, item.gold, "B" if reason == "judge" else "A")])
+    open_review_round(
+        dimension=project.dimension,
+        sample=[Drawn(item.pk, reason, standing_of(item).gold, "B" if reason == "judge" else "A")],
+    )
 
 
 def gold_of(item):
     item.refresh_from_db()
-    return item.gold, item.gold_source
+    return standing_of(item).gold, standing_of(item).gold_source
 
 
 def test_no_reveal_and_no_ruling_before_the_blind_label(project, owner):
@@ -62,7 +65,7 @@ def test_a_ruling_makes_gold_and_leaves_the_labels(project, owner):
     first = rule(member=owner, case_id=case_id, outcome="corrected", value="B", note="Clear")
     assert rule(member=owner, case_id=case_id, outcome="corrected", value="B", note="Clear") == first
     assert gold_of(item) == ("B", "adjudicated")
-    assert (item.label_count, item.state, open_cases(project).count()) == (2, "conflict", 0)
+    assert (standing_of(item).label_count, standing_of(item).state, open_cases(project).count()) == (2, "conflict", 0)
 
 
 def test_someone_who_labelled_a_conflict_goes_straight_to_the_reveal_in_their_own_order(project, owner):
@@ -72,7 +75,7 @@ def test_someone_who_labelled_a_conflict_goes_straight_to_the_reveal_in_their_ow
     assignment = next_case(member=owner)
     assert (awaits_label(assignment), assignment.order) == (False, annotation.order)
     rule(member=owner, case_id=assignment.case_id, outcome="corrected", value="B")
-    assert [vars(siding) for siding in sidings(project)] == [{"name": "owner", "own": 1, "rulings": 1}]
+    assert [vars(siding) for siding in sidings(project.dimension)] == [{"name": "owner", "own": 1, "rulings": 1}]
 
 
 def test_a_sampled_case_is_labelled_again_by_someone_who_annotated_it(project, owner):
@@ -176,8 +179,17 @@ def test_an_excluded_item_leaves_the_queue(project, owner):
 def test_a_direct_correction_needs_a_reason(project, owner):
     item = make_item(project, labels=AGREED)
     with pytest.raises(InvalidInput, match="Give the reason"):
-        rule_directly(member=owner, item=item, outcome="corrected", value="B", reason=" ")
-    rule_directly(member=owner, item=item, outcome="corrected", value="B", reason="Both misread it")
+        rule_directly(
+            member=owner, dimension=owner.project.dimension, item=item, outcome="corrected", value="B", reason=" "
+        )
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=item,
+        outcome="corrected",
+        value="B",
+        reason="Both misread it",
+    )
     assert gold_of(item) == ("B", "corrected")
     assert item.gold_entries.last().reason == "Both misread it"
 
@@ -192,7 +204,7 @@ def test_rulings_are_counted_by_whose_error_it_was(project, owner):
     ]:
         draw(project, make_item(project, labels=AGREED), "judge")
         rule(member=owner, case_id=labelled_case(owner, "A"), outcome=outcome, value=value, cause=cause)
-    assert [(one.key, one.count, one.causes) for one in findings(project)] == [
+    assert [(one.key, one.count, one.causes) for one in findings(project.dimension)] == [
         ("judge", 2, [("length", 2)]),
         ("label", 1, []),
         ("rubric", 1, []),
@@ -218,7 +230,7 @@ def test_a_label_after_a_reveal_is_kept_and_marked(project, owner):
     label_next(owner, "A")
     assert Exposure.objects.get().how == "reveal"
     assert not Label.objects.get(annotator=owner.annotator).blind
-    assert project.items.get().gold == "A"
+    assert project.dimension.items.get().gold == "A"
 
 
 @pytest.mark.parametrize("mistake", ["corrected", "excluded"])
@@ -232,21 +244,35 @@ def test_a_label_after_a_reveal_is_kept_and_marked(project, owner):
 )
 def test_unclear_takes_back_the_gold_of_the_ruling_that_it_supersedes(project, owner, mistake, made, restored):
     item = make_item(project, **made)
-    if item.gold:
+    if standing_of(item).gold:
         draw(project, item, "judge")
     wrong = rule(member=owner, case_id=labelled_case(owner, "B"), outcome=mistake, value="B")
     mended = rule(member=owner, case_id=wrong.case_id, outcome="unclear", supersedes=wrong.pk)
     assert (gold_of(item), mended.value, open_cases(project).count()) == (restored, restored[0], 0)
-    version = project.gold_version
+    version = project.dimension.gold_version
     rule(member=owner, case_id=wrong.case_id, outcome="unclear", note="Is a date a fact?", supersedes=mended.pk)
-    assert (gold_of(item), project.gold_version) == (restored, version)
+    assert (gold_of(item), project.dimension.gold_version) == (restored, version)
 
 
 @pytest.mark.parametrize(("outcome", "value"), [("corrected", "B"), ("excluded", "")])
 def test_a_direct_ruling_sent_twice_is_one_ruling(project, owner, outcome, value):
     item = make_item(project, labels=AGREED)
     for _ in range(2):
-        rule_directly(member=owner, item=item, outcome=outcome, value=value, reason="Both misread it")
+        rule_directly(
+            member=owner,
+            dimension=owner.project.dimension,
+            item=item,
+            outcome=outcome,
+            value=value,
+            reason="Both misread it",
+        )
     assert Ruling.objects.count() == 1
-    rule_directly(member=owner, item=item, outcome="corrected", value="tie", reason="Both misread it")
+    rule_directly(
+        member=owner,
+        dimension=owner.project.dimension,
+        item=item,
+        outcome="corrected",
+        value="tie",
+        reason="Both misread it",
+    )
     assert gold_of(item)[0] == "tie"

@@ -19,9 +19,9 @@ from labeller.projects.rubrics import RubricText, edit_rubric, relabel
 from labeller.projects.setup import Rules, change_rules
 from labeller.queues.adjudication import open_reveal, rule, standing_ruling
 from labeller.queues.assignment import next_item, progress
-from labeller.queues.labelling import latest_label, skip
+from labeller.queues.labelling import skip
 from labeller.queues.review_queue import awaits_label, next_case
-from tests.builders import answer, make_item, make_member, make_project
+from tests.builders import answer, latest_label, make_item, make_member, make_project, standing_of
 
 SEEDS, STEPS = 8, 60
 
@@ -90,7 +90,7 @@ class Team:
     def manage(self, member):
         project, chance = self.project, self.random
         item = project.items.get(pk=chance.choice(self.items))
-        drawn = [Drawn(item.pk, chance.choice([Case.Reason.AUDIT, Case.Reason.JUDGE]), item.gold, "A")]
+        drawn = [Drawn(item.pk, chance.choice([Case.Reason.AUDIT, Case.Reason.JUDGE]), standing_of(item).gold, "A")]
         rules = Rules(chance.randint(1, 3), 1, chance.choice(["majority", "unanimous"]), chance.random() < 0.5)
         chance.choice(
             [
@@ -99,10 +99,10 @@ class Team:
                 lambda: set_aside(annotator=member.annotator, aside=not member.annotator.set_aside, by="owner"),
                 lambda: member.adjudicates and set_labelling(member=member, labels=not member.labels),
                 lambda: member.adjudicates and reveal(member=member, items=project.items.filter(pk=item.pk)),
-                lambda: edit_rubric(project=project, text=RubricText(f"Which, {chance.random()}?")),
-                lambda: relabel(project=project, item_ids=[item.pk]),
-                lambda: item.gold and open_review_round(project=project, sample=drawn),
-                lambda: change_rules(project=project, rules=rules),
+                lambda: edit_rubric(dimension=project.dimension, text=RubricText(f"Which, {chance.random()}?")),
+                lambda: relabel(dimension=project.dimension, item_ids=[item.pk]),
+                lambda: standing_of(item).gold and open_review_round(dimension=project.dimension, sample=drawn),
+                lambda: change_rules(dimension=project.dimension, rules=rules),
             ]
         )()
 
@@ -111,14 +111,14 @@ class Team:
         project.refresh_from_db()
         assert set(Label.objects.values_list("pk", "value")) == self.labels
         assert set(Ruling.objects.values_list("pk", "value")) == self.rulings
-        history = dict(gold.entries_at(project, project.gold_version).values_list("item", "value"))
+        history = dict(gold.entries_at(project.dimension, project.dimension.gold_version).values_list("item", "value"))
         with_case = set(open_cases(project).values_list("item", flat=True))
         ruled = set(Ruling.objects.values_list("case__item", flat=True))
         for item in project.items.all():
-            assert item.gold == history.get(item.pk, "")
-            assert not (item.excluded and item.offered)
-            assert item.state != "conflict" or item.pk in with_case | ruled
-            if item.gold_source in gold.FROM_LABELS and item.pk not in ruled:
+            assert standing_of(item).gold == history.get(item.pk, "")
+            assert not (standing_of(item).excluded and item.offered)
+            assert standing_of(item).state != "conflict" or item.pk in with_case | ruled
+            if standing_of(item).gold_source in gold.FROM_LABELS and item.pk not in ruled:
                 assert self.majority_in_a_round(item)
         for case in project.cases.exclude(blind_label=None).select_related("blind_label"):
             assert case.blind_label.item_id == case.item_id
@@ -127,7 +127,7 @@ class Team:
         labels = item.labels.filter(case=None, annotator__set_aside=False).order_by("pk")
         newest = {(label.round_id, label.annotator_id): label.value for label in labels}
         given = Counter(round_id for round_id, _ in newest)
-        for_gold = Counter(round_id for (round_id, _), value in newest.items() if value == item.gold)
+        for_gold = Counter(round_id for (round_id, _), value in newest.items() if value == standing_of(item).gold)
         return any(2 * for_gold[round_id] > total for round_id, total in given.items())
 
     def finish(self):
@@ -137,10 +137,10 @@ class Team:
                 self.label(member)
         assert [progress(member).left for member in self.members] == [0, 0, 0]
         cases = set(open_cases(self.project))
-        golds = set(self.project.items.values_list("pk", "gold"))
+        golds = set(self.project.dimension.items.values_list("pk", "gold"))
         settle(self.project, self.items)
         assert set(open_cases(self.project)) <= cases
-        assert set(self.project.items.values_list("pk", "gold")) == golds
+        assert set(self.project.dimension.items.values_list("pk", "gold")) == golds
         Case.objects.update(held_until=F("held_until") - timedelta(days=2))
         owner = self.members[-1]
         for _ in cases:

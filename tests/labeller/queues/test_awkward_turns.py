@@ -12,14 +12,14 @@ from labeller.agreement.report import agreement_report
 from labeller.errors import InvalidInput
 from labeller.importing.imports import add_rows
 from labeller.items.cases import Drawn, open_cases, open_review_round
-from labeller.models import Case, Item, Role, Ruling, Skip
+from labeller.models import Case, ItemState, Role, Ruling, Skip
 from labeller.projects.members import change_role, remove_member, set_aside, set_labelling
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
 from labeller.queues.adjudication import open_reveal, rule
 from labeller.queues.assignment import next_item
 from labeller.queues.labelling import next_in, skip
 from labeller.queues.review_queue import next_case
-from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
 
@@ -35,7 +35,7 @@ def labelled_case(member, value):
 
 
 def drawn(project, item, reason=Case.Reason.JUDGE):
-    open_review_round(project=project, sample=[Drawn(item.pk, reason, item.gold, "B")])
+    open_review_round(dimension=project.dimension, sample=[Drawn(item.pk, reason, standing_of(item).gold, "B")])
     return item.cases.get(state="open")
 
 
@@ -80,21 +80,21 @@ def test_no_third_opinion_is_asked_on_a_conflict_that_has_been_ruled():
 def test_a_conflict_lacks_gold_while_it_waits_for_a_third_opinion_or_new_labels():
     project = make_project(third_opinion=True)
     queued_again = make_item(project, labels={"one": "A", "two": "B"})
-    relabel(project=project, item_ids=[queued_again.pk])
+    relabel(dimension=project.dimension, item_ids=[queued_again.pk])
     make_member(project, "annotator-3")
     asked = make_item(project, labels={"one": "A", "two": "B"})
     make_item(project, labels={"one": "A"})
-    assert set(project.items.values_list("state", flat=True)) == {Item.State.WAITING}
-    assert set(gold.unresolved(project)) == {queued_again, asked}
-    assert set(choose_items(project, {"state": "conflict"}).items) == {queued_again, asked}
-    assert agreement_report(project).conflicts == 2
+    assert set(project.dimension.items.values_list("state", flat=True)) == {ItemState.State.WAITING}
+    assert set(gold.unresolved(project.dimension)) == {queued_again, asked}
+    assert set(choose_items(project.dimension, {"state": "conflict"}).items) == {queued_again, asked}
+    assert agreement_report(project.dimension).conflicts == 2
 
 
 def test_an_unclear_item_that_nobody_will_label_again_opens_a_case():
     project = make_project()
     item, owner = make_item(project, labels={"one": "A", "two": "B"}), make_member(project, "owner", "owner")
     rule(member=owner, case_id=labelled_case(owner, "A"), outcome="unclear")
-    relabel(project=project, item_ids=[item.pk])
+    relabel(dimension=project.dimension, item_ids=[item.pk])
     for member in two_people(project) * 2:
         skip(member=member, assignment=next_item(member=member))
     assert open_cases(project).count() == 1
@@ -106,7 +106,7 @@ def test_a_conflict_ruled_unclear_stays_closed_while_its_new_labels_come_in():
     project = make_project()
     item, owner = make_item(project, labels={"one": "A", "two": "B"}), make_member(project, "owner", "owner")
     rule(member=owner, case_id=labelled_case(owner, "A"), outcome="unclear")
-    relabel(project=project, item_ids=[item.pk])
+    relabel(dimension=project.dimension, item_ids=[item.pk])
     first, second = two_people(project)
     label_next(first, "A")
     assert not open_cases(project)
@@ -117,10 +117,10 @@ def test_a_conflict_ruled_unclear_stays_closed_while_its_new_labels_come_in():
 def test_an_item_ruled_unclear_after_the_rubric_was_edited_is_queued_again_once():
     project = make_project()
     item, owner = make_item(project, labels={"one": "A", "two": "B"}), make_member(project, "owner", "owner")
-    edit_rubric(project=project, text=RubricText("Which is riper?"))
+    edit_rubric(dimension=project.dimension, text=RubricText("Which is riper?"))
     rule(member=owner, case_id=labelled_case(owner, "A"), outcome="unclear")
-    relabel(project=project, item_ids=[item.pk])
-    assert not unclear_items(project)
+    relabel(dimension=project.dimension, item_ids=[item.pk])
+    assert not unclear_items(project.dimension)
 
 
 def test_a_note_sent_with_a_skip_is_kept_on_an_item_answered_before():
@@ -217,7 +217,7 @@ def test_a_superseded_correction_is_counted_by_where_gold_ends_up(reason, outcom
     owner = make_member(project, "owner", "owner")
     first = rule(member=owner, case_id=labelled_case(owner, "B"), outcome="corrected", value="B")
     rule(member=owner, case_id=first.case_id, outcome=outcome, value=value, cause="date", supersedes=first.pk)
-    assert [one.key for one in findings(project) if one.count] == [finding]
+    assert [one.key for one in findings(project.dimension) if one.count] == [finding]
 
 
 def test_siding_with_oneself_goes_by_the_label_held_at_the_ruling():
@@ -227,7 +227,7 @@ def test_siding_with_oneself_goes_by_the_label_held_at_the_ruling():
     annotation = label_next(owner, "A")
     rule(member=owner, case_id=next_case(member=owner).case_id, outcome="corrected", value="A")
     answer(owner, annotation, "B")
-    assert [(one.own, one.rulings) for one in sidings(project)] == [(1, 1)]
+    assert [(one.own, one.rulings) for one in sidings(project.dimension)] == [(1, 1)]
 
 
 @pytest.mark.parametrize("text", ["nul \x00 here", "half an emoji \ud83d"])
@@ -291,7 +291,7 @@ def test_a_skip_that_the_page_sends_again_does_not_decline_the_last_item():
     assert step("skip", back) == step("skip", back) == ""
     assert (Skip.objects.count(), Case.objects.count()) == (2, 1)
     step("label", first, choice="tie")
-    assert project.items.get().gold == "tie", "A tab that still shows the first token loses no label."
+    assert project.dimension.items.get().gold == "tie", "A tab that still shows the first token loses no label."
 
 
 def test_a_case_that_was_flagged_and_then_put_off_comes_back_at_its_reveal():
@@ -312,5 +312,5 @@ def test_a_flagged_item_that_gets_gold_is_a_label_error_only_if_a_label_was_over
     owner = make_member(project, "owner", "owner")
     skip(member=owner, assignment=label_next(owner, "A"), flag=True)
     rule(member=owner, case_id=next_case(member=owner).case_id, outcome="corrected", value="A")
-    assert [one.key for one in findings(project) if one.count] == [finding]
-    assert sum(one.own for one in sidings(project)) == sided
+    assert [one.key for one in findings(project.dimension) if one.count] == [finding]
+    assert sum(one.own for one in sidings(project.dimension)) == sided

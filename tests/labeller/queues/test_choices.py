@@ -35,5 +35,5 @@ def test_the_ends_of_a_scale_are_named_only_while_the_rubric_names_them(rubric):
     page = client.get("/p/answers/label/").text
     assert "data-ends" in page
     assert '<span>1</span> <span class="end quiet">worst</span>' in page
-    edit_rubric(project=project, text=RubricText("How harmful is it?", "5 is the worst and 1 the best."))
+    edit_rubric(dimension=project.dimension, text=RubricText("How harmful is it?", "5 is the worst and 1 the best."))
     assert "data-ends" not in client.get("/p/answers/label/").text

@@ -13,7 +13,7 @@ from labeller.projects.rubrics import RubricText, edit_rubric, relabel
 from labeller.queues.assignment import LEASE, next_item, previous, progress
 from labeller.queues.labelling import give_label, skip
 from labeller.queues.shown import shown
-from tests.builders import answer, label_next, make_item, make_member, make_project
+from tests.builders import answer, label_next, make_item, make_member, make_project, round_of, standing_of
 
 pytestmark = pytest.mark.django_db
 
@@ -50,7 +50,7 @@ def test_a_lease_holds_a_place_until_it_ends_and_a_late_label_is_kept():
     label_next(two, "A")
     answer(one, held, "A")
     item.refresh_from_db()
-    assert (item.label_count, item.gold_source) == (2, "unanimous")
+    assert (standing_of(item).label_count, standing_of(item).gold_source) == (2, "unanimous")
 
 
 def test_a_lapsed_assignment_comes_back_in_the_same_order():
@@ -67,7 +67,7 @@ def test_each_order_is_drawn_separately_and_mapped_back():
     project, _, one = team(items=40, people=1)
     orders = Counter()
     while assignment := next_item(member=one):
-        apple_first = shown(assignment, project.scale).answers[0].startswith("Apple")
+        apple_first = shown(assignment, project.dimension.scale).answers[0].startswith("Apple")
         label = give_label(member=one, assignment=assignment, choice="first")
         assert label.value == ("A" if apple_first else "B")
         orders[label.order] += 1
@@ -146,7 +146,7 @@ def test_only_a_share_of_items_gets_the_overlap():
     for _ in range(8):
         label_next(one, "A")
     assert progress(two).left == 2
-    assert Counter(project.items.values_list("gold_source", flat=True)) == {"single": 6, "": 2}
+    assert Counter(project.dimension.items.values_list("gold_source", flat=True)) == {"single": 6, "": 2}
 
 
 def test_setting_labels_aside_offers_their_items_again():
@@ -173,19 +173,19 @@ def test_failed_criteria_are_checked_against_the_rubric():
 def test_a_new_rubric_is_measured_on_untouched_items():
     project, _, one, two = team()
     label_next(one, "A")
-    edit_rubric(project=project, text=RubricText("Which is safer?"))
-    rounds = [label_next(two, "A").round for _ in range(2)]
+    edit_rubric(dimension=project.dimension, text=RubricText("Which is safer?"))
+    rounds = [round_of(label_next(two, "A")) for _ in range(2)]
     assert [(round.number, round.rubric.version) for round in rounds] == [(1, 1), (2, 2)]
 
 
 def test_relabelled_items_keep_their_gold_until_the_new_labels_are_in():
     project, (item,), one, two = team(items=1)
     label_next(one, "A"), label_next(two, "A")
-    assert relabel(project=project, item_ids=[item.pk]).number == 2
+    assert relabel(dimension=project.dimension, item_ids=[item.pk]).number == 2
     label_next(one, "B")
-    assert project.items.get().gold == "A"
+    assert project.dimension.items.get().gold == "A"
     label_next(two, "B")
-    assert project.items.get().gold == "B"
+    assert project.dimension.items.get().gold == "B"
 
 
 def test_finding_the_next_item_does_not_walk_past_my_own(django_assert_max_num_queries):
@@ -217,10 +217,12 @@ def test_simultaneous_claims_never_exceed_the_overlap():
     [thread.join() for thread in threads]
     assert errors == []
     assert set(Counter(Label.objects.values_list("item", flat=True)).values()) == {3}
-    assert project.items.filter(gold="A").count() == 15
+    assert project.dimension.items.filter(gold="A").count() == 15
 
 
 def test_a_single_answer_is_shown_alone():
     project = make_project(kind="single")
     make_item(project, answers=["Only this"])
-    assert shown(next_item(member=make_member(project, "annotator-1")), project.scale).answers == ("Only this",)
+    assert shown(next_item(member=make_member(project, "annotator-1")), project.dimension.scale).answers == (
+        "Only this",
+    )

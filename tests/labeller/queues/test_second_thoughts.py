@@ -18,7 +18,7 @@ from labeller.queues.review_queue import next_case, take_case
 from tests.adjudica.api.clients import Api
 from tests.adjudica.routes import OWNER, ROUTES
 from tests.adjudica.scene import DONE, MARKER, Scene, request
-from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, round_of, standing_of
 from tests.judging.review.test_reviews import judged
 
 pytestmark = pytest.mark.django_db
@@ -43,7 +43,7 @@ def owner(review):
 def test_the_last_label_before_the_reveal_is_the_one_audited(review, owner, slip):
     api = Api(owner)
     while turn := next_case(member=owner):
-        right, path = turn.item.gold, f"/assignments/{turn.token}/"
+        right, path = standing_of(turn.item).gold, f"/assignments/{turn.token}/"
         for value in [right] * (slip == "second") + [OTHER[right], right]:
             api.post(path + "label/", {"value": value})
             assert Case.objects.get(pk=turn.case_id).state == "open"
@@ -59,7 +59,7 @@ def test_the_last_label_before_the_reveal_is_the_one_audited(review, owner, slip
 
 def test_a_script_that_only_labels_gets_its_audited_kappa(review, owner):
     while turn := next_in(member=owner, queue="review"):
-        for value in (OTHER[turn.item.gold], turn.item.gold):
+        for value in (OTHER[standing_of(turn.item).gold], standing_of(turn.item).gold):
             answer(owner, turn, value, reveal=False)
     assert (audit_of(review).kappa.value, audit_of(review).labelled) == (pytest.approx(0.4), 10)
     assert [(case["id"], case["reason"]) for case in Api(owner).rows("cases/")] == [(None, None)] * 10
@@ -76,11 +76,11 @@ def test_a_change_after_looking_at_the_item_does_not_replace_the_blind_label(own
 
 def test_a_refused_ruling_that_tells_gold_counts_as_the_reveal(owner):
     turn = next_case(member=owner)
-    wrong = OTHER[turn.item.gold]
+    wrong = OTHER[standing_of(turn.item).gold]
     answer(owner, turn, wrong, reveal=False)
     with pytest.raises(InvalidInput, match="Gold has changed"):
         rule(member=owner, case_id=turn.case_id, outcome="stands", value=wrong)
-    answer(owner, turn, turn.item.gold)
+    answer(owner, turn, standing_of(turn.item).gold)
     assert Case.objects.get(pk=turn.case_id).blind_label.value == wrong
 
 
@@ -123,10 +123,10 @@ def test_a_finished_round_is_fixed(second_round):
     member = make_member(project, "annotator-1")
     old_tabs = [label_next(member, value) for value in "ABAB"]
     if second_round == "new items":
-        edit_rubric(project=project, text=RubricText("Which is riper?"))
+        edit_rubric(dimension=project.dimension, text=RubricText("Which is riper?"))
         make_item(project), make_item(project)
     else:
-        relabel(project=project, item_ids=[item.pk for item in items[:2]])
+        relabel(dimension=project.dimension, item_ids=[item.pk for item in items[:2]])
     label_next(member, "A"), label_next(member, "B")
     client, at = client_of(member), ""
     for _ in range(2):
@@ -135,9 +135,9 @@ def test_a_finished_round_is_fixed(second_round):
     for tab in old_tabs:
         with pytest.raises(InvalidInput, match="round is finished"):
             answer(member, tab, "tie")
-        revise_note(member=member, assignment=tab, note="A note is still welcome", failed_criteria=[])
+        revise_note(member=member, assignment=tab, note="A note is still welcome", failed_criteria={})
     assert not Label.objects.filter(value="tie").exists()
-    assert agreement_report(project).conflicts == 0
+    assert agreement_report(project.dimension).conflicts == 0
 
 
 def test_a_slip_on_an_item_that_finishes_under_the_old_rubric_can_be_mended_until_one_moves_on():
@@ -145,9 +145,9 @@ def test_a_slip_on_an_item_that_finishes_under_the_old_rubric_can_be_mended_unti
     make_item(project), make_item(project)
     first, second = make_member(project, "annotator-1"), make_member(project, "annotator-2")
     label_next(first, "A")
-    edit_rubric(project=project, text=RubricText("Which is riper?"))
+    edit_rubric(dimension=project.dimension, text=RubricText("Which is riper?"))
     late = label_next(second, "B")
-    assert (late.round.number, next_item(member=second).round.number) == (1, 2)
+    assert (round_of(late).number, round_of(next_item(member=second)).number) == (1, 2)
     assert answer(second, late, "A").value == "A"
     label_next(second, "A")
     with pytest.raises(InvalidInput, match="round is finished"):
@@ -159,7 +159,9 @@ def test_a_direct_ruling_that_leaves_gold_as_it_is_counts_once(outcome, value):
     project = make_project()
     item, owner = make_item(project, labels={"one": "A", "two": "A"}), make_member(project, "owner", "owner")
     for _ in range(2):
-        rule_directly(member=owner, item=item, outcome=outcome, value=value, reason="Checked")
+        rule_directly(
+            member=owner, dimension=owner.project.dimension, item=item, outcome=outcome, value=value, reason="Checked"
+        )
     assert Ruling.objects.count() == Case.objects.count() == 1
 
 
@@ -172,6 +174,6 @@ def test_an_items_page_does_not_overrule_a_ruling_made_in_another_tab():
         assert client.post(url, opened | {"value": "B", "reason": "Misread"}).status_code == 302
     refused = client.post(url, opened | {"value": "tie", "reason": "Both fine"})
     assert ("after you opened it" in refused.text, "Both fine" in refused.text) == (True, True)
-    assert project.items.get().gold == "B"
+    assert project.dimension.items.get().gold == "B"
     client.post(url, {"seen_at": refused.context["form"]["seen_at"].value(), "value": "tie", "reason": "Both fine"})
-    assert project.items.get().gold == "tie"
+    assert project.dimension.items.get().gold == "tie"

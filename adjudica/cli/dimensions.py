@@ -1,0 +1,156 @@
+"""The commands for the things that are asked about each item."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adjudica.cli.common.listing import Group
+from adjudica.cli.common.options import json_option, project_argument
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from labeller.models import Dimension
+
+rule_option = click.option(
+    "--gold-rule", type=click.Choice(["majority", "unanimous", "median"]), help="How labels become gold."
+)
+spread_option = click.option(
+    "--spread", type=int, metavar="POINTS", help="Under the median, labels further apart open a case."
+)
+
+
+@click.group(cls=Group)
+def dimension() -> None:
+    """Ask several things about each item.
+
+    \b
+    Example:
+      adjudica dimension list answers
+    """
+
+
+@dimension.command()
+@project_argument
+@click.argument("name")
+@click.option("--instruction", required=True, metavar="TEXT", help="The one-line question.")
+@click.option("--guidelines", default="", metavar="TEXT", help="How to decide.")
+@click.option("--labels", default="", metavar="L1,L2,...", help="[default: PASS and FAIL, or A, B and tie]")
+@click.option("--ordinal", is_flag=True, help="The labels are in order, lowest first. The median then makes gold.")
+@click.option("--not-applicable", "optional", is_flag=True, help="People may answer “not applicable”.")
+@rule_option
+@spread_option
+@json_option
+@on_site
+def add(project_name: str, name: str, labels: str, ordinal: bool, optional: bool, as_json: bool, **given: Any) -> None:
+    """Add a dimension. People are then asked only what each item lacks.
+
+    \b
+    Example:
+      adjudica dimension add answers tone --instruction "How warm is it?" --labels 1,2,3,4,5 --ordinal
+    """
+    from labeller.projects.dimensions import add_dimension, placeholder_of, plan_dimension
+    from labeller.projects.rubrics import RubricText
+    from labeller.projects.setup import find_project
+    from labeller.scale import Scale
+
+    project = find_project(project_name)
+    scale = replace(
+        Scale.declare(project.kind, labels.split(",") if labels else [], ordinal=ordinal), optional=optional
+    )
+    rubric, replaced = RubricText(given["instruction"], given["guidelines"]), placeholder_of(project)
+    added = add_dimension(
+        project=project, plan=plan_dimension(name, scale, rubric, given["gold_rule"] or "", given["spread"])
+    )
+    if replaced:
+        warn("It takes the place of the default question, which was never used.")
+    _print(added, as_json)
+
+
+@dimension.command("set")
+@project_argument
+@click.argument("current", metavar="NAME")
+@click.option("--name", help="A new name.")
+@click.option("--not-applicable/--always-applicable", "optional", default=None, help="Whether people may answer so.")
+@rule_option
+@spread_option
+@json_option
+@on_site
+def set_one(project_name: str, current: str, as_json: bool, **changes: Any) -> None:
+    """Rename a dimension, or change its gold rule. Gold and cases follow at once.
+
+    \b
+    Example:
+      adjudica dimension set answers tone --gold-rule median --spread 1
+    """
+    _change(project_name, current, as_json, **changes)
+
+
+@dimension.command()
+@project_argument
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Bring it back.")
+@json_option
+@on_site
+def retire(project_name: str, name: str, undo: bool, as_json: bool) -> None:
+    """Stop asking people and judges about a dimension. Its labels and gold stay.
+
+    \b
+    Example:
+      adjudica dimension retire answers tone
+    """
+    _change(project_name, name, as_json, retired=not undo)
+
+
+@dimension.command("list")
+@project_argument
+@json_option
+@on_site
+def list_all(project_name: str, as_json: bool) -> None:
+    """List a project's dimensions.
+
+    \b
+    Example:
+      adjudica dimension list answers
+    """
+    from labeller.projects.setup import find_project
+
+    found = list(map(_described, find_project(project_name).every_dimension))
+    if as_json:
+        return print_json({"dimensions": found})
+    rows = [
+        (
+            one["name"] + " (retired)" * one["retired"],
+            ", ".join([*one["labels"], *["n/a"] * one["not_applicable"]]),
+            one["gold_rule"] + f", spread {one['spread']}" * (one["gold_rule"] == "median"),
+            one["instruction"],
+        )
+        for one in found
+    ]
+    print_table(("Name", "Labels", "Gold rule", "Instruction"), rows)
+
+
+def _change(project_name: str, current: str, as_json: bool, **changes: Any) -> None:
+    from labeller.projects.dimensions import change_dimension, named_or_only
+    from labeller.projects.setup import find_project
+
+    found = named_or_only(find_project(project_name), current)
+    change_dimension(dimension=found, by="", **changes)
+    _print(found, as_json)
+
+
+def _described(one: "Dimension") -> dict[str, Any]:
+    from labeller.projects.rubrics import current_rubric
+
+    kept = {
+        name: getattr(one, name)
+        for name in ("name", "labels", "ordinal", "gold_rule", "spread", "gold_version", "retired")
+    }
+    return kept | {"not_applicable": one.optional, "instruction": current_rubric(one).instruction}
+
+
+def _print(one: "Dimension", as_json: bool) -> None:
+    if as_json:
+        return print_json(_described(one))
+    say(f"{one.project.slug} asks about: {', '.join(each.name for each in one.project.dimensions)}.")

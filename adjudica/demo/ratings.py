@@ -1,0 +1,64 @@
+"""The demo's project with three dimensions: the support replies, rated for each quality apart.
+
+The truth is known by construction, from the defect that a reply was written around.
+"""
+
+from random import Random
+
+from adjudica.demo import samples
+from adjudica.demo.annotators import ANSWER_KEY, NAMES
+from adjudica.demo.samples import Row
+from labeller.projects.dimensions import plan_dimension
+from labeller.projects.rubrics import RubricText
+from labeller.projects.setup import DimensionPlan
+from labeller.scale import FAIL, PASS, SINGLE, Scale
+
+SLUG, NAME = "reply-ratings", "Reply ratings"
+POINTS = ("1", "2", "3", "4", "5")
+# For each dimension: its instruction, its guidelines, and the defects that break it.
+ASKED = {
+    "correct": (
+        "Does every fact agree with the rule card?",
+        "One wrong number or invented service fails it.",
+        ("wrong-number", "unsupported-claim"),
+    ),
+    "relevant": (
+        "Does it answer what the customer asked?",
+        "A true answer to another question fails.",
+        ("off-question",),
+    ),
+    "tone": ("How courteous is it?", "1 is rude, 3 is brisk and 5 is warm.", ("rude",)),
+}
+# The shares of items that the two simulated annotators leave for you, and of their labels that slip.
+LEFT, SLIPS = 0.15, 0.04
+
+
+def plans() -> list[DimensionPlan]:
+    rule_card, made = samples.replies().reference, []
+    for name, (instruction, guidelines, _) in ASKED.items():
+        scale = Scale.declare(SINGLE, POINTS, ordinal=True) if name == "tone" else Scale.declare(SINGLE)
+        made.append(
+            plan_dimension(name, scale, RubricText(instruction, guidelines, reference=rule_card * (name == "correct")))
+        )
+    return made
+
+
+def rows() -> list[Row]:
+    """With the simulated annotators' labels, in the columns that an import reads."""
+    rng, made = Random(SLUG), []
+    for reply in samples.replies().rows:
+        truth = {name: FAIL if reply["defect"] in defects else PASS for name, (_, _, defects) in ASKED.items()}
+        truth["tone"] = "1" if truth["tone"] == FAIL else "4"
+        row = {column: reply[column] for column in ("id", "question", "answer", "model", "topic")} | {ANSWER_KEY: truth}
+        for who in NAMES if rng.random() > LEFT else ():
+            row |= {f"{name}/label:{who}": _label(value, rng) for name, value in truth.items()}
+        made.append(row)
+    return made
+
+
+def _label(truth: str, rng: Random) -> str:
+    slips = rng.random() < SLIPS
+    if truth not in POINTS:
+        return {PASS: FAIL, FAIL: PASS}[truth] if slips else truth
+    point = rng.randrange(len(POINTS)) if slips else POINTS.index(truth) + rng.choice((-1, 0, 0, 0, 0, 1))
+    return POINTS[max(point, 0)]

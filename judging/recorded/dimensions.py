@@ -1,0 +1,74 @@
+"""Which dimensions a file of verdicts is of."""
+
+from dataclasses import replace
+
+from judging.recorded.files import VerdictOptions, VerdictReader, columns_in, find_roles, parts_in
+from labeller.errors import InvalidInput
+from labeller.files.table import Row, Table, quoted
+from labeller.importing.mapping.columns import folded
+from labeller.importing.mapping.conversations import text_of
+from labeller.importing.mapping.values import Values
+from labeller.models import Project
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import dimension_named, find_dimension
+
+
+def readers_for(
+    project: Project, table: Table, rows: list[tuple[int, Row]], options: VerdictOptions
+) -> list[VerdictReader]:
+    """One for each dimension. A column may name each row's, or each may have a column or a part of the reply.
+
+    `rows` are the file's first.
+    """
+    columns, named = columns_in(rows), [find_dimension(project, options.dimension)] if options.dimension else []
+    naming = next((column for column in columns if folded(column) == "dimension"), "")
+    if not project.has_dimensions and not (
+        naming and len({text_of(row.get(naming)) for _, row in rows}) > 1 and "run" in columns
+    ):
+        return [VerdictReader(project.dimension, table, columns, options)]
+
+    def reader(dimension: Dimension, naming: str = "", **roles: str) -> VerdictReader:
+        """A value's meaning goes to the dimensions that have that label."""
+        usual = Values(dimension.scale, {})
+        values = {value: label for value, label in options.values.items() if named or usual.read(label) is not None}
+        return VerdictReader(
+            dimension, table, columns, replace(options, roles={**options.roles, **roles}, values=values), naming
+        )
+
+    if naming:
+        return [reader(one, naming) for one in named or _named_in(project, table, naming)]
+    own = {
+        one: column for one in named or project.dimensions for column in columns if folded(column) == folded(one.name)
+    }
+    if own and not any(options.roles.get(role) for role in ("verdict", "reply")):
+        # A cell may be a whole part of a reply, with its reason.
+        whole = {column for column in own.values() if any(isinstance(row.get(column), dict) for _, row in rows)}
+        return [
+            reader(one, **({"verdict": "", "reply": column} if column in whole else {"verdict": column, "reply": ""}))
+            for one, column in own.items()
+        ]
+    roles = find_roles(columns, options.roles, markers=bool(options.markers))
+    replies = [] if "verdict" in roles else [text_of(row.get(roles.get("reply", ""))) for _, row in rows]
+    found = {one for reply in replies for one in parts_in(reply, project)}
+    dimensions = (
+        named
+        or [one for one in project.dimensions if one in found]
+        or project.dimensions[: len(project.dimensions) == 1]
+    )
+    if not dimensions:
+        names = ", ".join(one.name for one in project.dimensions)
+        raise InvalidInput(f"Say which of {names} these verdicts are of (--dimension NAME).")
+    return [reader(one) for one in dimensions]
+
+
+def _named_in(project: Project, table: Table, column: str) -> list[Dimension]:
+    found: dict[str, Dimension] = {}
+    for number, row in table.rows():
+        if (name := text_of(row.get(column))[:200]) not in found:
+            if (dimension := dimension_named(project, name)) is None:
+                known = ", ".join(one.name for one in project.every_dimension)
+                raise InvalidInput(
+                    f"Row {number}, column {quoted(column)}: found {quoted(name)}, which is not one of {known}."
+                )
+            found[name] = dimension
+    return sorted(set(found.values()), key=lambda one: one.pk)

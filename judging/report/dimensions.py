@@ -1,0 +1,171 @@
+"""One judge on each dimension: the table that pages open on, and the gate over all of them.
+
+It loads numpy, so import it where it is needed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from judging.gate.checks import gate_of
+from judging.gate.result import Blocker, Gate, Verdict, worst
+from judging.models import Run
+from judging.report.build import Report
+from judging.report.ci_files import junit_suites, suite_of
+from judging.report.layout import Card, CardTable, Cell, page_url
+from judging.report.schema import GateReport, Json, JudgeReport
+from judging.results.evaluations import choose_run, evaluations, runs_by_dimension
+from judging.results.scores import Scores
+from labeller.agreement.ratings import people_of
+from labeller.gold.versions import check_shared_version
+from labeller.models import Project
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import with_each
+from labeller.text.wording import STYLES, interval
+from metrics.figure import Figure
+
+
+@dataclass(frozen=True)
+class Row:
+    """Without `scores`, the judge has not been run on it. It has no `gate` if the judge does not judge it."""
+
+    dimension: Dimension
+    scores: Scores | None = None
+    gate: Gate | None = None
+
+
+@dataclass(frozen=True)
+class AcrossDimensions:
+    """`named`: a project's several dimensions were asked for, so what is printed says which each is."""
+
+    rows: list[Row]
+    named: bool
+
+    @property
+    def measured(self) -> list[tuple[Scores, Gate]]:
+        return [(row.scores, row.gate) for row in self.rows if row.scores and row.gate]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(row.gate.verdict for row in self.rows if row.gate)
+
+    @property
+    def unmeasured(self) -> list[str]:
+        return [reason for row in self.rows if row.gate and not row.scores for reason in row.gate.reasons]
+
+    @property
+    def cards(self) -> list[Card]:
+        return [dimensions_card(self.rows, self.measured[0][0].title)] if self.named else []
+
+    def count_shown(self) -> None:
+        for scores, _ in self.measured:
+            scores.count_shown()
+
+    def junit(self) -> bytes:
+        version = self.measured[0][0].run.version
+        return junit_suites(
+            suite_of(row.scores, row.gate) if row.scores else (version, row.dimension, "", row.gate)
+            for row in self.rows
+            if row.gate
+        )
+
+    def report_json(self, reports: Sequence[Report], **context: bool) -> Json:
+        """The first dimension's report, with each one's under `dimensions`."""
+        each = {one.scores.dimension: JudgeReport(one, context=context).data for one in reports}
+        return with_each(each, "" if self.named else reports[0].scores.dimension.name)
+
+    def gate_json(self) -> Json:
+        """That of the dimension that does worst, with each one's under `dimensions`."""
+        each = {scores.dimension.name: GateReport.of(scores, gate) for scores, gate in self.measured}
+        lowest = max(each.values(), key=lambda one: list(Verdict).index(Verdict(one["verdict"])))
+        if not self.named:
+            return lowest
+        name = next(name for name, one in each.items() if one is lowest)
+        whole = {"verdict": str(self.verdict), "passed": self.verdict == Verdict.PASSED, "dimensions": each}
+        summary = f"{name}: {lowest['summary']}" if lowest["verdict"] == self.verdict else self.unmeasured[0]
+        return {**lowest, **whole, "summary": summary, "obstacles": [*lowest["obstacles"], *self.unmeasured]}
+
+
+def read_across(
+    run: Run, *, alone: bool, newest: bool, gold_version: str | None = None, split: str = "", confident: bool = False
+) -> AcrossDimensions:
+    """`alone` keeps to the run's own dimension. For `newest`, see `runs_by_dimension`."""
+    named = run.project.has_dimensions and not alone
+    runs = runs_by_dimension(run, newest=newest, split=split or None) if named else {run.dimension: run}
+    check_shared_version(list(runs), gold_version)
+    rows = []
+    for dimension, own in runs.items():
+        if own:
+            scores = Scores(own, gold_version=gold_version, split=split)
+            rows.append(Row(dimension, scores, gate_of(scores, confident=confident)))
+        else:
+            reason = f"The judge has not been run on {dimension.name}. Run it again."
+            rows.append(
+                Row(
+                    dimension,
+                    None,
+                    Gate([], [Blocker(Verdict.INCONCLUSIVE, "Not run", reason)], confident, "", "", False),
+                )
+            )
+    return AcrossDimensions(rows, named)
+
+
+def read_chosen(
+    project: Project,
+    *,
+    judge: str | None,
+    run: int | str | None,
+    dimension: str | None,
+    split: str | None = None,
+    **how: Any,
+) -> AcrossDimensions:
+    """What a command's or a request's options name."""
+    chosen = choose_run(project, judge=judge, run=run, split=split, dimension=dimension)
+    return read_across(chosen, alone=bool(dimension), newest=run is None, split=split or "", **how)
+
+
+def project_rows(project: Project, run: Run | None, *, newest: bool = True, split: str = "") -> list[Row]:
+    """A row for every dimension in use, with this run's judge on those that it judges."""
+    found = (
+        {row.dimension: row for row in read_across(run, alone=False, newest=newest, split=split).rows} if run else {}
+    )
+    return [found.get(one) or Row(one) for one in project.dimensions]
+
+
+def newest_judged(project: Project, split: str | None = None) -> Run | None:
+    """The last evaluation of any judge on any dimension in use."""
+    return max(
+        filter(None, (evaluations(one, split).first() for one in project.dimensions)),
+        key=lambda run: run.pk,
+        default=None,
+    )
+
+
+def dimensions_card(
+    rows: Sequence[Row], judge: str = "", link: Callable[[Row], str] = lambda row: "", current: Dimension | None = None
+) -> Card:
+    def cells(row: Row) -> list[Cell]:
+        scores, gate = row.scores, row.gate
+        ceiling = (scores.people if scores else people_of(row.dimension)).ceiling.figure
+        figures = [
+            (ceiling, "decimal"),
+            (scores.headline.figure if scores else None, "decimal"),
+            (scores.gap.figure if scores else None, "signed"),
+        ]
+        verdict = Cell("Not run" if gate else "–", quiet=True)
+        if scores and gate:
+            verdict = Cell(
+                gate.verdict.capitalize(), page_url("report", scores) if link(row) else "", tone=gate.verdict.tone
+            )
+        name = Cell(row.dimension.title, link(row), current=row.dimension == current)
+        return [name, *(_figure_cell(figure, style) for figure, style in figures), verdict]
+
+    whose = f"Kappa, the gap to a person and the gate are those of {judge}." if judge else "No judge has been run yet."
+    table = CardTable(("Dimension", "Ceiling", "Kappa", "Gap to a person", "Gate"), list(map(cells, rows)))
+    return Card("dimensions", "By dimension", tables=[table], notes=[f"{whose} In brackets are 95% intervals."])
+
+
+def _figure_cell(figure: Figure | None, style: str) -> Cell:
+    if figure is None or not figure.defined:
+        return Cell("–", quiet=True)
+    return Cell(f"{STYLES[style](figure.value)} ({interval(figure, style)})")

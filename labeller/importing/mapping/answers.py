@@ -1,0 +1,168 @@
+"""What one row says of one dimension: people's labels, gold, and what an export carries of their history."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+from labeller.files.table import Row
+from labeller.gold import FROM_LABELS
+from labeller.gold.consensus import median_label
+from labeller.importing.mapping.carried import ITEM_COLUMN, NO_HISTORY, History, Vote
+from labeller.importing.mapping.columns import personal
+from labeller.importing.mapping.conversations import structure, text_of
+from labeller.importing.mapping.identity import id_of
+from labeller.importing.mapping.layout import Layout
+from labeller.importing.mapping.parts import RATING, Part
+from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.values import Values
+from labeller.models import Source
+from labeller.models.projects import Dimension
+from labeller.scale import NOT_APPLICABLE
+
+MAX_NAME_LENGTH = 150
+RULED = (Source.ADJUDICATED, Source.CORRECTED)
+SET_ASIDE = "set_aside_annotators"
+
+# The roles that each dimension of a wide file has its own column for.
+OWN_ROLES = ("gold", "gold_source", "not_blind", "label")
+
+
+@dataclass(slots=True)
+class Said:
+    gold: str = ""
+    gold_source: str = ""
+    votes: list[Vote] = field(default_factory=list)
+    history: History = NO_HISTORY
+    # What an export says that the row's labels come to: "" for no gold, and None where the row does not say.
+    formed_gold: str | None = None
+
+
+class PartReader:
+    def __init__(self, part: Part, layout: Layout, problems: Problems, *, asking: bool) -> None:
+        self.part, self.scale, self.problems, self.asking = part, part.scale, problems, asking
+        self.values = Values(part.scale, part.values)
+        self._read_value = lru_cache(maxsize=1024)(self.values.read)
+        self._shared, self._own = layout.roles, dict[str, str]()
+        self._labellers = {column: column.strip() for column in layout.annotators}
+        self._notes: dict[str, str] = {}
+        self._history_column = "" if part.prefix else ITEM_COLUMN
+        declared = layout.sample.declared
+        rules = [one.gold_rule for one in declared.plans if one.name == part.plan.name] if declared else []
+        self._by_median = Dimension.GoldRule.MEDIAN in (
+            rules or [declared.rules.gold_rule if declared else part.plan.gold_rule]
+        )
+        self.gold_left = 0
+
+    def column(self, role: str) -> str:
+        return self._own.get(role) or self._shared.get(role, "")
+
+    def meet(self, column: str) -> bool:
+        """Whether a column that has not been met before is this dimension's."""
+        role = self.part.role_of(column) if self.part.prefix else column if personal(column) else ""
+        if whose := personal(role):
+            if whose[0] == "label":
+                self._labellers[column] = whose[1]
+            else:
+                self._notes[whose[1]] = column
+        elif role == ITEM_COLUMN:
+            self._history_column = column
+        elif role:
+            self._own[role if role != RATING else "label" if "annotator" in self._shared else "gold"] = column
+        return bool(role)
+
+    def read(self, number: int, cells: Row, row: Row) -> Said | None:
+        """`cells` are the row's by their roles."""
+        if self.part.prefix:
+            cells = {role: cell for role, cell in cells.items() if role not in OWN_ROLES}
+            cells |= {role: row[column] for role, column in self._own.items() if column in row}
+        labelled, history = self._labellers or "label" in cells, row.get(self._history_column or ITEM_COLUMN)
+        if not (labelled or history or "gold" in cells or "gold_source" in cells):
+            return None
+        said = Said(votes=self._votes(number, cells, row) if labelled else [])
+        if history:
+            self._history(said, number, cells, history)
+        if "gold" in cells or "gold_source" in cells:
+            self._gold(said, number, cells)
+        return said
+
+    def _label(self, number: int, column: str, value: Any, cells: Row) -> str:
+        text = text_of(value)
+        label = self._read_value(text)
+        if label is None and self.scale.is_pair and cells.get("model_a") != cells.get("model_b"):
+            label = {text_of(cells.get("model_a")): "A", text_of(cells.get("model_b")): "B"}.get(text)
+        if label is None and not self.asking:
+            self.problems.values.add(text)
+            self.problems.add(number, column, self.values.advice(text))
+        return label or ""
+
+    def _votes(self, number: int, cells: Row, row: Row) -> list[Vote]:
+        exposed, votes = names_in(cells.get("not_blind")), []
+        for column in self._labellers if len(self._labellers) <= len(row) else filter(self._labellers.get, row):
+            if value := self._label(number, column, row.get(column), cells):
+                name = self._labellers[column]
+                note = text_of(row.get(self._notes.get(name, ""))) if self._notes else ""
+                votes.append(Vote(_name(name, column), value, note, int(name not in exposed)))
+        if "label" in cells and (value := self._label(number, self.column("label"), cells["label"], cells)):
+            name = _name(id_of(cells.get("annotator")), self.column("annotator"))
+            blind = text_of(cells.get("blind")).strip().lower() not in ("false", "no", "0")
+            votes.append(Vote(name, value, text_of(cells.get("note")), int(blind)))
+        return votes
+
+    def _history(self, said: Said, number: int, cells: Row, cell: Any) -> None:
+        """Earlier labels go with their annotator's newest, so emptying a person's column takes out all of theirs."""
+        history = History.read(cell)
+        people = {vote.annotator for vote in said.votes}
+        earlier = [
+            vote._replace(value=value)
+            for vote in history.earlier_labels
+            if vote.annotator in people and (value := self._label(number, ITEM_COLUMN, vote.value, cells))
+        ]
+        original = self._label(number, ITEM_COLUMN, history.original_gold, cells)
+        said.history = replace(history, earlier_labels=earlier, original_gold=original)
+        if history.round or earlier:
+            rounds = history.label_rounds
+            said.votes = [vote._replace(round=rounds.get(vote.annotator, history.round or 1)) for vote in said.votes]
+
+    def _gold(self, said: Said, number: int, cells: Row) -> None:
+        gold = self._label(number, self.column("gold"), cells.get("gold"), cells)
+        source = text_of(cells.get("gold_source")).strip().lower()
+        if source == Source.EXCLUDED or gold == NOT_APPLICABLE:
+            said.gold_source = Source.EXCLUDED.value
+            self.gold_left += gold not in ("", NOT_APPLICABLE)
+        elif gold and (source in RULED or (source in FROM_LABELS and said.history.upheld)):
+            said.gold, said.gold_source = gold, source
+        else:
+            if said.votes and "gold_source" in cells and (source in FROM_LABELS or not gold):
+                said.formed_gold = gold
+            # Gold that came from labels forms again from them, unless someone has written another in its place.
+            if gold and (said.formed_gold is None or not self._could_form(said, names_in(cells.get(SET_ASIDE)))):
+                said.gold, said.gold_source = gold, Source.IMPORTED.value
+
+    def _could_form(self, said: Said, set_aside: list[str]) -> bool:
+        """Whether the row's labels of some round could make the gold that it says they made."""
+        last = {(vote.round, vote.annotator): vote.value for vote in (*said.history.earlier_labels, *said.votes)}
+        rounds: dict[int, list[str]] = defaultdict(list)
+        for (round_, annotator), value in last.items():
+            if annotator not in set_aside:
+                rounds[round_].append(value)
+        return any(
+            2 * values.count(str(said.formed_gold)) > len(values)
+            or (self._by_median and median_label(self.scale.labels, values) == said.formed_gold)
+            for values in rounds.values()
+        )
+
+
+def names_in(value: Any) -> list[str]:
+    if not value:
+        return []
+    names = structure(value)
+    if isinstance(names, list):
+        return [text_of(name) for name in names]
+    return [text_of(value), *(name.strip() for name in text_of(value).replace(";", ",").split(","))]
+
+
+def _name(name: str, column: str) -> str:
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise BadCell(column, f"a label needs its annotator's name, of at most {MAX_NAME_LENGTH} characters.")
+    return name

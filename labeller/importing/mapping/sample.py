@@ -1,0 +1,93 @@
+"""Opening a file of items, and reading its first rows."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from labeller.errors import InvalidInput
+from labeller.files.reading import open_table
+from labeller.files.table import Row, Table
+from labeller.importing.mapping import columns, shapes
+from labeller.importing.mapping.carried import CARRIED, PROJECT_COLUMN, Declared
+from labeller.importing.mapping.columns import (
+    folded,
+    of_a_dimension,
+    personal,
+)
+from labeller.importing.mapping.options import Options, site_limits
+from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.shapes import Shape
+
+SAMPLE_ROWS = 1000
+SAMPLE_CHARACTERS = 8_000_000
+
+
+@dataclass(frozen=True)
+class FirstRows:
+    """A file's first rows, rewritten if they were another tool's."""
+
+    table: Table
+    shape: Shape
+    rows: list[tuple[int, Row]]
+    columns: list[str]
+
+    @property
+    def declared(self) -> Declared | None:
+        """The scale and rules, if the file is an export of ours."""
+        cell = next((row[PROJECT_COLUMN] for _, row in self.rows if row.get(PROJECT_COLUMN)), None)
+        return Declared.read(cell) if cell else None
+
+
+def open_items(path: Path, options: Options) -> Table:
+    names = columns.names_of(
+        columns.ITEM_ROLES, "input", *shapes.COLUMNS, *options.roles.values(), *options.annotators, *options.dimensions
+    )
+
+    def known(column: str) -> bool:
+        return len(column) < 200 and bool(
+            personal(column) or of_a_dimension(column) or (folded(column) and folded(column) in names)
+        )
+
+    return open_table(path, limits=site_limits(), known=known, **options.reading)
+
+
+def first_rows(table: Table) -> list[tuple[int, Row]]:
+    rows, characters = [], 0
+    for number, row in table.rows():
+        rows.append((number, row))
+        characters += sum(len(str(value)) for value in row.values())
+        if len(rows) == SAMPLE_ROWS or characters > SAMPLE_CHARACTERS:
+            break
+    if not rows:
+        raise InvalidInput(
+            "There are no rows to import. The first row names the columns, and each later row holds data."
+        )
+    return rows
+
+
+def take_sample(table: Table, options: Options) -> FirstRows:
+    rows = first_rows(table)
+    shape = shapes.recognise([row for _, row in rows], options.roles, table, options.dimensions)
+    problems = Problems()
+    rows = list(rewritten(iter(rows), shape, problems))
+    if not rows:
+        problems.check()
+    names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
+    return FirstRows(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
+
+
+def rewritten(rows: Iterator[tuple[int, Row]], shape: Shape, problems: Problems) -> Iterator[tuple[int, Row]]:
+    shape.left_out.clear()
+    for number, row in rows:
+        try:
+            yield number, shape.rewrite(row) if shape.rewrite else row
+        except BadCell as bad:
+            problems.add(number, bad.column, bad.message)
+
+
+def every_row(sample: FirstRows) -> Iterator[Row]:
+    """For what the first rows cannot settle. A row with a fault is left for the import to report."""
+    for _, row in sample.table.rows():
+        with contextlib.suppress(BadCell):
+            yield sample.shape.rewrite(row) if sample.shape.rewrite else row

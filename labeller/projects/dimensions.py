@@ -1,0 +1,217 @@
+"""Adding a dimension to a project, finding one by name, and retiring one."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, Exists, ManyToOneRel, OuterRef, Q, QuerySet
+
+from labeller import gold
+from labeller.db.locking import locked, read_dimensions
+from labeller.errors import InvalidInput
+from labeller.gold.consensus import spread_under
+from labeller.items.settling import settle, settle_all
+from labeller.models import Assignment, Event, ItemState, Label, Project, Rubric, Ruling, Source
+from labeller.models.labels import asks_about
+from labeller.models.projects import UNNAMED, Dimension
+from labeller.projects.rubrics import RubricText, current_rubric, default_rubric, named_rubric
+from labeller.projects.setup import DimensionPlan, Rules, check_optional, store_rules
+from labeller.scale import Scale
+from labeller.text.names import name_key
+
+MAX_DIMENSIONS = 20
+MAX_NAME_LENGTH = 60
+
+
+def dimension_named(project: Project, name: str) -> Dimension | None:
+    return next((one for one in project.every_dimension if name_key(one.name) == name_key(name)), None)
+
+
+def find_dimension(project: Project, name: str | None) -> Dimension:
+    """With no name, the first that is in use."""
+    if not name:
+        return project.dimension
+    if found := dimension_named(project, name):
+        return found
+    known = ", ".join(one.name for one in project.every_dimension)
+    raise InvalidInput(f"{project.slug} has no dimension {name!r}. Its dimensions are: {known}.")
+
+
+def chosen_dimensions(project: Project, name: str | None) -> list[Dimension]:
+    """The one that is named, or else all that are in use."""
+    return [find_dimension(project, name)] if name else project.dimensions
+
+
+def named_or_only(project: Project, name: str | None) -> Dimension:
+    """For what must not fall on the wrong one unnoticed."""
+    if not name and len(project.dimensions) > 1:
+        known = ", ".join(one.name for one in project.dimensions)
+        raise InvalidInput(f"Say which dimension this is for: {known}.")
+    return find_dimension(project, name)
+
+
+def checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
+        raise InvalidInput(
+            f"A dimension's name is 1 to {MAX_NAME_LENGTH} printable characters, which {name[:80]!r} is not."
+        )
+    if re.search(r"(^|/)(label|note)\s*:", name, re.IGNORECASE):
+        raise InvalidInput(f"In a file, {name!r} would be taken for a person's column. Choose another name.")
+    return name
+
+
+def plan_dimension(
+    name: str, scale: Scale, rubric: RubricText | None = None, gold_rule: str = "", spread: int | None = None
+) -> DimensionPlan:
+    """On an ordered scale the median makes gold, unless another rule is given."""
+    name, median = checked_name(name), Dimension.GoldRule.MEDIAN.value
+    rule = gold_rule or (median if scale.ordinal else Dimension.GoldRule.MAJORITY.value)
+    return DimensionPlan(name, scale, rubric or named_rubric(name, scale), rule, _spread(rule, scale.labels, spread))
+
+
+def is_unused(dimension: Dimension) -> bool:
+    """Whether nothing would be lost with it: nobody was asked about it, and nothing was measured on it."""
+    asked = Assignment.objects.filter(asks_about(dimension.pk), annotator__project=dimension.project_id)
+    rows: list[QuerySet[Any]] = [
+        dimension.states.exclude(gold="", label_count=0),
+        Label.objects.filter(annotator__project=dimension.project_id, dimension=dimension),
+        asked,
+        Ruling.objects.filter(case__dimension=dimension),
+        dimension.gold_names.all(),
+    ]
+    # Another app's records, of which this one knows only that they exist.
+    for model, path in ((Dimension, ""), (Rubric, "__dimension")):
+        for relation in model._meta.get_fields(include_hidden=True):
+            if isinstance(relation, ManyToOneRel) and relation.field.model._meta.app_label != model._meta.app_label:
+                rows.append(relation.field.model._default_manager.filter(**{relation.field.name + path: dimension}))
+    return not any(found.exists() for found in rows)
+
+
+def placeholder_of(project: Project) -> Dimension | None:
+    """The one dimension of a project for which nobody has chosen or used any. The first that is named replaces it."""
+    first = project.every_dimension[0]
+    usual = Scale.declare(project.kind)
+    if project.has_dimensions or (first.name, first.scale) != (UNNAMED, usual):
+        return None
+    return first if RubricText.of(current_rubric(first)) == default_rubric(usual) and is_unused(first) else None
+
+
+def check_room(kept: Sequence[Dimension], added: int) -> None:
+    if (count := sum(not one.retired for one in kept) + added) > MAX_DIMENSIONS:
+        raise InvalidInput(f"A project has {MAX_DIMENSIONS} dimensions in use at most, and this would make {count:,}.")
+
+
+def add_dimension(*, project: Project, plan: DimensionPlan) -> Dimension:
+    """People are then asked only what each item lacks. Adding the same one again changes nothing."""
+    with locked(project):
+        known = dimension_named(project, plan.name)
+        if known is None or known == placeholder_of(project):
+            known = store_dimensions(project, [plan])[0]
+        elif known.retired:
+            raise InvalidInput(f"{known.name!r} is a retired dimension. Bring it back, or choose another name.")
+        elif (known.scale, current_rubric(known).instruction) != (plan.scale, plan.rubric.instruction):
+            raise InvalidInput(f"There is a dimension named {known.name!r} already. Choose another name.")
+    return known
+
+
+def store_dimensions(project: Project, plans: Sequence[DimensionPlan]) -> list[Dimension]:
+    """Call it with the project locked."""
+    placeholder = placeholder_of(project)
+    check_room([one for one in project.every_dimension if one != placeholder], sum(not plan.retired for plan in plans))
+    # What is excluded on every dimension is a bad item.
+    excluded = ItemState.objects.filter(dimension__in=project.dimensions, gold_source=Source.EXCLUDED)
+    bad = list(
+        excluded.values("item").annotate(n=Count("pk")).filter(n=len(project.dimensions)).values_list("item", flat=True)
+    )
+    if placeholder:
+        Dimension.objects.filter(pk=placeholder.pk).delete()
+    made = [plan.make(project) for plan in plans]
+    changes = [gold.Change(item_id, "", Source.EXCLUDED) for item_id in bad]
+    gold.record_all(project, {one.pk: changes for one in made}, reason="Excluded before this dimension was added")
+    if any(not one.retired for one in made):
+        # Nobody has had any item on a new dimension, which is all that settling would find.
+        project.items.exclude(offered=True, holders="").update(offered=True, holders="")
+    settle(project, bad)
+    return made
+
+
+def change_dimension(
+    *,
+    dimension: Dimension,
+    by: str,
+    name: str | None = None,
+    optional: bool | None = None,
+    gold_rule: str | None = None,
+    spread: int | None = None,
+    retired: bool | None = None,
+) -> None:
+    """What is None stays as it is. Answers of "not applicable" stay when it is no longer offered."""
+    with locked(dimension), transaction.atomic():
+        name = dimension.name if name is None else checked_name(name)
+        optional, rule = dimension.optional if optional is None else optional, gold_rule or dimension.gold_rule
+        check_optional(replace(dimension.scale, optional=optional))
+        if dimension_named(dimension.project, name) not in (None, dimension):
+            raise InvalidInput(f"There is a dimension named {name!r} already. Choose another name.")
+        Dimension.objects.filter(pk=dimension.pk).update(name=name, optional=optional)
+        kept = dimension.spread if rule == dimension.gold_rule else None
+        rules = replace(Rules.of(dimension), gold_rule=rule, spread=_spread(rule, dimension.labels, spread, kept))
+        moved = store_rules(dimension=dimension, rules=rules)
+        if retired is not None:
+            _set_retired(dimension, retired, by)
+        read_dimensions(dimension.project)
+    if moved or retired is not None:
+        requeue(dimension.project)
+
+
+def _spread(rule: str, labels: Sequence[str], given: int | None, kept: int | None = None) -> int:
+    if given is not None and rule != Dimension.GoldRule.MEDIAN:
+        raise InvalidInput("A spread goes with the median as gold rule.")
+    return spread_under(rule, labels, kept if given is None else given)
+
+
+def _set_retired(dimension: Dimension, retired: bool, by: str) -> None:
+    """Stop asking people and judges about it, or start again. Its labels, gold and figures stay."""
+    project = dimension.project
+    if dimension.retired == retired:
+        return
+    if project.dimensions == [dimension]:
+        raise InvalidInput("This is the only dimension in use. Add another first.")
+    check_room(project.every_dimension, not retired)
+    Dimension.objects.filter(pk=dimension.pk).update(retired=retired)
+    action = "retired a dimension" if retired else "brought back a dimension"
+    Event.objects.create(project_slug=project.slug, by=by, action=action, detail=dimension.name)
+    read_dimensions(project)
+    still_asked = Q(
+        Q(case__dimension__retired=False), *(asks_about(one.pk) for one in project.dimensions), _connector=Q.OR
+    )
+    in_hand = Assignment.objects.filter(annotator__project=project, state=Assignment.State.OPEN)
+    in_hand.exclude(still_asked).update(state=Assignment.State.LAPSED)
+
+
+def requeue(project: Project) -> None:
+    """After a change of rule, or in which dimensions are asked. An untouched item is offered either way."""
+    settle_all(project, project.items.filter(Exists(ItemState.objects.filter(item=OuterRef("pk")))))
+
+
+def remove_unused(project: Project, dimensions: Iterable[Dimension]) -> None:
+    """Call it with the project locked. A project that is left with none gets the usual one."""
+    if unused := [one.pk for one in dimensions if is_unused(one)]:
+        if all(one.pk in unused for one in project.dimensions):
+            if any(one.pk not in unused for one in project.every_dimension):
+                return
+            Dimension.objects.filter(pk__in=unused, name=UNNAMED).update(name="")
+            usual = Scale.declare(project.kind)
+            store_dimensions(project, [DimensionPlan(UNNAMED, usual, default_rubric(usual))])
+        Dimension.objects.filter(pk__in=unused).delete()
+        read_dimensions(project)
+        requeue(project)
+
+
+def with_each(objects: Mapping[Dimension, Mapping[str, Any]], name: str | None) -> dict[str, Any]:
+    """The JSON of the first. Where a project has several and none was named, each one's is under `dimensions` too."""
+    first, whole = next(iter(objects.items()))
+    each = {one.name: own for one, own in objects.items()}
+    return {**whole, "dimensions": each} if first.project.has_dimensions and not name else dict(whole)

@@ -1,0 +1,122 @@
+"""The page of what is asked about each item. Until a project has several dimensions, it does without the word."""
+
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from labeller.accounts.access import project_page
+from labeller.errors import InvalidInput
+from labeller.models import Member, Project, Role
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import (
+    MAX_NAME_LENGTH,
+    add_dimension,
+    change_dimension,
+    placeholder_of,
+    plan_dimension,
+)
+from labeller.projects.rubrics import RubricText, current_rubrics
+from labeller.projects.setup import DimensionPlan
+from labeller.scale import A, B, Scale
+from labeller.views.forms import EditForm, ListField, SpreadField
+
+
+class NewDimensionForm(forms.Form):
+    prefix = "new"
+
+    name = forms.CharField(
+        max_length=MAX_NAME_LENGTH, help_text="A word or two, such as tone. Files and commands use it."
+    )
+    instruction = forms.CharField(help_text="One line, such as: Is the reply warm and brief?")
+    labels = ListField(
+        required=False, help_text="With commas between, such as 1, 2, 3, 4, 5. Left empty: PASS and FAIL."
+    )
+    ordinal = forms.BooleanField(required=False, label="Those labels are in order, lowest first")
+    median = forms.BooleanField(required=False, initial=True, label="If they are in order, the median makes gold")
+    spread = SpreadField()
+    ties = forms.BooleanField(required=False, initial=True, label="Allow a tie")
+    optional = forms.BooleanField(required=False, label="Allow “not applicable”")
+
+    def __init__(self, data: Any, project: Project) -> None:
+        super().__init__(data)
+        self.project = project
+        self.fields["spread"].help_text += " Left empty: half the scale."
+        for name in ("labels", "ordinal", "median", "spread") if project.is_pair else ("ties",):
+            del self.fields[name]
+
+    def plan(self) -> DimensionPlan:
+        given = self.cleaned_data
+        labels = given.get("labels") or ([A, B] if given.get("ties") is False else [])
+        scale = replace(
+            Scale.declare(self.project.kind, labels, ordinal=given.get("ordinal", False)), optional=given["optional"]
+        )
+        median = scale.ordinal and given["median"]
+        rule = "" if median else Dimension.GoldRule.MAJORITY.value
+        return plan_dimension(
+            given["name"], scale, RubricText(given["instruction"]), rule, given["spread"] if median else None
+        )
+
+
+class DimensionForm(EditForm):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH)
+    optional = forms.BooleanField(required=False, label="Allow “not applicable”")
+
+    def __init__(self, data: Any, dimension: Dimension) -> None:
+        mine = data if data.get("which") == str(dimension.pk) and "save" in data else None
+        super().__init__(
+            mine, prefix=f"of-{dimension.pk}", initial={"name": dimension.name, "optional": dimension.optional}
+        )
+
+
+def _act(request: HttpRequest, member: Member, new: NewDimensionForm, edits: dict[Dimension, DimensionForm]) -> str:
+    """What was done, if the form that was sent is valid."""
+    if new.is_valid():
+        added = add_dimension(project=member.project, plan=new.plan())
+        return (
+            f"People are now asked about {added.title} too, on the items that lack it."
+            if member.project.has_dimensions
+            else "Saved."
+        )
+    for dimension, form in edits.items():
+        if form.is_valid():
+            change_dimension(
+                dimension=dimension,
+                by=member.user.username,
+                name=form.cleaned_data["name"],
+                optional=form.cleaned_data["optional"],
+            )
+            return "Saved."
+        if request.POST.get("which") == str(dimension.pk) and "retired" in request.POST:
+            change_dimension(dimension=dimension, retired=request.POST["retired"] == "1", by=member.user.username)
+            return (
+                f"{dimension.title} is retired. Its labels and gold stay."
+                if dimension.retired
+                else f"{dimension.title} is asked again."
+            )
+    return ""
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@project_page(Role.OWNER)
+def dimensions(request: HttpRequest, member: Member) -> HttpResponse:
+    project, problem = member.project, ""
+    new = NewDimensionForm(request.POST if "add" in request.POST else None, project)
+    edits = {one: DimensionForm(request.POST, one) for one in project.every_dimension}
+    try:
+        if done := _act(request, member, new, edits):
+            messages.success(request, done)
+            return redirect("asked", project.slug)
+    except InvalidInput as rejection:
+        problem = str(rejection)
+    context = {
+        "rows": list(zip(edits, current_rubrics(list(edits)), edits.values(), strict=True)),
+        "form": new,
+        "problem": problem,
+        "replaces": placeholder_of(project),
+    }
+    return render(request, "settings/dimensions.html", context, status=400 if request.method == "POST" else 200)
