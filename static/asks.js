@@ -33,6 +33,7 @@ const asks = (() => {
       for (const box of boxes(card)) box.checked = failed.includes(box.value);
     }
     if (!active() || choiceOf(active())) activate(cards().find((card) => !choiceOf(card)) ?? active() ?? cards()[0], { scroll: false });
+    return cards().every(choiceOf);
   }
 
   // `after` is the dimension that was answered last, when the page stays on its item.

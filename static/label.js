@@ -117,7 +117,8 @@ function keepBothInView() {
 
 function fill({ note, criteria = [], answers = [] }) {
   $("note").value = note;
-  if (several) return asks.fill(answers);
+  const answered = "answered" in $("item").dataset;
+  if (several) return asks.fill(answers) && !answered && tell("These answers are not saved yet. Give one of them again to save them all.", "gold");
   for (const box of work.querySelectorAll("[name=criteria]")) box.checked = criteria.includes(box.value);
 }
 

@@ -133,7 +133,9 @@ def _place(dimension: Dimension, order: Order, cursor: str) -> Any:
 def would_expose(member: Member, page: Listing) -> int:
     """How many of the page's rows would show this member something for the first time."""
     shown = set(page.item_ids) - set(page.concealed)
-    return Item.objects.filter(~exposed_to(member.annotator), pk__in=shown).count()
+    return Item.objects.filter(
+        ~exposed_to(member.annotator, through=member.project.dimensions[-1].pk), pk__in=shown
+    ).count()
 
 
 def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:

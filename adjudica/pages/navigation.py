@@ -59,12 +59,10 @@ def switcher(current: Dimension, path: str) -> list[Tab]:
 
 
 def dimension_table(current: Dimension, path: str) -> "Card":
-    """With the judge that was run last. Each row leads to this page on its dimension."""
-    from judging.report.dimensions import dimensions_card, newest_judged, project_rows
+    """Each row leads to this page on its dimension."""
+    from judging.report.dimensions import dimensions_card, newest_rows
 
-    rows = project_rows(current.project, newest_judged(current.project))
-    judge = next((row.scores.title for row in rows if row.scores), "")
-    return dimensions_card(rows, judge, lambda row: _on(row.dimension, path), current)
+    return dimensions_card(newest_rows(current.project), "", lambda row: _on(row.dimension, path), current)
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:

@@ -124,26 +124,25 @@ def read_chosen(
     return read_across(chosen, alone=bool(dimension), newest=run is None, split=split or "", **how)
 
 
-def project_rows(project: Project, run: Run | None, *, newest: bool = True, split: str = "") -> list[Row]:
+def project_rows(project: Project, run: Run, *, newest: bool = True, split: str = "") -> list[Row]:
     """A row for every dimension in use, with this run's judge on those that it judges."""
-    found = (
-        {row.dimension: row for row in read_across(run, alone=False, newest=newest, split=split).rows} if run else {}
-    )
+    found = {row.dimension: row for row in read_across(run, alone=False, newest=newest, split=split).rows}
     return [found.get(one) or Row(one) for one in project.dimensions]
 
 
-def newest_judged(project: Project, split: str | None = None) -> Run | None:
-    """The last evaluation of any judge on any dimension in use."""
-    return max(
-        filter(None, (evaluations(one, split).first() for one in project.dimensions)),
-        key=lambda run: run.pk,
-        default=None,
-    )
+def newest_rows(project: Project) -> list[Row]:
+    """A row for every dimension in use, with the judge that was last evaluated on it."""
+    runs = {one: evaluations(one, None).first() for one in project.dimensions}
+    return [Row(one, scores := Scores(run), gate_of(scores)) if run else Row(one) for one, run in runs.items()]
 
 
 def dimensions_card(
     rows: Sequence[Row], judge: str = "", link: Callable[[Row], str] = lambda row: "", current: Dimension | None = None
 ) -> Card:
+    """Without `judge`, the rows' own are named."""
+    judges = list(dict.fromkeys(row.scores.title for row in rows if row.scores))
+    several, judge = len(judges) > 1 and not judge, judge or " and ".join(judges)
+
     def cells(row: Row) -> list[Cell]:
         scores, gate = row.scores, row.gate
         ceiling = (scores.people if scores else people_of(row.dimension)).ceiling.figure
@@ -158,10 +157,16 @@ def dimensions_card(
                 gate.verdict.capitalize(), page_url("report", scores) if link(row) else "", tone=gate.verdict.tone
             )
         name = Cell(row.dimension.title, link(row), current=row.dimension == current)
-        return [name, *(_figure_cell(figure, style) for figure, style in figures), verdict]
+        judged_by = [Cell(scores.title if scores else "–", quiet=True)] * several
+        return [name, *(_figure_cell(figure, style) for figure, style in figures), verdict, *judged_by]
 
     whose = f"Kappa, the gap to a person and the gate are those of {judge}." if judge else "No judge has been run yet."
-    table = CardTable(("Dimension", "Ceiling", "Kappa", "Gap to a person", "Gate"), list(map(cells, rows)))
+    if several:
+        whose = "Kappa, the gap to a person and the gate are those of the judge that was run last on each."
+    if split := next((row.scores.split for row in rows if row.scores and row.scores.split), ""):
+        whose += f" A row with a kappa is of the {split} split alone, its ceiling included."
+    headings = ("Dimension", "Ceiling", "Kappa", "Gap to a person", "Gate", *["Judge"] * several)
+    table = CardTable(headings, list(map(cells, rows)))
     return Card("dimensions", "By dimension", tables=[table], notes=[f"{whose} In brackets are 95% intervals."])
 
 

@@ -61,6 +61,10 @@ def _not_evaluated(judge: Judge, split: str | None, dimension: Dimension | None)
     command = f"adjudica run {judge.project.slug} --judge {judge.name}" + (f" --split {split}" if split else "")
     if dimension and dimension not in current_version(judge).dimensions and judge.project.has_dimensions:
         return InvalidInput(f"The judge {judge.name!r} does not judge {dimension.name}.")
+    if not dimension and not current_version(judge).dimensions:
+        return InvalidInput(
+            f"The judge {judge.name!r} judges no dimension in use. Name a retired one (--dimension NAME)."
+        )
     on = f" on {dimension.name}" if dimension and judge.project.has_dimensions else ""
     return InvalidInput(f"The judge {judge.name!r} has no evaluation{on} yet. Start one with `{command}`.")
 

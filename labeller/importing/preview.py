@@ -123,7 +123,9 @@ def _ratings(sample: FirstRows, roles: Roles) -> list[str]:
         values = {spelling(text_of(row.get(column))[:40]) for row in rows} - {"", *NA_SPELLINGS}
         if (column in roles.taken and column not in labelling) or not 0 < len(values) <= MAX_POINTS:
             continue
-        points = not usual.is_pair and all(re.fullmatch(r"[0-9]|10|yes|no|true|false", value) for value in values)
+        points = not usual.is_pair and all(
+            re.fullmatch(r"[0-9]|10|yes|no|true|false|low|medium|high", value) for value in values
+        )
         named = column in varying or in_a_grid(column) or QUALITIES.search(folded(column)[:100])
         if column in labelling or all(map(Values(usual, {}).read, values)) or (points and named):
             found.append(column)

@@ -103,7 +103,8 @@ class Publisher:
                         ELSE COALESCE(CASE WHEN NOT s.new THEN (SELECT round_id FROM labeller_itemstate
                             WHERE item_id = s.item_id AND dimension_id = {dimension}) END, {current}) END,
                     %(import)s, {value}, '', CAST({blind} AS INTEGER) = 1 AND (s.new OR NOT EXISTS (
-                        SELECT 1 FROM labeller_exposure e WHERE e.annotator_id = a.id AND e.item_id = s.item_id)),
+                        SELECT 1 FROM labeller_exposure e WHERE e.annotator_id = a.id AND e.item_id = s.item_id
+                            AND e.through >= {dimension})),
                     %(now)s, {empty}, {note}
                 FROM labeller_stageditem s {each} CROSS JOIN labeller_annotator a
                 WHERE {MINE} AND a.project_id = %(project)s AND a.name = {name} AND (s.new OR NOT COALESCE((

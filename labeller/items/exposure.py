@@ -21,8 +21,9 @@ from labeller.models.projects import Dimension
 Some = TypeVar("Some", bound="QuerySet[Any]")
 
 
-def exposed_to(annotator: Annotator | int, item: str = "pk") -> Exists:
-    return Exists(Exposure.objects.filter(annotator=annotator, item=OuterRef(item)))
+def exposed_to(annotator: Annotator | int, item: str = "pk", *, through: int = 0) -> Exists:
+    """`through` is a dimension that was there to be seen."""
+    return Exists(Exposure.objects.filter(annotator=annotator, item=OuterRef(item), through__gte=through))
 
 
 def annotated_by(annotator: Annotator | int, item: str = "pk", **on: Dimension | F) -> Exists:
@@ -52,7 +53,7 @@ def concealed_from(member: Member) -> Q:
         past = ~Q(state=ItemState.State.WAITING) | Q(gold_source=Source.EXCLUDED) | Q(labelled) | Q(Exists(declined))
         done = ItemState.objects.filter(past, item=OuterRef("pk"), dimension__in=asked)
         may_be_given = Q(~Exists(done[len(asked) - 1 :]), redacted=False) | may_be_given
-    return may_be_given & Q(~exposed_to(me))
+    return may_be_given & Q(~exposed_to(me, through=asked[-1]))
 
 
 def visible(member: Member, items: Some) -> Some:
@@ -64,16 +65,23 @@ def concealed(member: Member, items: Some) -> Some:
 
 
 def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Exposure.How.PAGE) -> None:
-    """Record that a member is shown these items' labels and metadata. Their later labels on them are not blind."""
-    seen = Exposure.objects.filter(annotator=member.annotator)
+    """Record that a member is shown these items' labels and metadata.
+
+    Their later labels on them are not blind, except on a dimension that is added afterwards.
+    """
+    newest = member.project.every_dimension[-1].pk
+    seen = Exposure.objects.filter(annotator=member.annotator, through__gte=newest)
     for batch in batches(item_ids):
         if new := set(batch) - set(seen.filter(item__in=batch).values_list("item", flat=True)):
             # In SQL, since a model instance for each item would double the time that a large export takes.
             with connection.cursor() as cursor:
+                now = connection.ops.adapt_datetimefield_value(timezone.now())
                 cursor.execute(
-                    f"""INSERT INTO labeller_exposure (annotator_id, how, created_at, item_id) SELECT %s, %s, %s, id
-                        FROM labeller_item WHERE id IN ({", ".join(["%s"] * len(new))}) ON CONFLICT DO NOTHING""",
-                    [member.annotator_id, str(how), connection.ops.adapt_datetimefield_value(timezone.now()), *new],
+                    f"""INSERT INTO labeller_exposure (annotator_id, how, created_at, through, item_id)
+                        SELECT %s, %s, %s, %s, id FROM labeller_item WHERE id IN ({", ".join(["%s"] * len(new))})
+                        ON CONFLICT (annotator_id, item_id) DO UPDATE SET through = excluded.through
+                        WHERE labeller_exposure.through < excluded.through""",
+                    [member.annotator_id, str(how), now, newest, *new],
                 )
 
 

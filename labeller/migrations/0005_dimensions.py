@@ -35,6 +35,7 @@ def move_to_dimensions(apps, schema_editor):
         "UPDATE labeller_item SET holders = '' WHERE NOT offered",
         f"UPDATE labeller_label SET dimension_id = {of_round}",
         "UPDATE labeller_case SET dimension_id = project_id",
+        "UPDATE labeller_exposure SET through = (SELECT project_id FROM labeller_annotator WHERE id = annotator_id)",
         f"UPDATE labeller_assignment SET asks = ',' || {of_round} || ':' || round_id || ',' WHERE case_id IS NULL",
     ):
         schema_editor.execute(sql)
@@ -137,6 +138,7 @@ class Migration(migrations.Migration):
         migrations.AddField("case", "dimension", dimension_key("cases", db_index=False, null=True)),
         migrations.AddField("assignment", "asks", models.TextField(blank=True, help_text="Each dimension and its round, as ',2:5,3:6,'. Empty in review.")),
         migrations.AddField("import", "dimension_ids", labeller.fields.AnyJSONField(default=list, help_text="Once published, what each staged `part` stands for.")),
+        migrations.AddField("exposure", "through", models.BigIntegerField(default=0, help_text="The newest dimension when it was last shown. Later ones are blind.")),
         migrations.RunPython(move_to_dimensions),
         migrations.AlterField("label", "dimension", dimension_key("given", db_index=False)),
         migrations.AlterField("case", "dimension", dimension_key("cases", db_index=False)),

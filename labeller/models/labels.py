@@ -171,6 +171,9 @@ class Exposure(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, related_name="exposures")
     how = models.CharField(max_length=8, choices=How)
     created_at = models.DateTimeField(default=timezone.now)
+    through = models.BigIntegerField(
+        default=0, help_text="The newest dimension when it was last shown. Later ones are blind."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["annotator", "item"], name="one_exposure")]

@@ -18,6 +18,7 @@ from labeller.models.labels import asks_about
 from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.rubrics import RubricText, current_rubric, default_rubric, named_rubric
 from labeller.projects.setup import DimensionPlan, Rules, check_optional, store_rules
+from labeller.projects.starters import STARTERS
 from labeller.scale import Scale
 from labeller.text.names import name_key
 
@@ -96,7 +97,8 @@ def placeholder_of(project: Project) -> Dimension | None:
     usual = Scale.declare(project.kind)
     if project.has_dimensions or (first.name, first.scale) != (UNNAMED, usual):
         return None
-    return first if RubricText.of(current_rubric(first)) == default_rubric(usual) and is_unused(first) else None
+    defaults = [default_rubric(usual), *(starter.rubric for starter in STARTERS.values())]
+    return first if RubricText.of(current_rubric(first)) in defaults and is_unused(first) else None
 
 
 def check_room(kept: Sequence[Dimension], added: int) -> None:

@@ -52,6 +52,8 @@ def _check(annotator: Annotator, into: Annotator) -> None:
 
 def _drop_doubles(annotator: Annotator, into: Annotator) -> None:
     """A person has one exposure to an item, and one assignment for it in a round or a case."""
+    later = annotator.exposures.filter(item=OuterRef("item"), through__gt=OuterRef("through"))
+    into.exposures.filter(Exists(later)).update(through=Subquery(later.values("through")))
     annotator.exposures.filter(item__in=into.exposures.values("item")).delete()
     same = Q(case=OuterRef("case")) | Q(case=None, item=OuterRef("item"), asks=OuterRef("asks"))
     kept = Assignment.objects.filter(same, annotator=into)

@@ -41,8 +41,8 @@ def _holder(token: str, user_id: int) -> QuerySet[Member]:
 
 
 @prepared
-def _exposure(annotator_id: int, item_id: int) -> QuerySet[Exposure]:
-    return Exposure.objects.filter(annotator=annotator_id, item=item_id)
+def _exposure(annotator_id: int, item_id: int) -> QuerySet[Exposure, Any]:
+    return Exposure.objects.filter(annotator=annotator_id, item=item_id).values_list("through")
 
 
 def assignment_of(member: Member, token: str) -> Assignment:
@@ -110,13 +110,16 @@ def give_labels(
             "item_id": assignment.item_id,
             "annotator_id": member.annotator_id,
             "order": assignment.order,
-            "blind": not _exposure(member.annotator_id, assignment.item_id),
             "seconds": seconds if timed else (now - assignment.handed_at).total_seconds(),
             "note": notes.unless_redacted(assignment.item_id, note),
             "created_at": now,
         }
         answered = _answered(member, assignment, asks, answers, last)
-        labels = [_label(ask, answers[ask.dimension.pk], last.get(ask.dimension.pk), shared) for ask in answered]
+        (seen,) = first(_exposure(member.annotator_id, assignment.item_id)) or (0,)
+        labels = [
+            _label(ask, answers[pk := ask.dimension.pk], last.get(pk), shared | {"blind": pk > seen})
+            for ask in answered
+        ]
         # An import may have brought this person's label while they held the assignment, which is then still open.
         unanswered = [ask for ask in answered if not (ask.dimension.pk in last and last[ask.dimension.pk].order)]
         for one in {ask.assignment for ask in unanswered}:

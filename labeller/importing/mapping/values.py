@@ -60,6 +60,9 @@ class Values:
         )
 
 
+LEVELS = ("low", "medium", "high")
+
+
 def guess_scale(kind: str, found: Collection[str]) -> Scale:
     """The scale of a column with these values. A stray one stays off it, so that the import asks what it means."""
     labels = sorted(
@@ -68,6 +71,8 @@ def guess_scale(kind: str, found: Collection[str]) -> Scale:
     usual = Scale.declare(kind)
     if usual.is_pair or not labels or any(map(Values(usual, {}).read, labels)):
         return usual
+    if set(map(spelling, labels)) == set(LEVELS):
+        return Scale.declare(kind, sorted(labels, key=lambda text: LEVELS.index(spelling(text))), ordinal=True)
     points = sorted(int(text) for text in map(spelling, labels) if re.fullmatch(r"-?[0-9]{1,3}", text))
     if 2 * len(points) > len(labels):
         whole = range(min(points[0], 1), max(points[-1], 1) + 1)

@@ -9,7 +9,8 @@ from judging.models import Call
 from labeller.models import Item
 from tests.adjudica.dimensions.rated import exported, printed, rated_project
 from tests.batch_server import BatchServer
-from tests.judged import model_judge
+from tests.builders import client_of, make_member
+from tests.judged import model_judge, run_judge
 from tests.model_server import USAGE, ModelServer, error, verdict
 
 pytestmark = [pytest.mark.django_db(transaction=True), pytest.mark.sqlite]
@@ -145,3 +146,15 @@ def test_a_redaction_erases_the_reply_on_every_dimension(cli, project):
     assert set(Call.objects.filter(item=item).values_list("reply", "reason")) <= {("", "")}
     report = printed(cli, "report answers --judge model")
     assert [one["kappa"]["n"] for one in report["dimensions"].values()] == [ITEMS - 1] * 2
+
+
+def test_the_overview_gives_each_dimension_its_own_last_judge(cli, project):
+    with ModelServer(lambda request: verdict("PASS" if "Is it correct?" in request.text else "3")) as server:
+        for one in project.dimensions:
+            run_judge(model_judge(project, server, f"of-{one.name}", limit=[one.pk]))
+    client = client_of(make_member(project, "owner", "owner"))
+    rows = client.get("/p/answers/").text.split("<tr")[2:4]
+    assert ("of-correct v1" in rows[0], "of-tone v1" in rows[1]) == (True, True)
+    assert client.get("/p/answers/judges/").text.count("Does not judge Correct") == 1
+    cli("dimension", "retire", "answers", "tone")
+    assert "--dimension" in cli("report", "answers", "--judge", "of-tone", code=2).stderr

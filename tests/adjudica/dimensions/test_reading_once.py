@@ -162,3 +162,19 @@ def test_an_adjudicator_labels_all_of_an_items_cases_before_any_reveal(cli):
         ("tone", "4"),
     }
     assert not Label.objects.filter(blind=False).exists()
+
+
+def test_a_look_from_before_a_dimension_was_added_does_not_unblind_it():
+    project = labelled_by_two(*[{"correct": "PASS", "tone": "3"}] * 2)
+    api = owner_of(project, labelling=True)
+    assert len(api.rows("items/")) == 1
+    ask_also(project, "safe")
+    assert (api.get("items/")["concealed"], api.rows("labels/")) == (1, [])
+    assignment = api.post("next/")
+    api.label(assignment, "PASS")
+    assert len(api.rows("items/")) == 1
+    api.label(assignment, "FAIL")
+    assert list(Label.objects.filter(dimension__name="safe").order_by("pk").values_list("blind", flat=True)) == [
+        True,
+        False,
+    ]
