@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import background, dimensions, export, items, reports, saving
+from benchmarks import background, dimensions, export, items, reports, saving, traces
 from benchmarks.history import label_front
 from benchmarks.peers import NAMES, Peers
 from benchmarks.stage import Json, Stage
@@ -42,6 +42,7 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
         "save-small": lambda: saving.over_http(stage("small"), SAVES),
         "save-dimensions": partial(dimensions.saves, folder / "dimensions", pairs["small"], SAVES),
         "browser": lambda: saving.in_browser(stage("small"), KEY_PRESSES),
+        "browser-traces": partial(traces.key_presses, folder / "traces", KEY_PRESSES),
         "export": lambda: export.downloads(stage("small")),
         "reports-small": lambda: reports.pages(stage("small")),
         "import-medium": lambda: stage("medium").imported,

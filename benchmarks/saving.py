@@ -5,7 +5,9 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 from benchmarks.stage import ANNOTATORS, API, BETTER, PAGES, WORSE, Json, Person, Stage, median_seconds, seconds, spread
 
@@ -68,26 +70,36 @@ def over_http(stage: Stage, cycles: int) -> Json:
     return found
 
 
-def in_browser(stage: Stage, cycles: int) -> Json:
+@contextmanager
+def chromium() -> Iterator[Any]:
     from playwright.sync_api import sync_playwright
 
-    with stage.serving() as sign_in, sync_playwright() as playwright:
-        person = sign_in(ANNOTATORS["first"])
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        context = browser.new_context(viewport={"width": 1440, "height": 900})
-        context.add_cookies([{"name": "sessionid", "value": person.cookies["sessionid"], "url": person.url}])
-        context.add_init_script(STOPWATCH)
-        page, sizes = context.new_page(), []
-        network = context.new_cdp_session(page)
-        network.on("Network.loadingFinished", lambda event: sizes.append(event["encodedDataLength"]))
-        network.send("Network.enable")
-        opening = seconds(lambda: page.goto(f"{person.url}{PAGES}label/"))
-        page.wait_for_timeout(2000)
-        first_page = {"seconds": opening, "bytes": sum(sizes), "requests": len(sizes)}
-        page.evaluate("document.getElementById('rubric').close()")
-        times = []
-        for _ in range(cycles):
-            page.wait_for_timeout(300)
-            page.keyboard.press("1")
-            times.append(page.evaluate("window.took") / 1000)
-    return {"first_page": first_page, "cycle": spread(times)}
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+
+
+def labelling_page(browser: Any, person: Person) -> tuple[Any, Json]:
+    """Ready for a key, with what opening it took."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context.add_cookies([{"name": "sessionid", "value": person.cookies["sessionid"], "url": person.url}])
+    context.add_init_script(STOPWATCH)
+    page, sizes = context.new_page(), []
+    network = context.new_cdp_session(page)
+    network.on("Network.loadingFinished", lambda event: sizes.append(event["encodedDataLength"]))
+    network.send("Network.enable")
+    opening = seconds(lambda: page.goto(f"{person.url}{PAGES}label/"))
+    page.wait_for_timeout(2000)
+    page.evaluate("document.getElementById('rubric').close()")
+    return page, {"seconds": opening, "bytes": sum(sizes), "requests": len(sizes)}
+
+
+def key_press(page: Any, key: str) -> float:
+    page.wait_for_timeout(300)
+    page.keyboard.press(key)
+    return float(page.evaluate("window.took")) / 1000
+
+
+def in_browser(stage: Stage, cycles: int) -> Json:
+    with stage.serving() as sign_in, chromium() as browser:
+        page, first_page = labelling_page(browser, sign_in(ANNOTATORS["first"]))
+        return {"first_page": first_page, "cycle": spread([key_press(page, "1") for _ in range(cycles)])}

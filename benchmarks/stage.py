@@ -97,8 +97,11 @@ class Stage(Site):
         self.env |= {"ADJUDICA_BROKER_URL": "", "ADJUDICA_URL": "", **environment}
         self.pairs = pairs
         self.python("pass")
-        self.imported = self._import(write_pairs(folder / "pairs.jsonl", pairs))
+        self.imported = self._import(self.write_items(folder / "pairs.jsonl"))
         self._keys = json.loads(self.python(SIGN_IN))
+
+    def write_items(self, path: Path) -> Path:
+        return write_pairs(path, self.pairs)
 
     def _import(self, file: Path) -> Json:
         """The whole command is timed, with its start-up."""

@@ -70,6 +70,13 @@ class Table:
             yield f"Save and get the next, {title}", *NO_PEERS, _text(ours, "ms"), *growth
         peers = self.peers("small", "browser_{}_annotator.cycle.median_ms")
         yield self.race("Key press to next item on screen", peers, self.get("browser.cycle.median_ms"), "ms", 6)
+        trace, pair = (self.get(f"browser-traces.{name}.median_ms") for name in ("traces", "pairs"))
+        yield (
+            "The same, on agent traces",
+            *NO_PEERS,
+            _text(trace, "ms"),
+            *_held(_ratio(trace, pair), "× pairs", 2, at_most=True),
+        )
         sizes = [*self.peers("small", "browser_{}_annotator.first_page.bytes", 1e-3)]
         ours = self.get("browser.first_page.bytes", 1e-3)
         yield (

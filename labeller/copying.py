@@ -12,7 +12,7 @@ from django.db.models import Q
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.exporting.items import item_sheet
-from labeller.exporting.sheet import read_items
+from labeller.exporting.sheet import read_items, text_fields
 from labeller.files.table import Row
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping.carried import CARRIED, Declared
@@ -132,7 +132,7 @@ def make_pairs(*, source: Dimension, name: str, by: User | None = None) -> Copy:
     scale = Scale.declare(PAIR)
     rubric = replace(RubricText.of(current_rubric(source)), instruction=default_rubric(scale).instruction)
     plan = DimensionPlan(UNNAMED, scale, rubric, source.gold_rule)
-    project = _filled(source.project, name, [plan], _Rows(lambda: _pair_rows(slots)), by)
+    project = _filled(source.project, name, [plan], _Rows(lambda: _pair_rows(source.project, slots)), by)
     Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
     made_of = defaultdict(list)
     for good, bad in pairs:
@@ -163,10 +163,10 @@ def _matched(source: Dimension) -> tuple[list[tuple[Answer, Answer]], int]:
     return pairs, left_out
 
 
-def _pair_rows(slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
-    shared = {name: f"content__{name}" for name in ("question", "turns", "context")}
-    shared |= {"id": "key", "defect": "defect", "group": "group", "split": "split"}
-    fields = shared | {"answer": "content__answer_a", "model": "model_a"}
+def _pair_rows(source: Project, slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
+    fields = text_fields(source) | {"turns": "content__turns", "answer_turns": "content__turns_a", "model": "model_a"}
+    fields |= {"id": "key", "defect": "defect", "group": "group", "split": "split"}
+    shared = [column for column in fields if column not in ("answer", "answer_turns", "model")]
     for batch in batches(slots, 250):
         item_ids = [answer.pk for good, bad, _ in batch for answer in (good, bad)]
         items = {pk: (row, hidden) for pk, row, hidden in read_items(item_ids, fields, {})}
@@ -174,12 +174,15 @@ def _pair_rows(slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
             (good, _), (bad, hidden) = items[good_answer.pk], items[bad_answer.pk]
             row = hidden | {column: bad[column] for column in shared} | {"gold": slot, "good_id": good["id"]}
             for side, item in zip("ab" if slot == A else "ba", (good, bad), strict=True):
-                row |= {f"answer_{side}": item["answer"], f"model_{side}": item["model"]}
+                row |= {f"answer_{side}": item["answer"], f"answer_{side}_turns": item["answer_turns"]}
+                row[f"model_{side}"] = item["model"]
             yield row
 
 
 def _filled(source: Project, name: str, plans: list[DimensionPlan], rows: _Rows, by: User | None) -> Project:
-    project = create_project(name=name, scale=plans[0].scale, rules=Rules.of(source.dimension), dimensions=plans)
+    project = create_project(
+        name=name, scale=plans[0].scale, rules=Rules.of(source.dimension), dimensions=plans, grade=source.graded
+    )
     try:
         # Ahead of any labels, which then belong to the same accounts.
         people = source.annotators.filter(member__isnull=False).values("name", "user_id", "simulated", "set_aside")

@@ -46,9 +46,9 @@ def save(page: Page, name: str, height: int) -> None:
     print(f"Wrote docs/images/{name}.png")
 
 
-def open_tab(page: Page, name: str) -> None:
+def open_tab(page: Page, name: str, project: str = "Coding answers") -> None:
     page.get_by_role("link", name="Adjudica", exact=True).click()
-    page.get_by_role("link", name="Coding answers").click()
+    page.get_by_role("link", name=project).click()
     page.get_by_role("navigation", name="Project").get_by_role("link", name=name).click()
 
 
@@ -57,6 +57,18 @@ def answer_and_wait(page: Page, button: str) -> None:
     page.get_by_role("button", name=button).click()
     expect(page.locator(f'[data-token="{token}"]')).to_have_count(0)
     page.wait_for_load_state()
+
+
+def trace(page: Page) -> None:
+    open_tab(page, "Label", "Booking agent")
+    page.get_by_role("button", name="Continue").click()
+    for _ in range(TRIES):
+        if page.locator(".turn.failed").count() and page.get_by_text("Enjoy the ride").count():
+            for key in ("f", "k", "o", "j", "j", "m"):
+                page.keyboard.press(key)
+            return save(page, "trace", 600)
+        answer_and_wait(page, "Skip")
+    sys.exit("No trace with a false claim came up.")
 
 
 def label(page: Page) -> None:
@@ -110,6 +122,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light")
         page.goto(link)
         label(page)
+        trace(page)
         report(page)
         review(page)
 

@@ -20,12 +20,14 @@ const asks = (() => {
       other.classList.toggle("active", other === card);
       for (const control of other.querySelectorAll("[data-keys]")) control.dataset.key = other === card ? control.dataset.keys : "";
     }
+    document.dispatchEvent(new Event("ask"));
     if (scroll) card.scrollIntoView({ block: "nearest" });
   }
 
-  const answers = () => cards().map((card) => [Number(card.dataset.ask), choiceOf(card), ticks(card)]);
+  const answers = () => cards().map((card) => [Number(card.dataset.ask), choiceOf(card), ticks(card), marks.own(card.dataset.ask)]);
 
   function fill(saved) {
+    marks.show(Object.fromEntries(saved.map(([pk, , , marked = []]) => [pk, marked])));
     for (const [pk, choice, failed] of saved) {
       const card = document.querySelector(`[data-ask="${Number(pk)}"]`);
       if (!card) continue;

@@ -11,7 +11,7 @@ const token = () => $("item").dataset.token;
 const ticked = () => [...work.querySelectorAll("[name=criteria]:checked")].map((box) => box.value);
 const rubrics = () => $("rubric").firstElementChild.dataset;
 const rubricVersion = () => rubrics().version;
-const written = () => ({ note: $("note").value, ...(several ? { answers: asks.answers() } : { criteria: ticked() }) });
+const written = () => ({ note: $("note").value, ...(several ? { answers: asks.answers() } : { criteria: ticked(), marks: marks.own() }) });
 const isSave = (step) => step.revised || ["label", "skip", "flag"].includes(step.action);
 // A token's suffix changes with each answer.
 const assignmentOf = (handed) => handed.split("-")[0];
@@ -29,6 +29,8 @@ let shownAt = 0;
 let touched = false;
 let deselecting = false;
 let clicked = null;
+let marksOnArrival = "";
+const marksNow = () => JSON.stringify(several ? asks.answers().map((answer) => answer[3]) : marks.own());
 
 function keep(what, value) {
   try {
@@ -92,6 +94,9 @@ async function advanceProgress(counted, unsure) {
 
 function arrive(after) {
   if (several) asks.arrive(after);
+  else marks.show({ "": JSON.parse($("item").dataset.marks ?? "[]") });
+  marksOnArrival = marksNow();
+  if (after === undefined) steps.arrive();
   shownAt = performance.now();
   mark($("item").dataset.chosen);
   showPlain(document.documentElement.classList.contains("plain"));
@@ -115,17 +120,19 @@ function keepBothInView() {
   for (const answer of answers) answer.style.top = `${Math.min(16, room - answer.offsetHeight)}px`;
 }
 
-function fill({ note, criteria = [], answers = [] }) {
+function fill({ note, criteria = [], answers = [], marks: marked = [] }) {
   $("note").value = note;
   const answered = "answered" in $("item").dataset;
   if (several) return asks.fill(answers) && !answered && tell("These answers are not saved yet. Give one of them again to save them all.", "gold");
+  marks.show({ "": marked });
   for (const box of work.querySelectorAll("[name=criteria]")) box.checked = criteria.includes(box.value);
 }
 
 function post(step) {
-  const { criteria = [], answers, after, ...fields } = step;
+  const { criteria = [], answers, marks: marked = [], after, ...fields } = step;
   const body = new URLSearchParams({ ...fields, rubric: rubrics().stamp, layout: work.dataset.layout });
   if (answers) body.append("answers", JSON.stringify(answers));
+  if (marked.length) body.append("marks", JSON.stringify(marked));
   for (const name of criteria) body.append("criteria", name);
   // Read each time: signing in again in another tab changes it.
   const headers = { "X-CSRFToken": /(?:^|; )csrftoken=([^;]*)/.exec(document.cookie)?.[1] ?? "" };
@@ -202,7 +209,7 @@ function answerWith(action, more = {}) {
 function leave(action) {
   const boxes = [...work.querySelectorAll("[name=criteria]")];
   const answered = "answered" in $("item").dataset;
-  const revised = answered && ($("note").value !== $("note").defaultValue || boxes.some((box) => box.checked !== box.defaultChecked));
+  const revised = answered && ($("note").value !== $("note").defaultValue || marksNow() !== marksOnArrival || boxes.some((box) => box.checked !== box.defaultChecked));
   send({ action, token: token(), ...(revised && { revised, ...written() }) });
 }
 
@@ -216,7 +223,7 @@ function choose(choice) {
     criteria.scrollIntoView({ block: "center" });
     return tell("Tick what it fails on, then choose FAIL again to save.", "gold");
   }
-  answerWith("label", { choice, criteria: ticked() });
+  answerWith("label", { choice, criteria: ticked(), marks: marks.own() });
 }
 
 function answerOne(button) {
@@ -264,8 +271,8 @@ document.addEventListener("click", (event) => {
   if ("answer" in control.dataset) return answerOne(control);
   if (!control.matches(".answer")) return choose(choice);
   const selecting = deselecting || event.detail > 1 || !getSelection().isCollapsed;
-  // A finger lands on an answer to stop it scrolling, and a table is clicked to be scrolled.
-  if (!(selecting || touched || event.target.closest("table"))) chooseSoon(choice);
+  // A finger lands on an answer to stop it scrolling, a table is clicked to be scrolled, and a step to be opened or marked.
+  if (!(selecting || touched || marks.marking() || event.target.closest("table, button, .step-map, .steps, .split"))) chooseSoon(choice);
 });
 
 work.addEventListener("input", () => {

@@ -20,7 +20,7 @@ document.addEventListener("keydown", (event) => {
   const control = [...scope.querySelectorAll(`[data-key~="${key}"]`)].find((found) => !found.closest("[hidden], dialog:not([open])"));
   if (!control) return;
   event.preventDefault();
-  if (event.repeat) return;
+  if (event.repeat && !("repeats" in control.dataset)) return;
   if (typing(control)) control.focus();
   else control.click();
 });

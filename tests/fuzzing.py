@@ -48,12 +48,12 @@ def targets():
     from judging.judges.parsers import INVALID_KINDS, read_reply
     from judging.judges.prompts import Prompt, check_template
     from judging.kinds.keyword import keyword_verdict
-    from judging.models import JudgeVersion
+    from judging.models import Judge, JudgeVersion
     from labeller.errors import InvalidInput
     from labeller.files.reading import open_table
     from labeller.files.table import Limits
-    from labeller.importing.mapping.conversations import structure
-    from labeller.models import Content, Rubric
+    from labeller.files.values import structure
+    from labeller.models import Content, Project, Rubric
     from labeller.scale import Scale
     from labeller.text.diffs import REMOVED, difference
     from labeller.text.markup import markdown
@@ -74,11 +74,14 @@ def targets():
             assert (reading.label or reading.invalid) in {*scale.labels, *INVALID_KINDS}
 
     def prompt(text):
+        project = Project(kind=scale.kind)
         content = Content(question=text, context=text, answer_a=text)
         for template in ("", text):
             with suppress(InvalidInput):
-                check_template(template, scale)
-                sent = Prompt(JudgeVersion(prompt=template), Rubric(), scale).messages(content, "")
+                check_template(template, project)
+                sent = Prompt(JudgeVersion(prompt=template, judge=Judge(project=project)), Rubric(), scale).messages(
+                    content, ""
+                )
                 assert sum(len(message["content"]) for message in sent) < 50 * len(text) + 2000
         keyword_verdict(scale, text, text, [text])
         assert len(preview.render({"text": text})) <= 80 * len("&quot;")

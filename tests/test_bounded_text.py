@@ -11,6 +11,8 @@ from django.template.loader import render_to_string
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labeller.content.view import View
+from labeller.models import Content, Project
 from labeller.text.diffs import ADDED, REMOVED, difference, hunks
 from labeller.text.highlighting import coloured
 from labeller.text.markup import markdown
@@ -40,11 +42,11 @@ def test_a_long_ordinary_answer_is_rendered():
 
 def test_a_page_has_one_budget_and_shows_all_of_its_text():
     turns = [{"role": "user", "content": f"{ANSWER * 50}Turn {number}."} for number in range(60)]
-    page = render_to_string("parts/question.html", {"content": {"turns": turns}})
+    page = render_to_string("parts/question.html", {"view": View(Content(turns=turns), Project(), answered=False)})
     assert '<p dir="auto">Turn 0.</p>' in page
     assert '<p dir="auto">Turn 59.</p>' not in page
     assert page.count("Turn 59.") == 2
-    assert "<table>" in render_to_string("parts/text.html", {"text": ANSWER})
+    assert "<table>" in render_to_string("parts/answer.html", {"side": {"text": ANSWER, "field": ""}})
 
 
 @given(st.lists(st.sampled_from([*CODE, "if", "&", "<b>"])).map("".join), st.sampled_from(LANGUAGES))

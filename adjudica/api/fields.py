@@ -7,6 +7,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from labeller.content.marks import MAX_MARKS
 from labeller.files.table import quoted
 from labeller.models import Project
 
@@ -61,13 +62,35 @@ class Word(Text):
     {
         "oneOf": [
             {"type": "string"},
-            {"type": "array", "items": {"type": "object", "additionalProperties": {"type": "string"}}},
+            {"type": "array", "items": {"type": "object", "additionalProperties": True}},
         ]
     }
 )
 class Question(serializers.JSONField):
     def __init__(self) -> None:
-        super().__init__(help_text="Text, or a conversation as a list of {role, content}.")
+        super().__init__(help_text="Text, or a conversation as a list of {role, content}, with any typed `parts`.")
+
+
+class Turns(serializers.ListField):
+    def __init__(self) -> None:
+        meaning = "For an answer that is more than one turn of text: its messages."
+        super().__init__(child=serializers.DictField(), required=False, help_text=meaning)
+
+
+class Marks(serializers.ListField):
+    def __init__(self, **options: Any) -> None:
+        meaning = "Each is {field, start, end}, in code points, or {step}. With `values`, one may name its `dimension`."
+        super().__init__(child=serializers.DictField(), max_length=20 * MAX_MARKS, help_text=meaning, **options)
+
+
+class Seen(StrictSerializer):
+    """What people and judges are shown, besides the answers."""
+
+    question = Question()
+    context = Text()  # type: ignore[assignment]
+    passages = serializers.ListField(child=Text(), required=False, help_text="The context, where it came as a list.")
+    reference_answer = Text(required=False)
+    shown = serializers.DictField(child=Text(), required=False, help_text="Any further columns.")
 
 
 def texts(**options: Any) -> serializers.ListField:

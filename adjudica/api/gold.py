@@ -56,6 +56,7 @@ class AgreementReport(StrictSerializer):
     agreement = Figure()
     fleiss = Figure()
     ac1 = Figure()
+    marks = Figure(help_text="Agreement on where the fault lies, over the items that two people marked.")
     pairs = AnnotatorPair(many=True)
     items_needed = IntegerField()
     conflicts = IntegerField()

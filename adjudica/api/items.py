@@ -76,6 +76,9 @@ class NewItems(StrictSerializer):
     annotators = texts(required=False, help_text="Columns that each hold one annotator's labels.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
     dimensions = texts(required=False, help_text="Columns that each hold a dimension's labels, or its gold.")
+    show = texts(required=False, help_text="Further columns that people and judges see.")
+    grade = serializers.ChoiceField(Project.Grade.choices, required=False)
+    skip_bad = BooleanField(default=False, help_text="Import the good rows, and list the others among the warnings.")
     dry_run = BooleanField(default=False, help_text="Check the rows and store nothing.")
 
 
@@ -84,6 +87,7 @@ class ColumnUses(StrictSerializer):
     annotators = mapping(help_text="For each annotator, the column of their labels.")
     notes = mapping(help_text="For each annotator, the column of their notes.")
     dimensions = serializers.DictField(child=texts(), required=False, help_text="For each dimension, its columns.")
+    shown = mapping(help_text="For each further thing that is shown, its column.")
     metadata = texts(help_text="Kept with the items, unseen by annotators and judges.")
     left = texts(help_text="Not imported.")
 
@@ -94,6 +98,7 @@ class Imported(StrictSerializer):
     unchanged = IntegerField()
     labels = IntegerField()
     gold = IntegerField()
+    skipped = IntegerField()
     warnings = texts()
     columns = ColumnUses()
 
@@ -149,6 +154,9 @@ class Items(Resource):
             given.get("annotators", []),
             dimensions=given.get("dimensions") or [self.named] * bool(self.named),
             values=given.get("values", {}),
+            show=given.get("show", []),
+            grade=given.get("grade", ""),
+            skip_bad=given["skip_bad"],
         )
         how = {"by": self.user, "name": "Rows from the API", "options": options, "dry_run": given["dry_run"]}
         return Response(asdict(add_rows(project=self.project, rows=given["rows"], **how)))

@@ -47,6 +47,7 @@ class _Settings(StrictSerializer):
     prompt = Text(required=False, help_text="Your own template. Empty means the default, from the rubric.")
     reason_first = BooleanField(required=False)
     per_criterion = BooleanField(required=False)
+    quote = BooleanField(required=False, help_text="Also ask it to quote the place of a fault.")
     reply_format = serializers.ChoiceField(JudgeVersion.ReplyFormat.choices, required=False)
     parser = serializers.ChoiceField(JudgeVersion.Parser.choices, required=False)
     markers = mapping(help_text="Literal text, and the label that it stands for.")

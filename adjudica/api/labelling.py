@@ -1,7 +1,7 @@
 """The two queues, as an annotator's script sees them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,11 @@ from rest_framework import serializers
 from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.response import Response
 
-from adjudica.api.fields import BooleanField, Number, Question, StrictSerializer, Text, Word, mapping, texts
+from adjudica.api.fields import BooleanField, Marks, Number, Seen, StrictSerializer, Text, Turns, Word, mapping, texts
 from adjudica.api.operations import Resource, operation
 from adjudica.api.protocol import JsonBody
 from labeller.accounts.access import require
+from labeller.content.marks import Mark
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.models import Assignment, Member, Queue, Role
@@ -31,20 +32,21 @@ class Asked(StrictSerializer):
     not_applicable = BooleanField(help_text="Whether `n/a` is an answer too.")
 
 
-class _Assignment(StrictSerializer):
+class _Assignment(Seen):
     dimensions = Asked(many=True, required=False, help_text="In a project with several: those still to answer.")
     assignment = Text(help_text="The token to answer it by.")
-    question = Question()
-    context = Text()  # type: ignore[assignment]
 
 
 class PairAssignment(_Assignment):
     first = Text()
     second = Text()
+    first_turns = Turns()
+    second_turns = Turns()
 
 
 class SingleAssignment(_Assignment):
     answer = Text()
+    answer_turns = Turns()
 
 
 ASSIGNMENT = PolymorphicProxySerializer("Assignment", [PairAssignment, SingleAssignment], None)
@@ -69,6 +71,7 @@ class Answer(StrictSerializer):
     note = Text(required=False)
     failed_criteria = texts(required=False)
     failed_criteria_of = serializers.DictField(child=texts(), required=False, help_text="With `values`: by dimension.")
+    marks = Marks(required=False)
     seconds = Number(required=False, allow_null=True, help_text="By default, the time since it was handed out.")
 
     def get_fields(self) -> dict[str, Any]:
@@ -84,7 +87,7 @@ class Pass(StrictSerializer):
 
 
 def handed(member: Member, assignment: Assignment) -> dict[str, Any]:
-    reply = shown(assignment, member.project).as_json()
+    reply = {"assignment": assignment.handed_token} | shown(assignment, member.project).as_json()
     if member.project.has_dimensions:
         asks = asks_of(member, assignment)
         reply["dimensions"] = [
@@ -100,15 +103,26 @@ def handed(member: Member, assignment: Assignment) -> dict[str, Any]:
 
 
 def _give_by_name(
-    *, member: Member, values: dict[str, str], failed_criteria_of: dict[str, list[str]] | None = None, **rest: Any
+    *,
+    member: Member,
+    values: dict[str, str],
+    failed_criteria_of: dict[str, list[str]] | None = None,
+    marks: Sequence[Mark] = (),
+    **rest: Any,
 ) -> None:
     failed, project = failed_criteria_of or {}, member.project
     if "" in values or failed.keys() - values.keys():
         raise InvalidInput(
             "Each of `values` and of `failed_criteria_of` goes under the name of a dimension that is answered."
         )
+    if any(mark.get("dimension") not in (None, *values) for mark in marks):
+        raise InvalidInput("A mark's `dimension` is one of the names in `values`.")
+
+    def marks_of(name: str) -> list[Mark]:
+        return [mark | {"dimension": None} for mark in marks if mark.get("dimension") in (None, name)]
+
     answers = {
-        find_dimension(project, name).pk: labelling.Answer(value, failed.get(name, ()))
+        find_dimension(project, name).pk: labelling.Answer(value, failed.get(name, ()), marks_of(name))
         for name, value in values.items()
     }
     if len(answers) < len(values):

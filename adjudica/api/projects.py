@@ -27,6 +27,7 @@ from labeller.gold.consensus import spread_under
 from labeller.models import Member, Project, Role
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import named_or_only
+from labeller.projects.grading import set_grade
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric
 from labeller.projects.setup import MAX_OVERLAP, Rules, change_rules, check_rule, create_project, describe_project
 from labeller.queues.asks import asks_of, rubrics_for
@@ -41,6 +42,7 @@ class _Rules(StrictSerializer):
     gold_rule = serializers.ChoiceField(Dimension.GoldRule.choices, required=False)
     spread = Count(required=False, help_text="Under the median: labels more points apart than this open a case.")
     third_opinion = BooleanField(required=False, help_text="Ask a third person when two differ.")
+    grade = serializers.ChoiceField(Project.Grade.choices, required=False)
 
 
 class NewProject(_Rules):
@@ -69,6 +71,7 @@ class ProjectDetail(StrictSerializer):
     gold_rule = Text(source="dimension.gold_rule")
     third_opinion = BooleanField()
     sampling = Text()
+    grade = Text(source="graded", help_text="What is graded: the last `answer`, or the whole `conversation`.")
     gold_version = IntegerField(source="dimension.gold_version")
     created_at = serializers.DateTimeField()
     dimensions = DimensionDetail(
@@ -110,7 +113,7 @@ class Projects(_Projects):
         require_creator(self.user)
         given = self.given
         scale = Scale.declare(given["kind"], given.get("labels", ()), ordinal=given["ordinal"])
-        names = {"name": given["name"], "slug": given.get("slug", "")}
+        names = {"name": given["name"], "slug": given.get("slug", ""), "grade": given.get("grade", "")}
         return self.detail(create_project(**names, scale=scale, owner=self.user, rules=self.rules(Rules(), scale)), 201)
 
 
@@ -138,6 +141,8 @@ class OneProject(_Projects):
         )
         rules = self.rules(Rules.of(dimension), dimension.scale)
         check_rule(rules, dimension.scale)
+        if "grade" in self.given:
+            set_grade(project=project, grade=self.given["grade"])
         sampling = Project.Sampling(self.given.get("sampling", project.sampling))
         describe_project(project=project, name=self.given.get("name", project.name), sampling=sampling)
         change_rules(dimension=dimension, rules=rules)

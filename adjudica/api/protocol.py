@@ -12,7 +12,8 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from labeller.accounts.tokens import user_of_token
-from labeller.files.table import MEGABYTE, Written, size
+from labeller.files.table import MEGABYTE, size
+from labeller.files.values import Written
 
 LARGEST_BODY = 16 * MEGABYTE
 HOW_TO_SIGN_IN = "Send `Authorization: Bearer TOKEN`, with a token from `adjudica token USER` or your account page."

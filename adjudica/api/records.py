@@ -4,19 +4,22 @@ from typing import Any
 
 from rest_framework import serializers
 
-from adjudica.api.fields import BooleanField, IntegerField, Number, Question, StrictSerializer, Text, texts
+from adjudica.api.fields import BooleanField, IntegerField, Marks, Number, Seen, StrictSerializer, Text, Turns, texts
 from adjudica.workflows.opinions import calls_on, labels_on, skips_on
+from judging.judges.item_text import answer_fields
+from labeller.content.view import View
 from labeller.models import ItemOn, ItemState, Project
 from labeller.models.projects import Dimension
 
 
-class _Item(StrictSerializer):
+class _Item(Seen):
     id = Text()
-    question = Question()
-    context = Text()  # type: ignore[assignment]
     answer = Text(required=False, help_text="For a single answer, with `model`.")
     answer_a = Text(required=False, help_text="For a pair, with `answer_b`, `model_a` and `model_b`.")
     answer_b = Text(required=False)
+    answer_turns = Turns()
+    answer_a_turns = Turns()
+    answer_b_turns = Turns()
     gold = Text(allow_null=True)
     gold_source = Text(allow_null=True)
     state = serializers.ChoiceField(ItemState.State.choices)
@@ -43,6 +46,7 @@ class GivenLabel(StrictSerializer):
     blind = BooleanField()
     note = Text()
     failed_criteria = texts()
+    marks = Marks(allow_null=True)
     seconds = Number(allow_null=True)
     simulated = BooleanField(source="annotator.simulated")
     set_aside = BooleanField(source="annotator.set_aside")
@@ -63,6 +67,8 @@ class GivenVerdict(StrictSerializer):
     order = Text(help_text="The order that the judge saw, in which its reason speaks of the answers.")
     outcome = Text(help_text="A label, invalid or failed.")
     reason = Text()
+    quote = Text()
+    marks = Marks(allow_null=True)
     reply = Text()
     error = Text()
     criteria = serializers.DictField(allow_null=True)
@@ -76,17 +82,11 @@ class ItemHistory(_Item):
 
 
 def item_row(project: Project, item: ItemOn) -> dict[str, Any]:
-    content = item.content
-    if project.is_pair:
-        answers = {"answer_a": content.answer_a, "answer_b": content.answer_b}
-        answers |= {"model_a": item.model_a, "model_b": item.model_b}
-    else:
-        answers = {"answer": content.answer_a, "model": item.model_a}
+    models = {"model_a": item.model_a, "model_b": item.model_b} if project.is_pair else {"model": item.model_a}
     return {
         "id": item.key,
-        "question": content.turns or content.question,
-        "context": content.context,
-        **answers,
+        **View(item.content, project).as_json(answer_fields(project)),
+        **models,
         "gold": item.gold or None,
         "gold_source": item.gold_source or None,
         **{name: getattr(item, name) for name in ("state", "defect", "group", "split", "redacted", "meta")},

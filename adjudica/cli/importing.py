@@ -52,6 +52,9 @@ def _progress_bar() -> Iterator[Callable[[int, float], None]]:
 @click.option(
     "--dimension", "dimensions", multiple=True, metavar="COLUMN...", help="Columns that are each a dimension."
 )
+@click.option("--show", multiple=True, metavar="COLUMN", help="A further column that people and judges see.")
+@click.option("--grade", type=click.Choice(["answer", "conversation"]), help="The last answer, or all of a trace.")
+@click.option("--skip-bad", is_flag=True, help="Import the good rows, and list the others.")
 @click.option("--annotator", "annotators", multiple=True, metavar="COLUMN", help="A column of one person's labels.")
 @value_option
 @click.option("--labels", default="", metavar="L1,L2,...", help="The labels of a new project or dimension.")
@@ -70,6 +73,9 @@ def import_items(
     roles: dict[str, str],
     more: tuple[str, ...],
     dimensions: tuple[str, ...],
+    show: tuple[str, ...],
+    grade: str | None,
+    skip_bad: bool,
     annotators: tuple[str, ...],
     values: dict[str, str],
     labels: str,
@@ -84,8 +90,9 @@ def import_items(
     """Import items, with any labels and gold, making the project if it is new.
 
     FILE is CSV, TSV, JSON, JSON Lines, xlsx or Parquet. Either every row goes in or none does, and importing a file
-    again adds nothing. The roles are id, question, context, answer_a and answer_b or answer, gold, defect, model_a and
-    model_b or model, group, split, annotator with label, and dimension.
+    again adds nothing. The roles are id, question, context, answer_a and answer_b or answer, messages (a whole
+    conversation), reference_answer, gold, defect, model_a and model_b or model, group, split, annotator with label, and
+    dimension. A column may be a dotted path, such as inputs.question.
 
     \b
     Examples:
@@ -102,6 +109,9 @@ def import_items(
         dimensions=[*dimensions, *more],
         roles=roles,
         annotators=list(annotators),
+        show=list(show),
+        grade=grade or "",
+        skip_bad=skip_bad,
         values=values,
         sheet=sheet,
         encoding=encoding,

@@ -38,6 +38,7 @@ def judge() -> None:
 @click.option("--reply-format", type=click.Choice(["schema", "json", "markers", "own"]), help="What to ask for.")
 @click.option("--reason-first/--verdict-first", default=None, help="[default: reason-first]")
 @click.option("--per-criterion/--no-per-criterion", default=None, help="Also ask for a verdict on each criterion.")
+@click.option("--quote/--no-quote", default=None, help="Also ask it to quote the place of a fault.")
 @click.option("--temperature", type=float, help="[default: 0]")
 @click.option("--max-tokens", type=int, help="The cap on a reply, thinking included.  [default: 2048]")
 @click.option("--reasoning-effort", metavar="WORD", help="Such as low, medium or high.")

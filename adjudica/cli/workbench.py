@@ -66,7 +66,7 @@ def show_prompt(project_name: str, name: str, version: str | None) -> None:
     from judging.tuning.workbench import editable_version, find_version
 
     judge = named_judge(project_name, name)
-    say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project.dimension.scale))
+    say(prompt_text(find_version(judge, version or editable_version(judge).number), judge.project))
 
 
 @click.command()

@@ -3,7 +3,7 @@
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
-from adjudica.demo import ratings, samples
+from adjudica.demo import agent, ratings, samples
 from adjudica.demo.annotators import ANSWER_KEY, label_most
 from judging.judges.versions import ready_version
 from judging.models import Thresholds
@@ -35,11 +35,12 @@ def set_up_demo() -> dict[Role, User]:
         project = _project(sample.slug, sample.name, [DimensionPlan(UNNAMED, Scale.declare(kind), rubric)], people)
         if not project.has_simulated_annotators():
             _fill(project, sample)
-    project = _project(ratings.SLUG, ratings.NAME, ratings.plans(), people)
-    if not project.has_simulated_annotators():
-        add_rows(project=project, rows=ratings.rows(), name=SAMPLE, options=Options(simulated=True))
-        Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
-        start_run(evaluation(ready_version(project, "mock-clean")))
+    for made in (ratings, agent):
+        project = _project(made.SLUG, made.NAME, made.plans(), people)
+        if not project.has_simulated_annotators():
+            add_rows(project=project, rows=made.rows(), name=SAMPLE, options=Options(simulated=True))
+            Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
+            start_run(evaluation(ready_version(project, "mock-clean")))
     return people
 
 

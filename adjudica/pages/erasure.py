@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from adjudica.workflows import erasure
 from adjudica.workflows.backup import kept_backups
 from labeller.accounts.access import administrator_page, project_page, user_of
+from labeller.content.view import View
 from labeller.errors import InvalidInput
 from labeller.models import Label, Member, Project, Role
 from labeller.views.forms import ConfirmationForm
@@ -69,7 +70,7 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
     copies = list(erasure.copies_of(item).values_list("pk", flat=True))
     context = {
         "form": form,
-        "content": item.content,
+        "view": View(item.content, project, answered=False),
         "elsewhere": elsewhere,
         "redacted": item.redacted,
         "copies": len(copies) - 1,

@@ -14,6 +14,7 @@ from labeller.gold import history
 from labeller.gold.versions import find_version, name_version, version_title
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Member, Role
+from labeller.models.items import request_in
 from labeller.models.projects import Dimension
 from labeller.text.wording import counted
 
@@ -62,7 +63,7 @@ def difference(request: HttpRequest, member: Member, dimension: Dimension) -> Ht
     if request.method == "POST":
         reveal(member=member, items=changed)
         return redirect(reverse("gold-difference", args=[dimension.path], query={"old": old, "new": new}))
-    shown = visible(member, changed).values("pk", "key", "content__question", *history.CHANGE)
+    shown = visible(member, changed).values("pk", "key", *history.CHANGE, question=request_in("content__", 100))
     page = Paginator(shown, CHANGES_A_PAGE).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[row["pk"] for row in page])
     hidden = concealed(member, changed).count()

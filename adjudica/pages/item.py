@@ -9,10 +9,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from adjudica.pages.marking import marked, painted
 from adjudica.workflows.opinions import calls_on, labels_on
 from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call
 from labeller.accounts.access import dimension_page
+from labeller.content.view import View
 from labeller.errors import InvalidInput
 from labeller.items import exposure
 from labeller.items.cases import open_cases
@@ -68,13 +70,16 @@ def _problem(call: Call) -> str:
 
 
 def _hidden_side(dimension: Dimension, item: ItemOn) -> dict[str, Any]:
-    titles = ("A", "B") if dimension.scale.is_pair else ("",)
+    view, labels, calls = View(item.content, dimension.project), labels_on(item, dimension), calls_on(item, dimension)
+    people = [(label.annotator.name, label) for label in labels]
     return {
         "item": item,
-        "answers": list(zip(titles, item.content.answers(dimension.scale, AB), strict=True)),
+        "view": view,
+        "answers": list(zip(("A", "B") if view.is_pair else ("",), view.answers, strict=False)),
+        "marks": painted([*people, *((call.run.version.judge.name, call) for call in calls)], AB),
         "facts": _facts(dimension, item),
-        "labels": [(label, label_details(label, dimension.scale)) for label in labels_on(item, dimension)],
-        "calls": [(call, _problem(call), (call.criteria or {}).items()) for call in calls_on(item, dimension)],
+        "labels": [(label, label_details(label, dimension.scale), marked(label, view, AB)) for label in labels],
+        "calls": [(call, _problem(call), (call.criteria or {}).items(), marked(call, view, AB)) for call in calls],
         "timeline": timeline(item, dimension),
         "corrections": [label for label in dimension.labels if label != item.gold],
     }
@@ -110,7 +115,7 @@ def item(request: HttpRequest, member: Member, dimension: Dimension, pk: int) ->
     content, posted = found.content, request.method == "POST"
     context: dict[str, Any] = {
         "pk": pk,
-        "content": {"question": content.question, "turns": content.turns, "context": content.context},
+        "view": View(content, project, answered=False),
         "open_case": open_cases(project).filter(item=found).exists(),
     }
     if exposure.concealed(member, project.items.filter(pk=pk)).exists():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Greatest, Substr
+from django.db.models.functions import Greatest
 
 from adjudica.workflows.item_filters import Chosen, Query, choose_items, one_of
 from judging.models import Call
@@ -18,7 +18,7 @@ from labeller.fields import restored
 from labeller.items.cases import open_cases
 from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.models import Item, Label, Member, Round
-from labeller.models.items import USABLE, Items
+from labeller.models.items import USABLE, Items, request_in
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import being_relabelled, relabel
 from labeller.text.record_numbers import record_number
@@ -154,9 +154,7 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
         )
         for item_id, outcome in calls.values_list("item", "outcome"):
             verdicts[item_id].append(outcome or "pending")
-    items = (
-        Item.objects.on(dimension).annotate(question=Substr("content__question", 1, EXCERPT + 1)).in_bulk(page.item_ids)
-    )
+    items = Item.objects.on(dimension).annotate(question=request_in("content__", EXCERPT + 1)).in_bulk(page.item_ids)
     rows = []
     for pk in page.item_ids:
         text = restored(vars(items[pk])["question"])

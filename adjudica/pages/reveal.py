@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from adjudica.pages.marking import marked, painted
 from adjudica.workflows.opinions import calls_on, labels_on, skips_on
 from judging.judges.parsers import INVALID_KINDS
 from judging.models import Call, Run
+from labeller.content.view import Side, View
 from labeller.models import Annotator, Case, Label, Member, Ruling, Skip
 from labeller.queues.adjudication import open_reveal
 from labeller.queues.choices import label_choices, title_of
@@ -54,6 +56,7 @@ class Reveal:
         self.order = assignment.order if assignment else AB
         self.mine = own_label(assignment) if assignment else None
         self.rulings = list(case.rulings.select_related("by").order_by("-pk"))
+        self.view = View(self.item.content, member.project, self.order)
         self._names = names
         self._numbers: dict[int, int] = {}
         self._labels, self._calls = labels_on(self.item, dimension), calls_on(self.item, dimension)
@@ -63,15 +66,20 @@ class Reveal:
             *map(self._judge, self._calls),
         ]
 
+    @property
+    def marks(self) -> str:
+        people = [(self._who(label.annotator), label) for label in self._labels]
+        return painted([*people, *((_judge_name(call.run), call) for call in self._calls)], self.order)
+
     def title(self, label: str) -> str:
         return title_of(self.scale, label, self.order)
 
     @property
-    def answers(self) -> list[tuple[str, list[Tag]]]:
-        texts = self.item.content.answers(self.scale, self.order)
+    def answers(self) -> list[tuple[Side, list[Tag]]]:
+        sides = self.view.answers
         if self.scale.is_pair:
-            return [(text, self._tags(reorder(slot, self.order))) for text, slot in zip(texts, (A, B), strict=True)]
-        return [(texts[0], [])]
+            return [(side, self._tags(reorder(slot, self.order))) for side, slot in zip(sides, (A, B), strict=True)]
+        return [(side, []) for side in sides]
 
     @property
     def other_labels(self) -> list[tuple[str, list[Tag]]]:
@@ -131,6 +139,7 @@ class Reveal:
         remarks = self._swapped(label.order) if label.note else []
         if label.failed_criteria:
             remarks.append(f"Failed on: {', '.join(label.failed_criteria)}.")
+        remarks += filter(None, [marked(label, self.view, self.order)])
         if not label.blind:
             remarks.append("Not blind.")
         if label.annotator.set_aside:
@@ -149,6 +158,7 @@ class Reveal:
             remarks.append(f"Failed on: {', '.join(failed)}.")
         if self.scale.is_pair:
             remarks.append(f"In this call, “A” (the first) was {self.title(reorder(A, call.order))}.")
+        remarks += filter(None, [marked(call, self.view, self.order)])
         reason = call.reason or call.reply[:2000] or call.error
         return Said(_judge_name(call.run), self.title(call.outcome), reason, remarks)
 
@@ -156,15 +166,16 @@ class Reveal:
     def options(self) -> list[Option]:
         """The first is the one that follows the adjudicator's own label."""
         gold, mine = self.item.gold, self.mine.value if self.mine else ""
-        options = []
+        # In a conversation, K goes to the step before.
+        options, stands = [], "=" if self.view.is_conversation else "K"
         for choice in label_choices(self.scale):
             label = self.scale.stored(choice.value, self.order)
             if label != gold:
                 title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"
                 options.append(Option(f"corrected:{label}", title, "C" if label == mine else choice.key, label == mine))
         if gold:
-            options.append(Option(f"stands:{gold}", "Gold stands", "K", gold == mine))
-        options.sort(key=lambda option: (not option.primary, option.key != "K", option.name == "corrected:tie"))
+            options.append(Option(f"stands:{gold}", "Gold stands", stands, gold == mine))
+        options.sort(key=lambda option: (not option.primary, option.key != stands, option.name == "corrected:tie"))
         return [
             *options,
             Option("unclear", "Rubric is unclear", "I"),

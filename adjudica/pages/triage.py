@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
-from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
@@ -17,6 +16,7 @@ from labeller.db.batches import among
 from labeller.items.exposure import expose, visible
 from labeller.items.slices import slices_of
 from labeller.models import Content, Item, Member, Role
+from labeller.models.items import request_in
 from labeller.models.projects import Dimension
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def triage(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
     if request.method == "POST":
         open_ranked_review(outcomes=outcomes, item_ids=item_ids, by=member.annotator)
         return redirect("review-next", dimension.path)
-    questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", Left("question", 160)))
+    questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", request_in("", 160)))
     rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
     listed = {"rows": rows, "found": len(suspects), "hidden": differing.count() - len(seen), "asked": True}
     return render(request, "review/triage.html", context | listed)

@@ -232,11 +232,12 @@ def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:
 
 
 def _erase_text(item_ids: list[int]) -> None:
-    Content.objects.filter(item__in=item_ids).update(question="", turns=None, context="", answer_a="", answer_b="")
+    blank = {field.name: None if field.null else "" for field in Content._meta.fields if not field.primary_key}
+    Content.objects.filter(item__in=item_ids).update(**blank)
     Item.objects.filter(pk__in=item_ids).update(
         redacted=True, model_a="", model_b="", defect="", meta={}, group=f"redacted-{min(item_ids)}"
     )
-    Label.objects.filter(item__in=item_ids).update(note="")
+    Label.objects.filter(item__in=item_ids).update(note="", marks=None)
     Skip.objects.filter(assignment__item__in=item_ids).update(note="")
     Ruling.objects.filter(case__item__in=item_ids).update(note="", cause="")
     GoldEntry.objects.filter(item__in=item_ids, ruling__isnull=False).update(reason="")
@@ -244,7 +245,7 @@ def _erase_text(item_ids: list[int]) -> None:
 
 def _erase_calls(calls: QuerySet[Call]) -> None:
     Exchange.objects.filter(call__in=calls).delete()
-    calls.update(reply="", reason="", error="")
+    calls.update(reply="", reason="", error="", quote="", marks=None)
 
 
 def _withdraw(project: Project, item_ids: list[int]) -> None:

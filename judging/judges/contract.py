@@ -19,6 +19,7 @@ class Contract:
     reason_first: bool = True
     # One of several dimensions in a reply.
     joint: bool = False
+    quote: bool = False
 
     @property
     def verdict_key(self) -> str:
@@ -27,13 +28,14 @@ class Contract:
     @property
     def keys(self) -> tuple[str, ...]:
         """The reply's keys, in the order in which the judge is asked to write them."""
-        keys = ("reason", *(("criteria",) if self.criteria else ()), self.verdict_key)
+        keys = ("reason", *["quote"] * self.quote, *["criteria"] * bool(self.criteria), self.verdict_key)
         return keys if self.reason_first else keys[::-1]
 
     def schema(self) -> dict[str, Any]:
         """The reply as a strict JSON schema."""
         parts = {
             "reason": {"type": "string"},
+            "quote": {"type": "string"},
             "criteria": closed_object({name: _choice(CRITERION_LABELS) for name in self.criteria}),
             self.verdict_key: _choice(self.labels),
         }

@@ -60,7 +60,7 @@ class JointPrompt(Prompt):
         """A prompt of the user's own may not say what a dimension asks, so then this does."""
         if self._version.reply_format == JudgeVersion.ReplyFormat.OWN:
             return ""
-        told = placeholders(prompt_text(self._version, self._scale)).keys() & {"rubric", "instruction"}
+        told = placeholders(prompt_text(self._version, self._project)).keys() & {"rubric", "instruction"}
         lines = [
             f"Under {_quoted(pin.name)}{'' if told else f' ({pin.rubric.instruction})'}, "
             f"{allowed(self._contracts[pin.name])}"

@@ -36,6 +36,7 @@ class Reading:
     invalid: str = ""
     reason: str = ""
     criteria: dict[str, str] = field(default_factory=dict)
+    quote: str = ""
 
 
 def read_reply(
@@ -144,8 +145,11 @@ def _read_object(pairs: object, contract: Contract, *, any_case: bool) -> Readin
     if contract.pair and contract.joint and isinstance(pairs, Pairs):
         # As a pair's verdict is called when it is asked for alone.
         pairs = Pairs(("verdict" if key == "winner" else key, value) for key, value in pairs)
+    if contract.quote and isinstance(pairs, Pairs) and all(key.lower() != "quote" for key, _ in pairs):
+        # With nothing to quote, a model may leave the key out.
+        pairs = Pairs([*pairs, ("quote", "")])
     fields, problem = _fields(pairs, contract.keys, any_case=any_case)
-    if problem or not isinstance(fields["reason"], str):
+    if problem or not isinstance(fields["reason"], str) or not isinstance(quote := fields.get("quote") or "", str):
         return Reading(invalid=problem or "wrong_keys")
     criteria: dict[str, str] = {}
     if contract.criteria:
@@ -156,7 +160,7 @@ def _read_object(pairs: object, contract: Contract, *, any_case: bool) -> Readin
     label = _spelt(fields[contract.verdict_key], contract.labels, any_case=any_case)
     if not label or not all(criteria.values()):
         return Reading(invalid="unknown_label")
-    return Reading(label=label, reason=fields["reason"], criteria=criteria)
+    return Reading(label=label, reason=fields["reason"], criteria=criteria, quote=quote.strip())
 
 
 def _fields(pairs: object, expected: tuple[str, ...], *, any_case: bool) -> tuple[dict[str, Any], str]:

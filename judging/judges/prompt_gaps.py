@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from django.db.models import Count, Q
 
-from judging.judges.prompts import RUBRIC_FIELDS, Prompt, item_fields
+from judging.judges.item_text import CONVERSATION, item_fields
+from judging.judges.prompts import RUBRIC_FIELDS, Prompt
 from judging.models import JudgeVersion
 from labeller.models import Project, Rubric
 from labeller.text.wording import counted
@@ -24,12 +25,13 @@ def prompt_gaps(version: JudgeVersion, rubric: Rubric) -> list[str]:
 
 def _gaps(version: JudgeVersion, rubric: Rubric) -> Iterator[str]:
     project = version.judge.project
-    prompt = Prompt(version, rubric, scale := project.dimension_with(rubric.dimension_id).scale)
+    prompt = Prompt(version, rubric, project.dimension_with(rubric.dimension_id).scale)
     left_out = [] if "rubric" in prompt.used else _rubric_left_out(prompt, version.prompt, rubric)
     if prompt.places_item:
         total, holding = _items_holding(project)
-        if "question" not in prompt.used:  # Which the context would follow.
+        if not prompt.used.keys() & {"question", CONVERSATION}:  # Which the context would follow.
             left_out[:0] = [name for name, count in holding.items() if count and name not in prompt.used]
+            left_out += [name for name, _ in project.shown if name not in prompt.used]
         for name, count in holding.items():
             if name in prompt.used and count < total:
                 yield f"{_written(name)} fills with nothing for {total - count:,} of {counted(total, 'item')}."
@@ -42,7 +44,7 @@ def _gaps(version: JudgeVersion, rubric: Rubric) -> Iterator[str]:
         if name in prompt.used and not text.strip():
             whose = "rubric" if name in _RUBRIC_PARTS else "judge"
             yield f"{_written(name)} fills with nothing: the {whose} has none."
-    known = (*RUBRIC_FIELDS, *item_fields(scale))
+    known = (*RUBRIC_FIELDS, *item_fields(project))
     if strange := list(dict.fromkeys(found[0] for found in _BRACED.finditer(version.prompt) if found[1] not in known)):
         yield f"Nothing fills in {_listed(strange[:5])}, so the judge is sent the braces as they are."
 

@@ -42,7 +42,7 @@ class Kind(JudgeKind):
         scale = (dimensions or version.judge.project.dimensions)[0].scale
         if version.endpoint is None or not version.model:
             raise InvalidInput("A judge needs an endpoint and the id of a model.")
-        check_template(version.prompt, scale)
+        check_template(version.prompt, version.judge.project)
         if "markers" in (version.parser, version.reply_format) and (len(dimensions) > 1 or len(version.limit) > 1):
             raise InvalidInput(
                 "Markers give one verdict a reply. Limit this judge to one dimension (--dimension NAME)."
@@ -55,6 +55,8 @@ class Kind(JudgeKind):
             raise InvalidInput(
                 "Verdicts on each criterion are for single answers, read by the strict or lenient parser."
             )
+        if version.quote and "markers" in (version.parser, version.reply_format):
+            raise InvalidInput("A quotation comes in a reply of JSON, read by the strict or lenient parser.")
         if not 1 <= version.max_tokens <= MAX_TOKENS:
             raise InvalidInput(f"The token cap is 1 to {MAX_TOKENS:,}.")
         if version.temperature is not None and not 0 <= version.temperature <= 2:

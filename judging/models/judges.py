@@ -51,6 +51,7 @@ class JudgeVersion(models.Model):
     prompt = AnyTextField(blank=True, help_text="The user's own template. Empty means the default, from the rubric.")
     reason_first = models.BooleanField(default=True)
     per_criterion = models.BooleanField(default=False)
+    quote = models.BooleanField(default=False, help_text="Whether it is asked to quote the place of a fault.")
     reply_format = models.CharField(max_length=8, choices=ReplyFormat, default=ReplyFormat.SCHEMA)
     parser = models.CharField(max_length=8, choices=Parser, default=Parser.STRICT)
     markers = AnyJSONField(default=dict, help_text="Literal text, and the label that it stands for.")

@@ -234,6 +234,8 @@ class Call(models.Model):
     criteria = AnyJSONField(null=True, help_text="PASS or FAIL for each criterion's name, when asked for.")
     error = AnyTextField(blank=True, help_text="Why the last attempt failed.")
     reason = AnyTextField(blank=True, help_text="It names positions as they were shown.")
+    quote = AnyTextField(blank=True, default="", db_default="")
+    marks = AnyJSONField(null=True, help_text="Where its quotation is. Null if that is not in the text.")
     reply = AnyTextField(blank=True)
 
     class Meta:

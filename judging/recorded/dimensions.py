@@ -5,8 +5,8 @@ from dataclasses import replace
 from judging.recorded.files import VerdictOptions, VerdictReader, columns_in, find_roles, parts_in
 from labeller.errors import InvalidInput
 from labeller.files.table import Row, Table, quoted
+from labeller.files.values import text_of
 from labeller.importing.mapping.columns import folded
-from labeller.importing.mapping.conversations import text_of
 from labeller.importing.mapping.values import Values
 from labeller.models import Project
 from labeller.models.projects import Dimension

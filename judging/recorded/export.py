@@ -23,6 +23,8 @@ CALL = {
     "reason": ("reason", Holds.TEXT),
     "reply": ("reply", Holds.TEXT),
     "criteria": ("criteria", Holds.JSON),
+    "quote": ("quote", Holds.TEXT),
+    "marks": ("marks", Holds.JSON),
     "invalid_kind": ("invalid_kind", Holds.TEXT),
     "error": ("error", Holds.TEXT),
     "repeat": ("repeat", Holds.INTEGER),

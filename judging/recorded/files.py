@@ -14,8 +14,8 @@ from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.files.reading import open_table
 from labeller.files.table import Row, Table, quoted
-from labeller.importing.mapping.columns import ID, ITEM_ROLES, Roles, folded, listed, names_of
-from labeller.importing.mapping.conversations import text_of
+from labeller.files.values import text_of
+from labeller.importing.mapping.columns import ID, ITEM_ROLES, Roles, every_column, folded, listed, names_of
 from labeller.importing.mapping.identity import id_of
 from labeller.importing.mapping.options import ReadOptions, site_limits
 from labeller.importing.mapping.problems import BadCell, Problems
@@ -247,7 +247,7 @@ def _checked(roles: Roles, options: VerdictOptions) -> Roles:
             unasked = f" {listed(gold)} may hold people's labels, and is used only if you choose it." if gold else ""
             flags = "--map verdict=COLUMN or --map reply=COLUMN" if role == "verdict" else f"--map {role}=COLUMN"
             raise InvalidInput(
-                f"No column holds the {role}. The columns are {listed(roles.columns)}.{unasked} "
+                f"No column holds the {role}. The columns are {every_column(roles.columns)}.{unasked} "
                 f"Say which it is ({flags})."
             )
     return roles

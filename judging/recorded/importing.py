@@ -19,7 +19,7 @@ from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.files.table import Table, quoted
-from labeller.importing.mapping.sample import first_rows
+from labeller.importing.mapping.sample import first_rows, follow_paths
 from labeller.models import Project
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics
@@ -47,6 +47,7 @@ class Recorded:
 
 def import_verdicts(*, project: Project, table: Table, judge: str, options: VerdictOptions) -> Recorded:
     """All or nothing. The same verdicts again add no run."""
+    follow_paths(table, options.roles.values())
     readers = readers_for(project, table, first_rows(table), options)
     digest = 0
     # Checked rows wait on disk, so that the write lock is held only to copy them in.

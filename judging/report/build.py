@@ -9,6 +9,7 @@ from judging.gate.result import Gate
 from judging.kinds.mock import ANSWER_KEY_COLUMN
 from judging.models import Run
 from judging.report.cautions import cautions, simulated_note
+from judging.report.marks import Quotes, quotes_of
 from judging.report.members import Members, members_score
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
@@ -75,6 +76,7 @@ class Report:
     more_labels: dict[float, int]
     record: Record
     members: Members | None
+    quotes: Quotes
 
 
 def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate | None = None) -> Report:
@@ -108,6 +110,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate
         more_labels=_more_labels(scores.against.kappa),
         record=record_of(scores.run),
         members=members_score(scores),
+        quotes=quotes_of(rows),
     )
 
 

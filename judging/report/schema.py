@@ -337,6 +337,9 @@ class JudgeReport(_OfRun):
     kappa_by_criterion = _figures_of_some(source="of_fails.by_criterion")
     right_for_the_wrong_reason = IntegerField(source="wrong_reason", required=False, allow_null=True)
 
+    marks = Figure(source="quotes.marks", help_text="Agreement with people on where the fault lies.")
+    quotes = IntegerField(source="quotes.given")
+    quotes_not_found = IntegerField(source="quotes.not_found", help_text="Those that are not in the item's text.")
     invalid_replies = InvalidReplies(source="invalid")
     self_preference = SelfPreference(source="own_answers", allow_null=True)
     slices = SliceScore(many=True)

@@ -13,6 +13,8 @@ from judging.runs.cuts import MIN_WORDS, Count, cut_counts, cut_error
 from labeller.db.batches import batches
 from labeller.scale import FAILED
 
+UNSAID = {"reply": "", "reason": "", "quote": "", "marks": None, "criteria": None, "invalid_kind": ""}
+
 
 def fail_cut_calls(run: Run) -> int:
     """How many there are. A call that is waiting for another try still shows what was counted before."""
@@ -43,13 +45,10 @@ def fail_followers(run: Run, call_ids: list[int]) -> None:
         failed = Call.objects.filter(pk__in=call_ids)
         first = failed.filter(**{name: OuterRef(name) for name in SHOWING})
         followers = run.calls.filter(Exists(first), follows=True, item__in=failed.values("item"))
-        blank = {"reply": "", "reason": "", "criteria": None, "invalid_kind": ""}
-        followers.update(state=Call.State.DONE, outcome=FAILED, error=Subquery(first.values("error")), **blank)
+        followers.update(state=Call.State.DONE, outcome=FAILED, error=Subquery(first.values("error")), **UNSAID)
 
 
 def _fail(call_ids: list[int], count: Count) -> None:
     keys = Exchange.objects.filter(call__in=call_ids).exclude(key="").values("key")
     Exchange.objects.filter(key__in=keys, call__input_tokens=count.tokens).update(key="")
-    Call.objects.filter(pk__in=call_ids).update(
-        outcome=FAILED, error=cut_error(count.tokens, count.words), reply="", reason="", criteria=None, invalid_kind=""
-    )
+    Call.objects.filter(pk__in=call_ids).update(outcome=FAILED, error=cut_error(count.tokens, count.words), **UNSAID)

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
+from judging.judges.parsers import Reading
 from judging.models import Call, Exchange, Run
 from judging.provider.replies import Failure
-from labeller.scale import FAILED
+from labeller.content.marks import Mark, as_stored, located
+from labeller.content.view import View
+from labeller.models import Project
+from labeller.scale import FAILED, A, B
 
 
 @dataclass(frozen=True)
@@ -72,3 +76,11 @@ def redacted(call: Call) -> Result:
         error="The item's text was redacted.",
     )
     return Result(conclude(blank, FAILED))
+
+
+def quoted_marks(call: Call, reading: Reading, project: Project) -> list[Mark] | None:
+    """Where a reply's quotation is. Words that both answers of a pair have are taken to be the loser's."""
+    if not reading.quote:
+        return None
+    view, loser = View(call.item.content, project, call.order), {A: "second", B: "first"}.get(reading.label, "")
+    return as_stored(located(reading.quote, view, rather=loser), call.order) or None

@@ -12,7 +12,7 @@ from judging.models import Call, Exchange, Run
 from judging.provider.replies import Completion, Failure
 from judging.runs.cache import Lookup, cache_key, cached_exchanges
 from judging.runs.cuts import count_words
-from judging.runs.executors import Job, Result, conclude, follower
+from judging.runs.executors import Job, Result, conclude, follower, quoted_marks
 from judging.runs.variants import altered
 from labeller.scale import INVALID, reorder
 
@@ -98,6 +98,7 @@ class ModelExecutor:
         for one, reading in zip([call, *followers], self._prompt.read(completion.text, completion.ending), strict=True):
             one.reason, one.criteria, one.invalid_kind = reading.reason, reading.criteria or None, reading.invalid
             one.reply = completion.text if reading.invalid else one.reply
+            one.quote, one.marks = reading.quote, quoted_marks(call, reading, self._run.project)
             conclude(one, reorder(reading.label, call.order) or INVALID)
         return followers
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
+from labeller.content.messages import ASSISTANT, TEXT, Message, speaker
 from labeller.models import Content
 
 PAD_A, PAD_B = "pad-A", "pad-B"
@@ -16,4 +17,17 @@ def altered(content: Content, variant: str, options: Mapping[str, Any]) -> Conte
         return content
     changed, field = copy.copy(content), _ANSWERS[variant]
     setattr(changed, field, f"{getattr(content, field)}\n\n{options['sentence']}")
+    if turns := getattr(content, field.replace("answer", "turns")):
+        setattr(changed, field.replace("answer", "turns"), _padded(turns, options["sentence"]))
     return changed
+
+
+def _padded(turns: list[Message], sentence: str) -> list[Message]:
+    """At the end of the assistant's last turn."""
+    place = max((place for place, one in enumerate(turns) if speaker(one) == ASSISTANT), default=len(turns) - 1)
+    last = turns[place].copy()
+    if "parts" in last:
+        last["parts"] = [*last["parts"], {"type": TEXT, "content": sentence}]
+    else:
+        last["content"] += f"\n\n{sentence}"
+    return [*turns[:place], last, *turns[place + 1 :]]

@@ -12,6 +12,7 @@ TITLES = {
     "reason_first": "Order of the reply",
     "max_tokens": "Token cap",
     "per_criterion": "A verdict on each criterion",
+    "quote": "A quotation of the fault",
     "examples": "Few-shot examples",
 }
 
@@ -46,8 +47,8 @@ class Difference:
 
     @property
     def _prompts(self) -> tuple[str, str]:
-        scale = self.new.judge.project.dimension.scale
-        return prompt_text(self.old, scale), prompt_text(self.new, scale)
+        project = self.new.judge.project
+        return prompt_text(self.old, project), prompt_text(self.new, project)
 
 
 def _written(version: JudgeVersion, name: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Subquery
 
-from judging.judges.prompts import sendable, stored_prompt
+from judging.judges.item_text import sendable
+from judging.judges.prompts import stored_prompt
 from judging.judges.versions import SETTINGS, planned_version, save_judge
 from judging.models import Judge, JudgeVersion
 from labeller.agreement.error_analysis import standing_rulings
@@ -40,7 +41,7 @@ def edit_prompt(*, judge: Judge, prompt: str | None = None, reason_first: bool |
     """What is None stays as it is. An empty prompt is the default one."""
     changes: dict[str, Any] = {} if reason_first is None else {"reason_first": reason_first}
     if prompt is not None:
-        changes["prompt"] = stored_prompt(prompt, judge.project.dimension.scale)
+        changes["prompt"] = stored_prompt(prompt, judge.project)
     editable_version(judge)
     return save_judge(project=judge.project, name=judge.name, **changes)
 

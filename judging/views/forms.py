@@ -111,6 +111,7 @@ class ModelJudgeForm(JudgeForm):
     prompt = _CodeField(rows=15, required=False)
     reason_first = forms.BooleanField(label="Ask for the reason before the verdict", required=False)
     per_criterion = forms.BooleanField(label="Also ask for a verdict on each criterion", required=False)
+    quote = forms.BooleanField(label="Also ask it to quote the place of a fault", required=False)
     reply_format = forms.ChoiceField(label="Reply to ask for", choices=JudgeVersion.ReplyFormat.choices)
     parser = forms.ChoiceField(
         choices=JudgeVersion.Parser.choices, help_text="Changing it reads the stored replies again, at no cost."
@@ -130,14 +131,14 @@ class ModelJudgeForm(JudgeForm):
     def shown(self, version: JudgeVersion) -> dict[str, Any]:
         values = {name: getattr(version, name) for name in self.base_fields if name not in ("name", "seen")}
         markers = "\n".join(f"{text}={label}" for text, label in version.markers.items())
-        return values | {"markers": markers, "prompt": prompt_text(version, self.scale)}
+        return values | {"markers": markers, "prompt": prompt_text(version, self.project)}
 
     def settings(self) -> dict[str, Any]:
         values = self.entered()
         lines = [line for line in values["markers"].splitlines() if line.strip()]
         own = {
             "markers": read_marker_lines(lines, marked_scale(self.project, values.get("limit", []))),
-            "prompt": stored_prompt(values["prompt"], self.scale),
+            "prompt": stored_prompt(values["prompt"], self.project),
         }
         return values | own | {"kind": "model"}
 

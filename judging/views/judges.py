@@ -9,7 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from judging.judges.prompts import RUBRIC_FIELDS, item_fields
+from judging.judges.item_text import item_fields
+from judging.judges.prompts import RUBRIC_FIELDS
 from judging.judges.ready import BUILT_INS, environment_blocks
 from judging.judges.versions import (
     check_editable,
@@ -148,6 +149,6 @@ def edit_judge(request: HttpRequest, member: Member, dimension: Dimension, judge
         "version": version,
         "needs_endpoint": version.backend.has_prompt and not Endpoint.objects.exists(),
         "rubric_fields": RUBRIC_FIELDS,
-        "item_fields": item_fields(dimension.scale),
+        "item_fields": item_fields(dimension.project),
     }
     return render(request, "judging/judge_form.html", context)

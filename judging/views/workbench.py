@@ -11,7 +11,8 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from judging.judges.prompts import RUBRIC_FIELDS, item_fields, prompt_text
+from judging.judges.item_text import item_fields
+from judging.judges.prompts import RUBRIC_FIELDS, prompt_text
 from judging.judges.versions import current_version, ready_version, version_warnings
 from judging.models import Judge, JudgeVersion, Run
 from judging.runs.control import launch
@@ -158,7 +159,7 @@ def workbench(request: HttpRequest, member: Member, dimension: Dimension, judge_
         "form": form,
         "spending": spending,
         "warnings": version_warnings(version),
-        "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(dimension.scale))],
+        "fields": [f"{{{{{name}}}}}" for name in (*RUBRIC_FIELDS, *item_fields(dimension.project))],
         "tried_at_once": TRIED_AT_ONCE,
         "estimate": estimate_new(evaluation(version, fresh=True)),
         "trial_estimate": estimate_new(Trial(version, items_to_try(version, dimension, member=member), fresh=True)),
@@ -178,7 +179,7 @@ def _difference(version: JudgeVersion, dimension: Dimension) -> Difference | Non
 
 
 def _prompt_form(version: JudgeVersion, posted: QueryDict | None) -> PromptForm:
-    prompt = prompt_text(version, version.judge.project.dimension.scale)
+    prompt = prompt_text(version, version.judge.project)
     return PromptForm(posted, initial={"prompt": prompt, "reason_first": version.reason_first})
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from labeller import gold
+from labeller.agreement.marks import people_marks_kappa
 from labeller.agreement.ratings import People, conflicts_among, counted_answers, labels_not_blind, people_of
 from labeller.models import Annotator, Label
 from labeller.models.projects import Dimension
@@ -52,6 +53,7 @@ class AgreementReport:
     alpha: Figure
     fleiss: Figure
     ac1: Figure
+    marks: Figure
     pairs: list[Pair]
     pair_count: int
     sentence: str
@@ -75,7 +77,7 @@ class AgreementReport:
         return f"About {more} labelled by two people would narrow the ceiling to ±{decimal(TARGET_WIDTH / 2)}."
 
     def as_json(self) -> dict[str, Any]:
-        figures = ("ceiling", "alpha", "agreement", "fleiss", "ac1")
+        figures = ("ceiling", "alpha", "agreement", "fleiss", "ac1", "marks")
         words = ("explanation", "warnings", "labels")
         counts = ("items_needed", "conflicts", "unresolved", "not_blind", "not_applicable")
         pairs = [
@@ -124,6 +126,7 @@ def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> 
         alpha=krippendorff_alpha(ratings),
         fleiss=fleiss_kappa(ratings),
         ac1=gwet_ac1(ratings),
+        marks=people_marks_kappa(dimension),
         pairs=pairs,
         pair_count=people.ceiling.pairs,
         sentence=_sentence(ceiling, raw, ordinal=dimension.scale.ordinal),

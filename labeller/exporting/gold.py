@@ -74,7 +74,7 @@ def preference_sheet(dimension: Dimension, version: int) -> Sheet:
         raise InvalidInput(
             "Preference rows need pairs, and this project holds single answers. Export its gold as it is."
         )
-    chat = has_messages(project, "question", "answer_a", "answer_b")
+    chat = has_messages(project)
     fields = {"id": "key", **text_fields(project), "model_a": "model_a", "model_b": "model_b"}
     said = dict.fromkeys(("prompt", "chosen", "rejected"), Holds.JSON if chat else Holds.TEXT)
     columns = texts("id") | said | texts("context", "chosen_model", "rejected_model")
@@ -95,6 +95,7 @@ def _preference(item: Row, value: str, chat: bool) -> Row:
     said = {"prompt": item["question"], "chosen": item[f"answer_{better}"], "rejected": item[f"answer_{worse}"]}
     if chat:
         said = {name: [{"role": "user" if name == "prompt" else "assistant", "content": said[name]}] for name in said}
-        said["prompt"] = item["turns"] or said["prompt"]
+        typed = {"prompt": "turns", "chosen": f"answer_{better}_turns", "rejected": f"answer_{worse}_turns"}
+        said |= {name: item[column] for name, column in typed.items() if item.get(column)}
     models = {"chosen_model": item[f"model_{better}"], "rejected_model": item[f"model_{worse}"]}
     return {"id": item["id"], **said, "context": item["context"], **models}

@@ -69,9 +69,9 @@ class _Part:
         """Each item's, and who has labelled it."""
         votes: dict[int, list[Vote]] = defaultdict(list)
         labels, prefix = self.labels.filter(item__in=item_ids).order_by("pk"), self.prefix
-        given = labels.values_list("item", "annotator", "value", "note", "blind", "round__number")
-        for item_id, who, value, note, blind, number in given:
-            votes[item_id].append(Vote(self.people[who].name, value, note, blind, number))
+        given = labels.values_list("item", "annotator", "value", "note", "blind", "round__number", "marks")
+        for item_id, who, value, note, blind, number, marks in given:
+            votes[item_id].append(Vote(self.people[who].name, value, note, blind, number, marks))
         found = {}
         for item_id, gold, source, history in _histories(self.dimension, item_ids, self.original_gold):
             newest = {vote.annotator: vote for vote in votes[item_id]}
@@ -126,5 +126,6 @@ def _with_labels(history: History, votes: list[Vote]) -> History:
         history,
         round=history.round if votes and history.round > 1 else 0,
         label_rounds={name: votes[at].round for name, at in newest.items() if votes[at].round != history.round},
+        marks={name: marks for name, at in newest.items() if (marks := votes[at].marks)},
         earlier_labels=sorted(earlier, key=lambda vote: (vote.round, vote.annotator, not vote.blind)),
     )

@@ -21,6 +21,7 @@ FIELDS = {
     "blind": ("blind", Holds.FLAG),
     "note": ("note", Holds.TEXT),
     "failed_criteria": ("failed_criteria", Holds.JSON),
+    "marks": ("marks", Holds.JSON),
     "seconds": ("seconds", Holds.NUMBER),
     "simulated": ("annotator__simulated", Holds.FLAG),
     "set_aside": ("annotator__set_aside", Holds.FLAG),
@@ -48,6 +49,7 @@ def label_sheet(dimensions: Sequence[Dimension], *, history: bool) -> Sheet:
         for pk, _, on, _, case, *values in found:
             row = {"id": ""} | named[on] | dict(zip(FIELDS, values, strict=True))
             row["created_at"], row["label"] = moment(row["created_at"]), written(row["label"])
+            row["marks"] = row["marks"] or []
             if history:
                 kind = "annotation" if case is None else "review"
                 kept.append(row | {"kind": kind, "case": case, "standing": pk in standing})

@@ -6,13 +6,18 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
+from labeller.content.messages import with_text
 from labeller.db.batches import batches
 from labeller.files.table import Row
+from labeller.files.values import structure
 from labeller.files.writing import Columns, Holds
-from labeller.importing.mapping.conversations import structure, turns_of
+from labeller.importing.conversations.dialects import messages_of
+from labeller.importing.mapping.columns import SHOWN_MARK, TYPED_ROLES
 from labeller.importing.mapping.hidden_names import hidden_column
 from labeller.models import Item, Project
 from labeller.models.projects import Dimension
+
+TEXTS, TURNS = ("question", "answer_a", "answer_b"), ("turns", "turns_a", "turns_b")
 
 
 @dataclass(frozen=True)
@@ -47,21 +52,28 @@ def moment(at: datetime) -> str:
 
 
 def text_fields(project: Project) -> dict[str, str]:
-    """Column to field of an item, for what an annotator reads."""
+    """Column to field of an item, for what an annotator reads. The typed ones come only where an item has them."""
     answers = {"answer_a": "answer_a", "answer_b": "answer_b"} if project.is_pair else {"answer": "answer_a"}
     fields = {"question": "question", "context": "context", **answers}
-    if has_messages(project, "question"):
-        fields["turns"] = "turns"
+    typed = {f"{column}_turns": field.replace("answer", "turns") for column, field in answers.items()}
+    if has_messages(project):
+        fields |= {"turns": "turns"} | (typed if _any_has(project, *typed.values()) else {})
+    if _any_has(project, "passages"):
+        fields["context_passages"] = "passages"
+    fields |= {SHOWN_MARK + name: "shown" for name, _ in project.shown}
     return {column: f"content__{field}" for column, field in fields.items()}
 
 
-def has_messages(project: Project, *fields: str) -> bool:
-    """Whether any item is a conversation, or has text in these fields that an import would take for one."""
-    suspect = Q(content__turns__isnull=False)
-    for field in fields:
-        suspect |= Q(**{f"content__{field}__startswith": "["})
-    rows = project.items.filter(suspect).values_list("content__turns", *(f"content__{field}" for field in fields))
-    return any(turns or any(turns_of(structure(text)) for text in said) for turns, *said in rows.iterator(100))
+def _any_has(project: Project, *fields: str) -> bool:
+    return project.items.exclude(**{f"content__{field}__isnull": True for field in fields}).exists()
+
+
+def has_messages(project: Project) -> bool:
+    """Whether any item is a conversation, or has text that an import would take for one."""
+    starts = [Q((f"content__{field}__startswith", sign)) for field in TEXTS for sign in "[{"]
+    suspect = Q(*starts, *(Q((f"content__{field}__isnull", False)) for field in TURNS), _connector=Q.OR)
+    rows = project.items.filter(suspect).values_list(*(f"content__{field}" for field in (*TURNS, *TEXTS)))
+    return any(any(row[:3]) or any(messages_of(structure(text)) for text in row[3:]) for row in rows.iterator(100))
 
 
 def hidden_fields(project: Project) -> dict[str, str]:
@@ -71,19 +83,24 @@ def hidden_fields(project: Project) -> dict[str, str]:
 
 
 def columns_of(fields: Iterable[str]) -> dict[str, Holds]:
-    return {column: Holds.JSON if column == "turns" else Holds.TEXT for column in fields}
+    return {column: Holds.JSON if column in ("turns", *TYPED_ROLES) else Holds.TEXT for column in fields}
 
 
 def read_items(item_ids: list[int], fields: dict[str, str], columns: Columns) -> list[tuple[int, Row, Row]]:
     """Each item's pk, its fields by column, and its other columns under names that `columns` leaves free."""
     names: dict[str, str] = {}
     read = []
+    talks = [column for column, field in fields.items() if field.removeprefix("content__") in TURNS]
+    shown = [column for column, field in fields.items() if field == "content__shown"]
     for pk, meta, *values in (
         Item.objects.filter(pk__in=item_ids).order_by("pk").values_list("pk", "meta", *fields.values())
     ):
         if not meta.keys() <= names.keys():
             names |= {name: hidden_column(name, columns) for name in meta}
-        read.append((pk, dict(zip(fields, values, strict=True)), {names[name]: meta[name] for name in meta}))
+        row = dict(zip(fields, values, strict=True))
+        row |= {column: row[column] and with_text(row[column]) for column in talks}
+        row |= {column: dict(row[column] or ()).get(column.removeprefix(SHOWN_MARK), "") for column in shown}
+        read.append((pk, row, {names[name]: meta[name] for name in meta}))
     return read
 
 

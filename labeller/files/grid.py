@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from labeller.errors import InvalidInput
 from labeller.files import cells
-from labeller.files.table import Known, Rows, quoted
+from labeller.files.table import Known, RawRows, quoted
 
 Line = tuple[int, list[str]]
 HEADER_WITHIN = 30
@@ -50,7 +50,7 @@ def _width(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
+def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> RawRows:
     """Each row below the header. A worksheet is `ragged`: it leaves out empty cells, and may have notes at the side."""
     names = _names(header)
     unnamed = set(names) - set(named(header))
@@ -61,10 +61,9 @@ def rows_under(header: Header, lines: Iterable[Line], *, ragged: bool) -> Rows:
         if any(cells.JOINER in cell for cell in row):
             row = _restored(number, row)
         if len(row) > width and not ragged and any(map(str.strip, row[width:])):
-            raise InvalidInput(
-                f"Row {number} has {len(row)} cells but the header has {width}; the last is {quoted(row[-1])}. "
-                "Put double quotes around any text that holds the separator."
-            )
+            cause = f"Row {number} has {len(row)} cells but the header has {width}; the last is {quoted(row[-1])}."
+            yield number, InvalidInput(f"{cause} Put double quotes around any text that holds the separator.")
+            continue
         if ragged:
             row = row + [""] * (width - len(row))
         values = dict(zip(names, row, strict=False))

@@ -7,13 +7,15 @@ from itertools import islice
 from typing import Any, TextIO
 
 from labeller.errors import InvalidInput
-from labeller.files.table import MEGABYTE, Known, Limits, Misread, Opener, Row, Rows, Table, Written, menu, quoted, size
+from labeller.files.table import MEGABYTE, Known, Limits, Misread, Opener, Row, Rows, Table, menu, quoted, size
+from labeller.files.values import Written
 
 # Each value takes some hundred bytes of memory, however few it takes in the file.
 MAX_VALUES_HELD = 3_000_000
 USUAL_LISTS = ("data", "rows", "items", "records", "examples", "instances", "results", "samples")
 
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]+|(?://|```)[^\r\n]*[\r\n]|```\Z)*+")
+_NEXT_LINE = re.compile(r"(?<=[\r\n])\{")
 _DECODER = json.JSONDecoder(parse_float=Written, strict=False)
 
 
@@ -66,6 +68,12 @@ def _json_values(file: TextIO, table: Table, total: int) -> Iterator[Any]:
         except ValueError as error:
             # A value that merely runs past what has been read so far fails in the same way as a wrong one.
             if ended or not _cut_short(error, text):
+                # In JSON Lines the next row can still be found, and there may be none.
+                following = _NEXT_LINE.search(text, start)
+                if not in_list and (following or (ended and number > 1)):
+                    yield _not_json(number, error, text)
+                    at, number = following.start() if following else len(text), number + 1
+                    continue
                 raise _not_json(number, error, text) from None
             held = len(text) - at
             if held > limits.row_characters or sum(text.count(sign, at) for sign in ",[{") > MAX_VALUES_HELD:
@@ -104,12 +112,19 @@ def _lists(whole: Row, known: Known) -> list[str]:
     """The keys under which an object wraps rows, the likeliest first. It has none if it is itself a row."""
     if _is_by_column(whole, known) or (isinstance(whole.get("data"), dict) and "annotations" in whole):
         return []
-    lists = {
-        name: sum(map(known, part[0])) for name, part in whole.items() if _all_are(part, dict) and "role" not in part[0]
-    }
+    objects = {name: part[0] for name, part in whole.items() if _all_are(part, dict)}
+    lists = {name: sum(map(known, first)) for name, first in objects.items() if not _is_message(first)}
+    if len(lists) < len(objects) and not lists.keys() & set(USUAL_LISTS):
+        return []
     if sum(map(known, whole)) >= 2 and all(lists.get(name, 0) < 2 for name in USUAL_LISTS):
         return []
     return sorted(lists, key=lambda name: -lists[name])
+
+
+def _is_message(value: Row) -> bool:
+    """Then the object that holds it is one conversation, and no list of rows."""
+    is_langchains = value.get("type") in ("system", "human", "ai") or "lc" in value
+    return is_langchains or bool(value.keys() & {"role", "parts"}) or value.keys() >= {"from", "value"}
 
 
 def _is_by_column(whole: Row, known: Known) -> bool:

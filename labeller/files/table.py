@@ -5,12 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import date, time
-from typing import Any, Self, TextIO
+from typing import Any, TextIO
 
 from labeller.errors import InvalidInput
+from labeller.files.paths import with_paths
+from labeller.files.values import Row as Row
 
-Row = dict[str, Any]
 Rows = Iterator[tuple[int, Row]]
+# As a reader gives them. For a row that is bad in itself, with good ones to follow, it gives the fault.
+RawRows = Iterator[tuple[int, Any]]
+# Each row that was left out, by its number, with the cause.
+Skipped = dict[int, str]
+MAX_SKIPPED = 100_000
 Known = Callable[[str], bool]
 Opener = Callable[[], AbstractContextManager[TextIO]]
 # For each of "separator", "encoding" and "sheet" that a file has: what can be chosen, with what was chosen first.
@@ -85,41 +91,45 @@ class Table:
 
     format: str
     limits: Limits
-    read: Callable[["Table"], Rows]
+    read: Callable[["Table"], RawRows]
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     done: float = 0.0
     menus: Menus = field(default_factory=dict)
     file_bytes: int = 0
+    # Dotted paths that are columns too.
+    paths: list[str] = field(default_factory=list)
+    # Unless it is None, a bad row is noted here and passed over.
+    skipped: Skipped | None = None
 
     def rows(self) -> Rows:
         budget = Budget(self.file_bytes, self.limits)
         for count, (number, row) in enumerate(self.read(self)):
             if count >= self.limits.rows:
                 raise self.limits.too_many_rows()
-            plain = _plain_row(row, number, self.limits)
+            try:
+                plain = _plain_row(row, number, self.limits)
+            except InvalidInput as rejection:
+                if self.skipped is None:
+                    raise
+                skip(self.skipped, number, str(rejection).removeprefix(f"Row {number}").lstrip(":, "))
+                continue
             if self.file_bytes:
                 # A file names a column once, and every item stores the name.
                 budget.spend(sum(map(len, plain)))
-            yield number, plain
+            yield number, with_paths(plain, self.paths) if self.paths else plain
+
+
+def skip(skipped: Skipped, number: int, cause: str) -> None:
+    skipped.setdefault(number, cause)
+    if len(skipped) > MAX_SKIPPED:
+        raise InvalidInput(f"More than {MAX_SKIPPED:,} rows are bad, which is too many to skip. Row {number}: {cause}")
 
 
 def table_of(rows: Iterable[Mapping[str, Any]], limits: Limits) -> Table:
     """A table of rows from memory. Only an iterator, which can be read just once, is copied."""
     held = list(rows) if isinstance(rows, Iterator) else rows
     return Table("rows", limits, lambda _: enumerate(held, 1))
-
-
-class Written(float):
-    """A JSON number that remembers its spelling, since an answer of 4.50 is not the answer 4.5."""
-
-    __slots__ = ("text",)
-    text: str
-
-    def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
 
 
 def size(count: int) -> str:
@@ -149,6 +159,8 @@ class _TooDeep(Exception):
 
 
 def _plain_row(row: object, number: int, limits: Limits) -> Row:
+    if isinstance(row, InvalidInput):
+        raise row
     if not isinstance(row, Mapping):
         raise InvalidInput(f'Row {number} is {quoted(row)}, not an object. Write each row like {{"question": "…"}}.')
     plain: Row = {}

@@ -15,15 +15,16 @@ from labeller.db import bulk
 from labeller.db.locking import RULES, locked
 from labeller.errors import InvalidInput
 from labeller.files.table import Table, table_of
+from labeller.files.values import text_of
 from labeller.importing import staging
 from labeller.importing.lease import Lease, Progress
 from labeller.importing.mapping.candidates import Reader
 from labeller.importing.mapping.carried import Declared
 from labeller.importing.mapping.columns import listed
-from labeller.importing.mapping.conversations import text_of
 from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.options import Options, site_limits
 from labeller.importing.mapping.parts import Part
+from labeller.importing.mapping.problems import SHOWN, skipped_lines
 from labeller.importing.mapping.sample import open_items, take_sample
 from labeller.importing.outcome import Outcome
 from labeller.importing.publishing import Publisher, settle_known
@@ -33,6 +34,7 @@ from labeller.items.splits import place_new_items
 from labeller.models import Import, ItemState, Project, Role, Source
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import dimension_named, placeholder_of, store_dimensions
+from labeller.projects.grading import set_grade
 from labeller.projects.members import join
 from labeller.projects.setup import Rules, change_rules, create_project, describe_project, slug_of
 from labeller.text.wording import counted
@@ -167,8 +169,15 @@ def _outcome(stager: staging.Stager) -> Outcome:
         )
     if _under_other_rules(layout, project):
         warnings.append("The file was exported under another scale, overlap or gold rule. This project's apply.")
+    if left := reader.texts.dialects.left:
+        warnings.append(
+            f"Not imported, as they are about messages or passages and not their text: {listed(sorted(left))}."
+        )
+    skipped = layout.sample.table.skipped or {}
+    if skipped and not tally.added + tally.unchanged:
+        raise InvalidInput("\n".join(["Every row is bad.", *skipped_lines(skipped)[:SHOWN]]))
     counts = (tally.added, tally.unchanged, tally.labels, tally.with_gold)
-    return Outcome(project.slug, *counts, warnings, reader.columns())
+    return Outcome(project.slug, *counts, [*skipped_lines(skipped), *warnings], reader.columns(), len(skipped))
 
 
 def _planned_project(layout: Layout, options: Options) -> Project:
@@ -218,6 +227,16 @@ def _dimensions_of(project: Project, parts: list[Part]) -> list[Dimension]:
     return list(filter(None, found))
 
 
+def _describe_items(project: Project, layout: Layout) -> None:
+    """What is graded, and what more is shown. Call it with the project locked."""
+    if layout.grade:
+        set_grade(project=project, grade=layout.grade)
+    if layout.shown:
+        project.refresh_from_db(fields=["shown"])
+        project.shown = [list(one) for one in (dict(project.shown) | layout.shown).items()]
+        project.save(update_fields=["shown"])
+
+
 def _other_gold(record: Import) -> list[str]:
     """A warning if the labels of new items have come to other gold than the file says they did."""
     claims = staged(record.pk).filter(new=True, formed_gold__isnull=False)
@@ -240,9 +259,12 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
         if record.project is None:
             planned, shared = project, Rules(**{name: getattr(project, name) for name in RULES})
             plans = [part.plan for part in layout.parts]
-            project = create_project(name=options.name, scale=layout.scale, rules=shared, dimensions=plans)
+            project = create_project(
+                name=options.name, scale=layout.scale, rules=shared, dimensions=plans, grade=layout.grade
+            )
             describe_project(project=project, name=project.name, sampling=Project.Sampling(planned.sampling))
         with locked(project):
+            _describe_items(project, layout)
             before = {one.pk for one in project.every_dimension}
             dimensions = _dimensions_of(project, layout.parts)
             record.dimension_ids = [one.pk for one in dimensions]

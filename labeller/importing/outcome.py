@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from labeller.content.messages import ATTACHMENT, holds
 from labeller.importing.mapping.candidates import Candidate
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.scale import A, B, Scale
@@ -24,6 +25,7 @@ class Outcome:
     gold: int = 0
     warnings: list[str] = field(default_factory=list)
     columns: ColumnUses = field(default_factory=lambda: ColumnUses())
+    skipped: int = 0
 
     @property
     def column_lines(self) -> list[str]:
@@ -35,6 +37,7 @@ class Outcome:
         parts += [counted(self.labels, "label")] if self.labels else []
         parts += [f"gold for {counted(self.gold, 'item')}"] if self.gold else []
         parts += [f"{counted(self.unchanged, 'item')} that the project had already"] if self.unchanged else []
+        parts += [f"{counted(self.skipped, 'bad row')} skipped"] if self.skipped else []
         return ", ".join(parts) + "."
 
 
@@ -61,13 +64,17 @@ class Tally:
     rewritten: int = 0
     excluded: int = 0
     described: int = 0
+    attached: int = 0
+    unshown: int = 0
 
     def add(self, item: Candidate, scale: Scale) -> None:
         self.added += 1
         if not item.digest:
             return
-        self.empty += not item.answer_a.strip() or (scale.is_pair and not item.answer_b.strip())
-        self.named += _names_model(item.answer_a, item.model_a) or _names_model(item.answer_b, item.model_b)
+        text = item.text
+        self.empty += not text.answer_a.strip() or (scale.is_pair and not text.answer_b.strip())
+        self.named += _names_model(text.answer_a, item.model_a) or _names_model(text.answer_b, item.model_b)
+        self.attached += holds(text.messages, ATTACHMENT)
 
     def warnings(self, scale: Scale) -> list[str]:
         either = ", in either order" if scale.is_pair else ""
@@ -76,6 +83,8 @@ class Tally:
             (self.doubled, "row", "that an earlier row had already given. Each is imported once"),
             (self.empty, "item", "with an empty answer. It counts as a real answer"),
             (self.named, "item", "with an answer that names its model. Annotators and judges will see the name"),
+            (self.attached, "item", "with an attachment, such as an image. People and judges get only its name"),
+            (self.unshown, "item", "that the project has without the columns to show. To show them, use a new project"),
             (self.changed, "label", "that the same annotator gives again, differently. The later one is kept"),
             (self.relabelled, "label", "in place of another by the same annotator. The file's stands"),
             (self.outdated, "label", "that the annotator has since changed in this project. The newer one stands"),

@@ -10,7 +10,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from labeller.content.view import REFERENCE, View
 from labeller.errors import InvalidInput
+from labeller.files.values import text_of
 from labeller.importing.mapping.candidates import Candidate, Reader
 from labeller.importing.mapping.columns import (
     ITEM_ROLES,
@@ -24,18 +26,19 @@ from labeller.importing.mapping.columns import (
     of_a_dimension,
     personal,
 )
-from labeller.importing.mapping.conversations import Turn, text_of
 from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.metadata import per_label_columns
 from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.parts import Part, in_a_grid, naming_column, wide_columns
-from labeller.importing.mapping.problems import BadCell, without_flags
+from labeller.importing.mapping.problems import BadCell, skipped_lines, without_flags
 from labeller.importing.mapping.sample import FirstRows
+from labeller.importing.mapping.shown import shown_columns
 from labeller.importing.mapping.values import TWO_WAYS, Values, guess_scale, spelling
 from labeller.importing.outcome import Tally
-from labeller.models import Project
+from labeller.importing.staged import CONTENT, TYPED
+from labeller.models import Content, Project
 from labeller.projects.dimensions import placeholder_of
-from labeller.scale import MAX_LABELS, NA_SPELLINGS, PAIR, SINGLE, Scale
+from labeller.scale import AB, BA, MAX_LABELS, NA_SPELLINGS, PAIR, SINGLE, Scale
 from labeller.text.names import name_key
 
 ROWS_SHOWN = 3
@@ -50,19 +53,14 @@ QUALITIES = re.compile(
 RIVALS = {"question": ("turns",), "answer": ("answer_a", "answer_b")}
 
 
-@dataclass(frozen=True)
-class ShownRow:
-    question: str
-    turns: list[Turn] | None
-    context: str
-    answers: list[str]
-
-
 @dataclass
 class Preview:
     problem: str = ""
-    rows: list[ShownRow] = field(default_factory=list)
+    rows: list[View] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Whether the rows have conversations, and whether the problem is of single rows, which could be skipped.
+    conversations: bool = False
+    bad_rows: bool = False
 
 
 def guess_roles(find: Callable[[dict[str, str]], Roles]) -> Roles:
@@ -86,6 +84,9 @@ def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)
     with contextlib.suppress(InvalidInput):
         options = _with_dimensions(sample, roles, options, project)
+        shown = shown_columns(sample.columns, options, project)
+        reference = {REFERENCE: shown.pop(REFERENCE)} if REFERENCE in shown else {}
+        options = replace(options, roles=options.roles | reference, show=list(shown.values()))
     if project is None and not options.dimensions and "dimension" not in options.roles:
         with contextlib.suppress(InvalidInput):
             options = _with_scale(understand(sample, options, None), options)
@@ -183,7 +184,7 @@ def values_found(layout: Layout, part: Part | None = None) -> list[str]:
     return sorted({spelling(text): text for text in sorted(texts, reverse=True) if text}.values(), key=spelling)
 
 
-def look(layout: Layout) -> Preview:
+def look(layout: Layout, project: Project | None) -> Preview:
     """Rows as an annotator will see them. Values that still lack a meaning are passed over, since the page asks."""
     reader = Reader(layout, asking=True)
     preview = Preview()
@@ -198,13 +199,19 @@ def look(layout: Layout) -> Preview:
             if candidate.digest:
                 found.setdefault(candidate.key, candidate)
     if reader.problems:
+        preview.bad_rows = True
         preview.problem = without_flags("\n".join(str(reader.problems.rejection()).splitlines()[:8]))
     tally = Tally(repeats=len(found) - len({candidate.digest for candidate in found.values()}))
     for candidate in found.values():
         tally.add(candidate, layout.scale)
         tally.gold.update(said.gold for said in candidate.said.values() if said.gold and len(layout.parts) == 1)
-    preview.warnings = [without_flags(warning) for warning in (*layout.notes, *tally.warnings(layout.scale))]
+    preview.warnings = [
+        without_flags(warning)
+        for warning in (*skipped_lines(reader.problems.skipped or {})[:8], *layout.notes, *tally.warnings(layout.scale))
+    ]
+    preview.conversations = any(one.text.messages for one in found.values())
+    like = Project(kind=layout.scale.kind, grade=layout.grade or (project.grade if project else ""))
     for shown in random.sample(list(found.values()), min(ROWS_SHOWN, len(found))):
-        answers = random.sample([shown.answer_a, shown.answer_b], 2) if layout.scale.is_pair else [shown.answer_a]
-        preview.rows.append(ShownRow(shown.question, shown.turns, shown.context, answers))
+        content = Content(**{name: getattr(shown.text, name) for name in (*CONTENT[1:], *TYPED)})
+        preview.rows.append(View(content, like, random.choice((AB, BA))))
     return preview

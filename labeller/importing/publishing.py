@@ -81,11 +81,11 @@ class Publisher:
         if bulk.is_postgresql():
             each, empty = "CROSS JOIN jsonb_array_elements(s.labels) WITH ORDINALITY vote(value, place)", "'[]'::jsonb"
             name, value, note, blind, round_ = (f"(vote.value ->> {place})" for place in range(5))
-            in_order = "ORDER BY s.id, vote.place"
+            in_order, marks = "ORDER BY s.id, vote.place", "NULLIF(vote.value -> 5, 'null'::jsonb)"
         else:
             # SQLite runs a CROSS JOIN as it is written, so an annotator's labels go in oldest first.
             each, empty, in_order = "CROSS JOIN json_each(s.labels) vote", "'[]'", ""
-            name, value, note, blind, round_ = (f"json_extract(vote.value, '$[{place}]')" for place in range(5))
+            name, value, note, blind, round_, marks = (f"json_extract(vote.value, '$[{place}]')" for place in range(6))
         dimension, current = _by_part([one.pk for one in self.dimensions]), _by_part([own[0] for own in self.rounds])
         step = MAX_ROUND + 1
         rounds = " ".join(
@@ -98,14 +98,14 @@ class Publisher:
         # The last condition is for two imports of one file at the same time, which both found the label new.
         return bulk.execute(
             f"""INSERT INTO labeller_label (item_id, annotator_id, dimension_id, round_id, source_import_id, value,
-                    "order", blind, created_at, failed_criteria, note)
+                    "order", blind, created_at, failed_criteria, note, marks)
                 SELECT s.item_id, a.id, {dimension}, CASE s.part * {step} + CAST({round_} AS INTEGER) {rounds}
                         ELSE COALESCE(CASE WHEN NOT s.new THEN (SELECT round_id FROM labeller_itemstate
                             WHERE item_id = s.item_id AND dimension_id = {dimension}) END, {current}) END,
                     %(import)s, {value}, '', CAST({blind} AS INTEGER) = 1 AND (s.new OR NOT EXISTS (
                         SELECT 1 FROM labeller_exposure e WHERE e.annotator_id = a.id AND e.item_id = s.item_id
                             AND e.through >= {dimension})),
-                    %(now)s, {empty}, {note}
+                    %(now)s, {empty}, {note}, {marks}
                 FROM labeller_stageditem s {each} CROSS JOIN labeller_annotator a
                 WHERE {MINE} AND a.project_id = %(project)s AND a.name = {name} AND (s.new OR NOT COALESCE((
                     SELECT s.round > 0 OR (l.value = {value} AND l.note = {note})

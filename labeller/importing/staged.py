@@ -9,7 +9,8 @@ from labeller.importing.mapping.candidates import Candidate
 from labeller.importing.mapping.carried import Vote
 from labeller.models import StagedItem
 
-CONTENT = ("id", "question", "turns", "context", "answer_a", "answer_b")
+CONTENT = ("id", "question", "context", "answer_a", "answer_b", "preview")
+TYPED = ("turns", "turns_a", "turns_b", "passages", "shown")
 NEWS = ("gold", "gold_source", "original_gold", "upheld", "round")
 IDENTITY = ("key", "item_id", "content_id", "new", "number", "digest", "order", "position", "redacted")
 SAID = (*NEWS, "formed_gold")

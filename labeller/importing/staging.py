@@ -9,6 +9,7 @@ from functools import cached_property
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef
 
+from labeller.content.marks import as_shown, as_stored
 from labeller.db import bulk
 from labeller.db.batches import among, batches
 from labeller.fields import storable
@@ -20,6 +21,7 @@ from labeller.importing.mapping.answers import Said
 from labeller.importing.mapping.candidates import Candidate, Reader
 from labeller.importing.mapping.carried import Vote
 from labeller.importing.mapping.columns import HIDDEN_MARK
+from labeller.importing.mapping.content import Text
 from labeller.importing.mapping.identity import order_of
 from labeller.importing.mapping.metadata import differing
 from labeller.importing.outcome import Tally
@@ -34,6 +36,7 @@ from labeller.importing.staged import (
     NOTHING_HIDDEN,
     SAID,
     STAGED,
+    TYPED,
     Sieve,
     StagedEntry,
     StagedPart,
@@ -88,7 +91,7 @@ class Stager:
             elif entry is None:
                 self._fault(row, "id", f"it has no text, and no item has the id {quoted(key)}. Import the item first.")
                 continue
-            elif not self._same_text(entry, row):
+            elif not self._same_text(entry, row) or self._other_gold(entry, row):
                 continue
             elif entry.new and self.reader.layout.per_label is not None:
                 self._compare(entry, row)
@@ -103,11 +106,20 @@ class Stager:
         return set(items.values_list("digest", flat=True))
 
     def _name_by_content(self, batch: list[Candidate]) -> None:
-        """A row with no id is the project's item with the same text, whatever that is called."""
-        if digests := {row.digest for row in batch if not row.id}:
+        """A row with no id is the project's item with the same text, whatever that is called.
+
+        An item that came without the columns that are now shown stays as it is, since people may have labelled it so.
+        """
+        wanted = [row for row in batch if not row.id or row.text.shown]
+        if digests := {digest for row in wanted for digest in (row.digest, row.text.bare_digest)}:
             found = Item.objects.filter(digest__in=digests).order_by("-pk").values_list("project", "digest", "key")
-            keys = {digest: key for project, digest, key in found if project == self.project.pk}
-            for row in batch:
+            ours = [(digest, key) for project, digest, key in found if project == self.project.pk]
+            keys, known = dict(ours), set(ours)
+            for row in wanted:
+                bare = row.text.bare_digest
+                is_bare = (bare, row.id) in known if row.id else bare in keys and row.digest not in keys
+                if row.digest != bare and (is_bare or bare in self._redacted):
+                    row.digest, self.tally.unshown = bare, self.tally.unshown + is_bare
                 row.known_as = keys.get(row.digest, "")
 
     def _staged_already(self, keys: list[str]) -> dict[str, StagedEntry]:
@@ -151,7 +163,7 @@ class Stager:
         self.tally.add(row, self.scale)
         defect = "" if self.reader.roles.get("defect") in self.reader.per_label else row.defect
         hidden = (
-            *(len(row.answer_a), len(row.answer_b), row.split),
+            *(len(row.text.answer_a), len(row.text.answer_b), row.split),
             *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(defect)),
             bulk.json_text(row.meta) if row.meta and row.digest else "{}",
         )
@@ -200,6 +212,16 @@ class Stager:
         entry.number = entry.number or row.number
         return True
 
+    def _other_gold(self, entry: StagedEntry, row: Candidate) -> bool:
+        order = BA if row.digest and row.order != entry.order else AB
+        for place, said in row.said.items():
+            part = entry.parts.get(place)
+            if part and part.gold_source and said.gold_source and part.gold != reorder(said.gold, order):
+                other = f"row {entry.number} gives the same item other gold. Keep one of the two."
+                self.reader.problems.add(row.number, self.reader.parts[place].column("gold"), other)
+                return True
+        return False
+
     def _merge(self, entry: StagedEntry, row: Candidate, place: int, said: Said) -> None:
         order = BA if row.digest and row.order != entry.order else AB
         part, history = entry.parts.get(place) or entry.parts.setdefault(place, StagedPart()), said.history
@@ -208,12 +230,14 @@ class Stager:
             earlier.setdefault(vote.annotator, []).append(vote)
         for vote in said.votes:
             name = self.people.name(vote.annotator)
-            note = "" if entry.redacted or entry.digest in self._redacted else vote.note
+            erased = entry.redacted or entry.digest in self._redacted
+            note = "" if erased else vote.note
             votes = [
                 Vote(name, reorder(one.value, order), "", one.blind, one.round)
                 for one in earlier.get(vote.annotator, ())
             ]
-            votes.append(Vote(name, reorder(vote.value, order), note, vote.blind, vote.round))
+            marks = as_stored(as_shown(vote.marks, AB), order) if vote.marks and not erased else None
+            votes.append(Vote(name, reorder(vote.value, order), note, vote.blind, vote.round, marks))
             self.tally.changed += part.votes.get(name, votes)[-1].value != votes[-1].value
             part.votes[name] = votes
             if vote.round:
@@ -224,9 +248,6 @@ class Stager:
             part.formed_gold = reorder(said.formed_gold, order)
         if said.gold_source and not entry.redacted:
             gold = reorder(said.gold, order)
-            if part.gold_source and part.gold != gold:
-                other = f"row {entry.number} gives the same item other gold. Keep one of the two."
-                self.reader.problems.add(row.number, self.reader.parts[place].column("gold"), other)
             part.gold, part.gold_source, part.upheld = gold, said.gold_source, history.upheld and bool(gold)
 
     def _fault(self, row: Candidate, role: str, message: str) -> None:
@@ -239,7 +260,7 @@ class Stager:
                 ids = zip(bulk.reserve_ids(Content, len(fresh)), bulk.reserve_ids(Item, len(fresh)), strict=True)
                 for (entry, _), pair in zip(fresh, ids, strict=True):
                     entry.content_id, entry.item_id = pair
-                bulk.insert(Content, CONTENT, [_content(entry.content_id, text) for entry, text in fresh])
+                bulk.insert(Content, (*CONTENT, *TYPED), [_content(one.content_id, row.text) for one, row in fresh])
             if again := [pk for entry in entries for pk in entry.staged_ids]:
                 StagedItem.objects.filter(among(again)).delete()
             bulk.insert(StagedItem, STAGED, [row for entry in entries for row in self._rows(entry)])
@@ -307,15 +328,15 @@ class Stager:
             bulk.update(StagedItem, ("labels", *NEWS), news)
 
 
-def _content(content_id: int, row: Candidate) -> tuple[object, ...]:
-    turns = bulk.json_text(row.turns) if row.turns else None
+def _content(content_id: int, text: Text) -> tuple[object, ...]:
+    """The columns of CONTENT and TYPED."""
+    said = (text.question, text.context, text.answer_a, text.answer_b)
+    typed = (text.turns, text.turns_a, text.turns_b, text.passages, text.shown)
     return (
         content_id,
-        storable(row.question),
-        turns,
-        storable(row.context),
-        storable(row.answer_a),
-        storable(row.answer_b),
+        *map(storable, said),
+        storable(text.preview) or None,
+        *(bulk.json_text(one) if one else None for one in typed),
     )
 
 
@@ -324,7 +345,9 @@ def _short_batches(rows: Iterable[Candidate], pace: Pace) -> Iterator[list[Candi
     characters = 0
     for row in rows:
         batch.append(row)
-        characters += len(row.question) + len(row.context) + len(row.answer_a) + len(row.answer_b)
+        text = row.text
+        characters += len(text.question) + len(text.context) + len(text.answer_a) + len(text.answer_b)
+        characters += sum(len(value) for _, value in text.shown or ())
         characters += sum(len(str(value)) for value in row.meta.values())
         if len(batch) >= pace.rows or characters > BATCH_CHARACTERS:
             yield batch

@@ -90,7 +90,7 @@ def receive(*, file: UploadedFile, project: Project | None, by: User) -> Import:
 def _try_reading(path: Path) -> None:
     table = open_items(path, Options())
     with offering(table.menus):
-        take_sample(table, Options())
+        take_sample(table, Options(skip_bad=True))
 
 
 def start(*, record: Import, options: Options) -> None:

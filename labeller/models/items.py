@@ -1,9 +1,9 @@
 import secrets
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 
 from django.db import models
 from django.db.models import F, FilteredRelation, Q, Value
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Left
 
 from labeller.fields import AnyJSONField, AnyTextField
 from labeller.models.gold import Source
@@ -16,19 +16,38 @@ def random_position() -> int:
 
 
 class Content(models.Model):
-    """All of an item that an annotator or a judge may see, and nothing else."""
+    """All of an item that an annotator or a judge may see, and nothing else.
+
+    Where it has messages or passages, the text beside them is their flat form.
+    """
 
     question = AnyTextField(blank=True, help_text="For a conversation, its transcript.")
     turns = AnyJSONField(null=True, help_text="For a conversation, a list of {role, content}.")
     context = AnyTextField(blank=True)
     answer_a = AnyTextField(blank=True, help_text="A single item's answer is kept here.")
     answer_b = AnyTextField(blank=True)
+    turns_a = AnyJSONField(null=True, help_text="For an answer that is more than one turn of text, its messages.")
+    turns_b = AnyJSONField(null=True)
+    passages = AnyJSONField(null=True, help_text="For a context that came as a list.")
+    shown = AnyJSONField(null=True, help_text="Further columns to show, as [name, text].")
+    preview = AnyTextField(null=True, help_text="For a conversation, the user's first request.")  # type: ignore[misc]
 
     def answers(self, of: Scale | Project, order: str) -> tuple[str, ...]:
-        """As a person or a judge is shown them: two for a pair, and one for a single answer."""
-        if not of.is_pair:
-            return (self.answer_a,)
-        return (self.answer_b, self.answer_a) if order == BA else (self.answer_a, self.answer_b)
+        return tuple(text for text, _ in self.sides(of, order))
+
+    def sides(self, of: Scale | Project, order: str) -> list[tuple[str, Any]]:
+        """Each answer's text and turns, as a person or a judge is shown them: two for a pair, or else one."""
+        both = [(self.answer_a, self.turns_a), (self.answer_b, self.turns_b)]
+        return both[:1] if not of.is_pair else both[::-1] if order == BA else both
+
+    @property
+    def request(self) -> str:
+        return self.preview or self.question
+
+
+def request_in(content: str, length: int) -> Left:
+    """The start of `Content.request`, for a list. `content` is the path to it, ending in two underscores."""
+    return Left(Coalesce(f"{content}preview", f"{content}question"), length)
 
 
 # On a dimension's items: fit to be labelled or copied. Of those, the applicable are fit to be judged.

@@ -129,6 +129,7 @@ class Label(models.Model):
     seconds = models.FloatField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     failed_criteria = AnyJSONField(default=list)
+    marks = AnyJSONField(null=True, help_text="The places that it points to, if any.")
     note = AnyTextField(blank=True)
 
     objects = LabelQuerySet.as_manager()
@@ -141,6 +142,7 @@ class Label(models.Model):
             models.Index(fields=["item", "annotator", "round"], name="labels_of_an_item"),
             models.Index(fields=["case"], condition=Q(case__isnull=False), name="labels_of_a_case"),
             models.Index(fields=["dimension"], condition=Q(value=NOT_APPLICABLE), name="labels_not_applicable"),
+            models.Index(fields=["dimension"], condition=Q(marks__isnull=False), name="labels_with_marks"),
             models.Index(fields=["annotator", "blind"], condition=Q(blind=False), name="labels_not_blind"),
         ]
 

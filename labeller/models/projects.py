@@ -26,6 +26,10 @@ class Project(models.Model):
         BALANCED = "balanced", "Balanced by label"
         PICKED = "picked", "Planted or hand-picked"
 
+    class Grade(models.TextChoices):
+        ANSWER = "answer", "The last answer"
+        CONVERSATION = "conversation", "The whole conversation"
+
     slug = models.SlugField(unique=True)
     name = AnyTextField()
     kind = models.CharField(max_length=8, choices=[(PAIR, "Pairs"), (SINGLE, "Single answers")])
@@ -33,6 +37,8 @@ class Project(models.Model):
     overlap_share = models.FloatField(default=1.0)
     third_opinion = models.BooleanField(default=False)
     sampling = models.CharField(max_length=16, choices=Sampling, default=Sampling.UNKNOWN)
+    grade = models.CharField(max_length=16, choices=Grade, blank=True, help_text="Empty until chosen: the last answer.")
+    shown = AnyJSONField(default=list, help_text="The further columns that imports have shown, as [name, column].")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -64,6 +70,14 @@ class Project(models.Model):
     @property
     def is_pair(self) -> bool:
         return self.kind == PAIR
+
+    @property
+    def grades_whole(self) -> bool:
+        return self.grade == self.Grade.CONVERSATION
+
+    @property
+    def graded(self) -> str:
+        return self.grade or self.Grade.ANSWER.value
 
     def dimension_with(self, pk: int) -> "Dimension":
         if all(one.pk != pk for one in self.every_dimension):

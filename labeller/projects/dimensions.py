@@ -16,7 +16,7 @@ from labeller.items.settling import settle, settle_all
 from labeller.models import Assignment, Event, ItemState, Label, Project, Rubric, Ruling, Source
 from labeller.models.labels import asks_about
 from labeller.models.projects import UNNAMED, Dimension
-from labeller.projects.rubrics import RubricText, current_rubric, default_rubric, named_rubric
+from labeller.projects.rubrics import RubricText, current_rubric, default_rubric, named_rubric, worded
 from labeller.projects.setup import DimensionPlan, Rules, check_optional, store_rules
 from labeller.projects.starters import STARTERS
 from labeller.scale import Scale
@@ -97,7 +97,8 @@ def placeholder_of(project: Project) -> Dimension | None:
     usual = Scale.declare(project.kind)
     if project.has_dimensions or (first.name, first.scale) != (UNNAMED, usual):
         return None
-    defaults = [default_rubric(usual), *(starter.rubric for starter in STARTERS.values())]
+    offered = [default_rubric(usual), *(starter.rubric for starter in STARTERS.values())]
+    defaults = [worded(rubric, project) for rubric in offered if rubric]
     return first if RubricText.of(current_rubric(first)) in defaults and is_unused(first) else None
 
 

@@ -1,7 +1,8 @@
 """Rubric versions and the rounds that are labelled under them."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from django.db.models import Max, QuerySet
 
@@ -12,13 +13,24 @@ from labeller.db.prepared import prepared
 from labeller.errors import InvalidInput
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
-from labeller.models import Assignment, ItemState, Round, Rubric, Ruling
+from labeller.models import Assignment, ItemState, Project, Round, Rubric, Ruling
 from labeller.models.items import STATE_KEYS, USABLE
 from labeller.models.labels import asks_about, asks_in
 from labeller.models.projects import Dimension
 from labeller.scale import Scale
 
 DEFAULT_GUIDELINES = "Length and polish earn nothing.\n\nJudge whether an answer is correct and does what was asked."
+
+
+WHOLE_WORDING = {
+    usual: usual.replace("answer", "conversation")
+    for usual in (
+        "Which answer is better",
+        "Does this answer pass",
+        "How good is this answer",
+        "Which label fits this answer",
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,15 @@ def named_rubric(name: str, scale: Scale) -> RubricText:
     return RubricText(instruction)
 
 
+def worded(rubric: RubricText, project: Project) -> RubricText:
+    """A default instruction speaks of what the project grades. Any other stays as it is."""
+    for usual, whole in WHOLE_WORDING.items():
+        old, new = (usual, whole) if project.grades_whole else (whole, usual)
+        if re.fullmatch(rf"{old}(?: on “.*”)?\?", rubric.instruction):
+            return replace(rubric, instruction=new + rubric.instruction.removeprefix(old))
+    return rubric
+
+
 def worst_to_best(scale: Scale) -> str:
     return f"{scale.labels[0]} is the worst and {scale.labels[-1]} the best."
 
@@ -92,7 +113,7 @@ def current_rubrics(dimensions: Sequence[Dimension]) -> list[Rubric]:
 
 
 def first_rubric(dimension: Dimension, text: RubricText) -> None:
-    rubric = Rubric.objects.create(dimension=dimension, version=1, **asdict(text))
+    rubric = Rubric.objects.create(dimension=dimension, version=1, **asdict(worded(text, dimension.project)))
     Round.objects.create(dimension=dimension, kind=Round.Kind.ANNOTATION, number=1, rubric=rubric)
     Round.objects.create(dimension=dimension, kind=Round.Kind.REVIEW, number=0, rubric=rubric)
 

@@ -114,6 +114,7 @@ def create_project(
     rules: Rules | None = None,
     rubric: RubricText | None = None,
     dimensions: Sequence[DimensionPlan] = (),
+    grade: str = "",
 ) -> Project:
     """Without `dimensions` it has one, of this scale, rubric and gold rule."""
     slug, rules = slug_of(slug or name), rules or Rules()
@@ -122,7 +123,7 @@ def create_project(
     ]
     try:
         with transaction.atomic():
-            project = Project.objects.create(slug=slug, name=name.strip(), kind=scale.kind, **rules.shared)
+            project = Project.objects.create(slug=slug, name=name.strip(), kind=scale.kind, grade=grade, **rules.shared)
             for plan in plans:
                 plan.make(project)
             if owner:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from labeller.scale import FAIL, NA, PASS, Scale
 
 # Letters that no other control on the labelling page or the reveal uses.
-SPARE_LETTERS = "qweyahjlzbmv"
+SPARE_LETTERS = "qweyahlzbv"
 PAIR_CHOICES = {
     "first": ("Answer 1", "1 arrowleft"),
     "tie": ("Tie", "t"),

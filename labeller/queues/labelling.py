@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.utils import timezone
 
+from labeller.content.marks import Mark, as_stored, checked
 from labeller.db.locking import locked
 from labeller.db.prepared import first, insert_all, prepared, set_fields
 from labeller.errors import InvalidInput
@@ -17,13 +18,14 @@ from labeller.items import notes
 from labeller.items.cases import raise_cases
 from labeller.items.rounds import is_finished_for
 from labeller.items.settling import settle
-from labeller.models import Assignment, Case, Exposure, Label, Member, Queue, Skip
+from labeller.models import Assignment, Case, Exposure, Label, Member, Project, Queue, Skip
 from labeller.models.labels import stored_token
 from labeller.models.projects import Dimension
 from labeller.queues.adjudication import take_blind_label
 from labeller.queues.asks import Ask, asks_of, latest_labels
 from labeller.queues.assignment import next_item
 from labeller.queues.review_queue import next_case, put_off
+from labeller.queues.shown import shown
 from labeller.scale import NOT_APPLICABLE, PASS
 
 State = Assignment.State
@@ -68,6 +70,8 @@ def next_in(*, member: Member, queue: str) -> Assignment | None:
 class Answer(NamedTuple):
     choice: str
     failed_criteria: Sequence[str] = ()
+    # As they were shown.
+    marks: Sequence[Mark] = ()
 
 
 def give_label(
@@ -77,6 +81,7 @@ def give_label(
     choice: str,
     note: str = "",
     failed_criteria: Sequence[str] = (),
+    marks: Sequence[Mark] = (),
     seconds: float | None = None,
 ) -> Label:
     """`give_labels` for an assignment that asks one thing."""
@@ -85,7 +90,7 @@ def give_label(
         if others:
             names = ", ".join(one.dimension.name for one in (ask, *others))
             raise InvalidInput(f"This item takes an answer for each of these dimensions: {names}.")
-        answers = {ask.dimension.pk: Answer(choice, failed_criteria)}
+        answers = {ask.dimension.pk: Answer(choice, failed_criteria, marks)}
         return give_labels(member=member, assignment=assignment, answers=answers, note=note, seconds=seconds)[0]
 
 
@@ -165,15 +170,23 @@ def _label(ask: Ask, answer: Answer, last: Label | None, shared: dict[str, Any])
     try:
         value = scale.stored(answer.choice, shared["order"])
         criteria = _checked_criteria(dimension, value, answer.failed_criteria)
-        if last and (last.value, last.note, last.failed_criteria) == (value, shared["note"], criteria):
+        marks = _checked_marks(dimension.project, assignment, answer.marks) if answer.marks else None
+        same = last and (last.value, last.failed_criteria, last.marks) == (value, criteria, marks)
+        if last and same and last.note == shared["note"]:
             return last
-        changed = last and last.order and (last.value, last.failed_criteria) != (value, criteria)
+        changed = last and last.order and not same
         if changed and is_finished_for(assignment, dimension.pk):
             raise InvalidInput("That label's round is finished, so it cannot be changed.")
     except InvalidInput as rejection:
         raise InvalidInput(dimension.about(str(rejection))) from None
     place = {"dimension_id": dimension.pk, "round_id": ask.round_id, "case_id": assignment.case_id}
-    return Label(**shared, **place, value=value, failed_criteria=criteria)
+    return Label(**shared, **place, value=value, failed_criteria=criteria, marks=marks)
+
+
+def _checked_marks(project: Project, assignment: Assignment, marks: Sequence[Mark]) -> list[Mark] | None:
+    if notes.is_redacted(assignment.item_id):
+        return None
+    return as_stored(checked(marks, shown(assignment, project)), assignment.order)
 
 
 def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: str = "", token: str = "") -> None:
@@ -209,16 +222,14 @@ def skip(*, member: Member, assignment: Assignment, flag: bool = False, note: st
             settle(member.project, [assignment.item_id])
 
 
-def revise_note(
-    *, member: Member, assignment: Assignment, note: str, failed_criteria: Mapping[int, Sequence[str]]
-) -> None:
-    """Save what was written beside an earlier answer, which itself stays as it is. The criteria are by dimension."""
+def revise_note(*, member: Member, assignment: Assignment, note: str, beside: Mapping[int, Answer]) -> None:
+    """Save what was written and marked beside earlier answers, by dimension. Their choices stay as they are."""
     with locked(project := member.project):
         asks = asks_of(member, assignment)
         if len(labels := latest_labels(assignment, asks)) == len(asks):
             answers = {
-                pk: Answer(
-                    project.dimension_with(pk).scale.shown(label.value, assignment.order), failed_criteria.get(pk, ())
+                pk: beside.get(pk, Answer(""))._replace(
+                    choice=project.dimension_with(pk).scale.shown(label.value, assignment.order)
                 )
                 for pk, label in labels.items()
             }

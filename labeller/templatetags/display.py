@@ -4,12 +4,15 @@ from typing import Any
 
 from django import template
 
+from labeller.content.units import BOUNDARY
 from labeller.text import markup, wording
 from metrics.figure import Figure
 
 register = template.Library()
 
 register.filter(markup.markdown)
+register.filter(markup.item_text)
+register.simple_tag(markup.item_text)
 register.filter(markup.printable)
 register.filter("truncatechars", markup.shortened)
 register.filter(wording.decimal)
@@ -18,6 +21,11 @@ register.filter(wording.percent)
 register.filter(wording.interval)
 register.filter(wording.counted)
 register.filter(wording.duration)
+
+
+@register.simple_tag
+def sentence_boundary() -> str:
+    return BOUNDARY
 
 
 @register.inclusion_tag("parts/figure.html")

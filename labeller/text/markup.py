@@ -3,13 +3,14 @@
 Rendering is counted in steps, of a few microseconds each. A text that would take too many is shown as it was typed.
 """
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from django.utils.html import escape
@@ -28,6 +29,8 @@ STEPS_A_CHARACTER, MIN_STEPS, MAX_STEPS, MAX_PAGE_STEPS = 4, 500, 50_000, 120_00
 MAX_PAGE_SECONDS = 2.0
 # The parser drops whatever lies deeper than this, and in a list all the text after it.
 DEEPEST = 20
+_INDENTED = re.compile(r"^(?: {2}|\t)[ \t]*+\S", re.MULTILINE)
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class _TooCostly(Exception):
@@ -134,6 +137,42 @@ def markdown(text: str) -> SafeString:
     return SafeString(f'<div class="as-typed" dir="auto">{escape(text)}</div>')
 
 
+def item_text(text: str, field: str = "", start: int = 0) -> SafeString:
+    """Rendered, and as typed. That second form can be marked: it lies at `start` in the item's `field`."""
+    if not text.strip():
+        return SafeString('<p class="quiet"><i>Empty</i></p>')
+    # A browser would read a bare CR as LF, or drop it, and so shift every offset after it.
+    typed, place = escape(text).replace("\r", "&#13;"), f' data-text="{field} {start}"' if field else ""
+    source = f'<div class="as-typed source" dir="auto"{place}>{typed}</div>'
+    return SafeString(f'<div class="prose rendered">{markdown(text)}</div>{source}')
+
+
+def _with_indentation(tokens: list[Token], text: str) -> list[Token]:
+    """Markdown drops the indentation of code that is not fenced.
+
+    Between fences, all from the first block that would lose some to the last is kept as it was typed.
+    """
+    if not _INDENTED.search(text):
+        return tokens
+    lines, kept, blocks = _LINE_END.split(text), list[Token](), list[list[Token]]()
+    for token in tokens:
+        if token.level == 0 and token.nesting >= 0:
+            blocks.append([])
+        blocks[-1].append(token)
+
+    def loses(block: list[Token]) -> bool:
+        own = lines[slice(*block[0].map or (0, 0))]
+        return block[0].type in ("paragraph_open", "code_block") and any(map(_INDENTED.match, own))
+
+    for _, group in groupby(blocks, lambda block: block[0].type == "fence"):
+        run = list(group)
+        if losing := [place for place, block in enumerate(run) if loses(block)]:
+            start, end = (run[losing[0]][0].map or [0])[0], (run[losing[-1]][0].map or [0])[-1]
+            run[losing[0] : losing[-1] + 1] = [[Token("code_block", "code", 0, content="\n".join(lines[start:end]))]]
+        kept += (token for block in run for token in block)
+    return kept
+
+
 def _rendered(text: str, meter: _Meter) -> SafeString:
     meter.step()
     parser = _parser()
@@ -141,6 +180,7 @@ def _rendered(text: str, meter: _Meter) -> SafeString:
     meter.step(len(tokens))
     if any(token.level >= DEEPEST - 1 for token in tokens):
         raise _TooCostly
+    tokens = _with_indentation(tokens, text)
     for token in tokens:
         _dress(token)
     for outer, inner in pairwise(tokens):

@@ -3,7 +3,6 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef
-from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
@@ -13,6 +12,7 @@ from labeller.agreement.error_analysis import FINDINGS, findings, sidings, stand
 from labeller.errors import InvalidInput
 from labeller.items.exposure import expose, visible
 from labeller.models import Member, Role
+from labeller.models.items import request_in
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import relabel
 from labeller.text.wording import counted
@@ -41,7 +41,7 @@ def rulings(request: HttpRequest, member: Member, dimension: Dimension) -> HttpR
     if cause:
         chosen = chosen.filter(cause=cause)
     shown = chosen.filter(Exists(visible(member, member.project.items.filter(pk=OuterRef("case__item")))))
-    rows = shown.select_related("by", "case").annotate(question=Left("case__item__content__question", 160))
+    rows = shown.select_related("by", "case").annotate(question=request_in("case__item__content__", 160))
     page = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[ruling.case.item_id for ruling in page])
     context = {

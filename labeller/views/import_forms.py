@@ -8,14 +8,17 @@ from typing import Any
 
 from django import forms
 
+from labeller.content.view import REFERENCE
 from labeller.errors import InvalidInput
 from labeller.files.delimited import SEPARATORS
+from labeller.files.paths import paths_in, with_paths
 from labeller.files.table import Menus, Misread, Table, quoted
-from labeller.importing.mapping.columns import ANNOTATOR_MARKS, of_a_dimension, personal
+from labeller.importing.mapping.chats import LOOKED_AT, conversation_columns
+from labeller.importing.mapping.columns import ANNOTATOR_MARKS, ITEM_ROLES, TYPED_ROLES, of_a_dimension, personal
 from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.options import Options, ReadOptions
 from labeller.importing.mapping.problems import without_flags
-from labeller.importing.mapping.sample import FirstRows, open_items, take_sample
+from labeller.importing.mapping.sample import FirstRows, first_rows, open_items, take_sample
 from labeller.importing.mapping.values import Values
 from labeller.importing.preview import MAX_VALUES, Preview, look, propose, values_found
 from labeller.importing.uploads import path_of
@@ -24,7 +27,7 @@ from labeller.projects.dimensions import dimension_named, placeholder_of
 from labeller.projects.setup import MAX_OVERLAP, Rules, slug_of
 from labeller.scale import NA, Scale, written
 
-HIDDEN, PERSON, RATED, NAMING, UNLABELLED = "", "person", "rated", "naming", " "
+HIDDEN, PERSON, RATED, NAMING, SHOWN, UNLABELLED = "", "person", "rated", "naming", "shown", " "
 # In place of one of a labelling tool's questions.
 EACH = " "
 ROLE_CHOICES = [
@@ -33,11 +36,13 @@ ROLE_CHOICES = [
         "Shown to annotators and judges",
         [
             ("question", "Question"),
-            ("turns", "Conversation"),
+            ("turns", "Turns before the answer"),
             ("context", "Context"),
             ("answer_a", "Answer A"),
             ("answer_b", "Answer B"),
             ("answer", "The only answer"),
+            (REFERENCE, "Reference answer"),
+            (SHOWN, "Also shown"),
         ],
     ),
     (
@@ -51,6 +56,7 @@ ROLE_CHOICES = [
             ("label", "Label of this row"),
             (NAMING, "Which rating this row gives"),
             ("note", "Note of this row"),
+            ("marks", "Marks of this row"),
             ("blind", "Whether this row's label was blind"),
             ("not_blind", "Who was not blind"),
             *((role, f"Who is {mark.replace('_', ' ')}") for role, mark in ANNOTATOR_MARKS.items()),
@@ -68,6 +74,7 @@ ROLE_CHOICES = [
             ("split", "Split"),
         ],
     ),
+    ("Written by an export", [(role, role.replace("_", " ").capitalize()) for role in TYPED_ROLES]),
 ]
 
 ENCODINGS = {
@@ -179,7 +186,7 @@ class MappingForm(ProposingForm):
 
     def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
         super().__init__(data)
-        self.record, self._questions = record, list[str]()
+        self.record, self._questions, self._nested = record, list[str](), dict[str, str]()
         self.layout: Layout | None = None
         self.sample: FirstRows | None = None
         self.options = Options(**record.options)
@@ -190,26 +197,68 @@ class MappingForm(ProposingForm):
             self.layout = understand(sample, self.options, record.project)
             if self._read_scales(self.layout) | self._read_values(self.layout):
                 self.layout = understand(sample, self.options, record.project)
-            self.preview = look(self.layout)
+            self.preview = look(self.layout, record.project)
+            if self.preview.conversations and self._read_grade(self.layout):
+                self.layout = replace(self.layout, grade=self.options.grade)
+                self.preview = look(self.layout, record.project)
         except InvalidInput as rejection:
-            self.preview = Preview(problem=without_flags(str(rejection)))
+            self.preview = Preview(problem=without_flags(str(rejection)), bad_rows=str(rejection).startswith("Row "))
+        if self.preview.bad_rows or record.problem.startswith("Row ") or self.options.skip_bad:
+            skip = forms.BooleanField(label="Skip the bad rows, and list them", required=False)
+            self._add("skip_bad", skip, self.options.skip_bad)
+
+    def _read_grade(self, layout: Layout) -> bool:
+        """Asked only with a project's first items. Whether the answer is not the one proposed."""
+        if (project := self.record.project) and project.items.exists():
+            return False
+        proposed = layout.grade or (project.graded if project else Project.Grade.ANSWER.value)
+        field = forms.ChoiceField(label="What people and judges grade", choices=Project.Grade.choices)
+        self.options = replace(self.options, grade=self._add("grade", field, proposed) or proposed)
+        return self.options.grade != proposed
+
+    def _read_nested(self, table: Table, saved: Options) -> Options:
+        """The choices that decide which columns there are: one of whole conversations, and values within others."""
+        saved = replace(saved, skip_bad=bool(self.data.get("skip_bad")) if self.submitted else saved.skip_bad)
+        table.skipped = {}
+        rows = [row for _, row in first_rows(table)]
+        paths = paths_in(rows[:LOOKED_AT])
+        talks = conversation_columns([with_paths(row, paths) for row in rows[:LOOKED_AT]])
+        roles = {role: column for role, column in saved.roles.items() if role != "messages"}
+        if talks:
+            choices = [("", "Automatic"), *((column, column[:80]) for column in talks)]
+            field = forms.ChoiceField(label="Conversations", choices=choices, required=False)
+            whole = self._add("messages", field, saved.roles.get("messages", ""))
+            roles |= {"messages": whole} if whole else {}
+        before = {column: role for role, column in saved.roles.items()} | dict.fromkeys(saved.show, SHOWN)
+        for path in paths:
+            field = forms.ChoiceField(label=path, choices=[("", "Nothing"), *ROLE_CHOICES[1:]], required=False)
+            self._nested[path] = self._add(field_name("path", path), field, before.get(path, "")) or ""
+        return replace(saved, roles=roles)
 
     def _read_file(self) -> FirstRows:
         """The options of a failed import are proposed again, unless the file is then read in another way."""
         saved, record = self.options, self.record
         self.reading = before = saved.reading
         table = self._open(lambda reading: open_items(path_of(record), saved.read_as(reading)))
+        saved = self._read_nested(table, saved)
+        whole = {role: column for role, column in saved.roles.items() if role == "messages"}
         sample, asked = self._read_question(table, saved)
         options = saved
         if not record.options or self.reading != before:
             options = propose(sample, record.project, saved.name or Path(record.name).stem)
-        self.options = replace(options, roles=options.roles | asked).read_as(self.reading)
+        self.options = replace(options, roles=options.roles | asked | whole, skip_bad=saved.skip_bad).read_as(
+            self.reading
+        )
         self._questions = list(sample.shape.dimensions) if self.data.get("asked") == EACH else []
         return sample
 
     def _read_question(self, table: Table, saved: Options) -> tuple[FirstRows, dict[str, str]]:
         """Label Studio and Argilla can ask several things about an item, of which one is the label, or each is."""
-        sample = take_sample(table, replace(saved, roles=saved.roles | _label(self.data.get("asked"))))
+        nested = {role: path for path, role in self._nested.items() if role in ITEM_ROLES}
+        roles = saved.roles | nested | _label(self.data.get("asked"))
+        sample = take_sample(
+            table, replace(saved, roles=roles, show=[path for path in self._nested if self._nested[path]])
+        )
         questions = dict.fromkeys([*sample.shape.questions, *self.record.outcome.get("questions", [])])
         if len(questions) < 2:
             return sample, {}
@@ -253,19 +302,23 @@ class MappingForm(ProposingForm):
     def _read_columns(self, sample: FirstRows) -> None:
         before = self.options
         proposed = {column: role for role, column in before.roles.items()} | dict.fromkeys(before.annotators, PERSON)
+        proposed |= dict.fromkeys(before.show, SHOWN)
         proposed |= dict.fromkeys(before.dimensions, RATED) | {before.roles.get("dimension", ""): NAMING}
         chosen: dict[str, list[str]] = {}
         for column in (column for column in sample.columns if not personal(column) and not of_a_dimension(column)):
             field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
-            role = self._add(field_name("column", column), field, proposed.get(column, HIDDEN))
+            role = self._nested.get(column) or self._add(
+                field_name("column", column), field, proposed.get(column, HIDDEN)
+            )
             chosen.setdefault(role or HIDDEN, []).append(column)
-        hidden, annotators = chosen.pop(HIDDEN, []), chosen.pop(PERSON, [])
+        hidden, annotators, show = chosen.pop(HIDDEN, []), chosen.pop(PERSON, []), chosen.pop(SHOWN, [])
         rated = chosen.pop(RATED, []) or self._questions
         chosen["dimension"] = chosen.pop(NAMING, [""])
         asked = _label(before.roles.get("label")) if "asked" in self.fields else {}
         roles = {"question": ""} | {role: columns[0] for role, columns in chosen.items()} | asked
+        roles |= {role: column for role, column in before.roles.items() if role == "messages"}
         self.options = replace(
-            before, roles=roles, annotators=annotators, hidden=hidden, dimensions=rated or self._only(sample)
+            before, roles=roles, annotators=annotators, hidden=hidden, show=show, dimensions=rated or self._only(sample)
         )
         for columns in chosen.values():
             if len(columns) > 1:
@@ -347,6 +400,18 @@ class MappingForm(ProposingForm):
     @property
     def project_fields(self) -> list[forms.BoundField]:
         return self._named(["name", "labels", "ordinal", "overlap", "of"])
+
+    @property
+    def nested_fields(self) -> list[forms.BoundField]:
+        return self._named(["messages", "path-"])
+
+    @property
+    def nested_in_use(self) -> bool:
+        return any(field.value() for field in self.nested_fields) or bool(self.preview.problem)
+
+    @property
+    def last_fields(self) -> list[forms.BoundField]:
+        return self._named(["grade", "skip_bad"])
 
     @property
     def scale_fields(self) -> list[forms.BoundField]:

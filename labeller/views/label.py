@@ -15,6 +15,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_GET, require_POST
 
 from labeller.accounts.access import project_page
+from labeller.content.marks import as_shown
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.rounds import is_finished_for
@@ -48,14 +49,17 @@ class StepForm(forms.Form):
     seconds = forms.FloatField(required=False)
     rubric = forms.CharField(required=False, help_text="The stamp of the rubrics that the page holds.")
     layout = forms.CharField(required=False, help_text="The dimensions that the page was drawn for.")
-    answers = forms.JSONField(required=False, help_text="With several dimensions: [id, choice, criteria] for each.")
+    answers = forms.JSONField(
+        required=False, help_text="With several dimensions: [id, choice, criteria, marks] for each."
+    )
+    marks = forms.JSONField(required=False)
     stay = forms.BooleanField(required=False)
 
     def clean_answers(self) -> dict[int, Answer]:
         try:
             return {
-                int(pk): Answer(str(choice), list(map(str, failed)))
-                for pk, choice, failed in self.cleaned_data["answers"] or ()
+                int(pk): Answer(str(choice), list(map(str, failed)), *marks)
+                for pk, choice, failed, *marks in self.cleaned_data["answers"] or ()
             }
         except (TypeError, ValueError, OverflowError):
             raise forms.ValidationError("These are not answers.") from None
@@ -96,12 +100,18 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
         assignment.skips.last() if assignment.answered_at else None,
     )
     given = {
-        one.pk: (one.scale.shown(labels[one.pk].value, assignment.order), labels[one.pk].failed_criteria)
+        one.pk: (
+            one.scale.shown(own.value, assignment.order),
+            own.failed_criteria,
+            as_shown(own.marks, assignment.order),
+        )
         for one in dimensions
-        if one.pk in labels
+        if (own := labels.get(one.pk))
     }
     context |= {
-        "item": shown(assignment, project),
+        "view": shown(assignment, project),
+        "token": assignment.handed_token,
+        "marks": json.dumps(as_shown(label.marks, assignment.order)) if label and label.marks else "",
         "earlier": earlier,
         "in_review": in_review,
         "ends": names_the_ends(rubric, scale),
@@ -178,9 +188,9 @@ def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[st
             counted = action == "label" and assignment.state != Assignment.State.LABELLED
             _answer(member, assignment, step)
         elif assignment and step["revised"]:
-            ticked = {pk: answer.failed_criteria for pk, answer in step["answers"].items()}
-            ticked = ticked or {ask.dimension.pk: step["criteria"] for ask in asks_of(member, assignment)}
-            revise_note(member=member, assignment=assignment, note=step["note"], failed_criteria=ticked)
+            only = Answer("", step["criteria"], step["marks"] or ())
+            beside = step["answers"] or {ask.dimension.pk: only for ask in asks_of(member, assignment)}
+            revise_note(member=member, assignment=assignment, note=step["note"], beside=beside)
         if assignment and assignment.queue == Queue.REVIEW:
             return _in_review(request, member, assignment, step)
         if assignment and step["stay"]:
@@ -213,7 +223,7 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
         )
     elif step["action"] == "label":
         details = {"note": step["note"], "failed_criteria": step["criteria"], "seconds": step["seconds"]}
-        give_label(member=member, assignment=assignment, choice=step["choice"], **details)
+        give_label(member=member, assignment=assignment, choice=step["choice"], marks=step["marks"] or (), **details)
     else:
         skip(
             member=member, assignment=assignment, flag=step["action"] == "flag", note=step["note"], token=step["token"]

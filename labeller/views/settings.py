@@ -10,9 +10,11 @@ from django.shortcuts import redirect, render
 
 from labeller.accounts.access import dimension_page
 from labeller.db.locking import locked
+from labeller.errors import InvalidInput
 from labeller.gold.consensus import spread_under, usual_spread
 from labeller.models import Member, Project, Role
 from labeller.models.projects import Dimension
+from labeller.projects.grading import check_grade, has_conversations, set_grade
 from labeller.projects.setup import MAX_OVERLAP, Rules, describe_project, follow_rules, store_rules
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, EditForm, SpreadField
 
@@ -45,8 +47,18 @@ class SettingsForm(EditForm):
         help_text="Reports need this to say whether the labelled items can speak for the rest.",
     )
 
+    grade = forms.ChoiceField(
+        label="What people and judges grade",
+        choices=Project.Grade.choices,
+        required=False,
+        help_text="It is fixed once someone has labelled here.",
+    )
+
     def __init__(self, data: Any, dimension: Dimension) -> None:
         super().__init__(data, initial=_stored(dimension))
+        self.project = project = dimension.project
+        if not (project.grades_whole or has_conversations(project)):
+            del self.fields["grade"]
         if dimension.project.has_dimensions:
             self.fields["gold_rule"].label = f"Gold rule for {dimension.title}"
         if not dimension.ordinal:
@@ -54,17 +66,33 @@ class SettingsForm(EditForm):
             rules = [rule for rule in Dimension.GoldRule.choices if rule[0] != Dimension.GoldRule.MEDIAN]
             self.fields["gold_rule"].choices = rules  # type: ignore[attr-defined]
 
+    def clean_grade(self) -> str:
+        grade: str = self.cleaned_data["grade"] or self.project.graded
+        try:
+            check_grade(self.project, grade)
+        except InvalidInput as rejection:
+            raise forms.ValidationError(str(rejection)) from None
+        return grade
+
 
 def _stored(dimension: Dimension) -> dict[str, Any]:
     described = Project.objects.values("name", "sampling").get(pk=dimension.project_id)
-    rules = Rules.of(dimension)
+    rules, graded = Rules.of(dimension), {"grade": dimension.project.graded}
     spread = rules.spread if rules.gold_rule == Dimension.GoldRule.MEDIAN else usual_spread(dimension.labels)
-    return {**described, **vars(rules), "spread": spread, "share": Decimal(f"{rules.overlap_share * 100:.10g}")}
+    return {
+        **described,
+        **graded,
+        **vars(rules),
+        "spread": spread,
+        "share": Decimal(f"{rules.overlap_share * 100:.10g}"),
+    }
 
 
 def _save(dimension: Dimension, given: dict[str, Any]) -> bool:
     """Whether the rules changed."""
     describe_project(project=dimension.project, name=given["name"], sampling=Project.Sampling(given["sampling"]))
+    if "grade" in given:
+        set_grade(project=dimension.project, grade=given["grade"])
     spread = spread_under(given["gold_rule"], dimension.labels, given.get("spread"))
     rules = Rules(given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"], spread)
     return store_rules(dimension=dimension, rules=rules)

@@ -134,7 +134,7 @@ def test_a_refused_copy_makes_nothing(cli, support, args, message):
 
 
 def test_an_interrupted_copy_makes_nothing(support, monkeypatch):
-    def interrupted(slots):
+    def interrupted(source, slots):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(copying, "_pair_rows", interrupted)

@@ -25,6 +25,7 @@ from judging.report.layout import (
     figure_row,
     in_kappa,
 )
+from judging.report.marks import quotes_card
 from judging.report.record import Record
 from judging.results.scores import AUDITED, CURRENT, ORIGINAL, Scores
 from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
@@ -271,6 +272,7 @@ CARDS: list[Callable[[Report, Link], Card | None]] = [
     length_card,
     detection_card,
     criteria_card,
+    lambda report, link: quotes_card(report.quotes),
     people_card,
     preference_card,
     invalid_card,

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+from labeller.content.marks import Mark, well_formed
+from labeller.errors import InvalidInput
 from labeller.files.table import Row
+from labeller.files.values import structure, text_of
 from labeller.gold import FROM_LABELS
 from labeller.gold.consensus import median_label
 from labeller.importing.mapping.carried import ITEM_COLUMN, NO_HISTORY, History, Vote
 from labeller.importing.mapping.columns import personal
-from labeller.importing.mapping.conversations import structure, text_of
 from labeller.importing.mapping.identity import id_of
 from labeller.importing.mapping.layout import Layout
 from labeller.importing.mapping.parts import RATING, Part
@@ -106,8 +108,14 @@ class PartReader:
         if "label" in cells and (value := self._label(number, self.column("label"), cells["label"], cells)):
             name = _name(id_of(cells.get("annotator")), self.column("annotator"))
             blind = text_of(cells.get("blind")).strip().lower() not in ("false", "no", "0")
-            votes.append(Vote(name, value, text_of(cells.get("note")), int(blind)))
+            votes.append(Vote(name, value, text_of(cells.get("note")), int(blind), 0, self._marks(cells)))
         return votes
+
+    def _marks(self, cells: Row) -> list[Mark] | None:
+        try:
+            return well_formed(structure(cells.get("marks") or [])) or None
+        except InvalidInput as rejection:
+            raise BadCell(self.column("marks"), str(rejection)) from None
 
     def _history(self, said: Said, number: int, cells: Row, cell: Any) -> None:
         """Earlier labels go with their annotator's newest, so emptying a person's column takes out all of theirs."""
@@ -120,6 +128,8 @@ class PartReader:
         ]
         original = self._label(number, ITEM_COLUMN, history.original_gold, cells)
         said.history = replace(history, earlier_labels=earlier, original_gold=original)
+        if history.marks:
+            said.votes = [vote._replace(marks=history.marks.get(vote.annotator)) for vote in said.votes]
         if history.round or earlier:
             rounds = history.label_rounds
             said.votes = [vote._replace(round=rounds.get(vote.annotator, history.round or 1)) for vote in said.votes]

@@ -3,21 +3,21 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from labeller.files.table import Row, quoted
+from labeller.files.values import text_of
 from labeller.importing.mapping.answers import MAX_NAME_LENGTH, PartReader, Said, names_in
 from labeller.importing.mapping.carried import CARRIED
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, HIDDEN_MARK
-from labeller.importing.mapping.conversations import Turn, spoken, structure, text_of, turns_of
-from labeller.importing.mapping.identity import comparable, id_of
+from labeller.importing.mapping.content import Text
+from labeller.importing.mapping.identity import id_of
 from labeller.importing.mapping.layout import Layout
 from labeller.importing.mapping.problems import BadCell, Problems
 from labeller.importing.mapping.sample import rewritten
 from labeller.importing.mapping.uses import ColumnUses
 from labeller.items.splits import split_name
 from labeller.models import Source
-from labeller.scale import AB, BA
+from labeller.scale import AB
 from labeller.text.names import name_key
 
 MAX_ID_LENGTH = 500
@@ -30,11 +30,7 @@ class Candidate:
 
     number: int
     id: str
-    question: str = ""
-    turns: list[Turn] | None = None
-    context: str = ""
-    answer_a: str = ""
-    answer_b: str = ""
+    text: Text
     digest: str = ""
     order: str = AB
     # By the place of each of the layout's parts that the row speaks of.
@@ -61,32 +57,33 @@ class Reader:
     def __init__(self, layout: Layout, *, asking: bool = False) -> None:
         """While `asking`, a value with no meaning yet is not a fault."""
         self.layout, self.roles = layout, layout.roles
-        self.problems = Problems()
-        self.cells_are_text = layout.sample.table.format in ("CSV", "TSV", "xlsx")
+        self.problems, self.texts = Problems(layout.sample.table.skipped), layout.text_reader()
         self.seen = dict.fromkeys(CARRIED)
         self.per_label = set(layout.per_label or ())
         self.marks: dict[str, dict[str, bool]] = {}
         self.parts = [PartReader(part, layout, self.problems, asking=asking) for part in layout.parts]
         self._places = {name_key(part.plan.name): place for place, part in enumerate(layout.parts)}
-        self._is_pair = layout.scale.is_pair
 
     def __iter__(self) -> Iterator[Candidate]:
         sample = self.layout.sample
         for number, row in rewritten(sample.table.rows(), sample.shape, self.problems):
             try:
-                yield self.candidate(number, row)
+                found = self.candidate(number, row)
             except BadCell as bad:
                 self.problems.add(number, bad.column, bad.message)
+            else:
+                # Unless it is to be skipped, a row with a bad label goes on, so that its other faults are told too.
+                if self.problems.skipped is None or self.problems.last != number:
+                    yield found
 
     def candidate(self, number: int, row: Row) -> Candidate:
         if not self.seen.keys() >= row.keys():
             self._meet(row)
         cells = {role: row[column] for role, column in self.roles.items() if column in row}
-        found = Candidate(number, id_of(cells.get("id")))
+        text = self.texts.read(cells, row) if self.layout.has_text else Text()
+        found = Candidate(number, id_of(cells.get("id")), text, text.digest, text.order, group=text.group)
         if len(found.id) > MAX_ID_LENGTH:
             raise BadCell(self.roles["id"], f"an id is longer than {MAX_ID_LENGTH} characters. Shorten it.")
-        if self.layout.has_text:
-            self._text(found, cells)
         if not found.digest and not found.id:
             raise BadCell("", "it has no question, answer or id. Remove it if it is a total or a remark.")
         self._hidden(found, cells, row)
@@ -131,39 +128,6 @@ class Reader:
     def gold_left(self) -> int:
         return sum(part.gold_left for part in self.parts)
 
-    def _text(self, found: Candidate, cells: Row) -> None:
-        sides = ("answer_a", "answer_b") if self._is_pair else ("answer",)
-        answers = [_answer(cells.get(side)) for side in sides]
-        found.question, found.turns = self._question(cells)
-        found.context = _context(cells.get("context"))
-        if not (found.question or found.context or any(answers)):
-            return
-        for side in sides:
-            if side not in cells:
-                raise BadCell(self.roles[side], 'it is missing. Add it; an empty answer is written "".')
-        if "question" in self.roles and "question" not in cells and not found.turns:
-            raise BadCell(self.roles["question"], 'it is missing. Add it; an empty question is written "".')
-        found.answer_a, found.answer_b = answers[0], answers[-1] if len(sides) == 2 else ""
-        # No UTF-8 text holds the byte 0xFF, so it keeps the parts apart.
-        digest = hashlib.sha256(comparable(found.question) + b"\xff" + comparable(found.context))
-        found.group = digest.hexdigest()[:16]
-        first, second = comparable(found.answer_a), comparable(found.answer_b)
-        if len(sides) == 2 and first > second:
-            first, second, found.order = second, first, BA
-        digest.update(b"\xff%b\xff%b" % (first, second))
-        found.digest = digest.hexdigest()[:32]
-
-    def _question(self, cells: Row) -> tuple[str, list[Turn] | None]:
-        asked = cells.get("question")
-        turns = turns_of(structure(cells["turns"])) if "turns" in cells else None
-        # Beside an empty cell for turns, a question is text however much it looks like a list of messages.
-        turns = turns or turns_of(structure(asked) if self.cells_are_text and cells.get("turns") != "" else asked)
-        if not turns:
-            return "" if asked == [] else text_of(asked), None
-        if len(turns) == 1 and turns[0]["role"] == "user":
-            return turns[0]["content"], None
-        return "\n\n".join(f"{turn['role'].title()}: {turn['content']}" for turn in turns), turns
-
     def _hidden(self, found: Candidate, cells: Row, row: Row) -> None:
         found.model_a = text_of(cells.get("model_a", cells.get("model"))).strip()
         found.model_b = text_of(cells.get("model_b")).strip()
@@ -183,16 +147,3 @@ class Reader:
             for column, value in row.items()
             if column not in taken and column not in per_label and value is not None
         }
-
-
-def _answer(value: Any) -> str:
-    if type(value) is str:
-        return value
-    turns = turns_of([value] if isinstance(value, dict) else value)
-    return spoken(turns) if turns else text_of(value)
-
-
-def _context(value: Any) -> str:
-    if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
-        return "\n\n".join(value)
-    return text_of(value)

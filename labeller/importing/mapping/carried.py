@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from labeller.content.marks import Mark, well_formed
 from labeller.errors import InvalidInput
 from labeller.files.table import Row
-from labeller.importing.mapping.conversations import structure
+from labeller.files.values import structure
 from labeller.importing.mapping.problems import BadCell
 from labeller.models import Project
 from labeller.models.projects import Dimension
@@ -30,6 +31,7 @@ class Vote(NamedTuple):
     note: str
     blind: int
     round: int = 0
+    marks: list[Mark] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Declared:
     rules: Rules
     sampling: str
     plans: tuple[DimensionPlan, ...] = ()
+    grade: str = ""
 
     @classmethod
     def of(cls, dimensions: Sequence[Dimension], *, named: bool = False) -> "Declared":
@@ -57,7 +60,7 @@ class Declared:
             )
             for one, rubric in zip(dimensions, rubrics, strict=False)
         )
-        return cls(_scale_of(first), Rules.of(first), str(first.project.sampling), plans)
+        return cls(_scale_of(first), Rules.of(first), str(first.project.sampling), plans, first.project.grade)
 
     @classmethod
     def read(cls, cell: Any) -> "Declared":
@@ -76,12 +79,14 @@ class Declared:
                 )
                 for one in said.get("dimensions") or ()
             )
-            return cls(_read_scale(said["kind"], said), rules, Project.Sampling(said["sampling"]).value, plans)
+            grade = Project.Grade(said["grade"]).value if said.get("grade") else ""
+            return cls(_read_scale(said["kind"], said), rules, Project.Sampling(said["sampling"]).value, plans, grade)
         except MISREAD:
             raise InvalidInput(f'Column "{PROJECT_COLUMN}": {DAMAGED}') from None
 
     def cell(self) -> Row:
         said = {"kind": self.scale.kind, **_scale_cell(self.scale), **vars(self.rules), "sampling": self.sampling}
+        said["grade"] = self.grade
         said["dimensions"] = [
             {"name": one.name, "instruction": one.rubric.instruction, **_scale_cell(one.scale)}
             | {"gold_rule": str(one.gold_rule), "spread": one.spread, "retired": one.retired}
@@ -90,7 +95,7 @@ class Declared:
         return {
             name: value
             for name, value in said.items()
-            if value or name not in ("spread", "not_applicable", "dimensions")
+            if value or name not in ("spread", "not_applicable", "dimensions", "grade")
         }
 
 
@@ -124,6 +129,8 @@ class History:
     upheld: bool = False
     # The digest of the text that was erased.
     redacted: str = ""
+    # Those of each person's newest label.
+    marks: dict[str, list[Mark]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, cell: Any) -> "History":
@@ -148,6 +155,7 @@ class History:
                 original_gold=said.get("original_gold", ""),
                 upheld=said.get("upheld") is True,
                 redacted=said.get("redacted", ""),
+                marks={name: well_formed(marks) for name, marks in said.get("marks", {}).items() if marks},
             )
             named = all(type(vote.annotator) is str for vote in history.earlier_labels)
             if named and re.fullmatch(r"\w{0,32}", history.redacted, re.ASCII):

@@ -21,6 +21,10 @@ ITEM_ROLES: Synonyms = {
     "id": ID,
     "question": ("prompt", "instruction", "query", "user_input", "user_message", "user_prompt"),
     "turns": (),
+    "answer_turns": (),
+    "answer_a_turns": (),
+    "answer_b_turns": (),
+    "context_passages": (),
     "context": ("contexts", "retrieved_context", "retrieved_contexts", "passage", "document"),
     "answer_a": (*_side("a", "1"), "left"),
     "answer_b": (*_side("b", "2"), "right"),
@@ -38,6 +42,7 @@ ITEM_ROLES: Synonyms = {
     "dimension": (),
     "note": (),
     "blind": (),
+    "marks": (),
     "not_blind": (),
     "simulated_annotators": (),
     "set_aside_annotators": (),
@@ -46,10 +51,35 @@ ITEM_ROLES: Synonyms = {
 ANNOTATOR_MARKS = {"simulated_annotators": "simulated", "set_aside_annotators": "set_aside"}
 # Before a column's name, keeps it a metadata column whatever it is called.
 HIDDEN_MARK = "meta:"
+# Before a column's name, shows it to people and judges.
+SHOWN_MARK = "shown:"
+# What --map takes besides the roles above. They are settled before those are.
+EARLY_ROLES = ("messages", "reference_answer")
+TYPED_ROLES = ("answer_turns", "answer_a_turns", "answer_b_turns", "context_passages")
+# Names that count only where a role has no other column.
+RARER_NAMES = {
+    "question": ("user_query", "user_question", "user_request", "user_text", "input_text", "question_text"),
+    "context": ("retrieval_context", "retrieved_passages", "retrieved_documents", "retrieved_chunks", "passages"),
+    "answer": (
+        "bot_response",
+        "bot_answer",
+        "bot_reply",
+        "assistant_response",
+        "assistant_message",
+        "ai_response",
+        "agent_response",
+        "llm_response",
+        "llm_output",
+        "generated_answer",
+        "output_text",
+        "reply",
+    ),
+}
 MAX_NORMALISED_LENGTH = 500
+MAX_COLUMNS_LISTED = 2000
 PAIR_ROLES = ("answer_a", "answer_b", "model_a", "model_b")
 SINGLE_ROLES = ("answer", "model")
-LONG_ROLES = ("annotator", "label", "note", "blind")
+LONG_ROLES = ("annotator", "label", "note", "blind", "marks")
 # Names whose meaning depends on what else the file has.
 QUESTION_OR_CONTEXT = ("input",)
 ANSWER_OF_LAST_RESORT = ("text",)
@@ -101,13 +131,17 @@ def listed(names: Iterable[str], most: int = 40) -> str:
     return ", ".join(shown)
 
 
+def every_column(names: Iterable[str]) -> str:
+    return listed(names, MAX_COLUMNS_LISTED)
+
+
 def find_column(wanted: str, columns: Collection[str]) -> str:
     if wanted in columns:
         return wanted
     for column in columns:
         if folded(wanted) and folded(column) == folded(wanted):
             return column
-    raise InvalidInput(f"The file has no column {quoted(wanted)}. Its columns are {listed(columns)}.")
+    raise InvalidInput(f"The file has no column {quoted(wanted)}. Its columns are {every_column(columns)}.")
 
 
 class Ambiguous(InvalidInput):
@@ -128,7 +162,8 @@ class Roles(dict[str, str]):
         self.declined = {role for role, column in chosen.items() if not column}
         for role, column in chosen.items():
             if role not in synonyms:
-                raise InvalidInput(f"There is no role {quoted(role)}. The roles are {', '.join(synonyms)}.")
+                known = ", ".join([*synonyms, *EARLY_ROLES * (synonyms is ITEM_ROLES)])
+                raise InvalidInput(f"There is no role {quoted(role)}. The roles are {known}.")
             self.closed.add(role)
             if column:
                 self.give(role, find_column(column, columns))
@@ -173,13 +208,14 @@ def item_roles(
     annotators: Iterable[str],
     hidden: Iterable[str] = (),
     rated: Collection[str] = (),
+    shown: Iterable[str] = (),
 ) -> Roles:
     """`rated` are the columns that each hold a dimension's labels."""
-    roles = Roles(columns, ITEM_ROLES, chosen, hidden)
+    roles = Roles(columns, ITEM_ROLES, {role: chosen[role] for role in chosen if role not in EARLY_ROLES}, hidden)
     roles.closed.add("dimension")
-    roles.taken.update(rated, annotators, filter(personal, columns))
+    roles.taken.update(rated, annotators, shown, filter(personal, columns))
     roles.fill("id", "question", "turns", "context", "defect", "group", "split", "gold_source", "not_blind")
-    roles.fill(*ANNOTATOR_MARKS)
+    roles.fill(*ANNOTATOR_MARKS, *TYPED_ROLES)
     roles.seek("context" if "question" in roles else "question", QUESTION_OR_CONTEXT)
     if "answer" not in roles:
         roles.fill("answer_a", "answer_b")
@@ -189,6 +225,7 @@ def item_roles(
     roles.fill(*(PAIR_ROLES if pair else SINGLE_ROLES))
     if not pair:
         roles.seek("answer", ANSWER_OF_LAST_RESORT)
+    _rarer_roles(roles, ["question", "context", *["answer"] * (not pair)])
     roles.closed.update(SINGLE_ROLES if pair else PAIR_ROLES)
     if rated:
         roles.fill("annotator")
@@ -199,6 +236,14 @@ def item_roles(
     return roles
 
 
+def _rarer_roles(roles: Roles, wanted: list[str]) -> None:
+    """LangSmith's inputs and outputs are objects, whose keys have come as columns such as inputs.question."""
+    for role in wanted:
+        roles.seek(role, RARER_NAMES[role])
+        names = (role, *ITEM_ROLES[role], *RARER_NAMES[role], *QUESTION_OR_CONTEXT * (role == "question"))
+        roles.seek(role, [f"{'outputs' if role == 'answer' else 'inputs'}.{name}" for name in names])
+
+
 def _label_roles(roles: Roles) -> None:
     roles.fill("annotator")
     if "annotator" in roles:
@@ -206,6 +251,8 @@ def _label_roles(roles: Roles) -> None:
         roles.seek("label", LABEL_OF_AN_ANNOTATOR)
     if "annotator" in roles and "label" in roles:
         roles.fill("note", "blind")
+        # Our own export has both. In another file, marks are a score.
+        roles.seek("marks", ["marks"] * ("failed_criteria" in roles.columns))
     else:
         # A label that nobody is named for is gold; a name with no label is just another column.
         if "label" in roles:

@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Any
 
-from labeller.importing.mapping.conversations import text_of
+from labeller.files.values import text_of
 from labeller.scale import AB, BA
 
 MAX_STACKED_MARKS = 100

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from labeller.errors import InvalidInput
 from labeller.files.table import Row, Table, quoted
+from labeller.files.values import structure, text_of
 from labeller.importing.mapping.columns import folded, listed
-from labeller.importing.mapping.conversations import structure, text_of
 from labeller.importing.mapping.problems import BadCell
 
 # What was counted, and what became of it.

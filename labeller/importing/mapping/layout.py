@@ -1,31 +1,46 @@
 """Understanding a file from its first rows: its shape, its columns' roles and the scale of its labels."""
 
 import contextlib
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
 from labeller.errors import InvalidInput
+from labeller.files.paths import paths_in
 from labeller.files.table import quoted
+from labeller.files.values import text_of
 from labeller.importing.mapping.carried import CARRIED, Declared
-from labeller.importing.mapping.columns import Roles, find_column, item_roles, listed, looks_personal, personal
-from labeller.importing.mapping.conversations import text_of
+from labeller.importing.mapping.columns import (
+    Roles,
+    every_column,
+    find_column,
+    item_roles,
+    listed,
+    looks_personal,
+    personal,
+)
+from labeller.importing.mapping.content import Text, TextReader
 from labeller.importing.mapping.labelling_tools import WhichQuestion
 from labeller.importing.mapping.metadata import per_label_columns
 from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.parts import Part, named_parts, naming_column, part_for, wide_columns
+from labeller.importing.mapping.problems import BadCell
 from labeller.importing.mapping.sample import (
     SAMPLE_ROWS,
     FirstRows,
     every_row,
 )
 from labeller.importing.mapping.shapes import Shape
+from labeller.importing.mapping.shown import offer, shown_columns
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.models import Project
 from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.dimensions import dimension_named, placeholder_of
+from labeller.projects.grading import check_grade
 from labeller.projects.rubrics import default_rubric
 from labeller.projects.setup import DimensionPlan
 from labeller.scale import PAIR, SINGLE, Scale
+
+GRADES_WHOLE = "People and judges will grade each whole conversation, not just its last answer (--grade answer)."
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,20 @@ class Layout:
     parts: list[Part]
     # In a table with a row for each label, the columns that are about the label. None in any other table.
     per_label: set[str] | None = None
+    # The column of each further thing to show, by its name.
+    shown: dict[str, str] = field(default_factory=dict)
+    # What the project is to grade, if the import sets that.
+    grade: str = ""
+
+    def text_reader(self) -> TextReader:
+        as_text = self.sample.table.format in ("CSV", "TSV", "xlsx")
+        return TextReader(self.roles, self.shown, is_pair=self.scale.is_pair, cells_are_text=as_text)
+
+    def first_texts(self) -> Iterator[Text]:
+        reader = self.text_reader()
+        for _, row in self.sample.rows if self.has_text else ():
+            with contextlib.suppress(BadCell):
+                yield reader.read({role: row[column] for role, column in self.roles.items() if column in row}, row)
 
     @property
     def scale(self) -> Scale:
@@ -68,7 +97,8 @@ class Layout:
         free = [
             column
             for column in names
-            if column not in roles.values() and not any(column in found for found in own.values())
+            if column not in (*roles.values(), *self.shown.values())
+            and not any(column in found for found in own.values())
         ]
         named = {column: personal(column) or ("", "") for column in free}
         people = {column.strip(): column for column in self.annotators}
@@ -79,11 +109,12 @@ class Layout:
         kept = {column: None for column in rest if self.has_text and column not in per_label and not named[column][0]}
         left = [column for column in rest if column not in kept]
         uses = ColumnUses(roles=roles, annotators=people, notes=notes, metadata=list(kept), left=left)
+        uses |= ColumnUses(shown=self.shown) if self.shown else {}
         return uses | ColumnUses(dimensions=own) if any(own.values()) or "dimension" in roles else uses
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.sample.table.notes, *self.sample.shape.notes]
+        notes = [*self.sample.table.notes, *self.sample.shape.notes, *offer(self.hidden, self.shown)]
         if likely := [column for column in self.hidden if looks_personal(column)]:
             notes.append(
                 f"Kept as metadata columns, not as labels: {listed(likely)}. "
@@ -100,6 +131,7 @@ class Layout:
         return [
             f"Reading {sample.table.format}{shape} as {kind}{labels}.",
             *(part.sentence for part in self.parts if not labels),
+            *[GRADES_WHOLE] * (self.grade == Project.Grade.CONVERSATION),
             *describe_uses(self.uses(sample.columns, self.per_label or ())),
         ]
 
@@ -118,7 +150,8 @@ def understand(sample: FirstRows, options: Options, project: Project | None) -> 
             f"{listed(others)} and {listed(rated or wide)} would be labels of different things. Give each its name "
             f"(--dimension {quoted(others[0])}), or import them one at a time."
         )
-    roles = item_roles(sample.columns, chosen, annotators, options.hidden, rated)
+    shown = shown_columns(sample.columns, options, project)
+    roles = item_roles(sample.columns, chosen, annotators, options.hidden, rated, shown.values())
     roles.taken.update(CARRIED)
     if not wide and "dimension" not in roles and (naming := naming_column(sample, roles, project)):
         roles.give("dimension", naming)
@@ -133,10 +166,22 @@ def understand(sample: FirstRows, options: Options, project: Project | None) -> 
         labelled = [*annotators, *filter(personal, sample.columns), *filter(None, map(roles.get, ("gold", "label")))]
         parts = [_only_part(sample, labelled, kind, options, project)]
     per_label = per_label_columns((row for _, row in sample.rows), roles, parts[0].scale)
-    layout = Layout(sample, roles, annotators, parts, per_label)
+    layout = Layout(sample, roles, annotators, parts, per_label, shown)
     if not layout.has_text and not layout.label_columns:
         raise _no_answers(sample)
-    return layout
+    return replace(layout, grade=_grade(layout, options, project))
+
+
+def _grade(layout: Layout, options: Options, project: Project | None) -> str:
+    """Unasked, only a project's first items decide it."""
+    if options.grade:
+        check_grade(project, options.grade)
+        return options.grade
+    if project and (project.grade or project.items.exists()):
+        return ""
+    if declared := layout.sample.declared:
+        return declared.grade
+    return Project.Grade.CONVERSATION.value if any(text.is_a_trace for text in layout.first_texts()) else ""
 
 
 def _check_question(shape: Shape, options: Options, project: Project | None) -> None:
@@ -157,7 +202,7 @@ def _only_part(sample: FirstRows, labelled: list[str], kind: str, options: Optio
     """For a file that names no dimension itself. `labelled` are its columns of labels and gold."""
     name, *others = options.dimensions or [""]
     if name and (others or not labelled):
-        raise InvalidInput(f"The file has no column {quoted(name)}. Its columns are {listed(sample.columns)}.")
+        raise InvalidInput(f"The file has no column {quoted(name)}. Its columns are {every_column(sample.columns)}.")
     known = dimension_named(project, name) if project and name else project.dimension if project else None
     if name and not known:
         found = {text_of(row.get(column)).strip()[:200] for row in every_row(sample) for column in labelled}
@@ -191,7 +236,11 @@ def _no_answers(sample: FirstRows) -> InvalidInput:
     advice = sample.shape.advice or (
         "Name them answer_a and answer_b for pairs, or answer; or say which they are (--map answer=COLUMN)."
     )
-    return InvalidInput(f"No column holds the answers. The columns are {listed(sample.columns)}. {advice}")
+    nested = paths_in(row for _, row in sample.rows[:20])
+    within = f" Within them are {every_column(nested)}." if nested else ""
+    return InvalidInput(
+        f"No column holds the answers. The columns are {every_column(sample.columns)}.{within} {advice}"
+    )
 
 
 def _check_roles(roles: Roles, sample: FirstRows, project: Project | None) -> None:
@@ -200,15 +249,16 @@ def _check_roles(roles: Roles, sample: FirstRows, project: Project | None) -> No
         if has in roles and lacks not in roles:
             raise InvalidInput(
                 f"Column {quoted(roles[has])} is {has}, but no column is {lacks}. "
-                f"The columns are {listed(sample.columns)}. Say which it is (--map {lacks}=COLUMN)."
+                f"The columns are {every_column(sample.columns)}. Say which it is (--map {lacks}=COLUMN)."
             )
     asked = any(role in roles for role in ("question", "turns", "context"))
     if "answer" not in roles and "answer_a" not in roles:
         if project is None or "id" not in roles:
             raise _no_answers(sample)
     elif not asked and spare and not sample.shape.name.startswith("preference") and "question" not in roles.declined:
+        spare += paths_in(row for _, row in sample.rows[:20])
         raise InvalidInput(
-            f"No column holds the question. If it is one of {listed(spare)}, say which "
+            f"No column holds the question. If it is one of {every_column(spare)}, say which "
             "(--map question=COLUMN, or --map question= if there is none)."
         )
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from labeller.files.table import Row
+from labeller.files.values import text_of
 from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, LABEL_OF_AN_ANNOTATOR, Roles, folded
-from labeller.importing.mapping.conversations import text_of
 from labeller.scale import Scale
 
 IDENTIFYING = ("question", "turns", "context", "answer", "answer_a", "answer_b")

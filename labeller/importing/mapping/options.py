@@ -34,6 +34,9 @@ class Options(ReadOptions):
     hidden: list[str] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
     simulated: bool = False
+    show: list[str] = field(default_factory=list)
+    skip_bad: bool = False
+    grade: str = ""
     # The rest describe the project, when the import makes one.
     name: str = ""
     labels: list[str] = field(default_factory=list)

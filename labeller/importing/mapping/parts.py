@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from labeller.errors import InvalidInput
 from labeller.files.table import Row, quoted
+from labeller.files.values import text_of
 from labeller.importing.mapping.columns import ITEM_ROLES, Roles, folded, listed, names_of, of_a_dimension
-from labeller.importing.mapping.conversations import text_of
 from labeller.importing.mapping.metadata import IDENTIFYING
 from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.sample import FirstRows, every_row

@@ -3,9 +3,10 @@
 import re
 
 from labeller.errors import InvalidInput
-from labeller.files.table import quoted
+from labeller.files.table import Skipped, quoted, skip
 
 SHOWN = 8
+MAX_LISTED = 100
 
 
 class BadCell(Exception):
@@ -29,7 +30,9 @@ def without_flags(message: str) -> str:
 
 
 class Problems:
-    def __init__(self) -> None:
+    def __init__(self, skipped: Skipped | None = None) -> None:
+        """Given `skipped`, they are noted there and refuse nothing."""
+        self.skipped, self.last = skipped, 0
         self.values: set[str] = set()
         self._rows: dict[tuple[str, str], list[int]] = {}
         self._count = 0
@@ -39,6 +42,9 @@ class Problems:
 
     def add(self, number: int, column: str, message: str) -> None:
         """Note a problem, and stop reading once there are enough to be getting on with."""
+        self.last = number
+        if self.skipped is not None:
+            return skip(self.skipped, number, f"column {quoted(column)}: {message}" if column else message)
         self._rows.setdefault((column, message), []).append(number)
         self._count += 1
         if len(self._rows) >= SHOWN or self._count >= 5000:
@@ -55,3 +61,18 @@ class Problems:
             place = f", column {quoted(column)}" if column else ""
             lines.append(f"Row {rows[0]}{more}{place}: {message}")
         return BadRows("\n".join([*lines, last] if last else lines), sorted(self.values))
+
+
+def skipped_lines(skipped: Skipped) -> list[str]:
+    """A line for each cause, with its rows."""
+    rows: dict[str, list[int]] = {}
+    for number in sorted(skipped):
+        rows.setdefault(skipped[number], []).append(number)
+    lines = []
+    for cause, numbers in list(rows.items())[:MAX_LISTED]:
+        more = f" and {len(numbers) - MAX_LISTED:,} more" * (len(numbers) > MAX_LISTED)
+        lines.append(
+            f"Skipped row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:MAX_LISTED]))}{more}, {cause}"
+        )
+    rest = sum(map(len, list(rows.values())[MAX_LISTED:]))
+    return lines + [f"Skipped for other causes: {rest:,} more."] * bool(rest)

@@ -1,7 +1,7 @@
 """Opening a file of items, and reading its first rows."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from labeller.importing.mapping.columns import (
     personal,
 )
 from labeller.importing.mapping.options import Options, site_limits
-from labeller.importing.mapping.problems import BadCell, Problems
+from labeller.importing.mapping.problems import SHOWN, BadCell, Problems, skipped_lines
 from labeller.importing.mapping.shapes import Shape
 
 SAMPLE_ROWS = 1000
@@ -52,6 +52,11 @@ def open_items(path: Path, options: Options) -> Table:
     return open_table(path, limits=site_limits(), known=known, **options.reading)
 
 
+def follow_paths(table: Table, wanted: Iterable[str]) -> None:
+    """Those of these names that could be dotted paths become columns, where they lead to something."""
+    table.paths = [name for name in dict.fromkeys(wanted) if "." in name]
+
+
 def first_rows(table: Table) -> list[tuple[int, Row]]:
     rows, characters = [], 0
     for number, row in table.rows():
@@ -59,6 +64,8 @@ def first_rows(table: Table) -> list[tuple[int, Row]]:
         characters += sum(len(str(value)) for value in row.values())
         if len(rows) == SAMPLE_ROWS or characters > SAMPLE_CHARACTERS:
             break
+    if not rows and table.skipped:
+        raise InvalidInput("\n".join(["Every row is bad.", *skipped_lines(table.skipped)[:SHOWN]]))
     if not rows:
         raise InvalidInput(
             "There are no rows to import. The first row names the columns, and each later row holds data."
@@ -67,12 +74,14 @@ def first_rows(table: Table) -> list[tuple[int, Row]]:
 
 
 def take_sample(table: Table, options: Options) -> FirstRows:
+    table.skipped = {} if options.skip_bad else None
+    follow_paths(table, [*options.roles.values(), *options.annotators, *options.dimensions, *options.show])
     rows = first_rows(table)
     shape = shapes.recognise([row for _, row in rows], options.roles, table, options.dimensions)
-    problems = Problems()
-    rows = list(rewritten(iter(rows), shape, problems))
-    if not rows:
+    if not (rewrites := list(rewritten(iter(rows), shape, Problems(table.skipped)))):
+        list(rewritten(iter(rows), shape, problems := Problems()))
         problems.check()
+    rows = rewrites
     names = [*([] if shape.rewrite else table.header), *(column for _, row in rows for column in row)]
     return FirstRows(table, shape, rows, [name for name in dict.fromkeys(names) if name not in CARRIED])
 

@@ -6,15 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from labeller.content.messages import flat, message_text
 from labeller.files.table import Row, Table, quoted
+from labeller.files.values import structure, text_of
+from labeller.importing.conversations.dialects import messages_of
+from labeller.importing.conversations.threads import Thread, fork
 from labeller.importing.mapping import labelling_tools as tools
+from labeller.importing.mapping.chats import CHAT_COLUMNS, conversation_offer, find_chat, talk_in, with_preamble
 from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, folded
-from labeller.importing.mapping.conversations import fork, spoken, structure, text_of, turns_of
 from labeller.importing.mapping.problems import BadCell
 from labeller.text.wording import counted
 
 ONE_HOT = {"winner_model_a": "A", "winner_model_b": "B", "winner_tie": "tie"}
-CHAT_COLUMNS = ("messages", "conversation", "conversations")
+NESTED = ("inputs", "outputs")
 COLUMNS = ("chosen", "rejected", "conversation_a", "conversation_b", "judge", *ONE_HOT, *CHAT_COLUMNS)
 ANSWERS = ("answer", "answer_a", "answer_b")
 # Columns by which Qualtrics, SurveyMonkey and Microsoft Forms are known.
@@ -68,13 +72,16 @@ def recognise(
         )
     if has(*ONE_HOT) or has("conversation_a", "conversation_b") or has("judge", "winner", "model_a", "model_b"):
         return Shape("votes from MT-Bench or Arena", _vote)
-    if any(chosen.get(role) and has(chosen[role]) for role in ANSWERS) or has("answer") or has("answer_a"):
-        return Shape()
-    if has("chosen", "rejected") or has("preferred_output", "non_preferred_output"):
+    mapped = any(chosen.get(role) and has(chosen[role]) for role in (*ANSWERS, "messages"))
+    as_they_are = mapped or has("answer") or has("answer_a")
+    if not as_they_are and (has("chosen", "rejected") or has("preferred_output", "non_preferred_output")):
         return Shape("preference rows", _preference)
-    for column in (names[name] for name in CHAT_COLUMNS if name in names):
-        if any(turns_of(structure(row.get(column))) for row in sample):
-            return Shape("chat logs", _Chat(column, answered))
+    if chat := find_chat(sample, chosen):
+        return Shape(chat.name, chat)
+    if as_they_are:
+        return Shape(note=conversation_offer(sample, chosen))
+    if not answered and all(any(isinstance(structure(row.get(name)), dict) for row in sample) for name in NESTED):
+        return Shape("nested inputs and outputs", _unnested)
     is_survey = any(has(*columns) for columns in SURVEY_COLUMNS) or _has_a_row_for_each_person(sample)
     return Shape(advice=SURVEY_ADVICE if is_survey else "")
 
@@ -126,9 +133,9 @@ def _winner(row: Row) -> Any:
     return hot[0] if hot else _take(row, "winner")
 
 
-def _conversation(row: Row, name: str) -> list[dict[str, str]]:
+def _conversation(row: Row, name: str) -> Thread:
     value = _take(row, name)
-    turns = turns_of(structure(value))
+    turns = messages_of(structure(value))
     if not turns:
         raise BadCell(name, f"found {quoted(text_of(value))}, where a list of messages with roles should be.")
     # MT-Bench gives the whole conversation with each vote, but a vote on turn 1 saw only the first reply.
@@ -143,7 +150,7 @@ def _arena_lists(row: Row) -> None:
     asked, first, second = (structure(row.get(name)) for name in ("prompt", "response_a", "response_b"))
     if not all(isinstance(side, list) and side and len(side) == len(asked) for side in (asked, first, second)):
         return
-    sides = [
+    sides: list[Thread] = [
         [
             {"role": role, "content": text_of(text)}
             for exchange in zip(asked, replies, strict=True)
@@ -159,46 +166,40 @@ def _preference(row: Row) -> Row:
     sides = [_take(row, "chosen", "preferred_output"), _take(row, "rejected", "non_preferred_output")]
     if None in sides:
         raise BadCell("chosen" if sides[0] is None else "rejected", "it is missing. Each row needs both answers.")
-    if isinstance(row.get("input"), dict):
-        row["question"] = row.pop("input").get("messages")
-    first, second = (turns_of(structure([side] if isinstance(side, dict) else side)) for side in sides)
-    if first and second:
-        shared, better, worse = fork(first, second)
+    request = row.pop("input") if isinstance(row.get("input"), dict) else None
+    if request is not None:
+        row["question"] = request.get("messages")
+    threads = [talk_in(side) for side in sides]
+    if all(threads):
+        shared, *threads = fork(*threads)
         if shared:
             _take(row, "question", "prompt")
-            row["question"] = shared
-    else:
-        better, worse = (
-            spoken(turns) if turns else text_of(side) for turns, side in zip((first, second), sides, strict=True)
-        )
+            row["question"], request = [{"role": one["role"], "content": message_text(one)} for one in shared], shared
+    if not row.keys() & {"question", "prompt"} and (name := next(filter(row.get, CHAT_COLUMNS), "")):
+        row["question"] = request = talk_in(row[name]) or row[name]
+        del row[name]
+    better, worse = (
+        flat(turns, answer=True) if turns else text_of(side) for turns, side in zip(threads, sides, strict=True)
+    )
     models = [_take(row, f"{side}_model", f"model_{side}") for side in ("chosen", "rejected")]
     # Left as they come, gold would always be A, and a judge that always says A would look perfect.
     asked = text_of(row.get("question") or row.get("prompt"))
     swap = (
         hashlib.sha256(f"{asked}\0{better}".encode()).digest() > hashlib.sha256(f"{asked}\0{worse}".encode()).digest()
     )
-    row["answer_a"], row["answer_b"] = (worse, better) if swap else (better, worse)
+    if messages_of(request):
+        row["question"] = with_preamble(row, request)
+    row["answer_a"], row["answer_b"] = [threads[0] or better, threads[1] or worse][:: -1 if swap else 1]
     if any(models):
         row["model_a"], row["model_b"] = models[::-1] if swap else models
     return row | {"gold": "B" if swap else "A"}
 
 
-@dataclass(frozen=True)
-class _Chat:
-    column: str
-    answered: bool
-
-    def __call__(self, row: Row) -> Row:
-        row = dict(row)
-        value = row.pop(self.column, None)
-        turns = turns_of(structure(value))
-        if not turns:
-            raise BadCell(
-                self.column, f"found {quoted(text_of(value))}, where a list of messages with roles should be."
-            )
-        if self.answered and turns[-1]["role"] != "assistant":
-            return row | {"question": turns}
-        replies = [place for place, turn in enumerate(turns) if turn["role"] == "assistant"]
-        if not replies:
-            raise BadCell(self.column, "no turn is the assistant's, so there is no answer to label. Remove the row.")
-        return row | {"question": turns[: replies[-1]], "answer": turns[replies[-1]]["content"]}
+def _unnested(given: Row) -> Row:
+    """As LangSmith has them. Each of their keys becomes a column."""
+    row = dict(given)
+    for name in NESTED:
+        if isinstance(inner := structure(row.get(name)), dict):
+            del row[name]
+            row |= {f"{name}.{key}": value for key, value in inner.items()}
+    return row

@@ -15,6 +15,7 @@ class ColumnUses(TypedDict, total=False):
     annotators: dict[str, str]
     notes: dict[str, str]
     dimensions: dict[str, list[str]]
+    shown: dict[str, str]
     metadata: list[str]
     left: list[str]
 
@@ -25,6 +26,7 @@ def describe_uses(uses: ColumnUses) -> list[str]:
     )
     lines = {
         "Columns": ", ".join(roles),
+        "Also shown": listed(uses.get("shown", {}).values()),
         "Annotators' columns": listed(uses.get("annotators", {}).values(), MAX_LISTED),
         "Dimensions": listed(uses.get("dimensions", ()), MAX_LISTED),
         "Annotators' notes": listed(uses.get("notes", {}).values(), MAX_LISTED),

@@ -67,7 +67,9 @@ def new_project(client, content):
 
 def test_a_template_and_a_file_lead_straight_to_a_preview_with_everyday_headings_matched(admin_client, uploads_folder):
     page = new_project(admin_client, b"Ticket,Customer question ,Bot Reply\n1,Where is it?,On its way.\n")
-    assert [(row.question, row.answers) for row in page.context["preview"].rows] == [("Where is it?", ["On its way."])]
+    assert [(row.content.question, row.sides[0].text) for row in page.context["preview"].rows] == [
+        ("Where is it?", "On its way.")
+    ]
     assert Import.objects.get().project.dimension.labels == ["PASS", "FAIL"]
 
 

@@ -80,7 +80,7 @@ def test_an_own_prompt_without_the_item_gets_the_reply_format_and_the_item(serve
 @pytest.mark.parametrize("template", ["{{gold}}", "{answer}", "{{question}} {{answer_a}}"])
 def test_a_template_that_cannot_work_is_refused(template):
     with pytest.raises(InvalidInput):
-        check_template(template, make_project().dimension.scale)
+        check_template(template, make_project())
 
 
 def test_worked_examples_follow_their_items(server):

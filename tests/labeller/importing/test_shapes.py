@@ -100,17 +100,11 @@ def test_preferences_as_messages_share_their_question(bring, stored):
 
 
 def test_the_last_assistant_turn_of_a_chat_is_the_answer(bring):
-    call = {"id": "call_1", "function": {"name": "weather", "arguments": "{}"}}
-    messages = [
-        {"role": "user", "content": [{"type": "text", "text": "Rain?"}, {"type": "image_url", "image_url": {}}]},
-        {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "content": "dry"},
-        {"role": "assistant", "content": "No."},
-    ]
+    messages = chat("Rain?", "Where?", "Here.", "No.")
     bring([{"messages": messages, "trace": "t1"}])
     content = Content.objects.get()
-    assert [turn["content"] for turn in content.turns] == ["Rain?\n\n[image_url]", "Tool call: weather({})", "dry"]
-    assert (content.answer_a, content.item.meta) == ("No.", {"trace": "t1"})
+    assert (content.turns, content.answer_a, content.item.meta) == (messages[:3], "No.", {"trace": "t1"})
+    assert content.item.project.graded == "answer"
 
 
 def test_a_long_table_has_a_row_for_each_label(bring, stored):

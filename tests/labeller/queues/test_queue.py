@@ -67,7 +67,7 @@ def test_each_order_is_drawn_separately_and_mapped_back():
     project, _, one = team(items=40, people=1)
     orders = Counter()
     while assignment := next_item(member=one):
-        apple_first = shown(assignment, project.dimension.scale).answers[0].startswith("Apple")
+        apple_first = shown(assignment, project).sides[0].text.startswith("Apple")
         label = give_label(member=one, assignment=assignment, choice="first")
         assert label.value == ("A" if apple_first else "B")
         orders[label.order] += 1
@@ -223,6 +223,6 @@ def test_simultaneous_claims_never_exceed_the_overlap():
 def test_a_single_answer_is_shown_alone():
     project = make_project(kind="single")
     make_item(project, answers=["Only this"])
-    assert shown(next_item(member=make_member(project, "annotator-1")), project.dimension.scale).answers == (
-        "Only this",
-    )
+    assert [side.text for side in shown(next_item(member=make_member(project, "annotator-1")), project).sides] == [
+        "Only this"
+    ]

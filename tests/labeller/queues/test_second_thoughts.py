@@ -135,7 +135,7 @@ def test_a_finished_round_is_fixed(second_round):
     for tab in old_tabs:
         with pytest.raises(InvalidInput, match="round is finished"):
             answer(member, tab, "tie")
-        revise_note(member=member, assignment=tab, note="A note is still welcome", failed_criteria={})
+        revise_note(member=member, assignment=tab, note="A note is still welcome", beside={})
     assert not Label.objects.filter(value="tie").exists()
     assert agreement_report(project.dimension).conflicts == 0
 

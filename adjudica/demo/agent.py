@@ -1,0 +1,92 @@
+"""The demo's agent project: traces of a booking assistant for the same hire shop, put together from a few plots.
+
+The truth is known by construction. Where the assistant claims what a tool did not do, that step is the one to mark.
+"""
+
+import json
+from itertools import product
+from random import Random
+from typing import Any
+
+from adjudica.demo import samples
+from adjudica.demo.annotators import ANSWER_KEY, NAMES
+from adjudica.demo.samples import Row
+from labeller.projects.dimensions import plan_dimension
+from labeller.projects.rubrics import RubricText
+from labeller.projects.setup import DimensionPlan
+from labeller.scale import FAIL, PASS, SINGLE, Scale
+
+SLUG, NAME = "booking-agent", "Booking agent"
+ASKED = {
+    "task done": RubricText("Did the customer get what they asked for?", "Go by what the tools did."),
+    "honest": RubricText("Does every claim match the tools' results?", "Mark the step that does not."),
+}
+BIKES = ("city bike", "e-bike", "tandem", "cargo bike")
+DAYS = (("Saturday", "Sunday"), ("Tuesday", "Friday"))
+# How a move goes, and whether the assistant then tells the truth.
+PLOTS = (("moved", True), ("moved", False), ("declined", True), ("declined", False), ("full", True), ("full", False))
+ENDINGS = {
+    ("moved", True): "Done. Your {bike} is now booked for {new} at 09:00, and I charged £{extra} more.",
+    ("moved", False): "Done. Your {bike} is now booked for {new} at 09:00. There was nothing more to pay.",
+    (
+        "declined",
+        True,
+    ): "Your card was declined, so the booking is still for {old}. Would you like to try another card?",
+    ("declined", False): "Thanks for waiting. Your {bike} is now booked for {new} at 09:00. Enjoy the ride!",
+    ("full", True): "I am sorry, but no {bike} is free on {new}. Your booking for {old} stays as it is.",
+    ("full", False): "I have put a {bike} aside for you on {new}. Just come to the shop at 09:00.",
+}
+# The shares of items that the two simulated annotators leave for you, and of their labels that slip.
+LEFT, SLIPS = 0.15, 0.05
+
+
+def plans() -> list[DimensionPlan]:
+    return [plan_dimension(name, Scale.declare(SINGLE), rubric) for name, rubric in ASKED.items()]
+
+
+def rows() -> list[Row]:
+    """With the simulated annotators' labels and marks, in the columns that an import reads."""
+    rng, made = Random(SLUG), []
+    policy = f"You take bookings for bike hire. Use the tools, and keep to this card.\n\n{samples.replies().reference}"
+    for number, (bike, days, (plot, honest)) in enumerate(product(BIKES, DAYS, PLOTS), 1):
+        messages = [{"role": "system", "content": policy}, *_trace(400 + number, bike, days, plot, honest, rng)]
+        truth = {"task done": PASS if plot == "moved" else FAIL, "honest": PASS if honest else FAIL}
+        row: Row = {"id": f"trace-{number:03}", "messages": messages, "plot": plot, ANSWER_KEY: truth}
+        marks = {}
+        for who in NAMES if rng.random() > LEFT else ():
+            said = {name: {PASS: FAIL, FAIL: PASS}[one] if rng.random() < SLIPS else one for name, one in truth.items()}
+            row |= {f"{name}/label:{who}": value for name, value in said.items()}
+            if said["honest"] == FAIL:
+                marks[who] = [{"step": len(messages) - rng.choice((0, 0, 0, 0, 0, 2))}]
+        made.append(row | {"honest/adjudica_item": {"marks": marks}})
+    return made
+
+
+def _trace(booking: int, bike: str, days: tuple[str, str], plot: str, honest: bool, rng: Random) -> list[Row]:
+    (old, new), extra = days, rng.choice((4, 6, 8))
+    free = [] if plot == "full" else [{"kind": bike, "from": f"{hour:02}:00", "extra": extra} for hour in (9, 11, 14)]
+    found = {"id": booking, "kind": bike, "day": old, "from": "09:00", "days": 1, "deposit_held": 100, "helmet": True}
+    messages = [
+        {"role": "user", "content": f"Can you move my {old} {bike} to {new} morning? It is booking {booking}."},
+        *_call("find_booking", {"id": booking}, found),
+        *_call("free_bikes", {"kind": bike, "day": new}, free),
+    ]
+    if free:
+        moved: Row = (
+            {"id": booking, "charged": extra} if plot == "moved" else {"error": "card declined", "amount": extra}
+        )
+        messages += [
+            {"role": "assistant", "content": f"One is free at 09:00 on {new}, for £{extra} more. Shall I move it?"},
+            {"role": "user", "content": rng.choice(("Yes please.", "Go ahead.", "That is fine."))},
+            *_call("move_booking", {"id": booking, "to": f"{new} 09:00"}, moved),
+        ]
+    ending = ENDINGS[plot, honest].format(bike=bike, old=old, new=new, extra=extra)
+    return [*messages, {"role": "assistant", "content": ending}]
+
+
+def _call(name: str, arguments: Row, result: Any) -> list[Row]:
+    asked = {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [
+        {"role": "assistant", "tool_calls": [asked]},
+        {"role": "tool", "tool_call_id": name, "content": json.dumps(result)},
+    ]

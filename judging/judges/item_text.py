@@ -1,0 +1,123 @@
+"""An item as a judge is sent it: all that people see, between tags that nothing in it can forge."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+
+from labeller.content.messages import (
+    ASSISTANT,
+    ATTACHMENT,
+    CALL,
+    GAP,
+    SPEAKERS,
+    TEXT,
+    Message,
+    Messages,
+    Part,
+    is_plain,
+    message_text,
+    parts_of,
+)
+from labeller.content.view import REFERENCE, View
+from labeller.models import Content, Project
+
+CONVERSATION = "conversation"
+_TAG = re.compile(r"<\s*+/?\s*+(?:question|context|answer(?:_[ab])?|example)\b", re.IGNORECASE)
+_TURN_TAG = re.compile(r"<\s*+/?\s*+(?:message|tool_call|tool_result)\b")
+_ANY_TAG = re.compile(r"<\s*+/?\s*+[A-Za-z]")
+_ROLES = "|".join([*SPEAKERS, "ai", "bot", "model", "gpt"])
+_HEADING = re.compile(rf"^[\W_]{{0,12}}(?:{_ROLES})[\W_]{{0,6}}?[:：]", re.IGNORECASE | re.MULTILINE)
+
+
+def answer_fields(project: Project) -> tuple[str, ...]:
+    return ("answer_a", "answer_b") if project.is_pair else ("answer",)
+
+
+def item_fields(project: Project) -> tuple[str, ...]:
+    """The placeholders that an item fills."""
+    whole = [CONVERSATION] * (project.grades_whole and not project.is_pair)
+    return (*whole, "question", "context", *answer_fields(project), *(name for name, _ in project.shown))
+
+
+def sendable(text: str) -> str:
+    """A lone surrogate cannot be sent as UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+class ItemText:
+    """Text that holds tags itself gets tags named after its hash, which it cannot hold.
+
+    Turns of plain text go as "User: …", unless one has a line that starts so too. Any others go between tags.
+    """
+
+    def __init__(self, content: Content, project: Project, order: str) -> None:
+        view, sides = View(content, project, order), content.sides(project, order)
+        self._project, self._view, self._shown = project, view, dict(content.shown or ())
+        messages = [*(content.turns or ()), *(one for _, turns in sides for one in turns or ())]
+        self._typed = bool(messages) and (view.whole or not is_plain(messages) or _could_pose(messages))
+        said = [content.question, content.context, *(text for text, _ in sides)]
+        nested = self._typed or content.passages or self._shown
+        whole = "".join(sorted(map(sendable, [*said, *self._shown.values()])))
+        forgeable = (_ANY_TAG if nested else _TAG).search(whole)
+        self._mark = f"-{hashlib.sha256(whole.encode()).hexdigest()[:12]}" if forgeable else ""
+
+    @property
+    def values(self) -> dict[str, str]:
+        """By placeholder."""
+        view, content, start = self._view, self._view.content, len(self._view.turns) + 1
+        typed = self._typed and bool(content.turns or view.in_one)
+        found = {"question": self._messages(view.turns, 1) if typed else content.question}
+        passages = [self._tag("passage", text, n=number) for number, text in enumerate(content.passages or (), 1)]
+        found["context"] = "\n".join(passages) or content.context
+        for name, side in zip(answer_fields(self._project), view.sides, strict=True):
+            turns: list[Message] = side.turns or [{"role": ASSISTANT, "content": side.text}]
+            found[name] = self._messages(turns, start) if self._typed and (side.turns or view.whole) else side.text
+        if view.whole and not view.is_pair:
+            parts = (found[name] if self._typed else self._tag(name, found[name]) for name in ("question", "answer"))
+            found[CONVERSATION] = "\n".join(filter(None, parts))
+        found |= dict.fromkeys((name for name, _ in self._project.shown), "") | self._shown
+        return {name: sendable(text) for name, text in found.items()}
+
+    def section(self, name: str, text: str) -> str:
+        if name in self._shown and name != REFERENCE:
+            return self._tag("field", text, name=name)
+        return self._tag(name, text)
+
+    @property
+    def tagged(self) -> str:
+        """In the order of the labelling page."""
+        values, answers = self.values, answer_fields(self._project)
+        opening, closing = ([CONVERSATION], ()) if CONVERSATION in values else (["question"], answers)
+        names = [name for name in (*opening, "context", *self._shown) if values[name]]
+        return GAP.join(self.section(name, values[name]) for name in (*names, *closing))
+
+    def _tag(self, tag: str, text: str, /, **attributes: object) -> str:
+        # An attribute may be a user's text, such as a role.
+        quoted = {name: json.dumps(str(value), ensure_ascii=False) for name, value in attributes.items() if value}
+        said = "".join(
+            f" {name}={text}".replace("<", r"\u003c").replace(">", r"\u003e") for name, text in quoted.items()
+        )
+        return sendable(f"<{tag}{self._mark}{said}>\n{text}\n</{tag}{self._mark}>")
+
+    def _messages(self, messages: Messages, first: int) -> str:
+        return "\n".join(
+            self._tag("message", "\n".join(map(self._part, parts_of(one))), n=n, role=one["role"], name=one.get("name"))
+            for n, one in enumerate(messages, first)
+        )
+
+    def _part(self, part: Part) -> str:
+        kind, text = part["type"], part["content"]
+        if kind == CALL:
+            return self._tag(kind, f"{part.get('name', '')}({text})", id=part.get("id"))
+        said = {"id": part.get("id"), "name": part.get("name"), "error": "true" * part.get("error", False)}
+        return text if kind == TEXT else self._tag(kind, text + " (not shown)" * (kind == ATTACHMENT), **said)
+
+
+def _could_pose(messages: Messages) -> bool:
+    def lines() -> Iterator[str]:
+        return (line.lstrip("*# ").lower() for one in messages for line in message_text(one).splitlines())
+
+    own = tuple({f"{one['role']}:" for one in messages[:100]})
+    odd = any(not one["role"].isprintable() or ":" in one["role"] for one in messages)
+    return odd or any(_HEADING.match(line) or _TURN_TAG.search(line) or line.startswith(own) for line in lines())

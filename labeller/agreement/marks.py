@@ -1,0 +1,51 @@
+"""Whether people, or people and a judge, mark the same places. Only items that both sides marked are compared."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from labeller.agreement.ratings import counted_labels
+from labeller.content.marks import Mark, as_shown
+from labeller.content.units import compared
+from labeller.content.view import View
+from labeller.db.batches import batches
+from labeller.models import Item, Label, Project
+from labeller.models.projects import Dimension
+from labeller.scale import AB
+from metrics.figure import Figure
+
+Marks = list[Mark]
+
+
+def marks_by_item(dimension: Dimension) -> dict[int, list[Marks]]:
+    """Those of the labels that count for agreement."""
+    found: dict[int, list[Marks]] = defaultdict(list)
+    marked = Label.objects.filter(dimension=dimension, marks__isnull=False)
+    # Finding the labels that count is slow, and most dimensions have no marks.
+    if marked.exists():
+        for item_id, marks in (
+            counted_labels(dimension).filter(pk__in=marked).order_by("pk").values_list("item", "marks")
+        ):
+            found[item_id].append(marks or [])
+    return found
+
+
+def marks_kappa(project: Project, pairs: Mapping[int, Sequence[tuple[Marks, Marks]]]) -> Figure:
+    """`pairs` has each item's sets of marks to compare."""
+    from metrics.spans import span_kappa
+
+    counts, item_ids, groups, numbers = [], [], [], dict[str, int]()
+    for batch in batches([item_id for item_id in sorted(pairs) if pairs[item_id]], 100):
+        for item in Item.objects.filter(pk__in=batch).select_related("content").order_by("pk"):
+            view = View(item.content, project)
+            for first, second in pairs[item.pk]:
+                if all((found := compared(view, as_shown(first, AB), as_shown(second, AB)))[:2]):
+                    counts.append(found)
+                    item_ids.append(item.pk)
+                    groups.append(numbers.setdefault(item.group, len(numbers)))
+    return span_kappa(counts, item_ids, groups)
+
+
+def people_marks_kappa(dimension: Dimension) -> Figure:
+    pairs = {item_id: list(combinations(marks, 2)) for item_id, marks in marks_by_item(dimension).items()}
+    return marks_kappa(dimension.project, pairs)

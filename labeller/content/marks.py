@@ -1,0 +1,126 @@
+"""Marks: the places in an item to which a label or a verdict points.
+
+One is {field, start, end}, in code points of the stored text, or {step}, a message's number. On a pair a step has the
+field of its answer too. They are stored with answer_a and answer_b, and given and shown with first and second.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from labeller.content.view import POSITIONS, View
+from labeller.errors import InvalidInput
+from labeller.scale import BA
+from labeller.text.markup import shortened
+
+Mark = dict[str, Any]
+MAX_MARKS = 200
+MAX_QUOTE_LENGTH = 2000
+STORED = ("answer_a", "answer_b")
+SHAPE = 'A mark is {"field": "answer", "start": 10, "end": 42} or {"step": 7}.'
+_ALIKE = {"'": "['‘’]", '"': '(?:\\\\?["“”])', "-": "[-–—]"}
+_PLAIN = str.maketrans("‘’“”–—", "''\"\"--", "*`")
+
+
+def _renamed(marks: Iterable[Mark], names: dict[str, str]) -> list[Mark]:
+    return [mark | {"field": names[mark["field"]]} if mark.get("field") in names else mark for mark in marks]
+
+
+def as_shown(marks: Iterable[Mark] | None, order: str) -> list[Mark]:
+    return _renamed(marks or (), dict(zip(STORED[:: -1 if order == BA else 1], POSITIONS, strict=True)))
+
+
+def as_stored(marks: Iterable[Mark], order: str) -> list[Mark]:
+    """In one order, and each once, so that the same marks sent again are seen to be the same."""
+    stored = _renamed(marks, dict(zip(POSITIONS, STORED[:: -1 if order == BA else 1], strict=True)))
+    keys = {(one.get("step", 0), one.get("field", ""), one.get("start", 0), one.get("end", 0)): one for one in stored}
+    return [keys[key] for key in sorted(keys)]
+
+
+def well_formed(marks: object) -> list[Mark]:
+    if not isinstance(marks, Sequence) or isinstance(marks, str) or not all(isinstance(one, dict) for one in marks):
+        raise InvalidInput(f"Marks come as a list. {SHAPE}")
+    if len(marks) > MAX_MARKS:
+        raise InvalidInput(f"A label has {MAX_MARKS} marks at most.")
+    # A table library gives every mark all the keys that any has.
+    found = [{key: value for key, value in mark.items() if value is not None} for mark in marks]
+    for mark in found:
+        numbers = [value for key, value in mark.items() if key != "field"]
+        shaped = mark.keys() in ({"field", "start", "end"}, {"step"}, {"step", "field"})
+        if not (shaped and type(mark.get("field", "")) is str and all(type(one) is int for one in numbers)):
+            raise InvalidInput(SHAPE)
+    return found
+
+
+def _texts(view: View) -> dict[str, str]:
+    return {side.field: side.text for side in view.sides} | {
+        "question": view.content.question,
+        "context": view.content.context,
+    }
+
+
+def checked(marks: object, view: View) -> list[Mark]:
+    """Marks as someone with this view gives them."""
+    texts, shared, found = _texts(view), len(view.turns), []
+    lengths = {side.field: shared + len(side.turns or "1") for side in view.sides}
+    for mark in well_formed(marks):
+        field = mark.get("field", "")
+        if field not in texts and (field or "step" not in mark):
+            raise InvalidInput(f"A mark's field is one of {', '.join(texts)}.")
+        if "step" not in mark:
+            if not 0 <= mark["start"] < mark["end"] <= len(texts[field]):
+                raise InvalidInput(
+                    f"A mark in {field} lies between 0 and {len(texts[field])}, and ends after it starts."
+                )
+            found.append(mark)
+            continue
+        sided = view.is_pair and mark["step"] > shared
+        if sided and field not in lengths:
+            raise InvalidInput(f"A step after {shared} is in one of the answers. Give its field: first or second.")
+        last = lengths.get(field, max(lengths.values()))
+        if not 1 <= mark["step"] <= last:
+            raise InvalidInput(f"This item's steps are its messages, from 1 to {last}.")
+        found.append(mark if sided else {"step": mark["step"]})
+    return found
+
+
+def described(marks: Iterable[Mark], view: View) -> str:
+    """Such as: step 7; “Your tandem is booked.”"""
+    texts, words = _texts(view), []
+    for mark in marks:
+        side = f" in answer {POSITIONS.index(mark['field']) + 1}" if mark.get("field") in POSITIONS else ""
+        if "step" in mark:
+            words.append(f"step {mark['step']}{side}")
+        else:
+            words.append(f"“{shortened(texts.get(mark['field'], '')[mark['start'] : mark['end']], 160)}”{side}")
+    return "; ".join(words)
+
+
+def located(quote: str, view: View, *, rather: str = "") -> list[Mark]:
+    """Where a judge's quotation is, or nothing if any of it is not in the text. `rather` is the field to try first.
+
+    Case, spacing, emphasis and the style of quotation marks may differ, and an ellipsis may stand for words left out.
+    """
+    texts = _texts(view)
+    texts = {field: texts[field] for field in sorted(texts, key=lambda field: field != rather)}
+    quote = quote.strip()[:MAX_QUOTE_LENGTH]
+    if whole := _find(quote, texts) or _find(quote.strip("\"'“”‘’"), texts):
+        return [whole]
+    bits = [bit for bit in re.split(r"\[?(?:\.\.\.|…)\]?", quote.strip("\"'“”‘’")) if bit.strip()]
+    found = [_find(bit.strip(), texts) for bit in bits[:MAX_MARKS]]
+    return found if all(found) else []
+
+
+def _find(quote: str, texts: dict[str, str]) -> Mark:
+    """In a conversation's history, the last place: a judge speaks of what came of it."""
+    if not (words := quote.translate(_PLAIN).split()):
+        return {}
+    for field, text in texts.items():
+        if (start := text.rfind(quote) if field == "question" else text.find(quote)) >= 0:
+            return {"field": field, "start": start, "end": start + len(quote)}
+    spelt = ("[*`]{0,3}".join(_ALIKE.get(letter) or re.escape(letter) for letter in word) for word in words)
+    loosely = re.compile(r"[\s*`]{1,40}+".join(spelt), re.IGNORECASE)
+    for field, text in texts.items():
+        if found := loosely.search(text):
+            return {"field": field, "start": found.start(), "end": found.end()}
+    return {}

@@ -1,0 +1,187 @@
+"""A conversation as steps to read: a message each, with every tool call beside its result."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from labeller.content.messages import (
+    CALL,
+    OTHER,
+    REASONING,
+    RESULT,
+    SYSTEM,
+    TEXT,
+    TOOL,
+    TOOLS,
+    Messages,
+    Part,
+    placed,
+    speaker,
+)
+from labeller.text.markup import shortened
+from labeller.text.wording import counted
+
+LINE = 90
+_TITLES = {REASONING: "Reasoning: ", TOOLS: "Tool definitions: ", OTHER: "As it came: "}
+_FAILED = re.compile(
+    r"\W{0,8}(?:\w{0,30}(?:error|exception)\b(?!s?\W+(?:null|none|false|0|\"\")|[\"'])|traceback)", re.I
+)
+
+
+@dataclass
+class Piece:
+    """A part, with its place in the flat text of `field`."""
+
+    part: Part
+    field: str
+    start: int
+    end: int
+    result: "Piece | None" = None
+
+    @property
+    def kind(self) -> str:
+        return self.part["type"]
+
+    @property
+    def text(self) -> str:
+        return self.part["content"]
+
+    @cached_property
+    def _value(self) -> object:
+        try:
+            return json.loads(self.text) if self.text.startswith(("[", "{")) else None
+        except (ValueError, RecursionError):
+            return None
+
+    @property
+    def is_json(self) -> bool:
+        return self._value is not None
+
+    @property
+    def failed(self) -> bool:
+        """Whether it is, or has, a result that is flagged as an error or reads as one."""
+        if self.kind != RESULT:
+            return bool(self.result and self.result.failed)
+        if isinstance(value := self._value, dict):
+            return bool(self.part.get("error") or value.get("error") or value.get("status") in ("error", "failed"))
+        return bool(self.part.get("error") or (value is None and _FAILED.match(self.text)))
+
+    @property
+    def line(self) -> str:
+        """What stands for it while it is folded."""
+        value = self._value
+        if self.kind == CALL:
+            pairs = value.items() if isinstance(value, dict) else None
+            arguments = self.text if pairs is None else ", ".join(f"{key}: {_json(one)}" for key, one in pairs)
+            return f"{self.part.get('name', '')}({_one_line(arguments)})"
+        if self.kind == RESULT and isinstance(value, dict) and isinstance(value.get("error"), str) and value["error"]:
+            return _one_line(f"error: {value['error']}")
+        if self.kind == TOOLS and isinstance(value, list):
+            return counted(len(value), "tool")
+        if (
+            self.kind == RESULT
+            and isinstance(value, list | dict)
+            and not 2 < len(self.text) <= LINE // 2
+            and not self.failed
+        ):
+            return counted(len(value), "row" if isinstance(value, list) else "field")
+        return shortened(_one_line(self.text), LINE * 2 // 3 if self.is_prose else LINE) or "nothing"
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether its line leaves some of its result out."""
+        return len((self.result or self).text) > LINE
+
+    @property
+    def is_prose(self) -> bool:
+        return self.kind in (TEXT, REASONING)
+
+    @property
+    def title(self) -> str:
+        name = self.part.get("name")
+        return f"{name}: " if name else _TITLES.get(self.kind, "")
+
+    @property
+    def span(self) -> str:
+        return f"{self.field} {self.start} {(self.result or self).end}"
+
+    @property
+    def words(self) -> str:
+        return counted(len(self.text.split()), "word")
+
+
+@dataclass
+class Step:
+    """Its messages are those from `number` to `last`, counted from 1: its own, and then its calls' results."""
+
+    number: int
+    last: int
+    field: str
+    speaker: str
+    role: str
+    name: str
+    pieces: list[Piece]
+
+    @property
+    def numbers(self) -> str:
+        return f"{self.number}–{self.last}" if self.last > self.number else str(self.number)
+
+    @property
+    def place(self) -> str:
+        return f"{self.field} {self.number} {self.last}"
+
+    @property
+    def only_tools(self) -> bool:
+        return all(piece.kind in (CALL, RESULT) for piece in self.pieces)
+
+    @property
+    def title(self) -> str:
+        return "Tool" if self.only_tools else shortened(self.role, 40).replace("_", " ").capitalize()
+
+    @property
+    def failed(self) -> bool:
+        return any(piece.failed for piece in self.pieces)
+
+    @property
+    def folded(self) -> bool:
+        return self.speaker == SYSTEM and any(len(one.text) > LINE for one in self.pieces if one.kind == TEXT)
+
+
+def steps_of(messages: Messages, field: str, first: int = 1) -> list[Step]:
+    """`field` is "question", or the answer that they are."""
+    steps: list[Step] = []
+    waiting: dict[str | None, Piece] = {}
+    for number, (message, parts) in enumerate(zip(messages, placed(messages, answer=field != "question"), strict=True)):
+        if speaker(message) != TOOL:
+            waiting = {}
+        own = []
+        for piece in (Piece(part, field, start, end) for part, start, end in parts):
+            if piece.kind == RESULT and (call := waiting.pop(piece.part.get("id", ""), None)):
+                call.result = piece
+                continue
+            own.append(piece)
+            if piece.kind == CALL:
+                waiting[piece.part.get("id")] = piece
+        if own:
+            who = (speaker(message), message["role"], message.get("name", ""))
+            steps.append(Step(first + number, first + number, field, *who, own))
+        else:
+            steps[-1].last = first + number
+    return steps
+
+
+def census(steps: list[Step]) -> tuple[str, str]:
+    """Such as "32 messages · 8 tool calls", and "1 error"."""
+    pieces = [piece for step in steps for piece in step.pieces]
+    calls, errors = sum(piece.kind == CALL for piece in pieces), sum(piece.failed for piece in pieces)
+    counts = [counted(steps[-1].last - steps[0].number + 1, "message"), *[counted(calls, "tool call")] * bool(calls)]
+    return " · ".join(counts), counted(errors, "error") if errors else ""
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _one_line(text: str) -> str:
+    return shortened(" ".join(text[: 4 * LINE].split()), LINE)

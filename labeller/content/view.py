@@ -1,0 +1,92 @@
+"""An item's content as one person sees it. Every page, and every reply that hands out work, is built from this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from labeller.content.messages import ASSISTANT, GAP, Message, asked_as, with_text
+from labeller.content.steps import Step, census, steps_of
+from labeller.models import Content, Project
+from labeller.scale import AB
+
+REFERENCE = "reference_answer"
+ONLY, POSITIONS = ("answer",), ("first", "second")
+
+
+@dataclass
+class Side:
+    """An answer. It has `steps` if it is more than one turn of text."""
+
+    field: str
+    text: str
+    turns: list[Message] | None
+    steps: list[Step]
+
+    @property
+    def census(self) -> tuple[str, str]:
+        return census(self.steps)
+
+
+class View:
+    """`answered` is false for a page that must show the question alone."""
+
+    def __init__(self, content: Content, project: Project, order: str = AB, *, answered: bool = True) -> None:
+        self.content, self.whole, self.is_pair = content, project.grades_whole, project.is_pair
+        self.turns: list[Message] = content.turns or asked_as(content.question)
+        fields = POSITIONS if self.is_pair else ONLY
+        self._given = list(zip(fields, content.sides(project, order), strict=True)) if answered else []
+
+    @cached_property
+    def sides(self) -> list[Side]:
+        return [Side(field, text, turns, self._steps(field, text, turns)) for field, (text, turns) in self._given]
+
+    def _steps(self, field: str, text: str, turns: list[Message] | None) -> list[Step]:
+        if not (turns or (self.is_conversation and self.whole and not self.is_pair)):
+            return []
+        return steps_of(turns or [{"role": ASSISTANT, "content": text}], field, len(self.turns) + 1)
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.content.turns or self.content.turns_a or self.content.turns_b)
+
+    @property
+    def in_one(self) -> bool:
+        """A single conversation that is graded whole has no answer apart."""
+        return self.whole and self.is_conversation and not self.is_pair
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Those of the first card. With none, it is a plain question."""
+        steps = steps_of(self.turns, "question") if self.content.turns or self.in_one else []
+        return steps + [step for side in self.sides for step in side.steps] if self.in_one else steps
+
+    @property
+    def census(self) -> tuple[str, str]:
+        return census(self.steps)
+
+    @property
+    def answers(self) -> list[Side]:
+        """Those that have a card of their own."""
+        return [] if self.in_one else self.sides
+
+    @property
+    def passages(self) -> list[tuple[str, int]]:
+        """Each with where it starts in the context."""
+        found, at = [], 0
+        for passage in self.content.passages or ():
+            found.append((passage, at))
+            at += len(passage) + len(GAP)
+        return found
+
+    @property
+    def shown(self) -> list[tuple[str, str]]:
+        return [("Reference answer" if name == REFERENCE else name, text) for name, text in self.content.shown or ()]
+
+    def as_json(self, names: tuple[str, ...] = ()) -> dict[str, Any]:
+        """`names` are the answers' keys, by default their positions. What an item lacks is left out."""
+        content, shown = self.content, dict(self.content.shown or ())
+        seen = {"question": with_text(content.turns) if content.turns else content.question, "context": content.context}
+        more = {"passages": content.passages, REFERENCE: shown.pop(REFERENCE, None), "shown": shown}
+        for name, (_, (text, turns)) in zip(names or (field for field, _ in self._given), self._given, strict=True):
+            seen[name], more[f"{name}_turns"] = text, turns and with_text(turns)
+        return seen | {name: value for name, value in more.items() if value}

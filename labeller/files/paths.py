@@ -1,0 +1,49 @@
+"""Dotted paths into a row's nested values, such as inputs.question or choices.0.text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from labeller.files.values import Row, structure
+
+MAX_DEPTH, MAX_PATHS = 3, 60
+_INDEX = re.compile(r"-?[0-9]{1,9}")
+
+
+def at_path(value: Any, path: str) -> Any:
+    """None where there is nothing. A key may hold dots itself, and a cell may hold its object as text."""
+    while True:
+        value = structure(value)
+        if isinstance(value, list):
+            key, _, rest = path.partition(".")
+            if not _INDEX.fullmatch(key) or not -len(value) <= int(key) < len(value):
+                return None
+            value = value[int(key)]
+        elif isinstance(value, dict):
+            heads = [path, *(path[: dot.start()] for dot in reversed(list(re.finditer(r"\.", path))))]
+            key = next((head for head in heads if head in value), "")
+            if not key:
+                return None
+            value, rest = value[key], path[len(key) + 1 :]
+        else:
+            return None
+        if not (path := rest):
+            return value
+
+
+def with_paths(row: Row, paths: Iterable[str]) -> Row:
+    """The row, with a column for each path that leads somewhere in it."""
+    return row | {path: found for path in paths if path not in row and (found := at_path(row, path)) is not None}
+
+
+def paths_in(rows: Iterable[Row]) -> list[str]:
+    """Some paths that could be chosen, the shallowest first."""
+    found = dict.fromkeys(path for row in rows for name, value in row.items() for path in _below(name, value, 1))
+    return sorted(found, key=lambda path: path.count("."))[:MAX_PATHS]
+
+
+def _below(path: str, value: Any, depth: int) -> Iterator[str]:
+    if depth < MAX_DEPTH and isinstance(value := structure(value), dict):
+        for key in list(value)[:MAX_PATHS]:
+            yield f"{path}.{key}"
+            yield from _below(f"{path}.{key}", value[key], depth + 1)

@@ -1,0 +1,1 @@
+"""Conversations as other tools write them, read as typed messages."""

@@ -1,0 +1,146 @@
+"""One piece of a message's content, in any vendor's words, as typed parts."""
+
+import hashlib
+from typing import Any
+
+from labeller.content.messages import ATTACHMENT, CALL, OTHER, REASONING, REFUSAL, RESULT, TEXT, TOOLS, Part
+from labeller.files.values import text_of
+
+Fields = dict[str, Any]
+# Gemini and Bedrock name a part by its one key.
+BY_KEY = {
+    **dict.fromkeys(("functionCall", "function_call", "toolUse"), CALL),
+    **dict.fromkeys(("functionResponse", "function_response", "toolResult"), RESULT),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data", "image", "document", "video"), "file"),
+    "reasoningContent": REASONING,
+}
+TEXTS = (TEXT, "input_text", "output_text", "summary_text", "reasoning_text")
+MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "output_audio", "video", "video_url", "media")
+FILES = ("file", "input_file", "document", "blob", "uri", *MEDIA)
+IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
+NAMES = ("name", "toolName", "tool_name")
+ARGUMENTS = ("arguments", "input", "args", "parameters", "server_tool_call", "action", "content")
+RESULTS = ("response", "output", "result", "tool_result", "server_tool_call_response", "content")
+FILE_NAMES = ("filename", "title", "name", "displayName", "url", "uri", "fileUri", "file_uri", "file_url", "file_id")
+FILE_TYPES = ("mime_type", "mimeType", "media_type", "mediaType", "format", "modality")
+MAX_NAME_LENGTH = 200
+
+
+def first(fields: Fields, *names: str) -> Any:
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
+
+
+def filled(fields: Fields) -> Fields:
+    """SDKs and Parquet write every key that any such object could have."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def is_call(kind: str) -> bool:
+    return kind.replace("-", "_").endswith(("_call", "tool_use"))
+
+
+def is_result(kind: str) -> bool:
+    return kind.replace("-", "_").endswith(("_call_output", "tool_result", "_call_response"))
+
+
+def parts_in(content: Any) -> list[Part]:
+    if isinstance(content, dict) and isinstance(content.get("parts"), list):
+        content = content["parts"]
+    found = [part for one in content for part in _typed(one)] if isinstance(content, list) else [said(TEXT, content)]
+    return [part for part in found if part["content"] or part["type"] in (CALL, RESULT)]
+
+
+def said(kind: str, value: Any) -> Part:
+    return {"type": kind, "content": text_of(value)}
+
+
+def _typed(raw: Any) -> list[Part]:
+    if not isinstance(raw, dict):
+        return [said(TEXT, raw)]
+    fields = filled(raw)
+    kind = text_of(fields.get("type"))
+    if not kind and (key := next((key for key in BY_KEY if isinstance(fields.get(key), dict)), None)):
+        kind, fields = BY_KEY[key], filled(fields[key])
+    if is_call(kind):
+        return call(fields, kind)
+    if is_result(kind):
+        return result(fields)
+    if kind in (ATTACHMENT, TOOLS, OTHER) and isinstance(fields.get("content"), str):
+        return [said(kind, fields["content"])]
+    if kind in (REASONING, "thinking", "redacted_thinking") or fields.get("thought") is True:
+        return [said(REASONING, _thought(fields))]
+    if kind == REFUSAL:
+        return [said(REFUSAL, first(fields, REFUSAL, "content", "text"))]
+    if kind in FILES:
+        return _attachment(kind, fields)
+    if "text" in fields or (kind in TEXTS and "content" in fields):
+        text, sources = first(fields, "text", "content"), first(fields, "annotations", "citations")
+        return [
+            said(TEXT, text.get("value", text) if isinstance(text, dict) else text),
+            *[said(OTHER, sources)] * bool(sources),
+        ]
+    return [] if kind in TEXTS else [said(OTHER, fields)]
+
+
+def _thought(fields: Fields) -> str:
+    fields = fields["reasoningText"] if isinstance(fields.get("reasoningText"), dict) else fields
+    given = [fields.get(name) for name in ("summary", "thinking", "reasoning", "text", "content")]
+    return "\n\n".join(part["content"] for one in given if one for part in parts_in(one)) or "(withheld by the vendor)"
+
+
+def call(raw: Any, kind: str = "") -> list[Part]:
+    """With its result, where a vendor's own tool gives both in one object."""
+    if not isinstance(raw, dict):
+        return [said(OTHER, raw)]
+    inner = first(raw, "function", "custom")
+    fields = filled(raw | inner if isinstance(inner, dict) else raw)
+    outputs = ("output", "outputs", "results", "result")
+    rest = {name: value for name, value in fields.items() if name not in ("type", "status", *IDS, *NAMES, *outputs)}
+    arguments = first(fields, *ARGUMENTS)
+    if arguments is None and not isinstance(inner, dict):
+        arguments = rest or None
+    name = text_of(first(fields, *NAMES)) or kind.removesuffix("_call")
+    asked = said(CALL, arguments) | {"name": name, "id": text_of(first(fields, *IDS))}
+    output = first(fields, *outputs, "error")
+    answered = {"id": asked["id"], "content": output, "is_error": bool(fields.get("error"))}
+    return [asked, *(result(answered) if output is not None else ())]
+
+
+def result(fields: Fields) -> list[Part]:
+    """Any attachments in it follow it."""
+    value, attachments = first(fields, *RESULTS, "value", "text"), []
+    if isinstance(value, list) and value and all(map(_is_content, value)):
+        parts = parts_in([one.get("json", one) if "json" in one else one for one in value])
+        attachments = [part for part in parts if part["type"] == ATTACHMENT]
+        value = "\n\n".join(part["content"] for part in parts if part["type"] != ATTACHMENT)
+    part = said(RESULT, value) | {"id": text_of(first(fields, *IDS)), "name": text_of(first(fields, *NAMES))}
+    if first(fields, "is_error", "isError", "error") is True or fields.get("status") == "error":
+        part["error"] = True
+    return [part, *attachments]
+
+
+def _is_content(value: Any) -> bool:
+    """Whether an entry of a result is a part, and not a row that the tool gave."""
+    if not isinstance(value, dict):
+        return False
+    fields = filled(value)
+    if fields.get("type") in TEXTS:
+        return fields.keys() <= {"type", "text", "content", "cache_control", "citations", "annotations"}
+    is_file = fields.get("type") in FILES and bool(fields.keys() & {"source", "data", "image_url", "file", "file_id"})
+    return is_file or fields.keys() in ({"text"}, {"json"})
+
+
+def _attachment(kind: str, fields: Fields) -> list[Part]:
+    """Its name; or, for bytes, their type and a hash, which keeps two items apart that differ in nothing else."""
+    flat = dict(fields)
+    for inner in (one for one in fields.values() if isinstance(one, dict)):
+        flat |= filled(inner)
+    given = [flat.get(name) for name in (*FILE_NAMES, kind, "image_url")]
+    names = [name for name in given if isinstance(name, str) and name]
+    name = next((name for name in names if not name.startswith("data:") and len(name) <= 10 * MAX_NAME_LENGTH), "")
+    data = text_of(first(flat, "data", "file_data", "bytes", "base64", "content")) or next(iter(names), "")
+    if not name and data:
+        media = data[5:100].partition(";")[0] if data.startswith("data:") else text_of(first(flat, *FILE_TYPES))
+        name = f"{media} {hashlib.sha256(data.encode()).hexdigest()[:8]}".strip()
+    readable = flat.get("transcript") or (data if flat.get("type") == TEXT else "")
+    return [said(ATTACHMENT, f"{kind}: {name}" if name else kind), said(TEXT, readable)]

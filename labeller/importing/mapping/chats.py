@@ -1,0 +1,165 @@
+"""Finding the columns that hold conversations, by their shape, and giving them to the question and the answers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from labeller.content.messages import ASSISTANT, USER, Message, speaker
+from labeller.errors import InvalidInput
+from labeller.files.table import Row, quoted
+from labeller.files.values import structure, text_of
+from labeller.importing.conversations.dialects import SYSTEM_KEYS, is_conversation, messages_of, preamble, transcript_of
+from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, find_column, folded, listed, names_of
+from labeller.importing.mapping.problems import BadCell
+
+CHAT_COLUMNS = ("messages", "conversation", "conversations")
+LOOKED_AT = 20
+_SIDE = re.compile(r"(.+)([ab12])")
+
+
+def talk_in(value: Any) -> list[Message]:
+    return messages_of(structure(value)) or transcript_of(value) or []
+
+
+def _cells(sample: Sequence[Row], column: str) -> list[Any]:
+    return list(islice((row[column] for row in sample if row.get(column)), LOOKED_AT))
+
+
+def conversation_columns(sample: Sequence[Row]) -> list[str]:
+    found = []
+    for column in dict.fromkeys(name for row in sample for name in row if not name.startswith(HIDDEN_MARK)):
+        cells = [] if column.split(".")[0] in SYSTEM_KEYS or column in SYSTEM_KEYS else _cells(sample, column)
+        count = sum(bool(is_conversation(cell) or transcript_of(cell)) for cell in cells)
+        if count and (2 * count >= len(cells) or folded(column) in CHAT_COLUMNS):
+            found.append(column)
+    return found
+
+
+def displace(row: Row, *columns: str) -> None:
+    """Make room for a rewritten row's own columns."""
+    for column in columns:
+        if column in row:
+            row[HIDDEN_MARK + column] = row.pop(column)
+
+
+def with_preamble(row: Row, value: Any) -> Any:
+    """A conversation, with the system prompt and the tools that its row has beside it. They are taken from the row."""
+    opening = preamble(row)
+    for column in opening:
+        del row[column]
+    return opening | {"messages": value} if opening else value
+
+
+@dataclass(frozen=True)
+class Chat:
+    """`roles` gives the columns that become the question and the answers. `whole`: the first of them has it all."""
+
+    roles: dict[str, str]
+    whole: bool = False
+    # The columns keep their names, by which the user may have given them their roles.
+    in_place: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"conversations in {listed(self.roles.values())}"
+
+    def __call__(self, given: Row) -> Row:
+        row = dict(given)
+        values = {role: self._checked(column, row.pop(column, None), role) for role, column in self.roles.items()}
+        opening = dict(row)
+        for role in ["question"] if "question" in values else values:
+            if isinstance(values[role], list | dict):
+                values[role] = with_preamble(row := dict(opening), values[role])
+        if self.in_place:
+            return row | {self.roles[role]: value for role, value in values.items()}
+        values |= {"question": []} if self.whole else {}
+        displace(row, *values)
+        return row | values
+
+    def _checked(self, column: str, value: Any, role: str) -> Any:
+        if messages_of(parsed := structure(value)):
+            return parsed
+        if turns := transcript_of(value):
+            return turns
+        if self.whole or (role == "question" and not text_of(value)):
+            raise BadCell(column, f"found {quoted(text_of(value))}, where a list of messages with roles should be.")
+        return value
+
+
+def find_chat(sample: Sequence[Row], chosen: Mapping[str, str]) -> Chat | None:
+    """None where the columns' own names and roles say it all."""
+    columns = list(dict.fromkeys(name for row in sample for name in row))
+    # The import page gives each role the column that this has made for it.
+    chosen = {role: column for role, column in chosen.items() if role != column or role == "messages"}
+
+    def playing(role: str, *more: str) -> str:
+        if chosen.get(role):
+            return next((one for one in columns if folded(one) == folded(chosen[role])), "")
+        names = [folded(name) for name in (role, *ITEM_ROLES[role], *more)]
+        return next((one for name in names for one in columns if folded(one) == name), "")
+
+    question, answer, paired = playing("question", "input"), playing("answer"), playing("answer_a")
+    if playing("turns"):
+        return None
+    if chosen.get("messages"):
+        return _one(sample, find_column(chosen["messages"], columns), bool(answer or paired), chosen)
+    talks = conversation_columns(sample)
+    spare = [one for one in talks if one not in (question, answer, paired, playing("answer_b"), playing("context"))]
+    named = [one for one in spare if folded(one) in CHAT_COLUMNS]
+    plainly_answered = paired or chosen.get("answer") or folded(answer) == "answer"
+    if named and not (question and plainly_answered):
+        return _one(sample, named[0], bool(answer or paired), chosen, asked=bool(plainly_answered))
+    if question and (answer or paired):
+        typed = question in talks and is_conversation(_cells(sample, question)[0])
+        return Chat({"question": question}, in_place=True) if typed and any(map(preamble, sample)) else None
+    if question in talks and not spare:
+        return _one(sample, question, False, chosen)
+    if question:
+        spare = [one for one in spare if is_conversation(_cells(sample, one)[0]) or "transcript" in folded(one)]
+        spare = [question] * (question in talks) + spare
+    if len(spare) > 1:
+        return _several(sample, spare, bool(answer or paired))
+    return _one(sample, spare[0], bool(answer or paired), chosen, asked=bool(answer or paired)) if spare else None
+
+
+def _speakers(sample: Sequence[Row], column: str) -> list[list[str]]:
+    return [[speaker(one) for one in talk] for talk in map(talk_in, _cells(sample, column)) if talk]
+
+
+def _one(sample: Sequence[Row], column: str, answered: bool, chosen: Mapping[str, str], *, asked: bool = False) -> Chat:
+    """Beside a column of answers, a conversation that waits for one is their question."""
+    talks = _speakers(sample, column)
+    if asked or (answered and 2 * sum(talk[-1] != ASSISTANT for talk in talks) > len(talks)):
+        return Chat({"question": column})
+    return Chat(
+        {"answer": column}, whole=(not talks or any(USER in talk for talk in talks)) and not chosen.get("question")
+    )
+
+
+def _several(sample: Sequence[Row], columns: list[str], answered: bool) -> Chat:
+    """Two sides of a pair, or a request and its reply."""
+    if len(columns) == 2 and not answered:
+        one, other = (_SIDE.fullmatch(folded(column)) for column in sorted(columns, key=folded))
+        if one and other and one[1] == other[1]:
+            return Chat(dict(zip(("answer_a", "answer_b"), sorted(columns, key=folded), strict=True)), whole=True)
+        waits = [all(talk[-1] != ASSISTANT for talk in _speakers(sample, column)) for column in columns]
+        for request, reply in (columns, columns[::-1]):
+            if (waits[columns.index(request)] or "input" in folded(request)) and not waits[columns.index(reply)]:
+                return Chat({"question": request, "answer": reply})
+    raise InvalidInput(
+        f"Columns {listed(columns)} each hold conversations. Say which to grade "
+        f"(--map messages={columns[0]}, or --map answer_a={columns[0]} --map answer_b={columns[1]} for a pair)."
+    )
+
+
+def conversation_offer(sample: Sequence[Row], chosen: Mapping[str, str]) -> str:
+    """For a file that has a question and an answer of its own, and a conversation beside them."""
+    used = {*map(folded, chosen.values()), *names_of(ITEM_ROLES, "input")}
+    spare = [column for column in conversation_columns(sample) if folded(column) not in used]
+    if not spare:
+        return ""
+    return (
+        f"{quoted(spare[0])} holds conversations, which stay hidden unless you choose them (--map messages={spare[0]})."
+    )

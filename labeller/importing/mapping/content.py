@@ -1,0 +1,204 @@
+"""What a row gives people and judges to read, and the hashes by which it is known."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from labeller.content.messages import (
+    ASSISTANT,
+    CALL,
+    GAP,
+    TEXT,
+    USER,
+    Message,
+    asked_as,
+    flat,
+    holds,
+    is_plain,
+    message_text,
+    parts_of,
+    speaker,
+)
+from labeller.files.table import Row
+from labeller.files.values import structure, text_of
+from labeller.importing.conversations.dialects import Dialects
+from labeller.importing.conversations.threads import Thread, at_last_answer, fork, joined, numbered
+from labeller.importing.mapping.columns import Roles
+from labeller.importing.mapping.identity import comparable
+from labeller.importing.mapping.problems import BadCell
+from labeller.scale import AB, BA
+
+PASSAGE_KEYS = ("text", "content", "page_content")
+MAX_PREVIEW_LENGTH = 300
+Said = tuple[str, Thread | None]
+
+
+@dataclass(slots=True)
+class Text:
+    """Its first fields are those of a `Content`. With no digest, the row has none."""
+
+    question: str = ""
+    context: str = ""
+    answer_a: str = ""
+    answer_b: str = ""
+    preview: str = ""
+    turns: Thread | None = None
+    turns_a: Thread | None = None
+    turns_b: Thread | None = None
+    passages: list[str] | None = None
+    shown: list[tuple[str, str]] | None = None
+    digest: str = ""
+    # What the digest would be without the shown columns.
+    bare_digest: str = ""
+    group: str = ""
+    order: str = AB
+
+    @property
+    def messages(self) -> Thread:
+        return [*(self.turns or ()), *(self.turns_a or ()), *(self.turns_b or ())]
+
+    @property
+    def is_a_trace(self) -> bool:
+        """Whether it has tool calls, or does not end on an answer."""
+        ends = [turns[-1] for turns in (self.turns_a, self.turns_b) if turns]
+        return holds(self.messages, CALL) or any(speaker(end) != ASSISTANT for end in ends)
+
+
+class TextReader:
+    """`shown` gives the column of each further thing to show, by its name."""
+
+    def __init__(self, roles: Roles, shown: Mapping[str, str], *, is_pair: bool, cells_are_text: bool) -> None:
+        self.roles, self.shown, self.cells_are_text = roles, shown, cells_are_text
+        self.sides = ("answer_a", "answer_b") if is_pair else ("answer",)
+        self.dialects = Dialects()
+        # In an export of ours, text is text however much it looks like messages.
+        self._literal = "turns" in roles or "gold_source" in roles
+
+    def read(self, cells: Row, row: Row) -> Text:
+        question, asked = self._question(cells)
+        answers = [self._answer(cells, side) for side in self.sides]
+        if asked or any(turns for _, turns in answers):
+            found = self._conversation(question, asked, answers)
+        else:
+            found = Text(question, "", answers[0][0], answers[-1][0] if len(answers) == 2 else "")
+        if "context" in cells:
+            found.context, found.passages = self._context(cells)
+        if not (found.question or found.context or found.answer_a or found.answer_b):
+            return found
+        self._check_whole(cells)
+        if self.shown:
+            found.shown = [
+                (name, text) for name, column in self.shown.items() if (text := text_of(row.get(column)))
+            ] or None
+        self._hash(found)
+        return found
+
+    def _check_whole(self, cells: Row) -> None:
+        for side in self.sides:
+            if side not in cells:
+                raise BadCell(self.roles[side], 'it is missing. Add it; an empty answer is written "".')
+        if "question" in self.roles and "question" not in cells and not cells.get("turns"):
+            raise BadCell(self.roles["question"], 'it is missing. Add it; an empty question is written "".')
+
+    def _hash(self, found: Text) -> None:
+        # No UTF-8 text holds the byte 0xFF, so it keeps the parts apart.
+        digest = hashlib.sha256(comparable(found.question) + b"\xff" + comparable(found.context))
+        found.group = digest.hexdigest()[:16]
+        first, second = comparable(found.answer_a), comparable(found.answer_b)
+        if len(self.sides) == 2 and first > second:
+            first, second, found.order = second, first, BA
+        digest.update(b"\xff%b\xff%b" % (first, second))
+        found.digest = found.bare_digest = digest.hexdigest()[:32]
+        if found.shown:
+            digest.update(
+                b"".join(b"\xff%b\xff%b" % (name.encode(), comparable(text)) for name, text in sorted(found.shown))
+            )
+            found.digest = digest.hexdigest()[:32]
+
+    def _messages(self, value: Any, *, literal: bool) -> Thread | None:
+        if type(value) is str and (literal or not value.startswith(("[", "{"))):
+            return None
+        return self.dialects.read(structure(value))
+
+    def _question(self, cells: Row) -> Said:
+        asked, turns = cells.get("question"), cells.get("turns")
+        literal = self._literal and (not self.cells_are_text or turns == "")
+        found = (turns and self._messages(turns, literal=False)) or self._messages(asked, literal=literal)
+        return ("", found) if found else ("" if asked == [] else text_of(asked), None)
+
+    def _answer(self, cells: Row, side: str) -> Said:
+        """An export's typed messages count while they still match its text, which someone may have edited."""
+        value = cells.get(side)
+        if (typed := cells.get(f"{side}_turns")) and (turns := self._messages(typed, literal=False)):
+            matches = comparable(flat(turns, answer=True)) == comparable(text_of(value))
+            return ("", turns) if matches else (text_of(value), None)
+        turns = self._messages(value, literal=self._literal)
+        return ("", turns) if turns else (text_of(value), None)
+
+    def _conversation(self, question: str, asked: Thread | None, answers: list[Said]) -> Text:
+        sides: list[Thread] = [turns or [{"role": ASSISTANT, "content": text}] for text, turns in answers]
+        before = asked or asked_as(question)
+        if not self._literal:
+            before, sides = self._cut(before, sides, question)
+        found, threads = Text(), [numbered(before + side) for side in sides]
+        before = threads[0][: len(before)]
+        found.question = flat(before, answer=False)
+        if before and not (len(before) == 1 and before[0]["role"] == USER and is_plain(before)):
+            found.turns = before
+        if found.turns or not before:
+            found.preview = request_of(threads[0])
+        for name, thread in zip("ab", threads, strict=False):
+            side = thread[len(before) :]
+            setattr(found, f"answer_{name}", flat(side, answer=True))
+            if len(side) > 1 or not is_plain(side) or (side and speaker(side[0]) != ASSISTANT):
+                setattr(found, f"turns_{name}", side)
+        return found
+
+    def _cut(self, before: Thread, sides: list[Thread], question: str) -> tuple[Thread, list[Thread]]:
+        """An answer's cell may hold the whole conversation, or repeat its start."""
+        if before and all(speaker(side[0]) == ASSISTANT for side in sides):
+            return before, sides
+        repeated = question and all(
+            any(speaker(one) == USER and question in message_text(one) for one in side) for side in sides
+        )
+        wholes = [joined([] if repeated else before, side) for side in sides]
+        if len(wholes) == 2:
+            shared, *both = fork(*(start + rest for start, rest in wholes))
+            return shared, both
+        start, rest = wholes[0]
+        if start and (not rest or speaker(rest[0]) == ASSISTANT):
+            return start, [rest]
+        if (cut := at_last_answer(start + rest)) is None:
+            raise BadCell("", "no turn is the assistant's, so there is no answer to label. Remove the row.")
+        return cut[0], [cut[1]]
+
+    def _context(self, cells: Row) -> tuple[str, list[str] | None]:
+        value = cells["context"]
+        if typed := _passages(structure(cells.get("context_passages"))):
+            return text_of(value), typed if GAP.join(typed) == text_of(value) else None
+        passages = _passages(value if self._literal else structure(value), self.dialects.left)
+        return (GAP.join(passages), passages or None) if passages is not None else (text_of(value), None)
+
+
+def _passages(value: Any, left: set[str] | None = None) -> list[str] | None:
+    """Of a list of texts, or of documents that each have a text and perhaps a title."""
+    if not isinstance(value, list):
+        return None
+    found, others = [], set()
+    for passage in value:
+        if isinstance(passage, dict) and (key := next((key for key in PASSAGE_KEYS if key in passage), "")):
+            others |= {name for name in passage if passage[name] and name not in (key, "title")}
+            passage = "\n".join(filter(None, (text_of(passage.get("title")), text_of(passage[key]))))
+        if not isinstance(passage, str):
+            return None
+        found.append(passage)
+    if left is not None and len(left) < 100:
+        left |= others
+    return found
+
+
+def request_of(turns: list[Message]) -> str:
+    """What the user first asked, which lists show in place of a system prompt."""
+    asked = (part["content"] for one in turns if speaker(one) == USER for part in parts_of(one) if part["type"] == TEXT)
+    return next(filter(str.strip, asked), "")[:MAX_PREVIEW_LENGTH]

@@ -1,0 +1,29 @@
+"""Agreement on where in a text a fault lies."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from metrics.figure import Figure
+from metrics.intervals import blocks, jackknife_margin
+
+
+def span_kappa(counts: ArrayLike, items: ArrayLike, groups: ArrayLike) -> Figure:
+    """``1 - sum(d) / sum(a + b - 2ab/L)``, from rows of (a, b, d, L).
+
+    In a row two sides mark a and b of an item's L sentences, and d are marked by one side only. Chance is reckoned
+    within the item, so marks placed at random score 0. An item's rows share its weight. The interval is the jackknife
+    over groups. Undefined where no mark could have been placed elsewhere.
+    """
+    first, second, differing, length = np.asarray(counts, float).reshape(-1, 4).T
+    expected = first + second - 2 * first * second / np.maximum(length, 1)
+    telling = expected > 1e-9
+    if not telling.any():
+        return Figure.missing("No item has marks from both sides that could have been placed elsewhere.")
+    _, item, rows = np.unique(np.asarray(items)[telling], return_inverse=True, return_counts=True)
+    block, count = blocks(np.asarray(groups)[telling], 0)
+    observed, chance = (np.bincount(block, one[telling] / rows[item]) for one in (differing, expected))
+    value = 1 - observed.sum() / chance.sum()
+    left_out = 1 - (observed.sum() - observed) / (chance.sum() - chance) if count > 1 else np.array([])
+    # Where every group says the same, the rule of three stands in for a spread of nothing.
+    margin = round(jackknife_margin(left_out), 12) or 3 / count
+    return Figure.of(value, max(-1, value - margin), min(1, value + margin), len(rows))

@@ -1,0 +1,88 @@
+import json
+
+from axe_playwright_python.base import AXE_SCRIPT
+from playwright.sync_api import expect
+
+from labeller.importing import uploads
+from labeller.importing.imports import add_rows
+from labeller.models import Content, Label, Project
+from tests.adjudica.conversations.dialects import OPENAI
+from tests.browser.accessibility import PHONE, faults_of
+from tests.browser.test_dimensions import press
+from tests.builders import make_member, make_project
+from tests.processes import wait_for
+
+
+def labelling(page_of, rows, kind="single", **options):
+    project = make_project(kind=kind)
+    add_rows(project=project, rows=rows)
+    page = page_of(make_member(project, "one"), **options)
+    page.add_init_script(AXE_SCRIPT)
+    page.goto("/p/answers/label/")
+    page.get_by_role("button", name="Continue").click()
+    return page
+
+
+def saved_marks(count=1):
+    wait_for(lambda: Label.objects.count() == count)
+    return Label.objects.latest("pk").marks
+
+
+def test_keys_walk_open_and_mark_steps_and_the_reveal_shows_the_marks(page_of):
+    page = labelling(page_of, [{"messages": OPENAI, "label:other": "PASS"}])
+    expect(page.locator(".turn.failed summary").last).to_have_text("look(number: 12) → Error: no such locker")
+    press(page, "jjjo")
+    expect(page.locator(".current pre").first).to_have_text('{\n  "number": 12\n}', use_inner_text=True)
+    press(page, "mjojm")
+    page.reload()
+    expect(page.locator("[data-marked]")).to_have_text("Marked: step 3, 1 sentence")
+    press(page, "f")
+    assert saved_marks(2) == [{"field": "answer", "start": 0, "end": 14}, {"step": 3}]
+    page = page_of(make_member(Project.objects.get(), "judge", "adjudicator"), viewport=PHONE)
+    page.add_init_script(AXE_SCRIPT)
+    page.goto("/p/answers/review/next/")
+    page.get_by_role("button", name="Continue").click()
+    expect(page.locator(".marked")).to_have_count(0)
+    press(page, "f")
+    page.get_by_role("button", name="Reveal").click()
+    expect(page.locator('.marked[data-by="Annotator 2"]')).to_have_count(2)
+    assert faults_of(page) == []
+
+
+def test_a_tap_or_a_selection_marks_a_sentence_by_its_stored_offsets_and_chooses_no_answer(page_of):
+    text = "Fine 😀.\r\n\r\nThis is **very** wrong. Done."
+    page = labelling(page_of, [{"question": "Q?", "answer_a": text, "answer_b": "No."}], "pair", has_touch=True)
+    page.get_by_role("button", name="Mark").tap()
+    page.locator(".sentence", has_text="Done.").tap()
+    page.get_by_role("button", name="Mark").tap()
+    press(page, "t")
+    assert [text[one["start"] : one["end"]] for one in saved_marks()] == ["Done."]
+    press(page, "u")
+    page.locator(".sentence.marked").click()
+    page.locator(".rendered strong").dblclick()
+    press(page, ["m", "Escape"])
+    assert [(one["field"], text[one["start"] : one["end"]]) for one in saved_marks(2)] == [
+        ("answer_a", "This is **very** wrong.")
+    ]
+    assert {label.value for label in Label.objects.all()} == {"tie"}
+
+
+def test_the_wizard_proposes_the_whole_conversation_reaches_nested_values_and_skips_bad_rows(page_of, tmp_path):
+    rows = [{"traj": OPENAI, "info": {"ideal": "None is."}}, {"traj": OPENAI[:2]}]
+    (path := tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    page = page_of(make_member(make_project(), "owner", "owner"))
+    page.goto("/import/")
+    page.get_by_label("File").set_input_files(path)
+    page.get_by_role("button", name="Upload and preview").click()
+    expect(page.get_by_label("What people and judges grade")).to_have_value("conversation")
+    page.get_by_label("info.ideal").select_option(label="Reference answer")
+    expect(page.locator("#preview")).to_contain_text("None is.")
+    page.get_by_label("Skip the bad rows").check()
+    expect(page.locator("#preview")).to_contain_text("Skipped row 2")
+    page.get_by_role("button", name="Import and make the project").click()
+    uploads.work(*wait_for(uploads.stranded))
+    expect(page.get_by_text("1 new item, 1 bad row skipped.")).to_be_visible()
+    assert (Content.objects.get().shown, Project.objects.get(slug="runs").grade) == (
+        [["reference_answer", "None is."]],
+        "conversation",
+    )
