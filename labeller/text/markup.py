@@ -16,6 +16,7 @@ from typing import Any
 from django.utils.html import escape
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -30,6 +31,8 @@ MAX_PAGE_SECONDS = 2.0
 # The parser drops whatever lies deeper than this, and in a list all the text after it.
 DEEPEST = 20
 _INDENTED = re.compile(r"^(?: {2}|\t)[ \t]*+\S", re.MULTILINE)
+# One line that starts with a letter and has no sign of Markdown's. Most turns are, and parsing is a tenth of a save.
+_NO_MARKUP = re.compile(r"[^\W\d_][^\x00-\x1f*_`\[<&~\\]*")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -126,6 +129,8 @@ def shortened(text: object, length: int) -> str:
 
 def markdown(text: str) -> SafeString:
     text = printable(text)
+    if _NO_MARKUP.fullmatch(text):
+        return SafeString(f'<p dir="auto">{escapeHtml(text.rstrip())}</p>\n')
     if len(text) <= MAX_MARKDOWN_LENGTH:
         meter = _Meter(text, _page.get() or _Budget())
         try:

@@ -1,6 +1,8 @@
 from html.parser import HTMLParser
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from labeller.models import Content
 from labeller.text.markup import markdown
@@ -56,3 +58,10 @@ def test_nothing_is_hidden_by_deep_nesting():
 
 def test_a_quotation_takes_its_direction_from_its_first_paragraph():
     assert '<blockquote dir="auto">\n<p>' in markdown("> שלום")
+
+
+@given(st.text("ab1 .!#>|-=+:()]\"'é\u00a0*_`[<&~\\", max_size=12))
+@settings(max_examples=500)
+def test_a_plain_line_is_drawn_as_the_parser_would_draw_it(text):
+    # A second paragraph takes it past the short cut.
+    assert markdown(f"a{text}\n\nb").startswith(markdown(f"a{text}"))
