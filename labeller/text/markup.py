@@ -130,7 +130,7 @@ def shortened(text: object, length: int) -> str:
 def markdown(text: str) -> SafeString:
     text = printable(text)
     if _NO_MARKUP.fullmatch(text):
-        return SafeString(f'<p dir="auto">{escapeHtml(text.rstrip())}</p>\n')
+        return SafeString('<p dir="auto">' + escapeHtml(text.rstrip(" ")) + "</p>\n")
     if len(text) <= MAX_MARKDOWN_LENGTH:
         meter = _Meter(text, _page.get() or _Budget())
         try:
