@@ -3,6 +3,7 @@
 
 const marks = (() => {
   const BOUNDARY = new RegExp(document.currentScript.dataset.boundary, "gm");
+  const SIDES = ["first", "second"];
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const button = () => document.querySelector("[data-mark]");
   const marking = () => button()?.ariaPressed === "true";
@@ -58,16 +59,23 @@ const marks = (() => {
     }
     for (const note of all("[data-marked]")) {
       const mine = own(note.closest(".ask")?.dataset.ask ?? "");
-      const numbers = mine.filter((mark) => "step" in mark).map((mark) => `step ${mark.step}`);
-      const count = mine.length - numbers.length;
-      note.textContent = mine.length ? `Marked: ${[...numbers, ...(count ? [`${count} sentence${count > 1 ? "s" : ""}`] : [])].join(", ")}` : "";
+      const bySide = [0, 1, 2].map((side) => inWords(mine.filter((mark) => SIDES.indexOf(mark.field) + 1 === side), side));
+      note.textContent = mine.length ? `Marked: ${bySide.filter(Boolean).join("; ")}` : "";
     }
+  }
+
+  // `side` is 1 or 2 in one of a pair, and otherwise 0.
+  function inWords(some, side) {
+    const numbers = some.filter((mark) => "step" in mark).map((mark) => `step ${mark.step}`);
+    const count = some.length - numbers.length;
+    const words = [...numbers, ...(count ? [`${count} sentence${count > 1 ? "s" : ""}`] : [])].join(", ");
+    return words && side ? `${words} in ${document.querySelector("[data-paired]").dataset.paired} ${side}` : words;
   }
 
   function toggle(element, on = !own().some((mark) => touches(mark, element))) {
     const isStep = element.matches(".turn");
     const [field, first, last] = placeOf(element, isStep ? "place" : "span");
-    const mark = isStep ? { step: first, ...(["first", "second"].includes(field) && { field }) } : { field, start: first, end: last };
+    const mark = isStep ? { step: first, ...(SIDES.includes(field) && { field }) } : { field, start: first, end: last };
     byDimension[asked()] = [...own().filter((other) => !touches(other, element)), ...(on ? [mark] : [])];
     paint();
     element.dispatchEvent(new Event("input", { bubbles: true }));

@@ -1,6 +1,7 @@
 """Everyone's marks on an item, for a page that may show its labels."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from judging.models import Call
@@ -21,5 +22,11 @@ def painted(said: Iterable[tuple[str, Label | Call]], order: str) -> str:
 def marked(one: Label | Call, view: View, order: str) -> str:
     """The same in words."""
     if isinstance(one, Call) and one.quote:
-        return f"Quoted “{shortened(one.quote, 300)}”" + ("." if one.marks else ", which is not in the text.")
-    return f"Marked {described(as_shown(one.marks, order), view)}." if one.marks else ""
+        quote = f"“{shortened(one.quote, 300)}”"
+        return _sentence(f"Quoted {quote}" if one.marks else f"Quoted what is not in the text: {quote}")
+    return _sentence(f"Marked {described(as_shown(one.marks, order), view)}") if one.marks else ""
+
+
+def _sentence(text: str) -> str:
+    """A quotation's own full stop ends the sentence too."""
+    return text if re.search(r"[.!?…。！？][\"'’”)*\s]*”\Z", text[-20:]) else f"{text}."

@@ -72,7 +72,7 @@ class Reveal:
         return painted([*people, *((_judge_name(call.run), call) for call in self._calls)], self.order)
 
     def title(self, label: str) -> str:
-        return title_of(self.scale, label, self.order)
+        return title_of(self.scale, label, self.order, whole=self.view.whole)
 
     @property
     def answers(self) -> list[tuple[Side, list[Tag]]]:
@@ -168,7 +168,7 @@ class Reveal:
         gold, mine = self.item.gold, self.mine.value if self.mine else ""
         # In a conversation, K goes to the step before.
         options, stands = [], "=" if self.view.is_conversation else "K"
-        for choice in label_choices(self.scale):
+        for choice in label_choices(self.scale, whole=self.view.whole):
             label = self.scale.stored(choice.value, self.order)
             if label != gold:
                 title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"

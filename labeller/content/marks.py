@@ -86,9 +86,9 @@ def checked(marks: object, view: View) -> list[Mark]:
 
 def described(marks: Iterable[Mark], view: View) -> str:
     """Such as: step 7; “Your tandem is booked.”"""
-    texts, words = _texts(view), []
+    texts, words, noun = _texts(view), [], "conversation" if view.whole else "answer"
     for mark in marks:
-        side = f" in answer {POSITIONS.index(mark['field']) + 1}" if mark.get("field") in POSITIONS else ""
+        side = f" in {noun} {POSITIONS.index(mark['field']) + 1}" if mark.get("field") in POSITIONS else ""
         if "step" in mark:
             words.append(f"step {mark['step']}{side}")
         else:

@@ -8,9 +8,9 @@ from labeller.scale import FAIL, NA, PASS, Scale
 # Letters that no other control on the labelling page or the reveal uses.
 SPARE_LETTERS = "qweyahlzbv"
 PAIR_CHOICES = {
-    "first": ("Answer 1", "1 arrowleft"),
+    "first": ("{} 1", "1 arrowleft"),
     "tie": ("Tie", "t"),
-    "second": ("Answer 2", "2 arrowright"),
+    "second": ("{} 2", "2 arrowright"),
 }
 
 
@@ -30,15 +30,15 @@ class Choice:
         return "" if self.key == _digit_of(self.title) else self.key
 
 
-def choices(scale: Scale) -> list[Choice]:
-    """In the order of the buttons."""
-    return [*label_choices(scale), *[Choice(NA, "Not applicable", "-")] * scale.optional]
+def choices(scale: Scale, *, whole: bool = False) -> list[Choice]:
+    """In the order of the buttons. `whole`: the project grades whole conversations."""
+    return [*label_choices(scale, whole=whole), *[Choice(NA, "Not applicable", "-")] * scale.optional]
 
 
-def label_choices(scale: Scale) -> list[Choice]:
+def label_choices(scale: Scale, *, whole: bool = False) -> list[Choice]:
     """A numbered label answers to its own digit."""
     if scale.is_pair:
-        return [Choice(value, *button) for value, button in PAIR_CHOICES.items() if value in scale.choices]
+        return [_pair_choice(value, whole) for value in PAIR_CHOICES if value in scale.choices]
     if scale.is_pass_fail:
         return [Choice(PASS, PASS, "p"), Choice(FAIL, FAIL, "f")]
     digits = [_digit_of(label) for label in scale.labels]
@@ -50,11 +50,16 @@ def label_choices(scale: Scale) -> list[Choice]:
     return [Choice(label, label, key) for label, key in zip(scale.labels, keys, strict=True)]
 
 
+def _pair_choice(value: str, whole: bool) -> Choice:
+    title, keys = PAIR_CHOICES[value]
+    return Choice(value, title.format("Conversation" if whole else "Answer"), keys)
+
+
 def _digit_of(label: str) -> str:
     """The digit that a label is, or is numbered with, as in "3 - fair"."""
     return label[0] if re.match(r"[0-9]\b(?![.,][0-9])", label) else ""
 
 
-def title_of(scale: Scale, label: str, order: str) -> str:
+def title_of(scale: Scale, label: str, order: str, *, whole: bool = False) -> str:
     """A stored label, or a judge's other outcome, as someone who sees the answers in `order` would name it."""
-    return PAIR_CHOICES[scale.shown(label, order)][0] if scale.is_pair and label in scale.labels else label
+    return _pair_choice(scale.shown(label, order), whole).title if scale.is_pair and label in scale.labels else label

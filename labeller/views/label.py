@@ -121,29 +121,33 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
         "note": label.note if label else passed.note if passed else "",
     }
     if several:
-        context |= {"cards": list(map(_card, dimensions, rubrics)), "given": json.dumps(given)}
+        cards = [_card(*asked, member.project.grades_whole) for asked in zip(dimensions, rubrics, strict=True)]
+        context |= {"cards": cards, "given": json.dumps(given)}
     return context
 
 
-def _card(dimension: Dimension, rubric: Rubric) -> str:
+def _card(dimension: Dimension, rubric: Rubric, whole: bool) -> str:
     criteria = tuple(
         (one["name"], one.get("description", "")) for one in rubric.criteria if dimension.scale.is_pass_fail
     )
-    return _drawn_card(dimension.pk, dimension.title, dimension.scale, rubric.instruction, rubric.gist, criteria)
+    return _drawn_card(dimension.pk, dimension.title, dimension.scale, rubric.instruction, rubric.gist, criteria, whole)
 
 
 @lru_cache(maxsize=512)
 def _drawn_card(
-    pk: int, title: str, scale: Scale, instruction: str, gist: str, criteria: tuple[tuple[str, str], ...]
+    pk: int, title: str, scale: Scale, instruction: str, gist: str, criteria: tuple[tuple[str, str], ...], whole: bool
 ) -> str:
     """It is the same for every item, and drawing it afresh would make a save grow with the dimensions."""
     context = {"pk": pk, "title": title, "instruction": instruction, "gist": gist, "criteria": criteria}
-    return render_to_string("labelling/ask.html", context | {"choices": choices(scale)})
+    return render_to_string("labelling/ask.html", context | {"choices": choices(scale, whole=whole)})
 
 
 def labelling_page(request: HttpRequest, member: Member, assignment: Assignment | None, **more: Any) -> HttpResponse:
     context = _item_context(member, assignment)
-    context |= {"choices": choices(context["scale"]), "layout": _layout(member.project)} | more
+    context |= {
+        "choices": choices(context["scale"], whole=member.project.grades_whole),
+        "layout": _layout(member.project),
+    } | more
     context["flag_keys"] = "x" if context["several"] or context["scale"].is_pass_fail else "f x"
     return render(request, "labelling/label.html", context)
 

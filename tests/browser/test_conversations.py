@@ -67,6 +67,17 @@ def test_a_tap_or_a_selection_marks_a_sentence_by_its_stored_offsets_and_chooses
     assert {label.value for label in Label.objects.all()} == {"tie"}
 
 
+def test_a_pair_of_traces_is_named_so_on_its_buttons_and_marks_and_a_step_is_easy_to_tap(page_of):
+    rows = [{"run_a": OPENAI, "run_b": [*OPENAI[:3], OPENAI[3] | {"content": "Open."}, OPENAI[4]]}]
+    page = labelling(page_of, rows, "pair", viewport=PHONE, has_touch=True)
+    expect(page.locator('button[data-choice="second"]')).to_contain_text("Conversation 2")
+    number = page.locator("#answer-2 .number").first
+    assert number.bounding_box()["height"] >= 24
+    number.tap()
+    expect(page.locator("[data-marked]")).to_have_text("Marked: step 3 in conversation 2")
+    assert faults_of(page) == []
+
+
 def test_the_wizard_proposes_the_whole_conversation_reaches_nested_values_and_skips_bad_rows(page_of, tmp_path):
     rows = [{"traj": OPENAI, "info": {"ideal": "None is."}}, {"traj": OPENAI[:2]}]
     (path := tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, rows)))

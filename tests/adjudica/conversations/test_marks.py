@@ -72,6 +72,8 @@ def test_a_judges_quotes_are_found_compared_counted_revealed_and_redacted(cli, m
     item, owner = Item.objects.get(content__question="Four?"), client_of(make_member(marked, "owner", "owner"))
     page = owner.get(f"/p/answers/items/{item.pk}/")
     assert [mark["by"] for mark in json.loads(page.context["marks"])] == ["one", "two", "model"]
+    assert [said for *_, said in page.context["calls"]] == ["Quoted ““two.””"]
+    assert {said for *_, said in page.context["labels"]} == {"Marked “Two”.", "Marked “o. Th”."}
     redact_item(item=item, by="owner")
     assert list(Label.objects.filter(item=item).values_list("marks", flat=True)) == [None, None]
     assert list(Call.objects.filter(item=item).values_list("quote", "marks")) == [("", None)]
