@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict
 
 USER, ASSISTANT, SYSTEM, TOOL = "user", "assistant", "system", "tool"
 TEXT, REASONING, REFUSAL, CALL, RESULT = "text", "reasoning", "refusal", "tool_call", "tool_result"
-ATTACHMENT, TOOLS, OTHER = "attachment", "tool_definitions", "other"
+ATTACHMENT, DOCUMENT, TOOLS, OTHER = "attachment", "attached_text", "tool_definitions", "other"
 # Roles are kept as they were written. These say whose they are.
 SPEAKERS = {
     **dict.fromkeys((USER, "human", "customer", "client", "prompter"), USER),
@@ -16,7 +16,13 @@ SPEAKERS = {
     **dict.fromkeys((SYSTEM, "developer"), SYSTEM),
     **dict.fromkeys((TOOL, "function", "observation", "ipython", "tool_response"), TOOL),
 }
-_FORMS = {REASONING: "Reasoning: {}", REFUSAL: "Refusal: {}", ATTACHMENT: "[{}]", TOOLS: "Tools: {}"}
+_FORMS = {
+    REASONING: "Reasoning: {}",
+    REFUSAL: "Refusal: {}",
+    ATTACHMENT: "[{}]",
+    DOCUMENT: "Document: {}",
+    TOOLS: "Tools: {}",
+}
 GAP = "\n\n"
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from labeller.content.messages import (
     CALL,
+    DOCUMENT,
     OTHER,
     REASONING,
     RESULT,
@@ -23,7 +24,7 @@ from labeller.text.markup import shortened
 from labeller.text.wording import counted
 
 LINE = 90
-_TITLES = {REASONING: "Reasoning: ", TOOLS: "Tool definitions: ", OTHER: "As it came: "}
+_TITLES = {REASONING: "Reasoning: ", DOCUMENT: "Document: ", TOOLS: "Tool definitions: ", OTHER: "As it came: "}
 _FAILED = re.compile(
     r"\W{0,8}(?:\w{0,30}(?:error|exception)\b(?!s?\W+(?:null|none|false|0|\"\")|[\"'])|traceback)", re.I
 )
@@ -95,7 +96,7 @@ class Piece:
 
     @property
     def is_prose(self) -> bool:
-        return self.kind in (TEXT, REASONING)
+        return self.kind in (TEXT, REASONING, DOCUMENT)
 
     @property
     def title(self) -> str:

@@ -78,7 +78,7 @@ def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
     # Our own export names its annotators' columns, so no other is one.
     candidates = [] if sample.declared else sample.columns
     annotators = [column for column in candidates if looks_personal(column) and not personal(column)]
-    roles = guess_roles(lambda chosen: item_roles(sample.columns, chosen, ()))
+    roles = guess_roles(lambda chosen: item_roles(sample.columns, {**sample.shape.roles, **chosen}, ()))
     _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)

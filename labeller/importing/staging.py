@@ -205,7 +205,8 @@ class Stager:
         if row.digest and (row.digest != entry.digest or (row.id and row.order != entry.order)):
             where = f"in row {entry.number}" if entry.new else "in the project"
             other = "its answers the other way round" if row.digest == entry.digest else "other text"
-            self._fault(row, "id", f"the id {quoted(row.key)} has {other} {where}. Give this row an id of its own.")
+            advice = "Give this row an id of its own" + ", or import the rows without their ids (--map id=)" * entry.new
+            self._fault(row, "id", f"the id {quoted(row.key)} has {other} {where}. {advice}.")
             return False
         if entry.number and "dimension" not in self.reader.roles:
             self.tally.doubled += not any(said.votes for said in row.said.values())

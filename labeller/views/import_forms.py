@@ -13,11 +13,12 @@ from labeller.errors import InvalidInput
 from labeller.files.delimited import SEPARATORS
 from labeller.files.paths import paths_in, with_paths
 from labeller.files.table import Menus, Misread, Table, quoted
-from labeller.importing.mapping.chats import LOOKED_AT, conversation_columns
+from labeller.importing.mapping.chats import conversation_columns
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, ITEM_ROLES, TYPED_ROLES, of_a_dimension, personal
 from labeller.importing.mapping.layout import Layout, understand
 from labeller.importing.mapping.options import Options, ReadOptions
 from labeller.importing.mapping.problems import without_flags
+from labeller.importing.mapping.rivals import LOOKED_AT
 from labeller.importing.mapping.sample import FirstRows, first_rows, open_items, take_sample
 from labeller.importing.mapping.values import Values
 from labeller.importing.preview import MAX_VALUES, Preview, look, propose, values_found

@@ -8,6 +8,7 @@ from labeller.content.messages import (
     ASSISTANT,
     CALL,
     GAP,
+    OTHER,
     REASONING,
     REFUSAL,
     RESULT,
@@ -21,6 +22,7 @@ from labeller.content.messages import (
     Part,
     speaker,
 )
+from labeller.files.paths import at_path
 from labeller.files.values import structure, text_of
 from labeller.importing.conversations.parts import (
     IDS,
@@ -34,6 +36,7 @@ from labeller.importing.conversations.parts import (
     result,
     said,
 )
+from labeller.importing.conversations.printed import unprinted
 from labeller.importing.conversations.threads import joined
 
 RENAMED = {"human": USER, "gpt": ASSISTANT, "ai": ASSISTANT, "bot": ASSISTANT, "model": ASSISTANT}
@@ -42,6 +45,8 @@ CONTENT_KEYS = ("parts", "content", "value", "text", "message", "utterance")
 SAYING = (
     *CONTENT_KEYS,
     "tool_calls",
+    "invalid_tool_calls",
+    "tools_called",
     "function_call",
     "refusal",
     "reasoning_content",
@@ -61,6 +66,10 @@ SYSTEM_KEYS = (
     "instructions",
 )
 TOOL_KEYS = ("tools", "functions", "tool_definitions", "gen_ai.tool.definitions")
+# Bedrock and LangSmith keep the tools among other settings.
+TOOL_PATHS = ("toolConfig.tools", "extra.invocation_params.tools", "extra.invocation_params.functions")
+# What only the vendor can read.
+SEALED = ("encrypted_content", "encrypted_index")
 # Where a request or a reply keeps its messages, in the order in which they were said.
 BODIES = (
     *("chat_history", "history", "request", "body", "kwargs", "inputs", "messages", "contents", "conversation"),
@@ -68,7 +77,6 @@ BODIES = (
 )
 ALTERNATIVES = ("choices", "candidates")
 MAX_DEPTH = 5
-_TRANSCRIPT = re.compile(r"(?:\A\s*+|\n\n|\n?### )(Human|Assistant|User|System): ?")
 _CLASS = re.compile(r"(?:message)?(?:chunk)?$")
 
 
@@ -108,11 +116,23 @@ class Dialects:
             before, rest = joined(whole, bodies[key])
             whole = before + rest
         config = first(fields, "config", "generationConfig")
-        opening = preamble((config if isinstance(config, dict) else {}) | fields)
-        self._leave(fields, {*bodies, *opening})
-        # A reply repeats its request's instructions.
-        is_reply = bodies.keys() <= {"output"}
-        return whole if is_reply else _opening_message(opening) + whole
+        opening = preamble((config if isinstance(config, dict) else {}) | fields, prompted="model" in fields)
+        self._leave(fields, {*bodies, *opening, *(key.partition(".")[0] for key in opening)})
+        return opening_message(opening) + whole
+
+    def _unsealed(self, value: Any, depth: int = 0) -> Any:
+        if depth > MAX_DEPTH or not isinstance(value, list | dict):
+            return value
+        if isinstance(value, list):
+            return [self._unsealed(one, depth + 1) for one in value]
+        if "type" not in value:
+            return value
+        self.left.update(key for key in SEALED if value.get(key))
+        return {
+            key: self._unsealed(one, depth + 1) if key in ("content", "citations") else one
+            for key, one in value.items()
+            if key not in SEALED
+        }
 
     def _leave(self, fields: Fields, used: set[str]) -> None:
         if len(self.left) < 100:
@@ -123,8 +143,12 @@ class Dialects:
         turns: list[tuple[str, str, list[Part]]] = []
         open_turn = False
         for fields in entries:
+            if isinstance(fields.get("content"), list):
+                fields["content"] = self._unsealed(fields["content"])
             role, parts = fields["role"], _parts_of(fields)
-            self._leave(fields, {"item"})
+            self._leave(
+                fields, {"item", *(("function", "error") if SPEAKERS.get(role) == TOOL else ("retrieval_context",))}
+            )
             if open_turn and role == ASSISTANT:
                 turns[-1][2].extend(parts)
             elif SPEAKERS.get(role) == USER and any(part["type"] == RESULT for part in parts):
@@ -143,35 +167,34 @@ def messages_of(value: Any) -> list[Message] | None:
 
 def is_conversation(value: Any) -> bool:
     """For a column whose name says nothing. A list of flights has "from" in it too."""
-    return any(speaker(message) in (USER, ASSISTANT) for message in messages_of(structure(value)) or ())
+    return any(speaker(message) in (USER, ASSISTANT) for message in messages_of(unprinted(value)) or ())
 
 
-def transcript_of(value: Any) -> list[Message] | None:
-    """Text such as "Human: …", a blank line, and "Assistant: …"."""
-    if not isinstance(value, str) or not _TRANSCRIPT.match(value):
-        return None
-    _, *cut = _TRANSCRIPT.split(value)
-    roles = [RENAMED.get(role.lower(), role.lower()) for role in cut[::2]]
-    turns: list[Message] = [{"role": role, "content": text} for role, text in zip(roles, cut[1::2], strict=True)]
-    return turns if {USER, ASSISTANT} <= set(roles) else None
+def is_prompt(value: Any) -> bool:
+    """One word under "system" may be a system's name."""
+    return isinstance(value, list | dict) or " " in text_of(value).strip() or not text_of(value).isascii()
 
 
-def preamble(fields: Fields) -> Fields:
-    """Those that hold a system prompt or tools' definitions. One word under "system" is a system's name."""
+def preamble(fields: Fields, *, prompted: bool = False) -> Fields:
+    """Those that hold a system prompt or tools' definitions. `prompted`: "system" is known to hold prompts."""
     found = {}
-    for key in (key for key in (*SYSTEM_KEYS, *TOOL_KEYS) if fields.get(key)):
-        value = structure(fields[key])
-        is_prompt = isinstance(value, list | dict) or " " in text_of(value).strip() or not text_of(value).isascii()
-        if isinstance(value, list) and all(isinstance(one, dict) for one in value) if key in TOOL_KEYS else is_prompt:
+    for key in filter(fields.get, SYSTEM_KEYS):
+        if is_prompt(value := structure(fields[key])):
             found[key] = value
+        elif isinstance(value, str) and value.strip() and (prompted or key != SYSTEM):
+            found[key] = [value]
+    tools = {key: structure(fields[key]) for key in filter(fields.get, TOOL_KEYS)} or {
+        path: at_path(fields, path) for path in TOOL_PATHS if path in fields or path.partition(".")[0] in fields
+    }
+    found |= {key: one for key, one in tools.items() if isinstance(one, list) and all(isinstance(t, dict) for t in one)}
     return {key: value for key, value in found.items() if value}
 
 
-def _opening_message(opening: Fields) -> list[Message]:
+def opening_message(opening: Fields) -> list[Message]:
     parts = [
         part
         for key, value in opening.items()
-        for part in ([said(TOOLS, value)] if key in TOOL_KEYS else parts_in(value))
+        for part in (parts_in(value) if key in SYSTEM_KEYS else [said(TOOLS, value)])
     ]
     return [_message(SYSTEM, "", parts)] if parts else []
 
@@ -201,6 +224,9 @@ def _opened(raw: Any) -> Fields:
         return {"role": TOOL if is_result(kind) else ASSISTANT, "item": fields}
     if not role and (named := _CLASS.sub("", kind.lower())) in {*SPEAKERS, *RENAMED}:
         role = named
+    if role == SYSTEM and fields.get("system_prompt") and not first(fields, *CONTENT_KEYS):
+        fields = {key: fields[key] for key in fields if key not in CONTENT_KEYS}
+        fields["content"] = fields.pop("system_prompt")
     role = role or USER * ("parts" in fields)
     return fields | {"role": RENAMED.get(role, role)} if role else _unknown_item(fields, kind)
 
@@ -219,24 +245,30 @@ def _parts_of(fields: Fields) -> list[Part]:
         return call(asked)
     parts = parts_in(content)
     if SPEAKERS.get(role) == TOOL and not any(part["type"] == RESULT for part in parts):
-        return result(
-            {key: fields[key] for key in fields.keys() & {*IDS, "name", "status", "is_error"}} | {"content": content}
-        )
+        about = {key: fields[key] for key in fields.keys() & {*IDS, "name", "status", "is_error", "error"}}
+        return result({"name": fields.get("function"), "content": content} | about)
     more = fields["additional_kwargs"] if isinstance(fields.get("additional_kwargs"), dict) else {}
     fields = filled(more) | {key: value for key, value in fields.items() if value}
+    # DeepEval gives what led to a turn's text beside it.
+    parts[:0] = [part for one in _listed(fields.get("tools_called")) for part in call(one)]
+    parts[:0] = [said(OTHER, {key: fields[key]}) for key in fields.keys() & {"retrieval_context"}]
     thought = first(fields, "reasoning_content", "reasoning", "thinking")
     parts[:0] = parts_in([{"type": REASONING, "content": thought}]) if thought else []
     parts += [said(REFUSAL, fields[REFUSAL])] if fields.get(REFUSAL) else []
     parts += parts_in([{"type": "audio", "audio": fields["audio"]}]) if fields.get("audio") else []
-    calls = structure(first(fields, "tool_calls", "function_call")) or []
     # LangChain gives a call both in the content and beside it.
     known = {part.get("id") for part in parts if part["type"] == CALL} - {""}
-    return parts + [
-        part
-        for one in (calls if isinstance(calls, list) else [calls])
-        for part in call(one)
-        if part.get("id") not in known
-    ]
+    calls = _listed(first(fields, "tool_calls", "function_call"))
+    parts += [part for one in calls for part in call(one) if part.get("id") not in known]
+    # One that it could not parse may be here already, but not the reason.
+    known = {part.get("id") for part in parts if part["type"] == CALL} - {""}
+    invalid = [part for one in _listed(fields.get("invalid_tool_calls")) for part in call(one)]
+    return parts + [part for part in invalid if part["type"] != CALL or part["id"] not in known]
+
+
+def _listed(value: Any) -> list[Any]:
+    value = structure(value) or []
+    return value if isinstance(value, list) else [value]
 
 
 def _message(role: str, name: str, parts: list[Part]) -> Message:

@@ -1,10 +1,11 @@
 """One piece of a message's content, in any vendor's words, as typed parts."""
 
 import hashlib
+from itertools import groupby
 from typing import Any
 
-from labeller.content.messages import ATTACHMENT, CALL, OTHER, REASONING, REFUSAL, RESULT, TEXT, TOOLS, Part
-from labeller.files.values import text_of
+from labeller.content.messages import ATTACHMENT, CALL, DOCUMENT, OTHER, REASONING, REFUSAL, RESULT, TEXT, TOOLS, Part
+from labeller.files.values import structure, text_of
 
 Fields = dict[str, Any]
 # Gemini and Bedrock name a part by its one key.
@@ -19,7 +20,7 @@ MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "output_au
 FILES = ("file", "input_file", "document", "blob", "uri", *MEDIA)
 IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
 NAMES = ("name", "toolName", "tool_name")
-ARGUMENTS = ("arguments", "input", "args", "parameters", "server_tool_call", "action", "content")
+ARGUMENTS = ("arguments", "input", "args", "parameters", "input_parameters", "server_tool_call", "action", "content")
 RESULTS = ("response", "output", "result", "tool_result", "server_tool_call_response", "content")
 FILE_NAMES = ("filename", "title", "name", "displayName", "url", "uri", "fileUri", "file_uri", "file_url", "file_id")
 FILE_TYPES = ("mime_type", "mimeType", "media_type", "mediaType", "format", "modality")
@@ -46,8 +47,23 @@ def is_result(kind: str) -> bool:
 def parts_in(content: Any) -> list[Part]:
     if isinstance(content, dict) and isinstance(content.get("parts"), list):
         content = content["parts"]
-    found = [part for one in content for part in _typed(one)] if isinstance(content, list) else [said(TEXT, content)]
+    if isinstance(content, list):
+        found = [part for one in _rejoined(content) for part in _typed(one)]
+    else:
+        found = [said(TEXT, content)]
     return [part for part in found if part["content"] or part["type"] in (CALL, RESULT)]
+
+
+def _rejoined(content: list[Any]) -> list[Any]:
+    """Anthropic cuts a text wherever a citation starts or ends. It is made whole, and its sources follow it."""
+    found = []
+    for is_text, group in groupby(content, lambda one: isinstance(one, dict) and isinstance(one.get("text"), str)):
+        run = list(group)
+        if is_text and len(run) > 1 and (cited := [one for one in run if one.get("citations")]):
+            sources = [{"text": one["text"], "citations": one["citations"]} for one in cited]
+            run = [{"text": "".join(one["text"] for one in run), "citations": sources}]
+        found += run
+    return found
 
 
 def said(kind: str, value: Any) -> Part:
@@ -65,7 +81,7 @@ def _typed(raw: Any) -> list[Part]:
         return call(fields, kind)
     if is_result(kind):
         return result(fields)
-    if kind in (ATTACHMENT, TOOLS, OTHER) and isinstance(fields.get("content"), str):
+    if kind in (ATTACHMENT, DOCUMENT, TOOLS, OTHER) and isinstance(fields.get("content"), str):
         return [said(kind, fields["content"])]
     if kind in (REASONING, "thinking", "redacted_thinking") or fields.get("thought") is True:
         return [said(REASONING, _thought(fields))]
@@ -92,7 +108,10 @@ def call(raw: Any, kind: str = "") -> list[Part]:
     """With its result, where a vendor's own tool gives both in one object."""
     if not isinstance(raw, dict):
         return [said(OTHER, raw)]
-    inner = first(raw, "function", "custom")
+    inner = structure(first(raw, "function", "custom"))
+    # Inspect gives the function by its name.
+    if isinstance(inner, str):
+        inner = {"name": first(raw, *NAMES) or inner}
     fields = filled(raw | inner if isinstance(inner, dict) else raw)
     outputs = ("output", "outputs", "results", "result")
     rest = {name: value for name, value in fields.items() if name not in ("type", "status", *IDS, *NAMES, *outputs)}
@@ -101,9 +120,9 @@ def call(raw: Any, kind: str = "") -> list[Part]:
         arguments = rest or None
     name = text_of(first(fields, *NAMES)) or kind.removesuffix("_call")
     asked = said(CALL, arguments) | {"name": name, "id": text_of(first(fields, *IDS))}
-    output = first(fields, *outputs, "error")
-    answered = {"id": asked["id"], "content": output, "is_error": bool(fields.get("error"))}
-    return [asked, *(result(answered) if output is not None else ())]
+    output, error = first(fields, *outputs), first(fields, "error", "parse_error")
+    answered = {"id": asked["id"], "content": output, "error": error}
+    return [asked, *(result(answered) if output is not None or error else ())]
 
 
 def result(fields: Fields) -> list[Part]:
@@ -113,10 +132,19 @@ def result(fields: Fields) -> list[Part]:
         parts = parts_in([one.get("json", one) if "json" in one else one for one in value])
         attachments = [part for part in parts if part["type"] == ATTACHMENT]
         value = "\n\n".join(part["content"] for part in parts if part["type"] != ATTACHMENT)
+    error = fields.get("error")
+    if error and error is not True:
+        value = "\n\n".join(filter(None, (text_of(value), _error_text(error))))
     part = said(RESULT, value) | {"id": text_of(first(fields, *IDS)), "name": text_of(first(fields, *NAMES))}
-    if first(fields, "is_error", "isError", "error") is True or fields.get("status") == "error":
+    if error or first(fields, "is_error", "isError") is True or fields.get("status") == "error":
         part["error"] = True
     return [part, *attachments]
+
+
+def _error_text(error: Any) -> str:
+    if isinstance(error, dict) and error.keys() == {"type", "message"}:
+        return f"{text_of(error['type'])}: {text_of(error['message'])}"
+    return text_of(error)
 
 
 def _is_content(value: Any) -> bool:
@@ -139,6 +167,9 @@ def _attachment(kind: str, fields: Fields) -> list[Part]:
     names = [name for name in given if isinstance(name, str) and name]
     name = next((name for name in names if not name.startswith("data:") and len(name) <= 10 * MAX_NAME_LENGTH), "")
     data = text_of(first(flat, "data", "file_data", "bytes", "base64", "content")) or next(iter(names), "")
+    if kind == "document" and flat.get("type") in (TEXT, "content"):
+        texts = [part["content"] for part in parts_in(first(flat, "data", "content"))]
+        return [said(DOCUMENT, "\n".join(filter(None, (name, text_of(flat.get("context")), *texts))))]
     if not name and data:
         media = data[5:100].partition(";")[0] if data.startswith("data:") else text_of(first(flat, *FILE_TYPES))
         name = f"{media} {hashlib.sha256(data.encode()).hexdigest()[:8]}".strip()

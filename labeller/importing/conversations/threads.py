@@ -1,16 +1,19 @@
 """Putting runs of messages together, and cutting them into a question and its answers."""
 
-from itertools import count
+from itertools import count, takewhile
 
 from labeller.content.messages import (
     ASSISTANT,
     CALL,
     RESULT,
     SYSTEM,
+    TOOLS,
+    USER,
     Message,
     Messages,
     Part,
     message_text,
+    parts_of,
     speaker,
 )
 
@@ -26,15 +29,31 @@ def joined(asked: Thread, reply: Thread) -> tuple[Thread, Thread]:
     said = [_said(message) for message in asked if speaker(message) != SYSTEM]
     places = [place for place, message in enumerate(reply) if speaker(message) != SYSTEM][: len(said)]
     if not said or [_said(reply[place]) for place in places] != said:
-        return asked, reply
+        opening = list(takewhile(lambda message: speaker(message) == SYSTEM, reply)) if asked else []
+        return opened_by(opening, asked), reply[len(opening) :]
     known, cut = set(map(_said, asked)), places[-1] + 1
     return [message for message in reply[:cut] if _said(message) not in known] + asked, reply[cut:]
 
 
+def opened_by(opening: Thread, asked: Thread) -> Thread:
+    """With what the opening adds. A reply echoes its request's instructions, and its tools with defaults filled in."""
+    known = [part for message in asked if speaker(message) == SYSTEM for part in parts_of(message)]
+    has_tools = any(part["type"] == TOOLS for part in known)
+    new: Thread = []
+    for message in opening:
+        parts = [part for part in parts_of(message) if part not in known and not (has_tools and part["type"] == TOOLS)]
+        if parts:
+            new.append(message | {"parts": parts} if "parts" in message else message)
+    return new + asked
+
+
 def at_last_answer(whole: Thread) -> tuple[Thread, Thread] | None:
-    """What comes before the assistant's last turn, and the rest. None if it has no turn."""
-    last = max((place for place, message in enumerate(whole) if speaker(message) == ASSISTANT), default=None)
-    return None if last is None else (whole[:last], whole[last:])
+    """What comes before the assistant's last turn, and the rest. Failing that, an agent that goes by its own name."""
+    speakers = list(map(speaker, whole))
+    asked = speakers.index(USER) if USER in speakers else -1
+    places = [place for place, who in enumerate(speakers) if who == ASSISTANT]
+    places = places or [place for place, who in enumerate(speakers) if not who and place > asked]
+    return (whole[: places[-1]], whole[places[-1] :]) if places else None
 
 
 def fork(first: Thread, second: Thread) -> tuple[Thread, Thread, Thread]:

@@ -2,29 +2,35 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from labeller.content.messages import ASSISTANT, USER, Message, speaker
+from labeller.content.messages import ASSISTANT, USER, asked_as, speaker
 from labeller.errors import InvalidInput
 from labeller.files.table import Row, quoted
 from labeller.files.values import structure, text_of
-from labeller.importing.conversations.dialects import SYSTEM_KEYS, is_conversation, messages_of, preamble, transcript_of
-from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, find_column, folded, listed, names_of
+from labeller.importing.conversations.dialects import SYSTEM_KEYS, is_conversation, is_prompt, messages_of, preamble
+from labeller.importing.conversations.printed import unprinted
+from labeller.importing.conversations.transcripts import talk_in, transcript_of
+from labeller.importing.mapping import rivals
+from labeller.importing.mapping.columns import (
+    HIDDEN_MARK,
+    ITEM_ROLES,
+    RARER_NAMES,
+    find_column,
+    folded,
+    listed,
+    names_of,
+)
 from labeller.importing.mapping.problems import BadCell
 
 CHAT_COLUMNS = ("messages", "conversation", "conversations")
-LOOKED_AT = 20
 _SIDE = re.compile(r"(.+)([ab12])")
 
 
-def talk_in(value: Any) -> list[Message]:
-    return messages_of(structure(value)) or transcript_of(value) or []
-
-
 def _cells(sample: Sequence[Row], column: str) -> list[Any]:
-    return list(islice((row[column] for row in sample if row.get(column)), LOOKED_AT))
+    return list(islice((row[column] for row in sample if row.get(column)), rivals.LOOKED_AT))
 
 
 def conversation_columns(sample: Sequence[Row]) -> list[str]:
@@ -44,11 +50,17 @@ def displace(row: Row, *columns: str) -> None:
             row[HIDDEN_MARK + column] = row.pop(column)
 
 
-def with_preamble(row: Row, value: Any) -> Any:
+def has_prompts(sample: Sequence[Row]) -> bool:
+    """Whether the column "system" holds prompts, so that even one word in it is one."""
+    cells = [row["system"] for row in sample if row.get("system")]
+    return 0 < len(cells) <= 2 * sum(map(is_prompt, cells))
+
+
+def with_preamble(row: Row, value: Any, *, prompted: bool) -> Any:
     """A conversation, with the system prompt and the tools that its row has beside it. They are taken from the row."""
-    opening = preamble(row)
+    opening = preamble(row, prompted=prompted)
     for column in opening:
-        del row[column]
+        row.pop(column, None)
     return opening | {"messages": value} if opening else value
 
 
@@ -60,6 +72,12 @@ class Chat:
     whole: bool = False
     # The columns keep their names, by which the user may have given them their roles.
     in_place: bool = False
+    prompted: bool = False
+    # A question of plain text is the user's turn, so that it can follow the tools.
+    as_turn: bool = False
+    # Roles that the columns' names would fill wrongly, with the column that is to fill each, if any.
+    settled: dict[str, str] = field(default_factory=dict)
+    note: str = ""
 
     @property
     def name(self) -> str:
@@ -71,40 +89,104 @@ class Chat:
         opening = dict(row)
         for role in ["question"] if "question" in values else values:
             if isinstance(values[role], list | dict):
-                values[role] = with_preamble(row := dict(opening), values[role])
+                values[role] = with_preamble(row := dict(opening), values[role], prompted=self.prompted)
         if self.in_place:
-            return row | {self.roles[role]: value for role, value in values.items()}
+            values = {self.roles[role]: value for role, value in values.items()}
         values |= {"question": []} if self.whole else {}
         displace(row, *values)
         return row | values
 
     def _checked(self, column: str, value: Any, role: str) -> Any:
-        if messages_of(parsed := structure(value)):
+        if messages_of(parsed := unprinted(value)):
             return parsed
         if turns := transcript_of(value):
             return turns
         if self.whole or (role == "question" and not text_of(value)):
             raise BadCell(column, f"found {quoted(text_of(value))}, where a list of messages with roles should be.")
-        return value
+        return asked_as(text_of(value)) if self.as_turn else value
+
+
+class _Columns:
+    """The columns that play each role, by the user's choice or by their names."""
+
+    def __init__(self, sample: Sequence[Row], chosen: Mapping[str, str]) -> None:
+        self.names = list(dict.fromkeys(name for row in sample for name in row))
+        # The import page gives each role the column that a Chat has made for it.
+        self.chosen = {role: column for role, column in chosen.items() if role != column or role == "messages"}
+
+    def playing(self, role: str, *more: str) -> str:
+        names = [self.chosen[role]] if self.chosen.get(role) else [role, *ITEM_ROLES[role], *more]
+        return next((one for name in names for one in self.names if folded(one) == folded(name)), "")
 
 
 def find_chat(sample: Sequence[Row], chosen: Mapping[str, str]) -> Chat | None:
     """None where the columns' own names and roles say it all."""
-    columns = list(dict.fromkeys(name for row in sample for name in row))
-    # The import page gives each role the column that this has made for it.
-    chosen = {role: column for role, column in chosen.items() if role != column or role == "messages"}
-
-    def playing(role: str, *more: str) -> str:
-        if chosen.get(role):
-            return next((one for one in columns if folded(one) == folded(chosen[role])), "")
-        names = [folded(name) for name in (role, *ITEM_ROLES[role], *more)]
-        return next((one for name in names for one in columns if folded(one) == name), "")
-
-    question, answer, paired = playing("question", "input"), playing("answer"), playing("answer_a")
-    if playing("turns"):
+    columns = _Columns(sample, chosen)
+    playing = columns.playing
+    # Beside a column of answers, "turns" is what came before them.
+    answered = playing("answer", *RARER_NAMES["answer"], "text") or playing("answer_a") or playing("gold_source")
+    if playing("turns") and not chosen.get("messages") and (answered or columns.chosen.get("turns")):
         return None
+    if not (chat := _beside_a_solution(sample, chosen) or _by_shape(sample, columns)):
+        return None
+    settled, note, graded = dict(chat.settled), chat.note, chat.roles.get("answer", "")
+    if playing("turns"):
+        settled["turns"] = ""
+    if (
+        chat.whole
+        and "input" in columns.names
+        and graded not in ("", "input")
+        and rivals.repeats(sample, graded, "input")
+    ):
+        settled["context"] = playing("context", *RARER_NAMES["context"])
+    other = playing("answer")
+    if chat.whole and graded and other not in ("", graded, "answer") and rivals.differs(sample, graded, other):
+        note = note or rivals.passed_over(other, graded)
+    return replace(chat, prompted=has_prompts(sample), settled=settled, note=note)
+
+
+def _beside_a_solution(sample: Sequence[Row], chosen: Mapping[str, str]) -> Chat | None:
+    """Beside a conversation that ends on the model's answer, a column called "answer" is often the right one.
+
+    Both keep their names, so that either can be chosen.
+    """
+    columns = _Columns(sample, {**chosen, "answer": ""})
+    question, answer = columns.playing("question", "input", *RARER_NAMES["question"]), columns.playing("answer")
+    if folded(answer) != "answer" or any(map(columns.playing, ("answer_a", "gold_source"))):
+        return None
+    talks = conversation_columns(sample)
+    if answer in talks:
+        return None
+    found = [
+        column
+        for column in talks
+        if column not in (question, columns.playing("context"))
+        and all(folded(chosen.get(role) or column) == folded(column) for role in ("answer", "messages"))
+        and rivals.answers(sample, column, question)
+        and (not question or (is_conversation(_cells(sample, column)[0]) and rivals.differs(sample, column, answer)))
+    ]
+    if not found:
+        return None
+    if len(found) > 1:
+        raise InvalidInput(
+            f"Columns {listed([*found, answer])} could each hold the answers. Choose one (--map answer={found[0]})."
+        )
+    column = found[0]
+    warns = answer not in chosen.values() and rivals.differs(sample, column, answer)
+    return Chat(
+        ({"question": question} if question in talks else {}) | {"answer": column},
+        whole=not question,
+        in_place=True,
+        settled={"answer": column},
+        note=rivals.passed_over(answer, column) * warns,
+    )
+
+
+def _by_shape(sample: Sequence[Row], columns: _Columns) -> Chat | None:
+    playing, chosen = columns.playing, columns.chosen
+    question, answer, paired = playing("question", "input"), playing("answer"), playing("answer_a")
     if chosen.get("messages"):
-        return _one(sample, find_column(chosen["messages"], columns), bool(answer or paired), chosen)
+        return _one(sample, find_column(chosen["messages"], columns.names), bool(answer or paired), chosen)
     talks = conversation_columns(sample)
     spare = [one for one in talks if one not in (question, answer, paired, playing("answer_b"), playing("context"))]
     named = [one for one in spare if folded(one) in CHAT_COLUMNS]
@@ -113,7 +195,10 @@ def find_chat(sample: Sequence[Row], chosen: Mapping[str, str]) -> Chat | None:
         return _one(sample, named[0], bool(answer or paired), chosen, asked=bool(plainly_answered))
     if question and (answer or paired):
         typed = question in talks and is_conversation(_cells(sample, question)[0])
-        return Chat({"question": question}, in_place=True) if typed and any(map(preamble, sample)) else None
+        if typed and any(map(preamble, sample)):
+            return Chat({"question": question}, in_place=True)
+        calls = not playing("gold_source") and any(_calls_a_tool(row, answer or paired) for row in sample)
+        return Chat({"question": question}, in_place=True, as_turn=True) if calls else None
     if question in talks and not spare:
         return _one(sample, question, False, chosen)
     if question:
@@ -122,6 +207,15 @@ def find_chat(sample: Sequence[Row], chosen: Mapping[str, str]) -> Chat | None:
     if len(spare) > 1:
         return _several(sample, spare, bool(answer or paired))
     return _one(sample, spare[0], bool(answer or paired), chosen, asked=bool(answer or paired)) if spare else None
+
+
+def _calls_a_tool(row: Row, answer: str) -> bool:
+    """Such an answer cannot be graded without the tools that the row defines."""
+    if not row.get("tools") or not preamble(row).get("tools"):
+        return False
+    calls = structure(row.get(answer))
+    first = calls[0] if isinstance(calls, list) and calls else calls
+    return isinstance(first, dict) and first.keys() >= {"name", "arguments"}
 
 
 def _speakers(sample: Sequence[Row], column: str) -> list[list[str]]:

@@ -23,6 +23,7 @@ from labeller.content.messages import (
 from labeller.files.table import Row
 from labeller.files.values import structure, text_of
 from labeller.importing.conversations.dialects import Dialects
+from labeller.importing.conversations.printed import is_printed, unprinted
 from labeller.importing.conversations.threads import Thread, at_last_answer, fork, joined, numbered
 from labeller.importing.mapping.columns import Roles
 from labeller.importing.mapping.identity import comparable
@@ -31,6 +32,10 @@ from labeller.scale import AB, BA
 
 PASSAGE_KEYS = ("text", "content", "page_content")
 MAX_PREVIEW_LENGTH = 300
+UNREADABLE = (
+    "it is an SDK's object as Python prints it, which is cut short or cannot be read, and may name the model. "
+    "Save its text, or its JSON, instead."
+)
 Said = tuple[str, Thread | None]
 
 
@@ -117,9 +122,9 @@ class TextReader:
             found.digest = digest.hexdigest()[:32]
 
     def _messages(self, value: Any, *, literal: bool) -> Thread | None:
-        if type(value) is str and (literal or not value.startswith(("[", "{"))):
+        if type(value) is str and literal:
             return None
-        return self.dialects.read(structure(value))
+        return self.dialects.read(structure(value) if self._literal else unprinted(value))
 
     def _question(self, cells: Row) -> Said:
         asked, turns = cells.get("question"), cells.get("turns")
@@ -134,6 +139,8 @@ class TextReader:
             matches = comparable(flat(turns, answer=True)) == comparable(text_of(value))
             return ("", turns) if matches else (text_of(value), None)
         turns = self._messages(value, literal=self._literal)
+        if not turns and not self._literal and is_printed(value):
+            raise BadCell(self.roles[side], UNREADABLE)
         return ("", turns) if turns else (text_of(value), None)
 
     def _conversation(self, question: str, asked: Thread | None, answers: list[Said]) -> Text:

@@ -30,7 +30,7 @@ from labeller.importing.mapping.sample import (
     every_row,
 )
 from labeller.importing.mapping.shapes import Shape
-from labeller.importing.mapping.shown import offer, shown_columns
+from labeller.importing.mapping.shown import offer, shown_columns, unseen
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.models import Project
 from labeller.models.projects import UNNAMED, Dimension
@@ -115,6 +115,7 @@ class Layout:
     @property
     def notes(self) -> list[str]:
         notes = [*self.sample.table.notes, *self.sample.shape.notes, *offer(self.hidden, self.shown)]
+        notes += unseen([column for column in self.hidden if any(row.get(column) for _, row in self.sample.rows)])
         if likely := [column for column in self.hidden if looks_personal(column)]:
             notes.append(
                 f"Kept as metadata columns, not as labels: {listed(likely)}. "
@@ -141,6 +142,8 @@ def understand(sample: FirstRows, options: Options, project: Project | None) -> 
     annotators = [find_column(column, sample.columns) for column in options.annotators]
     # In a tool that asks several questions, "label" has already chosen one of them.
     chosen = {role: column for role, column in options.roles.items() if role != "label" or not sample.shape.questions}
+    spoken_for = {*options.hidden, *options.show}
+    chosen = {role: column for role, column in sample.shape.roles.items() if column not in spoken_for} | chosen
     wide = wide_columns(sample, options, project)
     rated = [column for columns in wide.values() for column in columns]
     if wide and (

@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from labeller.content.messages import flat, message_text
@@ -11,10 +12,13 @@ from labeller.files.table import Row, Table, quoted
 from labeller.files.values import structure, text_of
 from labeller.importing.conversations.dialects import messages_of
 from labeller.importing.conversations.threads import Thread, fork
+from labeller.importing.conversations.transcripts import talk_in
 from labeller.importing.mapping import labelling_tools as tools
-from labeller.importing.mapping.chats import CHAT_COLUMNS, conversation_offer, find_chat, talk_in, with_preamble
+from labeller.importing.mapping import rivals
+from labeller.importing.mapping.chats import CHAT_COLUMNS, conversation_offer, find_chat, has_prompts, with_preamble
 from labeller.importing.mapping.columns import HIDDEN_MARK, ITEM_ROLES, folded
 from labeller.importing.mapping.problems import BadCell
+from labeller.importing.mapping.span_rows import find_spans
 from labeller.text.wording import counted
 
 ONE_HOT = {"winner_model_a": "A", "winner_model_b": "B", "winner_tie": "tie"}
@@ -47,17 +51,31 @@ class Shape:
     left_out: Counter[tools.Omission] = field(default_factory=Counter)
     # The questions that are each read as a dimension, when no one of them is `asked`.
     dimensions: tuple[str, ...] = ()
+    # The columns of roles that their names alone would fill wrongly. The user's own choices come first.
+    roles: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[str]:
         counts = [f"{counted(count, noun)} {what}." for (noun, what), count in self.left_out.items() if count]
-        return [*filter(None, [self.note]), *counts]
+        return [*filter(None, [self.note, *self.warnings]), *counts]
 
 
 def recognise(
     sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None = None, dimensions: Sequence[str] = ()
 ) -> Shape:
     """`chosen` is the user's own mapping: naming the answers' columns means the rows are to be taken as they are."""
+    shape = _shape(sample, chosen, whole, dimensions)
+    is_ours = any("gold_source" in row for row in sample)
+    if is_ours or not (seen := rivals.retrieved_column(sample)) or chosen.get("context", seen) != seen:
+        return shape
+    if any(column == seen and role != "context" for role, column in chosen.items()):
+        return shape
+    warnings = (rivals.RETRIEVED_NOTE,) * ("context" not in chosen.values())
+    return replace(shape, roles={**shape.roles, "context": seen}, warnings=warnings)
+
+
+def _shape(sample: Sequence[Row], chosen: Mapping[str, str], whole: Table | None, dimensions: Sequence[str]) -> Shape:
     names = {folded(name): name for row in sample for name in row if not name.startswith(HIDDEN_MARK)}
 
     def has(*wanted: str) -> bool:
@@ -75,9 +93,11 @@ def recognise(
     mapped = any(chosen.get(role) and has(chosen[role]) for role in (*ANSWERS, "messages"))
     as_they_are = mapped or has("answer") or has("answer_a")
     if not as_they_are and (has("chosen", "rejected") or has("preferred_output", "non_preferred_output")):
-        return Shape("preference rows", _preference)
+        return Shape("preference rows", partial(_preference, prompted=has_prompts(sample)))
     if chat := find_chat(sample, chosen):
-        return Shape(chat.name, chat)
+        return Shape(chat.name, chat, chat.note, roles=chat.settled)
+    if not (answered or mapped) and (spans := find_spans(sample)):
+        return Shape(f"spans in {quoted(spans.column)}", spans, left_out=spans.left_out)
     if as_they_are:
         return Shape(note=conversation_offer(sample, chosen))
     if not answered and all(any(isinstance(structure(row.get(name)), dict) for row in sample) for name in NESTED):
@@ -161,7 +181,7 @@ def _arena_lists(row: Row) -> None:
     row["prompt"], row["response_a"], row["response_b"] = fork(*sides)
 
 
-def _preference(row: Row) -> Row:
+def _preference(row: Row, *, prompted: bool) -> Row:
     row = dict(row)
     sides = [_take(row, "chosen", "preferred_output"), _take(row, "rejected", "non_preferred_output")]
     if None in sides:
@@ -188,7 +208,7 @@ def _preference(row: Row) -> Row:
         hashlib.sha256(f"{asked}\0{better}".encode()).digest() > hashlib.sha256(f"{asked}\0{worse}".encode()).digest()
     )
     if messages_of(request):
-        row["question"] = with_preamble(row, request)
+        row["question"] = with_preamble(row, request, prompted=prompted)
     row["answer_a"], row["answer_b"] = [threads[0] or better, threads[1] or worse][:: -1 if swap else 1]
     if any(models):
         row["model_a"], row["model_b"] = models[::-1] if swap else models

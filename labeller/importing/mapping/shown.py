@@ -19,6 +19,7 @@ REFERENCES = (
     *(REFERENCE, "reference", "reference_output", "expected_output", "expected_answer", "expected", "ground_truth"),
     *("ideal", "gold_answer", "correct_answer", "target"),
 )
+MEDIA = ("image", "images", "imageurl", "imagepath", "video", "videos", "audio", "audios")
 
 
 def shown_columns(columns: Collection[str], options: Options, project: Project | None) -> dict[str, str]:
@@ -44,6 +45,16 @@ def shown_columns(columns: Collection[str], options: Options, project: Project |
     if len(found.keys() | dict(project.shown if project else ())) > MAX_SHOWN:
         raise InvalidInput(f"A project shows {MAX_SHOWN} further columns at most.")
     return found
+
+
+def unseen(hidden: Collection[str]) -> list[str]:
+    """Warnings for columns that the model was probably given."""
+    media = "people and judges get the text without these attachments. Their names can be shown"
+    tools = "people and judges do not see what tools the model had. It can be shown"
+    why = dict.fromkeys(MEDIA, media) | {"tools": tools}
+    return [
+        f"{quoted(one)} is kept hidden, so {why[folded(one)]} (--show {one})." for one in hidden if folded(one) in why
+    ]
 
 
 def offer(hidden: Collection[str], shown: Collection[str]) -> list[str]:

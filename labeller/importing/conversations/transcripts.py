@@ -1,0 +1,49 @@
+"""Conversations written as one text, with the speaker's name before each turn."""
+
+import re
+from typing import Any
+
+from labeller.content.messages import ASSISTANT, TOOL, USER, Message
+from labeller.files.values import structure
+from labeller.importing.conversations.dialects import RENAMED, messages_of
+from labeller.importing.conversations.parts import Fields
+from labeller.importing.conversations.printed import unprinted
+
+_BY_PARAGRAPH = re.compile(r"(?:\A\s*+|\n\n|\n?### )(Human|Assistant|User|System): ?")
+# A text keeps to one style, so a name in another style is part of what was said.
+_BY_LINE = (
+    re.compile(r"(?:\A\s*+|\n)(USER|HUMAN|ASSISTANT|AI|SYSTEM|TOOL|FUNCTION RESPONSE): ?"),
+    re.compile(r"(?:\A\s*+|\n)(User|Human|Assistant|AI|System|Tool|Function): ?"),
+)
+_ROLES = RENAMED | {"function response": TOOL}
+END_MARK, CALL_MARK = "<|endoftext|>", "<functioncall>"
+
+
+def talk_in(value: Any) -> list[Message]:
+    """A cell's conversation, however it is written."""
+    return messages_of(unprinted(value)) or transcript_of(value) or []
+
+
+def transcript_of(value: Any) -> list[Message] | None:
+    """Text such as "Human: …", and then "Assistant: …"."""
+    if not isinstance(value, str):
+        return None
+    if turns := _turns(value, _BY_PARAGRAPH):
+        return [{"role": role, "content": text} for role, text in turns]
+    return messages_of([_message(*turn) for turn in _turns(value, _BY_LINE[0]) or _turns(value, _BY_LINE[1])])
+
+
+def _turns(text: str, style: re.Pattern[str]) -> list[tuple[str, str]]:
+    if not style.match(text):
+        return []
+    _, *cut = style.split(text)
+    roles = [_ROLES.get(role.lower(), role.lower()) for role in cut[::2]]
+    return list(zip(roles, cut[1::2], strict=True)) if {USER, ASSISTANT} <= set(roles) else []
+
+
+def _message(role: str, text: str) -> Fields:
+    text = text.rstrip().removesuffix(END_MARK).rstrip()
+    before, _, asked = text.partition(CALL_MARK)
+    if role == ASSISTANT and isinstance(call := structure(asked.strip()), dict):
+        return {"role": role, "content": before.rstrip(), "tool_calls": [call]}
+    return {"role": role, "content": text}
