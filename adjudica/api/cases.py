@@ -11,7 +11,7 @@ from adjudica.api.fields import BooleanField, Count, IntegerField, StrictSeriali
 from adjudica.api.items import find_item
 from adjudica.api.labelling import AssignmentField, handed
 from adjudica.api.operations import EACH, NEEDED, Resource, operation
-from adjudica.api.paging import Paged, concealed_count, page_of, row_of, sheet_page, take_page
+from adjudica.api.paging import Dated, concealed_count, page_of, recent, row_of, sheet_page, take_page
 from adjudica.api.records import ItemHistory, history_of
 from labeller.errors import InvalidInput
 from labeller.exporting import rulings
@@ -38,7 +38,7 @@ class CaseRow(StrictSerializer):
     round = IntegerField(allow_null=True, help_text=f"0 for a case that opened by itself. {UNTIL_REVEALED}")
 
 
-class WhichCases(Paged):
+class WhichCases(Dated):
     state = serializers.ChoiceField(Case.State.values, required=False)
 
 
@@ -124,7 +124,7 @@ class Cases(Resource):
         """
         member = self.member
         cases = self.project.cases.filter(state__in=[self.given["state"]] if "state" in self.given else Case.State)
-        cases = cases.filter(dimension__in=self.dimensions)
+        cases = recent(self, cases.filter(dimension__in=self.dimensions))
         answered = Assignment.objects.filter(
             case=OuterRef("pk"),
             annotator=member.annotator,
@@ -155,6 +155,8 @@ def _case_row(case: Case, answered: bool, seen: bool) -> dict[str, Any]:
 
 
 class NextCase(Resource):
+    by_hand = True
+
     @operation("next_case", Role.ADJUDICATOR, request=WhichCase, response={200: Turn, 204: None})
     def post(self) -> Response:
         """Take the next case to label or to rule on.
@@ -171,6 +173,8 @@ class NextCase(Resource):
 
 
 class RevealAssignment(Resource):
+    by_hand = True
+
     @operation("reveal_assignment", None, response=CaseReveal)
     def post(self, assignment: str) -> Response:
         """See everything about a review assignment's case, after your blind label.
@@ -186,6 +190,8 @@ class RevealAssignment(Resource):
 
 
 class RevealCase(Resource):
+    by_hand = True
+
     @operation("reveal_case", Role.ADJUDICATOR, response=CaseReveal)
     def post(self, case: int) -> Response:
         """See everything about a case.
@@ -196,6 +202,8 @@ class RevealCase(Resource):
 
 
 class CaseRulings(Resource):
+    by_hand = True
+
     @operation("rule", Role.ADJUDICATOR, request=NewRuling, response={201: RulingRow})
     def post(self, case: int) -> Response:
         """Rule on a case, after your blind label.
@@ -206,13 +214,14 @@ class CaseRulings(Resource):
 
 
 class Rulings(Resource):
-    @operation("list_rulings", Role.ADJUDICATOR, query=Paged, response=page_of(RulingRow, blind=True), dimension=EACH)
+    @operation("list_rulings", Role.ADJUDICATOR, query=Dated, response=page_of(RulingRow, blind=True), dimension=EACH)
     def get(self) -> Response:
         """List the rulings, superseded ones too.
 
         `limit` counts items.
         """
-        return sheet_page(self, rulings.ruling_sheet(self.every_dimension))
+        made = Ruling.objects.filter(case__dimension__in=self.every_dimension)
+        return sheet_page(self, rulings.ruling_sheet(self.every_dimension), made, "case__item")
 
     @operation("rule_directly", Role.ADJUDICATOR, request=DirectRuling, response={201: RulingRow}, dimension=NEEDED)
     def post(self) -> Response:

@@ -1,6 +1,6 @@
 """Every export in every format, streamed."""
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
@@ -8,6 +8,7 @@ from rest_framework import serializers
 
 from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text
 from adjudica.api.operations import EACH, Resource, operation
+from adjudica.api.runs import split_field
 from adjudica.workflows.exports import KINDS, LEAVE_OUT, Wanted, export
 from labeller.files.writing import FORMATS
 from labeller.models import Role
@@ -47,3 +48,27 @@ class Export(Resource):
         made = export(project=self.project, wanted=wanted, member=self.member, if_concealed=choice)
         headers = {"Content-Disposition": content_disposition_header(True, made.filename), LEFT_OUT: made.left_out}
         return StreamingHttpResponse(made.chunks, made.content_type, headers=headers)
+
+
+class WhichSummary(StrictSerializer):
+    split = split_field()
+    gold_version = Text(required=False)
+
+
+class Summary(Resource):
+    @operation(
+        "read_summary",
+        Role.ADJUDICATOR,
+        query=WhichSummary,
+        response={(200, "text/html"): OpenApiTypes.STR},
+        dimension=EACH,
+    )
+    def get(self) -> HttpResponse:
+        """Download one HTML file for someone with no account."""
+        from judging.report.html_summary import html_summary
+
+        made = html_summary(self.dimensions, **self.given)
+        made.count_shown()
+        return HttpResponse(
+            made.page, headers={"Content-Disposition": content_disposition_header(True, f"{self.project.slug}.html")}
+        )

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, texts
 from adjudica.api.operations import EACH, FIRST, Resource, operation
-from adjudica.api.paging import Paged, item_page, page_of, plain_page, row_of, sheet_page
+from adjudica.api.paging import Dated, Paged, item_page, page_of, plain_page, recent, row_of, sheet_page
 from judging.report.schema import Figure
 from labeller import gold
 from labeller.agreement.report import agreement_report
@@ -15,15 +15,16 @@ from labeller.exporting import labels
 from labeller.exporting.gold import PROVENANCE, items_with_gold
 from labeller.exporting.sheet import name_of
 from labeller.files.writing import Holds
-from labeller.gold.versions import find_versions, name_versions
-from labeller.models import Role
+from labeller.gold.history import CHANGE, changed_items
+from labeller.gold.versions import find_version, find_versions, name_versions
+from labeller.models import GoldEntry, Label, Role
 from labeller.projects.dimensions import with_each
 
 LabelRow = row_of("LabelRow", {column: holds for column, (_, holds) in labels.FIELDS.items()})
 GoldRow = row_of("GoldRow", {"id": Holds.TEXT} | {column: holds for column, (_, holds) in PROVENANCE.items()})
 
 
-class WhichLabels(Paged):
+class WhichLabels(Dated):
     history = BooleanField(
         default=False, help_text="Changed and review labels too, with `kind`, `case` and `standing`."
     )
@@ -38,7 +39,8 @@ class Labels(Resource):
 
         `limit` counts items, so an item's labels are always on one page.
         """
-        return sheet_page(self, labels.label_sheet(self.every_dimension, history=self.given["history"]))
+        sheet = labels.label_sheet(self.every_dimension, history=self.given["history"])
+        return sheet_page(self, sheet, Label.objects.filter(dimension__in=self.every_dimension))
 
 
 class AnnotatorPair(StrictSerializer):
@@ -79,7 +81,7 @@ class Agreement(Resource):
         return Response(with_each({one: agreement_report(one).as_json() for one in self.dimensions}, self.named))
 
 
-class WhichGold(Paged):
+class WhichGold(Dated):
     gold_version = Text(required=False, help_text="A number or a name. By default, the newest.")
 
 
@@ -94,13 +96,14 @@ class Gold(Resource):
             found = [
                 (item_id, dict(zip(("id", *PROVENANCE), values, strict=True)) | name_of(dimension))
                 for dimension, version in versions.items()
-                for item_id, *values in gold.entries_of(dimension, item_ids, version)
+                for item_id, *values in recent(self, gold.entries_of(dimension, item_ids, version))
                 .exclude(value="")
                 .values_list(*fields)
             ]
             return [row for _, row in sorted(found, key=lambda pair: pair[0])]
 
-        return item_page(self, items_with_gold(versions), rows)
+        items, changed = items_with_gold(versions), recent(self, GoldEntry.objects.filter(dimension__in=versions))
+        return item_page(self, items.filter(pk__in=changed.values("item")) if "since" in self.given else items, rows)
 
 
 class NamedVersion(StrictSerializer):
@@ -118,7 +121,7 @@ class GoldVersions(Resource):
     @operation(
         "list_gold_versions",
         Role.ADJUDICATOR,
-        query=Paged,
+        query=Dated,
         response=page_of(NamedVersion, newest=IntegerField()),
         dimension=FIRST,
     )
@@ -137,3 +140,31 @@ class GoldVersions(Resource):
         """
         named = name_versions(dimensions=self.dimensions, by=self.member.annotator, **self.given)[0]
         return Response(NamedVersion(named).data, 201)
+
+
+class WhichDifference(Paged):
+    old = Text(help_text="A version's number or name.")
+    new = Text(required=False, help_text="By default, the newest.")
+
+
+GoldChange = row_of("GoldChange", dict.fromkeys(("id", *CHANGE), Holds.TEXT))
+
+
+class GoldDifference(Resource):
+    @operation(
+        "list_gold_changes",
+        Role.ADJUDICATOR,
+        query=WhichDifference,
+        response=page_of(GoldChange, blind=True),
+        dimension=FIRST,
+    )
+    def get(self) -> Response:
+        """List the items whose gold differs between two versions."""
+        dimension = self.dimension
+        changed = changed_items(dimension, *(find_version(dimension, self.given.get(end)) for end in ("old", "new")))
+
+        def rows(item_ids: list[int]) -> list[dict[str, Any]]:
+            found = changed.filter(pk__in=item_ids).order_by("pk").values_list("key", *CHANGE)
+            return [dict(zip(("id", *CHANGE), row, strict=True)) for row in found]
+
+        return item_page(self, self.project.items.filter(pk__in=changed.values("pk")), rows)

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, mapping, rows, texts
 from adjudica.api.operations import EACH, FIRST, Resource, operation
-from adjudica.api.paging import Paged, item_page, page_of
+from adjudica.api.paging import IMPORTED, Dated, item_page, page_of, recent
 from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
 from adjudica.workflows.item_filters import SOURCES, STATES, choose_items
 from labeller.db.batches import batches
@@ -32,7 +32,7 @@ FILTERS = {
     "defect": "The planted defect.",
     "split": "Such as dev or holdout.",
     "model": "The model that wrote an answer.",
-    "column": "A metadata column's name, given with `value`.",
+    "column": "A metadata column's name or a dotted path into one, given with `value`.",
     "value": "What that column holds.",
     "band": "A length band, as the items page names it.",
     "round": "Labelled in this round.",
@@ -61,7 +61,7 @@ SWITCHES = {
 }
 ItemFilters = type(
     "ItemFilters",
-    (Paged,),
+    (Dated,),
     {name: Text(required=False, help_text=meaning) for name, meaning in FILTERS.items()}
     | {name: BooleanField(required=False, help_text=meaning) for name, meaning in SWITCHES.items()},
 )
@@ -132,7 +132,9 @@ class Items(Resource):
         query |= {name: "1" for name in SWITCHES if self.given.get(name)}
         chosen = choose_items(self.dimension, query)
         withheld = chosen.found_by(self.member, hidden_order=True).withheld
-        return item_page(self, chosen.items, self.rows, counted=withheld)
+        return item_page(
+            self, recent(self, chosen.items, IMPORTED), self.rows, counted=recent(self, withheld, IMPORTED)
+        )
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)

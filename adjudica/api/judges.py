@@ -16,19 +16,25 @@ from adjudica.api.fields import (
     Number,
     StrictSerializer,
     Text,
+    Word,
     for_project,
     mapping,
     rows,
     texts,
 )
 from adjudica.api.operations import Resource, operation
-from adjudica.api.paging import Paged, page_of, plain_page, take_page
+from adjudica.api.paging import Dated, Paged, page_of, plain_page, recent, take_page
 from judging.judges import versions
+from judging.judges.ensembles import save_ensemble
 from judging.judges.ready import BUILT_INS, environment_blocks
-from judging.models import Endpoint, JudgeVersion
+from judging.judges.score_rule import ScoreRule
+from judging.models import Endpoint, Judge, JudgeVersion
 from judging.models.kinds import kind_names
 from judging.recorded import importing
 from judging.recorded.files import VerdictOptions
+from judging.results.evaluations import find_run
+from judging.tuning.settings import archive_judge, rename_judge, set_daily_caps
+from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.files.table import quoted, table_of
 from labeller.importing.mapping.options import site_limits
@@ -59,15 +65,39 @@ class _Settings(StrictSerializer):
     cached_input_price = Number(required=False, allow_null=True)
 
 
-class JudgeChange(_Settings):
+class _Version(_Settings):
+    members = texts(required=False, help_text="A panel's or a cascade's only setting: the names of its judges.")
     endpoint = serializers.CharField(required=False, help_text="The name of one of the site's endpoints.")
     dimensions = texts(required=False, help_text="Limit it to these. An empty list stands for all.")
     dials = Dials(required=False, help_text="A mock judge's only setting.")
 
 
-class NewJudge(JudgeChange):
+class _Upkeep(StrictSerializer):
+    archived = BooleanField(required=False, help_text="It is out of lists and comparisons, and keeps its runs.")
+    daily_cap = Number(required=False, help_text="The dollars that `grade` may spend in a day.")
+    daily_calls = Count(required=False, help_text="The calls that `grade` may make in a day.")
+
+
+class JudgeChange(_Version, _Upkeep):
+    name = Text(required=False)
+
+
+class NewJudge(_Version):
     name = Text()
-    kind = serializers.ChoiceField(["model", "mock"], default="model")
+    kind = serializers.ChoiceField(["model", "mock", "panel", "cascade"], default="model")
+
+
+class WhichJudges(Dated):
+    archived = BooleanField(default=False, help_text="List the archived ones instead.")
+
+
+class Threshold(StrictSerializer):
+    threshold = Word(required=False, help_text="For scores: auto, a number, or cut points between spaces.")
+    higher = Word(required=False, help_text="The label at or above it, if not PASS, A or the top of the scale.")
+
+
+def rule_in(given: dict[str, Any]) -> ScoreRule:
+    return ScoreRule.typed(given.get("threshold", ""), given.get("higher", ""))
 
 
 class JudgeDetail(_Settings):
@@ -78,6 +108,12 @@ class JudgeDetail(_Settings):
     endpoint = Text(source="endpoint.name", allow_null=True)
     dials = serializers.SerializerMethodField()
     dimensions = DimensionNames("Those that it judges, in a project with several.")
+    members = texts(source="member_names")
+    threshold = serializers.DictField(help_text="For scores: whether it is `auto`, and the cuts `given` or `fitted`.")
+    archived = BooleanField(source="judge.archived")
+    daily_cap = Number(source="judge.daily_cap")
+    daily_calls = IntegerField(source="judge.daily_calls")
+    created_at = serializers.DateTimeField(allow_null=True)
     warning = serializers.SerializerMethodField()
 
     @extend_schema_field(Dials(allow_null=True))
@@ -133,10 +169,12 @@ READY = texts(help_text="The built-in judges and those of the site's environment
 
 
 class Judges(Resource):
-    @operation("list_judges", Role.ADJUDICATOR, query=Paged, response=page_of(JudgeDetail, ready=READY))
+    @operation("list_judges", Role.ADJUDICATOR, query=WhichJudges, response=page_of(JudgeDetail, ready=READY))
     def get(self) -> Response:
         """List the judges, each in its newest version."""
-        page, following = take_page(self, self.project.judges.values_list("pk", flat=True), int)
+        changed = recent(self, versions.current_versions(self.project)).values("judge")
+        judges = self.project.judges.filter(archived=self.given["archived"], pk__in=changed)
+        page, following = take_page(self, judges.values_list("pk", flat=True), int)
         found = versions.current_versions(self.project).filter(judge__in=page).order_by("judge")
         ready = [*environment_blocks(), *BUILT_INS]
         return Response({"results": JudgeDetail(found, many=True).data, "next": following, "ready": ready})
@@ -145,17 +183,33 @@ class Judges(Resource):
     def post(self) -> Response:
         """Make a judge."""
         name, blank = self.given.pop("name"), JudgeVersion(kind=self.given.pop("kind"))
-        version = versions.create_judge(project=self.project, name=name, **_settings(self.project, blank, self.given))
-        return Response(JudgeDetail(version).data, 201)
+        return Response(JudgeDetail(_saved(self.project, name, blank, self.given)).data, 201)
 
 
-class OneJudge(Resource):
+def _saved(project: Project, name: str, version: JudgeVersion, given: dict[str, Any]) -> JudgeVersion:
+    """The judge is a new one if `version` is blank."""
+    new = version.pk is None
+    if misplaced := [one for one in given if (one == "members") != version.backend.has_members]:
+        raise InvalidInput(f"A {version.kind} judge has no setting {misplaced[0]}.")
+    if version.backend.has_members:
+        return save_ensemble(project=project, name=name, kind=version.kind, members=given.get("members", []), new=new)
+    versions.check_editable(version)
+    save = versions.create_judge if new else versions.save_judge
+    return save(project=project, name=name, **_settings(project, version, given))
+
+
+class OfAJudge(Resource):
     def version_of(self, name: str) -> JudgeVersion:
         try:
             return versions.planned_version(self.project, name)
         except InvalidInput as rejection:
             raise Http404(str(rejection)) from rejection
 
+    def judge_to_change(self, name: str) -> Judge:
+        return versions.stored(self.version_of(name)).judge
+
+
+class OneJudge(OfAJudge):
     @operation("read_judge", Role.ADJUDICATOR, response=JudgeDetail)
     def get(self, name: str) -> Response:
         """Read a judge's newest version."""
@@ -163,22 +217,30 @@ class OneJudge(Resource):
 
     @operation("change_judge", Role.OWNER, request=JudgeChange, response=JudgeDetail)
     def patch(self, name: str) -> Response:
-        """Give a judge a new version.
+        """Give a judge a new version; or rename, archive or cap it, which makes none.
 
         What you leave out stays as it is, and changing nothing makes no version.
         """
-        version = self.version_of(name)
-        versions.check_editable(version)
-        versions.stored(version)
-        saved = versions.save_judge(project=self.project, name=name, **_settings(self.project, version, self.given))
-        return Response(JudgeDetail(saved).data)
+        given = self.given
+        with locked(self.project):
+            judge, archived = self.judge_to_change(name), given.pop("archived", None)
+            rename_judge(judge=judge, name=given.pop("name", name))
+            set_daily_caps(
+                judge=judge, daily_cap=given.pop("daily_cap", None), daily_calls=given.pop("daily_calls", None)
+            )
+            if archived is not None:
+                archive_judge(judge=judge, archived=archived)
+            if given:
+                _saved(self.project, judge.name, self.version_of(judge.name), given)
+        return Response(JudgeDetail(self.version_of(judge.name)).data)
 
 
-class NewVerdicts(StrictSerializer):
+class NewVerdicts(Threshold):
     judge = Text()
+    run = Count(required=False, help_text="Add them to this run, for more rows than one request holds.")
     rows = rows(
         {"id": "q1", "order": "AB", "verdict": "A"},
-        help_text="Each has id, order (AB or BA), and verdict or reply. Both name the position as it was shown.",
+        help_text="Each has id, order (AB or BA), and verdict, score or reply. They name the position as it was shown.",
     )
     map = mapping(help_text="For a role such as verdict, the column that holds it.")
     values = mapping(help_text="For a value in the rows, the label that it means.")
@@ -195,6 +257,7 @@ class RecordedRun(StrictSerializer):
     invalid = IntegerField()
     columns = mapping(help_text="For each role, the column that was used.")
     warnings = texts()
+    cuts = texts(help_text="For scores, where they are cut.")
 
 
 class RecordedVerdicts(Resource):
@@ -208,8 +271,11 @@ class RecordedVerdicts(Resource):
         """
         given, markers = self.given, _markers(self.project, [self.dimension.pk], self.given.get("markers", {}))
         options = VerdictOptions(
-            given.get("map", {}), given.get("values", {}), markers, given["mapped_back"], self.named
+            given.get("map", {}), given.get("values", {}), markers, given["mapped_back"], self.named, rule_in(given)
         )
         table = table_of(given["rows"], site_limits())
-        outcome = importing.import_verdicts(project=self.project, table=table, judge=given["judge"], options=options)
+        into = find_run(self.project, str(given["run"])) if "run" in given else None
+        outcome = importing.import_verdicts(
+            project=self.project, table=table, judge=given["judge"], options=options, into=into
+        )
         return Response(asdict(outcome))

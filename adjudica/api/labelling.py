@@ -131,6 +131,8 @@ def _give_by_name(
 
 
 class Next(Resource):
+    by_hand = True
+
     @operation("next_assignment", Role.ANNOTATOR, query=WhichQueue, response={200: ASSIGNMENT, 204: None})
     def post(self) -> Response:
         """Take the next item to label.
@@ -145,6 +147,8 @@ class Next(Resource):
 
 
 class _Step(Resource):
+    by_hand = True
+
     parser_classes = [JsonBody, FormParser, MultiPartParser]
 
     def step(self, token: str, answer: Callable[..., Any]) -> Response:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.http import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.request import Request
@@ -13,7 +14,7 @@ from rest_framework.views import APIView
 
 from adjudica.api.fields import Problem, StrictSerializer
 from labeller.accounts.access import member_of, user_of
-from labeller.models import Member, Project, Role
+from labeller.models import ApiToken, Member, Project, Role
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import chosen_dimensions, find_dimension
 
@@ -31,6 +32,12 @@ class Resource(APIView):
     given: dict[str, Any]
     # The dimension that the request names, if it does.
     named = ""
+    # It is part of labelling or ruling blind.
+    by_hand = False
+
+    @property
+    def automation(self) -> bool:
+        return isinstance(self.request.auth, ApiToken) and self.request.auth.automation
 
     @property
     def project(self) -> Project:
@@ -74,6 +81,10 @@ def operation(
         def handle(view: Resource, received: Request, **path: Any) -> HttpResponseBase:
             if role:
                 view.member = member_of(view.user, path.pop("slug"), role)
+                # An adjudicator could otherwise read the answers through a token of their own making.
+                view.member.automated = view.automation and view.member.is_owner
+            if view.by_hand and view.automation:
+                raise PermissionDenied("A token for automation is never asked to label. Use an ordinary one.")
             asked, sent = received.query_params, received.data if request else None
             if dimension:
                 asked, sent = _without_dimension(view, asked), _without_dimension(view, sent)

@@ -1,21 +1,25 @@
 """Lists in pages. A page follows the last row of the one before, so rows added meanwhile are never repeated or lost."""
 
 from collections.abc import Callable
-from typing import Any
+from datetime import UTC
+from typing import Any, TypeVar
 
 from django.db.models import QuerySet
-from rest_framework import serializers
+from rest_framework import ISO_8601, serializers
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from adjudica.api.fields import BooleanField, Count, IntegerField, Number, StrictSerializer, Text
 from adjudica.api.operations import Resource
 from labeller.accounts import links
-from labeller.exporting.sheet import Sheet
+from labeller.exporting.sheet import Sheet, moment
+from labeller.files.table import Row
 from labeller.files.writing import Columns, Holds
 from labeller.items import exposure
 from labeller.models import Item
 
+Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
+IMPORTED = "source_import__touched_at"
 USUAL_PAGE, LARGEST_PAGE = 100, 1000
 CELLS: dict[Holds, Any] = {
     Holds.TEXT: Text,
@@ -29,6 +33,19 @@ CONCEALED = "Items left out because you may still be asked to label them blind. 
 class Paged(StrictSerializer):
     limit = Count(min_value=1, max_value=LARGEST_PAGE, default=USUAL_PAGE)
     after = Count(required=False, max_value=2**53, help_text="Set by the `next` link of the page before.")
+
+
+class Dated(Paged):
+    since = serializers.DateTimeField(
+        required=False,
+        input_formats=[ISO_8601, "%Y-%m-%d"],
+        default_timezone=UTC,
+        help_text="Only what was added or changed at this time or later. Without an offset it is UTC.",
+    )
+
+
+def recent(view: Resource, rows: Rows, field: str = "created_at") -> Rows:
+    return rows.filter(**{f"{field}__gte": view.given["since"]}) if "since" in view.given else rows
 
 
 def page_of(row: type[StrictSerializer], *, blind: bool = False, **more: Any) -> type[StrictSerializer]:
@@ -59,9 +76,15 @@ def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int
     return found[:limit], links.absolute(path, view.request)
 
 
-def plain_page(view: Resource, rows: QuerySet[Any], serializer_class: type[StrictSerializer], **more: Any) -> Response:
-    """For rows that tell nothing of any one item."""
-    found, following = take_page(view, rows, lambda row: row.pk)
+def plain_page(
+    view: Resource,
+    rows: QuerySet[Any],
+    serializer_class: type[StrictSerializer],
+    dated: str = "created_at",
+    **more: Any,
+) -> Response:
+    """For rows that tell nothing of any one item. `dated` is the field that `since` goes by."""
+    found, following = take_page(view, recent(view, rows, dated), lambda row: row.pk)
     return Response({"results": serializer_class(found, many=True).data, "next": following, **more})
 
 
@@ -80,5 +103,20 @@ def item_page(
     return Response({"results": rows(item_ids), "next": following, "concealed": concealed})
 
 
-def sheet_page(view: Resource, sheet: Sheet) -> Response:
-    return item_page(view, sheet.items, sheet.rows)
+def sheet_page(view: Resource, sheet: Sheet, records: QuerySet[Any], item: str = "item") -> Response:
+    """`records` are what its rows are made of, each with its `created_at` and a path to its `item`."""
+    if (since := view.given.get("since")) is None:
+        return item_page(view, sheet.items, sheet.rows)
+
+    def rows(item_ids: list[int]) -> list[Row]:
+        # A row's time is in whole seconds.
+        return [row for row in sheet.rows(item_ids) if row["created_at"] >= moment(since.astimezone(UTC))]
+
+    return item_page(view, sheet.items.filter(pk__in=recent(view, records).values(item)), rows)
+
+
+def shown_to(view: Resource, item_ids: list[int]) -> list[int]:
+    """Those of a batch of items that are not concealed from the caller, who is recorded as seeing them."""
+    seen = list(exposure.visible(view.member, Item.objects.filter(pk__in=item_ids)).values_list("pk", flat=True))
+    exposure.expose(member=view.member, item_ids=seen)
+    return seen

@@ -20,9 +20,11 @@ from adjudica.api.fields import (
     texts,
 )
 from adjudica.api.operations import FIRST, NEEDED, Resource, operation
-from adjudica.api.paging import Paged, page_of, plain_page
+from adjudica.api.paging import Dated, page_of, plain_page
+from adjudica.workflows.erasure import delete_project
 from labeller.accounts.access import projects_of, require_creator
 from labeller.db.locking import locked
+from labeller.errors import InvalidInput
 from labeller.gold.consensus import spread_under
 from labeller.models import Member, Project, Role
 from labeller.models.projects import Dimension
@@ -99,7 +101,7 @@ class _Projects(Resource):
 
 
 class Projects(_Projects):
-    @operation("list_projects", None, query=Paged, response=page_of(ProjectDetail))
+    @operation("list_projects", None, query=Dated, response=page_of(ProjectDetail))
     def get(self) -> Response:
         """List your projects."""
         return plain_page(self, self.mine(), ProjectDetail)
@@ -115,6 +117,10 @@ class Projects(_Projects):
         scale = Scale.declare(given["kind"], given.get("labels", ()), ordinal=given["ordinal"])
         names = {"name": given["name"], "slug": given.get("slug", ""), "grade": given.get("grade", "")}
         return self.detail(create_project(**names, scale=scale, owner=self.user, rules=self.rules(Rules(), scale)), 201)
+
+
+class Confirmation(StrictSerializer):
+    confirm = Text(help_text="The project's slug again.")
 
 
 class OneProject(_Projects):
@@ -147,6 +153,14 @@ class OneProject(_Projects):
         describe_project(project=project, name=self.given.get("name", project.name), sampling=sampling)
         change_rules(dimension=dimension, rules=rules)
         return self.detail(project)
+
+    @operation("delete_project", Role.OWNER, query=Confirmation, response={204: None})
+    def delete(self) -> Response:
+        """Delete a project and all that it holds, for good."""
+        if self.given["confirm"] != self.project.slug:
+            raise InvalidInput(f"To delete it, send confirm={self.project.slug}.")
+        delete_project(project=self.project, by=self.user.username)
+        return Response(status=204)
 
 
 class Criterion(StrictSerializer):

@@ -11,9 +11,10 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
-from labeller.accounts.tokens import user_of_token
+from labeller.accounts.tokens import find_token
 from labeller.files.table import MEGABYTE, size
 from labeller.files.values import Written
+from labeller.models import ApiToken
 
 LARGEST_BODY = 16 * MEGABYTE
 HOW_TO_SIGN_IN = "Send `Authorization: Bearer TOKEN`, with a token from `adjudica token USER` or your account page."
@@ -22,14 +23,13 @@ HOW_TO_SIGN_IN = "Send `Authorization: Bearer TOKEN`, with a token from `adjudic
 class BearerToken(BaseAuthentication):
     """A browser's session never counts here, so no other site can make a signed-in browser call the API."""
 
-    def authenticate(self, request: Request) -> tuple[User, None]:
+    def authenticate(self, request: Request) -> tuple[User, ApiToken]:
         scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
         if scheme.lower() != "bearer":
             raise exceptions.NotAuthenticated(HOW_TO_SIGN_IN)
-        user = user_of_token(token.strip())
-        if user is None:
+        if (found := find_token(token.strip())) is None:
             raise exceptions.AuthenticationFailed(f"This token is unknown or revoked. {HOW_TO_SIGN_IN}")
-        return user, None
+        return found.user, found
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

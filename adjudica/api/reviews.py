@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from adjudica.api.fields import Count, IntegerField, StrictSerializer, Text, for_project
 from adjudica.api.operations import EACH, Resource, operation
-from adjudica.api.paging import Paged, page_of, plain_page
+from adjudica.api.paging import Dated, page_of, plain_page
 from adjudica.api.runs import WhichRun, chosen_run
 from judging.models import Review
 from judging.review.rounds import open_review
@@ -46,10 +46,10 @@ class Reviews(Resource):
         still_open = Q(round__draws__case__state=Case.State.OPEN)
         return reviews.annotate(cases=CountOf("round__draws"), open=CountOf("round__draws", filter=still_open))
 
-    @operation("list_reviews", Role.ADJUDICATOR, query=Paged, response=page_of(ReviewRound), dimension=EACH)
+    @operation("list_reviews", Role.ADJUDICATOR, query=Dated, response=page_of(ReviewRound), dimension=EACH)
     def get(self) -> Response:
         """List the review rounds."""
-        return plain_page(self, self.rounds(), ReviewRound)
+        return plain_page(self, self.rounds(), ReviewRound, "round__created_at")
 
     @operation(
         "open_review",

@@ -18,7 +18,7 @@ from adjudica.api.fields import (
     texts,
 )
 from adjudica.api.operations import EACH, Resource, operation
-from adjudica.api.paging import Paged, page_of, plain_page, row_of, sheet_page
+from adjudica.api.paging import IMPORTED, Dated, item_page, page_of, plain_page, recent, row_of
 from judging.costs import NO_CAP
 from judging.judges.versions import planned_version
 from judging.models import Run
@@ -28,7 +28,7 @@ from judging.runs.control import check_runnable, launch, stop_run
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import progress_of
 from judging.runs.resuming import carry_on
-from judging.runs.specs import evaluation
+from judging.runs.specs import RunSpec, evaluation
 from labeller.exporting.sheet import texts as text_columns
 from labeller.models import Project, Role
 
@@ -95,6 +95,7 @@ class RunSummary(StrictSerializer):
     judge = Text(source="version.judge.name")
     judge_version = IntegerField(source="version.number")
     simulated = BooleanField(source="version.simulated")
+    by_caller = serializers.SerializerMethodField(help_text="It is a function's, so you answer its calls.")
     purpose = serializers.ChoiceField(Run.Purpose.values)
     split = Text()
     gold_version = IntegerField(source="pin.gold_version", help_text="When it began.")
@@ -109,6 +110,9 @@ class RunSummary(StrictSerializer):
 
     def to_representation(self, run: Run) -> dict[str, Any]:
         return for_project(super().to_representation(run), run.project)
+
+    def get_by_caller(self, run: Run) -> bool:
+        return run.version.backend.runnable and not run.version.backend.served
 
     def get_spent(self, run: Run) -> float | None:
         return run.spent if run.version.priced else None
@@ -134,6 +138,20 @@ def progress_reply(run: Run, status: int = 200) -> Response:
     return Response({**RunSummary(progress.run).data, **_Progress(progress).data}, status)
 
 
+class Spending(Cap):
+    dry_run = BooleanField(default=False, help_text="Give the estimate, and call nothing.")
+
+
+STARTED = {200: RunEstimate, 202: RunProgress}
+
+
+def start(view: Resource, spec: RunSpec) -> Response:
+    """For an operation whose request is a `Spending`. The caller answers a function's calls."""
+    if view.given["dry_run"]:
+        return Response(RunEstimate(estimate_run(spec)).data)
+    return progress_reply(launch(spec, cap=view.given.get("cap"), here=not spec.version.backend.served), 202)
+
+
 class Estimate(Resource):
     @operation("estimate_run", Role.OWNER, query=Plan, response=RunEstimate)
     def get(self) -> Response:
@@ -144,7 +162,7 @@ class Estimate(Resource):
 
 
 class Runs(Resource):
-    @operation("list_runs", Role.ADJUDICATOR, query=Paged, response=page_of(RunSummary))
+    @operation("list_runs", Role.ADJUDICATOR, query=Dated, response=page_of(RunSummary))
     def get(self) -> Response:
         """List the runs."""
         return plain_page(self, self.project.runs.select_related("version__judge").prefetch_related("pins"), RunSummary)
@@ -154,9 +172,10 @@ class Runs(Resource):
         """Start an evaluation in the background.
 
         If the judge has an unfinished one, that is taken up instead, so a repeated request never pays twice.
+        A function's run waits for you to answer its calls.
         """
         version, cap = planned_version(self.project, self.given.pop("judge")), self.given.pop("cap", None)
-        return progress_reply(launch(evaluation(version, **self.given), cap=cap), 202)
+        return progress_reply(launch(evaluation(version, **self.given), cap=cap, here=not version.backend.served), 202)
 
 
 class OneRun(Resource):
@@ -191,12 +210,14 @@ class Resume(Resource):
 
 
 class Verdicts(Resource):
-    @operation("list_verdicts", Role.ADJUDICATOR, query=Paged, response=page_of(VerdictRow, blind=True), dimension=EACH)
+    @operation("list_verdicts", Role.ADJUDICATOR, query=Dated, response=page_of(VerdictRow, blind=True), dimension=EACH)
     def get(self, run: int) -> Response:
         """List a run's verdicts, with each item's metadata columns.
 
-        `verdict` names the position as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items.
+        `verdict` names the position as it was shown, and `outcome` is in stored terms, like gold. `limit` counts items,
+        and `since` goes by when they were imported.
         """
         found = run_numbered(self.project, run)
         judged = [found.on(one) for one in ([self.dimension] if self.named else found.dimensions)]
-        return sheet_page(self, verdict_sheet(self.project, judged))
+        sheet = verdict_sheet(self.project, judged)
+        return item_page(self, recent(self, sheet.items, IMPORTED), sheet.rows)

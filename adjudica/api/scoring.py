@@ -67,7 +67,10 @@ class Scoring(Resource):
         """
         from judging.scoring.running import start_scoring
 
-        run = start_scoring(score=_score(self), fresh=self.given["fresh"], cap=self.given.get("cap"))
+        score, given = _score(self), self.given
+        run = start_scoring(
+            score=score, fresh=given["fresh"], cap=given.get("cap"), here=not score.version.backend.served
+        )
         return progress_reply(run, 202) if run else Response(status=204)
 
 

@@ -50,18 +50,21 @@ def invite(project: str, user: str, role: str | None, someone_else: bool) -> Non
 @click.command()
 @click.argument("user")
 @click.option("--name", default="", help="What it is for, as the user's account page will show it.")
+@click.option("--automation", is_flag=True, help="For a pipeline: it cannot label, and an owner's sees everything.")
 @on_site
-def token(user: str, name: str) -> None:
+def token(user: str, name: str, automation: bool) -> None:
     """Print a new API token for a user.
 
     \b
     Example:
       TOKEN=$(adjudica token annotator-1)
     """
-    from labeller.accounts.tokens import issue_token
+    from labeller.accounts.tokens import AUTOMATION, issue_token
     from labeller.accounts.users import find_user
 
-    say(issue_token(user=find_user(user), name=name))
+    say(issue_token(user=find_user(user), name=name, automation=automation))
+    if automation:
+        warn(AUTOMATION)
 
 
 @click.command("reset-password")

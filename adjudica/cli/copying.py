@@ -1,6 +1,6 @@
 """The commands that make a project from another's items."""
 
-from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -20,43 +20,22 @@ from adjudica.cli.common.terminal import say
 @click.option("--with-labels", is_flag=True, help="Copy labels and gold too, if the instruction is still the same.")
 @dimension_option
 @on_site
-def copy(
-    project: str,
-    new_project: str,
-    criterion: str,
-    instruction: str,
-    guidelines: str | None,
-    labels: str,
-    ordinal: bool,
-    with_labels: bool,
-    named: str,
-) -> None:
+def copy(project: str, new_project: str, labels: str, named: str, **changes: Any) -> None:
     """Copy a project's items and members to a new project with another rubric.
 
     \b
     Example:
       adjudica copy answers answers-tone --criterion Tone
     """
-    from judging.results.audits import original_gold
-    from labeller.copying import copy_items, rubric_for_copy
+    from adjudica.workflows.copies import copy_project
     from labeller.projects.dimensions import chosen_dimensions
     from labeller.projects.setup import find_project
-    from labeller.scale import Scale
 
-    source = find_project(project)
-    dimensions = chosen_dimensions(source, named)
-    rubric = rubric_for_copy(dimensions[0], criterion=criterion, instruction=instruction)
-    made = copy_items(
-        dimensions=dimensions,
+    made = copy_project(
+        dimensions=chosen_dimensions(find_project(project), named),
         name=new_project,
-        rubric=replace(rubric, guidelines=guidelines)
-        if guidelines is not None
-        else rubric
-        if criterion or instruction
-        else None,
-        scale=Scale.declare(source.kind, labels.split(","), ordinal=ordinal) if labels or ordinal else None,
-        with_labels=with_labels,
-        original_gold={one: original_gold(one) for one in dimensions},
+        labels=labels.split(",") if labels else (),
+        **changes,
     )
     say(made.sentence)
 

@@ -82,8 +82,7 @@ def disputes(project_name: str, name: str, send: bool, most_cases: int | None, a
     if to_label:
         warn(f"Note: {NO_LONGER_RANDOM}")
     if as_json:
-        counts = {"items": found.judged, "disputed": found.found, "to_label": to_label, "to_review": to_review}
-        return print_json(counts | {"sent": send})
+        return print_json(found.as_json(sent=send))
     offer = f"With --send, {to_label:,} go to the front of the labelling queue and {to_review:,} to a review round."
     say(dimension.about(f"{found.sentence} {found.receipt if send else offer}"))
 
@@ -126,7 +125,7 @@ def second_opinion(
     progress = wait_for_run(launch(spec, cap=cap, here=True))
     sides = sides_of(progress.run, reviewable(run))
     if as_json:
-        print_json(vars(sides) | {"run": progress.run.pk, "of": run.pk, "simulated": version.simulated})
+        print_json(sides.as_json())
     else:
         say(run.dimension.about(f"{sides.sentence} The ranked list is under Review, Triage."))
     if not progress.complete:

@@ -7,7 +7,15 @@ from pathlib import Path
 
 import click
 
-from adjudica.cli.common.options import INPUT, dimension_option, json_option, name_first, name_last
+from adjudica.cli.common.options import (
+    INPUT,
+    dimension_option,
+    higher_option,
+    json_option,
+    name_first,
+    name_last,
+    threshold_option,
+)
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, say, warn, warn_of, working
 from labeller.files.delimited import SEPARATORS
@@ -144,6 +152,8 @@ def import_items(
 @value_option
 @click.option("--marker", "markers", multiple=True, metavar="TEXT=LABEL", help="Text in a reply that means a label.")
 @click.option("--mapped-back", is_flag=True, help="Verdicts name the stored answers, not the positions as shown.")
+@threshold_option
+@higher_option
 @sheet_option
 @encoding_option
 @separator_option
@@ -159,6 +169,8 @@ def import_verdicts(
     values: dict[str, str],
     markers: tuple[str, ...],
     mapped_back: bool,
+    threshold: str,
+    higher: str,
     sheet: str,
     encoding: str,
     separator: str | None,
@@ -167,13 +179,14 @@ def import_verdicts(
 ) -> None:
     """Import verdicts that a judge gave elsewhere, as a finished run.
 
-    A row has an id, an order (AB, the default, or BA), a verdict or the raw reply, and any reason. Verdicts name the
-    position as it was shown: A under BA means the stored answer B. A value outside the scale is invalid.
+    A row has an id, an order (AB, the default, or BA), a verdict, a score or the raw reply, and any reason. Verdicts
+    name the position as it was shown: A under BA means the stored answer B. Other values are invalid.
 
     \b
     Example:
       adjudica import-verdicts answers replies.jsonl --judge mine --marker "[[A]]=A" --marker "[[B]]=B"
     """
+    from judging.judges.score_rule import ScoreRule
     from judging.judges.versions import limit_named, marked_scale, read_marker_lines
     from judging.recorded import importing
     from judging.recorded.files import VerdictOptions, open_verdicts
@@ -181,8 +194,9 @@ def import_verdicts(
 
     found = find_project(project)
     marked = read_marker_lines(list(markers), marked_scale(found, limit_named(found, [named])))
+    rule = ScoreRule.typed(threshold, higher)
     options = VerdictOptions(
-        roles, values, marked, mapped_back, named, sheet=sheet, encoding=encoding, separator=separator or ""
+        roles, values, marked, mapped_back, named, rule, sheet=sheet, encoding=encoding, separator=separator or ""
     )
     table = open_verdicts(file, options)
     with working("Importing verdicts"):

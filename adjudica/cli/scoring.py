@@ -18,6 +18,7 @@ from adjudica.cli.common.options import (
 )
 from adjudica.cli.common.site import on_site
 from adjudica.cli.common.terminal import print_json, warn, warn_of
+from adjudica.cli.functions import refreshed
 from adjudica.cli.reports import print_cards, write_file
 from adjudica.cli.runs import INCOMPLETE, print_estimate, wait_for_run
 from labeller.errors import InvalidInput
@@ -86,7 +87,7 @@ def score(
     from labeller.projects.setup import describe_project, find_project
 
     project = find_project(project_name)
-    version = (planned_version if dry_run else ready_version)(project, judge_name)
+    version = planned_version(project, judge_name) if dry_run else refreshed(ready_version(project, judge_name))
     dimension = judged_dimension(version, named)
     thresholds = thresholds_of(dimension)
     if (confident or junit) and not gated:

@@ -1,7 +1,5 @@
 """The command that draws a project's hold-out."""
 
-from dataclasses import asdict
-
 import click
 
 from adjudica.cli.common.options import json_option, project_argument
@@ -31,20 +29,20 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
     Example:
       adjudica split answers --holdout 0.3
     """
-    from judging.results.holdout import holdout_of, read_share, split_project
+    from judging.results.holdout import holdout_of, read_share
+    from judging.tuning.recutting import hold_out
     from labeller.projects.dimensions import find_dimension
     from labeller.projects.setup import find_project
     from labeller.text.wording import percent
 
     project = find_project(project_name)
     dimension = find_dimension(project, named)
-    warn(split_project(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))
+    warn(hold_out(project=project, share=None if share is None else read_share(share), seed=seed, redraw=redraw))
     found = holdout_of(dimension)
     assert found
     warn_of(found.cautions)
     if as_json:
-        counts = {"dev": found.dev, "holdout": found.held, "seed": found.split and found.split.seed}
-        return print_json(counts | {"balance": list(map(asdict, found.balance)), "looks": asdict(found.holdout_use)})
+        return print_json(found.as_json())
     say(f"{found.sentence}\n{found.holdout_use.sentence}\n")
     rows = [(row.label, f"{row.dev:,}", f"{row.holdout:,}", percent(row.share)) for row in found.balance]
     print_table((dimension.about("Items"), "Dev", "Hold-out", "Held out"), rows)

@@ -24,7 +24,7 @@ from labeller.errors import InvalidInput
 if TYPE_CHECKING:
     from judging.models import Judge, JudgeVersion
     from judging.tuning.changes import Moved
-    from labeller.models import Dimension, ItemOn
+    from labeller.models import Dimension
 
 MAX_LISTED = 20
 
@@ -114,10 +114,10 @@ def diff(project_name: str, name: str, old: str | None, new: str | None) -> None
     Example:
       adjudica judge diff answers correctness 1 3
     """
-    from judging.tuning.workbench import find_version
+    from judging.tuning.workbench import version_before, versions_named
 
-    first, second = _versions(named_judge(project_name, name), old, new)
-    _print_difference(first or find_version(second.judge, max(1, second.number - 1)), second)
+    first, second = versions_named(named_judge(project_name, name), old, new)
+    _print_difference(first or version_before(second), second)
 
 
 @click.command("try")
@@ -151,10 +151,11 @@ def try_out(
     from judging.runs.estimate import estimate_run
     from judging.tuning.changes import moved, tried
     from judging.tuning.trials import TRIAL_CAUTION, Trial, items_to_try
+    from judging.tuning.workbench import items_named
 
     judge = named_judge(project_name, name)
     version, dimension = planned_version(judge.project, name), _dimension(judge, named)
-    spec = Trial(version, items_to_try(version, dimension, items=_items(dimension, keys), count=size))
+    spec = Trial(version, items_to_try(version, dimension, items=items_named(dimension, keys), count=size))
     estimate = estimate_run(spec)
     if dry_run:
         return print_estimate(estimate, as_json)
@@ -164,7 +165,7 @@ def try_out(
     old, new = tried(trial.on(dimension))
     rows = moved(old, new, new.items.tolist())
     if as_json:
-        print_json({"run": trial.pk, "judge_version": trial.version.number, "items": list(map(_moved_json, rows))})
+        print_json({"run": trial.pk, "judge_version": trial.version.number, "items": [row.as_json() for row in rows]})
     else:
         _print_moved(rows)
         say(TRIAL_CAUTION)
@@ -187,10 +188,10 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
       adjudica judge changes answers correctness
     """
     from judging.tuning.changes import changes_in, moved
-    from labeller.db.batches import batches
+    from judging.tuning.workbench import versions_named
 
     judge = named_judge(project_name, name)
-    first, second = _versions(judge, old, new)
+    first, second = versions_named(judge, old, new)
     dimension = _dimension(judge, named)
     found = changes_in(dimension, second, first)
     warn_of(found.cautions)
@@ -201,24 +202,7 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
             if len(item_ids) > MAX_LISTED:
                 say(f"And {len(item_ids) - MAX_LISTED:,} more, which --json lists.\n")
         return
-    sides = {"old": (found.old.run, found.kappa_before), "new": (found.new.run, found.kappa_now)}
-    print_json(
-        {
-            "summary": found.sentence,
-            "reading": found.reading,
-            "warnings": found.cautions,
-            "items": len(found.new),
-            "difference": found.difference.figure.as_dict(),
-            **{
-                side: {"judge_version": run.version.number, "run": run.pk, "kappa": kappa.as_dict()}
-                for side, (run, kappa) in sides.items()
-            },
-            **{
-                kind: [_moved_json(row) for batch in batches(item_ids) for row in moved(found.old, found.new, batch)]
-                for kind, item_ids in (("fixed", found.fixed), ("broken", found.broken))
-            },
-        }
-    )
+    print_json(found.as_json())
 
 
 @click.command()
@@ -237,7 +221,7 @@ def example(
     Example:
       adjudica judge example answers correctness --add q17
     """
-    from judging.tuning.workbench import adjudicated_items, editable_version, set_examples
+    from judging.tuning.workbench import adjudicated_items, editable_version, items_named, set_examples
 
     judge = named_judge(project_name, name, to_change=bool(add or remove))
     version, dimension = editable_version(judge), _dimension(judge, named)
@@ -247,8 +231,8 @@ def example(
         saved = set_examples(
             judge=judge,
             dimension=dimension,
-            add=_items(dimension, add),
-            remove=_items(dimension, remove),
+            add=items_named(dimension, add),
+            remove=items_named(dimension, remove),
             reason=reason,
         )
         return _print_saved(version, saved)
@@ -265,24 +249,10 @@ def example(
 COMMANDS = (show_prompt, edit, diff, try_out, changes, example)
 
 
-def _versions(judge: "Judge", old: str | None, new: str | None) -> tuple["JudgeVersion | None", "JudgeVersion"]:
-    from judging.judges.versions import current_version
-    from judging.tuning.workbench import find_version
-
-    return find_version(judge, old) if old else None, find_version(judge, new) if new else current_version(judge)
-
-
 def _dimension(judge: "Judge", named: str) -> "Dimension":
     from judging.judges.versions import current_version, judged_dimension
 
     return judged_dimension(current_version(judge), named)
-
-
-def _items(dimension: "Dimension", keys: Sequence[str]) -> list["ItemOn"]:
-    found = {item.key: item for item in dimension.items.filter(key__in=keys)}
-    if missing := [key for key in keys if key not in found]:
-        raise InvalidInput(f"There is no item {missing[0]!r} in {dimension.project.slug}.")
-    return [found[key] for key in dict.fromkeys(keys)]
 
 
 def _print_saved(before: "JudgeVersion", saved: "JudgeVersion") -> None:
@@ -309,8 +279,3 @@ def _print_moved(rows: Sequence["Moved"]) -> None:
         headings,
         ((row.item.key, row.result, row.item.gold, row.before, row.now, "\n".join(row.reasons)) for row in rows),
     )
-
-
-def _moved_json(row: "Moved") -> dict[str, object]:
-    outcomes = {"gold": row.item.gold or None, "before": row.before or None, "now": row.now}
-    return {"id": row.item.key, "result": row.result.lower(), **outcomes, "reasons": row.reasons}

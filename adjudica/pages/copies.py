@@ -7,14 +7,13 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from judging.results.audits import original_gold
+from adjudica.workflows.copies import copy_project
 from labeller.accounts.access import dimension_page
-from labeller.copying import Copy, copy_items, make_pairs, rubric_for_copy
+from labeller.copying import Copy, make_pairs
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
-from labeller.scale import Scale
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
 
 
@@ -65,19 +64,9 @@ class CopyForm(PairsForm):
             del self.fields["labels"], self.fields["ordinal"]
 
     def make(self) -> Copy:
-        source, given = self.dimension, self.cleaned_data
-        labels, ordinal = given.get("labels", []), given.get("ordinal", False)
-        dimensions = source.project.dimensions if given.get("whole") else [source]
-        changes = {"criterion": given.get("criterion", ""), "instruction": given["instruction"]}
-        return copy_items(
-            dimensions=dimensions,
-            name=given["name"],
-            rubric=rubric_for_copy(source, **changes) if any(changes.values()) else None,
-            scale=Scale.declare(source.project.kind, labels, ordinal=ordinal) if labels or ordinal else None,
-            with_labels=given["with_labels"],
-            original_gold={one: original_gold(one) for one in dimensions},
-            by=self.member.user,
-        )
+        source, given = self.dimension, dict(self.cleaned_data)
+        dimensions = source.project.dimensions if given.pop("whole", False) else [source]
+        return copy_project(dimensions=dimensions, by=self.member.user, **given)
 
 
 @dimension_page(Role.OWNER)

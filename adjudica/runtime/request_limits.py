@@ -12,7 +12,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.utilities import RequestEntityTooLarge
 
 from adjudica.sessions import SessionStore
-from labeller.accounts.tokens import user_of_token
+from labeller.accounts.tokens import find_token
 from labeller.files.table import MEGABYTE, size
 from labeller.importing.mapping.options import site_limits
 
@@ -28,7 +28,7 @@ def _is_signed_in(headers: Mapping[str, str]) -> bool:
     token = headers.get("AUTHORIZATION", "").partition(" ")[2].strip()
     session = SessionStore(parse_cookie(headers.get("COOKIE", "")).get(settings.SESSION_COOKIE_NAME))
     try:
-        return SESSION_KEY in session or bool(token and user_of_token(token))
+        return SESSION_KEY in session or bool(token and find_token(token))
     except Error:
         return False
     finally:

@@ -24,6 +24,11 @@ from labeller.models import Content, Project
 
 CONVERSATION = "conversation"
 _TAG = re.compile(r"<\s*+/?\s*+(?:question|context|answer(?:_[ab])?|example)\b", re.IGNORECASE)
+TAG_GUARD = {
+    "pattern": _TAG.pattern.replace("*+", "*"),
+    "rule": "Sort the item's texts and join them. If that matches the pattern, ignoring case, each tag around the item "
+    "gains a hyphen and the first 12 hex digits of its SHA-256, as in <answer-0123456789ab>.",
+}
 _TURN_TAG = re.compile(r"<\s*+/?\s*+(?:message|tool_call|tool_result)\b")
 _ANY_TAG = re.compile(r"<\s*+/?\s*+[A-Za-z]")
 _ROLES = "|".join([*SPEAKERS, "ai", "bot", "model", "gpt"])
@@ -53,12 +58,12 @@ class ItemText:
 
     def __init__(self, content: Content, project: Project, order: str) -> None:
         view, sides = View(content, project, order), content.sides(project, order)
-        self._project, self._view, self._shown = project, view, dict(content.shown or ())
+        self._project, self._view, self.shown = project, view, dict(content.shown or ())
         messages = [*(content.turns or ()), *(one for _, turns in sides for one in turns or ())]
         self._typed = bool(messages) and (view.whole or not is_plain(messages) or _could_pose(messages))
         said = [content.question, content.context, *(text for text, _ in sides)]
-        nested = self._typed or content.passages or self._shown
-        whole = "".join(sorted(map(sendable, [*said, *self._shown.values()])))
+        nested = self._typed or content.passages or self.shown
+        whole = "".join(sorted(map(sendable, [*said, *self.shown.values()])))
         forgeable = (_ANY_TAG if nested else _TAG).search(whole)
         self._mark = f"-{hashlib.sha256(whole.encode()).hexdigest()[:12]}" if forgeable else ""
 
@@ -76,11 +81,11 @@ class ItemText:
         if view.whole and not view.is_pair:
             parts = (found[name] if self._typed else self._tag(name, found[name]) for name in ("question", "answer"))
             found[CONVERSATION] = "\n".join(filter(None, parts))
-        found |= dict.fromkeys((name for name, _ in self._project.shown), "") | self._shown
+        found |= dict.fromkeys((name for name, _ in self._project.shown), "") | self.shown
         return {name: sendable(text) for name, text in found.items()}
 
     def section(self, name: str, text: str) -> str:
-        if name in self._shown and name != REFERENCE:
+        if name in self.shown and name != REFERENCE:
             return self._tag("field", text, name=name)
         return self._tag(name, text)
 
@@ -89,7 +94,7 @@ class ItemText:
         """In the order of the labelling page."""
         values, answers = self.values, answer_fields(self._project)
         opening, closing = ([CONVERSATION], ()) if CONVERSATION in values else (["question"], answers)
-        names = [name for name in (*opening, "context", *self._shown) if values[name]]
+        names = [name for name in (*opening, "context", *self.shown) if values[name]]
         return GAP.join(self.section(name, values[name]) for name in (*names, *closing))
 
     def _tag(self, tag: str, text: str, /, **attributes: object) -> str:
@@ -112,6 +117,18 @@ class ItemText:
             return self._tag(kind, f"{part.get('name', '')}({text})", id=part.get("id"))
         said = {"id": part.get("id"), "name": part.get("name"), "error": "true" * part.get("error", False)}
         return text if kind == TEXT else self._tag(kind, text + " (not shown)" * (kind == ATTACHMENT), **said)
+
+
+class Blanks(ItemText):
+    """Stands for any item. `fills` has what to put in the place of each field that it has."""
+
+    def __init__(self, project: Project, fills: dict[str, str]) -> None:
+        self._project, self._mark, self._fills = project, "", fills
+        self.shown = {name: fills[name] for name, _ in project.shown if name in fills}
+
+    @property
+    def values(self) -> dict[str, str]:
+        return dict.fromkeys(item_fields(self._project), "") | self._fills
 
 
 def _could_pose(messages: Messages) -> bool:

@@ -113,8 +113,11 @@ class Prompt:
         return f"Right {self.contract.verdict_key}" if example["dimension"] == self._rubric.dimension_id else ""
 
     def request(self, content: Content, order: str) -> dict[str, Any]:
+        return self.request_about(ItemText(content, self._project, order))
+
+    def request_about(self, text: ItemText) -> dict[str, Any]:
         version = self._version
-        request = {"model": version.model, "messages": self.messages(content, order), "max_tokens": version.max_tokens}
+        request = {"model": version.model, "messages": self._messages(text), "max_tokens": version.max_tokens}
         if version.temperature is not None:
             request["temperature"] = float(version.temperature)
         if version.reasoning_effort:
@@ -125,14 +128,16 @@ class Prompt:
         return request
 
     def messages(self, content: Content, order: str) -> list[dict[str, str]]:
-        text = ItemText(content, self._project, order)
+        return self._messages(ItemText(content, self._project, order))
+
+    def _messages(self, text: ItemText) -> list[dict[str, str]]:
         if not self.places_item:
             system = _fill(self._template, self.values)
             return [{"role": "system", "content": system}, {"role": "user", "content": text.tagged}]
         # People saw the context and the other columns, so the judge must too.
         item = text.values
         rest = [item["context"]] * ("context" not in self.used)
-        rest += [text.section(name, item[name]) for name, _ in content.shown or () if name not in self.used]
+        rest += [text.section(name, item[name]) for name in text.shown if name not in self.used]
         item[CONVERSATION if CONVERSATION in self.used.keys() & item else "question"] += "".join(
             f"\n\n{one}" for one in rest if one
         )

@@ -11,6 +11,7 @@ from django.db.models import Max, QuerySet
 from judging.judges.endpoints import checked_base_url, endpoint_at
 from judging.judges.prompt_gaps import prompt_gaps
 from judging.judges.ready import BUILT_INS, Block, environment_blocks
+from judging.judges.score_rule import ScoreRule
 from judging.models import Endpoint, Example, Judge, JudgeVersion, Membership
 from judging.models.judges import Limit
 from judging.models.kinds import kinds_that
@@ -93,7 +94,7 @@ def offered_built_ins(project: Project, *, asked: bool = False) -> list[str]:
     """Those that a page lists: all in the demo or on request, and elsewhere the ones that the project has used."""
     if asked or project.has_simulated_annotators():
         return list(BUILT_INS)
-    used = set(project.judges.values_list("name", flat=True))
+    used = set(project.judges.filter(archived=False).values_list("name", flat=True))
     return [name for name in BUILT_INS if name in used]
 
 
@@ -107,6 +108,16 @@ def check_editable(version: JudgeVersion) -> None:
         raise InvalidInput("This judge has no settings to edit. Make a new judge instead.")
 
 
+def check_in_use(judge: Judge) -> None:
+    if judge.archived:
+        raise InvalidInput(f"{judge.name} is archived. Bring it back first (--undo, on `adjudica judge archive`).")
+
+
+def listed_versions(project: Project) -> QuerySet[JudgeVersion]:
+    """Those to offer: all but the archived judges'."""
+    return current_versions(project).filter(judge__archived=False)
+
+
 def current_versions(project: Project) -> QuerySet[JudgeVersion]:
     """The newest version of each of a project's judges."""
     newest = project.judges.annotate(newest=Max("versions__pk")).values("newest")
@@ -114,14 +125,18 @@ def current_versions(project: Project) -> QuerySet[JudgeVersion]:
     return versions.prefetch_related("limits", "judge__project").order_by("judge__name")
 
 
+def checked_name(name: str) -> str:
+    if not 0 < len(name := name.strip()) <= MAX_NAME_LENGTH or not name.isprintable():
+        raise InvalidInput(f"A judge's name is 1 to {MAX_NAME_LENGTH} printable characters.")
+    return name
+
+
 def save_judge(*, project: Project, name: str, **settings: Any) -> JudgeVersion:
     """Create a judge or give it a new version. `settings` are among SETTINGS; the rest stay as they were.
 
     Saving what is there already makes no version, so it is safe to repeat.
     """
-    name = name.strip()
-    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
-        raise InvalidInput(f"A judge's name is 1 to {MAX_NAME_LENGTH} printable characters.")
+    name = checked_name(name)
     # A savepoint, so that a caller that holds the lock and catches a refusal is not left half a judge.
     with locked(project), transaction.atomic():
         judge, new = Judge.objects.get_or_create(project=project, name=name)
@@ -169,11 +184,15 @@ def _next_version(judge: Judge, previous: JudgeVersion | None, settings: dict[st
     return version
 
 
+def rule_of(version: JudgeVersion) -> ScoreRule:
+    return ScoreRule(**version.threshold)
+
+
 def _is_bespoke(version: JudgeVersion) -> bool:
     """Whether it was written for the question at hand, and so cannot be asked about one that is added later."""
-    return (
-        bool(version.prompt) or version.parser == Parser.MARKERS or version.reply_format in (Format.MARKERS, Format.OWN)
-    )
+    own_code = version.backend.runnable and not version.backend.served
+    markers = version.parser == Parser.MARKERS or version.reply_format in (Format.MARKERS, Format.OWN)
+    return own_code or bool(version.prompt) or markers
 
 
 def judged_dimension(version: JudgeVersion, name: str | None) -> Dimension:

@@ -6,7 +6,8 @@ from labeller.models import Rubric
 
 
 class Kind(JudgeKind):
-    runnable = False
+    runnable = served = False
+    scores = True
 
     def describe(self, version: JudgeVersion) -> str:
         return "Recorded verdicts"

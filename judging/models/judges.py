@@ -18,13 +18,20 @@ class Judge(models.Model):
     name = AnyTextField()
     from_environment = models.BooleanField(default=False, help_text="Its model and endpoint follow a JUDGE_ block.")
     created_at = models.DateTimeField(auto_now_add=True)
+    archived = models.BooleanField(default=False, db_default=False, help_text="It is out of lists, and keeps its runs.")
+
+    daily_cap = models.FloatField(default=5.0, db_default=5.0, help_text="Dollars a day for grading single items.")
+    daily_calls = models.PositiveIntegerField(default=10_000, db_default=10_000, help_text="The same, in calls.")
+    graded_on = models.DateField(null=True, help_text="The day, in UTC, that the next two count.")
+    graded_spent = models.FloatField(default=0, db_default=0)
+    graded_calls = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_judge_a_name")]
 
 
 class JudgeVersion(models.Model):
-    """All that decides a judge's verdicts. It never changes: an edit is a new version."""
+    """All that decides a judge's verdicts. It never changes once it has given any: an edit is a new version."""
 
     class Parser(models.TextChoices):
         STRICT = "strict", "Strict: exactly one JSON object"
@@ -60,6 +67,7 @@ class JudgeVersion(models.Model):
     output_price = models.FloatField(null=True)
     cached_input_price = models.FloatField(null=True)
 
+    threshold = AnyJSONField(default=dict, help_text="For a judge that gives numbers, a `ScoreRule`.")
     options = AnyJSONField(default=dict, help_text="What only its kind needs, such as a mock's parameters.")
 
     _members: list["JudgeVersion"] | None = None

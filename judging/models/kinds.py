@@ -29,6 +29,10 @@ class JudgeKind:
 
     # False for verdicts that were given elsewhere.
     runnable = True
+    # A worker can run it. Otherwise its user's own process makes its calls, if anything does.
+    served = True
+    # It may give numbers, and so have a threshold.
+    scores = False
     # It calls no model, and is never called usable.
     simulated = False
     # It is given the answer key, so its verdicts are no evidence about gold.

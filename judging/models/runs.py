@@ -199,7 +199,7 @@ class Call(models.Model):
         PENDING = "pending"
         LEASED = "leased"
         BATCHED = "batched"  # In an open batch, for as long as that takes.
-        WAITING = "waiting"  # For the call that it follows.
+        WAITING = "waiting"  # For the call that it follows, or for the threshold that its score needs.
         DONE = "done"
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="calls", db_index=False)
@@ -214,6 +214,8 @@ class Call(models.Model):
         max_length=60, blank=True, help_text="A label in stored A/B terms, invalid or failed. Empty until done."
     )
     invalid_kind = models.CharField(max_length=16, blank=True, help_text="A key of parsers.INVALID_KINDS.")
+
+    score = models.FloatField(null=True, help_text="The number that the judge gave, about the item as it was shown.")
 
     due_at = models.DateTimeField(null=True, help_text="When a pending call may be retried, or a lease ends.")
     batch = models.ForeignKey(Batch, models.SET_NULL, null=True, related_name="+", db_index=False)

@@ -40,14 +40,14 @@ def readers_for(
     own = {
         one: column for one in named or project.dimensions for column in columns if folded(column) == folded(one.name)
     }
-    if own and not any(options.roles.get(role) for role in ("verdict", "reply")):
+    if own and not any(options.roles.get(role) for role in ("verdict", "score", "reply")):
         # A cell may be a whole part of a reply, with its reason.
         whole = {column for column in own.values() if any(isinstance(row.get(column), dict) for _, row in rows)}
         return [
             reader(one, **({"verdict": "", "reply": column} if column in whole else {"verdict": column, "reply": ""}))
             for one, column in own.items()
         ]
-    roles = find_roles(columns, options.roles, markers=bool(options.markers))
+    roles = find_roles(columns, options)
     replies = [] if "verdict" in roles else [text_of(row.get(roles.get("reply", ""))) for _, row in rows]
     found = {one for reply in replies for one in parts_in(reply, project)}
     dimensions = (

@@ -20,6 +20,7 @@ from labeller.scale import reorder
 CALL = {
     "order": ("order", Holds.TEXT),
     "outcome": ("outcome", Holds.TEXT),
+    "score": ("score", Holds.NUMBER),
     "reason": ("reason", Holds.TEXT),
     "reply": ("reply", Holds.TEXT),
     "criteria": ("criteria", Holds.JSON),

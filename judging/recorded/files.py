@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from math import isnan
 from pathlib import Path
 from typing import NamedTuple
 
 from judging.judges.contract import Contract
 from judging.judges.loose_json import objects_under
 from judging.judges.parsers import INVALID_KINDS, Reading, read_parts, read_reply
+from judging.judges.score_rule import ASK, ScoreRule
+from judging.typed_numbers import read_score
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.fields import storable
@@ -33,6 +36,7 @@ ROLES = {
     "reply": ("raw_reply", "raw", "raw_output", "response", "completion", "output"),
     "reason": ("reasoning", "explanation", "rationale"),
 }
+SCORES = ("score", "probability", "prob", "similarity")
 # What files call people's labels. Taken for the verdict, such a column makes any judge perfect.
 GOLD_NAMES = frozenset(map(folded, ("gold", "label", *ITEM_ROLES["gold"])))
 # Longer text is no label, whatever its spelling.
@@ -48,6 +52,7 @@ class VerdictOptions(ReadOptions):
     markers: Mapping[str, str] = field(default_factory=dict)
     mapped_back: bool = False
     dimension: str = ""
+    rule: ScoreRule = field(default_factory=ScoreRule)
 
 
 class RecordedVerdict(NamedTuple):
@@ -59,10 +64,11 @@ class RecordedVerdict(NamedTuple):
     invalid_kind: str
     reason: str
     reply: str
+    score: float | None = None
 
 
 def open_verdicts(path: Path, options: VerdictOptions) -> Table:
-    names = names_of(ROLES, *filter(None, options.roles.values()))
+    names = names_of(ROLES, *SCORES, *filter(None, options.roles.values()))
     return open_table(
         path,
         limits=site_limits(),
@@ -81,11 +87,12 @@ class VerdictReader:
         self.scale, self.naming = replace(dimension.scale, optional=False), naming
         self.contract = Contract(self.scale.is_pair, self.scale.labels, self.scale.ordinal)
         self.values = Values(self.scale, options.values)
-        self.roles = _checked(find_roles(columns, options.roles, markers=bool(options.markers)), options)
+        self.scored = bool(options.rule and options.rule.ladder(dimension))
+        self.roles = _checked(find_roles(columns, options), options)
         self.problems = Problems()
-        # Each outcome so far, by twice the item's id, plus one for BA.
-        self.seen: dict[int, str] = {}
-        self.invalid = self.repeats = self.marked = 0
+        # Each outcome or score so far, by twice the item's id, plus one for BA.
+        self.seen: dict[int, str | float] = {}
+        self.invalid = self.repeats = self.marked = self.numbers = self.fractions = 0
         self.strange: Counter[str] = Counter()
         self.fails: set[str] = set()
 
@@ -113,24 +120,30 @@ class VerdictReader:
         cells = {role: text_of(row.get(column)) for role, column in self.roles.items()}
         order = self._order(cells.get("order", ""))
         said, reply = cells.get("verdict", "").strip(), cells.get("reply", "")
-        reading = self._outcome(said, row, ordered=bool(cells.get("order"))) or self._read(said, reply)
-        outcome = reorder(reading.label, AB if self.options.mapped_back else order) or INVALID
+        score = number if self.scored and not isnan(number := read_score(said[:MAX_VALUE_LENGTH])) else None
+        if self.scored and not said and row.get("outcome") in RESERVED:
+            said = text_of(row["outcome"])  # An export of ours has no score for a call that gave none.
+        reading, outcome = Reading(), ""
+        if score is None:
+            reading = self._outcome(said, row, ordered=bool(cells.get("order"))) or self._read(said, reply)
+            outcome = reorder(reading.label, AB if self.options.mapped_back else order) or INVALID
         key = 2 * item_id + (order == BA)
         if key in self.seen:
-            if self.seen[key] != outcome:
+            if self.seen[key] != (outcome or score):
                 problem = "an earlier row gives this item another verdict in the same order. Keep one of the two."
                 raise BadCell(self.roles["id"], problem)
             self.repeats += 1
             return None
-        self.seen[key] = outcome
+        self.seen[key] = outcome if score is None else score
         self.invalid += outcome == INVALID
         strange = reading.invalid == "unknown_label" and said not in ("", INVALID)
+        if strange and not isnan(number := read_score(said[:MAX_VALUE_LENGTH])):
+            self.numbers, self.fractions = self.numbers + 1, self.fractions + (not number.is_integer())
         if strange and (len(self.strange) < 1000 or said in self.strange):
             self.strange[said[:MAX_VALUE_LENGTH]] += 1
         reason = cells.get("reason") or reading.reason
-        return RecordedVerdict(
-            item_id, order, outcome, reading.invalid, storable(reason), storable(reply or said * (not reading.label))
-        )
+        reply = reply or said * (not reading.label and score is None)
+        return RecordedVerdict(item_id, order, outcome, reading.invalid, storable(reason), storable(reply), score)
 
     def _order(self, text: str) -> str:
         order = folded(text[:MAX_VALUE_LENGTH]).upper() if text.strip() else AB
@@ -184,14 +197,27 @@ class VerdictReader:
         """Beside FAIL, "failed" could be a verdict or a call that got no reply."""
         return self.fails == {"fail", FAILED} and FAILED not in map(spelling, self.options.values)
 
+    @property
+    def lacks_a_threshold(self) -> bool:
+        """A few such as 0 and 1 stand for labels, and a stray number beside labels is an invalid reply."""
+        coded = not self.scale.ordinal and all(
+            spelling(said) in TWO_WAYS or isnan(read_score(said)) for said in self.strange
+        )
+        many = 2 * self.numbers > len(self.seen) or 20 * self.fractions > len(self.seen) > 20
+        return many and not coded and bool(ScoreRule().ladder(self.dimension))
+
     def check(self) -> None:
         self.problems.check()
+        if self.scored and self.options.mapped_back:
+            raise InvalidInput("Scores are about the answers as they were shown, so they cannot be mapped back.")
         if self.failed_is_unclear:
             raise InvalidInput(
                 f'Column {quoted(self.roles["verdict"])} holds both "{FAIL}" and "{FAILED}". Remove the rows of calls '
                 f'that got no reply, or say that "{FAILED}" is a verdict (--value {FAILED}={FAIL}).'
             )
         unclear = [said for said in self.strange if spelling(said) in TWO_WAYS]
+        if self.lacks_a_threshold:
+            raise InvalidInput(f"Column {quoted(self.roles['verdict'])} holds numbers, not labels. {ASK}")
         if not self.scale.ordinal and 2 * sum(self.strange[said] for said in unclear) > len(self.seen):
             raise InvalidInput(
                 f"Most verdicts in column {quoted(self.roles['verdict'])} are {listed(sorted(unclear))}, and the "
@@ -220,10 +246,14 @@ def columns_in(rows: Iterable[tuple[int, Row]]) -> Collection[str]:
     return dict.fromkeys(column for _, row in rows for column in row)
 
 
-def find_roles(columns: Collection[str], chosen: Mapping[str, str], *, markers: bool = False) -> Roles:
+def find_roles(columns: Collection[str], options: VerdictOptions) -> Roles:
     """Markers are found in replies, so with them no column is guessed to be the verdict."""
-    roles = Roles(columns, ROLES, chosen)
+    chosen = {"verdict" if role == "score" else role: column for role, column in options.roles.items()}
+    roles, markers = Roles(columns, ROLES, chosen), bool(options.markers)
     roles.fill("id", "order", "reason")
+    if options.rule:
+        spare = [column for column in columns if column not in roles.values() and folded(column) not in GOLD_NAMES]
+        roles.seek("verdict", [*SCORES, *(spare if len(spare) == 1 else ())])
     roles.seek("verdict", ["verdict"])
     roles.seek("reply", ["reply"])
     # Beside a column that is plainly one of the two, a "score" or an "output" is likelier to be something else.

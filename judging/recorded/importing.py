@@ -4,12 +4,12 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from django.utils import timezone
 
-from judging.judges.versions import save_judge
+from judging.judges.versions import check_in_use, current_versions, rule_of, save_judge
 from judging.models import Call, JudgeVersion, Run
 from judging.models.runs import Pin
 from judging.recorded.dimensions import readers_for
@@ -36,51 +36,73 @@ class Recorded:
     invalid: int
     columns: dict[str, str]
     warnings: list[str]
+    cuts: list[str]
 
     @property
     def sentence(self) -> str:
         what = f"{counted(self.added + self.unchanged, 'verdict')} on {counted(self.items, 'item')}"
         done = f"Imported {what} as" if self.added else f"These {what} are already"
         used = ", ".join(f"{quoted(column)} as the {role}" for role, column in self.columns.items())
-        return f"{done} run {self.run} of {self.judge}; {self.invalid:,} invalid. Columns used: {used}."
+        said = f"{done} run {self.run} of {self.judge}; {self.invalid:,} invalid. Columns used: {used}."
+        return " ".join([said, *self.cuts])
 
 
-def import_verdicts(*, project: Project, table: Table, judge: str, options: VerdictOptions) -> Recorded:
-    """All or nothing. The same verdicts again add no run."""
+def import_verdicts(
+    *, project: Project, table: Table, judge: str, options: VerdictOptions, into: Run | None = None
+) -> Recorded:
+    """All or nothing. The same verdicts again add no run. `into` is an earlier one of this judge's, to add them to."""
     follow_paths(table, options.roles.values())
+    options = with_rule_of(project, judge, options)
     readers = readers_for(project, table, first_rows(table), options)
-    digest = 0
+    dimensions, digest = [reader.dimension for reader in readers], 0
+    options.rule.check(dimensions)
     # Checked rows wait on disk, so that the write lock is held only to copy them in.
     with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
         for place, reader in enumerate(readers):
             for verdict in reader.verdicts(table.rows()):
-                line = json.dumps(verdict)
+                line = json.dumps(verdict[: -1 if verdict.score is None else None])
                 spool.write(f"{reader.dimension.pk} {line}\n")
                 digest ^= int.from_bytes(hashlib.sha256((line + " " * place).encode()).digest()[:16])
             reader.check()
             if not reader.seen:
                 raise InvalidInput(f"No row is of the dimension {reader.dimension.name}.")
-        dimensions = [reader.dimension for reader in readers]
         with locked(project):
-            version = save_judge(project=project, name=judge, kind="recorded")
-            run = (
-                version.runs.filter(purpose=Run.Purpose.EVALUATION, pins__dimension__in=dimensions)
-                .order_by("pk")
-                .last()
-            )
-            known = run is not None and (run.options.get("digest"), run.dimensions) == (f"{digest:x}", dimensions)
-            if run is None or not known:
-                run = _write(version, dimensions, f"{digest:x}", spool)
-    count = sum(len(reader.seen) for reader in readers)
+            version = save_judge(project=project, name=judge, kind="recorded", threshold=options.rule.stored)
+            check_in_use(version.judge)
+            if into and (into.version != version or not set(dimensions) <= set(into.dimensions)):
+                raise InvalidInput(f"Run {into.pk} is not one of {judge} as it is now, on these dimensions.")
+            known = None if into else _same_again(version, dimensions, f"{digest:x}")
+            run = into or known or _new(version, dimensions, f"{digest:x}")
+            added = 0 if known else _write(run, spool)
     return Recorded(
         run.pk,
         version.judge.name,
-        *((0, count) if known else (count, 0)),
+        added,
+        sum(len(reader.seen) for reader in readers) - added,
         items=len({key // 2 for reader in readers for key in reader.seen}),
         invalid=sum(reader.invalid for reader in readers),
         columns=columns_used(readers),
         warnings=warnings_of(readers),
+        cuts=[one.about(text) for one in dimensions if (text := rule_of(run.version).sentence(one))],
     )
+
+
+def with_rule_of(project: Project, judge: str, options: VerdictOptions) -> VerdictOptions:
+    """A judge keeps its threshold until it is given another."""
+    known = current_versions(project).filter(judge__name=judge.strip(), kind="recorded").first()
+    return replace(options, rule=options.rule.after(rule_of(known))) if known else options
+
+
+def _same_again(version: JudgeVersion, dimensions: list[Dimension], digest: str) -> Run | None:
+    """Unless gold has moved so that its threshold would now be another."""
+    run = version.runs.filter(purpose=Run.Purpose.EVALUATION, pins__dimension__in=dimensions).order_by("pk").last()
+    if run is None or (run.options.get("digest"), run.dimensions) != (digest, dimensions):
+        return None
+    if (rule := rule_of(version)).auto:
+        from judging.results.scored import fitted_to
+
+        return run if fitted_to(run, rule) == rule else None
+    return run
 
 
 def columns_used(readers: Sequence[VerdictReader]) -> dict[str, str]:
@@ -104,30 +126,39 @@ def warnings_of(readers: Sequence[VerdictReader]) -> list[str]:
     return [*notes, *(one.dimension.about(text) for one in readers for text in one.warnings() if text not in notes)]
 
 
-def _write(version: JudgeVersion, dimensions: list[Dimension], digest: str, spool: IO[str]) -> Run:
-    project = dimensions[0].project
+def _new(version: JudgeVersion, dimensions: list[Dimension], digest: str) -> Run:
     run = Run.objects.create(
-        project=project,
+        project=dimensions[0].project,
         version=version,
         state=Run.State.FINISHED,
         finished_at=timezone.now(),
         options={"digest": digest},
     )
     run.pin_to([Pin.of(rubric) for rubric in current_rubrics(dimensions)])
-    blank = Call(run=run, state=Call.State.DONE)
+    return run
+
+
+def _write(run: Run, spool: IO[str]) -> int:
+    """How many calls it adds. One that the run has already stays as it is, so a repeated request adds none."""
+    own, blank = (*RecordedVerdict._fields, "dimension_id", "state"), Call(run=run)
     columns = [field.attname for field in Call._meta.fields if not field.null and not field.primary_key]
-    shared = {
-        column: getattr(blank, column) for column in columns if column not in (*RecordedVerdict._fields, "dimension_id")
-    }
-    redacted = set(project.items.filter(redacted=True).values_list("pk", flat=True))
+    shared = {column: getattr(blank, column) for column in columns if column not in own}
+    redacted = set(run.project.items.filter(redacted=True).values_list("pk", flat=True))
+    held, added = set(run.calls.values_list("item", "order", "dimension")), 0
     spool.seek(0)
     for lines in batches(spool):
-        verdicts = [
-            (RecordedVerdict(*json.loads(line)), int(pk)) for pk, line in (line.split(" ", 1) for line in lines)
-        ]
-        # A judge's words may quote the text that was redacted.
-        kept = [(*(one._replace(reason="", reply="") if one.item_id in redacted else one), pk) for one, pk in verdicts]
-        bulk.insert(
-            Call, [*RecordedVerdict._fields, "dimension_id", *shared], [(*one, *shared.values()) for one in kept]
-        )
-    return run
+        rows = []
+        for pk, line in (line.split(" ", 1) for line in lines):
+            one = RecordedVerdict(*json.loads(line))
+            if (one.item_id, one.order, int(pk)) not in held:
+                # A judge's words may quote the text that was redacted.
+                one = one._replace(reason="", reply="") if one.item_id in redacted else one
+                state = Call.State.DONE if one.outcome else Call.State.WAITING
+                rows.append((*one, int(pk), state.value, *shared.values()))
+        bulk.insert(Call, [*own, *shared], rows)
+        added += len(rows)
+    if run.version.threshold:
+        from judging.results.scored import settle_scores
+
+        settle_scores(run)
+    return added

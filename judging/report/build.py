@@ -11,11 +11,13 @@ from judging.models import Run
 from judging.report.cautions import cautions, simulated_note
 from judging.report.marks import Quotes, quotes_of
 from judging.report.members import Members, members_score
+from judging.report.numbers import Numbers, numbers_in
 from judging.report.preference import OwnAnswers, own_answers
 from judging.report.record import Record, record_of
 from judging.report.replies import InvalidReplies, invalid_replies
 from judging.report.summary import Summary, summarise
 from judging.results.evaluations import evaluations
+from judging.results.scored import unflattered
 from judging.results.scores import Scores, agreement_of, kappa_of
 from labeller.db.batches import among
 from labeller.errors import InvalidInput
@@ -77,6 +79,7 @@ class Report:
     record: Record
     members: Members | None
     quotes: Quotes
+    numbers: Numbers | None
 
 
 def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate | None = None) -> Report:
@@ -100,7 +103,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate
         by_order=_by_order(scores) if scores.scale.is_pair else {},
         earlier=_earlier(scores),
         epsilon=epsilon,
-        alt_test=alt_test(scores.people.ratings, rows.items, rows.outcome, epsilon=epsilon),
+        alt_test=alt_test(scores.people.ratings, rows.items, unflattered(rows).outcome, epsilon=epsilon),
         detection=scores.detection,
         by_criterion=_by_criterion(scores) if per_criterion else {},
         wrong_reason=int(scores.criteria.wrong_reason(rows).sum()) if per_criterion else None,
@@ -111,6 +114,7 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate
         record=record_of(scores.run),
         members=members_score(scores),
         quotes=quotes_of(rows),
+        numbers=numbers_in(rows),
     )
 
 
@@ -151,7 +155,8 @@ def _slices(scores: Scores) -> list[SliceScore]:
         if len(one.item_ids) >= SMALLEST_SLICE and one.query.get("column") != ANSWER_KEY_COLUMN:
             part = rows.where(rows.among(one.item_ids))
             lopsided = np.bincount(part.gold).max() > MOSTLY * len(part)
-            figure = Figure.missing("Gold is mostly one label.", len(part)) if lopsided else kappa_of(part)
+            figure = Figure.missing("Gold is mostly one label.", len(part))
+            figure = figure if lopsided else kappa(part.gold, part.outcome, part.coded, groups=part.groups)
             found.append(SliceScore(one.by, one.value, one.query, figure, agreement_of(part)))
     return sorted(found, key=lambda one: (one.agreement.value or 0, one.kappa.value or 0))
 

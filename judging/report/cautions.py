@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from judging.judges.prompt_gaps import prompt_gaps
-from judging.judges.versions import current_version
+from judging.judges.versions import current_version, rule_of
 from judging.results.outcomes import Outcomes
 from judging.results.scores import Scores
 from labeller.agreement.report import LOW_KAPPA
@@ -31,6 +31,7 @@ def cautions(scores: Scores) -> list[str]:
         *_corrected(scores),
         *_left_out(scores),
         *_low_ceiling(scores),
+        *_fitted_members(scores),
         *sample_cautions(scores.outcomes),
     ]
 
@@ -57,6 +58,12 @@ def _corrected(scores: Scores) -> Iterator[str]:
             f"Figures not marked audited or original are on corrected gold. Judges' disagreements prompted "
             f"{counted(prompted, 'correction')} to it, so they are optimistic."
         )
+
+
+def _fitted_members(scores: Scores) -> Iterator[str]:
+    fitted = [one.judge.name for one in scores.run.version.members if rule_of(one).fit(scores.dimension)]
+    if fitted and not scores.holdout_use:
+        yield f"The threshold of {' and '.join(fitted)} was chosen on these items. A hold-out tests that fairly."
 
 
 def _low_ceiling(scores: Scores) -> Iterator[str]:

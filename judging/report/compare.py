@@ -19,6 +19,7 @@ from judging.report.record import Record, record_of
 from judging.results.evaluations import newest_evaluations
 from judging.results.holdout import holdout_use
 from judging.results.outcomes import Outcomes
+from judging.results.scored import unflattered
 from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
 from labeller.errors import InvalidInput
 from labeller.gold.versions import check_shared_version, version_title
@@ -162,11 +163,11 @@ def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Contender:
 
 def _duels(entries: list[Contender]) -> list[Duel]:
     ranked = [entry for entry in entries if entry.kappa.defined]
-    duels = []
+    duels, fair = [], [unflattered(entry.shared) for entry in ranked]
     for index, first in enumerate(ranked if len(ranked) <= MAX_FOR_ALL_PAIRS else ranked[:1]):
-        rows = first.shared
-        for second in ranked[index + 1 :]:
-            found = kappa_difference(rows.gold, rows.outcome, second.shared.outcome, rows.coded, groups=rows.groups)
+        rows = fair[index]
+        for second, theirs in zip(ranked[index + 1 :], fair[index + 1 :], strict=True):
+            found = kappa_difference(rows.gold, rows.outcome, theirs.outcome, rows.coded, groups=rows.groups)
             duels.append(Duel(first, second, found))
     return duels
 

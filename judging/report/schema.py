@@ -296,6 +296,19 @@ class RunRecord(_Costs):
         return str(record.started_at.isoformat(timespec="seconds"))
 
 
+class ScoreSpread(Output):
+    label = CharField()  # type: ignore[assignment]
+    count = IntegerField()
+    quartiles = ListField(child=FloatField(), help_text="The lowest, the three quartiles and the highest.")
+
+
+class ThresholdCost(Output):
+    threshold = FloatField()
+    misses = IntegerField()
+    false_alarms = IntegerField()
+    kappa = FloatField(allow_null=True)
+
+
 class JudgeReport(_OfRun):
     summary = CharField()
     warnings = _Texts()
@@ -337,6 +350,15 @@ class JudgeReport(_OfRun):
     kappa_by_criterion = _figures_of_some(source="of_fails.by_criterion")
     right_for_the_wrong_reason = IntegerField(source="wrong_reason", required=False, allow_null=True)
 
+    threshold = FloatField(
+        source="numbers.threshold", allow_null=True, required=False, help_text="For a judge that gives numbers."
+    )
+    cut_points = ListField(child=FloatField(), source="numbers.cut_points", required=False)
+    auc = _figure_of_some(source="numbers.auc", allow_null=True)
+    rank_correlation = _figure_of_some(source="numbers.rank_correlation", allow_null=True)
+    score_distribution = ScoreSpread(source="numbers.spreads", many=True, required=False)
+    threshold_costs = ThresholdCost(source="numbers.costs", many=True, required=False)
+
     marks = Figure(source="quotes.marks", help_text="Agreement with people on where the fault lies.")
     quotes = IntegerField(source="quotes.given")
     quotes_not_found = IntegerField(source="quotes.not_found", help_text="Those that are not in the item's text.")
@@ -361,6 +383,8 @@ class JudgeReport(_OfRun):
         written = super().to_representation(_With(report, of_pairs=pairs, of_fails=report.detection and fails))
         if not report.detection:
             del written["right_for_the_wrong_reason"]
+        for name in () if report.numbers else ("threshold", "auc", "rank_correlation"):
+            del written[name]
         return written
 
     def get_ceiling_gap_reading(self, report: Any) -> str | None:

@@ -112,8 +112,8 @@ def runs_by_dimension(run: Run, *, newest: bool, split: str | None = None) -> di
 
 
 def newest_evaluations(dimension: Dimension, split: str | None = None) -> QuerySet[Run]:
-    """The newest evaluation of each judge that has one."""
-    runs = evaluations(dimension, split)
+    """The newest evaluation of each judge that has one and is not archived."""
+    runs = evaluations(dimension, split).filter(version__judge__archived=False)
     return runs.filter(pk__in=runs.order_by().values("version__judge").annotate(newest=Max("pk")).values("newest"))
 
 

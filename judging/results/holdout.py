@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from judging.models import Example, HoldoutEvaluation, Run, Split
 from judging.typed_numbers import read_number
@@ -69,6 +70,10 @@ class Holdout:
         source = f"drawn with seed {self.split.seed}" if self.split and drawn else "as the imported file says"
         share = percent(self.held / max(1, self.dev + self.held))
         return f"Held out: {counted(self.held, 'item')} ({share}), {source}. In dev: {self.dev:,}."
+
+    def as_json(self) -> dict[str, Any]:
+        counts = {"dev": self.dev, "holdout": self.held, "seed": self.split and self.split.seed}
+        return counts | {"balance": list(map(asdict, self.balance)), "looks": asdict(self.holdout_use)}
 
 
 def read_share(text: str) -> float:

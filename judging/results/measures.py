@@ -1,12 +1,15 @@
 """The figures of one run's verdicts against one reading of gold."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from judging.results.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
 from judging.results.outcomes import Outcomes
+from judging.results.scored import cross_fit, unflattered
 from labeller.agreement.ratings import People, people_of
 from metrics.bias.length import LengthBias, length_bias
 from metrics.bias.position import PositionBias, position_bias
+from metrics.codes import INVALID
 from metrics.detection import DefectRecall, FailDetection, defect_recall, fail_detection
 from metrics.outcomes import AgainstGold, OutcomeCounts, against_gold, count_outcomes
 from metrics.people.gap import CeilingGap, ceiling_gap
@@ -30,7 +33,11 @@ class Measures:
     @cached_property
     def against(self) -> AgainstGold:
         rows = self.outcomes
-        return against_gold(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+        plain = against_gold(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+        if (fair := cross_fit(rows)) is None:
+            return plain
+        parsed = rows.where(rows.outcome != INVALID) if INVALID in rows.outcome else rows
+        return replace(plain, kappa=fair.kappa, kappa_parsed=(cross_fit(parsed) or fair).kappa)
 
     @cached_property
     def counts(self) -> OutcomeCounts:
@@ -43,7 +50,7 @@ class Measures:
 
     @cached_property
     def gap(self) -> CeilingGap:
-        return ceiling_gap(self.people.ratings, self.outcomes.items, self.outcomes.outcome)
+        return ceiling_gap(self.people.ratings, self.outcomes.items, unflattered(self.outcomes).outcome)
 
     @cached_property
     def position(self) -> PositionBias:

@@ -9,6 +9,7 @@ from judging.results.evaluations import MAX_MISSING, covered_items, refuse_to_sc
 from judging.results.holdout import HoldoutUse, count_holdout_evaluation, holdout_use
 from judging.results.measures import Measures
 from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
+from judging.results.scored import cross_fit
 from labeller import gold
 from labeller.errors import InvalidInput
 from labeller.fields import storable
@@ -178,7 +179,9 @@ class Scores(Measures):
 
 
 def kappa_of(rows: Outcomes) -> Figure:
-    return kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+    """Cross-fitted, if the judge's threshold was chosen on these items."""
+    fair = cross_fit(rows)
+    return fair.kappa if fair else kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
 
 
 def agreement_of(rows: Outcomes) -> Figure:

@@ -43,6 +43,10 @@ class Disputes:
         queued, cases = counted(len(self.to_label), "item"), counted(len(self.to_review), "item")
         return f"{queued} went to the front of the labelling queue, and {cases} to a review round."
 
+    def as_json(self, *, sent: bool) -> dict[str, int]:
+        counts = {"to_label": len(self.to_label), "to_review": len(self.to_review)}
+        return {"items": self.judged, "disputed": self.found, **counts, "sent": sent}
+
 
 def disputes_of(panel: Judge, dimension: Dimension) -> Disputes:
     """From its newest evaluation and its newest scoring run, which reaches the unlabelled items. Never the hold-out."""

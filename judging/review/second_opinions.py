@@ -41,6 +41,9 @@ class Sides:
             f"with gold on {self.with_gold:,}, and with neither on {self.neither:,}."
         )
 
+    def as_json(self) -> dict[str, int]:
+        return vars(self) | {"run": self.run.pk, "of": self.run.options["of"], "simulated": self.run.version.simulated}
+
 
 def second_opinion_on(run: Run, version: JudgeVersion) -> RunSpec:
     """The second judge is as blind as the first: it is told neither gold nor the first verdict."""

@@ -19,7 +19,7 @@ from judging.provider.replies import Failure, Fault
 from judging.runs import call_store
 from judging.runs.batch.packing import pack
 from judging.runs.batch.polling import poll_due
-from judging.runs.control import stop_run
+from judging.runs.control import how_to_run, stop_run
 from judging.runs.dispatch import enqueue
 from judging.runs.executors import Job, Result, redacted
 from judging.runs.stages import advance, wake_parent
@@ -53,17 +53,21 @@ def work_chunk(run_id: int, fencing_token: int) -> None:
     wake_parent(run_id)
 
 
-def work_here(run_id: int, *, wait: bool = True) -> None:
+def work_here(run_id: int, *, wait: bool = True, call_function: Callable[[Run], None] | None = None) -> None:
     """Work a run to its end without a broker. If someone else takes it over, watch, and take it back if they die.
 
     A stopped run's batches are seen to their end too. Without `wait`, it returns when only the vendor has work to do.
+    `call_function` works a function's run, or stops it.
     """
     running = Run.objects.filter(pk=run_id, state=Run.State.RUNNING)
     try:
         first = True
         while (run := running.first()) is not None or Batch.objects.filter(run=run_id, is_open=True).exists():
             if run and (child := advance(run_id, here=True)):
-                work_here(child.pk)
+                work_here(child.pk, call_function=call_function)
+                continue
+            if run and not run.version.backend.served:
+                (call_function or leave_to_its_owner)(run)
                 continue
             if run and (first or run.leased_until <= timezone.now()):
                 work(run_id, run.fencing_token)
@@ -75,6 +79,10 @@ def work_here(run_id: int, *, wait: bool = True) -> None:
     finally:
         if not connection.in_atomic_block:
             connection.close()
+
+
+def leave_to_its_owner(run: Run) -> None:
+    stop_run(run_id=run.pk, stop=Run.Stop.ERROR, reason=f"Its function is not at hand. {how_to_run(run.version)}")
 
 
 def work(

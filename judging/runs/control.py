@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from judging.costs import NO_CAP, dollars
 from judging.judges.joint import current_pins
-from judging.judges.versions import stored
+from judging.judges.versions import check_in_use, stored
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
 from judging.models.runs import SHOWING
 from judging.runs.call_store import LEASE
@@ -48,6 +48,7 @@ def launch(spec: RunSpec, *, cap: float | None = None, shown_at: datetime | None
 def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) -> Run:
     """Write a new run and its pending calls."""
     check_runnable(spec.version, spec.items, spec.split)
+    check_served(spec.version, here=here)
     check_spending(spec.version, cap=cap, batch=spec.batch)
     with locked(project := spec.project):
         run = Run.objects.create(
@@ -73,6 +74,7 @@ def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = ""
         raise InvalidInput(
             f"{version.judge.name!r} is a {version.kind} judge, which cannot be run. See its report instead."
         )
+    check_in_use(version.judge)
     if not version.dimensions:
         current_pins(version)  # Which says why.
     if not items.exists():
@@ -80,6 +82,18 @@ def check_runnable(version: JudgeVersion, items: QuerySet[Item], split: str = ""
         raise InvalidInput(
             f"No labelled item is in the split {split!r}." if split else "There are no items to judge yet."
         )
+
+
+def check_served(version: JudgeVersion, *, here: bool = False) -> None:
+    if not (here or version.backend.served):
+        raise InvalidInput(f"{version.judge.name} is a function, which the server never runs. {how_to_run(version)}")
+
+
+def how_to_run(version: JudgeVersion) -> str:
+    if version.options.get("importable"):
+        command = f"adjudica run {version.judge.project.slug} --judge {version.judge.name}"
+        return f"Run it where its code is, with: {command} --python {version.options['function']}"
+    return "Run it where its code is, with the client's `evaluate` or `score`."
 
 
 def stop_run(*, run_id: int, stop: Run.Stop = Run.Stop.CANCELLED, reason: str = "It was stopped by hand.") -> None:
@@ -106,7 +120,9 @@ def resume_run(
     """
     cap = run.cap if cap is None and not run.parent_id else None if cap == NO_CAP else cap
     check_spending(run.version, cap=cap, batch=bool(batch))
-    check_runnable(run.version, Item.objects.filter(calls__run=run))
+    if not run.parent_id:
+        check_runnable(run.version, Item.objects.filter(calls__run=run))
+    check_served(run.version, here=here)
     check_pause(run)
     refuse_duplicate(run, items_left(run))
     with transaction.atomic():

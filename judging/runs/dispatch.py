@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from judging.models import Heartbeat, Run
+from judging.models.kinds import kinds_that
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def send(task: str, *arguments: int) -> None:
 def sweep() -> None:
     """Enqueue every run that nobody holds: stranded by a crash, or asked for by another process."""
     stranded = Run.objects.filter(state=Run.State.RUNNING, leased_until__lte=timezone.now())
+    stranded = stranded.filter(version__kind__in=kinds_that("served"))
     for run_id, fencing_token in list(stranded.values_list("pk", "fencing_token")):
         enqueue(run_id, fencing_token)
 

@@ -10,6 +10,7 @@ from judging.costs import dollars
 from judging.models import Batch, Call, Run
 from judging.models.runs import SHOWING
 from judging.runs.call_store import release_expired
+from judging.runs.control import how_to_run
 from judging.runs.dispatch import SILENCE, worker_is_running
 from labeller.scale import FAILED, INVALID
 from labeller.text.wording import counted
@@ -59,6 +60,8 @@ def progress_of(run_id: int) -> Progress:
     if run.stop:
         run.refresh_from_db(fields=["spent", "assumed"])  # After the counts, so that it is final once they are.
     total, done = sum(n for _, _, n in counts), sum(n for _, outcome, n in counts if outcome)
+    if not run.version.backend.served:
+        done += sum(n for state, _, n in counts if state == Call.State.WAITING)
     by_outcome = {outcome: n for _, outcome, n in counts}
     if len(run.pinned) > 1:
         # A reply with a bad part counts once, and so does an item that an ensemble could not settle on some dimension.
@@ -70,7 +73,7 @@ def progress_of(run_id: int) -> Progress:
     batches = list(run.batches.filter(is_open=True).order_by("pk")) if run.batch else []
     # A batch run rests between turns, so only a late poll shows that nobody is working it.
     idle = all(max(b.poll_at, b.leased_until) < now - SILENCE for b in batches) if batches else run.leased_until <= now
-    no_worker = (run.is_running or bool(batches)) and idle and not worker_is_running()
+    no_worker = (run.is_running or bool(batches)) and idle and run.version.backend.served and not worker_is_running()
     pace = 0 if run.batch else (done - run.resumed_from) / max((now - run.resumed_at).total_seconds(), 0.001)
     return Progress(
         run=run,
@@ -118,6 +121,8 @@ def _notes(run: Run, failed: int, now: datetime) -> list[str]:
     ):
         last = run.calls.filter(state=Call.State.PENDING, attempts__gt=0).values_list("error", flat=True)[:1]
         notes += [f"Slowing down and trying again. {error}" for error in last]
+    if run.is_running and not run.version.backend.served and run.leased_until < now - SILENCE:
+        notes.append(f"Nothing has come from its function for a while. {how_to_run(run.version)}")
     if failed:
         errors = failed_calls(run).values_list("error", flat=True)[:1]
         notes += [f"{failed:,} of the calls failed. For example: {error}" for error in errors]

@@ -13,7 +13,7 @@ from judging.models.runs import Pin
 from judging.results.evaluations import covered_items
 from labeller.items.splits import chosen_split
 from labeller.models import Item, Project
-from labeller.scale import AB, BA
+from labeller.scale import AB, BA, FAILED
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,16 @@ class RunSpec:
     def unfinished(self) -> Run | None:
         """The run to carry on with instead of a new one. One that uses the cache cannot stand for a fresh one."""
         run = next(self.runs(), None)
+        if run and not self.version.backend.served:
+            # A function has no cache, so its failed calls are tried again in the run that has the others.
+            done = run.is_finished and not (run.calls.filter(outcome=FAILED).exists() and self._is_covered_by(run))
+            return None if done or self.fresh else run
         if run is None or run.is_finished or self.fresh > run.fresh:
             return None
         return run if self.is_under_same_rubrics(run) else None
+
+    def _is_covered_by(self, run: Run) -> bool:
+        return not self.items.exclude(pk__in=run.calls.values("item")).exists()
 
 
 def evaluation(version: JudgeVersion, split: str = "", *, fresh: bool = False, batch: bool = False) -> RunSpec:

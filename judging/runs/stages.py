@@ -19,6 +19,7 @@ from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.models import Item
 from labeller.scale import FAILED
+from labeller.text.wording import counted
 
 
 def advance(run_id: int, *, here: bool = False) -> Run | None:
@@ -69,7 +70,11 @@ def _child(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool)
     if not new and (child.is_running or child.resumed_at >= run.resumed_at):
         return child
     recorded = not member.backend.runnable
-    if recorded or not run.fresh:
+    if not member.backend.served:
+        child.calls.filter(outcome="").delete()  # Its own runs may have these by now.
+    # Where a worker runs the panel, a function's stored verdicts are all that can be had.
+    at_hand = member.backend.served or (here and member.options.get("importable"))
+    if not (at_hand and run.fresh):
         for dimension in child.dimensions if recorded else child.dimensions[:1]:
             for stored in stored_runs(member, child.pinned, dimension):
                 # The calls that share a request are copied together.
@@ -78,6 +83,11 @@ def _child(run: Run, member: JudgeVersion, items: QuerySet[Item], *, here: bool)
         for order in orders_of(run.project):
             made = child.calls.filter(item=OuterRef("pk"), order=order, follows=False)
             control.add_calls(Call(run=child, order=order), items.filter(~Exists(made)))
+        if not at_hand and (lacking := control.items_left(child).count()):
+            child.state, child.stop, child.resumed_at = Run.State.STOPPED, Run.Stop.ERROR, timezone.now()
+            child.stop_reason = f"It has no verdict on {counted(lacking, 'item')}. {control.how_to_run(member)}"
+            child.save()
+            return child
         if child.calls.filter(outcome__in=["", FAILED]).exists():
             cap = None if run.cap is None else max(0.0, run.cap - run.spent + child.spent)
             return control.resume_run(run=child, cap=cap, here=here)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from judging.judges.versions import current_version, ready_version
 from judging.models import Judge, Recalibration, Run, Schedule
 from judging.results.evaluations import covered_items
-from judging.runs.control import check_runnable, check_spending, start_run
+from judging.runs.control import check_runnable, check_served, check_spending, start_run
 from judging.runs.specs import evaluation
 from judging.schedules.notices import Finding, raise_notice
 from labeller.db.locking import locked
@@ -36,6 +36,7 @@ def set_schedule(*, judge: Judge, every: str, cap: float | None = None, batch: b
         raise InvalidInput("A schedule is daily, weekly or monthly.")
     version, now = current_version(judge), timezone.now()
     check_runnable(version, covered_items(version.dimensions))
+    check_served(version)
     check_spending(version, cap=cap, batch=batch)
     with locked(judge.project):
         schedule = Schedule.objects.filter(judge=judge).first() or Schedule(judge=judge, since=now, next_at=now)

@@ -1,15 +1,18 @@
 """What a new version of a judge fixed and broke, on dev. It loads numpy: import it where it is needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import QuerySet
 
 from judging.models import Call, JudgeVersion, Run
 from judging.results.evaluations import evaluations
 from judging.results.outcomes import Outcomes, plain_calls, read_outcomes
+from judging.results.scored import unflattered
 from judging.results.scores import kappa_of
+from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.items.splits import chosen_split
 from labeller.models import Item, ItemOn
@@ -54,6 +57,10 @@ class Moved:
         orders = {AB: "Shown A then B: ", BA: "Shown B then A (so its “A” is answer B): "}
         said = ((call.order, call.reason or call.reply or call.error) for call in self.calls)
         return [orders.get(order, "") + text[:MAX_REASON_LENGTH] for order, text in said if text]
+
+    def as_json(self) -> dict[str, Any]:
+        outcomes = {"gold": self.item.gold or None, "before": self.before or None, "now": self.now}
+        return {"id": self.item.key, "result": self.result.lower(), **outcomes, "reasons": self.reasons}
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,25 @@ class Changes:
             said.append(f"The runs used versions {versions} of the rubric, so the prompt is not all that changed.")
         return said
 
+    def as_json(self, shown: Callable[[list[int]], list[int]] = list) -> dict[str, Any]:
+        """`shown` keeps, of a batch of items, those that the reader may see."""
+        sides = {"old": (self.old.run, self.kappa_before), "new": (self.new.run, self.kappa_now)}
+        return {
+            "summary": self.sentence,
+            "reading": self.reading,
+            "warnings": self.cautions,
+            "items": len(self.new),
+            "difference": self.difference.figure.as_dict(),
+            **{
+                side: {"judge_version": run.version.number, "run": run.pk, "kappa": kappa.as_dict()}
+                for side, (run, kappa) in sides.items()
+            },
+            **{
+                kind: [row.as_json() for batch in batches(ids) for row in moved(self.old, self.new, shown(batch))]
+                for kind, ids in (("fixed", self.fixed), ("broken", self.broken))
+            },
+        }
+
 
 def measured(version: JudgeVersion, dimension: Dimension) -> QuerySet[Run]:
     """The finished evaluations of this version's judge that speak for dev, the latest version's newest first."""
@@ -135,7 +161,8 @@ def changes_in(dimension: Dimension, new: JudgeVersion, old: JudgeVersion | None
     first, second = on_dev(before), on_dev(after)
     second = second.where(second.scored & second.among(first.items[answered(first.outcome)]))
     first = first.where(first.among(second.items))
-    difference = kappa_difference(second.gold, second.outcome, first.outcome, second.coded, groups=second.groups)
+    later, earlier = (unflattered(one).outcome for one in (second, first))
+    difference = kappa_difference(second.gold, later, earlier, second.coded, groups=second.groups)
     return Changes(first, second, kappa_of(first), kappa_of(second), difference)
 
 

@@ -7,13 +7,13 @@ from django.db.models import Exists, OuterRef, Subquery
 
 from judging.judges.item_text import sendable
 from judging.judges.prompts import stored_prompt
-from judging.judges.versions import SETTINGS, planned_version, save_judge
+from judging.judges.versions import SETTINGS, current_version, planned_version, save_judge
 from judging.models import Judge, JudgeVersion
 from labeller.agreement.error_analysis import standing_rulings
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.splits import HOLDOUT
-from labeller.models import Item, Ruling
+from labeller.models import Item, ItemOn, Ruling
 from labeller.models.items import Items
 from labeller.models.projects import Dimension
 
@@ -26,6 +26,24 @@ def find_version(judge: Judge, number: int | str) -> JudgeVersion:
     if (version := versions.get(str(number).strip().lower().removeprefix("v"))) is None:
         raise InvalidInput(f"{judge.name!r} has no version {number!r}. Its newest is {len(versions)}.")
     return version
+
+
+def versions_named(
+    judge: Judge, old: int | str | None, new: int | str | None
+) -> tuple[JudgeVersion | None, JudgeVersion]:
+    """By default the new one is the newest."""
+    return find_version(judge, old) if old else None, find_version(judge, new) if new else current_version(judge)
+
+
+def version_before(version: JudgeVersion) -> JudgeVersion:
+    return find_version(version.judge, max(1, version.number - 1))
+
+
+def items_named(dimension: Dimension, keys: Sequence[str]) -> list[ItemOn]:
+    found = {item.key: item for item in dimension.items.filter(key__in=keys)}
+    if missing := [key for key in keys if key not in found]:
+        raise InvalidInput(f"There is no item {missing[0]!r} in {dimension.project.slug}.")
+    return [found[key] for key in dict.fromkeys(keys)]
 
 
 def editable_version(judge: Judge) -> JudgeVersion:

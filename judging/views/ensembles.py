@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from judging.judges.ensembles import MAX_MEMBERS, advice_on, save_ensemble
 from judging.judges.ready import BUILT_INS, environment_blocks
-from judging.judges.versions import MAX_NAME_LENGTH, current_versions
+from judging.judges.versions import MAX_NAME_LENGTH, listed_versions
 from judging.models import JudgeVersion
 from judging.review.disputes import NO_LONGER_RANDOM, disputes_of, send_disputes
 from labeller.accounts.access import dimension_page, project_page
@@ -88,7 +88,7 @@ def combine(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _combine(request: HttpRequest, member: Member) -> HttpResponse:
-    versions = list(current_versions(member.project))
+    versions = list(listed_versions(member.project))
     old = next((one for one in versions if one.members and str(one.judge_id) == request.GET.get("judge")), None)
     choices = judge_choices([one for one in versions if not one.members])
     panel, cascade = (form(request.POST, choices, old) for form in (PanelForm, CascadeForm))

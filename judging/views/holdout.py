@@ -5,9 +5,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from judging.judges.versions import current_versions
+from judging.judges.versions import listed_versions
 from judging.models.kinds import kinds_that
-from judging.results.holdout import holdout_evaluations, holdout_of, read_share, split_project
+from judging.results.holdout import holdout_evaluations, holdout_of, read_share
+from judging.tuning.recutting import hold_out
 from labeller.accounts.access import dimension_page, require, user_of
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
@@ -30,7 +31,7 @@ def holdout(request: HttpRequest, member: Member, dimension: Dimension) -> HttpR
     if form.is_valid():
         try:
             chosen = form.cleaned_data | {"share": read_share(form.cleaned_data["share"])}
-            messages.success(request, split_project(project=project, by=user_of(request).username, **chosen))
+            messages.success(request, hold_out(project=project, by=user_of(request).username, **chosen))
             return redirect("holdout", dimension.path)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
@@ -39,6 +40,6 @@ def holdout(request: HttpRequest, member: Member, dimension: Dimension) -> HttpR
         "holdout": holdout_of(dimension),
         "any_split": project.items.exclude(split="").exists(),
         "evaluations": holdout_evaluations(project),
-        "versions": current_versions(project).filter(kind__in=kinds_that("runnable")),
+        "versions": listed_versions(project).filter(kind__in=kinds_that("served")),
     }
     return render(request, "judging/holdout.html", context)

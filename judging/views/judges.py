@@ -22,6 +22,7 @@ from judging.judges.versions import (
     offered_built_ins,
     planned_version,
     ready_version,
+    rule_of,
     save_judge,
     version_warnings,
 )
@@ -29,7 +30,7 @@ from judging.models import Endpoint, JudgeVersion, Run
 from judging.probes.plans import can_be_probed
 from judging.results.evaluations import newest_evaluations
 from judging.results.holdout import holdout_use
-from judging.runs.control import launch
+from judging.runs.control import how_to_run, launch
 from judging.runs.estimate import estimate_run
 from judging.runs.specs import evaluation
 from judging.tuning.trials import one_item_trial
@@ -65,11 +66,13 @@ def judges(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
     rows |= {name: Row(name, built_in.description, simulated=True) for name, built_in in BUILT_INS.items()}
     for version in current_versions(member.project):
         name, run = version.judge.name, newest.get(version.judge_id)
-        rows[name] = Row(name, describe(version), version.simulated, version, run, version.backend.runnable)
+        rows[name] = Row(name, describe(version), version.simulated, version, run, version.backend.served)
+    archived = [rows.pop(name) for name, row in sorted(rows.items()) if row.version and row.version.judge.archived]
     offered = offered_built_ins(member.project, asked="simulated" in request.GET)
     context = {
         "own": [row for name, row in sorted(rows.items()) if name not in BUILT_INS],
-        "built_in": [rows[name] for name in offered],
+        "built_in": [rows[name] for name in offered if name in rows],
+        "archived": archived,
         "all_offered": len(offered) == len(BUILT_INS),
         "any_run": bool(newest),
         "has_items": member.project.items.exists(),
@@ -111,11 +114,13 @@ def judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: 
         "warnings": version_warnings(version),
         "form": form,
         "can_be_probed": can_be_probed(version),
+        "how_to_run": how_to_run(version) if version.backend.runnable and not version.backend.served else "",
+        "cuts": rule_of(version).sentence(dimension),
         "split": split,
         "holdout_use": holdout_use(member.project) if split == HOLDOUT else None,
         "runs": runs.annotate(call_count=Count("calls", filter=Q(calls__follows=False))).order_by("-pk")[:RECENT_RUNS],
     }
-    if member.is_owner and version.backend.runnable and version.dimensions:
+    if member.is_owner and version.backend.served and version.dimensions and not found.archived:
         spec = evaluation(version, split)
         context["estimate"] = estimate = estimate_run(spec)
         context["fresh_estimate"] = estimate_run(replace(spec, fresh=True)) if estimate.cached else None

@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from judging.judges.versions import current_versions, planned_version
+from judging.judges.versions import listed_versions, planned_version
 from judging.models.kinds import kinds_that
 from judging.review.rounds import reviewable
 from judging.review.second_opinions import opinions_on, second_opinion_on, sides_of
@@ -25,7 +25,7 @@ def second_opinion(request: HttpRequest, member: Member, dimension: Dimension, r
     run = get_object_or_404(member.project.runs.select_related("version__judge"), pk=run_id).on(dimension)
     outcomes, chosen = reviewable(run), request.POST.get("judge", "")
     form = SpendingForm(request.POST if request.method == "POST" else None)
-    callable_ones = current_versions(member.project).filter(kind__in=kinds_that("runnable"))
+    callable_ones = listed_versions(member.project).filter(kind__in=kinds_that("served"))
     heard = [run.version.judge.name, *run.version.member_names]
     context = {
         "run": run,

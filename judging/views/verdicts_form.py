@@ -13,10 +13,12 @@ from typing import Any
 from django import forms
 
 from judging.judges.parsers import INVALID_KINDS
+from judging.judges.score_rule import ScoreRule
 from judging.judges.versions import MAX_NAME_LENGTH, limit_named, marked_scale, read_marker_lines
 from judging.recorded.dimensions import readers_for
 from judging.recorded.files import RecordedVerdict, VerdictOptions, columns_in, find_roles, open_verdicts
-from judging.recorded.importing import warnings_of
+from judging.recorded.importing import warnings_of, with_rule_of
+from judging.views.judge_settings import threshold_fields
 from labeller.errors import InvalidInput
 from labeller.files.table import quoted
 from labeller.importing.mapping.problems import without_flags
@@ -28,7 +30,14 @@ from labeller.scale import AB, BA, FAILED, RESERVED
 from labeller.text.wording import counted
 from labeller.views.import_forms import ProposingForm, field_name
 
-TITLES = {"id": "Item's id", "order": "Order shown", "verdict": "Verdict", "reply": "Raw reply", "reason": "Reason"}
+TITLES = {
+    "id": "Item's id",
+    "order": "Order shown",
+    "verdict": "Verdict or score",
+    "reply": "Raw reply",
+    "reason": "Reason",
+}
+A_NUMBER = "A number"
 ORDERS = {AB: "Shown A then B", BA: "Shown B then A", "": "Verdicts"}
 
 
@@ -68,11 +77,20 @@ class VerdictsForm(ProposingForm):
         back = forms.BooleanField(
             label="Verdicts under BA are already mapped back to the stored answers", required=False
         )
-        self.options = VerdictOptions(self._read_columns(), mapped_back=bool(self._add("mapped_back", back, False)))
+        mapped_back = bool(self._add("mapped_back", back, False))
+        typed = [self._add(key, field, "") or "" for key, field in threshold_fields(project).items()]
+        try:
+            rule = ScoreRule.typed(*typed)
+        except InvalidInput as rejection:
+            rule, self.preview.problem = ScoreRule(), without_flags(str(rejection))
+        self.options = VerdictOptions(self._read_columns(rule), mapped_back=mapped_back, rule=rule)
+        self.options = with_rule_of(project, self._named(["judge"])[0].value() or "", self.options)
         if project.has_dimensions:
             choices = [("", "Those that the file names"), *((one.name, one.title) for one in project.dimensions)]
             which = forms.ChoiceField(label="Dimension", choices=choices, required=False)
             self.options = replace(self.options, dimension=self._add("of", which, "") or "")
+        if self.preview.problem:
+            return
         try:
             self._check_columns()
             self.options = replace(
@@ -86,10 +104,10 @@ class VerdictsForm(ProposingForm):
         except InvalidInput as rejection:
             self.preview.problem = without_flags(str(rejection))
 
-    def _read_columns(self) -> dict[str, str]:
+    def _read_columns(self, rule: ScoreRule) -> dict[str, str]:
         columns = {field_name("column", column): column for column in self.columns}
         choices = [("", "None"), *((key, column[:80]) for key, column in columns.items())]
-        proposed, roles = guess_roles(lambda chosen: find_roles(self.columns, chosen)), {}
+        proposed, roles = guess_roles(lambda chosen: find_roles(self.columns, VerdictOptions(chosen, rule=rule))), {}
         for role, title in TITLES.items():
             if role != "order" or self.project.is_pair:
                 guess = field_name("column", proposed[role]) if role in proposed else ""
@@ -111,6 +129,8 @@ class VerdictsForm(ProposingForm):
         for reader in readers_for(self.project, self.table, self.sample, self.options):
             with suppress(InvalidInput):
                 list(reader.verdicts(self.sample))
+            if reader.lacks_a_threshold:
+                reader.check()
             commonest = {spelling(value): value for value, _ in reader.strange.most_common(MAX_VALUES)}
             unclear = dict.fromkeys(sorted(commonest.values()), "Invalid")
             for value, otherwise in (unclear | ({FAILED: "Choose…"} if reader.failed_is_unclear else {})).items():
@@ -129,9 +149,10 @@ class VerdictsForm(ProposingForm):
         orders = [order for order in ORDERS if any(order == verdict.order for verdict in verdicts)]
         for reader, own in said.items():
             reader.check()
-            counts = Counter((verdict.outcome, verdict.order) for verdict in own)
-            for word in (*reader.scale.labels, *RESERVED):
-                if any(numbers := [counts[word, order] for order in orders]) or word not in RESERVED:
+            counts = Counter((verdict.outcome or A_NUMBER, verdict.order) for verdict in own)
+            always = (A_NUMBER,) if reader.scored else reader.scale.labels
+            for word in (A_NUMBER, *reader.scale.labels, *RESERVED):
+                if any(numbers := [counts[word, order] for order in orders]) or word in always:
                     rows.append((reader.dimension.about(word), numbers))
         read = f"The first {counted(len(self.sample), 'row')} hold" if self._has_more() else "The file holds"
         items = {one.item_id for one in verdicts}

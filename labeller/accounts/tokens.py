@@ -11,6 +11,12 @@ from labeller.accounts.users import require_active
 from labeller.db.prepared import first, prepared
 from labeller.models import ApiToken
 
+AUTOMATION = (
+    "Nothing in the projects that you own is concealed from this token, and what it reads is not recorded as seen. "
+    "If you look at labels or verdicts that it fetched, your own later labels on those items are not blind, though "
+    "they will count as blind. Switch off labelling for yourself, or do not look."
+)
+
 
 def new_secret() -> str:
     return secrets.token_hex(32)
@@ -21,10 +27,12 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_token(*, user: User, name: str = "") -> str:
+def issue_token(*, user: User, name: str = "", automation: bool = False) -> str:
     require_active(user)
     token = f"adj_{new_secret()}"
-    ApiToken.objects.create(user=user, digest=digest_of(token), prefix=token[:10], name=name.strip())
+    ApiToken.objects.create(
+        user=user, digest=digest_of(token), prefix=token[:10], name=name.strip(), automation=automation
+    )
     return token
 
 
@@ -33,10 +41,9 @@ def _live(digest: str) -> QuerySet[ApiToken]:
     return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related("user")
 
 
-def user_of_token(token: str) -> User | None:
+def find_token(token: str) -> ApiToken | None:
     """None for a token that is unknown or revoked, or whose account is deactivated."""
-    found = first(_live(digest_of(token)))
-    return found.user if found else None
+    return first(_live(digest_of(token)))
 
 
 def tokens_of(user: User) -> QuerySet[ApiToken]:

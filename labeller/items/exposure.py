@@ -40,6 +40,8 @@ def concealed_from(member: Member) -> Q:
 
     One dimension that they may be asked about conceals the item on all.
     """
+    if member.automated:
+        return Q(pk__isnull=True)
     me, asked = member.annotator, [one.pk for one in member.project.dimensions]
     # Whoever has taken a case may give or change its label until their reveal, which is exposure.
     undecided = Q(blind_label=None) | Q(Exists(Assignment.objects.filter(case=OuterRef("pk"), annotator=me)))
@@ -69,6 +71,8 @@ def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Expos
 
     Their later labels on them are not blind, except on a dimension that is added afterwards.
     """
+    if member.automated:
+        return
     newest = member.project.every_dimension[-1].pk
     seen = Exposure.objects.filter(annotator=member.annotator, through__gte=newest)
     for batch in batches(item_ids):

@@ -4,7 +4,7 @@ import json
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 from django.db import connection
@@ -21,6 +21,7 @@ from metrics.bands import RATIO_BANDS, TRAP_RATIO, WIDE_RATIO, WIDEST_RATIO
 # A column with more values than this, or with longer ones, holds ids or free text and divides nothing.
 MAX_VALUES = 30
 MAX_VALUE_LENGTH = 80
+MAX_DEPTH = 5
 
 LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
 
@@ -80,22 +81,43 @@ class _Holds(Func):
 
     output_field = BooleanField()
 
-    def __init__(self, name: str, value: Any) -> None:
+    def __init__(self, path: list[str], value: Any) -> None:
         super().__init__("meta")
-        self.key, self.value = name, value
+        self.path, self.value = path, value
 
     def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, list[Any]]:
         meta, _ = compiler.compile(self.source_expressions[0])
         if isinstance(self.value, bool):
-            test, value = "type = %s", json.dumps(self.value)
+            test, value = "{0}.type = %s", json.dumps(self.value)
         elif isinstance(self.value, str):
-            test, value = "atom = %s", storable(self.value)
+            test, value = "{0}.atom = %s", storable(self.value)
         else:
-            test, value = "type IN ('integer', 'real') AND atom = %s", self.value
-        return f"EXISTS (SELECT 1 FROM json_each({meta}) WHERE key = %s AND {test})", [storable(self.key), value]
+            test, value = "{0}.type IN ('integer', 'real') AND {0}.atom = %s", self.value
+        inside = "json_each(CASE WHEN j{}.type = '{}' THEN j{}.value END)"
+        last = len(self.path) - 1
+        tables = [f"json_each({meta}) j0", *(f"{inside.format(n, 'object', n)} j{n + 1}" for n in range(last))]
+        keys = " AND ".join(f"j{n}.key = %s" for n in range(last + 1))
+        listed = f"EXISTS (SELECT 1 FROM {inside.format(last, 'array', last)} one WHERE {test.format('one')})"
+        sql = f"EXISTS (SELECT 1 FROM {', '.join(tables)} WHERE {keys} AND ({test.format(f'j{last}')} OR {listed}))"
+        return sql, [*map(storable, self.path), value, value]
+
+
+def _paths(name: str) -> list[list[str]]:
+    """Every way to read a dotted name, since a key may hold dots itself."""
+    first, *rest = name.split(".", MAX_DEPTH - 1)
+    paths = [[first]]
+    for part in rest:
+        paths = [longer for path in paths for longer in ([*path[:-1], f"{path[-1]}.{part}"], [*path, part])]
+    return paths
+
+
+def _contains(path: list[str], value: Any) -> Q:
+    nested = (reduce(lambda inner, key: {key: inner}, path[::-1], leaf) for leaf in (value, [value]))
+    return Q(*(Q(meta__contains=one) for one in nested), _connector=Q.OR)
 
 
 def of_column(name: str, text: str) -> Q:
+    """A dotted name reaches into nested values, and a list holds each of its members."""
     values: list[Any] = [text]
     try:
         typed = json.loads(text[:MAX_VALUE_LENGTH])
@@ -103,8 +125,8 @@ def of_column(name: str, text: str) -> Q:
         typed = None
     if isinstance(typed, int | float) and math.isfinite(typed) and abs(typed) < 2**63 and column_text(typed) == text:
         values.append(typed)
-    on_sqlite = connection.vendor == "sqlite"
-    return Q(*(_Holds(name, one) if on_sqlite else Q(meta__contains={name: one}) for one in values), _connector=Q.OR)
+    holds = _Holds if connection.vendor == "sqlite" else _contains
+    return Q(*(holds(path, one) for path in _paths(name) for one in values), _connector=Q.OR)
 
 
 def slices_of(project: Project, items: QuerySet[Item]) -> list[Slice]:

@@ -28,6 +28,7 @@ class ApiToken(models.Model):
     """Only a hash of the token is kept, with its first characters to tell it by."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    automation = models.BooleanField(default=False, db_default=False, help_text="It is never asked to label.")
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(max_length=12)
     name = AnyTextField(blank=True)

@@ -227,6 +227,9 @@ class Member(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     labels = models.BooleanField(default=True, help_text="Whether this person takes items to label.")
 
+    # For one request: it came with an owner's token for automation, and no person is reading.
+    automated = False
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership")]
 

@@ -19,6 +19,9 @@ from labeller.views.sign_in import PASSWORD_HELP
 
 class TokenForm(forms.Form):
     name = forms.CharField(label="What it is for", max_length=100, required=False)
+    automation = forms.BooleanField(
+        label="For automation: it cannot label", required=False, help_text=tokens.AUTOMATION
+    )
 
 
 @never_cache
@@ -42,7 +45,7 @@ def account(request: HttpRequest) -> HttpResponse:
 def new_token(request: HttpRequest) -> HttpResponse:
     form = TokenForm(request.POST)
     if form.is_valid():
-        token = tokens.issue_token(user=user_of(request), name=form.cleaned_data["name"])
+        token = tokens.issue_token(user=user_of(request), **form.cleaned_data)
         show_once(request, "account", [Secret("Your new token", token, "Copy it now: it is not shown again.")])
     else:
         messages.error(request, "A token's name is plain text of 100 characters at most.")

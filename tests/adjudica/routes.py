@@ -57,6 +57,8 @@ PROJECT_PAGES = {
     "judges/use/": OWNER,
     "judges/{judge_id}/": (ADJUDICATOR, OWNER),
     "judges/{judge_id}/edit/": OWNER,
+    "judges/{judge_id}/settings/": OWNER,
+    "judges/{judge_id}/export/": OWNER,
     "judges/{judge_id}/trial/": OWNER,
     "judges/{judge_id}/history/": (ADJUDICATOR, OWNER),
     "judges/{judge_id}/schedule/remove/": OWNER,
@@ -158,6 +160,13 @@ PROJECT_API = {
     "cases/{case}/rulings/": ADJUDICATOR,
     "rulings/": ADJUDICATOR,
     "exports/{what}/": OWNER,
+    **dict.fromkeys(("imports/", "imports/{id}/", "redactions/", "copies/", "pairs/", "functions/{name}/"), OWNER),
+    **dict.fromkeys(("gold/changes/", "schedules/", "runs/{run}/finding/", "summary/"), ADJUDICATOR),
+    **dict.fromkeys(("holdout/", "notices/", "judges/{name}/versions/"), (ADJUDICATOR, OWNER)),
+    **{f"judges/{{name}}/{part}/": ADJUDICATOR for part in ("diff", "changes", "history")},
+    **{f"judges/{{name}}/{part}/": OWNER for part in ("examples", "trials", "probes", "second-opinions", "disputes")},
+    **{f"judges/{{name}}/{part}/": OWNER for part in ("schedule", "baseline", "threshold", "export", "grade")},
+    "runs/{run}/calls/": OWNER,
 }
 PREFIXES = {"": SITE, "p/{slug}/": PROJECT_PAGES, "api/v1/": API, "api/v1/projects/{slug}/": PROJECT_API}
 ROUTES = {prefix + route: least for prefix, table in PREFIXES.items() for route, least in table.items()}

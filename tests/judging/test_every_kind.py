@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from adjudica.cli.functions import load
 from judging.judges.ensembles import save_ensemble
+from judging.judges.functions import save_function
+from judging.judges.score_rule import ScoreRule
 from judging.models.kinds import kind_names
 from labeller.models import Project
 from tests.builders import client_of, make_item, make_member, make_project, standing_of
@@ -25,9 +28,9 @@ USES = {
     "repeat": ("probe repeat answers --json", {"recorded", *ENSEMBLES}, "cannot"),
     "padding": ("probe padding answers --json", {"recorded", *ENSEMBLES}, "cannot"),
     "try": ("judge try answers NAME", {"recorded"}, "cannot"),
-    "batch": ("run answers --batch --dry-run", {"recorded", "mock", "keyword", *ENSEMBLES}, ""),
-    "schedule": ("schedule set answers weekly", {"recorded"}, "cannot be run"),
-    "scheduled run": ("schedule run answers", {"recorded"}, "no schedule"),
+    "batch": ("run answers --batch --dry-run", {"recorded", "function", "mock", "keyword", *ENSEMBLES}, ""),
+    "schedule": ("schedule set answers weekly", {"recorded", "function"}, "run"),
+    "scheduled run": ("schedule run answers", {"recorded", "function"}, "no schedule"),
     "export": ("export answers verdicts", set(), ""),
 }
 
@@ -56,12 +59,19 @@ def project_of(shape):
     return project
 
 
+def ripe(item):
+    return "ripe" in item["answer"] if "answer" in item else "AB"["ripe" in item["answer_b"]]
+
+
 def make_judge(kind, project, server):
     if kind == "model":
         model_judge(project, server, kind, **PRICES)
     elif kind == "recorded":
         golds = {item: (standing_of(item).gold, standing_of(item).gold) for item in project.items.all()}
         make_run(project, golds, name=kind)
+    elif kind == "function":
+        code = {"function": f"{__name__}:ripe", "revision": load(f"{__name__}:ripe").revision, "importable": True}
+        save_function(project=project, name=kind, rule=ScoreRule(), **code)
     elif kind in ENSEMBLES:
         members = [model_judge(project, server, name, model=name, **PRICES).judge.name for name in "xyz"]
         save_ensemble(project=project, name=kind, kind=kind, members=members)

@@ -24,6 +24,12 @@ cap_option = click.option("--cap", type=float, metavar="DOLLARS", help="Stop a r
 estimate_option = click.option(
     "--dry-run", is_flag=True, help="Print the number of calls and their cost, and call nothing."
 )
+threshold_option = click.option(
+    "--threshold", metavar="auto|NUMBER", default="", help="For scores: where to cut them. auto chooses that on dev."
+)
+higher_option = click.option(
+    "--higher", metavar="LABEL", default="", help="The label at or above the threshold.  [default: PASS, A or the top]"
+)
 
 split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
 version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")

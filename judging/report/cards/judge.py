@@ -26,6 +26,7 @@ from judging.report.layout import (
     in_kappa,
 )
 from judging.report.marks import quotes_card
+from judging.report.numbers import numbers_card
 from judging.report.record import Record
 from judging.results.scores import AUDITED, CURRENT, ORIGINAL, Scores
 from labeller.scale import FAIL, FAILED, INCONSISTENT, INVALID
@@ -266,6 +267,7 @@ CARDS: list[Callable[[Report, Link], Card | None]] = [
     ceiling_card,
     lambda report, link: gate_card(report.gate),
     errors_card,
+    lambda report, link: numbers_card(report.numbers),
     slices_card,
     corrections_card,
     position_card,

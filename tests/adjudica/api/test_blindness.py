@@ -16,6 +16,10 @@ FOR_OWNERS = {
     *("change_project", "change_rubric", "list_members", "invite", "change_role", "remove_member", "add_items"),
     *("name_gold_version", "list_endpoints", "create_judge", "change_judge", "add_verdicts", "estimate_run"),
     *("start_run", "cancel_run", "resume_run", "change_bars", "export", "start_scoring", "draw_sample"),
+    *("delete_project", "list_imports", "undo_import", "redact_item", "copy_project", "make_pairs", "draw_holdout"),
+    *("restore_version", "list_examples", "change_examples", "start_trial", "start_probe", "start_second_opinion"),
+    *("read_disputes", "send_disputes", "set_schedule", "run_schedule", "remove_schedule", "accept_baseline"),
+    *("dismiss_notices", "save_function", "list_open_calls", "answer_calls", "set_threshold", "export_judge", "grade"),
 }
 
 

@@ -7,7 +7,7 @@ from django.test import Client
 from django.utils import timezone
 
 from labeller.accounts import links
-from labeller.accounts.tokens import issue_token, user_of_token
+from labeller.accounts.tokens import find_token, issue_token
 from labeller.models import ApiToken, Event, Label, Member, Role, SignInLink
 from labeller.queues.assignment import next_item
 from tests.builders import client_of, label_next, make_item, make_member, make_project, standing_of
@@ -118,10 +118,10 @@ def test_a_token_is_shown_once_stored_hashed_and_revoked_by_its_user_alone(owner
     assert token not in client.get("/account/").text + str(list(ApiToken.objects.values()))
     revoke = f"/account/tokens/{ApiToken.objects.get().pk}/revoke/"
     assert signed_in(administrator).post(revoke).status_code == 404
-    assert user_of_token(token) == owner.user
+    assert getattr(find_token(token), "user", None) == owner.user
     client.post(revoke)
-    assert user_of_token(token) is None
-    assert user_of_token("\ud800") is None
+    assert getattr(find_token(token), "user", None) is None
+    assert getattr(find_token("\ud800"), "user", None) is None
 
 
 def test_changing_a_password_needs_the_old_one_and_ends_other_sessions_and_links(owner):
@@ -137,9 +137,9 @@ def test_changing_a_password_needs_the_old_one_and_ends_other_sessions_and_links
 
 def test_a_reset_ends_the_tokens_that_the_old_password_could_have_made(owner):
     token, link = issue_token(user=owner.user), links.reset_link(user=owner.user)
-    assert user_of_token(token) == owner.user
+    assert getattr(find_token(token), "user", None) == owner.user
     choose(link)
-    assert user_of_token(token) is None
+    assert getattr(find_token(token), "user", None) is None
 
 
 def lock_out(name):
@@ -177,7 +177,11 @@ def test_deactivating_ends_sessions_tokens_and_links_and_frees_what_was_held(own
     next_item(member=member)
     session, token, link = client_of(member), issue_token(user=member.user), links.reset_link(user=member.user)
     act(administrator, member.user, "deactivate")
-    assert (session.get("/").status_code, user_of_token(token), choose(link).status_code) == (302, None, 404)
+    assert (session.get("/").status_code, getattr(find_token(token), "user", None), choose(link).status_code) == (
+        302,
+        None,
+        404,
+    )
     assert sign_in("annotator-1").status_code == 200
     assert item.assignments.get().state == "lapsed"
     act(administrator, member.user, "reactivate")

@@ -1,0 +1,172 @@
+"""Your own judge in, as a function or scores, and a measured one out."""
+
+import threading
+from typing import Any
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions, serializers
+from rest_framework.response import Response
+
+from adjudica.api.fields import (
+    AS_THE_COMMAND,
+    BooleanField,
+    Count,
+    IntegerField,
+    Number,
+    Problem,
+    StrictSerializer,
+    Text,
+    texts,
+)
+from adjudica.api.judges import JudgeDetail, OfAJudge, Threshold, rule_in
+from adjudica.api.operations import Resource, operation
+from adjudica.api.runs import RunProgress, progress_reply, run_numbered, split_field
+from judging.judges.functions import save_function
+from judging.judges.versions import stored
+from judging.runs.function_calls import Answer, open_calls, record
+from judging.tuning.recutting import set_threshold
+from judging.tuning.workbench import find_version
+from labeller.importing.one_item import content_of
+from labeller.models import Role
+
+# Each waits for a model in one of the server's threads, and people who label need the others.
+GRADING = threading.BoundedSemaphore(4)
+WAIT_SECONDS = 0.2
+
+
+class NewFunction(Threshold):
+    function = Text(max_length=300, help_text="What to call it on pages.")
+    revision = Text(max_length=300, help_text="Anything that changes when its code does. Another makes a new version.")
+    dimensions = texts(required=False, help_text="Limit it to these.")
+
+
+class Function(Resource):
+    @operation("save_function", Role.OWNER, request=NewFunction, response=JudgeDetail)
+    def put(self, name: str) -> Response:
+        """Declare a judge that is a function in your own code.
+
+        The server never runs it. Start a run as for any judge, then answer that run's calls.
+        """
+        code = {key: self.given[key] for key in ("function", "revision", "dimensions") if key in self.given}
+        return Response(
+            JudgeDetail(save_function(project=self.project, name=name, rule=rule_in(self.given), **code)).data
+        )
+
+
+class HowMany(StrictSerializer):
+    limit = Count(min_value=1, max_value=1000, default=100)
+
+
+class OpenCall(StrictSerializer):
+    call = IntegerField()
+    item = serializers.DictField(help_text="What an annotator sees, in the order to judge it in.")
+
+
+class OpenCalls(StrictSerializer):
+    results = OpenCall(many=True)
+
+
+class CallAnswer(StrictSerializer):
+    call = Count(max_value=2**53)
+    returned = serializers.JSONField(
+        required=False, allow_null=True, help_text="A label, a number, or {verdict or score, reason}."
+    )
+    error = Text(required=False, help_text="Instead, what the function raised.")
+    seconds = Number(required=False, min_value=0)
+
+
+class CallAnswers(StrictSerializer):
+    answers = CallAnswer(many=True)
+
+
+class Calls(Resource):
+    @operation("list_open_calls", Role.OWNER, query=HowMany, response=OpenCalls)
+    def get(self, run: int) -> Response:
+        """List the next calls of a function's run.
+
+        The list is empty once the run has finished or stopped. Lost work is simply listed again.
+        """
+        found = open_calls(run_numbered(self.project, run), self.given["limit"])
+        return Response({"results": [{"call": call, "item": item} for call, item in found]})
+
+    @operation("answer_calls", Role.OWNER, request=CallAnswers, response=RunProgress)
+    def post(self, run: int) -> Response:
+        """Store what the function gave.
+
+        The first answer to a call stands, so this is safe to repeat.
+        """
+        record(found := run_numbered(self.project, run), [Answer(**one) for one in self.given["answers"]])
+        return progress_reply(found)
+
+
+class JudgeThreshold(OfAJudge):
+    @operation("set_threshold", Role.OWNER, request=Threshold, response=JudgeDetail)
+    def put(self, name: str) -> Response:
+        """Cut a judge's stored scores somewhere else, as a new version."""
+        return Response(JudgeDetail(set_threshold(judge=self.version_of(name).judge, rule=rule_in(self.given))).data)
+
+
+class WhichSplit(StrictSerializer):
+    split = split_field()
+
+
+class JudgeExport(OfAJudge):
+    @operation("export_judge", Role.OWNER, query=WhichSplit, response=AS_THE_COMMAND)
+    def get(self, name: str) -> Response:
+        """Read a judge's exact request, parser, threshold and measured error rates."""
+        from judging.deploy.export import export_judge
+
+        return Response(export_judge(self.version_of(name), **self.given))
+
+
+class HowToGrade(StrictSerializer):
+    cap = Number(required=False, min_value=0, help_text="The most that this item may cost, in dollars.")
+    version = Count(required=False, help_text="By default, the newest.")
+    dry_run = BooleanField(default=False, help_text="Give the `requests` that would be sent, and call nothing.")
+
+
+class ItemFields(StrictSerializer):
+    def to_internal_value(self, data: Any) -> Any:
+        return {"row": serializers.DictField(allow_empty=False).run_validation(data)}
+
+
+class Graded(StrictSerializer):
+    verdict = Text(required=False, help_text="A label, invalid, or inconsistent.")
+    reason = Text(required=False)
+    dimensions = serializers.DictField(required=False, help_text="Where there are several: both, for each.")
+    judge = Text(required=False)
+    judge_version = IntegerField(required=False)
+    simulated = BooleanField(required=False)
+    cost = Number(required=False, allow_null=True)
+    requests = serializers.ListField(child=serializers.DictField(), required=False)
+    warnings = texts()
+
+
+class Grade(OfAJudge):
+    @extend_schema(request=OpenApiTypes.OBJECT)
+    @operation("grade", Role.OWNER, query=HowToGrade, request=ItemFields, response={200: Graded, 502: Problem})
+    def post(self, name: str) -> Response:
+        """Judge one item now, without importing it.
+
+        The body is the item, as a row of a file. A pair is judged in both orders. The status is 402 once the judge's
+        daily cap is reached, 429 while too many are being graded, and 502 if its endpoint fails.
+        """
+        from judging.deploy.grading import Grading, NoReply, OverCap
+
+        given, dry_run = self.given, self.given["dry_run"]
+        version = (
+            find_version(self.version_of(name).judge, given["version"]) if "version" in given else self.version_of(name)
+        )
+        content, warnings = content_of(self.project, given["row"])
+        grading = Grading(version if dry_run else stored(version), content, given.get("cap"))
+        if dry_run:
+            return Response({"requests": grading.requests(), "warnings": warnings})
+        if not GRADING.acquire(timeout=WAIT_SECONDS):
+            raise exceptions.Throttled(1, "Several items are being graded.")
+        try:
+            return Response(grading.grade() | {"warnings": warnings})
+        except (OverCap, NoReply) as rejection:
+            return Response({"detail": str(rejection)}, 402 if isinstance(rejection, OverCap) else 502)
+        finally:
+            GRADING.release()

@@ -1,0 +1,98 @@
+"""Copies of a project, and taking things out of one."""
+
+from django.shortcuts import get_object_or_404
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Text, Word
+from adjudica.api.items import find_item
+from adjudica.api.operations import EACH, NEEDED, Resource, operation
+from adjudica.api.paging import Dated, page_of, plain_page
+from adjudica.workflows import erasure
+from adjudica.workflows.copies import copy_project
+from labeller.accounts.access import require_creator
+from labeller.copying import make_pairs
+from labeller.importing.undoing import undo
+from labeller.models import Import, Role
+from labeller.projects.dimensions import named_or_only
+
+
+class NewPairs(StrictSerializer):
+    name = Text(help_text="The new project's.")
+
+
+class NewCopy(NewPairs):
+    criterion = Text(required=False, help_text="Narrow the rubric to this one of its criteria.")
+    instruction = Text(required=False)
+    guidelines = Text(required=False)
+    labels = serializers.ListField(child=Word(), required=False, help_text="Other labels than the project's.")
+    ordinal = BooleanField(default=False)
+    with_labels = BooleanField(default=False, help_text="Copy labels and gold too, if the instruction is the same.")
+
+
+class Copied(StrictSerializer):
+    project = Text(source="project.slug")
+    summary = Text(source="sentence")
+
+
+class Copies(Resource):
+    @operation("copy_project", Role.OWNER, request=NewCopy, response={201: Copied}, dimension=EACH)
+    def post(self) -> Response:
+        """Copy the items and members to a new project."""
+        require_creator(self.user)
+        return Response(Copied(copy_project(dimensions=self.dimensions, by=self.user, **self.given)).data, 201)
+
+
+class Pairs(Resource):
+    @operation("make_pairs", Role.OWNER, request=NewPairs, response={201: Copied}, dimension=NEEDED)
+    def post(self) -> Response:
+        """Make a pair project from a PASS/FAIL one."""
+        require_creator(self.user)
+        made = make_pairs(source=named_or_only(self.project, self.named), by=self.user, **self.given)
+        return Response(Copied(made).data, 201)
+
+
+class ImportRecord(StrictSerializer):
+    id = IntegerField(source="pk")
+    name = Text()
+    state = serializers.ChoiceField(Import.State.values)
+    added = IntegerField(source="outcome.added", default=0)
+    created_at = serializers.DateTimeField()
+
+
+class Imports(Resource):
+    @operation("list_imports", Role.OWNER, query=Dated, response=page_of(ImportRecord))
+    def get(self) -> Response:
+        """List the imports."""
+        return plain_page(self, self.project.imports.exclude(state=Import.State.DRAFT), ImportRecord)
+
+
+class OneImport(Resource):
+    @operation("undo_import", Role.OWNER, response={204: None})
+    def delete(self, id: int) -> Response:
+        """Undo an import that nobody has built on."""
+        undo(record=get_object_or_404(self.project.imports, pk=id), by=self.user.username)
+        return Response(status=204)
+
+
+class Redaction(StrictSerializer):
+    id = Word()
+    reason = Text(default="", max_length=200, help_text="For the log, so do not quote the item.")
+    everywhere = BooleanField(default=True, help_text="Also in the other projects of yours that hold its text.")
+
+
+class Redacted(StrictSerializer):
+    still_in = IntegerField(help_text="How many other projects still hold its text.")
+
+
+class Redactions(Resource):
+    @operation("redact_item", Role.OWNER, request=Redaction, response=Redacted)
+    def post(self) -> Response:
+        """Erase an item's text and whatever may quote it, for good."""
+        item, reason = find_item(self.project, self.given["id"]), self.given["reason"]
+        others = erasure.elsewhere(item, self.user)
+        if everywhere := self.given["everywhere"]:
+            erasure.redact_everywhere(item=item, user=self.user, reason=reason)
+        else:
+            erasure.redact_item(item=item, by=self.user.username, reason=reason)
+        return Response({"still_in": len(others.owned) * (not everywhere) + len(others.not_owned) + others.unnamed})

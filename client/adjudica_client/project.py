@@ -1,0 +1,230 @@
+"""One project. Keyword arguments that are not named here go to the server as they are."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from adjudica_client.functions import Caller, Function, name_of, revision_of
+from adjudica_client.transport import AdjudicaError, Json, Transport, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Rows: TypeAlias = Iterable[Mapping[str, Any]] | pd.DataFrame
+
+# A first guess. A chunk that the server finds too large is halved.
+CHUNK_BYTES, CHUNK_ROWS = 8_000_000, 20_000
+TOO_LARGE = 413
+POLL_SECONDS = 0.5
+
+
+class Project:
+    def __init__(self, transport: Transport, slug: str) -> None:
+        self._transport, self.slug, self._root = transport, slug, f"projects/{quote(slug, safe='')}/"
+
+    def request(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        """Any operation of the API, by its path below the project, such as `request("POST", "holdout/", {...})`."""
+        return self._call(method.upper(), path, body, query)
+
+    def _call(self, method: str, path: str, body: object, query: Mapping[str, Any] = {}, *, again: bool = False) -> Any:
+        reply = self._transport.send(method, self._root + path, body, query, repeatable=again)
+        return reply.json() if reply.content else None
+
+    def rows(self, path: str, **filters: Any) -> Iterator[Json]:
+        """Every row of a list such as "items" or "runs", a page at a time. Filters are such as `since`."""
+        path, query = f"{path.strip('/')}/", {"limit": 1000, **filters}
+        while True:
+            page = self._call("GET", path, None, query)
+            if page.get("concealed"):
+                warnings.warn(
+                    f"Left out, since you may still be asked to label them: {page['concealed']} items.", stacklevel=2
+                )
+            yield from page["results"]
+            if not page["next"]:
+                return
+            query = dict(parse_qsl(urlsplit(page["next"]).query))
+
+    def frame(self, what: str, **options: Any) -> pd.DataFrame:
+        """An export as a DataFrame: items, labels, gold, verdicts or rulings."""
+        import pandas as pd
+
+        reply = self._transport.send("GET", f"{self._root}exports/{quote(what, safe='')}/", None, options)
+        return pd.DataFrame(map(json.loads, reply.content.splitlines()))
+
+    def add_items(self, rows: Rows, **options: Any) -> Json:
+        """Rows have the columns of an imported file. Each chunk is all or nothing, and safe to send again."""
+        return _total(
+            self._in_chunks(rows, lambda some: self._call("POST", "items/", {"rows": some, **options}, again=True))
+        )
+
+    def add_verdicts(self, judge: str, rows: Rows, **options: Any) -> Json:
+        """Verdicts or scores that a judge gave elsewhere, as one evaluation. Scores need a `threshold`."""
+
+        def send(some: list[Json]) -> Json:
+            reply: Json = self._call("POST", "verdicts/", {"judge": judge, "rows": some, **options}, again=True)
+            options["run"] = reply["run"]
+            return reply
+
+        return _total(self._in_chunks(rows, send))
+
+    def _in_chunks(self, rows: Rows, send: Callable[[list[Json]], Json]) -> list[Json]:
+        replies, sent, chunks = list[Json](), 0, _chunks(rows)
+        for chunk in chunks:
+            parts = [chunk]
+            while parts:
+                try:
+                    replies.append(send(part := parts.pop()))
+                    sent += len(part)
+                except AdjudicaError as error:
+                    if error.status == TOO_LARGE and len(part) > 1:
+                        parts += [part[len(part) // 2 :], part[: len(part) // 2]]
+                    elif sent:
+                        where = f"The first {sent:,} rows are stored, and row numbers count from the next."
+                        raise AdjudicaError(f"{error} {where}", error.status) from error
+                    else:
+                        raise
+        return replies
+
+    def evaluate(
+        self,
+        judge: str,
+        function: Function | None = None,
+        *,
+        threshold: str | float | None = None,
+        higher: str | None = None,
+        dimension: str | None = None,
+        split: str | None = None,
+        revision: str | None = None,
+        concurrency: int | None = None,
+        **options: Any,
+    ) -> Json:
+        """Run a judge on the labelled items, wait, and give its report. Without a function, the server runs it.
+
+        The function takes one dict, of what an annotator sees, and is called in this process. An unfinished run is
+        resumed unless `fresh=True` or its code has changed. Give a `revision` where that cannot be told from the
+        code, as for a model that was trained again.
+        """
+        if function:
+            self._declare(
+                judge, function, revision, threshold=threshold, higher=higher, dimensions=dimension and [dimension]
+            )
+        elif threshold is not None:
+            raise TypeError("A threshold goes with a function. For scores that are stored, use set_threshold.")
+        run = self._call("POST", "runs/", _given(judge=judge, split=split, **options), again=True)
+        run = self.finish(run, function, concurrency=concurrency)
+        return self.report(run=run["run"], **_given(dimension=dimension))
+
+    def score(
+        self,
+        judge: str,
+        function: Function | None = None,
+        *,
+        revision: str | None = None,
+        concurrency: int | None = None,
+        **options: Any,
+    ) -> Json:
+        """Run a judge on the items without gold, wait, and give the rate, raw and corrected."""
+        if function:
+            self._declare(judge, function, revision)
+        if run := self._call("POST", "score/", {"judge": judge, **options}, again=True):
+            self.finish(run, function, concurrency=concurrency)
+        found: Json = self.request(
+            "GET", "score/", judge=judge, **{k: v for k, v in options.items() if k not in ("cap", "fresh")}
+        )
+        return found
+
+    def _declare(self, judge: str, function: Function, revision: str | None, **settings: Any) -> None:
+        code = {"function": name_of(function), "revision": revision or revision_of(function)}
+        self._call("PUT", f"functions/{quote(judge, safe='')}/", code | _given(**settings))
+
+    def finish(self, run: Json, function: Function | None = None, *, concurrency: int | None = None) -> Json:
+        """Wait for a run that was started, such as a probe, answering its calls if its judge is this function."""
+        path = f"runs/{run['run']}/"
+        if run["by_caller"] and not function:
+            self._call("POST", f"{path}cancel/", None, again=True)
+            raise TypeError(f"{run['judge']} is a function. Pass it.")
+        if function and run["done"]:
+            warnings.warn(
+                f"Resuming run {run['run']}. For every item to be judged again, pass fresh=True.", stacklevel=3
+            )
+        if function:
+            self._answer(run, function, concurrency)
+        while (run := self.request("GET", path))["state"] == "running":
+            _show(run)
+            time.sleep(POLL_SECONDS)
+        _show(run, "\n")
+        if run["state"] == "stopped" or run["failed"] == run["total"]:
+            raise AdjudicaError(run["stop_reason"] or " ".join(run["notes"]))
+        for note in run["notes"]:
+            warnings.warn(note, stacklevel=3)
+        return run
+
+    def _answer(self, run: Json, function: Function, concurrency: int | None) -> None:
+        path = f"runs/{run['run']}/"
+
+        def store(answers: list[Json]) -> bool:
+            _show(progress := self._call("POST", f"{path}calls/", {"answers": answers}, again=True))
+            return bool(progress["state"] == "running")
+
+        try:
+            with closing(Caller(function, concurrency)) as caller:
+                while calls := self.request("GET", f"{path}calls/", limit=min(1000, 100 + 20 * caller.most))["results"]:
+                    caller.answer(calls, store)
+        except KeyboardInterrupt:
+            self._call("POST", f"{path}cancel/", None, again=True)
+            raise
+
+    def report(self, judge: str | None = None, **options: Any) -> Json:
+        found: Json = self.request("GET", "report/", judge=judge, **options)
+        return found
+
+    def set_threshold(self, judge: str, threshold: str | float, *, higher: str | None = None) -> Json:
+        """Cut a judge's stored scores somewhere else, and give its report."""
+        self._call("PUT", f"judges/{quote(judge, safe='')}/threshold/", _given(threshold=threshold, higher=higher))
+        return self.report(judge)
+
+    def grade(self, judge: str, /, *, cap: float | None = None, version: int | None = None, **item: Any) -> Json:
+        """Judge one item on the server, without importing it. It gives a `verdict` and a `reason`."""
+        found: Json = self.request("POST", f"judges/{quote(judge, safe='')}/grade/", item, cap=cap, version=version)
+        return found
+
+
+def _given(**options: Any) -> Json:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _chunks(rows: Rows) -> Iterator[list[Json]]:
+    if hasattr(rows, "to_dict"):
+        frame: Any = rows
+        frame = frame.reset_index() if any(frame.index.names) and not set(frame.index.names) & set(frame) else frame
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    chunk, size = list[Json](), 0
+    for row in rows:
+        if chunk and (size > CHUNK_BYTES or len(chunk) == CHUNK_ROWS):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(dict(row))
+        size += len(json.dumps(chunk[-1], default=plain))
+    yield chunk
+
+
+def _total(replies: list[Json]) -> Json:
+    """The last reply, with the counts and warnings of all."""
+    counts = {
+        key: sum(one[key] for one in replies)
+        for key, value in replies[-1].items()
+        if type(value) is int and key != "run"
+    }
+    return replies[-1] | counts | {"warnings": list(dict.fromkeys(text for one in replies for text in one["warnings"]))}
+
+
+def _show(run: Json, end: str = "") -> None:
+    if sys.stderr.isatty() or "ipykernel" in sys.modules:
+        print(f"\r{run['judge']}: {run['done']:,} of {run['total']:,} calls", end=end, file=sys.stderr, flush=True)

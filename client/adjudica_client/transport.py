@@ -1,0 +1,69 @@
+"""HTTP: the token, JSON, retries, and the server's message when it refuses."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+
+Json = dict[str, Any]
+PAUSES = (0.5, 1, 2, 4, 8)
+BUSY, UNAVAILABLE = 429, (502, 503, 504)
+
+
+class AdjudicaError(Exception):
+    """`status` is the reply's, or None if none came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def plain(value: Any) -> Any:
+    """For what JSON lacks: numpy's and torch's numbers and arrays, dates, and enums."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value.isoformat() if hasattr(value, "isoformat") else str(getattr(value, "value", value))
+
+
+class Transport:
+    def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
+        if not (token := token or os.environ.get("ADJUDICA_TOKEN")):
+            raise AdjudicaError("Give a token, or set ADJUDICA_TOKEN. Make one with `adjudica token USER`.")
+        site = (url or os.environ.get("ADJUDICA_URL") or "http://127.0.0.1:8000").rstrip("/")
+        self.root, self.timeout, self.session = f"{site.removesuffix('/api/v1')}/api/v1/", timeout, requests.Session()
+        self.session.headers.update({"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"})
+
+    def send(
+        self, method: str, path: str, body: object = None, query: Mapping[str, Any] = {}, *, repeatable: bool = False
+    ) -> requests.Response:
+        """A request that may have been carried out is sent again only if it is a GET, a PUT or `repeatable`."""
+        data = None if body is None else json.dumps(body, default=plain)
+        asked = {name: plain(value) if hasattr(value, "isoformat") else value for name, value in query.items()}
+        repeatable = repeatable or method in ("GET", "PUT")
+        for pause in (*PAUSES, None):
+            try:
+                reply = self.session.request(
+                    method, self.root + path, params=asked, data=data, timeout=self.timeout, allow_redirects=False
+                )
+            except requests.RequestException as error:
+                if pause is None or not repeatable or isinstance(error, ValueError):
+                    raise AdjudicaError(f"No reply came from {self.root}: {error}") from error
+            else:
+                if reply.status_code < 300:
+                    return reply
+                if pause is None or not (
+                    reply.status_code == BUSY or (repeatable and reply.status_code in UNAVAILABLE)
+                ):
+                    raise AdjudicaError(_message(reply), reply.status_code)
+            time.sleep(pause)
+        raise AssertionError("The last try returns or raises.")
+
+
+def _message(reply: requests.Response) -> str:
+    if reply.headers.get("Content-Type", "").startswith("application/json"):
+        return str(reply.json().get("detail"))
+    said = f"It points to {reply.headers['Location']}." if reply.is_redirect else " ".join(reply.text.split())[:300]
+    return f"The server answered {reply.status_code}. {said}"

@@ -1,0 +1,135 @@
+"""All that code in any language needs to send what was measured, read the reply, and know how often it errs."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Q
+
+from judging.gate.checks import gate_of
+from judging.judges.item_text import CONVERSATION, TAG_GUARD, Blanks, item_fields
+from judging.judges.joint import current_pins, prompt_for
+from judging.judges.prompts import Prompt, contract_of
+from judging.judges.versions import rule_of
+from judging.models import JudgeVersion
+from judging.provider.dialects import without_refused
+from judging.results.evaluations import evaluations
+from judging.results.scores import Scores
+from judging.runs.outdated import edits_since
+from labeller.content.messages import GAP
+from labeller.models import Content
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import with_each
+from metrics.arrays import answered
+from metrics.rates import share
+
+Json = dict[str, Any]
+FORMAT = 1
+PAIRS = (
+    "Send the request twice, the second time with the answers swapped. In each reply A is the answer shown first. "
+    "If the two do not name the same answer, the verdict is inconsistent."
+)
+PANEL = "The verdict of more than half of all the members. With none, it is inconsistent."
+CASCADE = "Ask the members in order. The first whose verdict is neither invalid nor inconsistent decides, or the last."
+TYPED = (
+    "Some items are conversations or have passages, which are written out between further tags. "
+    "`grade` with dry_run gives the exact request for any item."
+)
+
+
+def export_judge(version: JudgeVersion, *, split: str = "") -> Json:
+    """Figures from the hold-out count as a look at it."""
+    project, pins, warnings = version.judge.project, current_pins(version), list[str]()
+    each = {one: _on_dimension(version, one, split, warnings) for one in version.dimensions}
+    made: Json = {"format": FORMAT, "project": project.slug, "judge": version.judge.name, "version": version.number}
+    made |= {"kind": version.kind, "simulated": version.simulated, "request": None, "parser": None}
+    if version.endpoint and version.backend.has_prompt:
+        contracts = {pin.name: contract_of(version, pin.rubric, pin.dimension.scale) for pin in pins}
+        reply: Json = {"parts": list(contracts), "verdict_key": "verdict"}
+        if len(pins) == 1:
+            reply = {"parts": None, "verdict_key": contracts[pins[0].name].verdict_key}
+        made |= {"base_url": version.endpoint.base_url, "parser": version.parser, "markers": version.markers, **reply}
+        made |= _request(version, prompt_for(version, pins))
+        typed = Q(*(Q(**{f"{name}__isnull": False}) for name in ("turns", "turns_a", "passages")), _connector=Q.OR)
+        warnings += [TYPED] * Content.objects.filter(typed, item__project=project).exists()
+    if version.members:
+        made["rule"] = CASCADE if version.backend.escalates else PANEL
+        made["members"] = [export_judge(member, split=split) for member in version.members]
+    if function := version.options.get("function"):
+        made["function"] = function
+    return made | ({"pairs": PAIRS} if project.is_pair else {}) | with_each(each, "") | {"warnings": warnings}
+
+
+def _request(version: JudgeVersion, prompt: Prompt) -> Json:
+    """A field that no item has is left out. One that only some have can be, and then takes its tags with it."""
+    project = version.judge.project
+    assert version.endpoint
+    refused = version.endpoint.refused.get(version.model, ())
+
+    def request(fills: dict[str, str]) -> Json:
+        return without_refused(prompt.request_about(Blanks(project, fills)), refused)
+
+    # The rubric or an example may itself hold such a text.
+    stable, contents = json.dumps(request({})["messages"]), Content.objects.filter(item__project=project)
+    marks = {
+        name: next(mark for mark in _marks(name) if json.dumps(mark)[1:-1] not in stable)
+        for name in item_fields(project)
+    }
+    if "context" not in prompt.used and not contents.exclude(context="").exists():
+        del marks["context"]
+    whole = request(marks)
+    text = whole["messages"][-1]["content"]
+    marks = {name: mark for name, mark in marks.items() if mark in text}
+    dropped = {}
+    for name, mark in marks.items():
+        rest = request({other: marks[other] for other in marks if other != name})["messages"][-1]["content"]
+        section = Blanks(project, marks).section(name, mark)
+        # An answer always comes last, and a whole conversation first.
+        pieces = [section + GAP, GAP + section][:: -1 if CONVERSATION in marks or prompt.places_item else 1]
+        if piece := next((one for one in (*pieces, GAP + mark) if text.replace(one, "") == rest), None):
+            dropped[name] = piece
+    guard = {} if prompt.places_item else {"tag_guard": TAG_GUARD}
+    return {"request": whole, "placeholders": marks, "leave_out_when_empty": dropped, **guard}
+
+
+def _marks(name: str) -> Iterator[str]:
+    yield f"{{{{{name}}}}}"
+    yield from (f"{{{{{name}#{number}}}}}" for number in range(1, 10**6))
+
+
+def _on_dimension(version: JudgeVersion, dimension: Dimension, split: str, warnings: list[str]) -> Json:
+    rule = rule_of(version)
+    cuts, ladder = rule.cuts(dimension), rule.ladder(dimension)
+    found: Json = {"labels": dimension.labels, "threshold": cuts[0] if len(cuts) == 1 else None, "measured": None}
+    found |= {"cut_points": cuts, "labels_by_score": ladder} if cuts else {}
+    run = evaluations(dimension, split).filter(version__judge=version.judge).first()
+    if run is None or not run.is_finished:
+        warnings.append(dimension.about(f"{version.judge.name} has no finished evaluation, so nothing is measured."))
+    elif edits := edits_since(run):
+        warnings.append(dimension.about(f"Nothing is measured: {' and '.join(edits)} changed after run {run.pk}."))
+    else:
+        found["measured"] = _measured(Scores(run, split=split))
+    return found
+
+
+def _measured(scores: Scores) -> Json:
+    rows = scores.original.outcomes
+    figures = {
+        "kappa": scores.headline.figure,
+        "ceiling": scores.people.ceiling.figure,
+        "agreement": scores.original.against.agreement,
+        "invalid_rate": scores.counts.invalid_rate,
+    }
+    errors = {
+        label: share(rows.outcome != code, among=(rows.gold == code) & answered(rows.outcome), groups=rows.groups)
+        for code, label in enumerate(scores.scale.labels)
+    }
+    scores.count_shown()
+    return {
+        "run": scores.run.pk,
+        "split": scores.split or None,
+        "gold_version": rows.gold_version,
+        "gate": str(gate_of(scores).verdict),
+        **{name: figure.as_dict() for name, figure in figures.items()},
+        "error_rates": {label: figure.as_dict() for label, figure in errors.items()},
+    }

@@ -1,0 +1,147 @@
+"""Judging one item while the caller waits. Only what it cost is stored."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from judging.costs import dollars
+from judging.judges.joint import current_pins, member_pins, prompt_for
+from judging.judges.versions import check_in_use
+from judging.models import Call, Judge, JudgeVersion, Run
+from judging.models.runs import Pin
+from judging.provider.dialects import without_refused
+from judging.results.verdicts import outcome_codes, verdicts_on
+from judging.runs.control import check_spending
+from judging.runs.cuts import Count, cut_counts, cut_error
+from judging.runs.executors import Job, Result
+from judging.runs.specs import orders_of
+from labeller.errors import InvalidInput
+from labeller.models import Content, Item
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import with_each
+from metrics.outcomes import combine_orders
+from metrics.votes import deciding_member, majority, unsettled
+
+
+class OverCap(InvalidInput):
+    """The day's cap is used up, which time mends."""
+
+
+class NoReply(InvalidInput):
+    """The judge's endpoint failed."""
+
+
+@dataclass
+class Grading:
+    """`cap` is the most for this item, in dollars. The judge's own caps hold for the day, over all callers."""
+
+    version: JudgeVersion
+    content: Content
+    cap: float | None = None
+    spent: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_in_use(self.version.judge)
+        check_spending(self.version, cap=self.cap)
+        for one in self.version.members or [self.version]:
+            if one.backend.sees_gold or not one.backend.served:
+                cause = "needs an item's gold" if one.backend.sees_gold else "is not run by the server"
+                raise InvalidInput(f"{one.judge.name} is a {one.kind} judge, which {cause}, so it cannot grade.")
+        self.pins = current_pins(self.version)
+
+    def requests(self) -> list[dict[str, Any]]:
+        """What would be sent first, in each order."""
+        return [
+            without_refused(prompt_for(one, self._pins_of(one)).request(self.content, order), refused)
+            for one in self.version.members or [self.version]
+            for refused in ([one.endpoint.refused.get(one.model, ())] if one.endpoint else [])
+            for order in orders_of(one.judge.project)
+        ]
+
+    def grade(self) -> dict[str, Any]:
+        said: list[dict[int, tuple[int, str]]] = []
+        for member in self.version.members or [self.version]:
+            said.append(self._ask(member))
+            if self.version.backend.escalates and not any(
+                all(unsettled([one[pin.dimension_id][0] for one in said])) for pin in self.pins
+            ):
+                break
+        each = {
+            pin.dimension: self._verdict(pin.dimension, [one[pin.dimension_id] for one in said]) for pin in self.pins
+        }
+        version = self.version
+        about = {"judge": version.judge.name, "judge_version": version.number, "simulated": version.simulated}
+        return with_each(each, "") | about | {"cost": self.spent if version.priced else None}
+
+    def _verdict(self, dimension: Dimension, said: list[tuple[int, str]]) -> dict[str, str]:
+        votes, words = (
+            [[code] for code, _ in said],
+            {code: word for word, code in outcome_codes(dimension.scale).items()},
+        )
+        if self.version.members and not self.version.backend.escalates:
+            names = zip(self.version.member_names, said, strict=True)
+            reason = "\n".join(f"{name}: {words[code]}. {why}".strip() for name, (code, why) in names)
+            return {"verdict": words[int(majority(votes)[0])], "reason": reason}
+        code, reason = said[int(deciding_member(votes)[0])]
+        return {"verdict": words[code], "reason": reason}
+
+    def _pins_of(self, member: JudgeVersion) -> list[Pin]:
+        return member_pins(member, self.pins)
+
+    def _ask(self, member: JudgeVersion) -> dict[int, tuple[int, str]]:
+        """On each dimension, the outcome over both orders and the reason given in the first."""
+        project = member.judge.project
+        run, item = Run(project=project, version=member, fresh=True), Item(pk=0, project=project, content=self.content)
+        run.pinned = self._pins_of(member)
+        calls = [Call(item=item, order=order, dimension_id=run.pinned[0].dimension_id) for order in orders_of(project)]
+        prepared = member.backend.executor(run).prepare(calls)
+        results = [one for one in prepared if isinstance(one, Result)]
+        if jobs := [one for one in prepared if isinstance(one, Job)]:
+            results += self._send(member, jobs)
+        found = {}
+        for pin in run.pinned:
+            own = [
+                call for one in results for call in (one.call, *one.followers) if call.dimension_id == pin.dimension_id
+            ]
+            (ab, ba), _ = verdicts_on([0], [(0, call.order, call.outcome) for call in own], pin.dimension.scale)
+            found[pin.dimension_id] = (
+                int(combine_orders(ab, ba)[0]),
+                own[0].reason or own[0].reply or results[0].call.reply,
+            )
+        return found
+
+    def _send(self, member: JudgeVersion, jobs: list[Job]) -> list[Result]:
+        assert member.endpoint
+        worst, refused = sum(job.worst_cost for job in jobs), frozenset(member.endpoint.refused.get(member.model, ()))
+        if self.spent + worst > (math.inf if self.cap is None else self.cap):
+            raise InvalidInput(f"This item could cost {dollars(self.spent + worst)}, which is over its cap.")
+        today = self._reserve(worst, len(jobs))
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            results = list(pool.map(lambda job: job.send(refused), jobs))
+        self.spent += (charged := sum(one.charge for one in results))
+        today.update(graded_spent=F("graded_spent") - worst + charged)
+        for one in results:
+            if one.failure:
+                raise NoReply(f"{one.failure.cause} {one.failure.fix}".strip())
+            count = Count(one.call.prompt_words or 1, one.call.input_tokens or 0)
+            if count.tokens and cut_counts([count], count.words):
+                raise NoReply(cut_error(count.tokens, count.words))
+        return results
+
+    def _reserve(self, worst: float, calls: int) -> QuerySet[Judge]:
+        """One conditional update, so that callers who come at once cannot pass the caps together."""
+        judge, day = self.version.judge, timezone.now().astimezone(UTC).date()
+        own = Judge.objects.filter(pk=judge.pk)
+        own.exclude(graded_on__gte=day).update(graded_on=day, graded_spent=0, graded_calls=0)
+        room = own.filter(graded_spent__lte=F("daily_cap") - worst, graded_calls__lte=F("daily_calls") - calls)
+        if not room.update(graded_spent=F("graded_spent") + worst, graded_calls=F("graded_calls") + calls):
+            raise OverCap(
+                f"This item could take {judge.name} past today's cap of {dollars(judge.daily_cap)} or "
+                f"{judge.daily_calls:,} calls. Raise daily_cap or daily_calls in its settings, or wait until 00:00 UTC."
+            )
+        return own.filter(graded_on=day)

@@ -1,0 +1,108 @@
+"""How a judge's numbers become labels. A version keeps this in `threshold`."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypedDict
+
+from judging.typed_numbers import read_score
+from labeller.errors import InvalidInput
+from labeller.models.projects import Dimension
+from labeller.scale import A, B
+
+AUTO = "auto"
+ASK = (
+    "Give a threshold, or auto to have the best one found. If high numbers are bad, also name the higher label "
+    "(--threshold auto|NUMBER, --higher LABEL)."
+)
+
+
+class Fit(TypedDict):
+    """Cuts that were chosen `on` so many items with gold, under this `draw` of the hold-out: 0 for none."""
+
+    cuts: list[float]
+    on: int
+    draw: int
+
+
+@dataclass(frozen=True)
+class ScoreRule:
+    """With neither `auto` nor `given` it is false. `fitted` has each dimension's, by its primary key as text."""
+
+    auto: bool = False
+    given: list[float] = field(default_factory=list)
+    higher: str = ""
+    fitted: Mapping[str, Fit] = field(default_factory=dict)
+
+    @classmethod
+    def typed(cls, threshold: str, higher: str = "") -> "ScoreRule":
+        """From "auto", a number, or an ordered scale's cut points."""
+        if not (text := threshold.strip()):
+            if higher:
+                raise InvalidInput("The higher label goes with a threshold (--threshold auto).")
+            return cls()
+        if text.casefold() == AUTO:
+            return cls(auto=True, higher=higher)
+        # One comma alone is a decimal comma, unless the numbers have points.
+        single = read_score(text)
+        cuts = list(map(read_score, re.split(r"[\s;,]+", text))) if math.isnan(single) else [single]
+        if not all(map(math.isfinite, cuts)) or cuts != sorted(cuts):
+            raise InvalidInput(
+                f'A threshold is auto, a number, or rising cut points such as "0.3 0.6". Found {text[:40]!r}.'
+            )
+        return cls(given=cuts, higher=higher)
+
+    def __bool__(self) -> bool:
+        return self.auto or bool(self.given)
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return asdict(self) if self else {}
+
+    def after(self, previous: "ScoreRule") -> "ScoreRule":
+        """What a judge that had `previous` gets. Saying nothing, or auto again, keeps what was chosen."""
+        if not self or replace(previous, fitted={}) == self:
+            return previous
+        return self
+
+    def check(self, dimensions: list[Dimension]) -> None:
+        """Among several dimensions, only some may be given numbers."""
+        if self and not any(map(self.ladder, dimensions)):
+            raise InvalidInput("Numbers can stand for two labels or an ordered scale, and these labels are neither.")
+        ends = [label for one in dimensions if (ladder := self.ladder(one)) for label in (ladder[0], ladder[-1])]
+        if self.higher and not any(one.scale.read(self.higher) in ends for one in dimensions):
+            raise InvalidInput(f"The higher label is one of {', '.join(dict.fromkeys(ends))}, not {self.higher!r}.")
+        if self.given and not any(map(self.cuts, dimensions)):
+            steps = len(next(filter(None, map(self.ladder, dimensions)))) - 1
+            wanted = "one threshold" if steps == 1 else f"{steps} cut points, between spaces"
+            raise InvalidInput(f"These labels need {wanted}, or auto.")
+
+    def ladder(self, dimension: Dimension) -> tuple[str, ...]:
+        """The labels from the lowest scores up. For a pair they name positions, and a number never makes a tie."""
+        scale = dimension.scale
+        usual = scale.labels if scale.ordinal else (B, A) if scale.is_pair else scale.labels[::-1]
+        if len(usual) > 2 and not scale.ordinal:
+            return ()
+        return usual[::-1] if self.higher and scale.read(self.higher) == usual[0] else usual
+
+    def fit(self, dimension: Dimension) -> Fit | None:
+        return self.fitted.get(str(dimension.pk))
+
+    def cuts(self, dimension: Dimension) -> list[float]:
+        """Empty until they are known."""
+        if fit := self.fit(dimension):
+            return fit["cuts"]
+        return self.given if len(self.given) == len(self.ladder(dimension)) - 1 else []
+
+    def sentence(self, dimension: Dimension) -> str:
+        cuts, ladder = [score_text(cut) for cut in self.cuts(dimension)], self.ladder(dimension)
+        if len(cuts) > 1:
+            return f"The cut points from {ladder[0]} to {ladder[-1]} are {', '.join(cuts)}."
+        if cuts and dimension.scale.is_pair:
+            return f"A score of {cuts[0]} or more picks the answer shown {'first' if ladder[1] == A else 'second'}."
+        return f"A score of {cuts[0]} or more is {ladder[1]}." if cuts else ""
+
+
+def score_text(number: float) -> str:
+    return f"{number:.4g}".replace("-", "−") if abs(number) < 1e4 else f"{number:,.0f}"

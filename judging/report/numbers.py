@@ -1,0 +1,164 @@
+"""What a judge's numbers say whatever the threshold, and what each threshold would cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judging.judges.score_rule import ScoreRule, score_text
+from judging.judges.versions import rule_of
+from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, figure_row
+from judging.results.outcomes import Outcomes
+from judging.results.scored import ladder_codes, numbers_of
+from labeller.items.splits import HOLDOUT
+from labeller.text.wording import counted, decimal, percent
+from metrics.arrays import Floats, Ints, tally
+from metrics.figure import Figure
+from metrics.kappa import kappa_of_tables
+from metrics.scores import as_shown, auc, rank_correlation
+
+BINS, CANDIDATES = 24, 9
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One gold label's scores. Each bar is its left edge and height in hundredths, with its count."""
+
+    label: str
+    count: int
+    quartiles: list[float]
+    bars: list[tuple[str, str, int]]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A miss is a call that should get the label of concern and does not, and a false alarm the reverse."""
+
+    threshold: float
+    misses: int
+    false_alarms: int
+    kappa: float | None
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """`concern` is the label that misses are of, with the calls that have it as gold and those that have the other."""
+
+    rule: ScoreRule
+    sentence: str
+    cut_points: list[float]
+    chosen_on: int | None
+    auc: Figure | None
+    rank_correlation: Figure | None
+    spreads: list[Spread]
+    ends: tuple[str, str]
+    marks: list[tuple[str, str]]
+    concern: tuple[str, int, int]
+    costs: list[Cost]
+    unit: str
+    held_out: bool
+
+    @property
+    def threshold(self) -> float | None:
+        return self.cut_points[0] if len(self.cut_points) == 1 else None
+
+
+def numbers_in(rows: Outcomes) -> Numbers | None:
+    """The hold-out shows no other threshold, so that none is chosen on it."""
+    rule, dimension = rule_of(rows.run.version), rows.run.dimension
+    if not (cuts := rule.cuts(dimension)) or np.isnan(numbers := numbers_of(rows)).all():
+        return None
+    gold, scores, usable = as_shown(rows.gold, numbers)
+    groups, ladder = np.broadcast_to(rows.groups, usable.shape)[usable], ladder_codes(rule, rows.run)
+    ranked, two, held_out = np.isin(gold, ladder), len(ladder) == 2, rows.split == HOLDOUT
+    low, high = float(np.min([*scores, *cuts])), float(np.max([*scores, *cuts]))
+    concern = 1 if rows.scale.is_pass_fail else ladder[0]
+    names = [f"{name} (as shown)" if rows.scale.is_pair and name in "AB" else name for name in rows.scale.labels]
+    steps = gold if ladder[0] < ladder[-1] else -gold
+    fit = rule.fit(dimension)
+    return Numbers(
+        rule=rule,
+        sentence=rule.sentence(dimension),
+        cut_points=cuts,
+        chosen_on=fit["on"] if fit else None,
+        auc=auc(gold[ranked] == ladder[1], scores[ranked], groups=groups[ranked]) if two else None,
+        rank_correlation=rank_correlation(steps, scores, groups=groups) if rows.scale.ordinal else None,
+        spreads=[] if held_out else [_spread(names[code], scores[gold == code], low, high) for code in np.unique(gold)],
+        ends=(score_text(low), score_text(high)),
+        marks=[(f"{100 * (cut - low) / ((high - low) or 1):.2f}", score_text(cut)) for cut in cuts],
+        concern=(rows.scale.labels[concern], int((gold == concern).sum()), int((ranked & (gold != concern)).sum())),
+        costs=_costs(gold, scores, cuts[0], ladder, concern, rows) if two and not held_out and len(gold) else [],
+        unit="call" if rows.scale.is_pair else "item",
+        held_out=held_out,
+    )
+
+
+def _spread(label: str, scores: Floats, low: float, high: float) -> Spread:
+    counts, _ = np.histogram(scores, BINS, (low, high))
+    bars = [(f"{100 * at / BINS:.2f}", f"{100 * n / counts.max():.1f}", int(n)) for at, n in enumerate(counts) if n]
+    return Spread(label, len(scores), np.percentile(scores, [0, 25, 50, 75, 100]).tolist(), bars)
+
+
+def _costs(gold: Ints, scores: Floats, cut: float, ladder: list[int], concern: int, rows: Outcomes) -> list[Cost]:
+    """At the stored threshold, and at even steps through each label's scores."""
+    shares = np.linspace(0, 1, CANDIDATES // 2 + 3)[1:-1]
+    own = (scores[gold == code] for code in ladder)
+    others = {float(f"{at:.3g}") for some in own if len(some) for at in np.quantile(some, shares)}
+    found = {}
+    for threshold in [*sorted(others), cut]:
+        said = np.where(scores >= threshold, ladder[1], ladder[0])
+        table, other = tally((gold, said), (rows.coded.size,) * 2), sum(ladder) - concern
+        value = float(kappa_of_tables(table, rows.coded))
+        errors = int(table[concern, other]), int(table[other, concern])
+        found[errors] = Cost(threshold, *errors, None if np.isnan(value) else value)
+    return sorted(found.values(), key=lambda cost: cost.threshold)
+
+
+def numbers_card(found: Numbers | None) -> Card | None:
+    if found is None:
+        return None
+    figures = {"AUC": found.auc, "Rank correlation": found.rank_correlation}
+    tables = [
+        CardTable(
+            FIGURE_HEADINGS, [figure_row(name, one, "decimal", found.unit) for name, one in figures.items() if one]
+        )
+    ]
+    if found.costs:
+        tables.append(_cost_table(found))
+    if found.spreads:
+        rows = [
+            [Cell(one.label), Cell(f"{one.count:,}"), *(Cell(score_text(at)) for at in one.quartiles)]
+            for one in found.spreads
+        ]
+        headings = ("Gold", f"{found.unit.capitalize()}s", "Lowest", "25%", "Median", "75%", "Highest")
+        tables.append(CardTable(headings, rows, folded="Scores by gold label"))
+    lead = found.sentence
+    if found.chosen_on:
+        lead += f" That was chosen on {counted(found.chosen_on, 'item')} with gold{' in dev' * found.held_out}."
+    return Card("scores", "Its scores", [lead], tables, _notes(found), part="judging/report/numbers.html")
+
+
+def _cost_table(found: Numbers) -> CardTable:
+    label, wanted, others = found.concern
+    rows = [
+        [
+            Cell(score_text(one.threshold) + " (in use)" * (one.threshold == found.threshold)),
+            Cell(f"{one.misses:,} ({percent(one.misses / max(wanted, 1))})"),
+            Cell(f"{one.false_alarms:,} ({percent(one.false_alarms / max(others, 1))})"),
+            Cell(decimal(one.kappa)),
+        ]
+        for one in found.costs
+    ]
+    return CardTable(("Threshold", f"{label} missed", "False alarms", "Kappa on these"), rows)
+
+
+def _notes(found: Numbers) -> list[str]:
+    notes = ["AUC is the chance that it ranks two items of different gold rightly: 0.5 is guessing."] * bool(found.auc)
+    ranking, chance = (found.auc, 0.5) if found.auc else (found.rank_correlation, 0)
+    if ranking and ranking.high is not None and ranking.high < chance:
+        notes.append("It ranks them the wrong way round. If high scores are bad, make the other label the higher one.")
+    if found.chosen_on and not found.held_out:
+        notes.append(
+            "The report's kappa is cross-fitted: each item is cut where the other items say, so the choice does not "
+            "flatter it. Counts of errors are at the threshold in use, and are a little optimistic."
+        )
+    return notes

@@ -1,0 +1,130 @@
+"""A run whose calls gave numbers: reading them, choosing where to cut them, and turning them into outcomes."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from django.db.models import Case, Q, Value, When
+
+from judging.judges.score_rule import ASK, Fit, ScoreRule
+from judging.judges.versions import current_version, rule_of, save_judge
+from judging.models import Call, Run
+from judging.results.outcomes import Outcomes, plain_calls, read_outcomes
+from labeller.db.columns import read_columns
+from labeller.errors import InvalidInput
+from labeller.items.splits import DEV, HOLDOUT, has_holdout
+from labeller.models import Project
+from labeller.scale import AB, BA, reorder
+from metrics.arrays import Floats
+from metrics.figure import Figure
+from metrics.kappa import kappa
+from metrics.scores import CrossFit, best_cuts, cross_fitted
+
+SEEN_HOLDOUT = "Its threshold was chosen before this hold-out was drawn. Choose it again, on dev."
+
+
+def numbers_of(rows: Outcomes) -> Floats:
+    """As `metrics.scores` takes them."""
+    numbers = np.full((2 if rows.scale.is_pair else 1, len(rows)), np.nan)
+    items, orders, scores = map(
+        np.array, read_columns(plain_calls(rows.run).exclude(score=None), "item", "order", "score")
+    )
+    if (kept := np.isin(items, rows.items)).any():
+        numbers[(orders[kept] == BA).astype(int), np.searchsorted(rows.items, items[kept])] = scores[kept]
+    return numbers
+
+
+def ladder_codes(rule: ScoreRule, run: Run) -> list[int]:
+    return [run.scale.labels.index(label) for label in rule.ladder(run.dimension)]
+
+
+def _draw(project: Project) -> int:
+    return project.splits.count() + 1 if has_holdout(project) else 0
+
+
+@lru_cache(4)
+def cross_fit(rows: Outcomes) -> CrossFit | None:
+    """None where nothing was chosen on these items, so that their own outcomes are fair."""
+    rule = rule_of(rows.run.version)
+    if (fit := rule.fit(rows.run.dimension)) is None:
+        return None
+    if rows.split == HOLDOUT:
+        unseen = fit["draw"] == _draw(rows.run.project)
+        return None if unseen else CrossFit(Figure.missing(SEEN_HOLDOUT), rows.outcome)
+    numbers = np.where(rows.pending, np.nan, numbers_of(rows))
+    verdicts = np.stack([rows.ab, rows.ba])[: len(numbers)]
+    found = cross_fitted(rows.gold, numbers, verdicts, ladder_codes(rule, rows.run), rows.coded, groups=rows.groups)
+    # Gold may have moved since the choice, and it is the stored threshold that goes to work.
+    stored = kappa(rows.gold, rows.outcome, rows.coded, groups=rows.groups)
+    worse = found.kappa.value is not None and stored.value is not None and stored.value < found.kappa.value
+    return CrossFit(stored, rows.outcome) if worse else found
+
+
+def unflattered(rows: Outcomes) -> Outcomes:
+    """With outcomes that no threshold was fitted to, for a comparison with people or with another judge."""
+    return replace(rows, outcome=found.outcomes) if (found := cross_fit(rows)) else rows
+
+
+def fitted_to(run: Run, rule: ScoreRule) -> ScoreRule:
+    """With the cuts that this run's dev items ask for. A run with under half the gold of the last choice keeps that."""
+    if not rule.auto or run.purpose != Run.Purpose.EVALUATION or run.split == HOLDOUT:
+        return rule
+    fitted, draw = dict(rule.fitted), _draw(run.project)
+    for one in (run.on(dimension) for dimension in run.dimensions if rule.ladder(dimension)):
+        rows, last = read_outcomes(one, split=DEV if draw else ""), rule.fit(one.dimension)
+        numbers = numbers_of(rows)
+        count = int(((rows.gold >= 0) & ~np.isnan(numbers).all(axis=0)).sum())
+        if last and last["draw"] == draw and 2 * count < last["on"]:
+            continue
+        cuts = best_cuts(rows.gold, numbers, ladder_codes(rule, one), rows.coded)
+        if cuts and not (last and (last["cuts"], last["draw"]) == (list(cuts), draw)):
+            fitted[str(one.dimension.pk)] = Fit(cuts=list(cuts), on=count, draw=draw)
+    return replace(rule, fitted=fitted)
+
+
+def settle_scores(run: Run) -> None:
+    """Once a run has all its numbers: choose any threshold, and give each number its label. Hold the project's lock.
+
+    A version that other runs have measured keeps its threshold, so then the run goes to a new one.
+    """
+    version, before = run.version, rule_of(run.version)
+    if (rule := fitted_to(run, before)) != before:
+        measured = before.fitted and version.runs.exclude(pk=run.pk).exists()
+        if not measured:
+            version.threshold = rule.stored
+            version.save(update_fields=["threshold"])
+        elif version == current_version(version.judge):
+            run.version = save_judge(project=run.project, name=version.judge.name, threshold=rule.stored)
+            run.save(update_fields=["version"])
+    label_scores(run, again=True)
+    if uncut := run.calls.filter(state=Call.State.WAITING).exclude(score=None).first():
+        raise InvalidInput(run.project.dimension_with(uncut.dimension_id).about(why_uncut(run, rule)))
+
+
+def why_uncut(run: Run, rule: ScoreRule) -> str:
+    if not rule.auto:
+        return f"{run.version.judge.name} gives numbers, not labels. {ASK}"
+    if run.purpose != Run.Purpose.EVALUATION or run.split == HOLDOUT:
+        return "Its threshold has not been chosen yet. Run an ordinary evaluation first, which chooses it on dev."
+    where = " in dev" if has_holdout(run.project) else ""
+    return (
+        f"A threshold is chosen on items{where} with gold of two different labels, and too few of these have it. "
+        "Label some first, or give the threshold (--threshold NUMBER)."
+    )
+
+
+def label_scores(run: Run, *, again: bool = False) -> None:
+    """Conclude the calls that hold a number and wait for its label, where the cuts are known."""
+    rule = rule_of(run.version)
+    for dimension in filter(rule.cuts, run.dimensions):
+        lowest, *ladder = rule.ladder(dimension)
+        steps = [*[(Q(score__gte=cut), label) for cut, label in zip(rule.cuts(dimension), ladder, strict=True)][::-1]]
+        outcome = Case(
+            *(
+                When(reached & Q(order=order), then=Value(reorder(label, order)))
+                for order in ((AB, BA) if dimension.scale.is_pair else ("",))
+                for reached, label in (*steps, (Q(), lowest))
+            )
+        )
+        calls = run.calls.filter(dimension=dimension).exclude(score=None)
+        (calls if again else calls.filter(state=Call.State.WAITING)).update(state=Call.State.DONE, outcome=outcome)

@@ -1,0 +1,156 @@
+"""The run of a function: handing its calls to the user's process, and storing what comes back."""
+
+import json
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from judging.judges.item_text import answer_fields
+from judging.judges.versions import rule_of
+from judging.models import Call, Run
+from judging.runs import call_store
+from judging.runs.control import stop_run
+from judging.runs.executors import Result, conclude, follower, redacted
+from judging.runs.variants import altered
+from judging.typed_numbers import read_score
+from labeller.content.messages import ASSISTANT, with_text
+from labeller.content.view import View
+from labeller.db.locking import locked
+from labeller.errors import InvalidInput
+from labeller.importing.mapping.values import Values
+from labeller.models import Content, Project
+from labeller.models.projects import Dimension
+from labeller.scale import FAIL, FAILED, INVALID, PASS, reorder
+
+MAX_TEXT = 20_000
+MAX_CHARACTERS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the function `returned`, as JSON holds it, or the `error` that it raised."""
+
+    call: int
+    returned: Any = None
+    error: str = ""
+    seconds: float | None = None
+
+
+def shown_to_function(content: Content, project: Project, order: str) -> dict[str, Any]:
+    """What an annotator sees. The texts are always text, and a conversation also comes as messages."""
+    view = View(content, project, order)
+    seen = view.as_json(answer_fields(project)) | {"question": content.question}
+    if view.is_conversation:
+        seen["turns"] = with_text(view.turns)
+        if not project.is_pair:
+            seen["messages"] = with_text(
+                [*view.turns, *(content.turns_a or [{"role": ASSISTANT, "content": content.answer_a}])]
+            )
+    return seen
+
+
+def open_calls(run: Run, most: int, *, besides: Collection[int] = ()) -> list[tuple[int, dict[str, Any]]]:
+    """The next calls to make, each with what the function is given. None once the run has stopped or finished."""
+    _check(run)
+    if not Run.objects.filter(pk=run.pk, state=Run.State.RUNNING).exists():
+        return []
+    pending = run.calls.filter(state=Call.State.PENDING)
+    if not besides and not pending.filter(item__redacted=False).exists():
+        record(run, [])
+    found, size = [], 0
+    waiting = pending.filter(item__redacted=False).exclude(pk__in=besides).select_related("item__content")
+    for call in waiting.order_by("item", "order")[:most].iterator(20):
+        content = altered(call.item.content, call.variant, run.options)
+        found.append((call.pk, shown_to_function(content, run.project, call.order)))
+        if (size := size + len(content.question) + len(content.context) + len(content.answer_a)) > MAX_CHARACTERS:
+            break
+    return found
+
+
+def record(run: Run, answers: Iterable[Answer]) -> None:
+    """The first answer to a call stands, so sending one again is safe. The last one finishes the run."""
+    from judging.results.scored import label_scores, settle_scores, why_uncut
+
+    _check(run)
+    by_call = {answer.call: answer for answer in answers}
+    with locked(run.project):
+        run.refresh_from_db(fields=["state", "version"])
+        pending = run.calls.filter(state=Call.State.PENDING).select_related("item")
+        calls = list(pending.filter(pk__in=by_call, item__redacted=False))
+        if (question := _misfit(run, [by_call[call.pk] for call in calls])) is not None:
+            return stop_run(run_id=run.pk, stop=Run.Stop.ERROR, reason=question)
+        results = [_result(run, call, by_call[call.pk]) for call in calls]
+        call_store.store(run, None, results, timezone.now())
+        label_scores(run)
+        rule, running = rule_of(run.version), Run.objects.filter(pk=run.pk, state=Run.State.RUNNING)
+        running.update(leased_until=timezone.now() + call_store.LEASE)
+        chooses = rule.auto and run.purpose == Run.Purpose.EVALUATION
+        if not chooses and run.calls.filter(state=Call.State.WAITING, score__isnull=False).exists():
+            return stop_run(run_id=run.pk, stop=Run.Stop.ERROR, reason=why_uncut(run, rule))
+        if not run.is_running or pending.filter(item__redacted=False).exists():
+            return None
+        call_store.store(run, None, list(map(redacted, pending)), timezone.now())
+        try:
+            with transaction.atomic():
+                settle_scores(run)
+        except InvalidInput as rejection:
+            return stop_run(run_id=run.pk, stop=Run.Stop.ERROR, reason=str(rejection))
+        running.update(state=Run.State.FINISHED, finished_at=timezone.now())
+    return None
+
+
+def _check(run: Run) -> None:
+    if run.version.backend.served or not run.version.backend.runnable:
+        raise InvalidInput(f"Run {run.pk} is not a function's, so nobody else makes its calls.")
+
+
+def _misfit(run: Run, answers: list[Answer]) -> str | None:
+    """Why nothing that this function returns could be read."""
+    returned = [one.returned for one in answers if not one.error and one.returned is not None]
+    names = [pin.name for pin in run.pinned]
+    if len(names) > 1 and returned and not any(isinstance(one, dict) and one.keys() & names for one in returned):
+        return (
+            f"The function gives one verdict, and there are several dimensions: {', '.join(names)}. "
+            "Return a dict with a part under each name, or say which it judges (--dimension NAME)."
+        )
+    return None
+
+
+def _result(run: Run, call: Call, answer: Answer) -> Result:
+    call.attempts, call.latency = call.attempts + 1, answer.seconds
+    call.error = answer.error[:MAX_TEXT]
+    if answer.error:
+        return Result(conclude(call, FAILED))
+    calls = [call, *(follower(call, pin.dimension_id) for pin in run.pinned[1:])]
+    whole = answer.returned
+    for one, pin, dimension in zip(calls, run.pinned, run.dimensions, strict=True):
+        named = isinstance(whole, dict) and pin.name in whole and (len(calls) > 1 or not whole.keys() & _SAID)
+        _read(one, whole[pin.name] if named else whole if len(calls) == 1 else None, dimension, run)
+    return Result(call, followers=calls[1:])
+
+
+_SAID = ("verdict", "score")
+
+
+def _read(call: Call, returned: Any, dimension: Dimension, run: Run) -> None:
+    """With a threshold a number is a score. Without one it is a label if it spells one, and else is asked about."""
+    parts = returned if isinstance(returned, dict) else {"verdict": returned}
+    rule, scale = rule_of(run.version), dimension.scale
+    said = next((parts[key] for key in (_SAID[::-1] if rule else _SAID) if parts.get(key) is not None), None)
+    call.reason = str(parts.get("reason") or "")[:MAX_TEXT]
+    text = str(said)[:200] if isinstance(said, str | int | float) else ""
+    if isinstance(said, bool) and scale.is_pass_fail:
+        text = PASS if said else FAIL
+    label, number = Values(scale, {}).read(text), read_score(text)
+    if not math.isnan(number) and rule.ladder(dimension) and (rule or not label):
+        call.state, call.score = Call.State.WAITING, number
+    elif label in scale.labels:
+        conclude(call, reorder(label, call.order))
+    else:
+        call.invalid_kind = "empty" if returned in (None, "") else "wrong_keys" if said is None else "unknown_label"
+        call.reply = json.dumps(returned, ensure_ascii=False)[:MAX_TEXT]
+        conclude(call, INVALID)

@@ -1,0 +1,87 @@
+"""The page on which a judge is renamed, archived, capped or given another threshold; and its export."""
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from judging.judges.score_rule import AUTO, ScoreRule
+from judging.judges.versions import MAX_NAME_LENGTH, current_version, planned_version, rule_of
+from judging.models import Judge
+from judging.tuning.recutting import set_threshold
+from judging.tuning.settings import archive_judge, rename_judge, set_daily_caps
+from labeller.accounts.access import dimension_page
+from labeller.errors import InvalidInput
+from labeller.importing.mapping.problems import without_flags
+from labeller.models import Member, Project, Role
+from labeller.models.projects import Dimension
+
+
+def threshold_fields(project: Project) -> dict[str, forms.Field]:
+    ladders = filter(None, map(ScoreRule().ladder, project.dimensions))
+    lowest = [(label, label) for label in dict.fromkeys(end for one in ladders for end in (one[-1], one[0]))]
+    return {
+        "threshold": forms.CharField(
+            label="Threshold, if it gives numbers",
+            required=False,
+            max_length=600,
+            help_text="Type auto to have the best one found, or a number. An ordered scale takes its cut points.",
+        ),
+        "higher": forms.ChoiceField(label="High numbers mean", choices=[("", "The usual"), *lowest], required=False),
+    }
+
+
+class SettingsForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, help_text="Scripts that name it must be changed too.")
+    daily_cap = forms.FloatField(label="Dollars a day for grading single items", min_value=0)
+    daily_calls = forms.IntegerField(label="Calls a day for the same", min_value=0)
+
+
+def _act(request: HttpRequest, judge: Judge, form: forms.Form) -> str:
+    action, given = request.POST.get("action"), form.cleaned_data
+    if action in ("archive", "restore"):
+        archive_judge(judge=judge, archived=action == "archive")
+        return f"{judge.name} is {'archived' if judge.archived else 'in use again'}."
+    if action == "threshold":
+        version = set_threshold(judge=judge, rule=ScoreRule.typed(given["threshold"], given["higher"]))
+        return " ".join(
+            [f"{judge.name} is at version {version.number}.", *map(rule_of(version).sentence, version.dimensions)]
+        )
+    with transaction.atomic():
+        rename_judge(judge=judge, name=given.pop("name"))
+        set_daily_caps(judge=judge, **given)
+    return "Saved."
+
+
+@dimension_page(Role.OWNER, switches=False)
+def settings(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
+    judge, action = get_object_or_404(member.project.judges, pk=judge_id), request.POST.get("action")
+    version, stored = current_version(judge), {name: getattr(judge, name) for name in SettingsForm.base_fields}
+    general, rule = SettingsForm(request.POST if action == "save" else None, initial=stored), rule_of(version)
+    if not any(one.backend.paid for one in version.members or [version]):
+        del general.fields["daily_cap"], general.fields["daily_calls"]
+    typed = {"threshold": AUTO if rule.auto else " ".join(map(str, rule.given)), "higher": rule.higher}
+    cutting = forms.Form(request.POST if action not in (None, "save") else None, initial=typed)
+    cutting.fields = threshold_fields(member.project)
+    if (form := general if action == "save" else cutting).is_valid():
+        try:
+            messages.success(request, _act(request, judge, form))
+            return redirect("judge", dimension.path, judge.pk)
+        except InvalidInput as rejection:
+            judge.refresh_from_db()
+            form.add_error(None, without_flags(str(rejection)))
+    context = {"judge": judge, "form": general, "cutting": cutting if rule else None, "cuts": rule.sentence(dimension)}
+    return render(request, "judging/judge_settings.html", context)
+
+
+@require_safe
+@dimension_page(Role.OWNER, switches=False)
+def export(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
+    from judging.deploy.export import export_judge
+
+    version = planned_version(member.project, get_object_or_404(member.project.judges, pk=judge_id).name)
+    headers = {"Content-Disposition": content_disposition_header(True, f"judge-{judge_id}-v{version.number}.json")}
+    return JsonResponse(export_judge(version), json_dumps_params={"indent": 2}, headers=headers)

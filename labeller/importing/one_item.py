@@ -1,0 +1,29 @@
+"""Reading one row as an import would, and storing nothing."""
+
+from dataclasses import fields
+
+from labeller.errors import InvalidInput
+from labeller.files.table import Row, table_of
+from labeller.importing.mapping.columns import listed
+from labeller.importing.mapping.layout import understand
+from labeller.importing.mapping.options import Options, site_limits
+from labeller.importing.mapping.problems import BadCell
+from labeller.importing.mapping.sample import take_sample
+from labeller.models import Content, Project
+
+
+def content_of(project: Project, row: Row) -> tuple[Content, list[str]]:
+    """With a warning of any field that a judge would not be shown."""
+    layout = understand(sample := take_sample(table_of([row], site_limits()), Options()), Options(), project)
+    if not layout.has_text:
+        raise InvalidInput("Send the item's text: its question and its answer, or a conversation as messages.")
+    (_, read), *_ = sample.rows
+    try:
+        text = layout.text_reader().read(
+            {role: read[name] for role, name in layout.roles.items() if name in read}, read
+        )
+    except BadCell as bad:
+        raise InvalidInput(f"{bad.column or 'The item'}: {bad.message}") from bad
+    own = {field.name for field in Content._meta.fields}
+    content = Content(**{field.name: getattr(text, field.name) for field in fields(text) if field.name in own})
+    return content, [f"Not shown to the judge: {listed(layout.hidden)}."] * bool(layout.hidden)
