@@ -229,7 +229,7 @@ def test_the_commands_print_a_link_or_a_token_and_nothing_else(cli, settings):
     assert choose(link.removeprefix(settings.ADJUDICA_URL)).url == "/p/answers/"
     assert cli("invite", "answers", "annotator-1").stdout == "http://labels.example.org/p/answers/\n"
     assert project.members.get().role == "adjudicator"
-    assert user_of_token(cli("token", "annotator-1").stdout.removesuffix("\n")).username == "annotator-1"
+    assert find_token(cli("token", "annotator-1").stdout.removesuffix("\n")).user.username == "annotator-1"
     reset = cli("reset-password", "annotator-1").stdout.strip()
     assert choose(reset.removeprefix(settings.ADJUDICA_URL)).url == "/"
     assert "no user 'nobody'" in cli("token", "nobody", code=2).stderr
