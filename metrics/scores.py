@@ -39,6 +39,16 @@ def as_shown(gold: ArrayLike, scores: ArrayLike) -> tuple[Ints, Floats, Mask]:
     return shown[usable], numbers[usable], usable
 
 
+def neutral_cut(scores: Floats) -> float | None:
+    """For pairs scored in both orders, the median: any other cut favours a position, and would only make flips."""
+    both = scores[:, ~np.isnan(scores).any(axis=0)]
+    return (
+        float(f"{np.median(both):.12g}") + 0.0
+        if len(scores) == 2 and 2 * both.size > (~np.isnan(scores)).sum()
+        else None
+    )
+
+
 def best_cuts(gold: ArrayLike, scores: ArrayLike, ladder: Sequence[int], scale: Scale) -> tuple[float, ...] | None:
     """The midpoints between neighbouring scores that maximise kappa, the lowest on ties. None if gold never varies."""
     truth, numbers, _ = as_shown(gold, scores)

@@ -57,7 +57,12 @@ def export_judge(version: JudgeVersion, *, split: str = "") -> Json:
         made["members"] = [export_judge(member, split=split) for member in version.members]
     if function := version.options.get("function"):
         made["function"] = function
-    return made | ({"pairs": PAIRS} if project.is_pair else {}) | with_each(each, "") | {"warnings": warnings}
+    return (
+        made
+        | ({"pairs": PAIRS} if project.is_pair and version.backend.served else {})
+        | with_each(each, "")
+        | {"warnings": warnings}
+    )
 
 
 def _request(version: JudgeVersion, prompt: Prompt) -> Json:

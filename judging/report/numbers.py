@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judging.judges.score_rule import ScoreRule, score_text
+from judging.judges.score_rule import score_text
 from judging.judges.versions import rule_of
 from judging.report.layout import FIGURE_HEADINGS, Card, CardTable, Cell, figure_row
 from judging.results.outcomes import Outcomes
@@ -14,7 +14,7 @@ from labeller.text.wording import counted, decimal, percent
 from metrics.arrays import Floats, Ints, tally
 from metrics.figure import Figure
 from metrics.kappa import kappa_of_tables
-from metrics.scores import as_shown, auc, rank_correlation
+from metrics.scores import as_shown, auc, neutral_cut, rank_correlation
 
 BINS, CANDIDATES = 24, 9
 
@@ -43,7 +43,6 @@ class Cost:
 class Numbers:
     """`concern` is the label that misses are of, with the calls that have it as gold and those that have the other."""
 
-    rule: ScoreRule
     sentence: str
     cut_points: list[float]
     chosen_on: int | None
@@ -74,19 +73,18 @@ def numbers_in(rows: Outcomes) -> Numbers | None:
     concern = 1 if rows.scale.is_pass_fail else ladder[0]
     names = [f"{name} (as shown)" if rows.scale.is_pair and name in "AB" else name for name in rows.scale.labels]
     steps = gold if ladder[0] < ladder[-1] else -gold
-    fit = rule.fit(dimension)
+    fit, weighed = rule.fit(dimension), two and not held_out and len(gold) and neutral_cut(numbers) is None
     return Numbers(
-        rule=rule,
         sentence=rule.sentence(dimension),
         cut_points=cuts,
-        chosen_on=fit["on"] if fit else None,
+        chosen_on=fit["on"] if fit and neutral_cut(numbers) is None else None,
         auc=auc(gold[ranked] == ladder[1], scores[ranked], groups=groups[ranked]) if two else None,
         rank_correlation=rank_correlation(steps, scores, groups=groups) if rows.scale.ordinal else None,
         spreads=[] if held_out else [_spread(names[code], scores[gold == code], low, high) for code in np.unique(gold)],
         ends=(score_text(low), score_text(high)),
         marks=[(f"{100 * (cut - low) / ((high - low) or 1):.2f}", score_text(cut)) for cut in cuts],
         concern=(rows.scale.labels[concern], int((gold == concern).sum()), int((ranked & (gold != concern)).sum())),
-        costs=_costs(gold, scores, cuts[0], ladder, concern, rows) if two and not held_out and len(gold) else [],
+        costs=_costs(gold, scores, cuts[0], ladder, concern, rows) if weighed else [],
         unit="call" if rows.scale.is_pair else "item",
         held_out=held_out,
     )

@@ -18,7 +18,7 @@ from labeller.scale import AB, BA, reorder
 from metrics.arrays import Floats
 from metrics.figure import Figure
 from metrics.kappa import kappa
-from metrics.scores import CrossFit, best_cuts, cross_fitted
+from metrics.scores import CrossFit, best_cuts, cross_fitted, neutral_cut
 
 SEEN_HOLDOUT = "Its threshold was chosen before this hold-out was drawn. Choose it again, on dev."
 
@@ -52,6 +52,8 @@ def cross_fit(rows: Outcomes) -> CrossFit | None:
         unseen = fit["draw"] == _draw(rows.run.project)
         return None if unseen else CrossFit(Figure.missing(SEEN_HOLDOUT), rows.outcome)
     numbers = np.where(rows.pending, np.nan, numbers_of(rows))
+    if neutral_cut(numbers) is not None:
+        return None
     verdicts = np.stack([rows.ab, rows.ba])[: len(numbers)]
     found = cross_fitted(rows.gold, numbers, verdicts, ladder_codes(rule, rows.run), rows.coded, groups=rows.groups)
     # Gold may have moved since the choice, and it is the stored threshold that goes to work.
@@ -76,7 +78,8 @@ def fitted_to(run: Run, rule: ScoreRule) -> ScoreRule:
         count = int(((rows.gold >= 0) & ~np.isnan(numbers).all(axis=0)).sum())
         if last and last["draw"] == draw and 2 * count < last["on"]:
             continue
-        cuts = best_cuts(rows.gold, numbers, ladder_codes(rule, one), rows.coded)
+        neutral = neutral_cut(numbers)
+        cuts = best_cuts(rows.gold, numbers, ladder_codes(rule, one), rows.coded) if neutral is None else (neutral,)
         if cuts and not (last and (last["cuts"], last["draw"]) == (list(cuts), draw)):
             fitted[str(one.dimension.pk)] = Fit(cuts=list(cuts), on=count, draw=draw)
     return replace(rule, fitted=fitted)
