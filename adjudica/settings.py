@@ -109,6 +109,9 @@ ADJUDICA_CELERY_APP = "adjudica.celery.app"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 ADJUDICA_CACHE_SIZE = max(0, env.int("ADJUDICA_CACHE_SIZE", 200_000))
+ADJUDICA_INBOX_DAYS = max(1, env.int("ADJUDICA_INBOX_DAYS", 14))
+ADJUDICA_INBOX_BYTES = max(1, env.int("ADJUDICA_INBOX_BYTES", 500 * 2**20))
+ADJUDICA_OTLP_HEADERS = env.str("ADJUDICA_OTLP_HEADERS", "")
 ADJUDICA_IMPORT_LIMITS = {
     limit: env.int(f"ADJUDICA_IMPORT_{limit.upper()}")
     for limit in ("file_bytes", "rows", "field_bytes", "depth", "unpacked_bytes", "expansion")

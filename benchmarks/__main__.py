@@ -52,6 +52,7 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
         "run-embedded": partial(background.judge_run, folder / "embedded", JUDGED_PAIRS, team=False),
         "run-team": partial(background.judge_run, folder / "team", JUDGED_PAIRS, team=True),
         "upload": partial(background.upload, folder / "upload", JUDGED_PAIRS, pairs["medium"]),
+        "spans": partial(background.receiving, folder / "spans", JUDGED_PAIRS),
         "import-large": lambda: stage("large").imported,
         "save-large": lambda: saving.over_http(stage("large"), SAVES),
         "lists": lambda: items.lists(stage("large")),

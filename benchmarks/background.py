@@ -1,12 +1,19 @@
 """A judge run's rate, and what a run or an import does to someone who is labelling."""
 
+import json
 import multiprocessing
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
+
+import requests
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from benchmarks.saving import WARM_UP, page_saves
 from benchmarks.stage import ANNOTATORS, API, BETTER, PROJECT, Json, Stage, spread, write_pairs
@@ -106,3 +113,46 @@ def upload(folder: Path, pairs: int, uploaded: int) -> Json:
             during = _saves_until(lambda _: state() not in ("running", "settling"), saves)
             assert state() == "done", f"The import is {state()}"
     return {"rows_per_s": uploaded / (time.perf_counter() - start), "idle": idle, "during": during}
+
+
+SPANS_A_SECOND, SPANS_AT_ONCE, SENDING_SECONDS = 2500, 512, 12
+
+
+def _send_spans(url: str, token: str, taken: Any) -> None:
+    """As an SDK does: batches of 512, of traces with a root and three model calls of 2 kB. It aims above the target."""
+    began, said = (
+        time.monotonic(),
+        json.dumps([{"role": "user", "parts": [{"type": "text", "content": "word " * 200}]}]),
+    )
+    attributes = [
+        KeyValue(key=f"gen_ai.{side}.messages", value=AnyValue(string_value=said)) for side in ("input", "output")
+    ]
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/x-protobuf"}
+    while (passed := time.monotonic() - began) < SENDING_SECONDS:
+        time.sleep(max(0.0, taken.value / SPANS_A_SECOND - passed))
+        request = ExportTraceServiceRequest()
+        spans = request.resource_spans.add().scope_spans.add().spans
+        for trace_id in (os.urandom(16) for _ in range(SPANS_AT_ONCE // 4)):
+            root = spans.add(trace_id=trace_id, span_id=os.urandom(8), name="agent").span_id
+            for _ in range(3):
+                spans.add(trace_id=trace_id, span_id=os.urandom(8), parent_span_id=root, attributes=attributes)
+        taken.value += SPANS_AT_ONCE * requests.post(url, request.SerializeToString(), headers=headers, timeout=30).ok
+
+
+def receiving(folder: Path, pairs: int) -> Json:
+    """Spans come to another project of the same SQLite site, while someone labels."""
+    stage, forking = Stage(folder, pairs), multiprocessing.get_context("fork")
+    token, taken = stage.run("traces", "token", "live").stdout.strip(), forking.Value("q", 0)
+    with stage.serving() as sign_in:
+        person = sign_in(ANNOTATORS["first"])
+        saves = page_saves(person)
+        idle, began = _idle(saves), time.monotonic()
+        sender = forking.Process(
+            target=_send_spans, args=(f"{person.url}/api/v1/projects/live/otlp/v1/traces", token, taken)
+        )
+        sender.start()
+        during = _saves_until(lambda _: not sender.is_alive(), saves)
+        took = time.monotonic() - began
+    if (stored := stage.value("SELECT count(*) FROM judging_span")) != taken.value:
+        raise RuntimeError(f"{taken.value} spans were acknowledged, and {stored} stored")
+    return {"idle": idle, "during": during, "spans_per_s": stored / took}

@@ -2,9 +2,11 @@
 
 from celery import shared_task
 
+from judging.production import inbox, outbox, routine
 from judging.runs.batch import polling
 from judging.runs.chunk import work_chunk
 from judging.schedules import checking, webhook
+from labeller.models import Project
 
 
 @shared_task(name="judging.work_run")
@@ -25,3 +27,19 @@ def check_run(run_id: int) -> None:
 @shared_task(name="judging.deliver_notice")
 def deliver_notice(notice_id: int, attempts: int) -> None:
     webhook.deliver(notice_id, attempts)
+
+
+@shared_task(name="judging.advance_routine")
+def advance_routine(routine_id: int) -> None:
+    routine.advance_if_free(routine_id)
+
+
+@shared_task(name="judging.trim_inbox")
+def trim_inbox(project_id: int) -> None:
+    for project in Project.objects.filter(pk=project_id, inbox__isnull=False):
+        inbox.trim(project)
+
+
+@shared_task(name="judging.push_verdicts")
+def push_verdicts(destination_id: int) -> None:
+    outbox.push_if_due(destination_id)

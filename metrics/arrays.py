@@ -29,8 +29,9 @@ def aligned(*columns: ArrayLike, scale: Scale | None = None) -> list[Ints]:
 
 
 def numbered(keys: ArrayLike) -> tuple[NDArray[Any], Ints]:
-    """The distinct keys in order, and each row's position among them."""
-    distinct, index = np.unique(np.asarray(keys), return_inverse=True)
+    """The distinct keys in order, and each row's position among them. Of a design, these are its groups."""
+    keys = np.asarray(keys)
+    distinct, index = np.unique(keys["group"] if keys.dtype.names else keys, return_inverse=True)
     return distinct, index.astype(np.int64, copy=False)
 
 

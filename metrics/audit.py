@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, group_numbers, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_codes, as_columns, tally
 from metrics.codes import Scale
+from metrics.design import DRAWS, design_of, weights_of
 from metrics.figure import Figure
-from metrics.intervals import DRAWS, lifted
+from metrics.intervals import lifted
 from metrics.kappa import ONE_LABEL, kappa_of_tables, widened
 from metrics.samples import DEFAULT_AUDIT
 
@@ -25,6 +26,8 @@ class Stratum:
     outcome: int
     size: int
     sample: int
+    # What its items' weights add up to, where they have any.
+    weight: float | None = None
 
 
 @dataclass(frozen=True)
@@ -96,29 +99,37 @@ def audited_kappa(
     Where reviewed rows share a group, the interval also spans the jackknife's over groups.
     """
     truth, said, blind = aligned(gold, outcomes, labels, scale=scale)
-    strata = [stratum for stratum in strata if stratum.size]
+    strata = [stratum for stratum in strata if stratum.size and stratum.weight != 0]
+    design = design_of(groups, len(truth))
+    # An item of weight 0 stands in for its stratum only where no other was reviewed.
+    own = np.maximum(weights_of(design), 1e-6)
     if not strata:
         return Figure.missing("No item had both gold and a verdict when the round began.")
     members = [np.flatnonzero((truth == one.gold) & (said == one.outcome) & (blind >= 0)) for one in strata]
-    reviews = np.array([np.bincount(blind[member], minlength=scale.size) for member in members], dtype=np.float64)
-    n = int(reviews.sum())
+    for member in filter(len, members):
+        own[member] *= own[member].sum() / (own[member] @ own[member])
+    reviews = np.array([np.bincount(blind[member], own[member], scale.size) for member in members], dtype=np.float64)
+    n = sum(map(len, members))
     if not all(stratum.sample for stratum in strata):
         return Figure.missing("This round did not sample both agreements and disagreements.", n)
     if not reviews.any(axis=1).all():
         return Figure.missing("Some kinds of case in this round have no blind label yet.", n)
     columns, width = as_columns(as_codes([stratum.outcome for stratum in strata], scale), scale)
     sizes = np.array([stratum.size for stratum in strata], dtype=np.float64)
+    totals = np.array([stratum.weight or stratum.size for stratum in strata], dtype=np.float64)
     rows, place = np.concatenate(members), np.repeat(np.arange(len(strata)), list(map(len, members)))
-    cells, weights = (blind[rows], columns[place]), (sizes / reviews.sum(axis=1))[place]
+    cells, weights = (blind[rows], columns[place]), (totals / reviews.sum(axis=1))[place] * own[rows]
     value = float(kappa_of_tables(tally(cells, (scale.size, width), weights), scale))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, n)
-    low, high = lifted(kappa_of_tables(_draw_tables(sizes, reviews, columns, width, seed), scale), value)
+    low, high = lifted(
+        kappa_of_tables(_draw_tables(sizes, totals / sizes, reviews, columns, width, seed), scale), value
+    )
     figure = Figure.of(value, low, min(1.0, high), n)
-    return widened(figure, cells, group_numbers(groups, len(truth))[rows], scale, seed, weights)
+    return widened(figure, cells, design[rows], scale, seed, weights)
 
 
-def _draw_tables(sizes: Floats, reviews: Floats, columns: Ints, width: int, seed: int) -> Floats:
+def _draw_tables(sizes: Floats, each: Floats, reviews: Floats, columns: Ints, width: int, seed: int) -> Floats:
     """Stratum shares from ``Dirichlet(N + 1/cells)``, and each stratum's labels from ``Dirichlet(c + 0.5/labels)``."""
     rng, labels = np.random.default_rng(seed), reviews.shape[1]
     cells = labels * width
@@ -129,6 +140,10 @@ def _draw_tables(sizes: Floats, reviews: Floats, columns: Ints, width: int, seed
     weights = np.concatenate([sizes + 1 / cells, empty / cells])
     counts = np.concatenate([reviews, np.zeros((width, labels))])
     tables = np.zeros((DRAWS, labels, width))
-    for weight, seen, column in zip(weights, counts, [*columns, *range(width)], strict=True):
-        tables[:, :, column] += rng.standard_gamma(weight, (DRAWS, 1)) * rng.dirichlet(seen + prior / labels, DRAWS)
+    for weight, seen, column, worth in zip(
+        weights, counts, [*columns, *range(width)], [*each, *[1] * width], strict=True
+    ):
+        tables[:, :, column] += (
+            worth * rng.standard_gamma(weight, (DRAWS, 1)) * rng.dirichlet(seen + prior / labels, DRAWS)
+        )
     return tables

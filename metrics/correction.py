@@ -11,8 +11,9 @@ from scipy.special import bdtr
 
 from metrics.arrays import Floats, Ints, Mask, aligned, answered, as_codes, group_numbers, numbered, ratio, tally
 from metrics.codes import Scale
+from metrics.design import DRAWS, Design, design_of, is_weighted, weights_of
 from metrics.figure import Figure
-from metrics.intervals import DRAWS, design_effect, percentiles
+from metrics.intervals import design_effect, percentiles, table_draws
 from metrics.rates import share
 
 Sampling = Literal["random", "balanced", "picked"]
@@ -64,8 +65,9 @@ def corrected_rate(
     if not 0 <= target < scale.size:
         raise ValueError("The target lies outside the scale.")
     judged, (truth, said) = as_codes(pool, scale), aligned(gold, outcomes, scale=scale)
-    replied, known = answered(judged), (truth >= 0) & answered(said)
-    in_groups = group_numbers(pool_groups, len(judged))[replied], group_numbers(groups, len(truth))[known]
+    design = design_of(groups, len(truth))
+    replied, known = answered(judged), (truth >= 0) & answered(said) & (weights_of(design) > 0)
+    in_groups = group_numbers(pool_groups, len(judged))[replied], design[known]
     judged = judged[replied]
     raw = share(judged == target, groups=in_groups[0], undefined="The judge has not replied yet.")
     rng = np.random.default_rng(seed)
@@ -133,13 +135,19 @@ def _by_outcome(
 ) -> Figure:
     kinds, index = numbered(np.concatenate([pool, said]))
     in_pool = tally((index[: len(pool)],), (len(kinds),))
-    misses, found = tally((hits.astype(np.int64), index[len(pool) :]), (2, len(kinds)))
+    cells, weights = (hits.astype(np.int64), index[len(pool) :]), weights_of(groups[1])
+    misses, found = tally(cells, (2, len(kinds)), weights)
     # An outcome that no labelled item had takes the sample's own rate; its draws span every rate.
-    given = np.nan_to_num(ratio(found, found + misses), nan=float(hits.mean()))
+    given = np.nan_to_num(ratio(found, found + misses), nan=float(np.average(hits, weights=weights)))
     value = float(in_pool @ given) / len(pool)
     pool_effect = design_effect(given[index[: len(pool)]] - value, groups[0])
-    effect = design_effect(hits - given[index[len(pool) :]], groups[1])
-    rates = rng.beta(found / effect + 1 / labels, misses / effect + max(labels - 1, 1) / labels, (DRAWS, len(kinds)))
+    effect = design_effect(weights * (hits - given[cells[1]]), groups[1])
+    # Under the judge that made the strata, the weights are alike within each outcome, and drop out.
+    if np.allclose(weights, ratio(found + misses, np.bincount(cells[1], minlength=len(kinds)))[cells[1]]):
+        misses, found = tally(cells, (2, len(kinds))) / effect
+        rates = rng.beta(found + 1 / labels, misses + max(labels - 1, 1) / labels, (DRAWS, len(kinds)))
+    else:
+        rates = _shares(cells, len(kinds), groups[1], effect)
     draws = (rng.dirichlet(in_pool / pool_effect + 0.5, DRAWS) * rates).sum(axis=1).clip(0, 1)
     return Figure.of(value, *percentiles(draws), len(pool))
 
@@ -148,11 +156,26 @@ def _rogan_gladen(pool: Mask, truth: Mask, said: Mask, groups: tuple[Ints, Ints]
     samples = pool, said[truth], ~said[~truth]
     if not all(len(sample) for sample in samples):
         return Figure.missing("The correction needs labelled items both with this label and without it.", len(pool))
-    rate, tpr, tnr = map(partial(_rate_draws, rng), samples, (groups[0], groups[1][truth], groups[1][~truth]))
-    value = float(_true_rate(*(sample.mean() for sample in samples)))
+    designs = groups[0], groups[1][truth], groups[1][~truth]
+    rate, tpr, tnr = map(partial(_rate_draws, rng), samples, designs)
+    if is_weighted(groups[1]):
+        effect = design_effect(weights_of(groups[1]) * ((said == truth) - (said == truth).mean()), groups[1])
+        tnr, tpr = _shares(((said == truth).astype(np.int64), truth.astype(np.int64)), 2, groups[1], effect).T
+    value = float(
+        _true_rate(
+            *np.array([np.average(one, weights=weights_of(of)) for one, of in zip(samples, designs, strict=True)])
+        )
+    )
     if np.isnan(value) or (tpr + tnr <= 1).mean() > MAX_USELESS_DRAWS:
         return Figure.missing(TOO_WEAK, len(pool))
     return Figure.of(value, *percentiles(_true_rate(rate, tpr, tnr)), len(pool))
+
+
+def _shares(cells: tuple[Ints, Ints], kinds: int, design: Design, effect: float) -> Floats:
+    """For weighted rows: draws of the share of each kind's rows that are hits. `cells` are the hit and the kind."""
+    tables = table_draws(cells, (2, kinds), design, 0, 1 / effect)
+    assert tables is not None
+    return np.nan_to_num(ratio(tables[:, 1], tables.sum(axis=1)), nan=0.5)
 
 
 def _rate_draws(rng: np.random.Generator, hits: Mask, groups: Ints) -> Floats:

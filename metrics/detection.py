@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from metrics.arrays import aligned, answered, group_numbers, numbered
 from metrics.codes import INVALID
+from metrics.design import design_of
 from metrics.figure import Figure
 from metrics.rates import share
 
@@ -63,7 +64,7 @@ def defect_recall(
     """
     said, on_criterion = aligned(outcomes, outcomes if criterion_verdicts is None else criterion_verdicts)
     kind = group_numbers(defects, len(said))
-    group = group_numbers(groups, len(said))
+    group = design_of(groups, len(said))
     caught, matched = said == fail, on_criterion == fail
     checked = answered(on_criterion) & (criterion_verdicts is not None)
     results = {}

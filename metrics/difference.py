@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_columns, tally
 from metrics.codes import Scale
+from metrics.design import Design, design_of, weights_of
 from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
 from metrics.kappa import ONE_LABEL, kappa_of_tables
@@ -40,19 +41,20 @@ def kappa_difference(
     """
     truth, first, second = aligned(gold, new, old, scale=scale)
     common = (truth >= 0) & answered(first) & answered(second)
-    group = group_numbers(groups, len(truth))[common]
+    design = design_of(groups, len(truth))
+    counted = common & (weights_of(design) > 0)
     return KappaDifference(
-        _difference(truth[common], np.stack([first[common], second[common]]), group, scale, seed),
+        _difference(truth[counted], np.stack([first[counted], second[counted]]), design[counted], scale, seed),
         fixed=tuple(np.flatnonzero(common & (first == truth) & (second != truth)).tolist()),
         broken=tuple(np.flatnonzero(common & (first != truth) & (second == truth)).tolist()),
     )
 
 
-def _difference(truth: Ints, outcomes: Ints, group: Ints, scale: Scale, seed: int) -> Figure:
+def _difference(truth: Ints, outcomes: Ints, group: Design, scale: Scale, seed: int) -> Figure:
     if not len(truth):
         return Figure.missing("No item has gold and a verdict from both.")
     (first, second), width = as_columns(outcomes, scale)
-    triples = Triples((truth, first, second), (scale.size, width, width), seed)
+    triples = Triples((truth, first, second), (scale.size, width, width), seed, group)
 
     def difference(weights: Floats) -> Floats:
         new, old = (kappa_of_tables(triples.table(weights, 0, judge), scale) for judge in (1, 2))
@@ -62,7 +64,9 @@ def _difference(truth: Ints, outcomes: Ints, group: Ints, scale: Scale, seed: in
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, len(truth))
     block, count = blocks(group, seed)
-    tables = np.stack([tally((block, truth, judge), (count, scale.size, width)) for judge in (first, second)])
+    tables = np.stack(
+        [tally((block, truth, judge), (count, scale.size, width), weights_of(group)) for judge in (first, second)]
+    )
     left_out = kappa_of_tables(tables.sum(axis=1, keepdims=True) - tables, scale)
     return stretched(
         value,
@@ -73,4 +77,5 @@ def _difference(truth: Ints, outcomes: Ints, group: Ints, scale: Scale, seed: in
         left_out=left_out[0] - left_out[1],
         seed=seed,
         bounds=(-2.0, 2.0),
+        draws=triples.draws(),
     )

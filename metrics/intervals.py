@@ -1,14 +1,15 @@
 """The sources of every interval: Gamma draws of a table's cells, and how much whole groups of rows vary."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from metrics.arrays import Floats, Ints, numbered
+from metrics.design import DRAWS, Design, design_draws, is_weighted
 from metrics.figure import Figure
 
-DRAWS = 2000
 MAX_BLOCKS = 2000
 Z = float(ndtri(0.975))
 
@@ -22,6 +23,18 @@ def gamma_draws(counts: Floats, seed: int, prior: Floats | None = None) -> Float
     """
     shape = counts + (1 / counts.size if prior is None else prior)
     return np.random.default_rng(seed).standard_gamma(shape, size=(DRAWS, *counts.shape))
+
+
+def table_draws(
+    cells: tuple[Ints, ...], shape: tuple[int, ...], design: Design, seed: int, worth: float = 1
+) -> Floats | None:
+    """The same for rows in these cells, if they have weights."""
+    if not is_weighted(design):
+        return None
+    size = math.prod(shape)
+    return design_draws(np.ravel_multi_index(cells, shape), design, np.full(size, 1 / size), seed, worth).reshape(
+        -1, *shape
+    )
 
 
 def percentiles(draws: Floats) -> Bounds:
@@ -85,14 +98,16 @@ def stretched(
     seed: int,
     prior: Floats | None = None,
     bounds: Bounds = (-1.0, 1.0),
+    draws: Floats | None = None,
 ) -> Figure:
     """The figure for a statistic over several raters.
 
     Gamma draws of the raters' pooled ``counts`` give the interval its shape and its least width. They take rows to
-    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread.
+    be independent, so it is stretched about the estimate wherever leaving out groups shows a wider spread. Rows with
+    weights bring their own ``draws``.
     """
     pooled = float(statistic(counts))
-    errors = statistic(gamma_draws(counts, seed, prior)) - pooled
+    errors = statistic(gamma_draws(counts, seed, prior) if draws is None else draws) - pooled
     stretch = max(1.0, jackknife_margin(left_out) / max(Z * float(np.nanstd(errors)), 1e-12))
     below, above = lifted(errors, 0.0)
     low, high = value + stretch * below, value + stretch * above

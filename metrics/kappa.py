@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, aligned, answered, as_columns, group_numbers, ratio, tally
+from metrics.arrays import Floats, Ints, aligned, answered, as_columns, numbered, ratio, tally
 from metrics.codes import INCONSISTENT, INVALID, Scale
+from metrics.design import Design, design_of, weights_of
 from metrics.figure import Figure
-from metrics.intervals import blocks, gamma_draws, jackknife_margin, lifted, percentiles
+from metrics.intervals import blocks, gamma_draws, jackknife_margin, lifted, percentiles, table_draws
 from metrics.rates import share
 
 NO_ITEMS = "No item has both labels yet."
@@ -46,7 +47,7 @@ def widened(
     figure: Figure, cells: tuple[Ints, Ints], groups: Ints, scale: Scale, seed: int, weights: Floats | None = None
 ) -> Figure:
     """The kappa of rows in these ``cells``, its interval widened to hold the jackknife's where they share groups."""
-    if figure.value is None or figure.low is None or figure.high is None or np.bincount(groups).max() == 1:
+    if figure.value is None or figure.low is None or figure.high is None or np.bincount(numbered(groups)[1]).max() == 1:
         return figure
     block, count = blocks(groups, seed)
     tables = tally((block, *cells), (count, scale.size, max(scale.size, int(cells[1].max()) + 1)), weights)
@@ -84,11 +85,24 @@ def kappa(
     scale as guesses. Where rows share a group, the interval also spans the jackknife's over groups.
     """
     first, second = aligned(reference, other, scale=scale)
-    keep = (first >= 0) & answered(second)
-    group = group_numbers(groups, len(first))[keep]
-    rows, (columns, width) = first[keep], as_columns(second[keep], scale)
-    figure = table_kappa(tally((rows, columns), (scale.size, width)), ordered=scale.ordered, seed=seed)
-    return widened(figure, (rows, columns), group, scale, seed)
+    design = design_of(groups, len(first))
+    keep = (first >= 0) & answered(second) & (weights_of(design) > 0)
+    rows, (columns, width), design = first[keep], as_columns(second[keep], scale), design[keep]
+    return cells_kappa((rows, columns), width, design, scale, seed)
+
+
+def cells_kappa(
+    cells: tuple[Ints, Ints], width: int, design: Design, scale: Scale, seed: int, worth: float = 1
+) -> Figure:
+    """Of rows in these cells of a table. Each is `worth` so much of an item."""
+    weights, shape = weights_of(design) * worth, (scale.size, width)
+    figure = table_kappa(tally(cells, shape, weights), ordered=scale.ordered, seed=seed)
+    if figure.value is not None and (tables := table_draws(cells, shape, design, seed, worth)) is not None:
+        draws = kappa_of_tables(tables, scale)
+        low, high = lifted(draws, figure.value) if scale.ordered else percentiles(draws)
+        figure = Figure.of(figure.value, low, min(1.0, high), round(len(design) * worth))
+    shared = len(design) and np.bincount(numbered(design)[1]).max() * worth > 1 + 1e-9
+    return widened(figure, cells, design, scale, seed, weights) if shared else figure
 
 
 def agreement(reference: ArrayLike, other: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:

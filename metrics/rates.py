@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr
 
-from metrics.arrays import group_numbers
+from metrics.arrays import Floats, group_numbers, ratio
+from metrics.design import Design, design_draws, design_of, is_weighted, weights_of
 from metrics.figure import Figure
-from metrics.intervals import Bounds, Z, design_effect
+from metrics.intervals import Bounds, Z, design_effect, percentiles
 
 NOTHING = "There is nothing to count yet."
 
@@ -38,6 +39,8 @@ def clustered_rate(
     groups do, from one to as many as there are. With one trial in each group it is the plain Wilson interval.
     """
     won, tried = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float)
+    if is_weighted(groups):
+        return _weighted_rate(won, tried, design_of(groups, len(tried)), undefined)
     n, group = int(tried.sum()), group_numbers(groups, len(tried))[tried > 0]
     if not n:
         return Figure.missing(undefined)
@@ -47,6 +50,22 @@ def clustered_rate(
     else:
         effective = max(1.0, n / design_effect((won - rate * tried)[tried > 0], group, squares=n * rate * (1 - rate)))
     return Figure.of(rate, *_wilson_bounds(rate, effective), n)
+
+
+def _weighted_rate(won: Floats, tried: Floats, design: Design, undefined: str) -> Figure:
+    """Rows without a trial stay in: how many of a stratum have one is itself only known from its sample."""
+    counted = weights_of(design) > 0
+    won, tried, design = won[counted], tried[counted], design[counted]
+    if not tried.any():
+        return Figure.missing(undefined)
+    weights = weights_of(design)
+    rate = float(weights @ won / (weights @ tried))
+    usual = [(0, 1), (1, 1), *[(0, 0)] * (not tried.all())]
+    kinds, cells = np.unique(np.vstack([np.column_stack([won, tried]), usual]), axis=0, return_inverse=True)
+    prior = np.bincount(cells.ravel()[len(won) :], minlength=len(kinds)) / len(usual)
+    effect = design_effect((weights * (won - rate * tried))[tried > 0], design[tried > 0])
+    totals = design_draws(cells.ravel()[: len(won)], design, prior, 0, 1 / effect) @ kinds
+    return Figure.of(rate, *percentiles(ratio(totals[:, 0], totals[:, 1])), int(tried.sum()))
 
 
 def rate_difference(first: Figure, second: Figure) -> Figure:

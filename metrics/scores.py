@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from metrics.arrays import Floats, Ints, Mask, answered, as_codes, as_columns, group_numbers, numbered, tally
-from metrics.codes import Scale
+from metrics.arrays import Floats, Ints, Mask, answered, as_codes, as_columns, numbered, tally
+from metrics.codes import MISSING, Scale
+from metrics.design import Design, design_of, weights_of
 from metrics.figure import Figure
 from metrics.intervals import Z, design_effect
-from metrics.kappa import distances, kappa, kappa_of_tables, table_kappa, widened
+from metrics.kappa import cells_kappa, distances, kappa, kappa_of_tables
 from metrics.outcomes import combine_orders, swap_positions
 
 FOLDS = REPEATS = 10
@@ -49,15 +50,19 @@ def neutral_cut(scores: Floats) -> float | None:
     )
 
 
-def best_cuts(gold: ArrayLike, scores: ArrayLike, ladder: Sequence[int], scale: Scale) -> tuple[float, ...] | None:
+def best_cuts(
+    gold: ArrayLike, scores: ArrayLike, ladder: Sequence[int], scale: Scale, *, groups: ArrayLike | None = None
+) -> tuple[float, ...] | None:
     """The midpoints between neighbouring scores that maximise kappa, the lowest on ties. None if gold never varies."""
-    truth, numbers, _ = as_shown(gold, scores)
+    truth, numbers, usable = as_shown(gold, scores)
     values, place = numbered(numbers)
-    return _cuts(values, tally((place, truth), (len(values), scale.size)), ladder, scale)
+    weights = np.broadcast_to(weights_of(design_of(groups, usable.shape[1])), usable.shape)[usable]
+    return _cuts(values, tally((place, truth), (len(values), scale.size), weights), ladder, scale)
 
 
 def _cuts(values: Floats, counts: Floats, ladder: Sequence[int], scale: Scale) -> tuple[float, ...] | None:
     """Kappa is 1 less a ratio of two sums over items, so Dinkelbach's method finds the exact best in a few passes."""
+    counts = counts.round(9)
     present = counts.any(axis=1)
     values, counts = values[present], counts[present]
     if np.count_nonzero(shares := counts.sum(axis=0)) < 2:
@@ -117,10 +122,12 @@ def cross_fitted(
     of ``scores``, in stored terms, and gives the outcome of the calls without a number.
     """
     truth, numbers = as_codes(gold), np.atleast_2d(np.asarray(scores, dtype=np.float64))
-    said, group = np.atleast_2d(as_codes(verdicts)), group_numbers(groups, len(truth))
+    said, design = np.atleast_2d(as_codes(verdicts)), design_of(groups, len(truth))
+    truth, group = np.where(weights_of(design) > 0, truth, MISSING), numbered(design)[1]
     shown, given, usable = as_shown(truth, numbers)
     values, place = numbered(given)
-    whole, labels = tally((place, shown), (len(values), scale.size)), np.asarray(ladder)
+    weights = np.broadcast_to(weights_of(design), usable.shape)[usable]
+    whole, labels = tally((place, shown), (len(values), scale.size), weights), np.asarray(ladder)
 
     def cut(cuts: Sequence[float], items: Mask) -> Ints:
         named = labels[np.searchsorted(cuts, numbers[:, items], side="right")]
@@ -139,33 +146,38 @@ def cross_fitted(
         of_calls = np.broadcast_to(fold_of[group], usable.shape)[usable]
         for fold in range(folds):
             out = of_calls == fold
-            rest = whole - tally((place[out], shown[out]), whole.shape)
+            rest = whole - tally((place[out], shown[out]), whole.shape, weights[out])
             if (cuts := _cuts(values, rest, ladder, scale)) is None:
                 # All that is left has one label, so that is all that could have been learnt.
                 step = list(ladder).index(only) if (only := int(rest.sum(axis=0).argmax())) in ladder else 0
                 cuts = (-np.inf,) * step + (np.inf,) * (len(ladder) - 1 - step)
             outcomes[fold_of[group] == fold] = cut(cuts, fold_of[group] == fold)
-    return _summed(truth, repeats, kappa(truth, in_sample, scale, groups=group, seed=seed), group, scale, seed)
+    return _summed(truth, repeats, kappa(truth, in_sample, scale, groups=design, seed=seed), design, scale, seed)
 
 
-def _summed(truth: Ints, repeats: Ints, in_sample: Figure, group: Ints, scale: Scale, seed: int) -> CrossFit:
+def _summed(truth: Ints, repeats: Ints, in_sample: Figure, group: Design, scale: Scale, seed: int) -> CrossFit:
     keep = (truth >= 0) & answered(repeats[0])
     columns, width = as_columns(repeats[:, keep], scale)
-    tables = np.stack([tally((truth[keep], one), (scale.size, width)) for one in columns])
-    figure = table_kappa(tables.mean(axis=0), ordered=scale.ordered, seed=seed)
-    if keep.any() and np.bincount(group[keep]).max() > 1:
-        cells, weights = (np.tile(truth[keep], REPEATS), columns.ravel()), np.full(columns.size, 1 / REPEATS)
-        figure = widened(figure, cells, np.tile(group[keep], REPEATS), scale, seed, weights)
+    tables = np.stack([tally((truth[keep], one), (scale.size, width), weights_of(group[keep])) for one in columns])
+    cells = np.tile(truth[keep], REPEATS), columns.ravel()
+    figure = cells_kappa(cells, width, np.tile(group[keep], REPEATS), scale, seed, 1 / REPEATS)
     if figure.value is None or figure.low is None or in_sample.high is None:
         return CrossFit(figure, repeats[0])
     nearest = int(np.nanargmin(np.abs(kappa_of_tables(tables, scale) - figure.value)))
     return CrossFit(Figure.of(figure.value, figure.low, in_sample.high, figure.n), repeats[nearest])
 
 
-def _midranks(values: Floats) -> Floats:
-    _, place = numbered(values)
-    counts = np.bincount(place)
-    return np.asarray((counts.cumsum() - (counts - 1) / 2)[place], dtype=np.float64)
+def _share_below(values: Floats, weights: Floats) -> Floats:
+    """For each value, the share of the weight that lies under it, and half of that which is level with it."""
+    place = numbered(values)[1]
+    sums = np.bincount(place, weights)
+    return np.asarray((sums.cumsum() - sums / 2)[place] / weights.sum(), dtype=np.float64)
+
+
+def _counted(groups: ArrayLike | None, *columns: ArrayLike) -> list[Design]:
+    """The design and the columns, without the rows of weight 0."""
+    design = design_of(groups, len(np.asarray(columns[0])))
+    return [np.asarray(column)[weights_of(design) > 0] for column in (design, *columns)]
 
 
 def auc(positive: ArrayLike, scores: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
@@ -174,17 +186,15 @@ def auc(positive: ArrayLike, scores: ArrayLike, *, groups: ArrayLike | None = No
     The interval is DeLong's on the logit scale, wider where rows share a group. With no overlap at all it is the
     chance under which that many rows would still all be ranked rightly.
     """
-    yes, numbers = np.asarray(positive, dtype=bool), np.asarray(scores, dtype=np.float64)
-    sizes = np.where(yes, yes.sum(), (~yes).sum())
-    if not len(yes) or (fewest := int(min(yes.sum(), (~yes).sum()))) < 2:
+    design, yes, numbers = _counted(groups, np.asarray(positive, dtype=bool), scores)
+    if (fewest := int(min(yes.sum(), (~yes).sum()))) < 2:
         return Figure.missing("It needs two items of each label.", len(yes))
-    within = np.empty(len(yes))
-    within[yes], within[~yes] = _midranks(numbers[yes]), _midranks(numbers[~yes])
-    beaten = (_midranks(numbers) - within) / (len(yes) - sizes)
-    placements = np.where(yes, beaten, 1 - beaten)
-    value = float(placements[yes].mean())
-    influence = (placements - value) / np.sqrt(sizes * (sizes - 1))
-    error = np.sqrt(influence @ influence * design_effect(influence, group_numbers(groups, len(yes))))
+    weights = weights_of(design)
+    placements = np.where(yes, _share_below(numbers, weights * ~yes), 1 - _share_below(numbers, weights * yes))
+    value = round(float(np.average(placements[yes], weights=weights[yes])), 12)
+    shares, sizes = weights / np.bincount(yes, weights)[yes.astype(int)], np.bincount(yes)[yes.astype(int)]
+    influence = shares * (placements - value) * np.sqrt(sizes / (sizes - 1))
+    error = np.sqrt(influence @ influence * design_effect(influence, design))
     if value in (0, 1):
         edge = 0.025 ** (1 / fewest)
         return Figure.of(value, edge * value, 1 - edge * (1 - value), len(yes))
@@ -194,13 +204,15 @@ def auc(positive: ArrayLike, scores: ArrayLike, *, groups: ArrayLike | None = No
 
 def rank_correlation(first: ArrayLike, second: ArrayLike, *, groups: ArrayLike | None = None) -> Figure:
     """Spearman's, with Bonett and Wright's interval, wider where rows share a group."""
-    ranks = np.stack([_midranks(np.asarray(one, dtype=np.float64)) for one in (first, second)])
-    count = ranks.shape[1]
-    if count < 4 or not ranks.std(axis=1).all():
+    design, *columns = _counted(groups, first, second)
+    weights, count = weights_of(design), len(design)
+    if count < 4 or not all(np.ptp(one) for one in columns):
         return Figure.missing("It needs four items, and gold and scores that both vary.", count)
-    x, y = (ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True)
-    value = float(np.clip((x * y).mean(), -1, 1))
-    effect = design_effect(x * y - value * (x**2 + y**2) / 2, group_numbers(groups, count))
+    centred = (_share_below(one, weights) - 0.5 for one in columns)
+    x, y = (one / np.sqrt(np.average(one**2, weights=weights)) for one in centred)
+    value = float(np.clip(np.average(x * y, weights=weights), -1, 1))
+    effect = design_effect(weights * (x * y - value * (x**2 + y**2) / 2), design)
+    effect *= count * (weights @ weights) / weights.sum() ** 2
     middle = np.arctanh(np.clip(value, -1 + 1 / count, 1 - 1 / count))
     margin = Z * np.sqrt((1 + value**2 / 2) * effect / (count - 3))
     return Figure.of(value, np.tanh(middle - margin), np.tanh(middle + margin), count)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metrics.design import weights_of
 from metrics.figure import Figure
 from metrics.intervals import blocks, jackknife_margin
 
@@ -16,12 +17,13 @@ def span_kappa(counts: ArrayLike, items: ArrayLike, groups: ArrayLike) -> Figure
     """
     first, second, differing, length = np.asarray(counts, float).reshape(-1, 4).T
     expected = first + second - 2 * first * second / np.maximum(length, 1)
-    telling = expected > 1e-9
+    telling = (expected > 1e-9) & (weights_of(np.asarray(groups)) > 0)
     if not telling.any():
         return Figure.missing("No item has marks from both sides that could have been placed elsewhere.")
     _, item, rows = np.unique(np.asarray(items)[telling], return_inverse=True, return_counts=True)
     block, count = blocks(np.asarray(groups)[telling], 0)
-    observed, chance = (np.bincount(block, one[telling] / rows[item]) for one in (differing, expected))
+    weights = weights_of(np.asarray(groups))[telling] / rows[item]
+    observed, chance = (np.bincount(block, one[telling] * weights) for one in (differing, expected))
     value = 1 - observed.sum() / chance.sum()
     left_out = 1 - (observed.sum() - observed) / (chance.sum() - chance) if count > 1 else np.array([])
     # Where every group says the same, the rule of three stands in for a spread of nothing.

@@ -12,7 +12,7 @@ from adjudica.api.fields import BooleanField, IntegerField, StrictSerializer, Te
 from adjudica.api.operations import EACH, FIRST, Resource, operation
 from adjudica.api.paging import IMPORTED, Dated, item_page, page_of, recent
 from adjudica.api.records import ItemHistory, ItemRow, history_of, item_row
-from adjudica.workflows.item_filters import SOURCES, STATES, choose_items
+from adjudica.workflows.item_filters import SOURCES, STATES, choose_items, queue_items
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.files.table import quoted
@@ -59,12 +59,20 @@ SWITCHES = {
     "blind_conflict": "The gold rule cannot settle the labels behind the ceiling.",
     "not_blind": "Has a label that was not blind.",
 }
-ItemFilters = type(
-    "ItemFilters",
-    (Dated,),
-    {name: Text(required=False, help_text=meaning) for name, meaning in FILTERS.items()}
-    | {name: BooleanField(required=False, help_text=meaning) for name, meaning in SWITCHES.items()},
-)
+
+
+def _filters(name: str, base: type[StrictSerializer]) -> type[StrictSerializer]:
+    fields = {one: Text(required=False, help_text=meaning) for one, meaning in FILTERS.items()}
+    return type(
+        name, (base,), fields | {one: BooleanField(required=False, help_text=said) for one, said in SWITCHES.items()}
+    )
+
+
+def _query(given: dict[str, Any]) -> dict[str, str]:
+    return {name: given.get(name, "") for name in FILTERS} | {name: "1" for name in SWITCHES if given.get(name)}
+
+
+ItemFilters, ItemsToQueue = _filters("ItemFilters", Dated), _filters("ItemsToQueue", StrictSerializer)
 
 
 class NewItems(StrictSerializer):
@@ -128,9 +136,7 @@ class Items(Resource):
 
         With a search or a rare column value, `concealed` counts the items that match that alone.
         """
-        query = {name: self.given.get(name, "") for name in FILTERS}
-        query |= {name: "1" for name in SWITCHES if self.given.get(name)}
-        chosen = choose_items(self.dimension, query)
+        chosen = choose_items(self.dimension, _query(self.given))
         withheld = chosen.found_by(self.member, hidden_order=True).withheld
         return item_page(
             self, recent(self, chosen.items, IMPORTED), self.rows, counted=recent(self, withheld, IMPORTED)
@@ -197,3 +203,17 @@ class Reveals(Resource):
             if unknown := set(ids) - set(self.project.items.filter(key__in=ids).values_list("key", flat=True)):
                 raise InvalidInput(f"No item has the id {quoted(min(unknown))}. Nothing was revealed.")
         return groups
+
+
+class Queued(StrictSerializer):
+    queued = IntegerField()
+
+
+class Picks(Resource):
+    @operation("queue_items", Role.OWNER, request=ItemsToQueue, response=Queued, dimension=FIRST)
+    def post(self) -> Response:
+        """Put the unlabelled items that these filters find at the front of the labelling queue.
+
+        They are then hand-picked, and stay out of the figures that need a random sample.
+        """
+        return Response({"queued": queue_items(member=self.member, dimension=self.dimension, query=_query(self.given))})

@@ -21,6 +21,7 @@ from labeller.models import Assignment, Member, Queue, Role
 from labeller.projects.dimensions import find_dimension
 from labeller.queues import labelling
 from labeller.queues.asks import asks_of, rubrics_for
+from labeller.queues.assignment import ends_the_sample
 from labeller.queues.labelling import assignment_of, give_label, member_holding, next_in, skip
 from labeller.queues.shown import shown
 
@@ -59,6 +60,7 @@ class AssignmentField(serializers.JSONField):
 
 class Following(StrictSerializer):
     next = AssignmentField(allow_null=True, help_text="From the same queue, or null when nothing is left.")
+    sample_done = serializers.BooleanField(required=False, help_text="Present once you have finished a drawn sample.")
 
 
 class WhichQueue(StrictSerializer):
@@ -158,7 +160,8 @@ class _Step(Resource):
             assignment = assignment_of(member, token)
             answer(member=member, assignment=assignment, **self.given)
             following = next_in(member=member, queue=assignment.queue)
-        return Response({"next": following and handed(member, following)})
+        done = assignment.queue == Queue.LABEL and ends_the_sample(member, assignment, following)
+        return Response({"next": following and handed(member, following)} | ({"sample_done": True} if done else {}))
 
 
 class GiveLabel(_Step):

@@ -37,6 +37,7 @@ class NewScoring(WhichScore, Cap):
 
 class NewSample(_WhichPool):
     size = Count(required=False, help_text="By default 100. A sample that exists is topped up to this.")
+    judge = Text(required=False, help_text="Draw it by this judge's verdicts, and weight it back.")
 
 
 def _pool(view: Resource, dimension: Dimension) -> "Pool":
@@ -80,5 +81,7 @@ class Samples(Resource):
         """Draw a random sample and put it at the front of the labelling queue."""
         from judging.scoring.samples import USUAL_SAMPLE, draw_sample
 
-        sample = draw_sample(pool=_pool(self, self.dimension), size=self.given.get("size", USUAL_SAMPLE))
+        score = _score(self) if "judge" in self.given else None
+        pool, verdicts = (score.pool, score.said) if score else (_pool(self, self.dimension), None)
+        sample = draw_sample(pool=pool, size=self.given.get("size", USUAL_SAMPLE), verdicts=verdicts)
         return Response({"id": sample.pk, "size": len(sample.item_ids)})

@@ -12,8 +12,10 @@ from adjudica.api import (
     judges,
     labelling,
     members,
+    otlp,
     own_judges,
     probes,
+    production,
     projects,
     reports,
     reviews,
@@ -46,6 +48,11 @@ RESOURCES = {
     "~/members/<int:member>/": members.OneMember,
     "~/items/": items.Items,
     "~/items/<path:id>/": items.OneItem,
+    "~/picks/": items.Picks,
+    "~/traces/": production.Traces,
+    "~/traces/tokens/": production.TraceTokens,
+    "~/routine/": production.OneRoutine,
+    "~/trend/": production.Trend,
     "~/imports/": upkeep.Imports,
     "~/imports/<int:id>/": upkeep.OneImport,
     "~/redactions/": upkeep.Redactions,
@@ -78,6 +85,7 @@ RESOURCES = {
     "~/judges/<path:name>/threshold/": own_judges.JudgeThreshold,
     "~/judges/<path:name>/export/": own_judges.JudgeExport,
     "~/judges/<path:name>/grade/": own_judges.Grade,
+    "~/judges/<path:name>/destination/": production.JudgeDestination,
     "~/judges/<path:name>/": judges.OneJudge,
     "~/functions/<path:name>/": own_judges.Function,
     "~/schedules/": schedules.Schedules,
@@ -110,6 +118,11 @@ RESOURCES = {
 
 urlpatterns = [
     *(path(route.replace("~", "projects/<slug:slug>"), view.as_view()) for route, view in RESOURCES.items()),
+    # The longer paths are where Langfuse's SDK sends, given the same address.
+    *(
+        path(f"projects/<slug:slug>/otlp/{prefix}v1/{signal}", otlp.receive, {"signal": signal})
+        for prefix, signal in (("", "traces"), ("", "logs"), ("api/public/otel/", "traces"))
+    ),
     path("schema/", schema.Schema.as_view(), name="api-schema"),
     path("docs/", schema.reference, name="api-reference"),
     re_path("", unknown),

@@ -125,7 +125,9 @@ def run(
     progress = wait_for_run(started, wait=not no_wait, concurrency=concurrency)
     if _asks(progress.run):
         sys.exit(2)
-    if as_json or progress.done > progress.failed:  # An empty report would only bury the cause.
+    if (
+        as_json or progress.run.calls.exclude(outcome__in=["", "failed"]).exists()
+    ):  # An empty report would only bury the cause.
         print_report(progress.run.on(dimension), as_json, alone=bool(named))
     if not progress.complete:
         sys.exit(INCOMPLETE)

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     "--sampling", type=click.Choice(["random", "balanced", "picked"]), help="Record how the labelled items were chosen."
 )
 @click.option("--sample", type=int, metavar="N", help="Draw N items at random and queue them for labelling.")
+@click.option("--stratified", is_flag=True, help="Draw it by the judge's verdict: fewer labels, if failures are rare.")
 @click.option("--fresh", is_flag=True, help="Judge all the items again, as after a change of model.")
 @cap_option
 @estimate_option
@@ -60,6 +61,7 @@ def score(
     label: str,
     sampling: str | None,
     sample: int | None,
+    stratified: bool,
     fresh: bool,
     cap: float | None,
     dry_run: bool,
@@ -81,7 +83,6 @@ def score(
     from judging.results.thresholds import thresholds_of
     from judging.scoring.pool import choose_pool
     from judging.scoring.running import estimate_scoring
-    from judging.scoring.samples import draw_sample
     from judging.scoring.score import Score
     from labeller.models import Project
     from labeller.projects.setup import describe_project, find_project
@@ -99,6 +100,8 @@ def score(
         )
     if gated:
         which, label = which or thresholds.rate_import, label or thresholds.rate_label
+    if stratified and sample is None:
+        raise InvalidInput("--stratified is a way to draw a sample. Add --sample 100.")
     if dry_run and (sampling or sample is not None):
         raise InvalidInput("--dry-run changes nothing, so it cannot go with --sampling or --sample.")
     pool = choose_pool(dimension, which, split)
@@ -107,13 +110,22 @@ def score(
         return print_estimate(estimate_scoring(found, fresh=fresh), as_json)
     if sampling:
         describe_project(project=project, name=project.name, sampling=Project.Sampling(sampling))
-    if sample is not None:
-        warn(f"The sample holds {len(draw_sample(pool=pool, size=sample).item_ids):,} items, next in the queue.")
+    if sample is not None and not stratified:
+        _draw(found, sample, stratified=False)
     complete = _judge(Score(version, pool, label=label), cap, fresh=fresh)
-    found = Score(version, pool, label=label)
+    if sample is not None and stratified and complete:
+        _draw(Score(version, pool, label=label), sample, stratified=True)
+    found = Score(version, choose_pool(dimension, which, split), label=label)
     gate = rate_gate(found, thresholds, confident=confident) if gated else None
     _print_score(found, gate, as_json=as_json, junit=junit, markdown=markdown)
     sys.exit(gate.verdict.exit_code if gate else 0 if complete else INCOMPLETE)
+
+
+def _draw(found: "Score", size: int, *, stratified: bool) -> None:
+    from judging.scoring.samples import draw_sample
+
+    sample = draw_sample(pool=found.pool, size=size, verdicts=found.said if stratified else None)
+    warn(f"The sample holds {len(sample.item_ids):,} items, next in the queue.")
 
 
 def _judge(found: "Score", cap: float | None, *, fresh: bool) -> bool:

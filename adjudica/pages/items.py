@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from adjudica.pages import item_list
-from adjudica.workflows.item_filters import SOURCES, STATES, Chosen
+from adjudica.workflows.item_filters import SOURCES, STATES, Chosen, queue_items
 from judging.models import Run
 from judging.results.evaluations import evaluations
 from labeller.accounts.access import dimension_page
@@ -128,3 +128,14 @@ def relabel(request: HttpRequest, member: Member, dimension: Dimension) -> HttpR
     where = f"in round {round.number}, under rubric version {round.rubric.version}"
     messages.success(request, f"Queued {counted(count, 'item')} again {where}.")
     return redirect("agreement-breakdown", dimension.path)
+
+
+@require_POST
+@dimension_page(Role.OWNER)
+def queue(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    try:
+        count = queue_items(member=member, dimension=dimension, query=_query(request))
+        messages.success(request, f"Put {counted(count, 'item')} at the front of the labelling queue.")
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
+    return redirect(items_url(dimension, _query(request)))

@@ -15,6 +15,7 @@ in_a_project = [
     path("review/triage/", triage.triage, name="triage"),
     path("items/", items.items, name="items"),
     path("items/reveal/", items.reveal, name="reveal-items"),
+    path("items/queue/", items.queue, name="queue-items"),
     path("items/relabel/", items.relabel, name="relabel-items"),
     path("items/<int:pk>/", item.item, name="item"),
     path("items/<int:pk>/reveal/", item.reveal, name="reveal-item"),

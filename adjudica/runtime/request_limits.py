@@ -12,6 +12,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.utilities import RequestEntityTooLarge
 
 from adjudica.sessions import SessionStore
+from judging.production.tokens import project_of_token, token_in
 from labeller.accounts.tokens import find_token
 from labeller.files.table import MEGABYTE, size
 from labeller.importing.mapping.options import site_limits
@@ -25,10 +26,10 @@ def max_body() -> int:
 
 
 def _is_signed_in(headers: Mapping[str, str]) -> bool:
-    token = headers.get("AUTHORIZATION", "").partition(" ")[2].strip()
+    token = token_in(headers.get("AUTHORIZATION", ""))
     session = SessionStore(parse_cookie(headers.get("COOKIE", "")).get(settings.SESSION_COOKIE_NAME))
     try:
-        return SESSION_KEY in session or bool(token and find_token(token))
+        return SESSION_KEY in session or bool(token and (find_token(token) or project_of_token(token)))
     except Error:
         return False
     finally:

@@ -11,7 +11,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from adjudica.workflows.residue import UNDER_WAY, clear_residue, discard_drafts, discard_drafts_of, discard_uploads
-from judging.models import Batch, Call, Example, Exchange, JudgeVersion, Run
+from judging.models import Batch, Call, Delivery, Destination, Example, Exchange, JudgeVersion, Run, Trace
+from judging.production.inbox import forget
 from judging.runs.control import stop_run
 from labeller import gold
 from labeller.accounts import anonymising
@@ -63,6 +64,7 @@ def delete_project(*, project: Project, by: str) -> None:
         project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
         discard_drafts(project)
         project.members.all().delete()
+        Destination.objects.filter(judge__project=project).delete()
         SignInLink.objects.filter(project=project).delete()
         Project.objects.filter(pk=project.pk).update(slug=f"{DOOMED}{project.pk}")
         for run_id in project.runs.exclude(state=Run.State.FINISHED).values_list("pk", flat=True):
@@ -78,6 +80,7 @@ def finish_deletions() -> None:
 
 def _purge(project: Project) -> None:
     discard_uploads(project)
+    forget(project)
     Batch.objects.filter(run__project=project).update(problem="")
     for run in project.runs.all():
         for call_ids in _in_batches(run.calls.all()):
@@ -171,6 +174,8 @@ def redact_item(*, item: Item, by: str, reason: str = "") -> None:
         project.runs.filter(stop=Run.Stop.ERROR).update(stop_reason=ERASED_CAUSE)
         Batch.objects.filter(run__project=project).update(problem="")
         _withdraw(project, item_ids)
+        forget(project, Trace.objects.filter(inbox=project.pk, key__in=copies_of(item).values("key")))
+        Delivery.objects.filter(item__in=item_ids).delete()
         discard_drafts(project)
         discard_uploads(project)
     # An example keeps its place, so that a repeat finds its version again. Prompts leave redacted items out.

@@ -17,6 +17,8 @@ from labeller.items.exposure import annotated_by, concealed, concealed_from, vis
 from labeller.models import Annotator, ItemState, Label, Member, Round, Skip, Source
 from labeller.models.items import Items
 from labeller.models.projects import Dimension
+from labeller.queues.assignment import pick
+from labeller.text.record_numbers import import_span
 
 Query = Mapping[str, str]
 MAX_SEARCH_LENGTH = 200
@@ -83,6 +85,15 @@ class Chosen:
             return Found(items, items.none())
         withheld = concealed_from(member) & ~_containing(self.search, "content__question")
         return Found(items.filter(~withheld), items.filter(withheld))
+
+
+def queue_items(*, member: Member, dimension: Dimension, query: Query) -> int:
+    """Put a list's unlabelled items first in the queue, concealed ones too wherever their number may be told."""
+    chosen = choose_items(dimension, query)
+    if not (chosen.filters or chosen.search):
+        raise InvalidInput("Give a filter or a search. Without one, the queue has these items already.")
+    found = chosen.found_by(member)
+    return pick(dimension.project, list((chosen.items if found.exact else found.listed).values_list("pk", flat=True)))
 
 
 def choose_items(dimension: Dimension, query: Query) -> Chosen:
@@ -163,7 +174,9 @@ def _by_hidden_value(dimension: Dimension, query: Query) -> Iterator[Filter]:
 
 
 def _by_origin(dimension: Dimension, query: Query) -> Iterator[Filter]:
-    if number := query.get("import"):
+    if span := import_span(query.get("import", "")):
+        yield Filter(("import",), f"Imports {span[0]} to {span[1]}", Q(source_import__id__range=span))
+    elif number := query.get("import"):
         known = {str(pk): f"Import {pk}" for pk in dimension.project.imports.values_list("pk", flat=True)}
         yield Filter(("import",), one_of(known, "import", number), Q(source_import=number))
     if number := query.get("sample"):

@@ -42,8 +42,15 @@ def _parts(value: Any, seen: set[int]) -> Iterator[object]:
             used = [one for _, one in sorted({**named.globals, **named.nonlocals}.items())]
             own = [one for one in used if not callable(one) or getattr(one, "__module__", "") == value.__module__]
             inner = [value.__code__, *(value.__defaults__ or ()), *own]
+        elif callable(value):
+            texts = [
+                one
+                for one in getattr(getattr(value, "__self__", value), "__dict__", {}).values()
+                if isinstance(one, (str, float))
+            ]
+            inner = [getattr(value, "__func__", None) or type(value).__call__, *texts]
         else:
-            inner = [getattr(value, "__func__", None) or type(value).__call__] if callable(value) else []
+            inner = []
         for one in inner:
             yield from _parts(one, seen)
 

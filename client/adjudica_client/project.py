@@ -30,18 +30,25 @@ class Project:
         self._transport, self.slug, self._root = transport, slug, f"projects/{quote(slug, safe='')}/"
 
     def request(self, method: str, path: str, body: object = None, **query: Any) -> Any:
-        """Any operation of the API, by its path below the project, such as `request("POST", "holdout/", {...})`."""
+        """Any operation of the API, by its path below the project, such as `request("POST", "holdout/", {...})`.
+
+        A path that starts with a slash is below /api/v1. A reply that is a file comes as bytes.
+        """
         return self._call(method.upper(), path, body, query)
 
     def _call(self, method: str, path: str, body: object, query: Mapping[str, Any] = {}, *, again: bool = False) -> Any:
-        reply = self._transport.send(method, self._root + path, body, query, repeatable=again)
-        return reply.json() if reply.content else None
+        reply = self._transport.send(
+            method, path[1:] if path.startswith("/") else self._root + path, body, query, repeatable=again
+        )
+        return reply.json() if reply.headers.get("Content-Type") == "application/json" else reply.content or None
 
     def rows(self, path: str, **filters: Any) -> Iterator[Json]:
         """Every row of a list such as "items" or "runs", a page at a time. Filters are such as `since`."""
         path, query = f"{path.strip('/')}/", {"limit": 1000, **filters}
         while True:
             page = self._call("GET", path, None, query)
+            if not isinstance(page, dict) or "results" not in page:
+                raise TypeError(f"{path} is no list. Use `request`.")
             if page.get("concealed"):
                 warnings.warn(
                     f"Left out, since you may still be asked to label them: {page['concealed']} items.", stacklevel=2
@@ -55,7 +62,9 @@ class Project:
         """An export as a DataFrame: items, labels, gold, verdicts or rulings."""
         import pandas as pd
 
-        reply = self._transport.send("GET", f"{self._root}exports/{quote(what, safe='')}/", None, options)
+        reply = self._transport.send(
+            "GET", f"{self._root}exports/{quote(what, safe='')}/", None, options | {"format": "jsonl"}
+        )
         return pd.DataFrame(map(json.loads, reply.content.splitlines()))
 
     def add_items(self, rows: Rows, **options: Any) -> Json:
@@ -133,6 +142,8 @@ class Project:
         """Run a judge on the items without gold, wait, and give the rate, raw and corrected."""
         if function:
             self._declare(judge, function, revision)
+            # Not every change to what a function depends on can be seen, so earlier verdicts are not trusted.
+            options.setdefault("fresh", True)
         if run := self._call("POST", "score/", {"judge": judge, **options}, again=True):
             self.finish(run, function, concurrency=concurrency)
         found: Json = self.request(

@@ -25,6 +25,8 @@ def plain(value: Any) -> Any:
     """For what JSON lacks: numpy's and torch's numbers and arrays, dates, and enums."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     return value.isoformat() if hasattr(value, "isoformat") else str(getattr(value, "value", value))
 
 
@@ -41,7 +43,7 @@ class Transport:
     ) -> requests.Response:
         """A request that may have been carried out is sent again only if it is a GET, a PUT or `repeatable`."""
         data = None if body is None else json.dumps(body, default=plain)
-        asked = {name: plain(value) if hasattr(value, "isoformat") else value for name, value in query.items()}
+        asked = {name: _in_a_query(value) for name, value in query.items()}
         repeatable = repeatable or method in ("GET", "PUT")
         for pause in (*PAUSES, None):
             try:
@@ -60,6 +62,14 @@ class Transport:
                     raise AdjudicaError(_message(reply), reply.status_code)
             time.sleep(pause)
         raise AssertionError("The last try returns or raises.")
+
+
+def _in_a_query(value: Any) -> Any:
+    """Spelt as in JSON, where true has no capital and 1.0 is 1."""
+    value = plain(value) if hasattr(value, "isoformat") or hasattr(value, "tolist") else value
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _message(reply: requests.Response) -> str:

@@ -11,7 +11,7 @@ from judging.judges.item_text import CONVERSATION, TAG_GUARD, Blanks, item_field
 from judging.judges.joint import current_pins, prompt_for
 from judging.judges.prompts import Prompt, contract_of
 from judging.judges.versions import rule_of
-from judging.models import JudgeVersion
+from judging.models import JudgeVersion, Run
 from judging.provider.dialects import without_refused
 from judging.results.evaluations import evaluations
 from judging.results.scores import Scores
@@ -110,11 +110,21 @@ def _on_dimension(version: JudgeVersion, dimension: Dimension, split: str, warni
     run = evaluations(dimension, split).filter(version__judge=version.judge).first()
     if run is None or not run.is_finished:
         warnings.append(dimension.about(f"{version.judge.name} has no finished evaluation, so nothing is measured."))
-    elif edits := edits_since(run):
+    elif edits := edits_since(run) or ["what it is asked"] * _asks_otherwise(version, run):
         warnings.append(dimension.about(f"Nothing is measured: {' and '.join(edits)} changed after run {run.pk}."))
     else:
         found["measured"] = _measured(Scores(run, split=split))
     return found
+
+
+def _asks_otherwise(version: JudgeVersion, run: Run) -> bool:
+    """One request holds every dimension, so a change to another's is a change to it."""
+    now = [pin.rubric_id for pin in current_pins(version)]
+    return (
+        version.backend.has_prompt
+        and max(len(now), len(run.pinned)) > 1
+        and now != [pin.rubric_id for pin in run.pinned]
+    )
 
 
 def _measured(scores: Scores) -> Json:

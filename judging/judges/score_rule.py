@@ -79,7 +79,7 @@ class ScoreRule:
             raise InvalidInput(f"These labels need {wanted}, or auto.")
 
     def ladder(self, dimension: Dimension) -> tuple[str, ...]:
-        """The labels from the lowest scores up. For a pair they name positions, and a number never makes a tie."""
+        """The labels from the lowest scores up. For a pair they name positions, and a tie is not among them."""
         scale = dimension.scale
         usual = scale.labels if scale.ordinal else (B, A) if scale.is_pair else scale.labels[::-1]
         if len(usual) > 2 and not scale.ordinal:
@@ -100,7 +100,7 @@ class ScoreRule:
         if len(cuts) > 1:
             return f"The cut points from {ladder[0]} to {ladder[-1]} are {', '.join(cuts)}."
         if cuts and dimension.scale.is_pair:
-            return f"A score of {cuts[0]} or more picks the answer shown {'first' if ladder[1] == A else 'second'}."
+            return f"A score above {cuts[0]} picks the answer shown {'first' if ladder[1] == A else 'second'}."
         return f"A score of {cuts[0]} or more is {ladder[1]}." if cuts else ""
 
 

@@ -4,6 +4,7 @@ from judging.models.batches import Batch
 from judging.models.endpoints import Endpoint, Heartbeat
 from judging.models.holdout import HoldoutEvaluation, Split
 from judging.models.judges import Example, Judge, JudgeVersion, Limit, Membership
+from judging.models.production import Delivery, Destination, Inbox, Period, Routine, Span, Trace, TraceToken
 from judging.models.reviews import Relabelling, Review
 from judging.models.runs import Call, Exchange, Pin, Run
 from judging.models.samples import Sample
@@ -13,24 +14,32 @@ from judging.models.thresholds import Thresholds
 __all__ = [
     "Batch",
     "Call",
+    "Delivery",
+    "Destination",
     "Endpoint",
     "Example",
     "Exchange",
     "Heartbeat",
     "HoldoutEvaluation",
+    "Inbox",
     "Judge",
     "JudgeVersion",
     "Limit",
     "Membership",
     "Notice",
+    "Period",
     "Pin",
     "Recalibration",
     "Relabelling",
     "Review",
+    "Routine",
     "Run",
     "Sample",
     "Schedule",
+    "Span",
     "Split",
     "Thresholds",
+    "Trace",
+    "TraceToken",
     "Webhook",
 ]

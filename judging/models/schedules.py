@@ -61,6 +61,10 @@ class Notice(models.Model):
     attempts = models.PositiveSmallIntegerField(default=0)
     delivery = models.CharField(max_length=100, blank=True, help_text="How the last attempt went.")
 
+    @property
+    def is_of_production(self) -> bool:
+        return any(finding["kind"] in ("rate", "routine") for finding in self.findings)
+
 
 class Webhook(models.Model):
     """Where the site's notices are sent. Only a site administrator sets it."""

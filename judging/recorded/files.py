@@ -102,7 +102,12 @@ class VerdictReader:
             rows = (one for one in rows if name_key(text_of(one[1].get(self.naming))[:MAX_VALUE_LENGTH]) == name)
         for batch in batches(rows):
             keys = [id_of(row.get(self.roles["id"])) for _, row in batch]
-            items = dict(self.project.items.filter(key__in=keys).values_list("key", "pk"))
+            # A table library writes the id 4 as 4.0 once its column has a gap.
+            spellings = {*keys, *(key.removesuffix(".0") for key in keys)}
+            items = dict(self.project.items.filter(key__in=spellings).values_list("key", "pk"))
+            keys = [
+                key[:-2] if key not in items and key.endswith(".0") and key[:-2].isdecimal() else key for key in keys
+            ]
             for key, (number, row) in zip(keys, batch, strict=True):
                 try:
                     if key not in items:
@@ -208,6 +213,8 @@ class VerdictReader:
 
     def check(self) -> None:
         self.problems.check()
+        if self.scored and self.strange and self.invalid == len(self.seen):
+            raise InvalidInput(f"No score is a number. The first is {quoted(next(iter(self.strange)))}.")
         if self.scored and self.options.mapped_back:
             raise InvalidInput("Scores are about the answers as they were shown, so they cannot be mapped back.")
         if self.failed_is_unclear:

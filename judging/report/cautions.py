@@ -11,6 +11,7 @@ from judging.results.scores import Scores
 from labeller.agreement.report import LOW_KAPPA
 from labeller.projects.rubrics import current_rubric
 from labeller.text.wording import counted, decimal
+from metrics.arrays import numbered
 from metrics.samples import sample_warnings
 
 
@@ -30,6 +31,7 @@ def cautions(scores: Scores) -> list[str]:
         *prompt_gaps(scores.run.version, scores.run.rubric),
         *_corrected(scores),
         *_left_out(scores),
+        *scores.people.strata.cautions,
         *_low_ceiling(scores),
         *_fitted_members(scores),
         *sample_cautions(scores.outcomes),
@@ -39,7 +41,7 @@ def cautions(scores: Scores) -> list[str]:
 def sample_cautions(outcomes: Outcomes) -> list[str]:
     rows = outcomes.where(outcomes.scored)
     counts = np.bincount(rows.gold, minlength=rows.coded.size).tolist()
-    small = sample_warnings(counts, rows.scale.labels, groups=len(np.unique(rows.groups)), pairs=rows.scale.is_pair)
+    small = sample_warnings(counts, rows.scale.labels, groups=len(numbered(rows.groups)[0]), pairs=rows.scale.is_pair)
     return [warning.message for warning in small]
 
 

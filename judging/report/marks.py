@@ -35,7 +35,7 @@ def quotes_of(outcomes: Outcomes) -> Quotes:
         return Quotes(0, 0, nothing, nothing)
     people, quoted = marks_by_item(run.dimension), [marks for own in found.values() for marks in own]
     pairs = {item_id: list(product(people.get(item_id, ()), filter(None, own))) for item_id, own in found.items()}
-    return Quotes(len(quoted), quoted.count([]), marks_kappa(run.project, pairs), people_marks_kappa(run.dimension))
+    return Quotes(len(quoted), quoted.count([]), marks_kappa(run.dimension, pairs), people_marks_kappa(run.dimension))
 
 
 def quotes_card(quotes: Quotes) -> Card | None:

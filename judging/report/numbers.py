@@ -12,6 +12,7 @@ from judging.results.scored import ladder_codes, numbers_of
 from labeller.items.splits import HOLDOUT
 from labeller.text.wording import counted, decimal, percent
 from metrics.arrays import Floats, Ints, tally
+from metrics.design import weights_of
 from metrics.figure import Figure
 from metrics.kappa import kappa_of_tables
 from metrics.scores import as_shown, auc, neutral_cut, rank_correlation
@@ -83,8 +84,11 @@ def numbers_in(rows: Outcomes) -> Numbers | None:
         spreads=[] if held_out else [_spread(names[code], scores[gold == code], low, high) for code in np.unique(gold)],
         ends=(score_text(low), score_text(high)),
         marks=[(f"{100 * (cut - low) / ((high - low) or 1):.2f}", score_text(cut)) for cut in cuts],
-        concern=(rows.scale.labels[concern], int((gold == concern).sum()), int((ranked & (gold != concern)).sum())),
-        costs=_costs(gold, scores, cuts[0], ladder, concern, rows) if weighed else [],
+        concern=(
+            rows.scale.labels[concern],
+            *(round(weights_of(groups) @ one) for one in (gold == concern, ranked & (gold != concern))),
+        ),
+        costs=_costs(gold, scores, weights_of(groups), cuts[0], ladder, concern, rows) if weighed else [],
         unit="call" if rows.scale.is_pair else "item",
         held_out=held_out,
     )
@@ -96,7 +100,9 @@ def _spread(label: str, scores: Floats, low: float, high: float) -> Spread:
     return Spread(label, len(scores), np.percentile(scores, [0, 25, 50, 75, 100]).tolist(), bars)
 
 
-def _costs(gold: Ints, scores: Floats, cut: float, ladder: list[int], concern: int, rows: Outcomes) -> list[Cost]:
+def _costs(
+    gold: Ints, scores: Floats, weights: Floats, cut: float, ladder: list[int], concern: int, rows: Outcomes
+) -> list[Cost]:
     """At the stored threshold, and at even steps through each label's scores."""
     shares = np.linspace(0, 1, CANDIDATES // 2 + 3)[1:-1]
     own = (scores[gold == code] for code in ladder)
@@ -104,9 +110,9 @@ def _costs(gold: Ints, scores: Floats, cut: float, ladder: list[int], concern: i
     found = {}
     for threshold in [*sorted(others), cut]:
         said = np.where(scores >= threshold, ladder[1], ladder[0])
-        table, other = tally((gold, said), (rows.coded.size,) * 2), sum(ladder) - concern
+        table, other = tally((gold, said), (rows.coded.size,) * 2, weights), sum(ladder) - concern
         value = float(kappa_of_tables(table, rows.coded))
-        errors = int(table[concern, other]), int(table[other, concern])
+        errors = round(table[concern, other]), round(table[other, concern])
         found[errors] = Cost(threshold, *errors, None if np.isnan(value) else value)
     return sorted(found.values(), key=lambda cost: cost.threshold)
 

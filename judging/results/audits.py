@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from judging.models import Call, Relabelling, Review, Run
 from labeller.db.batches import batches
 from labeller.gold import entries_of, of_dimension
+from labeller.items.strata import strata_of
 from labeller.models import Case, Draw, GoldEntry, Label, Ruling
 from labeller.models.projects import Dimension
 from labeller.scale import FAILED
@@ -174,6 +175,7 @@ def _relabellings(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
 
 def audit_of(review: Review) -> Audit:
     from judging.results.verdicts import encode, outcome_codes
+    from metrics.arrays import numbered
     from metrics.audit import Stratum, audited_kappa
 
     scale = review.run.project.dimension_with(review.round.dimension_id).scale
@@ -186,15 +188,23 @@ def audit_of(review: Review) -> Audit:
     label = "case__blind_label__"
     columns = ("value", "blind", "annotator__name", "annotator__set_aside")
     rows = list(
-        draws.values_list("gold", "stratum", "known", *(label + column for column in columns), "case__item__group")
+        draws.values_list(
+            "gold", "stratum", "known", *(label + column for column in columns), "case__item__group", "case__item"
+        )
     )
     given = [row for row in rows if row[3] in scale.labels and not row[6]]
     code = outcome_codes(scale)
-    strata = [Stratum(code[one["gold"]], code[one["outcome"]], one["size"], one["sample"]) for one in review.strata]
+    strata = [
+        Stratum(code[one["gold"]], code[one["outcome"]], one["size"], one["sample"], one.get("weight"))
+        for one in review.strata
+    ]
     gold, outcomes, labels = (encode(scale, (row[column] for row in given)) for column in (0, 1, 3))
+    groups = numbered([row[7] for row in given])[1]
+    if any(one.weight is not None for one in strata):
+        groups = strata_of(review.reviewed.dimension).design([row[8] for row in given], groups)
     return Audit(
         review=review,
-        kappa=audited_kappa(strata, gold, outcomes, labels, scale.coded, groups=[row[7] for row in given]),
+        kappa=audited_kappa(strata, gold, outcomes, labels, scale.coded, groups=groups),
         drawn=len(rows),
         labelled=len(given),
         audited=sum(row[0] == row[1] for row in rows),

@@ -21,13 +21,18 @@ from judging.results.votes import read_votes
 from labeller.db.columns import read_columns
 from labeller.gold import entries_at, in_conflict
 from labeller.items.splits import HOLDOUT, chosen_split
+from labeller.items.strata import strata_of
 from labeller.models import Source
 from labeller.models.projects import Dimension
 from labeller.scale import Scale
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
 from metrics.bias.position import read_in_both
+from metrics.design import Design
 from metrics.outcomes import combine_orders
+
+# Their items are chosen without regard to which are labelled.
+UNWEIGHTED = (Run.Purpose.PROBE, Run.Purpose.SCORING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,7 @@ class Outcomes:
     outcome: Ints
     pending: Mask
     gold: Ints
-    groups: Ints
+    groups: Design
     length_a: Ints
     length_b: Ints
     split: str = ""
@@ -164,7 +169,7 @@ def read_outcomes(
         outcome=outcome,
         pending=pending,
         gold=gold,
-        groups=groups,
+        groups=groups if run.purpose in UNWEIGHTED else strata_of(dimension).design(items.tolist(), groups),
         length_a=length_a,
         length_b=length_b,
         split=split,

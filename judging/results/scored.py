@@ -14,7 +14,7 @@ from labeller.db.columns import read_columns
 from labeller.errors import InvalidInput
 from labeller.items.splits import DEV, HOLDOUT, has_holdout
 from labeller.models import Project
-from labeller.scale import AB, BA, reorder
+from labeller.scale import AB, BA, TIE, reorder
 from metrics.arrays import Floats
 from metrics.figure import Figure
 from metrics.kappa import kappa
@@ -79,7 +79,11 @@ def fitted_to(run: Run, rule: ScoreRule) -> ScoreRule:
         if last and last["draw"] == draw and 2 * count < last["on"]:
             continue
         neutral = neutral_cut(numbers)
-        cuts = best_cuts(rows.gold, numbers, ladder_codes(rule, one), rows.coded) if neutral is None else (neutral,)
+        cuts = (
+            best_cuts(rows.gold, numbers, ladder_codes(rule, one), rows.coded, groups=rows.groups)
+            if neutral is None
+            else (neutral,)
+        )
         if cuts and not (last and (last["cuts"], last["draw"]) == (list(cuts), draw)):
             fitted[str(one.dimension.pk)] = Fit(cuts=list(cuts), on=count, draw=draw)
     return replace(rule, fitted=fitted)
@@ -122,6 +126,8 @@ def label_scores(run: Run, *, again: bool = False) -> None:
     for dimension in filter(rule.cuts, run.dimensions):
         lowest, *ladder = rule.ladder(dimension)
         steps = [*[(Q(score__gte=cut), label) for cut, label in zip(rule.cuts(dimension), ladder, strict=True)][::-1]]
+        if dimension.scale.is_pair and TIE in dimension.labels:
+            steps.insert(0, (Q(score=rule.cuts(dimension)[0]), TIE))
         outcome = Case(
             *(
                 When(reached & Q(order=order), then=Value(reorder(label, order)))

@@ -60,6 +60,7 @@ def open_review(
 ) -> Review:
     """Draw a round: every disagreement, or a random `disagreements` of them, and `audit` of the agreements."""
     from metrics.audit import draw_review
+    from metrics.design import is_weighted, weights_of
 
     if audit < 0 or (disagreements or 0) < 0:
         raise InvalidInput("The size of a sample cannot be negative.")
@@ -70,6 +71,10 @@ def open_review(
         {"gold": outcomes.word(one.gold), "outcome": outcomes.word(one.outcome), "size": one.size, "sample": one.sample}
         for one in sample.strata
     ]
+    for stored, one in zip(strata, sample.strata, strict=True) if is_weighted(outcomes.groups) else ():
+        stored["weight"] = weights_of(outcomes.groups) @ (
+            (outcomes.gold == one.gold) & (outcomes.outcome == one.outcome)
+        )
     return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata, asked_seed=asked_seed)
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from judging.costs import NO_CAP, dollars
 from judging.judges.joint import current_pins
-from judging.judges.versions import check_in_use, stored
+from judging.judges.versions import check_in_use, rule_of, stored
 from judging.models import Batch, Call, Endpoint, JudgeVersion, Run
 from judging.models.runs import SHOWING
 from judging.runs.call_store import LEASE
@@ -22,7 +22,7 @@ from judging.runs.specs import RunSpec
 from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
-from labeller.items.splits import chosen_split
+from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.models import Item
 from labeller.scale import FAILED
 
@@ -49,6 +49,12 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
     """Write a new run and its pending calls."""
     check_runnable(spec.version, spec.items, spec.split)
     check_served(spec.version, here=here)
+    chooses = spec.purpose == Run.Purpose.EVALUATION and spec.split != HOLDOUT
+    for one in spec.version.members or [spec.version] * (not chooses):
+        if (rule := rule_of(one)).auto and not rule.fitted:
+            raise InvalidInput(
+                f"{one.judge.name} v{one.number} has no threshold yet. Run it alone first, which chooses it on dev."
+            )
     check_spending(spec.version, cap=cap, batch=spec.batch)
     with locked(project := spec.project):
         run = Run.objects.create(

@@ -33,7 +33,8 @@ def _asking(run: Run) -> list[Run]:
 
 def _edits(run: Run, rubric: Rubric) -> Iterator[str]:
     version = run.version
-    yield from edits(version, current_version(version.judge), rubric)
+    changed = edits(version, current_version(version.judge), rubric)
+    yield from ["code or threshold"] if changed and version.backend.scores else changed
     if sent_elsewhere(run):
         yield "endpoint"
     copied = not version.backend.runnable and run.parent_id

@@ -12,7 +12,7 @@ from labeller.models import Project
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Literal["drop", "drift", "gate", "model", "stopped"]
+    kind: Literal["drop", "drift", "gate", "model", "stopped", "rate", "routine"]
     text: str
 
 

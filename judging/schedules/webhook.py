@@ -37,7 +37,7 @@ def set_webhook(*, url: str) -> None:
 def send_test() -> None:
     if not (url := webhook_url()):
         raise InvalidInput("No webhook is set yet.")
-    outcome, _ = _post(url, {"event": "test", "text": "Adjudica's notices will arrive here."})
+    outcome, _ = _post_json(url, {"event": "test", "text": "Adjudica's notices will arrive here."})
     if outcome != DELIVERED:
         raise InvalidInput(f"The test message was not delivered. {outcome}.")
 
@@ -54,13 +54,16 @@ def deliver(notice_id: int, attempts: int) -> None:
     if not notices.filter(attempts=attempts, send_at__lte=now).update(attempts=attempts + 1, send_at=again_at):
         return
     notice, url = notices.select_related("judge__project").first(), webhook_url()
-    outcome, passing = _post(url, payload_of(notice)) if url and notice else ("The webhook was removed", False)
+    outcome, passing = _post_json(url, payload_of(notice)) if url and notice else ("The webhook was removed", False)
     notices.update(delivery=outcome, send_at=again_at if passing else None)
 
 
 def payload_of(notice: Notice) -> dict[str, Any]:
     judge, project = notice.judge, notice.judge.project
-    link = settings.ADJUDICA_URL.rstrip("/") + reverse("judge-history", args=[project.slug, judge.pk])
+    page = reverse("judge-history", args=[project.slug, judge.pk])
+    if notice.is_of_production:
+        page = reverse("production", args=[project.slug])
+    link = settings.ADJUDICA_URL.rstrip("/") + page
     summary = f"{judge.name} in {project.name}: {' '.join(finding['text'] for finding in notice.findings)}"
     return {
         "event": "notice",
@@ -76,11 +79,14 @@ def payload_of(notice: Notice) -> dict[str, Any]:
     }
 
 
-def _post(url: str, payload: dict[str, Any]) -> tuple[str, bool]:
+def _post_json(url: str, payload: dict[str, Any]) -> tuple[str, bool]:
+    return post(url, json.dumps(payload).encode(), {"Content-Type": "application/json"})
+
+
+def post(url: str, body: bytes, headers: dict[str, str]) -> tuple[str, bool]:
     """How it went, without the URL, which is often a secret; and whether another try could go better."""
     import httpx2
 
-    body, headers = json.dumps(payload), {"Content-Type": "application/json"}
     try:
         # The reply's body is never read, so it can be neither long nor slow.
         with httpx2.stream(

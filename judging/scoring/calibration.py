@@ -48,25 +48,26 @@ class Calibration:
 def calibration_for(pool: Pool) -> Calibration:
     """The best that there is: a sample of this pool, then of another. A sample counts once it is labelled."""
     stock, sampling, samples = pool.stock, pool.project.sampling, samples_of(pool)
+    by_chance = stock.labelled & ~stock.picked
     own = [one for one in samples if one.covers(pool)]
     under_way = own[0] if own and not own[0].ready else None
     for sample in own:
         if sample.ready and _enough(sample.rows & pool.rows, sample.rows):
             return Calibration(Method.RANDOM, pool.rows & sample.frame, pool.rows & sample.rows, sample, under_way)
-    counted, labelled = pool.rows & ~hand_chosen(pool, samples), pool.rows & stock.labelled
+    counted, labelled = pool.rows & ~hand_chosen(pool, samples), pool.rows & by_chance
     # A drawn sample was not spread over the whole project, so its labels are no part of a sample that was.
     for sample in samples:
         labelled = labelled & ~sample.rows
-    fair = sampling == Project.Sampling.RANDOM and _enough(labelled, stock.labelled)
+    fair = sampling == Project.Sampling.RANDOM and _enough(labelled, by_chance)
     if fair and evenly_sampled(stock.imports[pool.rows], labelled[pool.rows]):
         return Calibration(Method.RANDOM, counted, labelled, None, under_way)
-    usable = stock.labelled.any() and sampling in (Project.Sampling.RANDOM, Project.Sampling.BALANCED)
+    usable = by_chance.any() and sampling in (Project.Sampling.RANDOM, Project.Sampling.BALANCED)
     if others := [one for one in samples if one.ready]:
-        spares = (*(one.rows for one in others[1:]), *([stock.labelled] if usable else []))
+        spares = (*(one.rows for one in others[1:]), *([by_chance] if usable else []))
         return Calibration(Method.CARRIED, counted, others[0].rows, others[0], under_way, spares=spares)
     if usable:
         method = Method.CARRIED if sampling == Project.Sampling.RANDOM else Method.BALANCED
-        return Calibration(method, counted, stock.labelled, None, under_way)
+        return Calibration(method, counted, by_chance, None, under_way)
     return Calibration(Method.NONE, counted, stock.nothing, None, under_way, _why_not(pool, under_way))
 
 
@@ -80,4 +81,4 @@ def _why_not(pool: Pool, under_way: SampleState | None) -> str:
         return f"The random sample is not labelled yet: {under_way.waiting:,} of its {under_way.size:,} are waiting."
     if not pool.stock.labelled.any():
         return NONE_LABELLED
-    return PICKED if pool.project.sampling == Project.Sampling.PICKED else NOT_RECORDED
+    return PICKED if pool.project.sampling == Project.Sampling.PICKED or pool.stock.picked.any() else NOT_RECORDED

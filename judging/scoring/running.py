@@ -9,7 +9,6 @@ from datetime import datetime
 import numpy as np
 from django.db.models import QuerySet
 
-from judging.judges.versions import rule_of
 from judging.models import Run
 from judging.runs.control import items_left, launch, stop_run
 from judging.runs.estimate import Estimate, estimate_run
@@ -79,9 +78,7 @@ def start_scoring(
         return None
     if score.recorded:
         raise InvalidInput(f"The verdicts of {score.version.judge.name!r} are recorded elsewhere. Import them instead.")
-    spec, rule = scoring(score, fresh=fresh), rule_of(score.version)
-    if rule.auto and not rule.fitted:
-        raise InvalidInput(f"{score.version.judge.name} has no threshold yet in this version. Evaluate it first.")
+    spec = scoring(score, fresh=fresh)
     with locked(score.project):
         run = unfinished_scoring(score, fresh=fresh)
         if run and fresh and not _own(score, run)[score.counted].all():

@@ -4,14 +4,19 @@ import random
 import secrets
 from dataclasses import dataclass
 
+import numpy as np
+
 from judging.models import Sample
 from judging.results.evaluations import MAX_MISSING
 from judging.scoring.pool import Pool
+from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
+from labeller.items.strata import stratum_name
 from labeller.models import Project
 from labeller.queues.assignment import put_first
-from metrics.arrays import Mask
+from metrics.arrays import Ints, Mask, answered, numbered
+from metrics.design import stratified_sizes
 
 # A correction learnt from fewer labelled items is mostly noise.
 FEWEST_LABELS = 20
@@ -48,7 +53,11 @@ def samples_of(pool: Pool) -> list[SampleState]:
     stock, found = pool.stock, []
     for record in pool.project.samples.order_by("-pk"):
         rows, left_out = stock.among(record.item_ids), stock.among(record.left_out)
-        frame = stock.within(record.source_import_id, record.split) & (stock.items <= record.last_item) & ~left_out
+        frame = (
+            stock.within(record.source_import_id, record.split, record.last_import)
+            & (stock.items <= record.last_item)
+            & ~left_out
+        )
         counts = (int(part.sum()) for part in (rows, rows & stock.unresolved, rows & ~stock.labelled))
         found.append(SampleState(record, rows, frame, left_out, *counts))
     return found
@@ -58,17 +67,18 @@ def hand_chosen(pool: Pool, samples: list[SampleState]) -> Mask:
     """The labelled items that chance did not choose. They would pull a rate their way, so it leaves them out."""
     if pool.project.sampling == Project.Sampling.RANDOM:
         return pool.stock.nothing
-    chosen = pool.stock.labelled.copy()
+    # Those that were queued from a list are real output, so they stay in the pool and can be drawn.
+    chosen: Mask = pool.stock.labelled & (pool.stock.strata == "")
     for sample in samples:
         chosen &= ~sample.frame
     return chosen
 
 
-def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE) -> Sample:
+def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE, verdicts: Ints | None = None) -> Sample:
     """Draw a sample and put it at the front of the labelling queue.
 
     A sample that the pool has already is kept, and topped up to `size`: asking twice draws nothing, and nobody can
-    draw again until the rate pleases them.
+    draw again until the rate pleases them. Given a judge's `verdicts` on the stock, it is drawn by verdict.
     """
     if size < FEWEST_LABELS:
         raise InvalidInput(f"A sample needs at least {FEWEST_LABELS} items. {USUAL_SAMPLE} is usual.")
@@ -88,14 +98,51 @@ def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE) -> Sample:
                 "Import some of your product's output first."
             )
         seed = secrets.randbits(48)
-        drawn = random.Random(seed).sample(free, wanted)
+        if stratify := verdicts is not None or bool(before and before.record.stratified):
+            drawn = _by_verdict(pool, pool.rows & ~left_out, kept, size, verdicts, seed)
+        else:
+            drawn = random.Random(seed).sample(free, wanted)
+            _mark(pool, stock.picked & stock.among(drawn), "")
         put_first(pool.project, drawn)
         return Sample.objects.create(
             project=pool.project,
             source_import=pool.source_import,
+            last_import=pool.last_import,
+            stratified=stratify,
             split=pool.split,
             last_item=int(stock.items[-1]),
             left_out=stock.items[left_out].tolist(),
             item_ids=sorted(drawn + stock.items[kept].tolist()),
             seed=seed,
         )
+
+
+def _by_verdict(pool: Pool, frame: Mask, kept: Mask, size: int, verdicts: Ints | None, seed: int) -> list[int]:
+    """Strata are made once, and a larger sample keeps them, whatever the judge says by then."""
+    stock, chance = pool.stock, random.Random(seed)
+    names = np.where(frame & ~stock.picked, stock.strata, "")
+    if (names != "").any():
+        frame = names != ""
+        if verdicts is not None and not (kept.any() and frame[pool.rows & ~stock.picked & ~stock.labelled].all()):
+            raise InvalidInput(f"Some items of {pool.title} were sampled by verdict already. Choose another import.")
+    else:
+        assert verdicts is not None
+        if (frame & ~answered(verdicts)).sum() > MAX_MISSING * frame.sum():
+            raise InvalidInput("A sample by verdict needs the judge's verdicts. Let it score these items first.")
+        # Whatever is no label makes one stratum.
+        kinds = np.maximum(verdicts, -1) + 1
+        for kind in np.unique(kinds[frame]).tolist():
+            rows = frame & (kinds == kind)
+            names[rows] = stratum_name(seed, kind, int(rows.sum()))
+    strata = [frame & (names == name) for name in numbered(names[frame])[0]]
+    had = [int((rows & kept).sum()) for rows in strata]
+    wanted, drawn = stratified_sizes([int(rows.sum()) for rows in strata], size, had), list[int]()
+    for rows, count, before in zip(strata, wanted, had, strict=True):
+        drawn += (own := chance.sample(stock.items[rows & ~kept].tolist(), count - before))
+        _mark(pool, rows & (~stock.picked | stock.among(own)) & (stock.strata != names), names[rows][0])
+    return drawn
+
+
+def _mark(pool: Pool, rows: Mask, stratum: str) -> None:
+    for batch in batches(pool.stock.items[rows].tolist()):
+        pool.project.items.filter(pk__in=batch).update(stratum=stratum)

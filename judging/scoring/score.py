@@ -205,7 +205,7 @@ class Score:
                 target=self.scale.labels.index(label),
                 sampling=method.sampling,
                 pool_groups=stock.groups[scored],
-                groups=stock.groups[learnt],
+                groups=stock.design(learnt),
             )
             if found.labelled >= FEWEST_LABELS:
                 return found

@@ -102,7 +102,10 @@ class VerdictFinder:
         covering = set(Call.objects.filter(item=int(stock.items[wanted][-1])).values_list("run", flat=True))
         for run in sorted(self._runs, key=lambda run: not run.is_finished):
             whole_or_nothing = run.purpose == Purpose.EVALUATION and not self._recorded
-            if whole_or_nothing and run.pk not in covering:
+            # With a run for each week, reading them all for each week's rate would be quadratic.
+            of = run.options.get("pool", {}).get("import", "") if run.fresh else ""
+            elsewhere = of.isdigit() and not (stock.imports[counted] == int(of)).any()
+            if elsewhere or (whole_or_nothing and run.pk not in covering):
                 continue
             one = self._read(run)
             held = one.said != codes.MISSING

@@ -23,9 +23,11 @@ def set_threshold(*, judge: Judge, rule: ScoreRule) -> JudgeVersion:
     with locked(judge.project):
         old = current_version(judge)
         runs = _standing_runs(old)
-        if not rule or not Call.objects.filter(run__in=runs, score__isnull=False).exists():
+        if not rule:
+            raise InvalidInput("Give a threshold: auto or a number.")
+        if not Call.objects.filter(run__in=runs, score__isnull=False).exists():
             raise InvalidInput(
-                f"Give a threshold: auto or a number. {judge.name} must have finished a run that gave numbers."
+                f"{judge.name} has finished no run that gave numbers. Give the threshold with the run or the file."
             )
         rule = ScoreRule(rule.auto, rule.given, rule.higher or rule_of(old).higher)
         rule.check(old.dimensions)

@@ -4,7 +4,7 @@ import math
 
 from judging.judges.ready import BUILT_INS, environment_blocks
 from judging.judges.versions import checked_name
-from judging.models import Judge, Run, Schedule
+from judging.models import Judge, Routine, Run, Schedule
 from judging.runs.control import stop_run
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
@@ -31,7 +31,8 @@ def archive_judge(*, judge: Judge, archived: bool = True) -> None:
         judge.archived = archived
         judge.save(update_fields=["archived"])
         if archived:
-            Schedule.objects.filter(judge=judge).delete()
+            for standing_order in (Schedule, Routine):
+                standing_order.objects.filter(judge=judge).delete()
             for run in Run.objects.filter(version__judge=judge, state=Run.State.RUNNING, parent=None):
                 stop_run(run_id=run.pk, reason="Its judge was archived.")
 

@@ -31,6 +31,11 @@ AnyForm = TypeVar("AnyForm", bound=forms.Form)
 
 class SampleForm(forms.Form):
     size = forms.IntegerField(label="Items in the sample", help_text="Four times as many halve the interval.")
+    stratified = forms.BooleanField(
+        label="Draw it by the judge's verdict",
+        required=False,
+        help_text="Where failures are rare, it takes fewer labels.",
+    )
 
 
 class SamplingForm(EditForm):
@@ -73,7 +78,8 @@ def _act(request: HttpRequest, found: "Score") -> HttpResponse:
             sampling = Project.Sampling(form.cleaned_data["sampling"])
             describe_project(project=project, name=project.name, sampling=sampling)
     elif "size" in request.POST:
-        sample = draw_sample(pool=found.pool, size=_valid(SampleForm(request.POST)).cleaned_data["size"])
+        given = _valid(SampleForm(request.POST)).cleaned_data
+        sample = draw_sample(pool=found.pool, size=given["size"], verdicts=found.said if given["stratified"] else None)
         messages.success(request, f"The sample holds {len(sample.item_ids):,} items. They are next in the queue.")
     elif run := start_scoring(
         score=found, fresh="fresh" in request.POST, **_valid(SpendingForm(request.POST)).spending()
@@ -136,13 +142,16 @@ def _controls(found: "Score") -> dict[str, Any]:
     project, calibration = found.project, found.calibration
     fair = calibration.method == Method.RANDOM
     sample = calibration.under_way or (calibration.sample if fair else None)
+    form = SampleForm(initial={"size": 2 * sample.size if sample else USUAL_SAMPLE})
+    if sample or not found.started:
+        del form.fields["stratified"]
     return {
         "samplable": found.counted.any(),
         "sample_first": found.counted.any() and calibration.method == Method.NONE,
         "fair": fair,
         "sample": sample,
         "sample_url": sample and items_url(found.dimension, sample=sample.record.pk),
-        "sample_form": SampleForm(initial={"size": 2 * sample.size if sample else USUAL_SAMPLE}),
+        "sample_form": form,
         "sampling_form": SamplingForm(initial={"sampling": project.sampling}),
         "imports": [(one.pk, import_title(one)) for one in imports_with_items(project)],
         "splits": sorted(set(found.pool.stock.splits) - {""}),

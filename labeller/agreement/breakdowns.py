@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
 from labeller.items.slices import MAX_VALUES, slices_of
+from labeller.items.strata import strata_of
 from labeller.models import Round
 from labeller.models.projects import Dimension
 from labeller.scale import PASS
@@ -39,13 +40,13 @@ def _part(title: str, ratings: Ratings, url: str) -> Part:
 
 
 def by_round(dimension: Dimension) -> list[Part]:
-    rows = defaultdict(list)
+    rows, strata = defaultdict(list), strata_of(dimension)
     for round_id, *row in labels_by_round(dimension).values_list("round", "item", "annotator", "value", GROUP):
         rows[round_id].append(tuple(row))
     return [
         _part(
             f"Round {one.number}, rubric version {one.rubric.version}",
-            as_ratings(rows[one.pk], dimension.scale.labels, ordered=dimension.ordinal),
+            as_ratings(rows[one.pk], dimension.scale.labels, strata, ordered=dimension.ordinal),
             items_url(dimension, round=one.number, compared=1),
         )
         for one in dimension.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number")
@@ -59,7 +60,7 @@ def by_criterion(dimension: Dimension) -> list[Part]:
     criterion was in the rubric.
     """
     asked = {one.pk: one.rubric.criterion_names for one in dimension.rounds.select_related("rubric").order_by("-pk")}
-    rows = defaultdict(list)
+    rows, strata = defaultdict(list), strata_of(dimension)
     labels = counted_labels(dimension) if any(asked.values()) else counted_labels(dimension).none()
     columns = ("item", "annotator", GROUP, "round", "value", "failed_criteria")
     for item, annotator, group, round_id, value, failed in labels.values_list(*columns):
@@ -67,7 +68,7 @@ def by_criterion(dimension: Dimension) -> list[Part]:
             for name in {*asked[round_id], *failed}:
                 rows[name].append((item, annotator, name in failed, group))
     return [
-        _part(name, as_ratings(rows[name], (False, True)), "")
+        _part(name, as_ratings(rows[name], (False, True), strata), "")
         for name in dict.fromkeys([*(name for names in asked.values() for name in names), *sorted(rows)])
         if any(row[2] for row in rows[name])
     ]

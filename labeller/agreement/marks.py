@@ -9,7 +9,8 @@ from labeller.content.marks import Mark, as_shown
 from labeller.content.units import compared
 from labeller.content.view import View
 from labeller.db.batches import batches
-from labeller.models import Item, Label, Project
+from labeller.items.strata import strata_of
+from labeller.models import Item, Label
 from labeller.models.projects import Dimension
 from labeller.scale import AB
 from metrics.figure import Figure
@@ -30,22 +31,22 @@ def marks_by_item(dimension: Dimension) -> dict[int, list[Marks]]:
     return found
 
 
-def marks_kappa(project: Project, pairs: Mapping[int, Sequence[tuple[Marks, Marks]]]) -> Figure:
+def marks_kappa(dimension: Dimension, pairs: Mapping[int, Sequence[tuple[Marks, Marks]]]) -> Figure:
     """`pairs` has each item's sets of marks to compare."""
     from metrics.spans import span_kappa
 
     counts, item_ids, groups, numbers = [], [], [], dict[str, int]()
     for batch in batches([item_id for item_id in sorted(pairs) if pairs[item_id]], 100):
         for item in Item.objects.filter(pk__in=batch).select_related("content").order_by("pk"):
-            view = View(item.content, project)
+            view = View(item.content, dimension.project)
             for first, second in pairs[item.pk]:
                 if all((found := compared(view, as_shown(first, AB), as_shown(second, AB)))[:2]):
                     counts.append(found)
                     item_ids.append(item.pk)
                     groups.append(numbers.setdefault(item.group, len(numbers)))
-    return span_kappa(counts, item_ids, groups)
+    return span_kappa(counts, item_ids, strata_of(dimension).design(item_ids, groups) if counts else groups)
 
 
 def people_marks_kappa(dimension: Dimension) -> Figure:
     pairs = {item_id: list(combinations(marks, 2)) for item_id, marks in marks_by_item(dimension).items()}
-    return marks_kappa(dimension.project, pairs)
+    return marks_kappa(dimension, pairs)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from labeller.agreement.ratings import GROUP, as_ratings, counted_labels
+from labeller.items.strata import Strata, strata_of
 from labeller.models import Annotator, Source
 from labeller.models.projects import Dimension
 from labeller.scale import BA
@@ -81,11 +82,12 @@ def profiles(dimension: Dimension) -> list[Profile]:
     by_person: dict[int, list[Given]] = defaultdict(list)
     for label in labels:
         by_person[label.annotator].append(label)
-    ratings = as_ratings([label[:4] for label in labels], dimension.scale.labels, ordered=dimension.ordinal)
+    strata = strata_of(dimension)
+    ratings = as_ratings([label[:4] for label in labels], dimension.scale.labels, strata, ordered=dimension.ordinal)
     with_others = {found.annotator: (found.kappa, found.agreement) for found in annotator_agreements(ratings)}
     imported = dict(dimension.gold_entries.filter(source=Source.IMPORTED).order_by("pk").values_list("item", "value"))
     return [
-        _profile(dimension, annotator, by_person[annotator.pk], with_others[annotator.pk], imported)
+        _profile(dimension, annotator, by_person[annotator.pk], with_others[annotator.pk], imported, strata)
         for annotator in dimension.project.annotators.order_by("pk")
         if annotator.pk in by_person
     ]
@@ -97,6 +99,7 @@ def _profile(
     labels: list[Given],
     with_others: tuple[Figure, Figure],
     imported: dict[int, str],
+    strata: Strata,
 ) -> Profile:
     from metrics.kappa import agreement, kappa
 
@@ -104,7 +107,9 @@ def _profile(
     own = [code_of[label.value] for label in labels]
     gold = [code_of.get(imported.get(label.item), MISSING) for label in labels]
     numbers: dict[str, int] = {}
-    groups = [numbers.setdefault(label.group, len(numbers)) for label in labels]
+    groups = strata.design(
+        [one.item for one in labels], [numbers.setdefault(one.group, len(numbers)) for one in labels]
+    )
     against_gold = (Figure.missing(NO_GOLD),) * 2
     if max(gold) != MISSING:
         against_gold = kappa(gold, own, dimension.scale.coded, groups=groups), agreement(gold, own, groups=groups)
@@ -120,7 +125,7 @@ def _profile(
     )
 
 
-def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: list[int]) -> Leanings:
+def _leanings(labels: list[Given], own: list[int], gold: list[int], groups: Any) -> Leanings:
     from metrics.bias.length import length_bias
     from metrics.bias.position import first_slot_share
 

@@ -21,6 +21,7 @@ from django.db.models.functions import Least
 
 from labeller.db.columns import read_columns
 from labeller.gold.consensus import CONFLICT, consensus
+from labeller.items.strata import Strata, strata_of
 from labeller.models import Annotator, Item, Label, Round
 from labeller.models.labels import LabelQuerySet
 from labeller.models.projects import Dimension
@@ -40,6 +41,7 @@ class People:
 
     ratings: Ratings
     annotators: dict[int, Annotator]
+    strata: Strata
 
     @cached_property
     def ceiling(self) -> Ceiling:
@@ -113,17 +115,21 @@ def people_of(dimension: Dimension, *, round: Round | None = None, items: QueryS
     if items is not None:
         labels = labels.filter(item__in=items.order_by().values("pk"))
     columns = read_columns(labels, "item", "annotator", "value", GROUP)
-    ratings = _from_columns(columns, dimension.scale.labels, dimension.ordinal)
+    ratings = _from_columns(columns, dimension.scale.labels, dimension.ordinal, strata := strata_of(dimension))
     present = set(ratings.annotator_ids.tolist())
-    return People(ratings, {one.pk: one for one in dimension.project.annotators.order_by("pk") if one.pk in present})
+    return People(
+        ratings, {one.pk: one for one in dimension.project.annotators.order_by("pk") if one.pk in present}, strata
+    )
 
 
-def as_ratings(rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], *, ordered: bool = False) -> Ratings:
+def as_ratings(
+    rows: Sequence[tuple[Any, ...]], values: tuple[Any, ...], strata: Strata, *, ordered: bool = False
+) -> Ratings:
     """From rows of item, annotator, one of `values`, and the item's group."""
-    return _from_columns([list(map(itemgetter(place), rows)) for place in range(4)], values, ordered)
+    return _from_columns([list(map(itemgetter(place), rows)) for place in range(4)], values, ordered, strata)
 
 
-def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bool) -> Ratings:
+def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bool, strata: Strata) -> Ratings:
     import numpy as np
 
     from metrics.people.ratings import Ratings
@@ -134,10 +140,10 @@ def _from_columns(columns: list[list[Any]], values: tuple[Any, ...], ordered: bo
         return np.fromiter(map(dict(zip(among, count())).__getitem__, cells), np.int64, len(cells))
 
     item, annotator = np.array([items, annotators], dtype=np.int64)
-    _, firsts, of_item = np.unique(item, return_index=True, return_inverse=True)
+    item_ids, firsts, of_item = np.unique(item, return_index=True, return_inverse=True)
     groups = list(map(groups.__getitem__, firsts.tolist()))
     # Numbered in sorted order, so that seeded intervals do not depend on the order in which rows arrive.
-    group = numbered(groups, sorted(set(groups)))[of_item]
+    group = strata.design(item_ids.tolist(), numbered(groups, sorted(set(groups))))[of_item]
     return Ratings.from_labels(
         item, annotator, numbered(given, values), codes.Scale(len(values), ordered), groups=group
     )

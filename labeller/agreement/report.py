@@ -186,7 +186,9 @@ def _explanation(dimension: Dimension, ceiling: Figure, raw: Figure, counts: lis
 def _warnings(dimension: Dimension, people: People, counts: list[float]) -> list[str]:
     import numpy as np
 
-    groups = len(np.unique(people.ratings.comparisons.group))
+    from metrics.arrays import numbered
+
+    groups = len(numbered(people.ratings.comparisons.group)[0])
     # Rounded as running totals, so that the whole numbers still add up to the items compared.
     whole = np.diff(np.cumsum([0, *counts]).round()).astype(int).tolist()
-    return [warning.message for warning in sample_warnings(whole, dimension.labels, groups=groups)]
+    return [*people.strata.cautions, *(one.message for one in sample_warnings(whole, dimension.labels, groups=groups))]

@@ -97,10 +97,19 @@ def _histories(
         Item.objects.on(dimension)
         .filter(pk__in=item_ids)
         .values_list(
-            "pk", "gold", "gold_source", "round", "position", "upheld", Subquery(last_ruling), "redacted", "digest"
+            "pk",
+            "gold",
+            "gold_source",
+            "round",
+            "position",
+            "upheld",
+            Subquery(last_ruling),
+            "redacted",
+            "digest",
+            "stratum",
         )
     )
-    for pk, gold, source, round_id, position, upheld, ruling, redacted, digest in found:
+    for pk, gold, source, round_id, position, upheld, ruling, redacted, digest, stratum in found:
         yield (
             pk,
             gold,
@@ -111,6 +120,7 @@ def _histories(
                 original_gold=original_gold.get(pk, ""),
                 upheld=ruling == Ruling.Outcome.STANDS if ruling else upheld,
                 redacted=digest if redacted else "",
+                stratum=stratum,
             ),
         )
 

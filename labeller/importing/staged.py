@@ -14,11 +14,11 @@ TYPED = ("turns", "turns_a", "turns_b", "passages", "shown")
 NEWS = ("gold", "gold_source", "original_gold", "upheld", "round")
 IDENTITY = ("key", "item_id", "content_id", "new", "number", "digest", "order", "position", "redacted")
 SAID = (*NEWS, "formed_gold")
-HIDDEN = ("length_a", "length_b", "split", "group", "model_a", "model_b", "defect", "meta")
+HIDDEN = ("length_a", "length_b", "stratum", "split", "group", "model_a", "model_b", "defect", "meta")
 DESCRIBING = ("split", "group", "model_a", "model_b", "defect")
 STAGED = ("import_id", *IDENTITY, "pattern", "part", *SAID, "labels", *HIDDEN)
 Hidden = tuple[object, ...]
-NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "{}")
+NOTHING_HIDDEN: Hidden = (0, 0, "", "", "", "", "", "", "{}")
 
 
 @dataclass(slots=True)

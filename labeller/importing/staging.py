@@ -163,7 +163,7 @@ class Stager:
         self.tally.add(row, self.scale)
         defect = "" if self.reader.roles.get("defect") in self.reader.per_label else row.defect
         hidden = (
-            *(len(row.text.answer_a), len(row.text.answer_b), row.split),
+            *(len(row.text.answer_a), len(row.text.answer_b), row.stratum, row.split),
             *(storable(row.group), storable(row.model_a), storable(row.model_b), storable(defect)),
             bulk.json_text(row.meta) if row.meta and row.digest else "{}",
         )

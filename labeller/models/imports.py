@@ -75,6 +75,7 @@ class StagedItem(models.Model):
     length_a = models.PositiveIntegerField()
     length_b = models.PositiveIntegerField()
     split = models.CharField(max_length=16, blank=True)
+    stratum = models.CharField(max_length=40, blank=True, db_default="")
     group = AnyTextField()
     model_a = AnyTextField(blank=True)
     model_b = AnyTextField(blank=True)

@@ -95,6 +95,7 @@ class Item(models.Model):
     length_a = models.PositiveIntegerField(default=0)
     length_b = models.PositiveIntegerField(default=0)
     split = models.CharField(max_length=16, blank=True)
+    stratum = models.CharField(max_length=40, blank=True, db_default="", help_text="See labeller.items.strata.")
     redacted = models.BooleanField(default=False)
     key = AnyTextField(help_text="The user's id.")
     digest = models.CharField(max_length=32, help_text="A hash of the content, whichever answer comes first.")
@@ -112,6 +113,7 @@ class Item(models.Model):
             models.Index(fields=["project", "-holders", "position"], condition=Q(offered=True), name="item_queue"),
             models.Index(fields=["digest"], name="item_by_content"),
             models.Index(fields=["project", "split"], condition=Q(split="holdout"), name="item_holdout"),
+            models.Index(fields=["project", "stratum"], condition=Q(stratum__gt=""), name="item_stratum"),
         ]
 
     # These two are for an item that `on` gave.

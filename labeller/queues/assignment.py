@@ -15,6 +15,7 @@ from labeller.db.prepared import first, insert, prepared, set_fields
 from labeller.items.facts import load
 from labeller.items.rounds import current_rounds
 from labeller.items.settling import Settler, settle
+from labeller.items.strata import PICKED
 from labeller.models import Annotator, Assignment, Item, ItemState, Member, Project, Queue
 from labeller.models.labels import asks_in, asks_text
 from labeller.scale import AB, BA
@@ -67,6 +68,29 @@ def put_first(project: Project, item_ids: list[int]) -> None:
     with locked(project):
         for batch in batches(item_ids):
             project.items.filter(pk__in=batch, position__gte=0).update(position=F("position") - HEAD_START)
+
+
+def pick(project: Project, item_ids: list[int]) -> int:
+    """Put first those of these items that nobody has touched or drawn, as chosen by hand. Gives their number."""
+    begun, picked = ItemState.objects.filter(Q(label_count__gt=0) | ~Q(gold=""), item=OuterRef("pk")), 0
+    with locked(project):
+        for batch in batches(item_ids):
+            free = project.items.filter(~Exists(begun), pk__in=batch, offered=True, position__gte=0)
+            picked += free.update(position=F("position") - HEAD_START, stratum=PICKED)
+    return picked
+
+
+@prepared
+def _put_first(item_id: int) -> QuerySet[Item, Any]:
+    return Item.objects.filter(pk=item_id, position__lt=0).values_list("stratum")
+
+
+def ends_the_sample(member: Member, answered: Assignment, following: Assignment | None) -> bool:
+    """Whether that was the last, for this person, of the items that were put first."""
+    if not _put_first(answered.item_id) or (following and _put_first(following.item_id)):
+        return False
+    left = member.project.items.filter(offered=True, position__lt=0).exclude(holders__contains=_mark(member))
+    return not left.exists()
 
 
 @prepared

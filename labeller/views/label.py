@@ -24,7 +24,7 @@ from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics, names_the_ends
 from labeller.queues.adjudication import awaits_reveal, open_reveal
 from labeller.queues.asks import asks_of, latest_labels, rubrics_for
-from labeller.queues.assignment import next_item, previous, progress
+from labeller.queues.assignment import ends_the_sample, next_item, previous, progress
 from labeller.queues.choices import choices
 from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, skip
 from labeller.queues.review_queue import awaits_label
@@ -202,7 +202,8 @@ def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[st
         following = None if action == "back" else next_item(member=member)
     if action == "back":
         return _back(member, assignment, step)
-    return _showing(member, following, step) | {"counted": counted}
+    done = bool(assignment and action in ANSWERS and ends_the_sample(member, assignment, following))
+    return _showing(member, following, step, sample_done=done) | {"counted": counted}
 
 
 def _can_be_changed(member: Member, assignment: Assignment) -> bool:
@@ -235,13 +236,17 @@ def _answer(member: Member, assignment: Assignment, step: dict[str, Any]) -> Non
 
 
 def _showing(
-    member: Member, assignment: Assignment | None, step: dict[str, Any], earlier: bool = False
+    member: Member,
+    assignment: Assignment | None,
+    step: dict[str, Any],
+    earlier: bool = False,
+    sample_done: bool = False,
 ) -> dict[str, Any]:
     if step["layout"] not in ("", _layout(member.project)):
         return {
             "go": reverse("review-next" if assignment and assignment.case_id else "label", args=[member.project.slug])
         }
-    context = _item_context(member, assignment, earlier=earlier)
+    context = _item_context(member, assignment, earlier=earlier) | {"sample_done": sample_done}
     showing = {"html": render_to_string("labelling/item.html", context)}
     if context["stamp"] != step["rubric"]:
         showing["rubric"] = render_to_string("labelling/rubric.html", context)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, Mask, aligned, group_numbers, ratio, tally
+from metrics.arrays import Floats, Ints, Mask, aligned, ratio, tally
+from metrics.design import design_of, weights_of
 from metrics.figure import Figure
-from metrics.intervals import blocks, stretched
+from metrics.intervals import blocks, stretched, table_draws
 from metrics.rates import share
 
 NO_OWN = "No item with gold and a verdict has an answer from the judge's own model family."
@@ -43,18 +44,25 @@ def self_preference(
     """
     truth, favoured, *orders = aligned(gold, own, ab, ab if ba is None else ba)
     calls = np.stack(orders)
-    keep = measured(truth, favoured, *orders)
+    design = design_of(groups, len(truth))
+    keep = measured(truth, favoured, *orders) & (weights_of(design) > 0)
     deserved = (truth == favoured)[keep].astype(np.int64)
-    group = group_numbers(groups, len(truth))[keep]
+    group = design[keep]
     gold_rate = share(deserved, groups=group, undefined=NO_OWN)
     if not gold_rate.defined:
         return SelfPreference(gold_rate, gold_rate)
     halves = 2 * (calls == favoured).sum(axis=0)[keep] // (calls >= 0).sum(axis=0)[keep]
     block, count = blocks(group, seed)
-    tables = tally((block, deserved, halves), (count, 2, 3))
+    tables = tally((block, deserved, halves), (count, 2, 3), weights_of(group))
     total = tables.sum(axis=0)
     figure = stretched(
-        float(_excess(total)), gold_rate.n, statistic=_excess, counts=total, left_out=_excess(total - tables), seed=seed
+        float(_excess(total)),
+        gold_rate.n,
+        statistic=_excess,
+        counts=total,
+        left_out=_excess(total - tables),
+        seed=seed,
+        draws=table_draws((deserved, halves), (2, 3), group, seed),
     )
     return SelfPreference(figure, gold_rate)
 

@@ -9,6 +9,7 @@ from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
 from metrics.arrays import Floats, Ints, Mask, answered, as_columns, numbered, ratio, tally
+from metrics.design import weights_of
 from metrics.kappa import distances
 from metrics.people.ratings import Ratings
 
@@ -67,15 +68,17 @@ def alt_test(
     positions, who = numbered(ratings.annotator[keep])
     judge, width = as_columns(said[item], scale)
     costs, n = distances(scale, tally((judge,), (width,))), np.bincount(who)
-    cluster = numbered(ratings.group[keep] * len(n) + who)[1]
+    cluster = numbered(numbered(ratings.group[keep])[1] * len(n) + who)[1]
+    weights = weights_of(ratings.group[keep])
+    weights = weights * (n / np.bincount(who, weights))[who]
     # Summed distance to the rest ranks two labels just as share matched and RMSE do, and its ties are exact.
     distance = tally((ratings.item, ratings.code), (len(said), scale.size)) @ costs
 
     def contest(labels: Ints | int) -> tuple[Floats, Floats, Mask]:
         d = np.sign(distance[item, labels] - costs[own, labels] - distance[item, own])
-        p_values = _p_values(d, who, cluster, epsilon)
+        p_values = _p_values(d, weights, who, cluster, epsilon)
         beaten = false_discovery_control(p_values, method="by") <= FALSE_DISCOVERY_RATE
-        return np.bincount(who, d <= 0) / n, p_values, np.atleast_1d(beaten)
+        return np.bincount(who, weights * (d <= 0)) / n, p_values, np.atleast_1d(beaten)
 
     advantage, p_values, beaten = contest(judge)
     constant = any(contest(label)[2].mean() >= PASS_MARK for label in range(scale.size))
@@ -91,11 +94,11 @@ def alt_test(
     )
 
 
-def _p_values(d: Floats, who: Ints, cluster: Ints, epsilon: float) -> Floats:
+def _p_values(d: Floats, weights: Floats, who: Ints, cluster: Ints, epsilon: float) -> Floats:
     """For each annotator. A ``cluster`` is one annotator's items in one group, and the error is the larger of two."""
     n, owner = np.bincount(who), who[np.unique(cluster, return_index=True)[1]]
-    mean, groups = np.bincount(who, d) / n, np.bincount(owner)
-    residuals, freedom = d - mean[who], np.maximum(groups - 1, 1)
+    mean, groups = np.bincount(who, weights * d) / n, np.bincount(owner)
+    residuals, freedom = weights * (d - mean[who]), np.maximum(groups - 1, 1)
     by_item = np.bincount(who, residuals**2) * n / (n - 1)
     by_group = np.bincount(owner, np.bincount(cluster, residuals) ** 2) * groups / freedom
     error = np.sqrt(np.maximum(by_item, by_group)) / n

@@ -60,7 +60,7 @@ def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> 
     values = kappas(seated) - kappas(pairwise.disagreement(people, people, distances(scale)))
     if np.isnan(values[0]):
         return Figure.missing(ONE_LABEL, rows.items)
-    triples = Triples((rows.first, rows.second, judge[rows.left]), (scale.size, scale.size, width), seed)
+    triples = Triples((rows.first, rows.second, judge[rows.left]), (scale.size, scale.size, width), seed, rows.group)
 
     def pooled(weights: Floats) -> Floats:
         with_judge = triples.table(weights, 0, 2) + triples.table(weights, 1, 2)
@@ -75,4 +75,5 @@ def _gap(ratings: Ratings, items: ArrayLike, outcomes: ArrayLike, seed: int) -> 
         left_out=values[1:],
         seed=seed,
         bounds=(-2.0, 2.0),
+        draws=triples.draws(rows.worth / len(rows)),
     )

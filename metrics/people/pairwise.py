@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from metrics.arrays import Floats, Ints, numbered, ratio, tally
+from metrics.design import weights_of
 from metrics.intervals import blocks
 from metrics.people.ratings import Ratings
 
@@ -23,11 +24,14 @@ class Pairwise:
         given = np.bincount(ratings.annotator)
         few = (given < MIN_OWN_LABELS) & (np.count_nonzero(given) > 2)
         self.seat = numbered(np.where(few[ratings.annotator], -1, ratings.annotator))[1]
-        self.labels = np.bincount(self.seat)
+        self.weights = weights_of(ratings.group)
+        self.labels = np.bincount(self.seat, self.weights)
         seats = len(self.labels)
         pairs, self.pair = numbered(self.seat[self.rows.left] * seats + self.seat[self.rows.right])
         self.pairs = np.divmod(pairs, seats)
-        self.shared = csr_array((np.bincount(self.pair), self.pairs), shape=(seats, seats))
+        self.shared = csr_array(
+            (np.bincount(self.pair, self.weights[self.rows.left]), self.pairs), shape=(seats, seats)
+        )
         self.block, self.block_count = blocks(ratings.group, seed)
 
     def disagreement(self, first: Ints, second: Ints, costs: Floats) -> Floats:
@@ -41,10 +45,11 @@ class Pairwise:
         expected = np.einsum("ij,ij->i", (p @ costs)[self.pairs[0]], q[self.pairs[1]])[self.pair]
         moved = self._pull(self.shared @ q @ costs.T, p, first) + self._pull(self.shared.T @ p @ costs, q, second)
         seen, block = costs[first[self.rows.left], second[self.rows.right]], self.block[self.rows.left]
-        return np.stack([np.bincount(block, seen), np.bincount(block, expected) + np.bincount(self.block, moved)])
+        found, by_chance = (np.bincount(block, cost * self.weights[self.rows.left]) for cost in (seen, expected))
+        return np.stack([found, by_chance + np.bincount(self.block, moved * self.weights)])
 
     def _shares(self, codes: Ints, width: int) -> Floats:
-        return tally((self.seat, codes), (len(self.labels), width)) / self.labels[:, None]
+        return tally((self.seat, codes), (len(self.labels), width), self.weights) / self.labels[:, None]
 
     def _pull(self, slopes: Floats, shares: Floats, codes: Ints) -> Floats:
         centred = slopes - np.einsum("ij,ij->i", slopes, shares)[:, None]

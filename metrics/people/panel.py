@@ -6,8 +6,9 @@ import numpy as np
 
 from metrics.arrays import Floats, ratio, tally
 from metrics.codes import Scale
+from metrics.design import weights_of
 from metrics.figure import Figure
-from metrics.intervals import blocks, stretched
+from metrics.intervals import blocks, stretched, table_draws
 from metrics.kappa import ONE_LABEL, distances, kappa_of_tables
 from metrics.people.ratings import NO_OVERLAP, Ratings
 
@@ -79,11 +80,12 @@ def _coefficient(ratings: Ratings, statistic: Callable[[Floats], Floats], weight
     if not len(rows):
         return Figure.missing(NO_OVERLAP)
     block, count = blocks(rows.group, seed)
+    weights = weights * weights_of(rows.group)
     tables = tally((block, rows.first, rows.second), (count, size, size), weights * rows.worth / weights.sum())
     total = tables.sum(axis=0)
     value = float(statistic(total))
     if np.isnan(value):
         return Figure.missing(ONE_LABEL, rows.items)
-    return stretched(
-        value, rows.items, statistic=statistic, counts=total, left_out=statistic(total - tables), seed=seed
-    )
+    draws = table_draws((rows.first, rows.second), (size, size), rows.group, seed, rows.worth / len(rows))
+    left_out = statistic(total - tables)
+    return stretched(value, rows.items, statistic=statistic, counts=total, left_out=left_out, seed=seed, draws=draws)

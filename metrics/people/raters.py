@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from metrics.arrays import Ints, Mask, tally
+from metrics.design import Design, weights_of
 from metrics.figure import Figure
-from metrics.intervals import stretched
+from metrics.intervals import stretched, table_draws
 from metrics.kappa import ONE_LABEL, Table, agreement, confusion, distances, kappa, kappa_of_tables
 from metrics.people.pairwise import Pairwise, kappas
 from metrics.people.ratings import NO_OVERLAP, Ratings
@@ -57,11 +58,13 @@ def ceiling(ratings: Ratings, *, seed: int = 0) -> Ceiling:
     values = kappas(pairwise.disagreement(pairwise.ratings.code, pairwise.ratings.code, distances(scale)))
     if np.isnan(values[0]):
         return Ceiling(Figure.missing(ONE_LABEL, rows.items), pairs)
+    cells, shape, worth = (rows.first, rows.second), (scale.size, scale.size), rows.worth / len(rows)
     figure = stretched(
         values[0],
         rows.items,
         statistic=lambda tables: kappa_of_tables(tables, scale),
-        counts=tally((rows.first, rows.second), (scale.size, scale.size)) * rows.worth / len(rows),
+        counts=tally(cells, shape, weights_of(rows.group)) * worth,
+        draws=table_draws(cells, shape, rows.group, seed, worth),
         left_out=values[1:],
         seed=seed,
     )
@@ -121,7 +124,7 @@ def annotator_agreements(
     return results
 
 
-def _matches(item: Ints, group: Ints, same: Mask) -> Figure:
+def _matches(item: Ints, group: Design, same: Mask) -> Figure:
     _, firsts, index = np.unique(item, return_index=True, return_inverse=True)
     figure = clustered_rate(np.bincount(index, same), np.bincount(index), groups=group[firsts], undefined=NO_OVERLAP)
     return replace(figure, n=len(firsts))

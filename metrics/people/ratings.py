@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from metrics.arrays import Ints, Mask, aligned, as_codes, group_numbers, numbered
+from metrics.arrays import Ints, Mask, aligned, as_codes, numbered
 from metrics.codes import MISSING, Scale
+from metrics.design import Design, design_of, weights_of
 
 NO_OVERLAP = "No item has been labelled by two people yet."
 
@@ -23,7 +24,7 @@ class Comparisons:
     """
 
     item: Ints
-    group: Ints
+    group: Design
     pair: Ints
     first: Ints
     second: Ints
@@ -64,7 +65,7 @@ class Ratings:
     item: Ints
     annotator: Ints
     code: Ints
-    group: Ints
+    group: Design
 
     @classmethod
     def from_labels(
@@ -79,7 +80,8 @@ class Ratings:
         order = order[code[order] >= 0]
         if (np.diff(keys[order]) == 0).any():
             raise ValueError("An annotator has two labels on one item.")
-        group = item if groups is None else group_numbers(groups, len(code))
+        group = item if groups is None else design_of(groups, len(code))
+        order = order[weights_of(group)[order] > 0]
         return cls(scale, item_ids, annotator_ids, item[order], annotator[order], code[order], group[order])
 
     @classmethod
@@ -87,7 +89,7 @@ class Ratings:
         """From a row for each item and a column for each annotator, MISSING in the gaps. Keys are positions."""
         codes = np.atleast_2d(as_codes(matrix, scale))
         items, annotators = np.indices(codes.shape).reshape(2, -1)
-        group = None if groups is None else group_numbers(groups, len(codes))[items]
+        group = None if groups is None else design_of(groups, len(codes))[items]
         return cls.from_labels(items, annotators, codes.ravel(), scale, groups=group)
 
     def on(self, items: Mask) -> Ratings:

@@ -85,6 +85,8 @@ PROJECT_PAGES = {
     "judges/compare/": ADJUDICATOR,
     "judges/summary/": ADJUDICATOR,
     "judges/{judge_id}/score/": (ADJUDICATOR, OWNER),
+    "judges/production/": (ADJUDICATOR, OWNER),
+    "items/queue/": OWNER,
     "judges/gate/": (ADJUDICATOR, OWNER),
     "review/": ADJUDICATOR,
     "review/next/": ADJUDICATOR,
@@ -166,7 +168,12 @@ PROJECT_API = {
     **{f"judges/{{name}}/{part}/": ADJUDICATOR for part in ("diff", "changes", "history")},
     **{f"judges/{{name}}/{part}/": OWNER for part in ("examples", "trials", "probes", "second-opinions", "disputes")},
     **{f"judges/{{name}}/{part}/": OWNER for part in ("schedule", "baseline", "threshold", "export", "grade")},
-    "runs/{run}/calls/": OWNER,
+    **dict.fromkeys(("runs/{run}/calls/", "picks/", "traces/tokens/"), OWNER),
+    **dict.fromkeys(("traces/", "routine/"), (ADJUDICATOR, OWNER)),
+    "trend/": ADJUDICATOR,
+    "judges/{name}/destination/": OWNER,
+    # These take a token for traces, and no person's.
+    **{f"otlp/{path}": ADMINISTRATOR + 1 for path in ("v1/traces", "v1/logs", "api/public/otel/v1/traces")},
 }
 PREFIXES = {"": SITE, "p/{slug}/": PROJECT_PAGES, "api/v1/": API, "api/v1/projects/{slug}/": PROJECT_API}
 ROUTES = {prefix + route: least for prefix, table in PREFIXES.items() for route, least in table.items()}

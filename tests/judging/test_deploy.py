@@ -66,6 +66,9 @@ def test_the_export_alone_rebuilds_each_request(server, prompt):
     assert (export["measured"]["kappa"]["value"], export["measured"]["error_rates"]["FAIL"]["value"]) == (1, 0)
     api = owner_of(project)
     assert api.post("judges/model/grade/", ITEMS[0], dry_run=True)["requests"] == sent[:1]
+    if not prompt:
+        api.post("dimensions/", {"name": "tone", "instruction": "Is it warm?"}, 201)
+        assert api.get("judges/model/export/")["measured"] is None
     assert export_judge(model_judge(project, server, prompt="Another"))["measured"] is None
 
 

@@ -62,6 +62,7 @@ def report(cli, *more):
 
 def test_numbers_are_asked_about_and_then_cut(cli, project, scores):
     assert "--threshold auto" in cli(*scores(), code=2).stderr
+    assert "No score is a number" in cli(*scores(lambda n: f"tensor({n})"), "--threshold", "auto", code=2).stderr
     assert not project.judges.exists()
     assert "0.205 or more is PASS" in cli(*scores(lambda n: f"0,{n:02}"), "--threshold", "auto").stdout
     found = report(cli)
@@ -158,10 +159,15 @@ def test_an_async_function_runs_at_once_and_sees_pairs_in_both_orders(cli, code)
     assert (found["threshold"], found["kappa"]["value"], found["flip_rate"]["value"]) == (0, 1, 0)
 
 
+def test_a_pair_that_scores_exactly_the_threshold_is_a_tie(cli, code):
+    fruit_project(4)
+    assert printed(cli, *code("def judge(item): return 0"), "--threshold", "auto")["outcomes"]["tie"] == 4
+
+
 def test_a_function_is_tested_on_the_holdout_and_scores_with_the_threshold_from_dev(cli, project, code):
     cli("split", "answers", "--holdout", "25%")
     run = code("def judge(item): return len(item['answer'])")
-    assert "chooses it on dev" in cli(*run, "--threshold", "auto", "--split", "holdout", code=4).stderr
+    assert "chooses it on dev" in cli(*run, "--threshold", "auto", "--split", "holdout", code=2).stderr
     chosen = printed(cli, *run)["threshold"]
     assert printed(cli, *run, "--split", "holdout")["threshold"] == chosen
     for n in range(41, 51):

@@ -74,7 +74,8 @@ def _method_card(score: Score) -> Card:
     ]
     notes = []
     if (sample := calibration.sample) and not (score.learnt & ~sample.rows).any():
-        notes.append(f"They are random sample {sample.record.pk}, of {counted(sample.size, score.unit)}.")
+        how = ", drawn by a judge's verdict and weighted back" * sample.record.stratified
+        notes.append(f"They are random sample {sample.record.pk}, of {counted(sample.size, score.unit)}{how}.")
     if left_out := int((score.pool.rows & ~calibration.counted).sum()):
         notes.append(f"The rates leave out {counted(left_out, 'labelled ' + score.unit)} not known to be random.")
     if len(score.parts) > 1 and calibration.method in (Method.BALANCED, Method.CARRIED):

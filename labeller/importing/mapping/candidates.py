@@ -35,6 +35,7 @@ class Candidate:
     order: str = AB
     # By the place of each of the layout's parts that the row speaks of.
     said: dict[int, Said] = field(default_factory=dict)
+    stratum: str = ""
     split: str = ""
     group: str = ""
     model_a: str = ""
@@ -94,6 +95,7 @@ class Reader:
             if said := part.read(number, cells, row):
                 found.said[place] = said
                 found.redacted = found.redacted or said.history.redacted
+                found.stratum = found.stratum or said.history.stratum
                 if said.history.overlap_draw is not None:
                     found.overlap_draw = said.history.overlap_draw
                 # A redacted item has no text, and a group of its own.

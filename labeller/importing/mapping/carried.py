@@ -10,6 +10,7 @@ from labeller.errors import InvalidInput
 from labeller.files.table import Row
 from labeller.files.values import structure
 from labeller.importing.mapping.problems import BadCell
+from labeller.items.strata import is_stratum
 from labeller.models import Project
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import checked_name
@@ -129,6 +130,8 @@ class History:
     upheld: bool = False
     # The digest of the text that was erased.
     redacted: str = ""
+    # How it came to be labelled, if not by plain chance.
+    stratum: str = ""
     # Those of each person's newest label.
     marks: dict[str, list[Mark]] = field(default_factory=dict)
 
@@ -155,10 +158,11 @@ class History:
                 original_gold=said.get("original_gold", ""),
                 upheld=said.get("upheld") is True,
                 redacted=said.get("redacted", ""),
+                stratum=said.get("stratum", ""),
                 marks={name: well_formed(marks) for name, marks in said.get("marks", {}).items() if marks},
             )
             named = all(type(vote.annotator) is str for vote in history.earlier_labels)
-            if named and re.fullmatch(r"\w{0,32}", history.redacted, re.ASCII):
+            if named and is_stratum(history.stratum) and re.fullmatch(r"\w{0,32}", history.redacted, re.ASCII):
                 return history
         except MISREAD:
             pass

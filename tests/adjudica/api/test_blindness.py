@@ -20,6 +20,8 @@ FOR_OWNERS = {
     *("restore_version", "list_examples", "change_examples", "start_trial", "start_probe", "start_second_opinion"),
     *("read_disputes", "send_disputes", "set_schedule", "run_schedule", "remove_schedule", "accept_baseline"),
     *("dismiss_notices", "save_function", "list_open_calls", "answer_calls", "set_threshold", "export_judge", "grade"),
+    *("queue_items", "take_traces", "make_trace_token", "revoke_trace_tokens", "set_routine", "end_period"),
+    *("remove_routine", "set_destination"),
 }
 
 

@@ -1,0 +1,119 @@
+"""What a sample drawn by verdict saves, and how often a fall in a rate raises a notice, by simulation.
+
+    OMP_NUM_THREADS=1 python -m benchmarks.stratified [RUNS]
+
+The output is the two tables on these in docs/statistics.md.
+"""
+
+import os
+import sys
+import tempfile
+
+import django
+import numpy as np
+
+from metrics.arrays import Ints, tally
+from metrics.codes import Scale
+from metrics.correction import corrected_rate
+from metrics.design import Design, stratified_sizes
+from metrics.detection import fail_detection
+from metrics.drops import fall_from
+from metrics.figure import Figure
+from metrics.kappa import kappa, kappa_of_tables
+from metrics.people.raters import ceiling
+from metrics.people.ratings import Ratings
+
+TWO, POOL, FAILURES = Scale(2), 5000, 0.05
+Rng = np.random.Generator
+
+
+def world(rng: Rng, items: int, failures: float = FAILURES) -> Ints:
+    """Gold, the judge, a later judge and three people. A fifth of the items are hard, and hold most errors."""
+    gold, hard = rng.random(items) < failures, np.where(rng.random(items) < 0.2, 3, 0.5)
+    slips = [(0.15, 0.03), (0.12, 0.02), *[(0.08, 0.01)] * 3]
+    said = [gold ^ (rng.random(items) < hard * np.where(gold, miss, alarm)) for miss, alarm in slips]
+    return np.array([gold, *said], dtype=np.int64)
+
+
+def by_verdict(rng: Rng, verdicts: Ints, size: int) -> tuple[Ints, Design]:
+    from labeller.items.strata import Strata, stratum_name
+
+    strata = [np.flatnonzero(verdicts == code) for code in np.unique(verdicts)]
+    counts = stratified_sizes(list(map(len, strata)), size)
+    drawn = [rng.choice(rows, count, replace=False) for rows, count in zip(strata, counts, strict=True)]
+    names = {int(row): stratum_name(1, n, len(strata[n])) for n, rows in enumerate(drawn) for row in rows}
+    return np.array(list(names)), Strata(names, names).design(list(names), np.arange(size))
+
+
+def figures(pool: Ints, rows: Ints, groups: Design | None) -> dict[str, Figure]:
+    gold, judge, later, *people = pool[:, rows]
+    return {
+        "Kappa": kappa(gold, judge, TWO, groups=groups),
+        "FAIL recall": fail_detection(gold, judge, fail=1, groups=groups).recall,
+        "Corrected rate": corrected_rate(
+            pool[1], gold, judge, TWO, target=1, sampling="random", groups=groups
+        ).corrected,
+        "A later judge's kappa": kappa(gold, later, TWO, groups=groups),
+        "Ceiling of three": ceiling(Ratings.from_matrix(np.transpose(people), TWO, groups=groups)).figure,
+    }
+
+
+def savings(runs: int) -> list[str]:
+    rng = np.random.default_rng(0)
+    everything = world(rng, 2_000_000)
+    kappas = [
+        float(kappa_of_tables(tally(tuple(everything[[a, b]]), (2, 2)), TWO)) for a, b in ((0, 1), (0, 2), (3, 4))
+    ]
+    truth = [kappas[0], everything[1][everything[0] == 1].mean(), FAILURES, *kappas[1:]]
+    random, drawn = [], []
+    for _ in range(runs):
+        pool = world(rng, POOL)
+        random.append(figures(pool, np.arange(400), None))
+        drawn.append(figures(pool, *by_verdict(rng, pool[1], 200)))
+
+    def cells(found: list[dict[str, Figure]], name: str, true: float) -> str:
+        value, low, high = np.array([(one[name].value, one[name].low, one[name].high) for one in found], float).T
+        covered = np.mean((low <= true) & (true <= high))
+        return f"{np.nanmean(high - low):.3f} | {np.nanmean(value) - true:+.3f} | {covered:.1%}".replace("-", "−")
+
+    head = "| Figure | 400 at random: width | Bias | Coverage | 200 by verdict: width | Bias | Coverage |"
+    rows = (
+        f"| {name} | {cells(random, name, true)} | {cells(drawn, name, true)} |"
+        for name, true in zip(random[0], truth, strict=True)
+    )
+    return [head, "|---" * 7 + "|", *rows]
+
+
+def falls(runs: int) -> list[str]:
+    rng = np.random.default_rng(1)
+
+    def week(failures: float) -> tuple[Figure, Figure]:
+        pool = world(rng, 500, failures)
+        rows, design = by_verdict(rng, pool[1], 60)
+        found = corrected_rate(pool[1], pool[0, rows], pool[1, rows], TWO, target=0, sampling="random", groups=design)
+        return found.raw, found.corrected
+
+    usual = [week(FAILURES) for _ in range(4 * runs)]
+
+    def alarmed(failures: float) -> float:
+        def once() -> bool:
+            before, now = [usual[at] for at in rng.choice(len(usual), 4, replace=False)], week(failures)
+            return any(fall_from([one[which] for one in before], now[which]) is not None for which in (0, 1))
+
+        return float(np.mean([once() for _ in range(runs)]))
+
+    rates = (0.05, 0.08, 0.10, 0.15)
+    head = "| Failures go from 5% to | " + " | ".join(f"{rate:.0%}" for rate in rates) + " |"
+    return [
+        head,
+        "|---" * 5 + "|",
+        "| A notice is raised | " + " | ".join(f"{alarmed(rate):.1%}" for rate in rates) + " |",
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"DJANGO_SETTINGS_MODULE": "adjudica.settings", "ADJUDICA_HOME": home}
+        django.setup()
+        count = int(sys.argv[1]) if sys.argv[1:] else 2000
+        print("\n".join([*savings(count), "", *falls(count)]))

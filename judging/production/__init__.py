@@ -1,0 +1,1 @@
+"""Live traffic: traces in, a corrected rate for each period, and verdicts back out."""

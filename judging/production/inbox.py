@@ -1,0 +1,192 @@
+"""The traces that have come and are not items: storing them, counting them, and keeping them within bounds."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
+from django.utils import timezone
+
+from judging.models import Inbox, Span, Trace
+from judging.models.production import LOTS
+from judging.production.otlp import Record
+from labeller.db import bulk
+from labeller.db.batches import batches
+from labeller.models import Project
+
+SETTLE_SECONDS = 60
+# Each transaction is short, so that a label never waits long behind one.
+AT_ONCE = 128
+# The worker trims to the limit. Senders are turned away only if it has fallen this far behind.
+OVERFULL = 1.25
+CAPTURE_OFF = (
+    "Model calls came without their messages, so content capture is switched off at the sender. For OpenTelemetry's "
+    "instrumentation, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY."
+)
+
+
+class InboxFull(Exception):
+    pass
+
+
+def receive(project: Project, records: Sequence[Record]) -> None:
+    """Once it returns they are on disk. What came before is passed over, so a sender may repeat itself."""
+    if not records:
+        return
+    inbox, _ = Inbox.objects.get_or_create(project=project)
+    if inbox.size > OVERFULL * settings.ADJUDICA_INBOX_BYTES:
+        raise InboxFull
+    for batch in batches(sorted(records, key=lambda record: record.trace), AT_ONCE):
+        _store(inbox.pk, batch)
+
+
+def _store(inbox_id: int, records: list[Record]) -> None:
+    now, by_trace = timezone.now(), defaultdict[str, dict[str, Record]](dict)
+    for record in records:
+        by_trace[record.trace].setdefault(record.key, record)
+    with transaction.atomic():
+        inbox = Inbox.objects.filter(pk=inbox_id)
+        inbox.update(received=F("received") + len(records), received_at=now)
+        known = {one.key: one for one in Trace.objects.filter(inbox=inbox_id, key__in=by_trace)}
+        held = set(Span.objects.filter(trace__in=known.values()).values_list("trace__key", "key")) if known else ()
+        fresh = {
+            key: new for key, own in by_trace.items() if (new := [own[one] for one in own if (key, one) not in held])
+        }
+        traces = [
+            _with(known.get(key) or Trace(inbox_id=inbox_id, key=key, lot=_lot(key)), fresh[key], now) for key in fresh
+        ]
+        changing = ["size", "touched_at", "rooted", "has_model", "has_content", "unreadable"]
+        Trace.objects.bulk_create(traces, update_conflicts=True, unique_fields=["inbox", "key"], update_fields=changing)
+        rows = [
+            (trace.pk, one.key, one.is_log, bulk.json_text(one.resource), one.data)
+            for trace in traces
+            for one in fresh[trace.key]
+        ]
+        bulk.insert(Span, ("trace_id", "key", "is_log", "resource", "data"), rows)
+        inbox.update(size=F("size") + sum(len(row[-1]) for row in rows))
+
+
+def _lot(key: str) -> int:
+    return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
+
+
+def _with(trace: Trace, records: list[Record], now: datetime) -> Trace:
+    trace.pk, trace.touched_at, trace.unreadable = None, now, False
+    for one in records:
+        trace.size, trace.rooted = trace.size + len(one.data), trace.rooted or one.is_root
+        trace.has_model, trace.has_content = trace.has_model or one.has_model, trace.has_content or one.has_content
+    return trace
+
+
+def _taken(project: Project) -> Exists:
+    return Exists(project.items.filter(key=OuterRef("key")))
+
+
+def finished(project: Project, settle: float = SETTLE_SECONDS) -> QuerySet[Trace]:
+    """Those that can become items. A full inbox offers only the lots that it keeps, which are a fair sample."""
+    traces = Trace.objects.filter(inbox=project.pk, lot__lt=F("inbox__kept_lots"), has_content=True, unreadable=False)
+    return traces.filter(~_taken(project), rooted=True, touched_at__lte=timezone.now() - timedelta(seconds=settle))
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Counts of traces. `open` ones lack their root span, or have not settled."""
+
+    received: int = 0
+    received_at: datetime | None = None
+    size: int = 0
+    share_kept: float = 1.0
+    traces: int = 0
+    ready: int = 0
+    open: int = 0
+    taken: int = 0
+    without_content: int = 0
+    without_model: int = 0
+    unreadable: int = 0
+    capture_is_off: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        thinned = f"The inbox is full, so it keeps a random {self.share_kept:.0%} of the traces."
+        return [CAPTURE_OFF] * self.capture_is_off + [thinned] * (self.share_kept < 1)
+
+    @property
+    def counts(self) -> list[tuple[str, int]]:
+        """In words. Those of traces that cannot be used are left out while there are none."""
+        usual = [("Ready to take", self.ready), ("Still open", self.open), ("Taken", self.taken)]
+        others = {
+            "Without messages": self.without_content,
+            "Without a model call": self.without_model,
+            "Without an answer": self.unreadable,
+        }
+        return usual + [(name, count) for name, count in others.items() if count]
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"warnings": self.warnings}
+
+
+def standing_of(project: Project, settle: float = SETTLE_SECONDS) -> Standing:
+    if (inbox := Inbox.objects.filter(project=project).first()) is None:
+        return Standing()
+    done, taken = Q(rooted=True, touched_at__lte=timezone.now() - timedelta(seconds=settle)), Q(_taken(project))
+    kinds = {
+        "traces": Q(),
+        "taken": taken,
+        "open": ~done & ~taken,
+        "without_content": done & Q(has_model=True, has_content=False),
+        "without_model": done & Q(has_model=False, has_content=False),
+        "unreadable": done & Q(unreadable=True),
+    }
+    counts = inbox.traces.aggregate(**{f"n_{name}": Count("pk", filter=test or None) for name, test in kinds.items()})
+    lately = list(
+        inbox.traces.filter(rooted=True, has_model=True).order_by("-pk").values_list("has_content", flat=True)[:20]
+    )
+    return Standing(
+        inbox.received,
+        inbox.received_at,
+        inbox.size,
+        inbox.kept_lots / LOTS,
+        ready=finished(project, settle).count(),
+        capture_is_off=2 * sum(lately) < len(lately),
+        **{name: counts[f"n_{name}"] for name in kinds},
+    )
+
+
+def forget(project: Project, traces: QuerySet[Trace] | None = None) -> None:
+    """Delete these traces, or all, a few at a time."""
+    traces = Trace.objects.filter(inbox=project.pk) if traces is None else traces
+    for batch in batches(list(traces.values_list("pk", flat=True)), AT_ONCE):
+        with transaction.atomic():
+            inbox = Inbox.objects.filter(project=project)
+            inbox.update(size=F("size"))  # Which takes its lock.
+            some = Trace.objects.filter(pk__in=batch)
+            inbox.update(size=F("size") - (some.aggregate(size=Sum("size"))["size"] or 0))
+            bulk.delete(Span.objects.filter(trace__in=batch))
+            bulk.delete(some)
+
+
+def trim(project: Project) -> None:
+    """Apply the retention and the size limit. Dropping the oldest would leave a week's sample only its last days."""
+    inbox, limit = Inbox.objects.get(project=project), settings.ADJUDICA_INBOX_BYTES
+    old = Q(touched_at__lt=timezone.now() - timedelta(days=settings.ADJUDICA_INBOX_DAYS))
+    # A sender may repeat a trace after its item was redacted.
+    redacted = Exists(project.items.filter(key=OuterRef("key"), redacted=True))
+    forget(project, inbox.traces.filter(old | Q(redacted) | Q(lot__gte=inbox.kept_lots)))
+    inbox.refresh_from_db()
+    if inbox.size > limit:
+        settled = timezone.now() - timedelta(seconds=SETTLE_SECONDS)
+        forget(project, inbox.traces.filter(rooted=True, has_model=False, has_content=False, touched_at__lt=settled))
+        inbox.refresh_from_db()
+    kept = inbox.kept_lots
+    if inbox.size > limit:
+        kept = max(1, int(kept * 0.9 * limit / inbox.size))
+    elif inbox.size < limit / 2:
+        kept = min(LOTS, kept + kept // 50 + 1)
+    if kept != inbox.kept_lots:
+        Inbox.objects.filter(pk=inbox.pk).update(kept_lots=kept)
+        forget(project, inbox.traces.filter(lot__gte=kept))

@@ -1,0 +1,129 @@
+"""The production page: the trend, the routine, the inbox, and where verdicts go. It tells nothing of any one item."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+
+from judging.judges.versions import listed_versions
+from judging.models import Destination, Judge, Routine, Run
+from judging.production import inbox, outbox, routine
+from judging.production.taking import take_traces
+from judging.production.tokens import issue_trace_token, otlp_path
+from judging.runs.dispatch import worker_is_running
+from labeller.accounts.access import dimension_page, require, user_of
+from labeller.accounts.links import absolute
+from labeller.errors import InvalidInput
+from labeller.importing.mapping.problems import without_flags
+from labeller.models import Member, Role
+from labeller.models.projects import Dimension
+from labeller.text.record_numbers import record_number
+from labeller.views.shown_once import Secret, show_once, take_secrets
+
+
+class RoutineForm(forms.Form):
+    judge = forms.TypedChoiceField(coerce=int)
+    every = forms.ChoiceField(label="How often", choices=Routine.Every.choices, initial=Routine.Every.WEEKLY)
+    size = forms.IntegerField(label="Traces to judge", initial=routine.USUAL_SIZE)
+    labels = forms.IntegerField(label="Items for people to label", initial=routine.USUAL_LABELS)
+    cap = forms.FloatField(
+        label="Cap, in dollars", required=False, help_text="If it is empty, $5 for a judge with prices."
+    )
+
+
+def _shown_judge(request: HttpRequest, dimension: Dimension, standing: Routine | None) -> Judge | None:
+    judges = dimension.project.judges
+    if "judge" in request.GET:
+        return get_object_or_404(judges, pk=record_number(request.GET["judge"]) or 0)
+    newest = dimension.project.runs.filter(purpose=Run.Purpose.SCORING).order_by("pk").last()
+    return judges.filter(pk=standing.judge_id if standing else newest.version.judge_id if newest else 0).first()
+
+
+def _actions(
+    request: HttpRequest, dimension: Dimension, form: RoutineForm, judge: Judge | None
+) -> dict[str, Callable[[], str]]:
+    project = dimension.project
+
+    def token() -> str:
+        made = issue_trace_token(project)
+        show_once(request, "production", [Secret("A token for traces", made, "Copy it now: it is not shown again.")])
+        return "Made a token."
+
+    def revoke() -> str:
+        project.trace_tokens.filter(pk=record_number(request.POST.get("token", "")) or 0).delete()
+        return "The token is revoked."
+
+    def take() -> str:
+        outcome = take_traces(project=project, by=user_of(request))
+        return " ".join([outcome.sentence, *map(without_flags, outcome.warnings)])
+
+    def save() -> str:
+        if not form.is_valid():
+            raise InvalidInput(" ".join(f"{field.label}: {field.errors[0]}" for field in form if field.errors))
+        chosen, named = project.judges.get(pk=form.cleaned_data.pop("judge")), dimension.name * project.has_dimensions
+        return routine.sentence(routine.set_routine(judge=chosen, dimension=named, **form.cleaned_data))
+
+    def hasten() -> str:
+        routine.hasten(project=project)
+        return f"The period ends now, if {routine.FEWEST_ITEMS} items have come."
+
+    def remove() -> str:
+        routine.remove_routine(project=project)
+        return "The routine has ended."
+
+    def address() -> str:
+        if not user_of(request).is_superuser or judge is None:
+            raise PermissionDenied("Only a site administrator sets an address.")
+        outbox.set_destination(judge=judge, url=request.POST.get("url", ""))
+        return "Saved the address."
+
+    return {action.__name__: action for action in (token, revoke, take, save, hasten, remove, address)}
+
+
+@never_cache
+@dimension_page(Role.ADJUDICATOR)
+def production(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    from judging.production.chart import rate_chart
+    from judging.production.trend import trend_of
+
+    project = member.project
+    standing = Routine.objects.filter(project=project).select_related("judge").first()
+    judge, initial = (
+        _shown_judge(request, dimension, standing),
+        vars(standing) | {"judge": standing.judge_id} if standing else {},
+    )
+    form = RoutineForm(request.POST if request.POST.get("action") == "save" else None, initial=initial)
+    judges = [(one.judge_id, one.judge.name) for one in listed_versions(project) if one.backend.served]
+    form.fields["judge"].choices = judges  # type: ignore[attr-defined]
+    if request.method == "POST":
+        require(member, Role.OWNER)
+        try:
+            if action := _actions(request, dimension, form, judge).get(request.POST.get("action", "")):
+                messages.success(request, action())
+        except InvalidInput as rejection:
+            messages.error(request, without_flags(str(rejection)))
+        return redirect(request.get_full_path())
+    points = trend_of(judge, dimension) if judge else []
+    context: dict[str, Any] = {
+        "judge": judge,
+        "points": points[::-1],
+        "chart": rate_chart(points) if points else None,
+        "routine": standing,
+        "sentence": standing and routine.sentence(standing),
+        "form": form if judges else None,
+        "no_worker": standing and not worker_is_running(),
+        "inbox": inbox.standing_of(project),
+        "limits": (settings.ADJUDICA_INBOX_DAYS, settings.ADJUDICA_INBOX_BYTES),
+        "endpoint": absolute(otlp_path(project), request),
+        "tokens": project.trace_tokens.order_by("pk"),
+        "secrets": take_secrets(request, "production"),
+        "destination": Destination.objects.filter(judge=judge).first() if judge else None,
+        "outbox": outbox.waiting(judge).count() if judge else 0,
+    }
+    return render(request, "judging/production.html", context)

@@ -1,0 +1,173 @@
+import gzip
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError
+from django.utils import timezone
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from adjudica.workflows.backup import write_backup
+from adjudica.workflows.erasure import delete_project, redact_item
+from judging.models import Inbox, Span, Trace
+from judging.production import inbox, otlp
+from judging.production.taking import take_traces
+from labeller.content.messages import message_text
+from tests.builders import make_project
+from tests.judging.production.sent import Sender, chat, pairs, request_of, said, span
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def project():
+    return make_project(kind="single")
+
+
+@pytest.fixture
+def sender(project):
+    return Sender(project)
+
+
+def taken(project):
+    outcome = take_traces(project=project, settle=0)
+    assert not outcome.skipped, outcome.warnings
+    contents = {int(item.key, 16): item.content for item in project.items.all()}
+    return {
+        key: [
+            *(map(message_text, one.turns) if one.turns else [one.question]),
+            *(map(message_text, one.turns_a) if one.turns_a else [one.answer_a]),
+        ]
+        for key, one in contents.items()
+    }
+
+
+def test_spans_that_come_late_twice_and_out_of_order_make_one_conversation(project, sender):
+    first, second = span(1, 2, chat("Hello", "Hi"), parent=1), span(1, 3, chat("Hello", "Hi", "Bye", "Ciao"), parent=1)
+    assert sender.send(second, second) == sender.send(first, second) == {}
+    assert (taken(project), Span.objects.count()) == ({}, 2)
+    sender.send(span(1, 1))
+    assert take_traces(project=project).added == 0
+    assert taken(project) == {1: ["Hello", "Hi", "Bye", "Ciao"]}
+    assert project.items.get().meta | {"started_at": ""} == {
+        "service": "shop",
+        "span_id": f"{3:016x}",
+        "started_at": "",
+    }
+    sender.send(span(1, 4, chat("More", "Late"), parent=1))
+    assert take_traces(project=project, settle=0).added == 0
+
+
+def test_a_side_call_a_tool_and_the_applications_own_answer_are_all_kept(project, sender):
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund", "gen_ai.tool.call.arguments": "{}"}
+    sender.send(
+        span(1, 1, {"input.value": "Refund me", "output.value": "Sorry, that failed."}),
+        span(1, 2, chat("Is this safe?", "Safe"), parent=1),
+        span(1, 3, chat("Refund me", "I will"), parent=1),
+        span(1, 4, tool, parent=1, status={"code": 2, "message": "No funds"}),
+        span(2, 1, {"openinference.span.kind": "CHAIN", "input.value": "Why?", "output.value": "Because"}),
+        span(2, 2, {"retrieval.documents.0.document.content": "A passage"}, parent=1),
+    )
+    whole = ["Is this safe?", "Safe", "Refund me", "I will", "Tool call: refund({})", "No funds", "Sorry, that failed."]
+    assert taken(project) == {1: whole, 2: ["Why?", "Because"]}
+    assert project.items.get(key=f"{2:032x}").content.passages == ["A passage"]
+
+
+def test_messages_may_come_as_log_events_of_either_convention(project, sender):
+    def log(trace, name, body=None, attributes=None):
+        more = {"body": {"kvlistValue": {"values": pairs(body)}}} if body else {}
+        return {
+            "traceId": f"{trace:032x}",
+            "spanId": f"{1:016x}",
+            "eventName": name,
+            "attributes": pairs(attributes or {}),
+            **more,
+        }
+
+    asked, answered = said("Why?", "Because")
+    logs = [
+        log(
+            1,
+            "gen_ai.client.inference.operation.details",
+            None,
+            {"gen_ai.input.messages": [asked], "gen_ai.output.messages": [answered]},
+        ),
+        log(2, "gen_ai.user.message", {"content": "How?"}),
+        log(2, "gen_ai.choice", {"message": {"role": "assistant", "content": "Thus"}}),
+        {"body": {"stringValue": "Listening on port 80"}},
+    ]
+    reply = sender.post({"resourceLogs": [{"scopeLogs": [{"logRecords": logs}]}]}, "logs").json()
+    assert reply["partialSuccess"]["rejectedLogRecords"] == "1"
+    sender.send(*(span(n, 1, {"gen_ai.operation.name": "chat"}) for n in (1, 2)))
+    assert taken(project) == {1: ["Why?", "Because"], 2: ["How?", "Thus"]}
+
+
+def test_it_says_when_capture_is_off_and_passes_over_a_trace_without_an_answer(project, sender):
+    sender.send(
+        *(span(n, 1, {"gen_ai.operation.name": "chat"}) for n in (1, 2)),
+        span(3, 1, {"input.value": "Why?", "llm.system": "x"}),
+    )
+    warnings = " ".join(take_traces(project=project, settle=0).warnings)
+    assert ("content capture is switched off" in warnings, "no answer was found" in warnings) == (True, True)
+    assert inbox.standing_of(project, 0).counts[3:] == [("Without messages", 2), ("Without an answer", 1)]
+
+
+def test_the_protocol(project, sender, monkeypatch):
+    body = json.dumps(
+        request_of(span(1, 1, chat("Why \ud83d", "Because") | {"note": "\ud83d"}, futureField=1))
+    ).encode()
+    packed = gzip.compress(otlp.decode("traces", body, as_json=True).SerializeToString())
+    reply = sender.post(packed, content_type="application/x-protobuf", content_encoding="gzip")
+    assert (reply["Content-Type"], ExportTraceServiceResponse.FromString(reply.content).ListFields()) == (
+        "application/x-protobuf",
+        [],
+    )
+    assert sender.send(span(0, 1))["partialSuccess"]["rejectedSpans"] == "1"
+    bomb, other = gzip.compress(b" " * 2**26, 1), Sender(make_project("other", kind="single")).token
+    for status, sent, options in (
+        (200, b"{}", {}),
+        (400, b"[1]", {}),
+        (400, b'{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "zz"}]}]}]}', {}),
+        (400, b"\xff\xff", {"content_type": "application/x-protobuf"}),
+        (400, packed[:-9], {"content_encoding": "gzip"}),
+        (401, body, {"authorization": f"Bearer {other}"}),
+        (413, bomb, {"content_encoding": "gzip"}),
+        (415, body, {"content_type": "text/plain"}),
+    ):
+        assert sender.post(sent, **options).status_code == status, sent[:50]
+    assert sender.client.get("/api/v1/projects/answers/items/").status_code == 401
+    assert (Trace.objects.count(), len(taken(project))) == (1, 1)
+
+    def locked(*_):
+        raise OperationalError("database is locked")
+
+    monkeypatch.setattr(inbox, "_store", locked)
+    assert ((busy := sender.post(body)).status_code, busy["Retry-After"]) == (503, "2")
+
+
+def test_a_full_inbox_keeps_a_fair_sample_of_the_whole_time(project, sender, settings):
+    sender.send(*(span(n, 1, chat("Why?", "Because")) for n in range(1, 401)))
+    settings.ADJUDICA_INBOX_BYTES = Inbox.objects.get().size // 2
+    assert sender.post(request_of(span(401, 1))).status_code == 503
+    inbox.trim(project)
+    kept = [int(key, 16) for key in Trace.objects.values_list("key", flat=True)]
+    assert (150 < len(kept) <= 200, 0.4 < sum(n > 200 for n in kept) / len(kept) < 0.6) == (True, True)
+    assert Inbox.objects.get().size == sum(len(one.data) for one in Span.objects.all())
+    Trace.objects.update(touched_at=timezone.now() - timedelta(days=15))
+    inbox.trim(project)
+    assert (Span.objects.count(), Inbox.objects.get().size) == (0, 0)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_inbox_stays_out_of_backups_and_erasure_reaches_it(project, sender, tmp_path):
+    sender.send(secret := span(1, 1, chat("Why?", "Because")), span(2, 1, chat("How?", "Thus")))
+    write_backup(path=tmp_path / "site")
+    assert b"judging_span" not in gzip.decompress((tmp_path / "site").read_bytes())
+    taken(project)
+    redact_item(item=project.items.get(key=f"{1:032x}"), by="owner")
+    assert Span.objects.count() == 1
+    sender.send(secret)
+    inbox.trim(project)
+    assert Span.objects.count() == 1
+    delete_project(project=project, by="owner")
+    assert (Span.objects.count(), sender.post(request_of(secret)).status_code) == (0, 401)
