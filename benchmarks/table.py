@@ -123,7 +123,9 @@ class Table:
 
     def busy(self) -> Iterator[Row]:
         titles = {"run-embedded": "a run, embedded", "run-team": "a run, Redis", "upload": "an import, embedded"}
-        for step, title in titles.items():
+        rate = self.get("spans.spans_per_s")
+        yield "Spans received, SQLite", *NO_PEERS, _text(rate, "spans/s"), *_held(rate, "a second", 2000)
+        for step, title in (titles | {"spans": "spans, embedded"}).items():
             p95, worst = self.get(f"{step}.during.p95_ms"), self.get(f"{step}.during.max_ms")
             held = _held(_ratio(p95, self.get(f"{step}.idle.p95_ms")), "× idle", 5, at_most=True)
             yield f"Saving during {title}, p95", *NO_PEERS, f"{_text(p95, 'ms')} (worst {_text(worst, 'ms')})", *held

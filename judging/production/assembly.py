@@ -69,9 +69,10 @@ class Step:
         return str(self.first(KINDS) or "").lower()
 
     def messages(self) -> tuple[Thread, Thread]:
-        if any(found := span_messages(self.attributes)) or self.kind not in MODEL_CALLS:
-            return found
-        return _thread(self.first(INPUTS), USER), _thread(self.first(OUTPUTS), ASSISTANT)
+        sent, answered = span_messages(self.attributes)
+        if self.kind not in MODEL_CALLS:
+            return sent, answered
+        return sent or _thread(self.first(INPUTS), USER), answered or _thread(self.first(OUTPUTS), ASSISTANT)
 
 
 def _thread(value: Any, role: str) -> Thread:

@@ -47,7 +47,8 @@ def label_the_sample(api, gold=lambda shown: "FAIL" if shown["answer"] == "no" e
     reply, count = {"next": api.post("next/")}, 0
     while "sample_done" not in reply:
         reply, count = api.label(reply["next"], gold(reply["next"])), count + 1
-    api.post(f"/assignments/{reply['next']['assignment']}/skip/", {})
+    for labelling in (False, True):  # Which gives back the item in hand.
+        api.patch("members/me/", {"labelling": labelling})
     return count
 
 
