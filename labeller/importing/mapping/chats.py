@@ -26,6 +26,8 @@ from labeller.importing.mapping.columns import (
 from labeller.importing.mapping.problems import BadCell
 
 CHAT_COLUMNS = ("messages", "conversation", "conversations")
+# An annotator may quote a conversation.
+_NOTE = re.compile(r"(?:\A|/)note\s*(?::|\Z)", re.IGNORECASE)
 _SIDE = re.compile(r"(.+)([ab12])")
 
 
@@ -36,7 +38,8 @@ def _cells(sample: Sequence[Row], column: str) -> list[Any]:
 def conversation_columns(sample: Sequence[Row]) -> list[str]:
     found = []
     for column in dict.fromkeys(name for row in sample for name in row if not name.startswith(HIDDEN_MARK)):
-        cells = [] if column.split(".")[0] in SYSTEM_KEYS or column in SYSTEM_KEYS else _cells(sample, column)
+        is_other = column.split(".")[0] in SYSTEM_KEYS or column in SYSTEM_KEYS or _NOTE.search(column)
+        cells = [] if is_other else _cells(sample, column)
         count = sum(bool(is_conversation(cell) or transcript_of(cell)) for cell in cells)
         if count and (2 * count >= len(cells) or folded(column) in CHAT_COLUMNS):
             found.append(column)

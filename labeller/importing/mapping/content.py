@@ -9,6 +9,7 @@ from labeller.content.messages import (
     ASSISTANT,
     CALL,
     GAP,
+    SYSTEM,
     TEXT,
     USER,
     Message,
@@ -141,6 +142,9 @@ class TextReader:
         turns = self._messages(value, literal=self._literal)
         if not turns and not self._literal and is_printed(value):
             raise BadCell(self.roles[side], UNREADABLE)
+        # A model may be asked to write a prompt, and answer with one as JSON.
+        if turns and type(value) is str and all(speaker(one) in (USER, SYSTEM) for one in turns):
+            turns = None
         return ("", turns) if turns else (text_of(value), None)
 
     def _conversation(self, question: str, asked: Thread | None, answers: list[Said]) -> Text:

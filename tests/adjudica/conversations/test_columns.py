@@ -88,6 +88,11 @@ def test_the_context_is_what_was_retrieved_and_not_the_ideal_one(bring):
     assert [context for _, context, _ in read()] == ["Found.", "Ideal.", "Ideal."]
 
 
+def test_a_note_that_quotes_a_conversation_is_a_note(bring):
+    bring([{"id": 1, "question": "Q?", "answer": "A."}])
+    assert bring([{"id": 1, "annotator": "one", "label": "FAIL", "note": "Human: Q?\nAI: A."}])["labels"] == 1
+
+
 def test_one_word_is_a_prompt_in_a_column_of_prompts(bring):
     bring([{"messages": [ASKED, SAID], "system": system} for system in ("Be kind.", "Rhyme.")])
     assert read()[1][0] == "System: Rhyme.\n\nUser: Six sevens?"
