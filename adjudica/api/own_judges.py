@@ -128,7 +128,9 @@ class HowToGrade(StrictSerializer):
 
 class ItemFields(StrictSerializer):
     def to_internal_value(self, data: Any) -> Any:
-        return {"row": serializers.DictField(allow_empty=False).run_validation(data)}
+        if not data or not isinstance(data, dict):
+            raise serializers.ValidationError({"non_field_errors": ["Send the item as an object, like a file's row."]})
+        return {"row": serializers.DictField().run_validation(data)}
 
 
 class Graded(StrictSerializer):

@@ -231,7 +231,7 @@ def _print_trend(project_name: str, judge_name: str, named: str, label: str, as_
         return say(f"{judge_name} has scored nothing yet. Start with `adjudica score` or `adjudica routine set`.")
     rows = (
         (
-            f"{one.start:%Y-%m-%d}",
+            f"{one.start:%Y-%m-%d} {one.name}".strip(),
             *one.texts,
             one.standing + "; it fell" * one.dropped,
         )

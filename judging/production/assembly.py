@@ -36,7 +36,10 @@ OUTPUTS = ("langfuse.observation.output", "langfuse.trace.output", "output.value
 KINDS = ("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name")
 MODEL_CALLS = ("llm", "generation", "chat", "generate_content", "text_completion")
 TOOL_CALLS = ("tool", "execute_tool")
-UNSHOWN = ("embedding", "embeddings", "evaluator", "reranker")
+RETRIEVER = "retriever"
+UNSHOWN = ("embedding", "embeddings", "reranker")
+# These check an answer, so the calls that they make are no part of the conversation.
+CHECKS = ("evaluator", "guardrail")
 # The metadata that an item keeps, and the attributes that may hold it.
 KEPT = {
     "model": ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name"),
@@ -150,18 +153,46 @@ def _holds_results(messages: Thread) -> int:
     return sum(part["type"] == RESULT for message in messages for part in message.get("parts", ()))
 
 
+def _without_checks(steps: list[Step]) -> list[Step]:
+    known = {step.id for step in steps}
+    checks = {step.id for step in steps if step.kind in CHECKS and (step.parent in known or step.kind == "evaluator")}
+    while inside := {step.id for step in steps if step.parent in checks} - checks:
+        checks |= inside
+    return [step for step in steps if step.id not in checks]
+
+
+def _is_reply(message: Message, given: str) -> bool:
+    """Whether the application gave this message out, perhaps wrapped in JSON."""
+    spoken = _gist(message)[1:] if speaker(message) == ASSISTANT else ()
+    return bool(spoken) and all(text in given or text in text_of(structure(given)) for text in spoken)
+
+
 def conversation(steps: list[Step]) -> tuple[Thread, Step | None]:
-    """With the step that gave the last answer."""
-    said = {step.id: step.messages() for step in steps if step.kind not in (*UNSHOWN, *TOOL_CALLS)}
+    """With the step that gave the last answer. A request that failed is answered by its error, so that it counts."""
+    steps = _without_checks(steps)
+    whole, last = _exchanged(steps)
+    known = {step.id for step in steps}
+    failed = [step for step in steps if step.failure and (step is last or step.parent not in known)]
+    if failed and whole and speaker(whole[-1]) != ASSISTANT:
+        return [*whole, {"role": ASSISTANT, "content": f"[The request failed: {failed[-1].failure}]"}], failed[-1]
+    return whole, last
+
+
+def _exchanged(steps: list[Step]) -> tuple[Thread, Step | None]:
+    said = {step.id: step.messages() for step in steps if step.kind not in (*UNSHOWN, *TOOL_CALLS, RETRIEVER)}
     parents, wrappers = {step.id: step.parent for step in steps}, set[str]()
     for inner in (one for one in said if any(said[one])):
         while (inner := parents.get(inner, "")) and inner not in wrappers:
             wrappers.add(inner)
-    whole, tools, last = Thread(), list[Step](), None
+    whole, tools, ends = Thread(), list[Step](), dict[int, Step]()
+    last: Step | None = None
     for step in steps:
         if step.kind in TOOL_CALLS and (step.first(OUTPUTS) is not None or step.failure):
             tools.append(step)
         elif step.id not in wrappers and any(said.get(step.id, ())):
+            if last and not tools and said[last.id][0] and said[last.id][0] == said[step.id][0]:
+                # The same request again: its reply replaces the first.
+                del whole[len(whole) - len(said[last.id][1]) :]
             (sent, answered), with_history = said[step.id], list(whole)
             _extend(with_history, sent)
             if _holds_results(with_history) == _holds_results(whole):
@@ -169,6 +200,7 @@ def conversation(steps: list[Step]) -> tuple[Thread, Step | None]:
                     whole += list(_tool_turns(tool, whole))
             _extend(whole, sent)
             whole, tools, last = whole + answered, [], step
+            ends[len(whole)] = step
     for tool in tools:
         whole += list(_tool_turns(tool, whole))
     root = next((step for step in steps if step.parent not in parents and step.kind not in TOOL_CALLS), None)
@@ -177,13 +209,15 @@ def conversation(steps: list[Step]) -> tuple[Thread, Step | None]:
     # What the application took and gave may differ from what any model did.
     sent, answered = said.get(root.id, ([], []))
     sent, answered = sent or _thread(root.first(INPUTS), USER), answered or _thread(root.first(OUTPUTS), ASSISTANT)
+    given = next((message_text(one).strip() for one in answered[::-1] if speaker(one) == ASSISTANT), None)
+    # Calls made after the reply, which it does not hold, were about it: a guard's, or one for a title.
+    ended = [end for end in ends if 0 < end <= len(whole) and _gist(whole[end - 1]) == (ASSISTANT, given)]
+    if ended and not _holds_results(whole[max(ended) :]):
+        whole, last = whole[: max(ended)], ends[max(ended)]
     whole = whole if any(speaker(one) == USER for one in whole) else sent + whole
-    given = [message_text(one).strip() for one in answered if speaker(one) == ASSISTANT][-1:]
-    spoken = [_gist(one)[1:] for one in whole if speaker(one) == ASSISTANT][-1:]
-    if given and not (
-        spoken and spoken[0] and all(text in given[0] or text in text_of(structure(given[0])) for text in spoken[0])
-    ):
-        return [*whole, {"role": ASSISTANT, "content": given[0]}], root
+    spoken = [one for one in whole if speaker(one) == ASSISTANT]
+    if given is not None and not (spoken and _is_reply(spoken[-1], given)):
+        return [*whole, {"role": ASSISTANT, "content": given}], root
     return whole, last
 
 
@@ -212,10 +246,17 @@ def row_of(key: str, stored: list[Span]) -> Row | None:
 def _unseen_passages(steps: list[Step], whole: Thread) -> list[str]:
     """What was retrieved, unless the prompt shows it already."""
     text = "\n".join(map(message_text, whole))
-    found = (
+    found = (passage for step in steps for passage in _retrieved(step))
+    return [passage for passage in dict.fromkeys(found) if passage not in text]
+
+
+def _retrieved(step: Step) -> list[str]:
+    listed = [
         str(value)
-        for step in steps
         for name, value in step.attributes.items()
         if name.startswith("retrieval.documents.") and name.endswith(".document.content")
-    )
-    return [passage for passage in dict.fromkeys(found) if passage not in text]
+    ]
+    if listed or step.kind != RETRIEVER:
+        return listed
+    output = structure(step.first(OUTPUTS))
+    return [text_of(one) for one in (output if isinstance(output, list) else [output])]

@@ -17,7 +17,7 @@ from judging.models.production import LOTS
 from judging.production.otlp import Record
 from labeller.db import bulk
 from labeller.db.batches import batches
-from labeller.models import Project
+from labeller.models import Item, Project
 
 SETTLE_SECONDS = 60
 # Each transaction is short, so that a label never waits long behind one.
@@ -52,6 +52,9 @@ def _store(inbox_id: int, records: list[Record]) -> None:
     with transaction.atomic():
         inbox = Inbox.objects.filter(pk=inbox_id)
         inbox.update(received=F("received") + len(records), received_at=now)
+        # A sender may repeat a trace after its item was redacted.
+        for key in Item.objects.filter(project=inbox_id, key__in=by_trace, redacted=True).values_list("key", flat=True):
+            del by_trace[key]
         known = {one.key: one for one in Trace.objects.filter(inbox=inbox_id, key__in=by_trace)}
         held = set(Span.objects.filter(trace__in=known.values()).values_list("trace__key", "key")) if known else ()
         fresh = {
@@ -174,7 +177,7 @@ def trim(project: Project) -> None:
     """Apply the retention and the size limit. Dropping the oldest would leave a week's sample only its last days."""
     inbox, limit = Inbox.objects.get(project=project), settings.ADJUDICA_INBOX_BYTES
     old = Q(touched_at__lt=timezone.now() - timedelta(days=settings.ADJUDICA_INBOX_DAYS))
-    # A sender may repeat a trace after its item was redacted.
+    # One may have come while its item was being redacted.
     redacted = Exists(project.items.filter(key=OuterRef("key"), redacted=True))
     forget(project, inbox.traces.filter(old | Q(redacted) | Q(lot__gte=inbox.kept_lots)))
     inbox.refresh_from_db()

@@ -21,6 +21,7 @@ class Point:
     start: datetime
     score: Score
     dropped: bool = False
+    name: str = ""
 
     @property
     def own_sample(self) -> bool:
@@ -29,10 +30,13 @@ class Point:
 
     @property
     def standing(self) -> str:
-        if sample := self.score.calibration.under_way:
-            return f"{sample.size - sample.waiting:,} of {sample.size:,} labelled"
-        labelled = f"{self.score.overall.labelled:,} labels" if self.own_sample else "Labels of other items"
-        return labelled if self.score.overall.corrected.defined else "No labels"
+        score, overlap = self.score, self.score.pool.project.overlap
+        labelled = f"{score.overall.labelled:,} labels" if self.own_sample else "Labels of other items"
+        said = labelled if score.overall.corrected.defined else "Nothing yet"
+        if sample := score.calibration.under_way:
+            each = f" by {overlap} people" * (overlap > 1)
+            return f"{said}; its sample has {sample.size - sample.waiting:,} of {sample.size:,} labelled{each}"
+        return said
 
     @property
     def texts(self) -> list[str]:
@@ -68,17 +72,17 @@ def pool_of(period: Period, stock: Stock | None = None) -> Pool | None:
 def trend_of(judge: Judge, dimension: Dimension, *, label: str = "", most: int = RECENT) -> list[Point]:
     """Oldest first: the routine's periods, and each other import that the judge has scored as a period of its own."""
     stock, periods = Stock(dimension), list(judge.periods.filter(dimension=dimension))
-    pools = [(one.start, pool, one.dropped) for one in periods if (pool := pool_of(one, stock))]
+    pools = [(one.start, pool, one.dropped, "") for one in periods if (pool := pool_of(one, stock))]
     runs = dimension.project.runs.on(dimension).filter(version__judge=judge, purpose__in=["scoring", "evaluation"])
     judged = Call.objects.filter(run__in=runs.values("pk"), item__source_import=OuterRef("pk"))
     for record in imports_with_items(dimension.project).filter(Exists(judged))[: most + len(periods)]:
         if not any(one.first_import <= record.pk <= one.last_import for one in periods):
-            pools.append((record.created_at, Pool(dimension, record, share=stock), False))
+            pools.append((record.created_at, Pool(dimension, record, share=stock), False, record.name))
     points: list[Point] = []
-    for start, pool, dropped in sorted(pools, key=lambda one: (one[0], one[1].import_id), reverse=True):
+    for start, pool, dropped, name in sorted(pools, key=lambda one: (one[0], one[1].import_id), reverse=True):
         if len(points) < most and (run := _scored_by(pool, list(runs.order_by("-pk")))):
             score = Score(run.version, pool, label=label, rubric=run.rubric)
-            points += [Point(start, score, dropped)] * score.started
+            points += [Point(start, score, dropped, name)] * score.started
     return points[::-1]
 
 

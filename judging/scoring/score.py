@@ -269,8 +269,8 @@ class Score:
         if self.unsettled:
             yield (
                 f"{self.unsettled:,} of the {counted(int(self.learnt.sum()), self.unit)} behind the correction lack "
-                "gold, and conflicts are the hard ones. The estimate goes without them, and its interval is widened "
-                "to hold however they turn out. Settle them under Review."
+                "gold, and those are often the hard ones. The estimate goes without them, and its interval is widened "
+                "to hold however they turn out. Label them, or settle their conflicts under Review."
             )
         if not self.overall.corrected.defined:
             return

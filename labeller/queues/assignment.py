@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, TextField
+from django.db.models import Exists, ExpressionWrapper, F, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -66,17 +67,26 @@ def next_item(*, member: Member) -> Assignment | None:
 def put_first(project: Project, item_ids: list[int]) -> None:
     """Move items ahead of the other untouched ones. Among themselves they stay in random order."""
     with locked(project):
+        ahead = _ahead_of_all(project)
         for batch in batches(item_ids):
-            project.items.filter(pk__in=batch, position__gte=0).update(position=F("position") - HEAD_START)
+            project.items.filter(pk__in=batch).update(position=ahead)
+
+
+def _ahead_of_all(project: Project) -> Combinable:
+    """A position before those put first earlier too: this week's sample matters more than last week's."""
+    least = project.items.filter(offered=True).aggregate(least=Min("position"))["least"] or 0
+    own = (F("position") % HEAD_START + HEAD_START) % HEAD_START
+    return own + (min(least, 0) // HEAD_START - 1) * HEAD_START
 
 
 def pick(project: Project, item_ids: list[int]) -> int:
     """Put first those of these items that nobody has touched or drawn, as chosen by hand. Gives their number."""
     begun, picked = ItemState.objects.filter(Q(label_count__gt=0) | ~Q(gold=""), item=OuterRef("pk")), 0
     with locked(project):
+        ahead = _ahead_of_all(project)
         for batch in batches(item_ids):
             free = project.items.filter(~Exists(begun), pk__in=batch, offered=True, position__gte=0)
-            picked += free.update(position=F("position") - HEAD_START, stratum=PICKED)
+            picked += free.update(position=ahead, stratum=PICKED)
     return picked
 
 

@@ -115,7 +115,7 @@ class Scene:
         values = {
             "slug": self.project.slug,
             "pk": next((thing.pk for start, thing in owned.items() if start + "{pk}" in route), None),
-            "id": self.items[item].key,
+            "id": owned["items/import/"].pk if "imports/" in route else self.items[item].key,
             "secret": self.link,
             "assignment": assignment and assignment.token,
             "member": self.members[routes.ANNOTATOR].pk,

@@ -20,7 +20,9 @@ from tests.model_server import ModelServer
 
 pytestmark = pytest.mark.django_db(transaction=True)
 # These set judges side by side, and read a report for each. Nothing but another judge may add to their queries.
-EACH_JUDGE = {"p/{slug}/judges/compare/", "p/{slug}/judges/summary/", "api/v1/projects/{slug}/compare/"}
+EACH_JUDGE = {
+    f"{start}{page}/" for start in ("p/{slug}/judges/", "api/v1/projects/{slug}/") for page in ("compare", "summary")
+}
 
 
 def grow(scene, step, judge):

@@ -57,6 +57,7 @@ def test_a_tap_or_a_selection_marks_a_sentence_by_its_stored_offsets_and_chooses
     page.get_by_role("button", name="Mark").tap()
     press(page, "t")
     assert [text[one["start"] : one["end"]] for one in saved_marks()] == ["Done."]
+    expect(page.locator(".sentence")).to_have_count(0)
     press(page, "u")
     page.locator(".sentence.marked").click()
     page.locator(".rendered strong").dblclick()

@@ -23,7 +23,7 @@ def test_a_spreadsheet_of_verdicts_is_given_its_meanings_and_imported(page_of, t
     expect(preview).to_contain_text("No column holds the id")
     page.wait_for_load_state()
 
-    for label, choice in (("Item's id", "Item"), ("Verdict", "Pick"), ("left", "A"), ("right", "B")):
+    for label, choice in (("Item's id", "Item"), ("Verdict or score", "Pick"), ("left", "A"), ("right", "B")):
         page.get_by_label(label, exact=True).select_option(label=choice)
     expect(preview.locator("tbody tr")).to_have_text(["A2", "B1", "tie0"])
     assert faults_of(page) == []

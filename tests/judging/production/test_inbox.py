@@ -167,7 +167,34 @@ def test_the_inbox_stays_out_of_backups_and_erasure_reaches_it(project, sender, 
     redact_item(item=project.items.get(key=f"{1:032x}"), by="owner")
     assert Span.objects.count() == 1
     sender.send(secret)
-    inbox.trim(project)
     assert Span.objects.count() == 1
     delete_project(project=project, by="owner")
     assert (Span.objects.count(), sender.post(request_of(secret)).status_code) == (0, 401)
+
+
+def test_a_request_that_failed_is_an_item_unless_a_retry_answered_it(project, sender):
+    def failing(trace, *turns):
+        asked = {"gen_ai.input.messages": json.dumps(said(*turns))}
+        return span(trace, 2, asked, parent=1, status={"code": 2, "message": "Timeout"})
+
+    sender.send(
+        *(span(n, 1) for n in (1, 2, 3)),
+        *(failing(1, "Why?"), failing(2, "Hi", "Hello", "Why?"), failing(3, "Why?")),
+        span(3, 3, chat("Why?", "Because"), parent=1),
+    )
+    error = "[The request failed: Timeout]"
+    assert taken(project) == {1: ["Why?", error], 2: ["Hi", "Hello", "Why?", error], 3: ["Why?", "Because"]}
+
+
+def test_a_guard_or_a_discarded_draft_is_not_the_answer(project, sender):
+    answer, guard = chat("Why?", "Because"), chat("Say SAFE or UNSAFE: Because", "SAFE")
+    retriever = {"langfuse.observation.type": "retriever", "langfuse.observation.output": '["One", "Two"]'}
+    sender.send(
+        *(span(1, 1), span(1, 2, answer, parent=1), span(1, 3, {"langfuse.observation.type": "guardrail"}, parent=1)),
+        span(1, 4, guard, parent=3),
+        *(span(2, 1, {"output.value": "Because"}), span(2, 2, answer, parent=1), span(2, 3, guard, parent=1)),
+        *(span(3, 1), span(3, 2, chat("Why?", "A draft"), parent=1), span(3, 3, answer, parent=1)),
+        span(3, 4, retriever, parent=1),
+    )
+    assert taken(project) == {n: ["Why?", "Because"] for n in (1, 2, 3)}
+    assert project.items.get(key=f"{3:032x}").content.passages == ["One", "Two"]

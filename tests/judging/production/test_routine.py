@@ -160,3 +160,17 @@ def test_verdicts_wait_out_a_receiver_that_is_down_and_leave_once(project):
         1: ["keyword", "fail", 0],
         2: ["keyword", "pass", 1],
     }
+
+
+def test_the_newest_sample_is_labelled_first_and_a_period_says_what_it_waits_for(project, cli):
+    api = owner_of(project, labelling=True)
+    api.call("put", "routine/", {"judge": "keyword", "size": 100, "labels": 20})
+    for start in (1000, 2000):
+        batch(project, 50, 5, start=start)
+        advance(project)
+    shown = api.post("next/")
+    for _ in range(20):
+        assert shown["question"].startswith("pear2")
+        shown = api.label(shown, "PASS")["next"]
+    assert shown["question"].startswith("pear1")
+    assert "0 of 20 labelled by 2 people" in " ".join(cli("trend", project.slug, "--judge", "keyword").output.split())
