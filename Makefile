@@ -5,8 +5,8 @@ PORT ?= 8000
 BIN := $(VENV)/bin
 # Checks load the settings, which make a data folder: keep that out of the user's own.
 SCRATCH := ADJUDICA_HOME=$(VENV)/scratch
-# A file's tests stay in one process, so that its fixtures are made once.
-PYTEST := -n 2 --dist loadfile --no-loadscope-reorder
+# A file's tests stay in one process, so that its fixtures are made once. Many wait, so three processes fill two cores.
+PYTEST := -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo install test test-fast test-sqlite test-postgres lint lock screenshots
 
