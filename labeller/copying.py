@@ -1,18 +1,13 @@
-"""A new project from an old one: the same items under another rubric, or good and defective answers in pairs."""
+"""A new project from an old one: the same items, perhaps under another rubric."""
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from django.contrib.auth.models import User
-from django.db.models import Q
 
 from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.exporting.items import item_sheet
-from labeller.exporting.sheet import read_items, text_fields
 from labeller.files.table import Row
 from labeller.importing.imports import add_rows
 from labeller.importing.mapping.carried import CARRIED, Declared
@@ -24,7 +19,7 @@ from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.members import join, set_labelling
 from labeller.projects.rubrics import RubricText, current_rubric, current_rubrics, default_rubric
 from labeller.projects.setup import DimensionPlan, Rules, create_project
-from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
+from labeller.scale import Scale
 from labeller.text.wording import counted
 
 
@@ -34,16 +29,8 @@ class Copy:
     sentence: str
 
 
-class Answer(NamedTuple):
-    pk: int
-    key: str
-    length: int
-    defect: str
-    digest: str
-
-
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """Rows that an import can read several times, without all being held in memory."""
 
     read: Callable[[], Iterator[Row]]
@@ -109,77 +96,16 @@ def copy_items(
             for row in sheet.rows(batch):
                 yield row if with_labels else {column: row[column] for column in row if column not in answers}
 
-    project = _filled(source, name, plans, _Rows(rows), by)
+    project = filled(source, name, plans, Rows(rows), by)
     if with_labels:
         Project.objects.filter(pk=project.pk).update(sampling=source.sampling)
-    _bring_members(source, project, lambda key: [key])
+    bring_members(source, project, lambda key: [key])
     left_out = source.items.count() - len(item_ids)
     rest = f" Left out as excluded or redacted: {counted(left_out, 'item')}." if left_out else ""
     return Copy(project, f"Copied {counted(len(item_ids), 'item')} to {project.slug}.{rest}")
 
 
-def make_pairs(*, source: Dimension, name: str, by: User | None = None) -> Copy:
-    """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
-    if not source.scale.is_pass_fail:
-        raise InvalidInput("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
-    pairs, left_out = _matched(source)
-    if not pairs:
-        raise InvalidInput("No question has both an answer whose gold is PASS and one whose gold is FAIL.")
-    # Positions alternate within each defect and each side of the length contrast, so neither goes with a position.
-    pairs.sort(key=lambda pair: (pair[1].defect, pair[0].length > pair[1].length, pair[1].digest))
-    slots = [(good, bad, (A, B)[place % 2]) for place, (good, bad) in enumerate(pairs)]
-    slots.sort(key=lambda slot: slot[1].pk)
-    scale = Scale.declare(PAIR)
-    rubric = replace(RubricText.of(current_rubric(source)), instruction=default_rubric(scale).instruction)
-    plan = DimensionPlan(UNNAMED, scale, rubric, source.gold_rule)
-    project = _filled(source.project, name, [plan], _Rows(lambda: _pair_rows(source.project, slots)), by)
-    Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
-    made_of = defaultdict(list)
-    for good, bad in pairs:
-        made_of[good.key].append(bad.key)
-        made_of[bad.key].append(bad.key)
-    _bring_members(source.project, project, made_of.__getitem__)
-    rest = f" Left out for want of a good answer: {counted(left_out, 'defective answer')}." if left_out else ""
-    return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}, with the good answer as gold.{rest}")
-
-
-def _matched(source: Dimension) -> tuple[list[tuple[Answer, Answer]], int]:
-    """Each defective answer with the good one nearest in length, and the number that have none."""
-    by_question: dict[bytes, dict[str, list[Answer]]] = defaultdict(lambda: {PASS: [], FAIL: []})
-    items = source.items.filter(Q(gold__in=(PASS, FAIL)), redacted=False).order_by("pk")
-    fields = ("content__question", "content__context", "split", "gold", "pk", "key", "length_a", "defect", "digest")
-    for question, context, split, gold, *answer in items.values_list(*fields).iterator(500):
-        # A pair across two splits would show a held-out answer to whoever tunes the judge.
-        asked = hashlib.sha256(ascii((question, context, split)).encode()).digest()
-        by_question[asked][gold].append(Answer(*answer))
-    pairs, left_out = [], 0
-    for answers in by_question.values():
-        for bad in answers[FAIL]:
-            others = [(abs(good.length - bad.length), good) for good in answers[PASS] if good.digest != bad.digest]
-            if others:
-                pairs.append((min(others)[1], bad))
-            else:
-                left_out += 1
-    return pairs, left_out
-
-
-def _pair_rows(source: Project, slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
-    fields = text_fields(source) | {"turns": "content__turns", "answer_turns": "content__turns_a", "model": "model_a"}
-    fields |= {"id": "key", "defect": "defect", "group": "group", "split": "split"}
-    shared = [column for column in fields if column not in ("answer", "answer_turns", "model")]
-    for batch in batches(slots, 250):
-        item_ids = [answer.pk for good, bad, _ in batch for answer in (good, bad)]
-        items = {pk: (row, hidden) for pk, row, hidden in read_items(item_ids, fields, {})}
-        for good_answer, bad_answer, slot in batch:
-            (good, _), (bad, hidden) = items[good_answer.pk], items[bad_answer.pk]
-            row = hidden | {column: bad[column] for column in shared} | {"gold": slot, "good_id": good["id"]}
-            for side, item in zip("ab" if slot == A else "ba", (good, bad), strict=True):
-                row |= {f"answer_{side}": item["answer"], f"answer_{side}_turns": item["answer_turns"]}
-                row[f"model_{side}"] = item["model"]
-            yield row
-
-
-def _filled(source: Project, name: str, plans: list[DimensionPlan], rows: _Rows, by: User | None) -> Project:
+def filled(source: Project, name: str, plans: list[DimensionPlan], rows: Rows, by: User | None) -> Project:
     project = create_project(
         name=name, scale=plans[0].scale, rules=Rules.of(source.dimension), dimensions=plans, grade=source.graded
     )
@@ -195,7 +121,7 @@ def _filled(source: Project, name: str, plans: list[DimensionPlan], rows: _Rows,
     return project
 
 
-def _bring_members(source: Project, project: Project, copies_of: Callable[[str], list[str]]) -> None:
+def bring_members(source: Project, project: Project, copies_of: Callable[[str], list[str]]) -> None:
     """Whoever has seen an item's labels and metadata has seen its copy's: the id, models and defect are the same."""
     for old in source.members.select_related("user").order_by("pk"):
         member = join(project=project, user=old.user, role=Role(old.role))

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from rest_framework.response import Response
 
-from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text, Word
-from adjudica.api.operations import FIRST, Resource, operation
+from adjudica.api.fields import AS_THE_COMMAND, BooleanField, Count, StrictSerializer, Text, Word
+from adjudica.api.operations import FIRST, NEEDED, Resource, operation
 from adjudica.api.runs import Cap, RunProgress, progress_reply, split_field
 from judging.judges.versions import judged_dimension, planned_version, ready_version
 from judging.report.schema import DrawnSample, ScoreReport
 from labeller.models import Role
 from labeller.models.projects import Dimension
+from labeller.projects.dimensions import named_or_only
 
 if TYPE_CHECKING:
     from judging.scoring.pool import Pool
@@ -85,3 +86,17 @@ class Samples(Resource):
         pool, verdicts = (score.pool, score.said) if score else (_pool(self, self.dimension), None)
         sample = draw_sample(pool=pool, size=self.given.get("size", USUAL_SAMPLE), verdicts=verdicts)
         return Response({"id": sample.pk, "size": len(sample.item_ids)})
+
+
+class WhichRanking(StrictSerializer):
+    judge = Text(default="", help_text="Add this judge's ranking, and correct it by people's labels.")
+
+
+class RankingOfModels(Resource):
+    @operation("read_ranking", Role.ADJUDICATOR, query=WhichRanking, response=AS_THE_COMMAND, dimension=NEEDED)
+    def get(self) -> Response:
+        """Rank the models of a pair project."""
+        from judging.scoring.ranking import Ranking
+
+        version = planned_version(self.project, self.given["judge"]) if self.given["judge"] else None
+        return Response(Ranking(named_or_only(self.project, self.named), version).as_json())

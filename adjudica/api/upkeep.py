@@ -11,17 +11,22 @@ from adjudica.api.paging import Dated, page_of, plain_page
 from adjudica.workflows import erasure
 from adjudica.workflows.copies import copy_project
 from labeller.accounts.access import require_creator
-from labeller.copying import make_pairs
 from labeller.importing.undoing import undo
 from labeller.models import Import, Role
+from labeller.pairing import make_pairs
 from labeller.projects.dimensions import named_or_only
 
 
-class NewPairs(StrictSerializer):
+class Named(StrictSerializer):
     name = Text(help_text="The new project's.")
 
 
-class NewCopy(NewPairs):
+class NewPairs(Named):
+    models = serializers.BooleanField(required=False, help_text="Pair different models' answers, to rank the models.")
+    per_question = IntegerField(required=False, help_text="The most pairs of models for a question. By default 3.")
+
+
+class NewCopy(Named):
     criterion = Text(required=False, help_text="Narrow the rubric to this one of its criteria.")
     instruction = Text(required=False)
     guidelines = Text(required=False)
@@ -46,7 +51,7 @@ class Copies(Resource):
 class Pairs(Resource):
     @operation("make_pairs", Role.OWNER, request=NewPairs, response={201: Copied}, dimension=NEEDED)
     def post(self) -> Response:
-        """Make a pair project from a PASS/FAIL one."""
+        """Make a pair project from single answers."""
         require_creator(self.user)
         made = make_pairs(source=named_or_only(self.project, self.named), by=self.user, **self.given)
         return Response(Copied(made).data, 201)

@@ -103,6 +103,7 @@ RESOURCES = {
     "~/compare/": reports.Compare,
     "~/gate/": reports.Gate,
     "~/score/": scoring.Scoring,
+    "~/ranking/": scoring.RankingOfModels,
     "~/samples/": scoring.Samples,
     "~/bars/": reports.Bars,
     "~/reviews/": reviews.Reviews,

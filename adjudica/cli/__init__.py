@@ -29,6 +29,7 @@ COMMANDS = {
     "compare": "reports:compare",
     "gate": "reports:gate",
     "score": "scoring:score",
+    "rank": "ranking:rank",
     "traces": "production:traces",
     "routine": "production:routine",
     "trend": "production:trend",

@@ -43,18 +43,22 @@ def copy(project: str, new_project: str, labels: str, named: str, **changes: Any
 @click.command()
 @click.argument("project")
 @click.argument("new_project")
+@click.option("--models", is_flag=True, help="Pair different models' answers instead, to rank the models.")
+@click.option("--per-question", type=int, metavar="N", help="The most pairs of models for a question.  [default: 3]")
 @dimension_option
 @on_site
-def pairs(project: str, new_project: str, named: str) -> None:
-    """Make a pair project from a PASS/FAIL one: each defective answer beside a good one to the same question.
+def pairs(project: str, new_project: str, models: bool, per_question: int | None, named: str) -> None:
+    """Make a pair project from single answers: each defective one beside a good one, or model against model.
 
     \b
     Example:
       adjudica pairs support support-pairs
     """
-    from labeller.copying import make_pairs
+    from labeller.pairing import make_pairs
     from labeller.projects.dimensions import named_or_only
     from labeller.projects.setup import find_project
 
-    made = make_pairs(source=named_or_only(find_project(project), named), name=new_project)
+    made = make_pairs(
+        source=named_or_only(find_project(project), named), name=new_project, models=models, per_question=per_question
+    )
     say(made.sentence)

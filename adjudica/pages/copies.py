@@ -9,10 +9,11 @@ from django.shortcuts import redirect, render
 
 from adjudica.workflows.copies import copy_project
 from labeller.accounts.access import dimension_page
-from labeller.copying import Copy, make_pairs
+from labeller.copying import Copy
 from labeller.errors import InvalidInput
 from labeller.models import Member, Role
 from labeller.models.projects import Dimension
+from labeller.pairing import PER_QUESTION, make_pairs
 from labeller.projects.rubrics import current_rubric
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
 
@@ -27,6 +28,14 @@ class PairsForm(forms.Form):
 
     def make(self) -> Copy:
         return make_pairs(source=self.dimension, name=self.cleaned_data["name"], by=self.member.user)
+
+
+class ModelsForm(PairsForm):
+    prefix = "models"
+    per_question = forms.IntegerField(label="Pairs for each question", initial=PER_QUESTION, min_value=1)
+
+    def make(self) -> Copy:
+        return make_pairs(source=self.dimension, models=True, by=self.member.user, **self.cleaned_data)
 
 
 class CopyForm(PairsForm):
@@ -71,11 +80,12 @@ class CopyForm(PairsForm):
 
 @dimension_page(Role.OWNER)
 def copy(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
-    both = {
+    offered = {
         "copy_form": CopyForm(request.POST, member, dimension),
         "pairs_form": PairsForm(request.POST, member, dimension),
+        "models_form": ModelsForm(request.POST, member, dimension),
     }
-    for form in both.values():
+    for form in offered.values():
         if form.is_valid():
             try:
                 made = form.make()
@@ -84,4 +94,4 @@ def copy(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResp
             else:
                 messages.success(request, made.sentence)
                 return redirect("overview", made.project.slug)
-    return render(request, "settings/copy.html", both, status=400 if request.method == "POST" else 200)
+    return render(request, "settings/copy.html", offered, status=400 if request.method == "POST" else 200)

@@ -86,6 +86,7 @@ PROJECT_PAGES = {
     "judges/summary/": ADJUDICATOR,
     "judges/{judge_id}/score/": (ADJUDICATOR, OWNER),
     "judges/production/": (ADJUDICATOR, OWNER),
+    "judges/ranking/": ADJUDICATOR,
     "items/queue/": OWNER,
     "judges/gate/": (ADJUDICATOR, OWNER),
     "review/": ADJUDICATOR,
@@ -171,6 +172,7 @@ PROJECT_API = {
     **dict.fromkeys(("runs/{run}/calls/", "picks/", "traces/tokens/"), OWNER),
     **dict.fromkeys(("traces/", "routine/"), (ADJUDICATOR, OWNER)),
     "trend/": ADJUDICATOR,
+    "ranking/": ADJUDICATOR,
     "judges/{name}/destination/": OWNER,
     # These take a token for traces, and no person's.
     **{f"otlp/{path}": ADMINISTRATOR + 1 for path in ("v1/traces", "v1/logs", "api/public/otel/v1/traces")},

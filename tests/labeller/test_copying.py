@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from labeller import copying
+from labeller import pairing
 from labeller.importing.imports import add_rows
 from labeller.items.exposure import expose
 from labeller.models import Exposure, Label, Project
@@ -137,7 +137,7 @@ def test_an_interrupted_copy_makes_nothing(support, monkeypatch):
     def interrupted(source, slots):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(copying, "_pair_rows", interrupted)
+    monkeypatch.setattr(pairing, "_pair_rows", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        copying.make_pairs(source=support.dimension, name="paired")
+        pairing.make_pairs(source=support.dimension, name="paired")
     assert list(Project.objects.all()) == [support]

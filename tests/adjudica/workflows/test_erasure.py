@@ -7,12 +7,13 @@ from adjudica.workflows import erasure
 from judging.models import Exchange
 from judging.results.evaluations import covered_items
 from judging.runs.chunk import work_here
-from labeller.copying import copy_items, make_pairs, rubric_for_copy
+from labeller.copying import copy_items, rubric_for_copy
 from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.imports import add_rows
 from labeller.items.cases import open_cases
 from labeller.models import Event, Item, Project
+from labeller.pairing import make_pairs
 from labeller.queues.adjudication import rule_directly
 from labeller.queues.assignment import next_item
 from labeller.queues.labelling import skip

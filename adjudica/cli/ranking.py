@@ -1,0 +1,38 @@
+"""The command that ranks models."""
+
+import click
+
+from adjudica.cli.common.options import dimension_option, json_option, project_argument
+from adjudica.cli.common.site import on_site
+from adjudica.cli.common.terminal import print_json, print_table, say, warn
+
+
+@click.command()
+@project_argument
+@click.option("--judge", "judge_name", default="", metavar="NAME", help="Add this judge's ranking, and correct it.")
+@dimension_option
+@json_option
+@on_site
+def rank(project_name: str, judge_name: str, named: str, as_json: bool) -> None:
+    """Rank the models of a pair project, with an interval on each rank.
+
+    \b
+    Example:
+      adjudica rank answers
+    """
+    from judging.judges.versions import planned_version
+    from judging.scoring.ranking import Ranking
+    from labeller.projects.dimensions import named_or_only
+    from labeller.projects.setup import find_project
+
+    project = find_project(project_name)
+    ranking = Ranking(named_or_only(project, named), planned_version(project, judge_name) if judge_name else None)
+    if as_json:
+        return print_json(ranking.as_json())
+    for title, table in ranking.titled:
+        say(title)
+        print_table(("Rank", "Model", "Strength"), ((one.ranks, one.model, one.strength_text) for one in table))
+        say("")
+    for warning in ranking.warnings:
+        warn(warning)
+    return None

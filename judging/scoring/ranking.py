@@ -1,0 +1,192 @@
+"""Which model wins: by people, by a judge, and by the judge corrected by people. It loads numpy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from judging.models import JudgeVersion, Run
+from judging.results.outcomes import read_outcomes
+from judging.scoring.calibration import Method
+from judging.scoring.pool import Pool
+from judging.scoring.samples import FEWEST_LABELS
+from judging.scoring.score import Score
+from labeller.errors import InvalidInput
+from labeller.models.projects import Dimension
+from labeller.text.wording import counted, figure_text
+from metrics import codes
+from metrics.arrays import Floats, Ints, Mask, answered
+from metrics.design import weights_of
+from metrics.figure import Figure
+from metrics.ranking import Games, rank, wins_of
+
+MAX_MODELS = 100
+TITLES = {"corrected": "Judge, corrected", "people": "People", "judge": "Judge alone"}
+
+
+@dataclass(frozen=True)
+class Ranked:
+    model: str
+    strength: Figure
+    rank_low: int
+    rank_high: int
+    island: int
+
+    @property
+    def ranks(self) -> str:
+        return str(self.rank_low) if self.rank_low == self.rank_high else f"{self.rank_low} to {self.rank_high}"
+
+    @property
+    def strength_text(self) -> str:
+        return figure_text(self.strength) if self.strength.defined else "–"
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"strength": self.strength.as_dict()}
+
+
+def _scores(outcomes: Ints) -> Floats:
+    """A verdict that prefers neither answer, even an invalid one, is a tie."""
+    return np.select([outcomes == codes.A, outcomes == codes.B], [1.0, 0.0], 0.5)
+
+
+class Ranking:
+    def __init__(self, dimension: Dimension, version: JudgeVersion | None = None) -> None:
+        if not dimension.scale.is_pair:
+            raise InvalidInput("A ranking needs pairs. `adjudica pairs --models` makes them from single answers.")
+        self.dimension, self.pool = dimension, Pool(dimension)
+        stock = self.stock = self.pool.stock
+        self.rivals: Mask = (stock.model_a != stock.model_b) & (stock.model_a != "") & (stock.model_b != "")
+        if not self.rivals.any():
+            raise InvalidInput("No pair names two models. Import pairs with the columns model_a and model_b.")
+        self.names: list[str] = sorted({*stock.model_a[self.rivals], *stock.model_b[self.rivals]})
+        if len(self.names) > MAX_MODELS:
+            raise InvalidInput(f"A ranking holds up to {MAX_MODELS} models, and these pairs name {len(self.names):,}.")
+        self.score = Score(version, self.pool) if version else None
+        with_gold = self.rivals & (stock.gold >= 0)
+        self.by_hand = not (with_gold & ~stock.picked).any()
+        self.with_gold: Mask = with_gold if self.by_hand else with_gold & ~stock.picked
+
+    def _games(
+        self, rows: Mask, labelled: Mask, labels: Ints, *, judge: Ints | None = None, plain: bool = False
+    ) -> Games:
+        stock, weights, number = self.stock, np.ones(len(rows)), {name: n for n, name in enumerate(self.names)}
+        if not plain:
+            weights[labelled] = weights_of(stock.design(labelled))
+        first, second = (np.array([number.get(name, 0) for name in side]) for side in (stock.model_a, stock.model_b))
+        people = np.where(labelled & (weights > 0), _scores(labels), np.nan)
+        games = Games(first, second, stock.groups, people, weights, None if judge is None else _scores(judge))
+        return games.among(rows if judge is not None else ~np.isnan(people))
+
+    @cached_property
+    def _said(self) -> Ints:
+        """The verdicts of scoring runs, and elsewhere those of the newest evaluation."""
+        assert self.score
+        runs = self.dimension.project.runs.on(self.dimension)
+        newest = runs.filter(version=self.score.version.pk, purpose=Run.Purpose.EVALUATION).order_by("pk").last()
+        if newest is None:
+            return self.score.said
+        evaluated = read_outcomes(newest).outcome_on(self.stock.items)
+        return np.where(answered(self.score.said) | ~self.score.fair, self.score.said, evaluated)
+
+    @cached_property
+    def _sample(self) -> Mask:
+        """The labelled pairs that can correct the judge: a random sample of those that it scored."""
+        score = self.score
+        if score is None or score.calibration.method != Method.RANDOM or not score.started:
+            return self.stock.nothing
+        rows: Mask = score.learnt & self.rivals & (self.stock.gold >= 0) & answered(score.said)
+        return rows if rows.sum() >= FEWEST_LABELS else self.stock.nothing
+
+    @cached_property
+    def games(self) -> dict[str, Games]:
+        """Those that there are, the best basis first."""
+        found, gold = {}, self.stock.gold
+        if self.score and self._sample.any():
+            scored = self.rivals & self.score.counted & answered(self.score.said)
+            found["corrected"] = self._games(scored, self._sample, gold, judge=self.score.said)
+        if self.with_gold.any():
+            found["people"] = self._games(self.with_gold, self.with_gold, gold)
+        if self.score and (judged := self.rivals & answered(self._said)).any():
+            found["judge"] = self._games(judged, judged, self._said, plain=True)
+        return {basis: games for basis, games in found.items() if len(games.first)}
+
+    @cached_property
+    def tables(self) -> dict[str, list[Ranked]]:
+        return {
+            basis: [Ranked(**vars(place) | {"model": self.names[place.model]}) for place in rank(games)]
+            for basis, games in self.games.items()
+        }
+
+    @property
+    def titled(self) -> list[tuple[str, list[Ranked]]]:
+        return [(TITLES[basis], table) for basis, table in self.tables.items()]
+
+    @cached_property
+    def head_to_head(self) -> list[tuple[str, list[tuple[float | None, int]]]]:
+        """By people's labels: each model's share of wins against each, with their number of pairs. Best first."""
+        if (games := self.games.get("people")) is None:
+            return []
+        wins, plain = (
+            wins_of(games, games.people, weights, len(self.names))
+            for weights in (games.weights, np.ones(len(games.first)))
+        )
+        order, counts = [self.names.index(one.model) for one in self.tables["people"]], np.rint(plain + plain.T)
+
+        def cell(row: int, column: int) -> tuple[float | None, int]:
+            pairs = int(counts[row, column])
+            return float(wins[row, column] / (wins[row, column] + wins[column, row])) if pairs else None, pairs
+
+        return [(self.names[row], [cell(row, column) for column in order]) for row in order]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
+        if not self.with_gold.any():
+            yield "No pair has gold yet, so people give no ranking."
+        elif self.by_hand:
+            yield "The labelled pairs were picked by hand, so people's ranking holds for those pairs alone."
+        for basis, table in self.tables.items():
+            islands = [", ".join(one.model for one in table if one.island == n) for n in range(table[-1].island + 1)]
+            if islands[1:]:
+                yield f"These were never compared, even indirectly, so each set is ranked apart: {'; '.join(islands)}."
+            if absent := sorted(set(self.names) - {one.model for one in table}):
+                yield f"{TITLES[basis]}: no pair counts yet for {', '.join(absent)}."
+            yield from (f"A strength is missing. {one.strength.undefined}" for one in table if not one.strength.defined)
+        if unsettled := int((self.rivals & self.stock.unresolved).sum()):
+            yield f"Left out until their conflicts are settled: {counted(unsettled, 'pair')}."
+        if unnamed := int((~self.rivals).sum()):
+            yield f"Left out, since they do not name two models: {counted(unnamed, 'pair')}."
+        if self.score and "judge" not in self.tables:
+            yield "The judge has no verdict on these pairs. Let it score them first."
+        elif self.score and "corrected" not in self.tables:
+            yield (
+                f"The judge's ranking is not corrected. That needs it to score the pairs, and people to label a "
+                f"random sample of {FEWEST_LABELS} or more."
+            )
+        people = self.dimension.project.annotators.filter(simulated=True, set_aside=False)
+        if self.with_gold.any() and people.exists():
+            yield "Some labels are simulated: no person gave them."
+        if self.score and self.score.version.simulated:
+            yield self.score.version.simulated_note
+
+    def as_json(self) -> dict[str, Any]:
+        tables = {basis: [one.as_json() for one in table] for basis, table in self.tables.items()}
+        models = [model for model, _ in self.head_to_head]
+        return {
+            "project": self.dimension.project.slug,
+            "judge": self.score.version.judge.name if self.score else None,
+            "basis": next(iter(tables), None),
+            "models": next(iter(tables.values()), []),
+            "rankings": tables,
+            "head_to_head": [
+                {"model": model, "against": other, "share": share, "pairs": pairs}
+                for model, cells in self.head_to_head
+                for other, (share, pairs) in zip(models, cells, strict=True)
+                if pairs
+            ],
+            "warnings": self.warnings,
+        }

@@ -1,0 +1,165 @@
+"""A pair project from single answers: good against defective, or model against model."""
+
+import hashlib
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from labeller.copying import Copy, Rows, bring_members, filled
+from labeller.db.batches import batches
+from labeller.errors import InvalidInput
+from labeller.exporting.sheet import read_items, text_fields
+from labeller.files.table import Row
+from labeller.models import Project
+from labeller.models.items import USABLE
+from labeller.models.projects import UNNAMED, Dimension
+from labeller.projects.rubrics import RubricText, current_rubric, default_rubric
+from labeller.projects.setup import DimensionPlan
+from labeller.scale import FAIL, PAIR, PASS, A, B, Scale
+from labeller.text.wording import counted
+
+PER_QUESTION = 3
+# An item's row, and its metadata.
+Read = tuple[Row, Row]
+
+
+class Answer(NamedTuple):
+    pk: int
+    key: str
+    length: int
+    defect: str
+    digest: str
+
+
+def make_pairs(
+    *, source: Dimension, name: str, models: bool = False, per_question: int | None = None, by: User | None = None
+) -> Copy:
+    if models:
+        return _of_models(source, name, PER_QUESTION if per_question is None else per_question, by)
+    if per_question is not None:
+        raise InvalidInput("A number for each question is for pairs of models (--models).")
+    return _of_good_and_bad(source, name, by)
+
+
+def _of_good_and_bad(source: Dimension, name: str, by: User | None) -> Copy:
+    """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
+    if not source.scale.is_pass_fail:
+        raise InvalidInput("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
+    pairs, left_out = _matched(source)
+    if not pairs:
+        raise InvalidInput("No question has both an answer whose gold is PASS and one whose gold is FAIL.")
+    # Positions alternate within each defect and each side of the length contrast, so neither goes with a position.
+    pairs.sort(key=lambda pair: (pair[1].defect, pair[0].length > pair[1].length, pair[1].digest))
+    slots = [(good, bad, (A, B)[place % 2]) for place, (good, bad) in enumerate(pairs)]
+    slots.sort(key=lambda slot: slot[1].pk)
+    project = filled(source.project, name, [_plan(source)], Rows(lambda: _pair_rows(source.project, slots)), by)
+    Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
+    made_of = defaultdict(list)
+    for good, bad in pairs:
+        made_of[good.key].append(bad.key)
+        made_of[bad.key].append(bad.key)
+    bring_members(source.project, project, made_of.__getitem__)
+    rest = f" Left out for want of a good answer: {counted(left_out, 'defective answer')}." if left_out else ""
+    return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}, with the good answer as gold.{rest}")
+
+
+def _plan(source: Dimension) -> DimensionPlan:
+    scale, rule = Scale.declare(PAIR), source.gold_rule.replace(Dimension.GoldRule.MEDIAN, Dimension.GoldRule.MAJORITY)
+    rubric = replace(RubricText.of(current_rubric(source)), instruction=default_rubric(scale).instruction)
+    return DimensionPlan(UNNAMED, scale, rubric, rule)
+
+
+def _asked(question: str, context: str, split: str) -> bytes:
+    """A pair across two splits would show a held-out answer to whoever tunes the judge."""
+    return hashlib.sha256(ascii((question, context, split)).encode()).digest()
+
+
+def _matched(source: Dimension) -> tuple[list[tuple[Answer, Answer]], int]:
+    """Each defective answer with the good one nearest in length, and the number that have none."""
+    by_question: dict[bytes, dict[str, list[Answer]]] = defaultdict(lambda: {PASS: [], FAIL: []})
+    items = source.items.filter(Q(gold__in=(PASS, FAIL)), redacted=False).order_by("pk")
+    fields = ("content__question", "content__context", "split", "gold", "pk", "key", "length_a", "defect", "digest")
+    for question, context, split, gold, *answer in items.values_list(*fields).iterator(500):
+        by_question[_asked(question, context, split)][gold].append(Answer(*answer))
+    pairs, left_out = [], 0
+    for answers in by_question.values():
+        for bad in answers[FAIL]:
+            others = [(abs(good.length - bad.length), good) for good in answers[PASS] if good.digest != bad.digest]
+            if others:
+                pairs.append((min(others)[1], bad))
+            else:
+                left_out += 1
+    return pairs, left_out
+
+
+def _read_pairs(source: Project, pairs: list[tuple[int, int]]) -> Iterator[tuple[Row, Read, Read]]:
+    """Each pair as a row without an id or metadata, and then its two items."""
+    fields = text_fields(source) | {"turns": "content__turns", "answer_turns": "content__turns_a", "model": "model_a"}
+    fields |= {"id": "key", "defect": "defect", "group": "group", "split": "split"}
+    shared = [column for column in fields if column not in ("answer", "answer_turns", "model", "id", "defect")]
+    for batch in batches(pairs, 250):
+        item_ids = sorted({pk for pair in batch for pk in pair})
+        items = {pk: (row, hidden) for pk, row, hidden in read_items(item_ids, fields, {})}
+        for first, second in batch:
+            row = {column: items[first][0][column] for column in shared}
+            for side, (item, _) in zip("ab", (items[first], items[second]), strict=True):
+                row |= {f"answer_{side}": item["answer"], f"answer_{side}_turns": item["answer_turns"]}
+                row[f"model_{side}"] = item["model"]
+            yield row, items[first], items[second]
+
+
+def _pair_rows(source: Project, slots: list[tuple[Answer, Answer, str]]) -> Iterator[Row]:
+    pairs = [(good.pk, bad.pk) if slot == A else (bad.pk, good.pk) for good, bad, slot in slots]
+    for (*_, slot), (row, *both) in zip(slots, _read_pairs(source, pairs), strict=True):
+        (good, _), (bad, hidden) = both if slot == A else both[::-1]
+        kept = {column: bad[column] for column in ("id", "defect", "group")}
+        yield hidden | row | kept | {"gold": slot, "good_id": good["id"]}
+
+
+def _of_models(source: Dimension, name: str, per_question: int, by: User | None) -> Copy:
+    """Pair different models' answers to each question, evenly across models and positions. They have no gold."""
+    if source.scale.is_pair or per_question < 1:
+        raise InvalidInput("Models are paired from a project of single answers, once or more for each question.")
+    by_question, keys = defaultdict[bytes, dict[str, int]](dict), dict[int, str]()
+    fields = ("content__question", "content__context", "split", "model_a", "pk", "key")
+    items = source.items.filter(USABLE).order_by("pk")
+    for question, context, split, model, pk, key in items.exclude(model_a="").values_list(*fields).iterator(500):
+        by_question[_asked(question, context, split)].setdefault(model, pk)
+        keys[pk] = key
+    if not (pairs := list(_evenly(by_question.values(), per_question))):
+        raise InvalidInput("No question has answers from two models. Import them with a column named model.")
+    ids, made_of = [f"pair-{number}" for number, _ in enumerate(pairs, 1)], defaultdict(list)
+    for key, pair in zip(ids, pairs, strict=True):
+        for pk in pair:
+            made_of[keys[pk]].append(key)
+    left_out = items.count() - len(made_of)
+
+    def rows() -> Iterator[Row]:
+        for key, (row, (first, own), (second, other)) in zip(ids, _read_pairs(source.project, pairs), strict=True):
+            agreed = {column: value for column, value in own.items() if other.get(column) == value}
+            yield agreed | row | {"id": key, "source_ids": [first["id"], second["id"]]}
+
+    project = filled(source.project, name, [_plan(source)], Rows(rows), by)
+    bring_members(source.project, project, made_of.__getitem__)
+    rest = f" In no pair: {counted(left_out, 'answer')}." if left_out else ""
+    return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}.{rest}")
+
+
+def _evenly(questions: Iterable[dict[str, int]], most: int) -> Iterator[tuple[int, int]]:
+    """Of each question's answers by model, the pairs whose models have met least, and then played least."""
+    met, played, chance = Counter[tuple[str, str]](), Counter[str](), random.Random(0)
+    for answers in questions:
+        rivals = list(combinations(sorted(answers), 2))
+        chance.shuffle(rivals)
+        for _ in range(min(most, len(rivals))):
+            rivals.remove(pair := min(rivals, key=lambda pair: (met[pair], played[pair[0]] + played[pair[1]])))
+            first, second = pair[:: -1 if met[pair] % 2 else 1]
+            met[pair] += 1
+            played.update(pair)
+            yield answers[first], answers[second]

@@ -1,0 +1,145 @@
+"""Bradley-Terry strengths from pairs, with intervals on strengths and ranks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from metrics.arrays import Floats, Ints, Mask, numbered
+from metrics.figure import Figure
+
+RESAMPLES, Z = 400, 1.959964
+# With fewer questions, resampling them says little.
+FEWEST_QUESTIONS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Games:
+    """A row for each pair. `first` and `second` number its models, and a score is the first's: 1, 0, or ½ for a tie.
+
+    `people` is NaN where there is no label, and `weights` are for labels that were drawn by stratum. With `judge`,
+    the labelled rows must be a random sample of all.
+    """
+
+    first: Ints
+    second: Ints
+    groups: Ints
+    people: Floats
+    weights: Floats
+    judge: Floats | None = None
+
+    def among(self, rows: Mask) -> "Games":
+        columns = (self.first, self.second, self.groups)
+        judge = None if self.judge is None else self.judge[rows]
+        first, second, groups = (column[rows] for column in columns)
+        return Games(first, second, groups, self.people[rows], self.weights[rows], judge)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Strengths compare only within an `island`: the models that pairs link, directly or not."""
+
+    model: int
+    strength: Figure
+    rank_low: int
+    rank_high: int
+    island: int
+
+
+def wins_of(games: Games, scores: Floats, weights: Floats, size: int) -> Floats:
+    """How often each row's model beat each column's."""
+    cells = games.first * size + games.second
+    won, lost = (np.bincount(cells, weights * side, size * size).reshape(size, size) for side in (scores, 1 - scores))
+    return np.asarray(won + lost.T, dtype=float)
+
+
+def trust_in_judge(games: Games) -> float:
+    """The slope of people's scores on the judge's, between 0 and 1."""
+    labelled = games.among(~np.isnan(games.people))
+    if labelled.judge is None or not labelled.weights.sum() or not np.ptp(labelled.judge):
+        return 0.0
+    spread = np.cov(labelled.people, labelled.judge, aweights=labelled.weights, bias=True)
+    return float(np.clip(spread[0, 1] / spread[1, 1], 0, 1))
+
+
+def _laplacian(links: Floats) -> Floats:
+    return np.asarray(np.diag(links.sum(axis=1)) - links)
+
+
+def _prior(size: int) -> Floats:
+    """One tie for each model, shared among the others, so that an unbeaten model has a finite strength."""
+    return (1 - np.eye(size)) / (size - 1)
+
+
+def _fit(wins: Floats, start: Floats) -> tuple[Floats, Floats]:
+    """The strengths, by Newton's method, and the information about them."""
+    size, strengths = len(wins), start
+    wins = wins + _prior(size) / 2
+    played = wins + wins.T
+    for _ in range(100):
+        chance = 1 / (1 + np.exp(strengths - strengths[:, None]))
+        information = _laplacian(played * chance * (1 - chance)) + 1 / size
+        step = np.linalg.solve(information, (wins - played * chance).sum(axis=1))
+        # Corrected wins can pass the number of games, and then the likelihood has no top.
+        moved = np.clip(strengths + step / max(1, np.abs(step).max()), -10, 10)
+        change, strengths = np.abs(moved - strengths).max(), moved
+        if change < 1e-10:
+            break
+    return strengths - strengths.mean(), information
+
+
+def _strengths(games: Games, size: int, seed: int) -> tuple[Floats, Floats]:
+    """With their covariance, from resampling whole questions."""
+    labelled, trust = ~np.isnan(games.people), trust_in_judge(games)
+    weights = np.where(labelled, games.weights, 0.0)
+    weights *= labelled.sum() / (weights.sum() or 1)
+
+    def wins(times: Floats) -> Floats:
+        own = weights * times
+        found = wins_of(games, np.nan_to_num(games.people), own, size)
+        if games.judge is None:
+            return found
+        return found + trust * wins_of(games, games.judge, times * own.sum() / times.sum() - own, size)
+
+    strengths, information = _fit(wins(np.ones(len(labelled))), np.zeros(size))
+    questions, question = numbered(games.groups)
+    random, count = np.random.default_rng(seed), len(questions)
+    times = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
+    draws = [_fit(wins(one[question].astype(float)), strengths)[0] for one in times]
+    # No resample shows an unbeaten model losing, so the added ties bring their own variance.
+    inverse = np.linalg.inv(information)
+    return strengths, np.cov(draws, rowvar=False) + inverse @ _laplacian(_prior(size) / 4) @ inverse
+
+
+def _islands(games: Games, size: int) -> Ints:
+    islands = np.arange(size)
+    for cell in np.unique(games.first * size + games.second).tolist():
+        islands[islands == islands[cell // size]] = islands[cell % size]
+    return islands
+
+
+def rank(games: Games, seed: int = 0) -> list[Place]:
+    """Best first, island by island. A rank runs from behind those clearly better to ahead of those clearly worse."""
+    if not len(games.first):
+        return []
+    models, numbers = numbered(np.concatenate([games.first, games.second]))
+    first, second = np.split(numbers, 2)
+    islands = _islands(Games(first, second, games.groups, games.people, games.weights), len(models))
+    places: list[Place] = []
+    for island, name in enumerate(dict.fromkeys(islands.tolist())):
+        members, own = np.flatnonzero(islands == name), games.among(rows := islands[first] == name)
+        left, right = (np.searchsorted(members, side[rows]) for side in (first, second))
+        own = Games(left, right, own.groups, own.people, own.weights, own.judge)
+        strengths, covariance = _strengths(own, len(members), seed)
+        variances = np.diag(covariance)
+        labelled = own.among(~np.isnan(own.people))
+        enough = len(np.unique(labelled.groups)) >= FEWEST_QUESTIONS
+        apart = np.sqrt(np.maximum(variances + variances[:, None] - 2 * covariance, 0))
+        beats = (strengths[:, None] - strengths > Z * apart + 1e-9) & enough
+        for place in np.argsort(-strengths, kind="stable").tolist():
+            value, reach = strengths[place], Z * np.sqrt(variances[place])
+            played = int(((labelled.first == place) | (labelled.second == place)).sum())
+            figure = Figure.of(value, value - reach, value + reach, played)
+            figure = figure if enough else Figure.missing(f"It needs pairs on {FEWEST_QUESTIONS} questions.", played)
+            ranks = 1 + int(beats[:, place].sum()), len(models) - int(beats[place].sum())
+            places.append(Place(int(models[members[place]]), figure, *ranks, island))
+    return places
