@@ -21,19 +21,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 POSTGRESQL = os.environ.get("ADJUDICA_TEST_DATABASE_URL")
 # What can differ on PostgreSQL: locks, raw SQL, stored text and JSON, the order of rows, and every page's queries.
 REPEATED = {
-    *("test_any_order", "test_queue", "test_gold_rule", "test_ratings", "test_rounds_again"),
-    *("test_imports", "test_export_alone", "test_round_trip", "test_copying", "test_one_person", "test_erasure"),
-    *("test_items", "test_routes", "test_awkward_input", "test_runs", "test_batches", "test_ensembles", "test_scoring"),
-    *(
-        "test_selection",
-        "test_cache",
-        "test_reviews",
-        "test_schedules",
-        "test_crowd",
-        "test_releases",
-        "test_importing",
-    ),
+    *("test_queue", "test_gold_rule", "test_ratings", "test_rounds_again", "test_imports", "test_export_alone"),
+    *("test_round_trip", "test_copying", "test_one_person", "test_erasure", "test_items", "test_routes"),
+    *("test_awkward_input", "test_runs", "test_batches", "test_scoring", "test_selection", "test_cache"),
+    *("test_reviews", "test_schedules", "test_inbox", "test_routine"),
 }
+# Of those with real processes. test_team and test_backup start a PostgreSQL of their own in the first pass.
+REPEATED_SYSTEM = {"test_crowd", "test_releases", "test_importing"}
 # Sweeps over many inputs, and tests that wait on retries and timers.
 SLOW = {
     *("test_any_history", "test_any_order", "test_awkward_input", "test_coverage", "test_properties", "test_reviews"),
@@ -49,7 +43,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         fixtures = set(item.fixturenames)
         reaches = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
-        can_differ = item.path.stem in REPEATED and item.path.parent.name != "browser"
+        can_differ = item.path.stem in {"system": REPEATED_SYSTEM, "browser": ()}.get(item.path.parent.name, REPEATED)
         if reaches and can_differ and "postgresql" not in fixtures and not item.get_closest_marker("sqlite"):
             item.add_marker("database")
         # Such a test commits for its threads, and empties every table afterwards.

@@ -207,7 +207,7 @@ def changes(project_name: str, name: str, old: str | None, new: str | None, as_j
 
 @click.command()
 @of_a_judge
-@click.option("--add", metavar="ID", multiple=True, help="An adjudicated item to show the judge, with its gold.")
+@click.option("--add", metavar="ID", multiple=True, help="An item to show the judge, with its gold.")
 @click.option("--reason", help="Why that gold is right.  [default: the ruling's note]")
 @click.option("--remove", metavar="ID", multiple=True, help="An example to take out.")
 @dimension_option
@@ -221,7 +221,7 @@ def example(
     Example:
       adjudica judge example answers correctness --add q17
     """
-    from judging.tuning.workbench import adjudicated_items, editable_version, items_named, set_examples
+    from judging.tuning.workbench import editable_version, items_named, possible_examples, set_examples
 
     judge = named_judge(project_name, name, to_change=bool(add or remove))
     version, dimension = editable_version(judge), _dimension(judge, named)
@@ -239,10 +239,10 @@ def example(
     examples = [one for one in version.examples if one["dimension"] == dimension.pk]
     keys = dict(judge.project.items.filter(pk__in=[one["item"] for one in examples]).values_list("pk", "key"))
     rows = [(keys.get(one["item"], "–"), one["label"], "In the prompt", one["reason"]) for one in examples]
-    others = adjudicated_items(dimension).exclude(pk__in=keys)[:MAX_LISTED]
+    others = possible_examples(dimension).exclude(pk__in=keys)[:MAX_LISTED]
     rows += [(item.key, item.gold, "Can be added", vars(item)["ruling_note"]) for item in others]
     if not rows:
-        return say("No case has been adjudicated yet. Rule on some under Review, and they can be examples.")
+        return say("No item outside the hold-out has gold yet, so none can be an example.")
     print_table(("Item", "Label", "Example", "Reason"), rows)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import OuterRef, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from judging.judges.item_text import sendable
 from judging.judges.prompts import stored_prompt
@@ -77,14 +78,15 @@ def restore_version(*, judge: Judge, number: int | str, replacing: str = "") -> 
         return save_judge(project=judge.project, name=judge.name, **settings)
 
 
-def adjudicated_items(dimension: Dimension) -> Items:
-    """The items that can be few-shot examples, newest ruling first. Each has its `ruling_note`."""
+def possible_examples(dimension: Dimension) -> Items:
+    """The items that can be few-shot examples: those with a ruling first, newest first. Each has its `ruling_note`."""
     settled = (Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED)
     rulings = standing_rulings(dimension).filter(case__item=OuterRef("pk"), outcome__in=settled, value=OuterRef("gold"))
     held = dimension.project.items.filter(split=HOLDOUT).values("group")
-    items = dimension.items.filter(Exists(rulings), redacted=False).exclude(gold="").exclude(group__in=held)
+    items = dimension.items.filter(redacted=False).exclude(gold="").exclude(group__in=held)
     newest = rulings.order_by("-pk")
-    return items.annotate(ruling_note=newest.values("note")[:1]).order_by(Subquery(newest.values("pk")[:1]).desc())
+    note = Coalesce(Subquery(newest.values("note")[:1]), Value(""), output_field=Ruling._meta.get_field("note"))
+    return items.annotate(ruling_note=note).order_by(Subquery(newest.values("pk")[:1]).desc(nulls_last=True), "pk")
 
 
 def set_examples(
@@ -116,8 +118,8 @@ def _was_example(judge: Judge, item: Item) -> bool:
 def _example(dimension: Dimension, item: Item, reason: str | None) -> dict[str, Any]:
     if item.project.items.filter(split=HOLDOUT, group=item.group).exists():
         raise InvalidInput(f"{item.key!r} or its group is in the hold-out, so it cannot be an example.")
-    found = adjudicated_items(dimension).filter(pk=item.pk).values("gold", "ruling_note").first()
+    found = possible_examples(dimension).filter(pk=item.pk).values("gold", "ruling_note").first()
     if found is None:
-        raise InvalidInput(f"{item.key!r} has no ruling that settled its gold. Only adjudicated cases can be examples.")
+        raise InvalidInput(f"{item.key!r} has no gold, so it cannot be an example.")
     why = found["ruling_note"] if reason is None else reason
     return {"item": item.pk, "dimension": dimension.pk, "label": found["gold"], "reason": sendable(why.strip())}

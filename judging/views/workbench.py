@@ -22,10 +22,10 @@ from judging.runs.specs import evaluation
 from judging.tuning.differences import Difference
 from judging.tuning.trials import TRIAL_CAUTION, TRIED_AT_ONCE, Trial, items_to_try
 from judging.tuning.workbench import (
-    adjudicated_items,
     edit_prompt,
     editable_version,
     find_version,
+    possible_examples,
     restore_version,
     set_examples,
 )
@@ -254,7 +254,7 @@ def examples(request: HttpRequest, member: Member, dimension: Dimension, judge_i
         messages.success(request, saved_sentence(version, saved))
         return redirect("judge-examples", dimension.path, judge_id)
     search = request.GET.get("id", "").strip()
-    others = exposure.visible(member, adjudicated_items(dimension)).exclude(pk__in=examples)
+    others = exposure.visible(member, possible_examples(dimension)).exclude(pk__in=examples)
     offered = list((others.filter(key=search) if search else others).select_related("content")[:MAX_LISTED])
     shown = _shown(request, member, [*examples, *(item.pk for item in offered)])
     items = Item.objects.on(dimension).select_related("content").in_bulk(shown)

@@ -3,8 +3,12 @@
 import pytest
 from django.test import Client
 
+from judging.probes.plans import make_plan, probing
+from judging.runs.chunk import work_here
+from judging.runs.control import launch
 from tests.adjudica.routes import ADMINISTRATOR, ANY_OWNER, ANYONE, OUTSIDER, OWNER, PEOPLE, ROUTES, served
 from tests.adjudica.scene import Scene, request
+from tests.judged import built_in
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -25,6 +29,8 @@ def test_the_table_lists_every_route():
 
 def test_each_route_lets_in_its_role_and_nobody_below():
     scene, faults = Scene(), []
+    probe = launch(probing(built_in(scene.project, "keyword"), make_plan("padding")), here=True)
+    work_here(probe.pk)
     for person in (*PEOPLE, ANY_OWNER):
         client = scene.client(person)
         for route, least in ROUTES.items():
@@ -32,7 +38,7 @@ def test_each_route_lets_in_its_role_and_nobody_below():
             needs = {"get": read, "post": write}
             if route.startswith("api/"):
                 needs |= dict.fromkeys(("put", "patch", "delete"), write)
-            url = scene.url(route, person)
+            url = scene.url(route, person, **{"run": probe.pk} if route.endswith("finding/") else {})
             # Those above the least role are let in by the same check.
             tried = {method: least for method, least in needs.items() if person == least or not may(person, least)}
             replies = {method: request(client, method, url)[0] for method in tried}
@@ -57,6 +63,7 @@ def test_another_projects_records_cannot_be_reached_through_ones_own():
     assert len(routes) > 20
 
 
+@pytest.mark.sqlite
 def test_every_page_refuses_a_post_from_another_site_and_sets_the_policy():
     scene, client = Scene(), Client(enforce_csrf_checks=True)
     client.force_login(scene.users[ADMINISTRATOR])

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from judging.models import HoldoutEvaluation, JudgeVersion, Run
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
-from labeller.models import Exposure, Item, ItemState
+from labeller.models import Exposure, Item, ItemState, Project
 from labeller.queues.adjudication import rule_directly
 from tests.builders import all_items, client_of, make_item, make_member, make_project
 from tests.judged import model_judge, run_judge
@@ -126,7 +126,6 @@ def test_a_trial_takes_items_that_it_got_wrong_and_never_the_holdouts(cli, judge
         (["edit", "--prompt", "{{gold}}"], "cannot fill in"),
         (["try", "--size", "0"], "1 to 50"),
         (["try", "--item", "nothing"], "no item 'nothing'"),
-        (["example", "--add", "item-0"], "Only adjudicated cases"),
         (["example", "--remove", "item-0"], "not one of"),
         (["changes"], "No version before 1"),
     ],
@@ -135,6 +134,16 @@ def test_bad_input_is_explained_and_makes_no_version(server, cli, command, words
     orchard(server, 2)
     assert words in cli("judge", command[0], "answers", "model", *command[1:], code=2).stderr
     assert JudgeVersion.objects.count() == 1
+
+
+def test_any_item_with_gold_can_be_an_example(server, cli):
+    orchard(server, 2)
+    project = Project.objects.get()
+    unlabelled = make_item(project)
+    assert "has no gold" in cli("judge", "example", "answers", "model", "--add", unlabelled.key, code=2).stderr
+    cli("judge", "example", "answers", "model", "--add", "item-0")
+    (example,) = JudgeVersion.objects.latest("pk").examples
+    assert (example["label"], example["reason"]) == (project.dimension.items.get(key="item-0").gold, "")
 
 
 def test_an_example_is_sent_and_left_out_of_both_sides(cli, judge, owner, server):
