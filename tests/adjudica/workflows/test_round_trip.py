@@ -59,6 +59,8 @@ items = st.fixed_dictionaries(
 )
 PLAIN = {"question": "q", "context": "", "answer_a": "a", "answer_b": "b", "note:one": "", "hidden": {}}
 quick = settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+# One format is enough to show what PostgreSQL does to text.
+EACH_FORMAT = [pytest.param(one, marks=[pytest.mark.sqlite] * (one != "jsonl")) for one in FORMATS]
 
 
 @contextmanager
@@ -98,7 +100,7 @@ def notes(slug):
     return list(Label.objects.filter(item__project__slug=slug).order_by("item__key").values_list("value", "note"))
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", EACH_FORMAT)
 @quick
 @given(st.lists(items, min_size=1, max_size=5))
 @example([PLAIN | {"question": trap, "context": trap, "answer_a": trap, "note:one": trap} for trap in TRAPS])
@@ -115,7 +117,7 @@ def test_items_gold_and_labels_come_back_as_they_were(cli, form, given_items):
         assert notes("again") == notes("golden") == notes("answers")
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", EACH_FORMAT)
 @quick
 @given(st.lists(items, min_size=1, max_size=5))
 @example([PLAIN | {"question": trap, "context": trap, "answer_a": trap} for trap in TRAPS])
@@ -129,7 +131,7 @@ def test_preference_rows_come_back_with_the_same_winner(cli, form, given_items):
         assert preferences("again") == preferences("answers")
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", EACH_FORMAT)
 @quick
 @given(
     st.lists(st.tuples(items, st.sampled_from(["A", "B", "tie", "invalid", "failed"]), texts), min_size=1, max_size=4)

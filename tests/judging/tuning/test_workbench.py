@@ -174,7 +174,8 @@ def test_an_example_is_never_held_out_and_a_held_out_case_is_never_an_example(cl
     held = adjudicate(owner, all_items().filter(split="holdout", gold="PASS")[0].key, "FAIL")
     assert "hold-out" in judge("example", "--add", held.key, code=2).stderr
     page, client = f"/p/answers/judges/{first.judge_id}/examples/", client_of(owner)
-    assert client.get(page).context["offered"] == []
+    offered = client.get(page).context["offered"]
+    assert {item.key for item in offered} == {one.key for one in all_items().exclude(split="holdout")} - {"item-1"}
     assert client.post(page, {"item": held.pk}).status_code == 400
 
 
