@@ -24,10 +24,20 @@ REPEATED = {
     *("test_queue", "test_gold_rule", "test_ratings", "test_rounds_again", "test_imports", "test_export_alone"),
     *("test_round_trip", "test_copying", "test_one_person", "test_erasure", "test_items", "test_routes"),
     *("test_awkward_input", "test_runs", "test_batches", "test_scoring", "test_selection", "test_cache"),
-    *("test_reviews", "test_schedules", "test_inbox", "test_routine"),
+    *("test_reviews", "test_schedules", "test_inbox", "test_routine", "test_any_order", "test_ensembles"),
 }
 # Of those with real processes. test_team and test_backup start a PostgreSQL of their own in the first pass.
-REPEATED_SYSTEM = {"test_crowd", "test_releases", "test_importing"}
+REPEATED_SYSTEM = {"test_crowd", "test_releases", "test_importing", "test_runs", "test_schedules"}
+# `--brief` leaves out the tests whose ids hold one of these, so that CI ends within 15 minutes on two cores.
+LONG = (
+    *("test_coverage.py", "test_benchmarks.py", "test_any_order.py", "test_ci_job.py", "test_score_consistency.py"),
+    *("same_json[pair]", "happen_once[redis]", "a_damaged_file_is_refused_and", "labelling_goes_on_during_a_backup"),
+    *("files_are_the_owners_alone", "takes_200_browsers", "a_worker_that_is_stopped_hands"),
+)
+LONG_ON_POSTGRESQL = (
+    *("system/test_runs.py", "system/test_importing.py", "test_schedules.py", "test_ensembles.py", "test_batches.py"),
+    *("test_reviews.py", "test_selection.py", "a_small_site_of_release", "a_cascade_an_example_a_threshold"),
+)
 # Sweeps over many inputs, and tests that wait on retries and timers.
 SLOW = {
     *("test_any_history", "test_any_order", "test_awkward_input", "test_coverage", "test_properties", "test_reviews"),
@@ -37,9 +47,18 @@ SLOW = {
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "django_db_setup", "site"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--brief", action="store_true", help="Leave out the long tests that tests/conftest.py lists.")
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Mark what PostgreSQL repeats and what is slow, and start the long tests first."""
+    if config.getoption("brief"):
+        long = (*LONG, *(LONG_ON_POSTGRESQL if POSTGRESQL else ()))
+        left_out = [item for item in items if any(part in item.nodeid for part in long)]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
     for item in items:
         fixtures = set(item.fixturenames)
         reaches = fixtures & DATABASE_FIXTURES or item.get_closest_marker("django_db")
