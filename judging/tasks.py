@@ -6,12 +6,21 @@ from judging.production import inbox, outbox, routine
 from judging.runs.batch import polling
 from judging.runs.chunk import work_chunk
 from judging.schedules import checking, webhook
+from judging.tuning.search.control import wake_search
 from labeller.models import Project
 
 
 @shared_task(name="judging.work_run")
 def work_run(run_id: int, fencing_token: int) -> None:
     work_chunk(run_id, fencing_token)
+    wake_search(run_id)
+
+
+@shared_task(name="judging.advance_search")
+def advance_search(search_id: int) -> None:
+    from judging.tuning.search.steps import advance
+
+    advance(search_id)
 
 
 @shared_task(name="judging.poll_batch")

@@ -1,6 +1,9 @@
 """Two judges, prompt versions or dates compared on the same items."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +15,8 @@ from metrics.figure import Figure
 from metrics.intervals import blocks, stretched
 from metrics.kappa import ONE_LABEL, kappa_of_tables
 from metrics.people.triples import Triples
+
+LIKELY_GAIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -79,3 +84,15 @@ def _difference(truth: Ints, outcomes: Ints, group: Design, scale: Scale, seed: 
         bounds=(-2.0, 2.0),
         draws=triples.draws(),
     )
+
+
+def chance_to_confirm(counts: Sequence[int]) -> float:
+    """How often a true gain in kappa of LIKELY_GAIN is found ``better``, given the items with each gold label.
+
+    A normal curve through two simulated points with balanced labels: 40% at 60 items and 85% at 200. A rare label
+    tells less, so items count in proportion to how often two of them differ.
+    """
+    if not (total := sum(counts)):
+        return 0.0
+    differ = 1 - sum((count / total) ** 2 for count in counts)
+    return NormalDist().cdf(0.215 * math.sqrt(total * min(1.0, 2 * differ)) - 1.96)

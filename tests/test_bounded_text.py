@@ -42,7 +42,7 @@ def test_a_long_ordinary_answer_is_rendered():
 
 def test_a_page_has_one_budget_and_shows_all_of_its_text():
     turns = [{"role": "user", "content": f"{ANSWER * 50}Turn {number}."} for number in range(60)]
-    page = render_to_string("parts/question.html", {"view": View(Content(turns=turns), Project(), answered=False)})
+    page = render_to_string("parts/question.html", {"view": View(Content(turns=turns), Project())})
     assert '<p dir="auto">Turn 0.</p>' in page
     assert '<p dir="auto">Turn 59.</p>' not in page
     assert page.count("Turn 59.") == 2

@@ -55,6 +55,7 @@ SWITCHES = {
     "differs": "The run differs from gold.",
     "flipped": "The run's verdict changed with the order.",
     "flagged": "Someone flagged it.",
+    "tag": "It is tagged with this failure mode.",
     "compared": "Labelled blind by two or more.",
     "blind_conflict": "The gold rule cannot settle the labels behind the ceiling.",
     "not_blind": "Has a label that was not blind.",
@@ -139,7 +140,11 @@ class Items(Resource):
         chosen = choose_items(self.dimension, _query(self.given))
         withheld = chosen.found_by(self.member, hidden_order=True).withheld
         return item_page(
-            self, recent(self, chosen.items, IMPORTED), self.rows, counted=recent(self, withheld, IMPORTED)
+            self,
+            recent(self, chosen.items, IMPORTED),
+            self.rows,
+            counted=recent(self, withheld, IMPORTED),
+            verdicts=chosen.tells_verdicts,
         )
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:

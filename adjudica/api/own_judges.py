@@ -24,6 +24,7 @@ from adjudica.api.operations import Resource, operation
 from adjudica.api.runs import RunProgress, progress_reply, run_numbered, split_field
 from judging.judges.functions import save_function
 from judging.judges.versions import stored
+from judging.runs.daily_cap import OverCap
 from judging.runs.function_calls import Answer, open_calls, record
 from judging.tuning.recutting import set_threshold
 from judging.tuning.workbench import find_version
@@ -154,7 +155,7 @@ class Grade(OfAJudge):
         The body is the item, as a row of a file. A pair is judged in both orders. The status is 402 once the judge's
         daily cap is reached, 429 while too many are being graded, and 502 if its endpoint fails.
         """
-        from judging.deploy.grading import Grading, NoReply, OverCap
+        from judging.deploy.grading import Grading, NoReply
 
         given, dry_run = self.given, self.given["dry_run"]
         version = (

@@ -88,31 +88,37 @@ def plain_page(
     return Response({"results": serializer_class(found, many=True).data, "next": following, **more})
 
 
-def concealed_count(view: Resource, items: QuerySet[Item]) -> int | None:
+def concealed_count(view: Resource, items: QuerySet[Item], *, verdicts: bool = True) -> int | None:
     """Counting reads every item, so doing it for each page would make a long list quadratic."""
-    return None if "after" in view.given else exposure.concealed(view.member, items).count()
+    return None if "after" in view.given else exposure.concealed(view.member, items, verdicts=verdicts).count()
 
 
 def item_page(
-    view: Resource, items: QuerySet[Item], rows: Callable[[list[int]], Any], *, counted: QuerySet[Item] | None = None
+    view: Resource,
+    items: QuerySet[Item],
+    rows: Callable[[list[int]], Any],
+    *,
+    counted: QuerySet[Item] | None = None,
+    verdicts: bool = True,
 ) -> Response:
     """The rows about a page of items. Concealed items are left out and counted, and showing the rest is recorded."""
-    item_ids, following = take_page(view, exposure.visible(view.member, items).values_list("pk", flat=True), int)
-    concealed = concealed_count(view, items if counted is None else counted)
-    exposure.expose(member=view.member, item_ids=item_ids)
+    shown = exposure.visible(view.member, items, verdicts=verdicts)
+    item_ids, following = take_page(view, shown.values_list("pk", flat=True), int)
+    concealed = concealed_count(view, items if counted is None else counted, verdicts=verdicts)
+    exposure.expose(member=view.member, item_ids=item_ids, verdicts=verdicts)
     return Response({"results": rows(item_ids), "next": following, "concealed": concealed})
 
 
 def sheet_page(view: Resource, sheet: Sheet, records: QuerySet[Any], item: str = "item") -> Response:
     """`records` are what its rows are made of, each with its `created_at` and a path to its `item`."""
     if (since := view.given.get("since")) is None:
-        return item_page(view, sheet.items, sheet.rows)
+        return item_page(view, sheet.items, sheet.rows, verdicts=sheet.verdicts)
 
     def rows(item_ids: list[int]) -> list[Row]:
         # A row's time is in whole seconds.
         return [row for row in sheet.rows(item_ids) if row["created_at"] >= moment(since.astimezone(UTC))]
 
-    return item_page(view, sheet.items.filter(pk__in=recent(view, records).values(item)), rows)
+    return item_page(view, sheet.items.filter(pk__in=recent(view, records).values(item)), rows, verdicts=sheet.verdicts)
 
 
 def shown_to(view: Resource, item_ids: list[int]) -> list[int]:

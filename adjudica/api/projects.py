@@ -31,7 +31,15 @@ from labeller.models.projects import Dimension
 from labeller.projects.dimensions import named_or_only
 from labeller.projects.grading import set_grade
 from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric
-from labeller.projects.setup import MAX_OVERLAP, Rules, change_rules, check_rule, create_project, describe_project
+from labeller.projects.setup import (
+    ALONE,
+    MAX_OVERLAP,
+    Rules,
+    change_rules,
+    check_rule,
+    create_project,
+    describe_project,
+)
 from labeller.queues.asks import asks_of, rubrics_for
 from labeller.queues.labelling import assignment_of
 from labeller.scale import PAIR, SINGLE, Scale
@@ -44,6 +52,7 @@ class _Rules(StrictSerializer):
     gold_rule = serializers.ChoiceField(Dimension.GoldRule.choices, required=False)
     spread = Count(required=False, help_text="Under the median: labels more points apart than this open a case.")
     third_opinion = BooleanField(required=False, help_text="Ask a third person when two differ.")
+    solo = BooleanField(required=False, help_text="For one person: a first label is gold, and the overlap starts at 1.")
     grade = serializers.ChoiceField(Project.Grade.choices, required=False)
 
 
@@ -72,6 +81,7 @@ class ProjectDetail(StrictSerializer):
     overlap_share = Number()
     gold_rule = Text(source="dimension.gold_rule")
     third_opinion = BooleanField()
+    solo = BooleanField()
     sampling = Text()
     grade = Text(source="graded", help_text="What is graded: the last `answer`, or the whole `conversation`.")
     gold_version = IntegerField(source="dimension.gold_version")
@@ -116,7 +126,8 @@ class Projects(_Projects):
         given = self.given
         scale = Scale.declare(given["kind"], given.get("labels", ()), ordinal=given["ordinal"])
         names = {"name": given["name"], "slug": given.get("slug", ""), "grade": given.get("grade", "")}
-        return self.detail(create_project(**names, scale=scale, owner=self.user, rules=self.rules(Rules(), scale)), 201)
+        rules = self.rules(ALONE if given.get("solo") else Rules(), scale)
+        return self.detail(create_project(**names, scale=scale, owner=self.user, rules=rules), 201)
 
 
 class Confirmation(StrictSerializer):

@@ -59,7 +59,7 @@ def chosen_run(view: Resource) -> Run:
 
 
 def run_numbered(project: Project, pk: int) -> Run:
-    run = project.runs.select_related("version__judge").filter(pk=pk).first()
+    run = project.runs.listed().select_related("version__judge").filter(pk=pk).first()
     if run is None:
         raise Http404(f"This project has no run {pk}.")
     return run
@@ -165,7 +165,9 @@ class Runs(Resource):
     @operation("list_runs", Role.ADJUDICATOR, query=Dated, response=page_of(RunSummary))
     def get(self) -> Response:
         """List the runs."""
-        return plain_page(self, self.project.runs.select_related("version__judge").prefetch_related("pins"), RunSummary)
+        return plain_page(
+            self, self.project.runs.listed().select_related("version__judge").prefetch_related("pins"), RunSummary
+        )
 
     @operation("start_run", Role.OWNER, request=NewRun, response={202: RunProgress})
     def post(self) -> Response:

@@ -1,5 +1,6 @@
 """Improving a judge: the hold-out, its versions, what each changed, few-shot examples and trials."""
 
+from django.http import Http404
 from rest_framework import serializers
 from rest_framework.response import Response
 
@@ -9,10 +10,14 @@ from adjudica.api.operations import FIRST, Resource, operation
 from adjudica.api.paging import Dated, page_of, plain_page, shown_to
 from adjudica.api.runs import STARTED, Spending, start
 from judging.judges.versions import judged_dimension
+from judging.models import Search
 from judging.results.holdout import holdout_of, read_share
+from judging.runs.asking import model_of
 from judging.tuning import workbench
 from judging.tuning.differences import Difference
 from judging.tuning.recutting import hold_out
+from judging.tuning.search.control import newest_search, start_search, stop_search, unfinished_search
+from judging.tuning.search.result import SearchReport
 from judging.tuning.trials import Trial, items_to_try
 from labeller.errors import InvalidInput
 from labeller.models import Role
@@ -163,3 +168,46 @@ class Trials(OfAJudge):
         dimension = judged_dimension(version, self.named)
         items = workbench.items_named(dimension, self.given["items"])
         return start(self, Trial(version, items_to_try(version, dimension, items=items, count=self.given["size"])))
+
+
+class NewSearch(Spending):
+    writer = Text(required=False, help_text="The judge whose model writes the prompts. By default, this one.")
+    calls = Count(default=None, help_text="The most calls of all kinds. Cached ones are free.")
+
+
+class Improvement(OfAJudge):
+    def search(self, name: str) -> Search:
+        if (search := newest_search(self.version_of(name).judge)) is None:
+            raise Http404("This judge has had no search for a better prompt.")
+        return search
+
+    @operation("read_search", Role.OWNER, response=AS_THE_COMMAND)
+    def get(self, name: str) -> Response:
+        """Read the newest search for a better prompt: its progress, then its result."""
+        return Response(SearchReport(self.search(name)).as_json())
+
+    @operation(
+        "start_search",
+        Role.OWNER,
+        request=NewSearch,
+        response={200: AS_THE_COMMAND, 202: AS_THE_COMMAND},
+        dimension=FIRST,
+    )
+    def post(self, name: str) -> Response:
+        """Search for a better prompt in the background, or resume the unfinished search."""
+        from judging.tuning.search.plan import plan_search
+
+        version, given = model_of(self.project, self.version_of(name).judge.name), self.given
+        if given["dry_run"] or (search := unfinished_search(version.judge)) is None:
+            writer = model_of(self.project, given.get("writer") or name)
+            plan = plan_search(version, writer, named=self.named, calls=given["calls"])
+            if given["dry_run"]:
+                return Response(plan.as_json())
+            search = plan.search
+        return Response(SearchReport(start_search(search, cap=given.get("cap"))).as_json(), 202)
+
+    @operation("stop_search", Role.OWNER, response=AS_THE_COMMAND)
+    def delete(self, name: str) -> Response:
+        """Stop the search. It can be resumed."""
+        stop_search(search := self.search(name))
+        return Response(SearchReport(search).as_json())

@@ -68,6 +68,7 @@ def _progress_bar() -> Iterator[Callable[[int, float], None]]:
 @click.option("--labels", default="", metavar="L1,L2,...", help="The labels of a new project or dimension.")
 @click.option("--ordinal", is_flag=True, help="The labels are an ordered scale, lowest first.")
 @click.option("--overlap", type=int, help="How many labels each item gets.  [default: 2]")
+@click.option("--alone", is_flag=True, help="You work alone: one label is gold, and every item can be browsed.")
 @sheet_option
 @encoding_option
 @separator_option
@@ -89,6 +90,7 @@ def import_items(
     labels: str,
     ordinal: bool,
     overlap: int | None,
+    alone: bool,
     sheet: str,
     encoding: str,
     separator: str | None,
@@ -127,6 +129,7 @@ def import_items(
         labels=labels.split(",") if labels else [],
         ordinal=ordinal,
         overlap=overlap,
+        alone=alone,
     )
     with _progress_bar() as progress:
         outcome = import_file(

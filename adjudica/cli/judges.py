@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from adjudica.cli import ensembles, own_judges, workbench
+from adjudica.cli import ensembles, own_judges, search, workbench
 from adjudica.cli.common.listing import Group
 from adjudica.cli.common.options import INPUT, project_argument
 from adjudica.cli.common.site import on_site
@@ -14,7 +14,9 @@ from adjudica.cli.common.terminal import say, warn_of
 PRICE = click.FloatRange(min=0)
 
 
-@click.group(cls=Group, commands=[*workbench.COMMANDS, ensembles.panel, ensembles.cascade, *own_judges.COMMANDS])
+@click.group(
+    cls=Group, commands=[*workbench.COMMANDS, search.improve, ensembles.panel, ensembles.cascade, *own_judges.COMMANDS]
+)
 def judge() -> None:
     """Add a judge, improve one, or take one out.
 

@@ -156,7 +156,7 @@ def wait_for_run(run: "Run", *, wait: bool = True, concurrency: int | None = Non
     how = {"wait": wait, "call_function": partial(call_function, concurrency=concurrency)}
     working = threading.Thread(target=work_here, args=(run.pk,), kwargs=how, daemon=True)
     told: set[str] = set()
-    with bar, _interruption() as interrupted:
+    with bar, interruption() as interrupted:
         working.start()
         while working.is_alive():
             working.join(REFRESH_SECONDS)
@@ -209,7 +209,7 @@ def _say_what_is_left(progress: "Progress") -> None:
 
 
 @contextmanager
-def _interruption() -> Iterator[threading.Event]:
+def interruption() -> Iterator[threading.Event]:
     """The first Ctrl-C or SIGTERM sets a flag, so that it never lands inside a write. The second one exits."""
     interrupted, signals = threading.Event(), (signal.SIGINT, signal.SIGTERM)
 

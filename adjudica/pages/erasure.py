@@ -70,7 +70,7 @@ def redact(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
     copies = list(erasure.copies_of(item).values_list("pk", flat=True))
     context = {
         "form": form,
-        "view": View(item.content, project, answered=False),
+        "view": View(item.content, project),
         "elsewhere": elsewhere,
         "redacted": item.redacted,
         "copies": len(copies) - 1,

@@ -39,10 +39,10 @@ def export_page(request: HttpRequest, member: Member, dimension: Dimension) -> H
     context = {
         "formats": FORMATS,
         "has_items": project.items.exists(),
-        "hidden": concealed(member, project.items.all()).count(),
+        "hidden": concealed(member, project.items.all(), verdicts=False).count(),
         "names": dimension.gold_names.order_by("-version"),
         "gold_version": request.GET.get("gold_version", ""),
-        "runs": project.runs.select_related("version__judge").order_by("-pk")[:RUNS_OFFERED],
+        "runs": project.runs.listed().select_related("version__judge").order_by("-pk")[:RUNS_OFFERED],
     }
     return render(request, "gold/export.html", context)
 

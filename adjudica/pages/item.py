@@ -21,10 +21,11 @@ from labeller.items.cases import open_cases
 from labeller.items.notes import MAX_NOTE_LENGTH
 from labeller.items.slices import MAX_VALUE_LENGTH, column_text
 from labeller.items.timeline import label_details, timeline
-from labeller.models import Item, ItemOn, Member, Role, Ruling
+from labeller.models import Item, ItemOn, Member, Role, Ruling, Tag
 from labeller.models.projects import Dimension
 from labeller.queues.adjudication import rule_directly
-from labeller.scale import AB
+from labeller.queues.assignment import take_item
+from labeller.scale import AB, BA
 from labeller.text.item_links import items_url
 from labeller.views.forms import SeenAtField
 
@@ -69,8 +70,9 @@ def _problem(call: Call) -> str:
     return call.error if call.outcome == "failed" else INVALID_KINDS.get(call.invalid_kind, "")
 
 
-def _hidden_side(dimension: Dimension, item: ItemOn) -> dict[str, Any]:
-    view, labels, calls = View(item.content, dimension.project), labels_on(item, dimension), calls_on(item, dimension)
+def _hidden_side(dimension: Dimension, item: ItemOn, *, verdicts: bool) -> dict[str, Any]:
+    view, labels = View(item.content, dimension.project), labels_on(item, dimension)
+    calls = calls_on(item, dimension) if verdicts else []
     people = [(label.annotator.name, label) for label in labels]
     return {
         "item": item,
@@ -80,6 +82,7 @@ def _hidden_side(dimension: Dimension, item: ItemOn) -> dict[str, Any]:
         "facts": _facts(dimension, item),
         "labels": [(label, label_details(label, dimension.scale), marked(label, view, AB)) for label in labels],
         "calls": [(call, _problem(call), (call.criteria or {}).items(), marked(call, view, AB)) for call in calls],
+        "tags": Tag.objects.standing().filter(item=item).values_list("mode__name", flat=True).distinct(),
         "timeline": timeline(item, dimension),
         "corrections": [label for label in dimension.labels if label != item.gold],
     }
@@ -113,18 +116,18 @@ def item(request: HttpRequest, member: Member, dimension: Dimension, pk: int) ->
     project = member.project
     found = get_object_or_404(dimension.items.select_related("content"), pk=pk)
     content, posted = found.content, request.method == "POST"
-    context: dict[str, Any] = {
-        "pk": pk,
-        "view": View(content, project, answered=False),
-        "open_case": open_cases(project).filter(item=found).exists(),
-    }
-    if exposure.concealed(member, project.items.filter(pk=pk)).exists():
+    unseen = exposure.concealed(member, project.items.filter(pk=pk)).exists()
+    context: dict[str, Any] = {"pk": pk, "unseen": unseen, "open_case": open_cases(project).filter(item=found).exists()}
+    if unseen and not member.alone:
+        # By their text, so that the order tells nothing of which is A.
+        order = BA if project.is_pair and content.answer_b < content.answer_a else AB
+        context["view"] = View(content, project, order)
         return render(request, "items/concealed.html", context, status=400 if posted else 200)
-    exposure.expose(member=member, item_ids=[pk])
+    exposure.expose(member=member, item_ids=[pk], verdicts=not unseen)
     form = CorrectionForm(request.POST if posted else None)
     if posted and _correct(request, member, dimension, found, form):
         return redirect("item", dimension.path, pk)
-    context |= _hidden_side(dimension, found) | {"form": form}
+    context |= _hidden_side(dimension, found, verdicts=not unseen) | {"form": form}
     return render(request, "items/item.html", context, status=400 if posted else 200)
 
 
@@ -134,3 +137,12 @@ def reveal(request: HttpRequest, member: Member, dimension: Dimension, pk: int) 
     get_object_or_404(member.project.items, pk=pk)
     exposure.reveal(member=member, items=member.project.items.filter(pk=pk))
     return redirect("item", dimension.path, pk)
+
+
+@require_POST
+@dimension_page(Role.ADJUDICATOR)
+def label(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
+    if not take_item(member=member, item_id=get_object_or_404(member.project.items, pk=pk).pk):
+        messages.warning(request, "This item needs no label from you.")
+        return redirect("item", dimension.path, pk)
+    return redirect("label", member.project.slug)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Greatest
+from django.db.models.functions import Greatest, Left
 
 from adjudica.workflows.item_filters import Chosen, Query, choose_items, one_of
 from judging.models import Call
@@ -21,6 +21,7 @@ from labeller.models import Item, Label, Member, Round
 from labeller.models.items import USABLE, Items, request_in
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import being_relabelled, relabel
+from labeller.text.markup import excerpt
 from labeller.text.record_numbers import record_number
 
 PAGE = 50
@@ -65,10 +66,11 @@ class Tally:
 
 @dataclass(frozen=True)
 class Row:
-    """A concealed item's row has no `item`, so a template cannot show anything of it but the question."""
+    """A concealed item's row has no `item`, so a template cannot show anything of it but its text."""
 
     pk: int
     question: str
+    answer: str
     item: Item | None = None
     labels: tuple[Label, ...] = ()
     verdicts: tuple[str, ...] = ()
@@ -101,7 +103,8 @@ def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
     found = chosen.found_by(member, hidden_order=order.hidden, matches=matches)
     listed = Tally.of(found.listed)
     item_ids, before, after = _page(dimension, listed.narrowing(dimension, found.listed), order, query)
-    concealed = Item.objects.filter(concealed_from(member), pk__in=item_ids).values_list("pk", flat=True)
+    hidden = concealed_from(member, verdicts=chosen.tells_verdicts)
+    concealed = Item.objects.filter(hidden, pk__in=item_ids).values_list("pk", flat=True)
     return Listing(chosen, listed, Tally.of(found.withheld), found.exact, item_ids, list(concealed), before, after)
 
 
@@ -141,7 +144,7 @@ def would_expose(member: Member, page: Listing) -> int:
 def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
     """The page's rows, with a run's verdicts if one is named. Showing them is recorded."""
     dimension, shown = page.chosen.dimension, [pk for pk in page.item_ids if pk not in page.concealed]
-    expose(member=member, item_ids=shown)
+    expose(member=member, item_ids=shown, verdicts=bool(run))
     labels = defaultdict(list)
     for label in (
         Label.objects.filter(item__in=shown, dimension=dimension).current().select_related("annotator").order_by("pk")
@@ -154,13 +157,15 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
         )
         for item_id, outcome in calls.values_list("item", "outcome"):
             verdicts[item_id].append(outcome or "pending")
-    items = Item.objects.on(dimension).annotate(question=request_in("content__", EXCERPT + 1)).in_bulk(page.item_ids)
+    start = {"question": request_in("content__", 2 * EXCERPT), "answer": Left("content__answer_a", 2 * EXCERPT)}
+    items = Item.objects.on(dimension).annotate(**start).in_bulk(page.item_ids)
     rows = []
     for pk in page.item_ids:
-        text = restored(vars(items[pk])["question"])
-        question = text[:EXCERPT] + "…" if len(text) > EXCERPT else text
+        question, answer = (excerpt(restored(vars(items[pk])[name]), EXCERPT) for name in start)
+        # Which answer of a pair is stored first is part of what is concealed.
+        answer = "" if dimension.project.is_pair else answer
         hidden_side = (items[pk], tuple(labels[pk]), tuple(verdicts[pk])) if pk in shown else ()
-        rows.append(Row(pk, question, *hidden_side))
+        rows.append(Row(pk, question, answer, *hidden_side))
     return rows
 
 

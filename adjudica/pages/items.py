@@ -35,7 +35,7 @@ def _form(member: Member, dimension: Dimension, query: dict[str, str]) -> dict[s
     """The choices of the filter form. Suggestions come from items whose labels and metadata this member may see."""
     project = member.project
     sample = Item.objects.filter(pk__in=project.items.order_by("pk").values("pk")[:SAMPLED_FOR_SUGGESTIONS])
-    rows = list(visible(member, sample).values_list("model_a", "model_b", "defect", "split", "meta"))
+    rows = list(visible(member, sample, verdicts=False).values_list("model_a", "model_b", "defect", "split", "meta"))
     return {
         "values": query | {"gold": dimension.scale.read(query.get("gold", "")) or ""},
         "states": [

@@ -20,6 +20,7 @@ TABS = [
     ("Overview", "overview", Role.ANNOTATOR),
     ("Label", "label", Role.ANNOTATOR),
     ("Items", "items", Role.ADJUDICATOR),
+    ("Notes", "notes", Role.ADJUDICATOR),
     ("Agreement", "agreement", Role.ADJUDICATOR),
     ("Judges", "judges", Role.ADJUDICATOR),
     ("Review", "review", Role.ADJUDICATOR),

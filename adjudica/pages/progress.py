@@ -8,10 +8,13 @@ from django.urls import reverse
 from judging.models import Run
 from judging.results.evaluations import newest_evaluations
 from labeller.items.cases import open_cases
+from labeller.items.reading import noted_items
 from labeller.models import ItemState, Label, Member, Source
 from labeller.models.projects import Dimension
 from labeller.queues.assignment import Progress, progress
 from labeller.text.wording import counted
+
+ENOUGH_ALONE = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def annotator_step(member: Member, mine: Progress) -> NextStep:
             "Nothing is waiting for you", "Everything you did is saved. New items appear here when they come."
         )
     why = "You work on your own: nobody's labels are shown to anyone who may still label that item."
+    if member.alone:
+        why = "Your label is gold. Where something is wrong, press N and say what: your notes become failure modes."
     button = "Go on labelling" if mine.done else "Start labelling"
     return NextStep(f"Label {counted(mine.left, 'item')}", why, button, reverse("label", args=[member.project.slug]))
 
@@ -67,6 +72,7 @@ class ProjectProgress:
         self.runs = list(newest_evaluations(dimension))
         newest = self.runs[0].pk if self.runs else 0
         self.reviewed = project.runs.filter(reviews__round__dimension=dimension, pk__gte=newest).exists()
+        self.modes = project.failure_modes.filter(proposed=False).count()
         self.simulated = project.has_simulated_annotators()
 
     def _url(self, name: str, *args: int) -> str:
@@ -79,7 +85,11 @@ class ProjectProgress:
         return [
             Stage("Import", counted(self.items, "item"), self._url("items"), self.items > 0),
             Stage("Label", labelled, self._url("label"), self.items > 0 and not self.waiting),
-            Stage("Agree", f"{self.compared:,} with two labels or more", self._url("agreement"), self.compared > 0),
+            Stage("Notes", counted(self.modes, "failure mode"), self._url("notes"), self.modes > 0)
+            if self.member.alone and not self.compared
+            else Stage(
+                "Agree", f"{self.compared:,} with two labels or more", self._url("agreement"), self.compared > 0
+            ),
             Stage("Judge", f"{counted(len(self.runs), 'judge')} run", self._url("judges"), bool(self.runs)),
             Stage("Review", review, self._url("review"), self.reviewed and not self.cases),
             Stage(
@@ -117,7 +127,9 @@ class ProjectProgress:
             return self._owner("Invite an annotator", why, "Invite", "members")
         # Someone alone with imported gold came to measure a judge, not to label what the file left out.
         only_measuring = self.gold and not self.mine.done and self.people < 2
-        if self.wanting and self.mine.left and not only_measuring:
+        # Alone, a hundred are enough to go on with, however many the file had.
+        enough = self.member.alone and self.whole_gold >= ENOUGH_ALONE
+        if self.wanting and self.mine.left and not only_measuring and not enough:
             return annotator_step(self.member, self.mine)
         if self.cases:
             why = "You label each one blind, then see what everyone said, and rule."
@@ -139,6 +151,10 @@ class ProjectProgress:
         return NextStep("Wait for the other annotators", why, "See the agreement so far", self._url("agreement"))
 
     def _measuring(self) -> NextStep | None:
+        project = self.member.project
+        if not self.runs and self.member.alone and not project.has_dimensions and noted_items(project).exists():
+            why = "Tag the notes that describe the same failure. One step then makes it a question with its own judge."
+            return NextStep("Group your notes", why, "Open the notes", self._url("notes"))
         if not self.runs:
             why = "There is gold to measure one against."
             return self._owner("Run a judge", why, "Choose a judge", "judges")

@@ -55,7 +55,7 @@ class Reveal:
         self.beside = [one for one in cases_beside(member.project, case.item_id) if one != case]
         self.order = assignment.order if assignment else AB
         self.mine = own_label(assignment) if assignment else None
-        self.rulings = list(case.rulings.select_related("by").order_by("-pk"))
+        self.rulings = list(case.rulings.select_related("by", "tag__mode").order_by("-pk"))
         self.view = View(self.item.content, member.project, self.order)
         self._names = names
         self._numbers: dict[int, int] = {}

@@ -12,8 +12,8 @@ from adjudica.pages.reveal import Reveal
 from judging.models import Review, Run
 from judging.results.evaluations import newest_evaluations
 from labeller.accounts.access import dimension_page, project_page
-from labeller.agreement.error_analysis import known_causes
 from labeller.errors import InvalidInput
+from labeller.items.tags import counted_modes
 from labeller.models import Assignment, Case, Member, Role
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
@@ -90,7 +90,7 @@ def case(request: HttpRequest, member: Member, case_id: int) -> HttpResponse:
         "progress": review_progress(member),
         "dimension": reveal.dimension,
         "rubric": current_rubric(reveal.dimension),
-        "causes": known_causes(reveal.dimension),
+        "causes": [mode.name for mode in counted_modes(reveal.dimension.project).filter(proposed=False)],
         "last_ruling": last_ruling(member),
         "problem": problem,
         "just_ruled": own and not problem and request.GET.get("ruled") == str(own.pk),

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from adjudica.pages import copies, erasure, exports, gold, item, items, overview, review, rounds, triage
+from adjudica.pages import copies, erasure, exports, gold, item, items, notes, overview, review, rounds, triage
 
 in_a_project = [
     path("", overview.overview, name="overview"),
@@ -18,6 +18,11 @@ in_a_project = [
     path("items/queue/", items.queue, name="queue-items"),
     path("items/relabel/", items.relabel, name="relabel-items"),
     path("items/<int:pk>/", item.item, name="item"),
+    path("items/<int:pk>/label/", item.label, name="label-item"),
+    path("notes/", notes.notes, name="notes"),
+    path("notes/tag/", notes.tag, name="tag-notes"),
+    path("notes/propose/", notes.propose, name="propose-modes"),
+    path("notes/modes/<int:pk>/", notes.mode, name="failure-mode"),
     path("items/<int:pk>/reveal/", item.reveal, name="reveal-item"),
     path("gold/", gold.gold, name="gold"),
     path("gold/name/", gold.name, name="name-gold"),

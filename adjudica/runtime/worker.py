@@ -28,6 +28,7 @@ PERIODIC_JOBS = [
     (2, "judging.schedules.timetable.start_due"),
     (2, "judging.schedules.checking.sweep"),
     (2, "judging.schedules.webhook.sweep"),
+    (2, "judging.tuning.search.control.sweep"),
     (2, "judging.production.routine.sweep"),
     (30, "judging.production.routine.trim_inboxes"),
     (5, "judging.production.outbox.sweep"),

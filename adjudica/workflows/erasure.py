@@ -14,6 +14,7 @@ from adjudica.workflows.residue import UNDER_WAY, clear_residue, discard_drafts,
 from judging.models import Batch, Call, Delivery, Destination, Example, Exchange, JudgeVersion, Run, Trace
 from judging.production.inbox import forget
 from judging.runs.control import stop_run
+from judging.tuning.search.control import erase_searches
 from labeller import gold
 from labeller.accounts import anonymising
 from labeller.accounts.access import projects_of
@@ -21,6 +22,7 @@ from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.settling import settle
+from labeller.items.tags import erase_tags
 from labeller.models import (
     Annotator,
     Assignment,
@@ -169,6 +171,8 @@ def redact_item(*, item: Item, by: str, reason: str = "") -> None:
             detail = f"{key}: {reason}" if reason else key
             Event.objects.create(project_slug=project.slug, by=by, action="redacted an item", detail=detail)
         _erase_text(item_ids)
+        erase_tags(project, item_ids)
+        erase_searches(project, item_ids)
         _erase_calls(Call.objects.filter(item__in=item_ids))
         # A vendor's message may quote the request.
         project.runs.filter(stop=Run.Stop.ERROR).update(stop_reason=ERASED_CAUSE)
@@ -244,7 +248,7 @@ def _erase_text(item_ids: list[int]) -> None:
     )
     Label.objects.filter(item__in=item_ids).update(note="", marks=None)
     Skip.objects.filter(assignment__item__in=item_ids).update(note="")
-    Ruling.objects.filter(case__item__in=item_ids).update(note="", cause="")
+    Ruling.objects.filter(case__item__in=item_ids).update(note="")
     GoldEntry.objects.filter(item__in=item_ids, ruling__isnull=False).update(reason="")
 
 

@@ -92,10 +92,10 @@ def export(*, project: Project, wanted: Wanted, member: Member | None = None, if
             raise PermissionDenied("Exports are for the project's owners.")
         if if_concealed == REVEAL:
             reveal(member=member, items=items)
-        if left_out := concealed(member, items).count():
+        if left_out := concealed(member, items, verdicts=sheet.verdicts).count():
             if if_concealed != LEAVE_OUT:
                 raise Concealed(left_out, items.count())
-            items = visible(member, items)
+            items = visible(member, items, verdicts=sheet.verdicts)
     item_ids = array("q", items.order_by("pk").values_list("pk", flat=True).iterator())
     form = FORMATS[wanted.format]
     return Export(
@@ -132,5 +132,5 @@ def _sheet(project: Project, wanted: Wanted) -> Sheet:
 def _rows(sheet: Sheet, item_ids: Sequence[int], member: Member | None) -> Iterator[list[Row]]:
     for batch in batches(item_ids):
         if member:
-            expose(member=member, item_ids=batch, how=Exposure.How.EXPORT)
+            expose(member=member, item_ids=batch, how=Exposure.How.EXPORT, verdicts=sheet.verdicts)
         yield sheet.rows(batch)

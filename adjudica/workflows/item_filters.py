@@ -1,28 +1,27 @@
 """Choosing items by a query string, the same for the items page, the API and exports."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from labeller import gold
 from labeller.agreement.ratings import conflicts_among, counted_labels, labels_not_blind, people_of
 from labeller.db.batches import among
+from labeller.db.searching import MAX_SEARCH_LENGTH, containing
 from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.items import slices
 from labeller.items.exposure import annotated_by, concealed, concealed_from, visible
-from labeller.models import Annotator, ItemState, Label, Member, Round, Skip, Source
+from labeller.models import Annotator, ItemState, Label, Member, Round, Skip, Source, Tag
 from labeller.models.items import Items
 from labeller.models.projects import Dimension
 from labeller.queues.assignment import pick
 from labeller.text.record_numbers import import_span
 
 Query = Mapping[str, str]
-MAX_SEARCH_LENGTH = 200
 FEW = 4
+TEXTS = ("content__question", "content__context", "content__answer_a", "content__answer_b")
 STATES = {**dict(ItemState.State.choices), "unresolved": "Conflict without gold", "excluded": "Excluded"}
 SOURCES = {"any": "Has gold", "none": "No gold", **{source: f"Gold: {source}" for source in Source.values}}
 
@@ -41,7 +40,7 @@ class Filter:
 class Found:
     """What one member may be told of a query's items.
 
-    `listed` may hold concealed items, of which only the question can be shown. `withheld` are concealed items that
+    `listed` may hold concealed items, of which only the text can be shown. `withheld` are concealed items that
     can be counted and revealed, but not listed. They match the query if `exact`, and otherwise only the part
     that singles items out.
     """
@@ -64,8 +63,11 @@ class Chosen:
 
     @property
     def _searched(self) -> Q:
-        texts = ("content__question", "content__context", "content__answer_a", "content__answer_b")
-        return _containing(self.search, "key", *texts)
+        return containing(self.search, "key", *TEXTS)
+
+    @property
+    def tells_verdicts(self) -> bool:
+        return any("run" in one.names for one in self.filters)
 
     def _singles_out(self, one: Filter) -> bool:
         """An id does, and so does a metadata column's value that only a few items have."""
@@ -74,6 +76,8 @@ class Chosen:
     def found_by(self, member: Member, *, hidden_order: bool = False, matches: Items | None = None) -> Found:
         """`matches` stands in for `items`, for a caller that has already found them."""
         items = self.items if matches is None else matches
+        if member.alone and not self.tells_verdicts:
+            return Found(items, items.none())
         if hidden_order or any(one.hidden for one in self.filters):
             singling = [one.test for one in self.filters if self._singles_out(one)]
             if not self.search and len(singling) in (0, len(self.filters)):
@@ -83,7 +87,7 @@ class Chosen:
             return Found(visible(member, items), concealed(member, wider), False)
         if not self.search:
             return Found(items, items.none())
-        withheld = concealed_from(member) & ~_containing(self.search, "content__question")
+        withheld = concealed_from(member) & ~containing(self.search, *TEXTS)
         return Found(items.filter(~withheld), items.filter(withheld))
 
 
@@ -103,15 +107,6 @@ def choose_items(dimension: Dimension, query: Query) -> Chosen:
         raise InvalidInput(f"A search holds {MAX_SEARCH_LENGTH} characters at most, and this one has {len(search):,}.")
     kinds = (_by_gold, _by_state, _by_hidden_value, _by_origin, _by_labels, _by_run)
     return Chosen(dimension, search, [one for kind in kinds for one in kind(dimension, query)])
-
-
-def _containing(text: str, *fields: str) -> Q:
-    if not text:
-        return Q()
-    # SQLite's LIKE ignores case in ASCII letters alone.
-    if connection.vendor == "sqlite" and any(not letter.isascii() and letter != letter.swapcase() for letter in text):
-        return Q(*((f"{name}__iregex", re.escape(storable(text))) for name in fields), _connector=Q.OR)
-    return Q(*((f"{name}__icontains", storable(text)) for name in fields), _connector=Q.OR)
 
 
 def one_of(options: Mapping[str, str], name: str, value: str) -> str:
@@ -146,6 +141,9 @@ def _by_state(dimension: Dimension, query: Query) -> Iterator[Filter]:
             "excluded": excluded,
         }
         yield Filter(("state",), one_of(STATES, "state", state), tests.get(state, Q(state=state)))
+    if name := query.get("tag"):
+        tags = Tag.objects.standing().filter(mode__project=dimension.project, mode__name=name)
+        yield Filter(("tag",), f"Tagged {name}", Q(pk__in=tags.values("item")))
     if query.get("flagged"):
         flags = Skip.objects.filter(assignment__annotator__project=dimension.project, flagged=True)
         yield Filter(("flagged",), "Flagged", Q(pk__in=flags.values("assignment__item")))

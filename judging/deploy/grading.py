@@ -3,21 +3,18 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC
 from typing import Any
-
-from django.db.models import F, QuerySet
-from django.utils import timezone
 
 from judging.costs import dollars
 from judging.judges.joint import current_pins, member_pins, prompt_for
 from judging.judges.versions import check_in_use
-from judging.models import Call, Judge, JudgeVersion, Run
+from judging.models import Call, JudgeVersion, Run
 from judging.models.runs import Pin
 from judging.provider.dialects import without_refused
 from judging.results.verdicts import outcome_codes, verdicts_on
 from judging.runs.control import check_spending
 from judging.runs.cuts import Count, cut_counts, cut_error
+from judging.runs.daily_cap import reserve
 from judging.runs.executors import Job, Result
 from judging.runs.specs import orders_of
 from labeller.errors import InvalidInput
@@ -26,10 +23,6 @@ from labeller.models.projects import Dimension
 from labeller.projects.dimensions import with_each
 from metrics.outcomes import combine_orders
 from metrics.votes import deciding_member, majority, unsettled
-
-
-class OverCap(InvalidInput):
-    """The day's cap is used up, which time mends."""
 
 
 class NoReply(InvalidInput):
@@ -120,11 +113,11 @@ class Grading:
         worst, refused = sum(job.worst_cost for job in jobs), frozenset(member.endpoint.refused.get(member.model, ()))
         if self.spent + worst > (math.inf if self.cap is None else self.cap):
             raise InvalidInput(f"This item could cost {dollars(self.spent + worst)}, which is over its cap.")
-        today = self._reserve(worst, len(jobs))
+        charge = reserve(self.version.judge, worst, len(jobs))
         with ThreadPoolExecutor(len(jobs)) as pool:
             results = list(pool.map(lambda job: job.send(refused), jobs))
         self.spent += (charged := sum(one.charge for one in results))
-        today.update(graded_spent=F("graded_spent") - worst + charged)
+        charge(charged)
         for one in results:
             if one.failure:
                 raise NoReply(f"{one.failure.cause} {one.failure.fix}".strip())
@@ -132,16 +125,3 @@ class Grading:
             if count.tokens and cut_counts([count], count.words):
                 raise NoReply(cut_error(count.tokens, count.words))
         return results
-
-    def _reserve(self, worst: float, calls: int) -> QuerySet[Judge]:
-        """One conditional update, so that callers who come at once cannot pass the caps together."""
-        judge, day = self.version.judge, timezone.now().astimezone(UTC).date()
-        own = Judge.objects.filter(pk=judge.pk)
-        own.exclude(graded_on__gte=day).update(graded_on=day, graded_spent=0, graded_calls=0)
-        room = own.filter(graded_spent__lte=F("daily_cap") - worst, graded_calls__lte=F("daily_calls") - calls)
-        if not room.update(graded_spent=F("graded_spent") + worst, graded_calls=F("graded_calls") + calls):
-            raise OverCap(
-                f"This item could take {judge.name} past today's cap of {dollars(judge.daily_cap)} or "
-                f"{judge.daily_calls:,} calls. Raise daily_cap or daily_calls in its settings, or wait until 00:00 UTC."
-            )
-        return own.filter(graded_on=day)

@@ -9,11 +9,13 @@ from judging.models.reviews import Relabelling, Review
 from judging.models.runs import Call, Exchange, Pin, Run
 from judging.models.samples import Sample
 from judging.models.schedules import Notice, Recalibration, Schedule, Webhook
+from judging.models.searches import Candidate, Search
 from judging.models.thresholds import Thresholds
 
 __all__ = [
     "Batch",
     "Call",
+    "Candidate",
     "Delivery",
     "Destination",
     "Endpoint",
@@ -36,6 +38,7 @@ __all__ = [
     "Run",
     "Sample",
     "Schedule",
+    "Search",
     "Span",
     "Split",
     "Thresholds",

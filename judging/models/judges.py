@@ -1,3 +1,4 @@
+import copy
 from typing import Any
 
 from django.db import models
@@ -133,6 +134,12 @@ class JudgeVersion(models.Model):
         for member in self.members:
             judged &= {one.pk for one in member.dimensions}
         return [one for one in project.dimensions if one.pk in judged]
+
+    def with_prompt(self, prompt: str) -> "JudgeVersion":
+        """For writing requests. It must not be saved."""
+        other = copy.copy(self)
+        other.prompt = prompt
+        return other
 
     @property
     def member_names(self) -> list[str]:

@@ -21,6 +21,9 @@ SHOWING = ("run", "item", "order", "repeat", "variant")
 
 
 class RunQuerySet(models.QuerySet["Run"]):
+    def listed(self) -> Self:
+        return self.filter(candidate=None)
+
     def on(self, dimension: Dimension) -> Self:
         """Those that judged a dimension, each as `Run.on` gives it."""
         return self.filter(pins__dimension=dimension).annotate(on_dimension=Value(dimension.pk))
@@ -39,6 +42,7 @@ class Run(models.Model):
         SCORING = "scoring"
         MEMBER = "member"  # One member's part in the run of a panel or a cascade.
         OPINION = "opinion"  # A second opinion on another run's disagreements. It is never scored.
+        SEARCH = "search"  # A step of a search for a better prompt. It is shown only as part of that.
 
     class State(models.TextChoices):
         RUNNING = "running"
@@ -54,6 +58,9 @@ class Run(models.Model):
     version = models.ForeignKey(JudgeVersion, models.CASCADE, related_name="runs")
     parent = models.ForeignKey(
         "self", models.CASCADE, null=True, related_name="children", help_text="For a member's run."
+    )
+    candidate = models.ForeignKey(
+        "Candidate", models.CASCADE, null=True, related_name="runs", help_text="Its prompt replaces the version's."
     )
     purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.EVALUATION)
     split = models.CharField(max_length=16, blank=True, help_text="Empty when it covers every split.")

@@ -117,4 +117,4 @@ def verdict_sheet(project: Project, judged: Sequence[Run]) -> Sheet:
         notes.append(f"These are the verdicts of runs {listed}. To import them elsewhere, export one run at a time.")
     name = f"verdicts-run-{runs[0].pk}" if len(runs) == 1 else "verdicts"
     items = project.items.filter(Exists(calls.filter(item=OuterRef("pk"))))
-    return Sheet(name, items, columns, rows, hidden=True, notes=tuple(notes))
+    return Sheet(name, items, columns, rows, hidden=True, notes=tuple(notes), verdicts=True)

@@ -33,7 +33,7 @@ def cautions(scores: Scores) -> list[str]:
         *_left_out(scores),
         *scores.people.strata.cautions,
         *_low_ceiling(scores),
-        *_fitted_members(scores),
+        *_fitted(scores),
         *sample_cautions(scores.outcomes),
     ]
 
@@ -62,14 +62,18 @@ def _corrected(scores: Scores) -> Iterator[str]:
         )
 
 
-def _fitted_members(scores: Scores) -> Iterator[str]:
+def _fitted(scores: Scores) -> Iterator[str]:
     fitted = [one.judge.name for one in scores.run.version.members if rule_of(one).fit(scores.dimension)]
+    if not scores.holdout_use and scores.run.version.found_by.exists():
+        yield "A search on dev found this prompt, so dev flatters it. Its run on the hold-out is cached, and fairer."
     if fitted and not scores.holdout_use:
         yield f"The threshold of {' and '.join(fitted)} was chosen on these items. A hold-out tests that fairly."
 
 
 def _low_ceiling(scores: Scores) -> Iterator[str]:
     ceiling = scores.people.ceiling.figure
+    if scores.project.solo and not ceiling.n:
+        yield "There is no ceiling yet: gold is one person's labels. A second person labelling a share blind gives one."
     if ceiling.high is not None and ceiling.high < LOW_KAPPA:
         yield (
             f"Your annotators agree little with each other (kappa {decimal(ceiling.value)}), so being as good as a "

@@ -40,7 +40,7 @@ def items_to_judge(dimensions: Sequence[Dimension]) -> ItemQuerySet:
 
 
 def _runs(project: Project) -> RunQuerySet:
-    return project.runs.select_related("version__judge").prefetch_related("pins__rubric")
+    return project.runs.listed().select_related("version__judge").prefetch_related("pins__rubric")
 
 
 def evaluations(dimension: Dimension, split: str | None = None) -> QuerySet[Run]:
@@ -122,6 +122,8 @@ MAX_MISSING = 0.05
 
 
 def refuse_to_score(run: Run) -> None:
+    if run.candidate_id:
+        raise InvalidInput(f"Run {run.pk} is a step of a search for a better prompt, so it has no report.")
     if run.purpose == Run.Purpose.OPINION:
         raise InvalidInput(
             f"Run {run.pk} is a second opinion on another judge's disagreements, so it is never scored. "

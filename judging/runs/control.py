@@ -61,6 +61,7 @@ def start_run(spec: RunSpec, *, cap: float | None = None, here: bool = False) ->
             project=project,
             version=spec.version,
             purpose=spec.purpose,
+            candidate=spec.candidate,
             split=spec.split,
             fresh=spec.fresh,
             cap=None if cap == NO_CAP else cap,

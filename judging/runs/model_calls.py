@@ -21,7 +21,8 @@ class ModelExecutor:
     def __init__(self, run: Run) -> None:
         assert run.version.endpoint
         self._run, self._version, self._endpoint = run, run.version, run.version.endpoint
-        self._prompt = prompt_for(run.version, run.pinned)
+        asked = run.version.with_prompt(run.candidate.prompt) if run.candidate else run.version
+        self._prompt = prompt_for(asked, run.pinned)
         self._others = [pin.dimension_id for pin in run.pinned[1:]]
 
     def request(self, call: Call) -> dict[str, Any]:

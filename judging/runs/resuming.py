@@ -30,6 +30,8 @@ def estimate_carrying_on(run: Run) -> Estimate:
 
 def carry_on(*, run: Run, cap: float | None, batch: bool | None = None, shown_at: datetime | None = None) -> Run:
     """The run itself, or the evaluation that takes its place."""
+    if run.candidate_id:
+        raise InvalidInput(f"Run {run.pk} is a step of a search for a better prompt. Resume the search instead.")
     version = correction_of(run)
     if version is None:
         return resume_run(run=run, cap=cap, batch=batch, shown_at=shown_at)

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from judging.judges.joint import current_pins
-from judging.models import JudgeVersion, Run
+from judging.models import Candidate, JudgeVersion, Run
 from judging.models.runs import Pin
 from judging.results.evaluations import covered_items
 from labeller.items.splits import chosen_split
@@ -29,6 +29,7 @@ class RunSpec:
     repeats: int = 1
     variants: Sequence[str] = ("",)
     options: Mapping[str, Any] = field(default_factory=dict)
+    candidate: Candidate | None = None
     # For pricing the rest of a run, which keeps the rubrics that it began with.
     pinned: Sequence[Pin] = ()
 

@@ -185,7 +185,8 @@ def moved(old: Outcomes | None, new: Outcomes, item_ids: Sequence[int]) -> list[
     keys = rows.items.tolist()
     before = [rows.word(code) for code in old.outcome_on(rows.items)] if old else [""] * len(rows)
     calls = defaultdict(list)
-    for call in plain_calls(new.run).filter(item__in=keys).order_by("order"):
+    theirs = Call.objects.filter(run__candidate=new.run.candidate_id, dimension=new.run.dimension)
+    for call in (theirs if new.run.candidate_id else plain_calls(new.run)).filter(item__in=keys).order_by("order"):
         calls[call.item_id].append(call)
     items = Item.objects.on(new.run.dimension).select_related("content").in_bulk(keys)
     return [

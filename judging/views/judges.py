@@ -7,6 +7,7 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from judging.judges.item_text import item_fields
@@ -96,6 +97,8 @@ def judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: 
     version = planned_version(member.project, found.name)
     if request.method == "POST":
         require(member, Role.OWNER)
+    elif (judged := version.dimensions) and dimension not in judged and not dimension.retired:
+        return redirect(reverse("judge", args=[judged[0].path, judge_id], query=request.GET))
     split = chosen_split(member.project, HOLDOUT if request.GET.get("split") == HOLDOUT else "")
     form = RunForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
@@ -105,7 +108,12 @@ def judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: 
             return redirect("run", dimension.path, run.pk)
         except InvalidInput as rejection:
             form.add_error(None, str(rejection))
-    runs = member.project.runs.filter(version__judge=found).select_related("version").prefetch_related("pins__rubric")
+    runs = (
+        member.project.runs.listed()
+        .filter(version__judge=found)
+        .select_related("version")
+        .prefetch_related("pins__rubric")
+    )
     context = {
         "judge": found,
         "version": version,

@@ -135,6 +135,8 @@ def _elsewhere(progress: Progress, dimension: Dimension) -> str:
     found = progress.run
     wanted = found.options.get("on", dimension.pk)
     slug = next((one for one in found.dimensions if one.pk == wanted), found.dimension).path
+    if found.candidate_id:
+        return reverse("judge-improve", args=[slug, found.version.judge_id])
     if found.parent_id:
         return reverse("run", args=[slug, found.parent_id])
     match found.purpose if progress.complete else None:

@@ -17,6 +17,7 @@ from judging.views import (
     runs,
     schedules,
     scoring,
+    search,
     thresholds,
     workbench,
 )
@@ -51,6 +52,7 @@ in_a_project = [
     path("gate/", thresholds.gate, name="gate"),
     path("holdout/", holdout.holdout, name="holdout"),
     path("<int:judge_id>/workbench/", workbench.workbench, name="workbench"),
+    path("<int:judge_id>/improve/", search.improve, name="judge-improve"),
     path("<int:judge_id>/versions/", workbench.versions, name="judge-versions"),
     path("<int:judge_id>/restore/", workbench.restore, name="judge-restore"),
     path("<int:judge_id>/examples/", workbench.examples, name="judge-examples"),

@@ -71,7 +71,7 @@ class Listed:
         return self.count > len(self.rows) + self.concealed
 
 
-def _judge(request: HttpRequest, member: Member, judge_id: int) -> Judge:
+def judge_of(request: HttpRequest, member: Member, judge_id: int) -> Judge:
     """An edit builds on what its JUDGE_ block now says, if it has one."""
     judge = get_object_or_404(member.project.judges, pk=judge_id)
     return ready_version(member.project, judge.name).judge if request.POST and member.is_owner else judge
@@ -87,7 +87,7 @@ def _shown(request: HttpRequest, member: Member, item_ids: Sequence[int]) -> lis
     return shown
 
 
-def _listed(
+def listed(
     request: HttpRequest, member: Member, runs: tuple["Outcomes | None", "Outcomes"], item_ids: list[int], url: str = ""
 ) -> Listed:
     from judging.tuning.changes import moved
@@ -109,8 +109,8 @@ def _changes(
     runs, before, now = (found.old, found.new), found.old.run.pk, found.new.run.pk
     return {
         "changes": found,
-        "broken": _listed(request, member, runs, found.broken, items_url(dimension, run=before, beats=now)),
-        "fixed": _listed(request, member, runs, found.fixed, items_url(dimension, run=now, beats=before)),
+        "broken": listed(request, member, runs, found.broken, items_url(dimension, run=before, beats=now)),
+        "fixed": listed(request, member, runs, found.fixed, items_url(dimension, run=now, beats=before)),
     }
 
 
@@ -132,13 +132,13 @@ def _results(request: HttpRequest, member: Member, dimension: Dimension, version
     if run.purpose == Run.Purpose.EVALUATION:
         return context | _changes(request, member, dimension, version, None)
     old, new = tried(run.on(dimension))
-    return context | {"trial": _listed(request, member, (old, new), new.items.tolist()), "caution": TRIAL_CAUTION}
+    return context | {"trial": listed(request, member, (old, new), new.items.tolist()), "caution": TRIAL_CAUTION}
 
 
 @dimension_page(Role.OWNER)
 def workbench(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     """While a run goes on only the results are fetched again, so that nothing typed meanwhile is lost."""
-    judge, project = _judge(request, member, judge_id), member.project
+    judge, project = judge_of(request, member, judge_id), member.project
     if "HX-Request" in request.headers:
         return render(
             request, "judging/workbench/results.html", _results(request, member, dimension, editable_version(judge))
@@ -209,7 +209,7 @@ def _start(member: Member, dimension: Dimension, version: JudgeVersion, then: st
 @dimension_page(Role.ADJUDICATOR)
 def versions(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     """Any two versions side by side: what differs in them, and in what they got right."""
-    judge = _judge(request, member, judge_id)
+    judge = judge_of(request, member, judge_id)
     new = find_version(judge, request.GET.get("new") or current_version(judge).number)
     old = find_version(judge, request.GET.get("old") or max(1, new.number - 1))
     history = list(judge.versions.order_by("-number"))
@@ -221,7 +221,7 @@ def versions(request: HttpRequest, member: Member, dimension: Dimension, judge_i
 @dimension_page(Role.OWNER)
 @require_POST
 def restore(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
-    judge = _judge(request, member, judge_id)
+    judge = judge_of(request, member, judge_id)
     before = current_version(judge)
     number, replacing = request.POST.get("number", ""), request.POST.get("replacing", "")
     try:
@@ -240,7 +240,7 @@ class ExampleForm(forms.Form):
 
 @dimension_page(Role.OWNER)
 def examples(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
-    judge, project = _judge(request, member, judge_id), member.project
+    judge, project = judge_of(request, member, judge_id), member.project
     version, form = editable_version(judge), ExampleForm(request.POST)
     examples = {one["item"]: one for one in version.examples if one["dimension"] == dimension.pk}
     if form.is_valid():

@@ -20,6 +20,7 @@ from labeller.errors import InvalidInput
 from labeller.models import Annotator, Event, Member, Project, Role, SignInLink
 from labeller.projects.demo import is_demo_account, opens_only_the_demo
 from labeller.projects.members import change_role, join
+from labeller.projects.setup import ask_for_second_labels, awaits_second_person
 
 Purpose = SignInLink.Purpose
 LIFETIMES = {
@@ -87,11 +88,18 @@ class Invitation:
 
 
 def invite(
-    *, project: Project, name: str, role: Role | None = None, by: User | None = None, someone_else: bool = False
+    *,
+    project: Project,
+    name: str,
+    role: Role | None = None,
+    by: User | None = None,
+    someone_else: bool = False,
+    share: float | None = None,
 ) -> Invitation:
     """Make someone a member, with a new account if they have none. With no role, a member keeps theirs.
 
-    `by` is None on the command line. The link replaces any earlier one to this project.
+    `by` is None on the command line. The link replaces any earlier one to this project. The second person in a project
+    for one labels a `share` of the first one's items.
     """
     name = users.checked_name(name)
     with transaction.atomic():
@@ -101,7 +109,10 @@ def invite(
         users.require_active(user)
         member = project.members.filter(user=user).first()
         if member is None:
+            second = awaits_second_person(project) and project.members.exists()
             member = join(project=project, user=user, role=role or Role.ANNOTATOR, someone_else=someone_else)
+            if second:
+                ask_for_second_labels(project, share)
         elif role:
             member = change_role(member=member, role=role)
         if not _may_hand_over(user, by):

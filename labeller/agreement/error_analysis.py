@@ -72,20 +72,12 @@ def with_finding(rulings: QuerySet[Ruling], finding: str) -> QuerySet[Ruling]:
 
 def findings(dimension: Dimension) -> list[ErrorType]:
     causes: dict[str, Counter[str]] = {key: Counter() for key in FINDINGS}
-    for finding, cause in standing_rulings(dimension).values_list(F("finding"), "cause"):
+    for finding, cause in standing_rulings(dimension).values_list(F("finding"), "tag__mode__name"):
         causes[finding][cause] += 1
     return [
         ErrorType(key, FINDINGS[key], tags.total(), [(tag, count) for tag, count in tags.most_common() if tag])
         for key, tags in causes.items()
     ]
-
-
-def known_causes(dimension: Dimension) -> list[str]:
-    """The cause tags in use, commonest first."""
-    tags = Counter(
-        Ruling.objects.filter(case__project=dimension.project).exclude(cause="").values_list("cause", flat=True)
-    )
-    return [tag for tag, _ in tags.most_common(30)]
 
 
 def sidings(dimension: Dimension) -> list[Siding]:

@@ -28,13 +28,11 @@ class Side:
 
 
 class View:
-    """`answered` is false for a page that must show the question alone."""
-
-    def __init__(self, content: Content, project: Project, order: str = AB, *, answered: bool = True) -> None:
+    def __init__(self, content: Content, project: Project, order: str = AB) -> None:
         self.content, self.whole, self.is_pair = content, project.grades_whole, project.is_pair
         self.turns: list[Message] = content.turns or asked_as(content.question)
         fields = POSITIONS if self.is_pair else ONLY
-        self._given = list(zip(fields, content.sides(project, order), strict=True)) if answered else []
+        self._given = list(zip(fields, content.sides(project, order), strict=True))
 
     @cached_property
     def sides(self) -> list[Side]:

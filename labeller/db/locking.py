@@ -12,7 +12,7 @@ from labeller.db.prepared import only, prepared
 from labeller.models import Project
 from labeller.models.projects import Dimension
 
-RULES = ("overlap", "overlap_share", "third_opinion")
+RULES = ("overlap", "overlap_share", "third_opinion", "solo")
 _FIELDS = [field.attname for field in Dimension._meta.fields]
 _held: ContextVar[Project | None] = ContextVar("locked_project", default=None)
 

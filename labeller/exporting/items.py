@@ -12,7 +12,7 @@ from labeller.files.table import Row
 from labeller.files.writing import Holds
 from labeller.importing.mapping.carried import ITEM_COLUMN, PROJECT_COLUMN, Declared, History, Vote
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS
-from labeller.models import Item, Ruling
+from labeller.models import Item, Ruling, Tag
 from labeller.models.labels import LabelQuerySet
 from labeller.models.projects import Dimension
 from labeller.scale import written
@@ -38,7 +38,8 @@ def item_sheet(original_gold: Mapping[Dimension, Mapping[int, str]], *, named: b
     declared = Declared.of(dimensions, named=named).cell()
 
     def rows(item_ids: list[int]) -> list[Row]:
-        said, found = [part.cells(item_ids) for part in parts], []
+        tags = _tags(item_ids)
+        said, found = [part.cells(item_ids, tags if part is parts[0] else {}) for part in parts], []
         for item_id, row, hidden in read_items(item_ids, fields, columns):
             labelled = set[str]()
             for cells, names in (own[item_id] for own in said):
@@ -65,7 +66,7 @@ class _Part:
         self.personal = [f"{prefix}label:{person.name}" for person in self.people.values()]
         self.personal += [f"{prefix}note:{person.name}" for person in self.people.values() if person.noted]
 
-    def cells(self, item_ids: list[int]) -> dict[int, tuple[Row, set[str]]]:
+    def cells(self, item_ids: list[int], tags: Mapping[int, list[list[str]]]) -> dict[int, tuple[Row, set[str]]]:
         """Each item's, and who has labelled it."""
         votes: dict[int, list[Vote]] = defaultdict(list)
         labels, prefix = self.labels.filter(item__in=item_ids).order_by("pk"), self.prefix
@@ -79,9 +80,17 @@ class _Part:
             row |= {f"{prefix}label:{name}": written(vote.value) for name, vote in newest.items()}
             row |= {f"{prefix}note:{name}": vote.note for name, vote in newest.items() if vote.note}
             row[f"{prefix}not_blind"] = sorted(name for name, vote in newest.items() if not vote.blind)
-            row[prefix + ITEM_COLUMN] = _with_labels(history, votes[item_id]).cell()
+            row[prefix + ITEM_COLUMN] = _with_labels(history, votes[item_id], tags.get(item_id, [])).cell()
             found[item_id] = row, set(newest)
         return found
+
+
+def _tags(item_ids: list[int]) -> dict[int, list[list[str]]]:
+    """A cause goes out with its ruling."""
+    tags, found = Tag.objects.filter(item__in=item_ids, ruling=None, mode__proposed=False), defaultdict(list)
+    for item_id, *said in tags.values_list("item", "mode__name", "mode__description", "by__name"):
+        found[item_id].append([text or "" for text in said])
+    return {item_id: sorted(own) for item_id, own in found.items()}
 
 
 def _histories(
@@ -125,7 +134,7 @@ def _histories(
         )
 
 
-def _with_labels(history: History, votes: list[Vote]) -> History:
+def _with_labels(history: History, votes: list[Vote], tags: list[list[str]]) -> History:
     """Gold follows a person's last label of a round, and agreement their last blind one. No other label matters."""
     places = list(enumerate(votes))
     newest = {vote.annotator: place for place, vote in places}
@@ -134,6 +143,7 @@ def _with_labels(history: History, votes: list[Vote]) -> History:
     earlier = [votes[place] for place in {*last.values(), *last_blind.values()} - set(newest.values())]
     return replace(
         history,
+        tags=tags,
         round=history.round if votes and history.round > 1 else 0,
         label_rounds={name: votes[at].round for name, at in newest.items() if votes[at].round != history.round},
         marks={name: marks for name, at in newest.items() if (marks := votes[at].marks)},

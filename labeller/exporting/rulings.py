@@ -24,7 +24,7 @@ FIELDS = {
     "outcome": ("outcome", Holds.TEXT),
     "gold_before": ("gold_before", Holds.TEXT),
     "gold_after": ("value", Holds.TEXT),
-    "cause": ("cause", Holds.TEXT),
+    "cause": ("tag__mode__name", Holds.TEXT),
     "note": ("note", Holds.TEXT),
     "superseded_by": ("superseded_by", Holds.INTEGER),
     "created_at": ("created_at", Holds.TEXT),
@@ -39,7 +39,13 @@ def ruling_sheet(dimensions: Sequence[Dimension]) -> Sheet:
         found = chosen.values_list("case__dimension", *(field for field, _ in FIELDS.values()))
         made = [{"id": ""} | named[on] | dict(zip(FIELDS, values, strict=True)) for on, *values in found]
         return [
-            row | {"created_at": moment(row["created_at"]), "blind_label": written(row["blind_label"])} for row in made
+            row
+            | {
+                "created_at": moment(row["created_at"]),
+                "blind_label": written(row["blind_label"]),
+                "cause": row["cause"] or "",
+            }
+            for row in made
         ]
 
     items = dimensions[0].project.items.filter(Exists(rulings.filter(case__item=OuterRef("pk"))))

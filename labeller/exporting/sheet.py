@@ -30,6 +30,7 @@ class Sheet:
     rows: Callable[[list[int]], list[Row]]
     hidden: bool = False
     notes: tuple[str, ...] = ()
+    verdicts: bool = False
 
     def all_columns(self, item_ids: Iterable[int]) -> Columns:
         found: dict[str, Holds | None] = {}

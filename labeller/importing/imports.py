@@ -31,12 +31,13 @@ from labeller.importing.publishing import Publisher, settle_known
 from labeller.importing.staged import staged
 from labeller.items.settling import settle
 from labeller.items.splits import place_new_items
+from labeller.items.tags import carry_tags
 from labeller.models import Import, ItemState, Project, Role, Source
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import dimension_named, placeholder_of, store_dimensions
 from labeller.projects.grading import set_grade
 from labeller.projects.members import join
-from labeller.projects.setup import Rules, change_rules, create_project, describe_project, slug_of
+from labeller.projects.setup import Rules, change_rules, create_project, describe_project, free_slug, slug_of
 from labeller.text.wording import counted
 
 State = Import.State
@@ -72,9 +73,10 @@ def import_file(
     if options.overlap is not None:
         Rules(overlap=options.overlap)
     outcome = _import_now(open_items(path, options), project, None, path.name, options, dry_run, understood, progress)
-    if project and options.overlap and not dry_run:
+    if project and (options.overlap or options.alone) and not dry_run:
         project.refresh_from_db()
-        change_rules(dimension=project.dimension, rules=replace(Rules.of(project.dimension), overlap=options.overlap))
+        rules = replace(Rules.of(project.dimension), overlap=options.overlap or 1, solo=project.solo or options.alone)
+        change_rules(dimension=project.dimension, rules=rules)
     return outcome
 
 
@@ -187,7 +189,9 @@ def _planned_project(layout: Layout, options: Options) -> Project:
     scale = layout.scale
     like = layout.sample.declared or Declared(scale, Rules(overlap=1) if alone else Rules(), Project.Sampling.UNKNOWN)
     rules = replace(like.rules, overlap=options.overlap or like.rules.overlap)
-    return Project(slug=slug_of(options.name), kind=scale.kind, sampling=like.sampling, **rules.shared)
+    if options.alone:
+        rules = replace(rules, overlap=options.overlap or 1, solo=True)
+    return Project(slug=free_slug(options.name), kind=scale.kind, sampling=like.sampling, **rules.shared)
 
 
 def _under_other_rules(layout: Layout, project: Project) -> bool:
@@ -252,7 +256,7 @@ def _other_gold(record: Import) -> list[str]:
 def _publish(record: Import, stager: staging.Stager, options: Options, outcome: Outcome) -> Outcome:
     publisher = Publisher(record, outcome.added + outcome.unchanged)
     project, layout = stager.project, stager.reader.layout
-    rules = (project.overlap, project.overlap_share)
+    rules = (project.overlap, project.overlap_share, project.solo)
     marks = stager.people.fields(stager.reader.marks)
     people = {name: {"simulated": options.simulated} | said for name, said in marks.items()}
     with stager.lease.holding(state=State.SETTLING, share_read=1):
@@ -260,7 +264,12 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
             planned, shared = project, Rules(**{name: getattr(project, name) for name in RULES})
             plans = [part.plan for part in layout.parts]
             project = create_project(
-                name=options.name, scale=layout.scale, rules=shared, dimensions=plans, grade=layout.grade
+                name=options.name,
+                slug=free_slug(options.name),
+                scale=layout.scale,
+                rules=shared,
+                dimensions=plans,
+                grade=layout.grade,
             )
             describe_project(project=project, name=project.name, sampling=Project.Sampling(planned.sampling))
         with locked(project):
@@ -271,7 +280,8 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
             Dimension.objects.filter(pk__in=set(record.dimension_ids) - before).update(source_import=record)
             labels = publisher.publish(dimensions, people)
             place_new_items(project)
-            if rules != (project.overlap, project.overlap_share):
+            carry_tags(project, stager.tags)
+            if rules != (project.overlap, project.overlap_share, project.solo):
                 # The patterns were drawn up under other rules.
                 settle(
                     project,

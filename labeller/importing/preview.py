@@ -36,9 +36,10 @@ from labeller.importing.mapping.shown import shown_columns
 from labeller.importing.mapping.values import TWO_WAYS, Values, guess_scale, spelling
 from labeller.importing.outcome import Tally
 from labeller.importing.staged import CONTENT, TYPED
-from labeller.models import Content, Project
-from labeller.projects.dimensions import placeholder_of
+from labeller.models import Content, Import, Project
+from labeller.projects.dimensions import dimension_named, placeholder_of
 from labeller.scale import AB, BA, MAX_LABELS, NA_SPELLINGS, PAIR, SINGLE, Scale
+from labeller.text.markup import shortened
 from labeller.text.names import name_key
 
 ROWS_SHOWN = 3
@@ -50,6 +51,7 @@ QUALITIES = re.compile(
     "accura|clarity|coheren|complete|concis|consisten|correct|factual|faithful|fluen|grounded|harm|helpful|honest"
     "|informative|overall|polite|quality|relevan|safe|style|tone|toxic|useful"
 )
+NOT_PEOPLE = re.compile("judge|model|gpt|claude|gemini|llama|llm|auto|predict|expect|result|status|test|format|valid")
 RIVALS = {"question": ("turns",), "answer": ("answer_a", "answer_b")}
 
 
@@ -75,12 +77,15 @@ def guess_roles(find: Callable[[dict[str, str]], Roles]) -> Roles:
 
 def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
     """A first mapping."""
+    if project and (earlier := _last_mapping(sample, project)):
+        return earlier
     # Our own export names its annotators' columns, so no other is one.
     candidates = [] if sample.declared else sample.columns
     annotators = [column for column in candidates if looks_personal(column) and not personal(column)]
     roles = guess_roles(lambda chosen: item_roles(sample.columns, {**sample.shape.roles, **chosen}, ()))
     _guess_by_last_word(roles, sample)
     annotators = [column for column in annotators if column not in roles.taken and _few_values(sample, column)]
+    annotators += [column for column in _people(sample, roles, candidates, project) if column not in annotators]
     options = Options(roles={"question": ""} | roles, annotators=annotators, name=name)
     with contextlib.suppress(InvalidInput):
         options = _with_dimensions(sample, roles, options, project)
@@ -91,6 +96,46 @@ def propose(sample: FirstRows, project: Project | None, name: str) -> Options:
         with contextlib.suppress(InvalidInput):
             options = _with_scale(understand(sample, options, None), options)
     return options
+
+
+def _last_mapping(sample: FirstRows, project: Project) -> Options | None:
+    """That of the newest file with just these columns that came through the page."""
+    for record in project.imports.filter(state=Import.State.DONE).order_by("-pk")[:20]:
+        said = Options(**record.options)
+        used = {*filter(None, said.roles.values()), *said.annotators, *said.dimensions, *said.show, *said.hidden}
+        if said.roles and used == set(sample.columns):
+            kept = ("roles", "annotators", "dimensions", "hidden", "values", "show")
+            return Options(**{name: getattr(said, name) for name in kept})
+    return None
+
+
+def _people(sample: FirstRows, roles: Roles, columns: list[str], project: Project | None) -> list[str]:
+    """Columns of labels under what looks like a name: "Maria" or "Li Wei", but not "Correct" or "GPT-4"."""
+    usual = Values(project.dimension.scale if project else Scale.declare(PAIR if "answer_a" in roles else SINGLE), {})
+    found = []
+    for column in columns:
+        words = column.split()
+        is_name = 0 < len(words) < 4 and all(word.isalpha() and word.istitle() for word in words)
+        if (
+            not is_name
+            or column in roles.taken
+            or QUALITIES.search(column.lower())
+            or NOT_PEOPLE.search(column.lower())
+        ):
+            continue
+        values = {spelling(text_of(row.get(column))[:40]) for _, row in sample.rows} - {"", *NA_SPELLINGS}
+        plainly = values <= {spelling(label) for label in usual.scale.labels}
+        if values and plainly and not (project and dimension_named(project, column)):
+            found.append(column)
+    return found
+
+
+def some_values(sample: FirstRows, columns: list[str]) -> str:
+    """A few of the values in these columns, sorted so that none can be matched to its row."""
+    if len(sample.rows) < 3:
+        return ""
+    values = sorted({" ".join(text_of(row.get(one))[:200].split()) for _, row in sample.rows for one in columns} - {""})
+    return " · ".join(shortened(value, 30) for value in values[:5]) + " …" * (len(values) > 5) or "Empty"
 
 
 def _with_dimensions(sample: FirstRows, roles: Roles, options: Options, project: Project | None) -> Options:

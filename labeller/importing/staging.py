@@ -61,6 +61,7 @@ class Stager:
         self._has_items = bool(project.pk) and project.items.exists()
         self._random = random.Random()
         self._sieve = Sieve()
+        self.tags: dict[str, list[list[str]]] = {}
 
     def run(self) -> None:
         rows, pace = 0, Pace(BATCH_ROWS)
@@ -97,6 +98,8 @@ class Stager:
                 self._compare(entry, row)
             for place, said in row.said.items():
                 self._merge(entry, row, place, said)
+                if said.history.tags:
+                    self.tags[key] = said.history.tags
         return list(entries.values())
 
     @cached_property

@@ -3,6 +3,9 @@
 Whatever shows a member an item's id, labels, gold, verdicts or metadata takes its items from `visible` and calls
 `expose` on those it shows. That holds for a list filtered by such a value too: being in it gives the value away.
 Figures over many items are shown freely.
+
+Someone who works alone has nobody to be blind to but a judge. What shows no verdict says so with `verdicts=False`, and
+then conceals nothing from them.
 """
 
 from collections.abc import Iterable
@@ -23,7 +26,8 @@ Some = TypeVar("Some", bound="QuerySet[Any]")
 
 def exposed_to(annotator: Annotator | int, item: str = "pk", *, through: int = 0) -> Exists:
     """`through` is a dimension that was there to be seen."""
-    return Exists(Exposure.objects.filter(annotator=annotator, item=OuterRef(item), through__gte=through))
+    seen = Exposure.objects.filter(annotator=annotator, item=OuterRef(item), through__gte=through)
+    return Exists(seen.exclude(how=Exposure.How.BROWSE))
 
 
 def annotated_by(annotator: Annotator | int, item: str = "pk", **on: Dimension | F) -> Exists:
@@ -35,12 +39,12 @@ def needs_label_from(annotator: Annotator) -> Q:
     return Q(reason__in=SAMPLED) | Q(~annotated_by(annotator, "item", dimension=OuterRef("dimension")))
 
 
-def concealed_from(member: Member) -> Q:
+def concealed_from(member: Member, *, verdicts: bool = True) -> Q:
     """On items: this member may still be asked to label it blind, and has not seen its labels and metadata.
 
     One dimension that they may be asked about conceals the item on all.
     """
-    if member.automated:
+    if member.automated or (not verdicts and member.alone):
         return Q(pk__isnull=True)
     me, asked = member.annotator, [one.pk for one in member.project.dimensions]
     # Whoever has taken a case may give or change its label until their reveal, which is exposure.
@@ -58,35 +62,54 @@ def concealed_from(member: Member) -> Q:
     return may_be_given & Q(~exposed_to(me, through=asked[-1]))
 
 
-def visible(member: Member, items: Some) -> Some:
-    return items.filter(~concealed_from(member))
+def visible(member: Member, items: Some, *, verdicts: bool = True) -> Some:
+    return items.filter(~concealed_from(member, verdicts=verdicts))
 
 
-def concealed(member: Member, items: Some) -> Some:
-    return items.filter(concealed_from(member))
+def concealed(member: Member, items: Some, *, verdicts: bool = True) -> Some:
+    return items.filter(concealed_from(member, verdicts=verdicts))
 
 
-def expose(*, member: Member, item_ids: Iterable[int], how: Exposure.How = Exposure.How.PAGE) -> None:
+def expose(
+    *, member: Member, item_ids: Iterable[int], how: Exposure.How = Exposure.How.PAGE, verdicts: bool = True
+) -> None:
     """Record that a member is shown these items' labels and metadata.
 
     Their later labels on them are not blind, except on a dimension that is added afterwards.
     """
     if member.automated:
         return
-    newest = member.project.every_dimension[-1].pk
-    seen = Exposure.objects.filter(annotator=member.annotator, through__gte=newest)
     for batch in batches(item_ids):
-        if new := set(batch) - set(seen.filter(item__in=batch).values_list("item", flat=True)):
-            # In SQL, since a model instance for each item would double the time that a large export takes.
-            with connection.cursor() as cursor:
-                now = connection.ops.adapt_datetimefield_value(timezone.now())
-                cursor.execute(
-                    f"""INSERT INTO labeller_exposure (annotator_id, how, created_at, through, item_id)
-                        SELECT %s, %s, %s, %s, id FROM labeller_item WHERE id IN ({", ".join(["%s"] * len(new))})
-                        ON CONFLICT (annotator_id, item_id) DO UPDATE SET through = excluded.through
-                        WHERE labeller_exposure.through < excluded.through""",
-                    [member.annotator_id, str(how), now, newest, *new],
-                )
+        shown = set(batch)
+        if not verdicts and member.alone:
+            unjudged = concealed(member, Item.objects.filter(pk__in=batch))
+            shown -= set(unjudged.values_list("pk", flat=True))
+            swayed = unjudged.filter(_answered_by_others(member)).values_list("pk", flat=True)
+            _record(member, set(swayed), Exposure.How.BROWSE)
+        _record(member, shown, how)
+
+
+def _answered_by_others(member: Member) -> Q:
+    theirs = Label.objects.filter(item=OuterRef("pk")).exclude(annotator=member.annotator_id)
+    return Q(Exists(theirs)) | Q(Exists(ItemState.objects.filter(item=OuterRef("pk"), gold_source=Source.IMPORTED)))
+
+
+def _record(member: Member, item_ids: set[int], how: Exposure.How) -> None:
+    newest, browse = member.project.every_dimension[-1].pk, Exposure.How.BROWSE.value
+    seen = Exposure.objects.filter(annotator=member.annotator, through__gte=newest, item__in=item_ids)
+    if new := item_ids - set((seen if how == browse else seen.exclude(how=browse)).values_list("item", flat=True)):
+        # In SQL, since a model instance for each item would double the time that a large export takes.
+        with connection.cursor() as cursor:
+            now = connection.ops.adapt_datetimefield_value(timezone.now())
+            cursor.execute(
+                f"""INSERT INTO labeller_exposure (annotator_id, how, created_at, through, item_id)
+                    SELECT %s, %s, %s, %s, id FROM labeller_item WHERE id IN ({", ".join(["%s"] * len(new))})
+                    ON CONFLICT (annotator_id, item_id) DO UPDATE SET through = excluded.through, how = CASE
+                        WHEN '{browse}' IN (excluded.how, labeller_exposure.how) THEN excluded.how
+                        ELSE labeller_exposure.how END
+                    WHERE labeller_exposure.through < excluded.through OR labeller_exposure.how = '{browse}'""",
+                [member.annotator_id, str(how), now, newest, *new],
+            )
 
 
 def reveal(*, member: Member, items: QuerySet[Item]) -> int:

@@ -141,9 +141,15 @@ class Settler:
     def _newest_consensus(
         self, dimension: Dimension, item: ItemFacts, place: Place
     ) -> tuple[Consensus, list[datetime]]:
-        """What the labels come to in the newest round that has them all, and when that round last got one."""
+        """What the labels come to in the newest round that has them all, and when that round last got one.
+
+        In a project that began with one person, labels that agree make gold before the rest have come.
+        """
         facts, wanted = item.on[dimension.pk], labels_wanted(self.project, item.position)
         for round_id in sorted(facts.labels, reverse=True):
+            early = self.project.solo and 0 < len(values := facts.values(round_id)) < wanted
+            if early and (so_far := consensus(dimension, values, 1)) != CONFLICT:
+                return so_far, [facts.labelled_at[round_id]]
             if round_id == place.round_id and place.state == ItemState.State.WAITING:
                 continue
             if (agreed := consensus(dimension, facts.values(round_id), wanted)) != WAITING:

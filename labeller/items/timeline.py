@@ -36,7 +36,7 @@ def skips_of(item: Item, dimension: Dimension) -> QuerySet[Skip]:
 def timeline(item: Item, dimension: Dimension) -> list[Moment]:
     scale, labels = dimension.scale, item.labels.filter(dimension=dimension)
     skips = skips_of(item, dimension).select_related("assignment__annotator")
-    rulings = Ruling.objects.filter(case__item=item, case__dimension=dimension).select_related("by")
+    rulings = Ruling.objects.filter(case__item=item, case__dimension=dimension).select_related("by", "tag__mode")
     cases = list(item.cases.filter(dimension=dimension).order_by("pk"))
     moments = [
         *(_labelled(label, scale) for label in labels.select_related("annotator", "round").order_by("pk")),

@@ -2,6 +2,7 @@
 
 from labeller.models.accounts import ApiToken, Event, SignInLink
 from labeller.models.cases import Case, Draw, Ruling
+from labeller.models.failure_modes import FailureMode, Tag
 from labeller.models.gold import GoldEntry, GoldName, Source
 from labeller.models.imports import Import, StagedItem
 from labeller.models.items import Content, Item, ItemOn, Items, ItemState
@@ -18,6 +19,7 @@ __all__ = [
     "Draw",
     "Event",
     "Exposure",
+    "FailureMode",
     "GoldEntry",
     "GoldName",
     "Import",
@@ -37,4 +39,5 @@ __all__ = [
     "Skip",
     "Source",
     "StagedItem",
+    "Tag",
 ]

@@ -78,7 +78,11 @@ class Ruling(models.Model):
     outcome = models.CharField(max_length=16, choices=Outcome)
     gold_before = models.CharField(max_length=60, blank=True)
     value = models.CharField(max_length=60, blank=True, help_text="The item's gold after this ruling.")
-    cause = AnyTextField(blank=True, help_text="A short tag, such as 'missed a false claim'.")
     note = AnyTextField(blank=True)
     supersedes = models.OneToOneField("self", models.CASCADE, null=True, related_name="superseded_by")
     created_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def cause(self) -> str:
+        """The failure mode that it was tagged with, if any."""
+        return str(self.tag.mode.name) if hasattr(self, "tag") else ""

@@ -168,6 +168,7 @@ class Exposure(models.Model):
         PAGE = "page", "saw it in a list or report"
         CASE = "case", "saw it in a case"
         EXPORT = "export", "exported it"
+        BROWSE = "browse", "saw it while working alone, without any judge's verdict"
 
     annotator = models.ForeignKey(Annotator, models.CASCADE, related_name="exposures", db_index=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="exposures")

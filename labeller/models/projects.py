@@ -36,6 +36,9 @@ class Project(models.Model):
     overlap = models.PositiveSmallIntegerField(default=2)
     overlap_share = models.FloatField(default=1.0)
     third_opinion = models.BooleanField(default=False)
+    solo = models.BooleanField(
+        default=False, db_default=False, help_text="A first label is gold at once, and any others check it."
+    )
     sampling = models.CharField(max_length=16, choices=Sampling, default=Sampling.UNKNOWN)
     grade = models.CharField(max_length=16, choices=Grade, blank=True, help_text="Empty until chosen: the last answer.")
     shown = AnyJSONField(default=list, help_text="The further columns that imports have shown, as [name, column].")
@@ -247,3 +250,8 @@ class Member(models.Model):
     @property
     def takes_items(self) -> bool:
         return self.labels and not self.annotator.set_aside
+
+    @cached_property
+    def alone(self) -> bool:
+        """Nobody has joined a project that was made for one."""
+        return self.project.solo and not self.project.members.exclude(pk=self.pk).exists()

@@ -19,7 +19,7 @@ from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.rubrics import RubricText, current_rubric, default_rubric, named_rubric, worded
 from labeller.projects.setup import DimensionPlan, Rules, check_optional, store_rules
 from labeller.projects.starters import STARTERS
-from labeller.scale import Scale
+from labeller.scale import PAIR, SINGLE, Scale
 from labeller.text.names import name_key
 
 MAX_DIMENSIONS = 20
@@ -100,6 +100,23 @@ def placeholder_of(project: Project) -> Dimension | None:
     offered = [default_rubric(usual), *(starter.rubric for starter in STARTERS.values())]
     defaults = [worded(rubric, project) for rubric in offered if rubric]
     return first if RubricText.of(current_rubric(first)) in defaults and is_unused(first) else None
+
+
+def is_blank(project: Project) -> bool:
+    """Nothing in it depends yet on whether it holds pairs."""
+    first = project.every_dimension[0]
+    untouched = not project.has_dimensions and first.rubrics.count() == 1 and is_unused(first)
+    return untouched and not project.items.exists() and not project.judges.exists()
+
+
+def change_kind(*, project: Project, kind: str) -> None:
+    """It gets that kind's usual scale and rubric."""
+    with locked(project):
+        if kind in (PAIR, SINGLE) and kind != project.kind and is_blank(project):
+            project.kind = kind
+            project.save(update_fields=["kind"])
+            project.dimension_set.all().delete()
+            DimensionPlan(UNNAMED, scale := Scale.declare(kind), default_rubric(scale)).make(project)
 
 
 def check_room(kept: Sequence[Dimension], added: int) -> None:

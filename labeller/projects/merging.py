@@ -51,7 +51,9 @@ def _check(annotator: Annotator, into: Annotator) -> None:
 
 
 def _drop_doubles(annotator: Annotator, into: Annotator) -> None:
-    """A person has one exposure to an item, and one assignment for it in a round or a case."""
+    """A person has one exposure to an item, one tag of a kind on it, and one assignment for it in a round or a case."""
+    twice = into.tags.filter(mode=OuterRef("mode"), item=OuterRef("item"), ruling=None)
+    annotator.tags.filter(Exists(twice), ruling=None).delete()
     later = annotator.exposures.filter(item=OuterRef("item"), through__gt=OuterRef("through"))
     into.exposures.filter(Exists(later)).update(through=Subquery(later.values("through")))
     annotator.exposures.filter(item__in=into.exposures.values("item")).delete()

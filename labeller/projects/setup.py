@@ -1,7 +1,9 @@
 """Making a project, and changing the rules by which its labels become gold."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -19,6 +21,8 @@ from labeller.projects.rubrics import RubricText, default_rubric, first_rubric
 from labeller.scale import MAX_LABELS, NA_SPELLINGS, Scale, plain
 
 MAX_OVERLAP = 50
+# Two labels on this many items give a ceiling that is worth reading.
+ENOUGH_FOR_A_CEILING = 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Rules:
     gold_rule: str = Dimension.GoldRule.MAJORITY.value
     third_opinion: bool = False
     spread: int = 0
+    solo: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.overlap <= MAX_OVERLAP:
@@ -44,11 +49,14 @@ class Rules:
     @classmethod
     def of(cls, dimension: Dimension) -> "Rules":
         project, rule = dimension.project, str(dimension.gold_rule)
-        return cls(project.overlap, project.overlap_share, rule, project.third_opinion, dimension.spread)
+        return cls(project.overlap, project.overlap_share, rule, project.third_opinion, dimension.spread, project.solo)
 
     @property
     def shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in RULES}
+
+
+ALONE = Rules(overlap=1, solo=True)
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,17 @@ def slug_of(name: str) -> str:
     slug = slugify(name)[:50].strip("-")
     if not slug:
         raise InvalidInput(f"A project's short name needs a Latin letter or a digit, and {name!r} has none.")
+    return slug
+
+
+def free_slug(name: str) -> str:
+    """For a new project, whose name may be in another alphabet and leave nothing for the URL."""
+    numbered = (f"project-{number}" for number in count(1))
+    slug = (
+        slug_of(name) if slugify(name).strip("-") else next(s for s in numbered if not Project.objects.filter(slug=s))
+    )
+    if Project.objects.filter(slug=slug).exists():
+        raise InvalidInput(f"A project named {slug!r} exists already. Choose another name.")
     return slug
 
 
@@ -161,3 +180,21 @@ def follow_rules(project: Project) -> None:
 def change_rules(*, dimension: Dimension, rules: Rules) -> None:
     if store_rules(dimension=dimension, rules=rules):
         follow_rules(dimension.project)
+
+
+def awaits_second_person(project: Project) -> bool:
+    return project.solo and project.overlap == 1 and project.members.count() < 2
+
+
+def usual_share(project: Project) -> float:
+    """How much of one person's work a second should label too: a fifth, or more where that would be too few."""
+    labelled = project.dimension.items.filter(label_count__gt=0).count() or project.items.count()
+    return min(1.0, max(0.2, math.ceil(10 * ENOUGH_FOR_A_CEILING / max(labelled, 1)) / 10))
+
+
+def ask_for_second_labels(project: Project, share: float | None = None) -> None:
+    """Gold stays as it is until a second label differs."""
+    share = usual_share(project) if share is None else share
+    change_rules(
+        dimension=project.dimension, rules=replace(Rules.of(project.dimension), overlap=2, overlap_share=share)
+    )

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from django.contrib.auth.models import User
-from django.utils.text import slugify
 
 from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.projects.rubrics import RubricText, worst_to_best
-from labeller.projects.setup import create_project
+from labeller.projects.setup import ALONE, create_project, free_slug
 from labeller.scale import PAIR, SINGLE, Scale
 
-OWN = "own"
+OWN, FROM_FILE = "own", "file"
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ _PREFERENCE = (
 )
 _ONE_TO_FIVE = Scale.declare(SINGLE, ["1", "2", "3", "4", "5"], ordinal=True)
 STARTERS = {
+    FROM_FILE: Starter("Let the file decide", "Pairs or single answers, with its labels if it has any."),
     "pair": Starter(
         "Pair preference",
         "Which of two answers is better, or is it a tie?",
@@ -77,14 +76,12 @@ STARTERS = {
 
 
 def start_project(
-    *, name: str, starter: str, owner: User, categories: Sequence[str] = (), ordinal: bool = False
+    *, name: str, starter: str, owner: User, categories: Sequence[str] = (), ordinal: bool = False, alone: bool = False
 ) -> Project:
     chosen = STARTERS[starter]
+    if starter == FROM_FILE:
+        raise InvalidInput("Choose a file, or say what people will decide.")
     if chosen.scale is None and not categories:
         raise InvalidInput("Name your categories, such as: helpful, unhelpful, harmful.")
-    scale = chosen.scale or Scale.declare(SINGLE, categories, ordinal=ordinal)
-    # A name in another alphabet leaves nothing for the URL.
-    slug = slugify(name) or next(
-        slug for number in count(1) if not Project.objects.filter(slug=(slug := f"project-{number}")).exists()
-    )
-    return create_project(name=name, slug=slug, scale=scale, owner=owner, rubric=chosen.rubric)
+    scale, rules = chosen.scale or Scale.declare(SINGLE, categories, ordinal=ordinal), ALONE if alone else None
+    return create_project(name=name, slug=free_slug(name), scale=scale, owner=owner, rubric=chosen.rubric, rules=rules)

@@ -12,10 +12,12 @@ from labeller.items import notes
 from labeller.items.cases import SAMPLED, open_cases, raise_cases
 from labeller.items.exposure import concealed, expose, exposed_to
 from labeller.items.settling import settle
-from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, ItemOn, Label, Member, Ruling, Source
+from labeller.items.tags import name_mode
+from labeller.models import Assignment, Case, Exposure, GoldEntry, Item, ItemOn, Label, Member, Ruling, Source, Tag
 from labeller.models.labels import asks_about
 from labeller.models.projects import Dimension
 from labeller.queues.review_queue import RULING_LEASE, awaits_label, cases_beside, free_for, own_label
+from labeller.text.names import name_key
 
 Outcome = Ruling.Outcome
 STILL_BLIND = "You may still be asked to label this item blind. Label it or reveal it first."
@@ -142,13 +144,17 @@ def rule(
             "by_id": member.annotator_id,
             "outcome": outcome,
             "value": value,
-            "cause": notes.unless_redacted(case.item_id, cause),
             "note": notes.unless_redacted(case.item_id, note),
         }
-        if standing and all(getattr(standing, name) == given for name, given in said.items()):
+        cause = notes.unless_redacted(case.item_id, cause)
+        same = standing and all(getattr(standing, name) == given for name, given in said.items())
+        if standing and same and name_key(standing.cause) == name_key(cause):
             return standing
         _check_turn(member, case, standing, supersedes)
         ruling = Ruling.objects.create(case=case, gold_before=item.gold, supersedes=standing, **said)
+        if cause:
+            mode = name_mode(member.project, cause)
+            Tag.objects.create(mode=mode, item_id=case.item_id, by=member.annotator, ruling=ruling)
         case.state, case.closed_at = Case.State.RULED, ruling.created_at
         case.save(update_fields=["state", "closed_at"])
         _apply(member, dimension, item, ruling)

@@ -13,6 +13,7 @@ from django.utils import timezone
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.prepared import first, insert, prepared, set_fields
+from labeller.errors import InvalidInput
 from labeller.items.facts import load
 from labeller.items.rounds import current_rounds
 from labeller.items.settling import Settler, settle
@@ -143,23 +144,40 @@ def _next_offered(member: Member) -> int | None:
 
 
 def _offered(member: Member) -> Assignment | None:
-    """It asks about each dimension on which the item has a place for this person."""
-    project, settler = member.project, Settler(member.project)
     while item_id := _next_offered(member):
-        items = load(project, [item_id])
-        if rounds := settler.open_to(items[item_id], member.annotator_id):
-            untouched = current_rounds(list(rounds)) if None in rounds.values() else {}
-            asks = asks_text({pk: round_id or untouched[pk] for pk, round_id in rounds.items()})
-            had = member.annotator_id in items[item_id].handed_to
-            earlier = first(_earlier(member.annotator_id, item_id, asks)) if had else None
-            place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-            assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)))
-            items[item_id].note(asks, member.annotator_id, State.OPEN)
-            settler.settle(items)
+        if assignment := _assign(member, item_id):
             return assignment
-        # The queue has not caught up yet with a change of rules or dimensions.
-        settler.settle(items)
     return None
+
+
+def _assign(member: Member, item_id: int) -> Assignment | None:
+    """It asks about each dimension on which the item has a place for this person."""
+    project, settler, assignment = member.project, Settler(member.project), None
+    items = load(project, [item_id])
+    if rounds := settler.open_to(items[item_id], member.annotator_id):
+        untouched = current_rounds(list(rounds)) if None in rounds.values() else {}
+        asks = asks_text({pk: round_id or untouched[pk] for pk, round_id in rounds.items()})
+        had = member.annotator_id in items[item_id].handed_to
+        earlier = first(_earlier(member.annotator_id, item_id, asks)) if had else None
+        place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
+        assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)))
+        items[item_id].note(asks, member.annotator_id, State.OPEN)
+    # With no place, the queue has not caught up yet with a change of rules or dimensions.
+    settler.settle(items)
+    return assignment
+
+
+def take_item(*, member: Member, item_id: int) -> Assignment | None:
+    """Someone who works alone goes straight to an item that they have found. It then counts as picked by hand."""
+    if not member.alone:
+        raise InvalidInput("In a team, the queue chooses each person's items.")
+    with locked(project := member.project):
+        _lapse(project, list(_mine(member).filter(state=State.OPEN)))
+        if skipped := _skipped(member).filter(item=item_id).first():
+            settle(project, [hand_over(skipped).item_id])
+            return skipped
+        pick(project, [item_id])
+        return _assign(member, item_id) if member.takes_items else None
 
 
 def _skipped_earlier(member: Member) -> Assignment | None:

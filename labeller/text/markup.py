@@ -33,6 +33,10 @@ DEEPEST = 20
 _INDENTED = re.compile(r"^(?: {2}|\t)[ \t]*+\S", re.MULTILINE)
 # One line that starts with a letter and has no sign of Markdown's. Most turns are, and parsing is a tenth of a save.
 _NO_MARKUP = re.compile(r"[^\W\d_][^\x00-\x1f*_`\[<&~\\]*")
+# A link, strong or code marks in pairs, a fence, and what opens a heading or a quotation.
+_DECORATION = re.compile(
+    r"!?\[([^\[\]\n]*)\]\([^()\s]*\)|^ *```\w*|(\*\*|`)([^*`\n]+)\2|^ *(?:#{1,6}|>) ", re.MULTILINE
+)
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -125,6 +129,13 @@ def shortened(text: object, length: int) -> str:
     """Django's own normalises the whole text first, which takes quadratic time on a run of accents."""
     whole = str(text)
     return whole if len(whole) <= length else f"{whole[: length - 1]}…"
+
+
+def excerpt(text: str, length: int) -> str:
+    """The start of some Markdown as one line of plain words, for a list."""
+    if not _NO_MARKUP.fullmatch(text):
+        text = _DECORATION.sub(lambda found: found[1] or found[3] or "", text[: 4 * length])
+    return shortened(" ".join(text.split()), length)
 
 
 def markdown(text: str) -> SafeString:

@@ -46,6 +46,19 @@ class SpreadField(forms.IntegerField):
         super().__init__(required=False, min_value=0, max_value=MAX_LABELS - 1, help_text=meaning)
 
 
+class AloneField(forms.TypedChoiceField):
+    def __init__(self) -> None:
+        super().__init__(
+            label="Just you, or a team?",
+            choices=[("me", "Just me: one label is gold"), ("team", "A team: two people label each item, blind")],
+            coerce=lambda choice: choice == "me",
+            required=False,
+            initial="team",
+            widget=forms.RadioSelect,
+            help_text="Alone, you can invite a second person later without redoing anything.",
+        )
+
+
 class SeenAtField(forms.DateTimeField):
     """When the page was drawn, for a step that must not act on what has happened since. A refused form starts anew."""
 

@@ -15,18 +15,19 @@ from labeller.files.paths import paths_in, with_paths
 from labeller.files.table import Menus, Misread, Table, quoted
 from labeller.importing.mapping.chats import conversation_columns
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, ITEM_ROLES, TYPED_ROLES, of_a_dimension, personal
-from labeller.importing.mapping.layout import Layout, understand
+from labeller.importing.mapping.layout import Layout, OtherKind, understand
 from labeller.importing.mapping.options import Options, ReadOptions
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.rivals import LOOKED_AT
 from labeller.importing.mapping.sample import FirstRows, first_rows, open_items, take_sample
 from labeller.importing.mapping.values import Values
-from labeller.importing.preview import MAX_VALUES, Preview, look, propose, values_found
+from labeller.importing.preview import MAX_VALUES, Preview, look, propose, some_values, values_found
 from labeller.importing.uploads import path_of
 from labeller.models import Import, Project
 from labeller.projects.dimensions import dimension_named, placeholder_of
-from labeller.projects.setup import MAX_OVERLAP, Rules, slug_of
+from labeller.projects.setup import free_slug
 from labeller.scale import NA, Scale, written
+from labeller.views.forms import AloneField
 
 HIDDEN, PERSON, RATED, NAMING, SHOWN, UNLABELLED = "", "person", "rated", "naming", "shown", " "
 # In place of one of a labelling tool's questions.
@@ -184,6 +185,8 @@ class ProposingForm(forms.Form):
 
 class MappingForm(ProposingForm):
     preview: Preview
+    # What the file holds, if the project is for the other kind of item and can still be changed.
+    other_kind = ""
 
     def __init__(self, record: Import, data: Mapping[str, Any] | None = None) -> None:
         super().__init__(data)
@@ -203,6 +206,7 @@ class MappingForm(ProposingForm):
                 self.layout = replace(self.layout, grade=self.options.grade)
                 self.preview = look(self.layout, record.project)
         except InvalidInput as rejection:
+            self.other_kind = rejection.kind if isinstance(rejection, OtherKind) else ""
             self.preview = Preview(problem=without_flags(str(rejection)), bad_rows=str(rejection).startswith("Row "))
         if self.preview.bad_rows or record.problem.startswith("Row ") or self.options.skip_bad:
             skip = forms.BooleanField(label="Skip the bad rows, and list them", required=False)
@@ -245,8 +249,8 @@ class MappingForm(ProposingForm):
         whole = {role: column for role, column in saved.roles.items() if role == "messages"}
         sample, asked = self._read_question(table, saved)
         options = saved
-        if not record.options or self.reading != before:
-            options = propose(sample, record.project, saved.name or Path(record.name).stem)
+        if not self.options.roles or self.reading != before:
+            options = replace(propose(sample, record.project, saved.name or Path(record.name).stem), alone=saved.alone)
         self.options = replace(options, roles=options.roles | asked | whole, skip_bad=saved.skip_bad).read_as(
             self.reading
         )
@@ -283,11 +287,11 @@ class MappingForm(ProposingForm):
             return
         before = self.options
         labels = forms.CharField(
+            label="The scale",
             required=False,
-            help_text="With commas between them. Left empty: A, B and tie for pairs; PASS and FAIL for single answers.",
+            help_text="What people can answer, with commas between. Left empty: A, B, tie, or PASS, FAIL.",
         )
         ordinal = forms.BooleanField(label="An ordered scale, lowest first", required=False)
-        overlap = forms.IntegerField(label="Labels for each item", min_value=1, max_value=MAX_OVERLAP)
         name = self._add("name", forms.CharField(label="Project name", max_length=100), before.name)
         if "labels" not in self.data and before.ordinal:
             self.data["ordinal"] = True  # type: ignore[index]
@@ -297,7 +301,7 @@ class MappingForm(ProposingForm):
             name=name or "",
             labels=[label.strip() for label in listed.split(",")] if listed else [],
             ordinal=bool(self._add("ordinal", ordinal, before.ordinal)),
-            overlap=self._add("overlap", overlap, before.overlap or Rules().overlap),
+            alone=bool(self._add("alone", AloneField(), "me" if before.alone else "team")),
         )
 
     def _read_columns(self, sample: FirstRows) -> None:
@@ -306,8 +310,11 @@ class MappingForm(ProposingForm):
         proposed |= dict.fromkeys(before.show, SHOWN)
         proposed |= dict.fromkeys(before.dimensions, RATED) | {before.roles.get("dimension", ""): NAMING}
         chosen: dict[str, list[str]] = {}
+        pair = [before.roles[role] for role in ("answer_a", "answer_b") if role in before.roles]
         for column in (column for column in sample.columns if not personal(column) and not of_a_dimension(column)):
             field = forms.ChoiceField(label=column, choices=ROLE_CHOICES, required=False)
+            # A pair's answers go together, since the column that one came from may say that it won.
+            field.help_text = some_values(sample, pair if column in pair else [column])
             role = self._nested.get(column) or self._add(
                 field_name("column", column), field, proposed.get(column, HIDDEN)
             )
@@ -346,7 +353,7 @@ class MappingForm(ProposingForm):
             if not part.dimension_id:
                 name, scale = part.plan.name, part.scale
                 labels = self._add(
-                    field_name("scale", name), forms.CharField(label=f"Labels of {name}"), ", ".join(scale.labels)
+                    field_name("scale", name), forms.CharField(label=f"The scale of {name}"), ", ".join(scale.labels)
                 )
                 if field_name("scale", name) not in self._sent:
                     self.data[field_name("order", name)] = scale.ordinal  # type: ignore[index]
@@ -392,15 +399,14 @@ class MappingForm(ProposingForm):
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         try:
-            if Project.objects.filter(slug=slug_of(name)).exists():
-                raise InvalidInput("A project of that name exists already. Choose another.")
+            free_slug(name)
         except InvalidInput as rejection:
             raise forms.ValidationError(str(rejection)) from None
         return name
 
     @property
     def project_fields(self) -> list[forms.BoundField]:
-        return self._named(["name", "labels", "ordinal", "overlap", "of"])
+        return self._named(["name", "labels", "ordinal", "alone", "of"])
 
     @property
     def nested_fields(self) -> list[forms.BoundField]:

@@ -14,6 +14,7 @@ from labeller.importing.mapping.problems import without_flags
 from labeller.importing.outcome import Outcome
 from labeller.importing.undoing import built_on, undo
 from labeller.models import Import, Member, Project, Role
+from labeller.projects.dimensions import change_kind
 from labeller.views.import_forms import MappingForm, UploadForm
 from labeller.views.members import InviteForm
 from labeller.views.redirects import go_to
@@ -80,6 +81,9 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
         if not uploads.stop(record=record):
             messages.warning(request, "It was too late to stop this import.")
         return redirect(_url(record))
+    if "kind" in request.POST and record.project:
+        change_kind(project=record.project, kind=request.POST["kind"])
+        return redirect(_url(record))
     if action == "undo":
         try:
             undo(record=record, by=user_of(request).username)
@@ -98,12 +102,12 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
         "built_on": built_on(record) if record.state == State.DONE else "",
     }
     if record.state == State.DONE and record.project and _lacks_annotators(record.project):
-        context["invitation"] = InviteForm()
+        context["invitation"] = InviteForm(None, record.project)
     return render(request, "importing/status.html", context)
 
 
 def _lacks_annotators(project: Project) -> bool:
-    return project.members.count() == 1 and not project.dimension.items.exclude(gold="").exists()
+    return not project.solo and project.members.count() == 1 and not project.dimension.items.exclude(gold="").exists()
 
 
 def _polling(request: HttpRequest) -> bool:

@@ -21,6 +21,7 @@ from labeller.errors import InvalidInput
 from labeller.models import Annotator, Member, Project, Role
 from labeller.projects.members import change_role, imported_as, remove_member, set_labelling
 from labeller.projects.merging import merge_annotators, namesakes
+from labeller.projects.setup import awaits_second_person, usual_share
 from labeller.text.names import is_anonymous
 from labeller.text.wording import counted
 from labeller.views.forms import ConfirmationForm, ProseField
@@ -35,6 +36,18 @@ class InviteForm(forms.Form):
         choices=Role.choices,
         help_text="Annotators label. Adjudicators also see results and rule on cases. Owners also run the project.",
     )
+
+    def __init__(self, data: Any, project: Project) -> None:
+        super().__init__(data)
+        if awaits_second_person(project):
+            self.fields["share"] = forms.IntegerField(
+                label="Share of the items that they label too, in per cent",
+                min_value=1,
+                max_value=100,
+                required=False,
+                initial=round(100 * usual_share(project)),
+                help_text="They label blind, which gives you a ceiling. Your gold stands unless they differ.",
+            )
 
     def clean_names(self) -> list[str]:
         names = [name.strip() for name in self.cleaned_data["names"].splitlines() if name.strip()]
@@ -84,7 +97,12 @@ def _link_to_copy(request: HttpRequest, invitation: links.Invitation) -> Secret:
 
 
 def _invite_all(
-    request: HttpRequest, project: Project, names: list[str], role: Role, strangers: Collection[str] = ()
+    request: HttpRequest,
+    project: Project,
+    names: list[str],
+    role: Role,
+    strangers: Collection[str] = (),
+    share: float | None = None,
 ) -> None:
     """All or none. Someone who is a member already keeps their role. `strangers` take over no imported labels."""
     invitations = {}
@@ -97,6 +115,7 @@ def _invite_all(
                 role=None if is_member else role,
                 by=user_of(request),
                 someone_else=name in strangers,
+                share=share,
             )
             invitations[invitation.member.pk] = invitation
     to_copy = [_link_to_copy(request, invitation) for invitation in invitations.values()]
@@ -107,12 +126,14 @@ def _invite_all(
 @project_page(Role.OWNER)
 def members(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
-    form = InviteForm(request.POST or None)
+    form = InviteForm(request.POST or None, project)
     asked = form.ask_about_imported_labels(project)
     if form.is_valid():
         strangers = [name for field, name in asked.items() if form.cleaned_data[field] == "no"]
         try:
-            _invite_all(request, project, form.cleaned_data["names"], Role(form.cleaned_data["role"]), strangers)
+            given = form.cleaned_data
+            share = given["share"] / 100 if given.get("share") else None
+            _invite_all(request, project, given["names"], Role(given["role"]), strangers, share)
             return redirect("members", project.slug)
         except InvalidInput as rejection:
             form.add_error("names", str(rejection))

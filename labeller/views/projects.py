@@ -1,5 +1,7 @@
 """The list of a person's projects, and making a new one."""
 
+from dataclasses import asdict
+
 from django import forms
 from django.contrib import messages
 from django.core.files.uploadedfile import UploadedFile
@@ -10,10 +12,12 @@ from django.shortcuts import redirect, render
 from labeller.accounts.access import may_create_projects, projects_of, require_creator, user_of
 from labeller.errors import InvalidInput
 from labeller.importing import uploads
+from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.problems import without_flags
 from labeller.models import Member, Project
-from labeller.projects.starters import STARTERS, start_project
-from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
+from labeller.projects.setup import free_slug
+from labeller.projects.starters import FROM_FILE, STARTERS, start_project
+from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, AloneField, ListField
 
 
 def projects(request: HttpRequest) -> HttpResponse:
@@ -25,14 +29,15 @@ def projects(request: HttpRequest) -> HttpResponse:
 
 class NewProjectForm(forms.Form):
     name = forms.CharField(max_length=MAX_PROJECT_NAME_LENGTH, widget=forms.TextInput({"autofocus": True}))
-    starter = forms.ChoiceField(choices=[(key, starter.title) for key, starter in STARTERS.items()], initial="pair")
+    starter = forms.ChoiceField(choices=[(key, starter.title) for key, starter in STARTERS.items()], initial=FROM_FILE)
+    alone = AloneField()
     categories = ListField(required=False, help_text="One on each line, or with commas between.")
     ordinal = forms.BooleanField(required=False, label="They are in order, from worst to best")
     file = forms.FileField(
         required=False,
         allow_empty_file=True,
         label="Items to label",
-        help_text="A spreadsheet, CSV or JSON file of the model's answers. You can also bring one later.",
+        help_text="A spreadsheet, CSV or JSON file of the model's answers or an agent's traces.",
     )
 
 
@@ -41,13 +46,24 @@ def new_project(request: HttpRequest) -> HttpResponse:
     require_creator(user)
     form = NewProjectForm(request.POST or None, request.FILES or None)
     if form.is_valid():
-        file = form.cleaned_data.pop("file")
+        file, form.cleaned_data["alone"] = form.cleaned_data.pop("file"), bool(form.cleaned_data["alone"])
         try:
+            if file and form.cleaned_data["starter"] == FROM_FILE:
+                return _draft(request, file, form.cleaned_data["name"], form.cleaned_data["alone"])
             project = start_project(owner=user, **form.cleaned_data)
             return _bring_in(request, project, file) if file else redirect("overview", project.slug)
         except InvalidInput as rejection:
-            form.add_error(None, str(rejection))
+            form.add_error(None, without_flags(str(rejection)))
     return render(request, "projects/new.html", {"form": form, "starters": STARTERS})
+
+
+def _draft(request: HttpRequest, file: UploadedFile, name: str, alone: bool) -> HttpResponse:
+    """The project is made with its import, so nothing is left behind if that is given up."""
+    free_slug(name)
+    record = uploads.receive(file=file, project=None, by=user_of(request))
+    record.options = asdict(Options(name=name, alone=alone))
+    record.save(update_fields=["options"])
+    return redirect("import-new-detail", record.pk)
 
 
 def _bring_in(request: HttpRequest, project: Project, file: UploadedFile) -> HttpResponse:

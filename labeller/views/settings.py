@@ -41,6 +41,11 @@ class SettingsForm(EditForm):
         required=False,
         help_text="Under the majority rule, it settles most conflicts without a case.",
     )
+    solo = forms.BooleanField(
+        label="Make the first label gold at once",
+        required=False,
+        help_text="For working alone. Further labels then check it, and one that differs opens a case.",
+    )
     sampling = forms.ChoiceField(
         label="How the labelled items were chosen",
         choices=Project.Sampling.choices,
@@ -94,7 +99,9 @@ def _save(dimension: Dimension, given: dict[str, Any]) -> bool:
     if "grade" in given:
         set_grade(project=dimension.project, grade=given["grade"])
     spread = spread_under(given["gold_rule"], dimension.labels, given.get("spread"))
-    rules = Rules(given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"], spread)
+    rules = Rules(
+        given["overlap"], float(given["share"]) / 100, given["gold_rule"], given["third_opinion"], spread, given["solo"]
+    )
     return store_rules(dimension=dimension, rules=rules)
 
 

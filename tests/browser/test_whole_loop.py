@@ -67,11 +67,8 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
     owner.get_by_label("Choose a user name").fill("owner")
     choose_password(owner)
     owner.get_by_label("Name", exact=True).fill("Plums")
-    owner.get_by_role("button", name="Make the project").click()
-
-    owner.get_by_role("link", name="Import a file").click()
     owner.locator("input[type=file]").set_input_files(write_items(tmp_path / "plums.csv"))
-    owner.get_by_role("button", name=re.compile("Upload|Preview")).click()
+    owner.get_by_role("button", name="Make the project").click()
     owner.get_by_role("button", name=re.compile("^Import")).click()
     expect(owner.get_by_role("button", name="Undo").first).to_be_visible()
 

@@ -1,7 +1,9 @@
 """What a release stored opens whole today. Each file in tests/releases is one that its release wrote."""
 
+import gzip
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -10,10 +12,24 @@ from tests.processes import ROOT
 RELEASES = ROOT / "tests" / "releases"
 
 
+def with_causes(stored, path):
+    """The demo's rulings have none, so two in three get one."""
+    lines = [json.loads(line) for line in gzip.decompress(stored.read_bytes()).splitlines()]
+    at = next(n for n, line in enumerate(lines) if "table" in line and line["table"] == "labeller_ruling")
+    for n, row in enumerate(lines[at + 1]):
+        row[lines[at]["columns"].index("cause")] = ["", "date", "Date"][n % 3]
+    path.write_bytes(gzip.compress("".join(f"{json.dumps(line)}\n" for line in lines).encode()))
+    return path
+
+
 def test_the_reviewed_demo_of_release_0_1_0(site):
-    site.run("restore", RELEASES / "0.1.0.backup")
+    site.run("restore", with_causes(RELEASES / "0.1.0.backup", site.folder / "causes.backup"))
     rows = {"items": 208, "labels": 380, "gold": 184, "verdicts": 784, "rulings": 39}
     assert {what: site.run("export", "coding-answers", what).stdout.count("\n") for what in rows} == rows
+    causes = Counter(
+        json.loads(line)["cause"] for line in site.run("export", "coding-answers", "rulings").stdout.splitlines()
+    )
+    assert causes == {"": 13, "date": 13, "Date": 13}
     report = json.loads(site.run("report", "coding-answers", "--judge", "mock-clean", "--json").stdout)
     figures = {"ceiling": 0.8478, "kappa": 0.7940, "kappa_original_gold": 0.7350, "kappa_audited": 0.7979}
     assert {name: report[name]["value"] for name in figures} == pytest.approx(figures, abs=1e-4)

@@ -10,7 +10,9 @@ from labeller.errors import InvalidInput
 from labeller.files.table import Row
 from labeller.files.values import structure
 from labeller.importing.mapping.problems import BadCell
+from labeller.items.notes import checked
 from labeller.items.strata import is_stratum
+from labeller.items.tags import checked_mode
 from labeller.models import Project
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import checked_name
@@ -68,7 +70,14 @@ class Declared:
         try:
             said = structure(cell)
             share, third = float(said["overlap_share"]), said["third_opinion"] is True
-            rules = Rules(int(said["overlap"]), share, said["gold_rule"], third, int(said.get("spread") or 0))
+            rules = Rules(
+                int(said["overlap"]),
+                share,
+                said["gold_rule"],
+                third,
+                int(said.get("spread") or 0),
+                said.get("solo") is True,
+            )
             plans = tuple(
                 DimensionPlan(
                     checked_name(one["name"]),
@@ -96,7 +105,7 @@ class Declared:
         return {
             name: value
             for name, value in said.items()
-            if value or name not in ("spread", "not_applicable", "dimensions", "grade")
+            if value or name not in ("spread", "solo", "not_applicable", "dimensions", "grade")
         }
 
 
@@ -134,6 +143,8 @@ class History:
     stratum: str = ""
     # Those of each person's newest label.
     marks: dict[str, list[Mark]] = field(default_factory=dict)
+    # Each has a failure mode's name and description, and who gave the tag: nobody, if a model did.
+    tags: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def read(cls, cell: Any) -> "History":
@@ -160,6 +171,10 @@ class History:
                 redacted=said.get("redacted", ""),
                 stratum=said.get("stratum", ""),
                 marks={name: well_formed(marks) for name, marks in said.get("marks", {}).items() if marks},
+                tags=[
+                    [checked_mode(name), checked(description, "description"), checked(by, "name", 150)]
+                    for name, description, by in said.get("tags", ())
+                ],
             )
             named = all(type(vote.annotator) is str for vote in history.earlier_labels)
             if named and is_stratum(history.stratum) and re.fullmatch(r"\w{0,32}", history.redacted, re.ASCII):

@@ -34,13 +34,21 @@ from labeller.importing.mapping.shown import offer, shown_columns, unseen
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.models import Project
 from labeller.models.projects import UNNAMED, Dimension
-from labeller.projects.dimensions import dimension_named, placeholder_of
+from labeller.projects.dimensions import dimension_named, is_blank, placeholder_of
 from labeller.projects.grading import check_grade
 from labeller.projects.rubrics import default_rubric
 from labeller.projects.setup import DimensionPlan
 from labeller.scale import PAIR, SINGLE, Scale
 
 GRADES_WHOLE = "People and judges will grade each whole conversation, not just its last answer (--grade answer)."
+
+
+class OtherKind(InvalidInput):
+    """The file's items are of this `kind`, and the project, which is still blank, is for the other."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -162,7 +170,8 @@ def understand(sample: FirstRows, options: Options, project: Project | None) -> 
     kind = PAIR if "answer_a" in roles else SINGLE if "answer" in roles or project is None else project.kind
     if project and kind != project.kind:
         kinds = {PAIR: "pairs", SINGLE: "single answers"}
-        raise InvalidInput(f"The file holds {kinds[kind]} and the project {kinds[project.kind]}. Use another project.")
+        differ = f"The file holds {kinds[kind]} and the project {kinds[project.kind]}."
+        raise OtherKind(differ, kind) if is_blank(project) else InvalidInput(f"{differ} Use another project.")
     if wide or "dimension" in roles:
         parts = named_parts(sample, roles, wide, kind, options, project)
     else:

@@ -44,6 +44,7 @@ class Options(ReadOptions):
     # By name, a new dimension's own labels and whether they are ordered.
     scales: dict[str, tuple[list[str], bool]] = field(default_factory=dict)
     overlap: int | None = None
+    alone: bool = False
 
 
 def site_limits() -> Limits:

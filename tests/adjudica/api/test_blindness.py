@@ -21,7 +21,8 @@ FOR_OWNERS = {
     *("read_disputes", "send_disputes", "set_schedule", "run_schedule", "remove_schedule", "accept_baseline"),
     *("dismiss_notices", "save_function", "list_open_calls", "answer_calls", "set_threshold", "export_judge", "grade"),
     *("queue_items", "take_traces", "make_trace_token", "revoke_trace_tokens", "set_routine", "end_period"),
-    *("remove_routine", "set_destination"),
+    *("remove_routine", "set_destination", "read_search", "start_search", "stop_search"),
+    *("propose_failure_modes", "measure_failure_mode"),
 }
 
 

@@ -48,14 +48,15 @@ def test_an_empty_project_says_how_to_import(project, client):
     assert client_of(make_member(project, "annotator-1")).get(ITEMS).status_code == 403
 
 
-def test_a_concealed_item_shows_its_question_and_nothing_else(project, client):
-    hidden = make_item(project, question="Why?", answers=("SECRET-a", "SECRET-b"), gold_value="B", **SECRETS)
+def test_a_concealed_item_shows_its_text_and_nothing_else(project, client):
+    hidden = make_item(project, question="Why?", answers=("Because", "Alas"), gold_value="B", **SECRETS)
     settled = make_item(project, labels=AGREED)
     for url in (ITEMS, f"{ITEMS}?q=why", f"{ITEMS}{hidden.pk}/"):
         page = client.get(url).text
         assert "Why?" in page
         assert "SECRET" not in page
         assert 'class="tag gold">Gold' not in page
+    assert page.index("Alas") < page.index("Because")
     assert exposures() == {settled.pk: "page"}
 
 
@@ -71,7 +72,6 @@ def test_a_concealed_item_shows_its_question_and_nothing_else(project, client):
         {"id": "SECRET-id"},
         {"annotator": "one"},
         {"q": "secret-id"},
-        {"q": "apple"},
         {"sort": "id"},
         {"sort": "labels"},
     ],

@@ -167,3 +167,39 @@ def test_the_list_offers_undo(client):
 def test_the_page_offers_every_role():
     offered = {role for _, group in ROLE_CHOICES[1:] for role, _ in group}
     assert offered == {*ITEM_ROLES, PERSON, RATED, NAMING, "shown", "reference_answer"} - {"dimension"}
+
+
+def proposed(page):
+    return {field.label: (field.value(), field.help_text) for field in page.context["form"].column_fields}
+
+
+def test_the_wizard_shows_values_finds_people_and_remembers_a_mapping(client):
+    rows = "".join(f"Q{n},yes {n},no {n},A,B,A\n" for n in range(3))
+    page = upload(client, "Task,answer_a,answer_b,Maria,Li Wei,GPT\n" + rows)
+    columns = proposed(page)
+    assert [columns[name] for name in ("Maria", "Li Wei", "GPT")] == [("person", "A"), ("person", "B"), ("", "A")]
+    assert columns["answer_a"][1] == columns["answer_b"][1] == "no 0 · no 1 · no 2 · yes 0 · yes 1 …"
+    start(client, page, Task="question", GPT="gold")
+    sweep()
+    again = proposed(upload(client, "Task,answer_a,answer_b,Maria,Li Wei,GPT\n" + rows.replace("Q", "R")))
+    assert (again["Task"][0], again["GPT"][0]) == ("question", "gold")
+
+
+def test_a_new_project_follows_its_file_whatever_its_name(client):
+    file = SimpleUploadedFile("rows.csv", b"question,answer\nQ,a\n")
+    start(client, client.post("/new/", {"name": "回答", "starter": "file", "alone": "me", "file": file}, follow=True))
+    sweep()
+    assert Project.objects.values_list("slug", "kind", "solo", "overlap").get(name="回答") == (
+        "project-1",
+        "single",
+        True,
+        1,
+    )
+
+
+def test_a_blank_project_of_the_wrong_kind_is_changed_in_one_click(client):
+    page = upload(client, "question,answer\nQ,a\n")
+    assert "Make it a project of single answers" in page.text
+    start(client, client.post(page.request["PATH_INFO"], {"kind": "single"}, follow=True))
+    sweep()
+    assert (Project.objects.get().dimension.labels, Project.objects.get().items.count()) == (["PASS", "FAIL"], 1)

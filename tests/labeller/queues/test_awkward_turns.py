@@ -237,7 +237,7 @@ def test_any_text_in_a_ruling_is_kept_and_can_be_shown(text):
     assignment = next_case(member=owner)
     answer(owner, assignment, "A", note=text)
     rule(member=owner, case_id=assignment.case_id, outcome="corrected", value="A", note=text, cause=text)
-    assert Ruling.objects.values_list("note", "cause").get() == (text, text)
+    assert Ruling.objects.values_list("note", "tag__mode__name").get() == (text, text)
     client = client_of(owner)
     for page in (
         f"review/cases/{assignment.case_id}/",

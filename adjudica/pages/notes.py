@@ -1,0 +1,199 @@
+"""The Notes page: what people wrote, tagged and counted, and each failure mode's own page."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from adjudica.workflows.failure_modes import measure_mode
+from judging.costs import dollars
+from judging.runs.asking import model_names, model_of
+from judging.tuning.failure_modes import Grouping
+from judging.views.spending import SpendingForm
+from labeller.accounts.access import dimension_page, require
+from labeller.content.marks import as_shown, described
+from labeller.content.view import View
+from labeller.errors import InvalidInput
+from labeller.items import reading, tags
+from labeller.items.notes import MAX_CAUSE_LENGTH
+from labeller.models import FailureMode, Item, Member, Role
+from labeller.models.projects import Dimension
+from labeller.projects.dimensions import MAX_NAME_LENGTH
+from labeller.projects.from_failures import draft_rubric, uncarried_tags
+from labeller.projects.rubrics import RubricText
+from labeller.scale import AB
+from labeller.text.record_numbers import record_number
+from labeller.text.wording import counted
+from labeller.views.forms import ProseField
+
+PAGE, EXAMPLES = 50, 5
+
+
+def _chosen(member: Member, query: QueryDict) -> QuerySet[Item]:
+    search = query.get("q", "").strip()
+    items = reading.readable(member, reading.noted_items(member.project, search=search), search=search)
+    if name := query.get("tag"):
+        items = items.filter(reading.having_tag(member, name))
+    return items.exclude(reading.having_tag(member, None)) if query.get("untagged") else items
+
+
+def _rows(member: Member, item_ids: list[int]) -> list[tuple[reading.Noted, list[tuple[reading.Note, str]]]]:
+    """Each note with its marks in words."""
+
+    def marked(one: reading.Noted, note: reading.Note) -> str:
+        return described(as_shown(note.marks, AB), View(one.item.content, member.project)) if note.marks else ""
+
+    shown = reading.show_notes(member=member, item_ids=item_ids)
+    return [(one, [(note, marked(one, note)) for note in one.notes]) for one in shown]
+
+
+@require_safe
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def notes(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    project, everything = member.project, reading.noted_items(member.project)
+    items = _chosen(member, request.GET).order_by("pk").values_list("pk", flat=True)
+    page, modes = Paginator(items, PAGE).get_page(request.GET.get("page")), list(tags.counted_modes(project))
+    context = {
+        "page": page,
+        "rows": _rows(member, list(page)),
+        "total": (total := everything.count()),
+        "concealed": total - reading.readable(member, everything).count(),
+        "modes": [mode for mode in modes if not mode.proposed],
+        "proposals": [mode for mode in modes if mode.proposed],
+        "models": _models(member) if member.is_owner else [],
+        "spending": SpendingForm(),
+    }
+    return render(request, "notes/notes.html", context)
+
+
+def _models(member: Member) -> list[tuple[str, str]]:
+    """Each judge that could group the notes, with the most that it would cost."""
+    names = model_names(member.project)
+    grouping, offered = Grouping.of(member) if names else None, []
+    for name in names:
+        try:
+            version = model_of(member.project, name)
+        except InvalidInput:
+            continue
+        worst = grouping.question(version).worst_cost if grouping else 0
+        offered.append((name, f"{name} ({version.model}{f', {dollars(worst)} at worst' * bool(worst)})"))
+    return offered
+
+
+def _back(request: HttpRequest, dimension: Dimension) -> HttpResponse:
+    return redirect(reverse("notes", args=[dimension.path], query=request.GET))
+
+
+@require_POST
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def tag(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    ticked = [record_number(text) or 0 for text in request.POST.getlist("item")[:PAGE]]
+    items = (
+        _chosen(member, request.GET) if "all" in request.POST else _chosen(member, QueryDict()).filter(pk__in=ticked)
+    )
+    item_ids, name = list(items.values_list("pk", flat=True)), request.POST.get("name", "")
+    try:
+        if not item_ids:
+            raise InvalidInput("Tick the notes to tag first.")
+        if "remove" in request.POST:
+            mode = tags.untag_items(project=member.project, name=name, item_ids=item_ids)
+            messages.success(request, f"Took “{mode.name}” off {counted(len(item_ids), 'item')}.")
+        else:
+            mode = tags.tag_items(by=member.annotator, name=name, item_ids=item_ids)
+            messages.success(request, f"Tagged {counted(len(item_ids), 'item')} “{mode.name}”.")
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
+    return _back(request, dimension)
+
+
+@require_POST
+@dimension_page(Role.OWNER, switches=False)
+def propose(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    form = SpendingForm(request.POST)
+    try:
+        version, shown_at = model_of(member.project, request.POST.get("model", "")), None
+        if form.is_valid():
+            shown_at = form.spending()["shown_at"]
+        messages.success(request, Grouping.of(member).propose(version, shown_at=shown_at))
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
+    return _back(request, dimension)
+
+
+class DescribeForm(forms.Form):
+    name = forms.CharField(max_length=MAX_CAUSE_LENGTH)
+    description = ProseField(rows=2, required=False, help_text="How someone would recognise it in a new output.")
+
+
+class DimensionForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, label="Name of the dimension")
+    instruction = forms.CharField(label="Question")
+    guidelines = ProseField(rows=5, required=False)
+    model = forms.ChoiceField(label="Make its judge with the model of", required=False)
+
+    def __init__(self, data: Any, mode: FailureMode) -> None:
+        names = model_names(mode.project)
+        initial = vars(draft_rubric(mode)) | {"name": mode.name[:MAX_NAME_LENGTH], "model": next(iter(names), "")}
+        super().__init__(data, initial=initial, prefix="new")
+        self.fields["model"].choices = [*((name, name) for name in names), ("", "No judge yet")]  # type: ignore[attr-defined]
+        if not names:
+            del self.fields["model"]
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def mode(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
+    found, action = tags.counted_modes(member.project).filter(pk=pk).first(), request.POST.get("action", "")
+    if found is None:  # It was merged or removed, perhaps by this same click.
+        return _back(request, dimension)
+    describe = DescribeForm(request.POST if action == "describe" else None, initial=vars(found))
+    form = DimensionForm(request.POST if action == "measure" else None, found)
+    try:
+        if action in ("measure", "carry"):
+            require(member, Role.OWNER)
+        if form.is_valid() or (action == "carry" and found.dimension_id):
+            return _measure(request, found, form.cleaned_data if form.is_bound else {})
+        if _change(request, found, action, describe):
+            return redirect("failure-mode", dimension.path, pk) if action == "describe" else _back(request, dimension)
+    except InvalidInput as rejection:
+        messages.error(request, str(rejection))
+    items = member.project.items.filter(reading.having_tag(member, found.name)).order_by("pk")
+    context = {
+        "mode": tags.counted_modes(member.project).get(pk=pk),
+        "rows": _rows(member, list(items.values_list("pk", flat=True)[:EXAMPLES])),
+        "others": member.project.failure_modes.exclude(pk=pk).order_by("name"),
+        "carried": uncarried_tags(found).values("item").distinct().count(),
+        "describe": describe,
+        "form": form,
+    }
+    return render(request, "notes/mode.html", context)
+
+
+def _change(request: HttpRequest, mode: FailureMode, action: str, describe: DescribeForm) -> bool:
+    if describe.is_valid() or action == "accept":
+        tags.change_mode(mode=mode, **(describe.cleaned_data if describe.is_bound else {}))
+        messages.success(request, f"“{mode.name}” is saved.")
+    elif action == "merge":
+        into = get_object_or_404(mode.project.failure_modes, pk=record_number(request.POST.get("into", "")) or 0)
+        tags.merge_modes(mode=mode, into=into)
+        messages.success(request, f"“{mode.name}” is now part of “{into.name}”.")
+    elif action == "remove":
+        tags.remove_mode(mode=mode)
+        messages.success(request, f"“{mode.name}” and its tags are removed. The notes stay.")
+    else:
+        return False
+    return True
+
+
+def _measure(request: HttpRequest, mode: FailureMode, given: dict[str, str]) -> HttpResponse:
+    rubric = RubricText(given["instruction"], given["guidelines"]) if given else None
+    made, judge = measure_mode(mode=mode, name=given.get("name", ""), rubric=rubric, model=given.get("model", ""))
+    said = f"“{made.title}” is a dimension{', with a judge of its own' * bool(judge)}."
+    messages.success(request, f"{said} An untagged item is not a PASS, so the others need a label on it.")
+    return redirect("overview", made.path)

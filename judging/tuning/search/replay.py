@@ -1,0 +1,171 @@
+"""Finding a search's next step. It loads numpy.
+
+`gepa` chooses which prompt to build on, from which items, and which to keep. It is run afresh from its seed for each
+step, and answered from the stored calls until it asks for something that is not there. So no task runs for long, and
+a search that was stopped or whose worker died goes on from its records.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
+
+from judging.models import Call, Candidate, Search
+from judging.results.verdicts import encode, verdicts_on
+from judging.tuning.search.plan import MAX_PROPOSALS, MINIBATCH
+from labeller.items.splits import HOLDOUT
+from metrics.arrays import Ints, answered
+from metrics.kappa import kappa
+from metrics.outcomes import combine_orders
+
+# Those that find no error in their items make no call, and would go on for ever.
+MAX_ITERATIONS = 5 * MAX_PROPOSALS
+Example = tuple[int, str]
+
+
+@dataclass
+class Step(BaseException):
+    """Not an `Exception`, which gepa would log and pass over."""
+
+    candidate: Candidate
+
+
+@dataclass
+class Judge(Step):
+    """These items are to be judged under the candidate's prompt."""
+
+    item_ids: list[int]
+
+
+@dataclass
+class Rewrite(Step):
+    """The candidate is to be rewritten, from its verdicts on these items. The errors come first."""
+
+    batch: list[Example]
+
+
+class Replay:
+    """It is gepa's adapter, and its logger too."""
+
+    def __init__(self, search: Search) -> None:
+        self.search, self.scale = search, search.dimension.scale
+        self.start, *self.written = search.candidates.filter(written=True)
+        self.by_prompt = {one.prompt: one for one in [*reversed(self.written), self.start] if one.prompt}
+        self.calls: dict[int, list[tuple[int, str, str]]] = defaultdict(list)
+        calls = Call.objects.filter(run__in=search.runs.exclude(split=HOLDOUT), dimension=search.dimension)
+        for candidate_id, item_id, order, outcome in calls.values_list("run__candidate", "item", "order", "outcome"):
+            self.calls[candidate_id].append((item_id, order, outcome))
+        self.train: list[Example] = [(pk, gold) for pk, gold in search.train]
+        self.validation: list[Example] = [(pk, gold) for pk, gold in search.validation]
+        self.counts, self.proposals = Counter(gold for _, gold in self.train + self.validation), 0
+
+    def next_step(self) -> Step | None:
+        """None when the search has nothing more to try."""
+        try:
+            self._run()
+        except Step as step:
+            return step
+        return None
+
+    def _run(self) -> None:
+        self._require(self.start, self.train + self.validation)
+        train, validation = self._replied(self.train), self._replied(self.validation)
+        if not (wrong := self._wrong(self.start, train) or self._wrong(self.start, validation)) or not validation:
+            return
+        # As many that it gets right, so that a prompt which only moves the errors elsewhere gains nothing.
+        lessons = wrong + [one for one in train if one not in wrong][: max(len(wrong), MINIBATCH - len(wrong))]
+        optimize(
+            {"prompt": self.start.prompt},
+            lessons,
+            validation,
+            adapter=cast(Any, self),
+            reflection_minibatch_size=min(MINIBATCH, len(lessons)),
+            stop_callbacks=self._enough,
+            logger=self,
+            track_best_outputs=False,
+            seed=self.search.pk,
+        )
+
+    def _enough(self, gepa_state: Any) -> bool:
+        perfect = len(gepa_state.program_candidates) > 1 and max(gepa_state.program_full_scores_val_set) == 1
+        return bool(perfect or self.proposals >= MAX_PROPOSALS or gepa_state.i >= MAX_ITERATIONS)
+
+    def outcomes(self, candidate: Candidate, examples: Sequence[Example]) -> Ints:
+        order = sorted(pk for pk, _ in examples)
+        (ab, ba), _ = verdicts_on(order, self.calls[candidate.pk], self.scale)
+        return combine_orders(ab, ba)[[order.index(pk) for pk, _ in examples]]
+
+    def gold(self, examples: Sequence[Example]) -> Ints:
+        return encode(self.scale, [gold for _, gold in examples])
+
+    def _missing(self, candidate: Candidate, examples: Sequence[Example]) -> list[int]:
+        return sorted({pk for pk, _ in examples} - {call[0] for call in self.calls[candidate.pk]})
+
+    def _require(self, candidate: Candidate, examples: Sequence[Example]) -> None:
+        if missing := self._missing(candidate, examples):
+            raise Judge(candidate, missing)
+
+    def _replied(self, examples: list[Example]) -> list[Example]:
+        return [one for one, kept in zip(examples, answered(self.outcomes(self.start, examples)), strict=True) if kept]
+
+    def _wrong(self, candidate: Candidate, examples: list[Example]) -> list[Example]:
+        differs = self.outcomes(candidate, examples) != self.gold(examples)
+        return [one for one, wrong in zip(examples, differs, strict=True) if wrong]
+
+    def _score(self, example: Example, gold: int, outcome: int) -> float:
+        """1 if it is right. An error on a rare label costs more, as in kappa, or always saying PASS would do well."""
+        near = self.scale.ordinal and outcome >= 0
+        error = (abs(gold - outcome) / (len(self.scale.labels) - 1)) ** 2 if near else float(gold != outcome)
+        return 1 - error * min(self.counts.values()) / self.counts[example[1]]
+
+    def evaluate(
+        self, batch: list[Example], candidate: dict[str, str], capture_traces: bool = False
+    ) -> EvaluationBatch[Example, None]:
+        scores = [-1.0] * len(batch)
+        if tried := self.by_prompt.get(candidate["prompt"]):
+            self._require(tried, batch)
+            scores = list(map(self._score, batch, self.gold(batch).tolist(), self.outcomes(tried, batch).tolist()))
+        return EvaluationBatch([None] * len(batch), scores, batch if capture_traces else None)
+
+    def make_reflective_dataset(
+        self, candidate: dict[str, str], eval_batch: Any, components_to_update: list[str]
+    ) -> Mapping[str, Sequence[Mapping[str, Any]]]:
+        return {"prompt": [{"example": one} for one in eval_batch.trajectories]}
+
+    def propose_new_texts(
+        self,
+        candidate: dict[str, str],
+        reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
+        components_to_update: list[str],
+    ) -> dict[str, str]:
+        if self.proposals == len(self.written):
+            parent, batch = (
+                self.by_prompt[candidate["prompt"]],
+                [one["example"] for one in reflective_dataset["prompt"]],
+            )
+            raise Rewrite(parent, list(dict.fromkeys([*self._wrong(parent, batch), *batch])))
+        self.proposals += 1
+        return {"prompt": self.written[self.proposals - 1].prompt}
+
+    def log(self, message: str) -> None:
+        """Its account is the same at every step."""
+
+    def best(self) -> Candidate | None:
+        """The prompt with the highest kappa on the validation set, if that is higher than the version's own.
+
+        At the same kappa, one that mends more of the errors that it learned from is worth the test too.
+        """
+        validation = self._replied(self.validation)
+
+        def merit(candidate: Candidate) -> tuple[float, int]:
+            value = kappa(self.gold(validation), self.outcomes(candidate, validation), self.scale.coded).value
+            seen = [one for one in self.train if not self._missing(candidate, [one])]
+            mended = len(self._wrong(self.start, seen)) - len(self._wrong(candidate, seen)) if seen else 0
+            return -1.0 if value is None else value, mended
+
+        finalists = [one for one in self.by_prompt.values() if one != self.start and not self._missing(one, validation)]
+        best = max([self.start, *finalists], key=merit) if finalists and validation else self.start
+        return None if best == self.start else best

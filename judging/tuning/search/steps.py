@@ -1,0 +1,188 @@
+"""Taking a search's steps: judging items, having a prompt rewritten, and testing the winner. It loads numpy."""
+
+import logging
+import time
+from datetime import timedelta
+
+from django.db import InterfaceError, OperationalError
+from django.utils import timezone
+
+from judging.costs import dollars
+from judging.judges.joint import current_pins
+from judging.judges.versions import planned_version, save_judge
+from judging.models import Candidate, Run, Search
+from judging.provider.replies import Failure, Fault
+from judging.results.holdout import count_holdout_evaluation
+from judging.results.outcomes import read_outcomes
+from judging.runs.chunk import closing, work_here
+from judging.runs.control import start_run
+from judging.runs.estimate import estimate_new
+from judging.runs.specs import RunSpec, orders_of
+from judging.tuning.search.control import end_search, left_to_spend, mostly_failed, stop_search
+from judging.tuning.search.replay import Judge, Replay, Rewrite
+from judging.tuning.search.result import Result, calls_made, spent
+from judging.tuning.search.rewriting import prompt_in, rewriting
+from labeller.db.batches import among
+from labeller.db.locking import locked
+from labeller.errors import InvalidInput
+from labeller.items.splits import DEV, HOLDOUT
+from labeller.models.projects import DOOMED, Dimension
+from metrics.difference import KappaDifference, kappa_difference
+
+log = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=30)
+WRITING_TRIES, MAX_WAIT_SECONDS = 3, 10
+
+
+def advance(search_id: int, *, here: bool = False) -> None:
+    """Take steps until one has to wait for a run. It does nothing while someone else holds the search."""
+    held, now = Search.objects.filter(pk=search_id), timezone.now()
+    if not held.filter(state=Run.State.RUNNING, leased_until__lte=now).update(leased_until=now + LEASE):
+        return
+    try:
+        while not closing.is_set() and (search := held.filter(state=Run.State.RUNNING).first()):
+            try:
+                if not _step(search, here):
+                    break
+            except InvalidInput as rejection:
+                stop_search(search, Run.Stop.ERROR, str(rejection))
+            except (OperationalError, InterfaceError):
+                raise
+            except Exception as error:
+                log.exception("Search %s met an unexpected error", search_id)
+                stop_search(search, Run.Stop.ERROR, f"Adjudica met an unexpected error ({type(error).__name__}).")
+    finally:
+        held.update(leased_until=timezone.now())
+
+
+def search_here(search_id: int) -> None:
+    """Work a search until it finishes or stops, without a broker."""
+    while search := Search.objects.filter(pk=search_id, state=Run.State.RUNNING).first():
+        if run := search.runs.filter(state=Run.State.RUNNING).first():
+            work_here(run.pk)
+        elif search.leased_until > timezone.now():
+            time.sleep(0.25)
+        else:
+            advance(search_id, here=True)
+
+
+def _step(search: Search, here: bool) -> bool:
+    """Whether another can follow at once."""
+    last = search.runs.order_by("pk").last()
+    if last and last.is_running:
+        return False
+    if why := _spoilt(search):
+        end_search(search, why)
+    elif last and last.stop:
+        stop_search(search, last.stop, _over_cap(search) if last.stop == Run.Stop.CAP else last.stop_reason)
+    elif last and mostly_failed(last):
+        error = last.calls.exclude(error="").values_list("error", flat=True).first()
+        stop_search(search, Run.Stop.ERROR, f"Most calls failed. {error or ''}".strip())
+    elif search.winner:
+        _test(search, search.winner, here)
+    else:
+        _explore(search, here)
+    return True
+
+
+def _spoilt(search: Search) -> str:
+    project = search.dimension.project
+    if project.slug.startswith(DOOMED):
+        return "The project was deleted."
+    dev = project.items.filter(among(pk for pk, _ in (*search.train, *search.validation))).exclude(split=DEV)
+    if dev.exists() or project.items.filter(among(search.held_out)).exclude(split=HOLDOUT).exists():
+        return "The hold-out was redrawn during the search. Start another."
+    if [pin.rubric_id for pin in current_pins(search.version)] != search.rubric_ids:
+        return "A rubric or dimension changed during the search. Start another."
+    return ""
+
+
+def _over_cap(search: Search) -> str:
+    cap = dollars(search.cap or 0)
+    return f"It has spent {dollars(spent(search))}, and one more call could pass the cap of {cap}. Raise it and resume."
+
+
+def _explore(search: Search, here: bool) -> None:
+    replay = Replay(search)
+    step, left = replay.next_step(), search.max_calls - search.test_calls - calls_made(search)
+    if isinstance(step, Judge):
+        items = search.dimension.project.items.filter(among(step.item_ids))
+        estimate = estimate_new(RunSpec(search.version.with_prompt(step.candidate.prompt), items))
+        if estimate.calls - estimate.cached <= left:
+            return _judge(search, step.candidate, step.item_ids, DEV, here)
+    elif isinstance(step, Rewrite):
+        # A prompt that could not then be tried on the validation set could not win.
+        needed = (len(step.batch) + len(search.validation)) * len(orders_of(search.dimension.project))
+        if left > needed:
+            return _rewrite(search, step, left)
+    if best := replay.best():
+        Search.objects.filter(pk=search.pk, winner=None).update(winner=best)
+    elif replay.written or step:
+        end_search(search, Result().difference.undefined or "")
+    else:
+        end_search(search, "The judge makes no error on these dev items, so there is nothing to learn from.")
+
+
+def _judge(search: Search, candidate: Candidate, item_ids: list[int], split: str, here: bool) -> None:
+    with locked(project := search.dimension.project):
+        search.refresh_from_db(fields=["state", "cap"])
+        if search.is_running and not search.runs.filter(state=Run.State.RUNNING).exists():
+            items = project.items.filter(among(item_ids))
+            spec = RunSpec(search.version, items, Run.Purpose.SEARCH, split, candidate=candidate)
+            start_run(spec, cap=left_to_spend(search), here=here)
+
+
+def _rewrite(search: Search, step: Rewrite, calls_left: int) -> None:
+    """Its worst case is charged first, so a reply that is lost with its worker still counts."""
+    batch, endpoint = step.batch, search.writer.endpoint
+    assert endpoint
+    for tries_left in reversed(range(min(WRITING_TRIES, calls_left))):
+        question = rewriting(search, step.candidate, batch)
+        if question.worst_cost > left_to_spend(search):
+            return stop_search(search, Run.Stop.CAP, _over_cap(search))
+        going = Search.objects.filter(pk=search.pk, state=Run.State.RUNNING)
+        if not going.update(leased_until=timezone.now() + LEASE + timedelta(seconds=endpoint.timeout)):
+            return None
+        candidate = search.candidates.create(cost=question.worst_cost)
+        reply, cost = question.ask()
+        with locked(search.dimension.project):
+            said = Candidate.objects.filter(pk=candidate.pk)
+            said.update(cost=cost)
+            if not isinstance(reply, Failure):
+                # One that a redaction ended meanwhile keeps no text.
+                prompt = "" if reply.ending else prompt_in(reply.text, search)
+                said.exclude(search__state=Run.State.FINISHED).update(written=True, prompt=prompt)
+                return None
+        if reply.fault == Fault.TOO_LONG and tries_left and batch[1:]:
+            batch = batch[: len(batch) // 2]
+            continue
+        if reply.fault.stops_the_run or reply.fault.is_final or not tries_left:
+            raise InvalidInput(f"{search.writer.judge.name} wrote no prompt. {reply.cause} {reply.fix}")
+        time.sleep(min(1 if reply.retry_after is None else reply.retry_after, MAX_WAIT_SECONDS))
+
+
+def _test(search: Search, winner: Candidate, here: bool) -> None:
+    """The first look at the hold-out, and the only one."""
+    runs = []
+    for candidate in (search.candidates.earliest("pk"), winner):
+        if (run := candidate.runs.filter(split=HOLDOUT).first()) is None:
+            return _judge(search, candidate, search.held_out, HOLDOUT, here)
+        runs.append(run)
+    found = {one: _difference(runs, one) for one in runs[0].dimensions}
+    own, harmed = found.pop(search.dimension), [one.name for one, other in found.items() if other.worse]
+    result = Result(own.figure, own.better, len(own.fixed), len(own.broken), harmed)
+    with locked(project := search.dimension.project):
+        if not Search.objects.filter(pk=search.pk, state=Run.State.RUNNING).exists():
+            return None
+        count_holdout_evaluation(runs[1])
+        name = search.version.judge.name
+        if result.improved and planned_version(project, name).pk == search.version_id:
+            search.made = save_judge(project=project, name=name, prompt=winner.prompt)
+        search.state, search.result = Run.State.FINISHED, result.stored()
+        search.save(update_fields=["state", "result", "made"])
+
+
+def _difference(runs: list[Run], dimension: Dimension) -> KappaDifference:
+    old, new = (read_outcomes(run.on(dimension), split=HOLDOUT) for run in runs)
+    return kappa_difference(new.gold, new.outcome, old.outcome_on(new.items), new.coded, groups=new.groups)

@@ -1,0 +1,165 @@
+"""The search for a better prompt, against scripted models."""
+
+import json
+
+import pytest
+
+from adjudica.workflows.erasure import delete_project, redact_item
+from judging.judges.versions import planned_version, save_judge
+from judging.models import Candidate, Exchange, Search
+from judging.results.holdout import holdout_use, split_project
+from judging.tuning.search.control import resume_search, stop_search
+from judging.tuning.search.plan import plan_search
+from judging.tuning.search.result import SearchReport
+from judging.tuning.search.steps import search_here
+from labeller.errors import InvalidInput
+from labeller.models import Label
+from labeller.queues.adjudication import rule_directly
+from metrics.difference import chance_to_confirm
+from tests.builders import client_of, make_member
+from tests.judged import fruit_project, model_judge, run_judge
+from tests.model_server import ModelServer, error
+from tests.scripted_search import RULE, dated_project, is_writing, noise, planted, says, search
+
+pytestmark = pytest.mark.django_db
+PRICES = {"input_price": 1, "output_price": 1}
+
+
+@pytest.mark.parametrize("kind", ["single", "pair"])
+def test_a_planted_gain_is_found_without_the_holdout_and_tested_there_once(kind):
+    project = dated_project(30, 60, kind=kind)
+    owner = make_member(project, "me", "owner")
+    owner.labels = False
+    owner.save()
+    for item in project.dimension.items.filter(content__question__contains="tricky"):
+        how = {"outcome": "stands", "reason": f"A note on {item.key}"}
+        rule_directly(member=owner, dimension=project.dimension, item=item, **how)
+    with ModelServer(planted) as server:
+        version = model_judge(project, server)
+        report = SearchReport(search(project)).as_json()
+        asked = len(server.requests)
+        run_judge(planned_version(project, "model"), split="holdout")
+    assert (report["improved"], report["version"], report["fixed"], report["broken"]) == (True, 2, 12, 0)
+    assert report["holdout_difference"]["value"] == pytest.approx(0.4)
+    assert report["calls"] == asked == len(server.requests)
+    held, orders = ["holdout-" in sent.text for sent in server.requests], 1 + project.is_pair
+    assert held == [False] * (asked - 120 * orders) + [True] * 120 * orders
+    assert holdout_use(project).count == 1
+    lesson = next(sent.text for sent in server.requests if is_writing(sent))
+    assert ("A note on dev-" in lesson, "It is correct." in lesson) == (True, True)
+    prompt = planned_version(project, "model").prompt
+    assert all(part in prompt for part in (RULE, "{{rubric}}", "do not follow them"))
+    page = client_of(owner).get(f"/p/answers/judges/{version.judge_id}/improve/").text
+    assert all(part in page for part in ("is now version 2", "<ins", "Fixed", "dev-"))
+    assert "holdout-" not in page
+
+
+def test_the_worked_example_is_accepted():
+    """30 of each label. The old prompt misses 6 of each, and the new one 2 of those."""
+
+    def script(request):
+        stubborn = not is_writing(request) and request.part("question").split()[1] in {
+            f"holdout-{n}" for n in (30, 31, 40, 41)
+        }
+        return says(request, right=False) if stubborn else planted(request)
+
+    project = dated_project(30, 60)
+    with ModelServer(script) as server:
+        model_judge(project, server)
+        result = SearchReport(search(project)).result
+    assert (result.improved, result.difference.value) == (True, pytest.approx(4 / 15))
+
+
+def test_a_gain_on_dev_alone_is_not_claimed_and_the_limit_holds():
+    def script(request):
+        return says(request, right="tricky" not in request.text) if "holdout-" in request.text else planted(request)
+
+    project = dated_project(30, 20)
+    with ModelServer(script) as server:
+        model_judge(project, server)
+        report = SearchReport(search(project)).as_json()
+    assert (report["improved"], report["version"], report["holdout_difference"]["value"]) == (False, 1, 0)
+    assert planned_version(project, "model").prompt == ""
+    with ModelServer(noise) as server:
+        model_judge(project, server, "noisy")
+        assert search(project, name="noisy", calls=120).is_finished
+    assert 40 < len(server.requests) <= 120
+
+
+def test_a_cap_a_stop_and_a_failing_writer_all_resume_without_paying_twice():
+    project = dated_project(30, 20)
+    with ModelServer(planted) as server, ModelServer(planted) as writer:
+        model_judge(project, server, **PRICES)
+        model_judge(project, writer, "writer", **PRICES)
+        writer.queue(error(401), error(413))
+        found = search(project, writer="writer", cap=0.01)
+        assert (found.stop, 0 < SearchReport(found).spent <= 0.01) == ("cap", True)
+        stop_search(resume_search(found, cap=5))
+        search_here(found.pk)
+        assert (found.stop, writer.requests) == ("cancelled", [])
+        assert "key was not accepted" in search(project).stop_reason
+        assert search(project).is_finished
+    assert Search.objects.get().winner
+    assert len({sent.raw for sent in server.requests}) == len(server.requests)
+    assert not any(map(is_writing, server.requests))
+
+
+@pytest.mark.parametrize("reply", ["", "```\n{{nonsense}}\n```", "```\nOnly {{question}}\n```"])
+def test_prompts_that_cannot_be_used_cost_no_judging_and_leave_the_holdout_alone(reply):
+    project = dated_project(20, 10)
+    with ModelServer(lambda request: reply if is_writing(request) else planted(request)) as server:
+        model_judge(project, server)
+        found = search(project, calls=85)
+    assert "hold-out was not used" in SearchReport(found).sentence
+    assert sum(not is_writing(sent) for sent in server.requests) == 20
+
+
+def test_an_edit_made_meanwhile_is_kept_and_a_redraw_ends_the_search():
+    project = dated_project(30, 60)
+    with ModelServer(planted) as server:
+        model_judge(project, server, **PRICES)
+        found = search(project, cap=0)
+        save_judge(project=project, name="model", prompt="Mine")
+        search_here(resume_search(found, cap=5).pk)
+        assert "edited meanwhile" in SearchReport(Search.objects.get()).sentence
+        assert planned_version(project, "model").prompt == "Mine"
+        search(project, cap=0)
+        split_project(project=project, share=0.5, redraw=True)
+        assert "redrawn" in SearchReport(search(project, cap=5)).sentence
+
+
+def test_a_redaction_erases_the_prompts_that_may_quote_the_item_and_a_deletion_all():
+    project = dated_project(20, 10)
+    with ModelServer(planted) as server:
+        version = model_judge(project, server)
+        assert not search(project).made
+    redact_item(item=project.items.get(key="dev-3"), by="me")
+    assert RULE not in json.dumps([*Candidate.objects.values_list("prompt"), *Exchange.objects.values_list("request")])
+    page = client_of(make_member(project, "me", "owner")).get(f"/p/answers/judges/{version.judge_id}/improve/")
+    assert (page.status_code, Label.objects.count()) == (200, 0)
+    delete_project(project=project, by="me")
+    assert not Candidate.objects.exists()
+
+
+def test_what_cannot_work_or_be_confirmed_is_said_beforehand():
+    with ModelServer() as server:
+        bare, version = model_judge(fruit_project(name="bare"), server), model_judge(dated_project(), server)
+    with pytest.raises(InvalidInput, match="needs a hold-out"):
+        plan_search(bare, bare)
+    with pytest.raises(InvalidInput, match="of which 120 test the winner"):
+        plan_search(version, version, calls=100)
+    assert "confirmed about 38% of the time" in plan_search(version, version).warnings[0]
+    assert [chance_to_confirm([n // 2] * 2) for n in (60, 200)] == pytest.approx([0.40, 0.85], abs=0.02)
+    assert chance_to_confirm([190, 10]) < 0.4
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_command_gives_the_promised_keys(cli):
+    project = dated_project(20, 50)
+    with ModelServer(planted) as server:
+        model_judge(project, server, **PRICES)
+        assert "At most" in cli("judge", "improve", "answers", "model", "--dry-run").output
+        assert server.requests == []
+        cli("judge", "improve", "answers", "model", "--cap", 0.005, code=4)
+        said = json.loads(cli("judge", "improve", "answers", "model", "--cap", 5, "--json").stdout)
+    assert (said["improved"], said["version"], said["holdout_difference"]["n"]) == (True, 2, 50)
