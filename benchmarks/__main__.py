@@ -1,4 +1,4 @@
-"""Measures Adjudica, and its peers if they are at hand, and prints the table of docs/benchmarks.md."""
+"""Measures Adjudica, and its peers if they are at hand, and prints the table of benchmarks/README.md."""
 
 import json
 import os
