@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import background, dimensions, export, items, reports, saving, traces
+from benchmarks import background, crowd, dimensions, export, growth, items, reports, saving, traces
 from benchmarks.history import label_front
 from benchmarks.peers import NAMES, Peers
 from benchmarks.stage import Json, Stage
@@ -53,6 +53,9 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
         "run-team": partial(background.judge_run, folder / "team", JUDGED_PAIRS, team=True),
         "upload": partial(background.upload, folder / "upload", JUDGED_PAIRS, pairs["medium"]),
         "spans": partial(background.receiving, folder / "spans", JUDGED_PAIRS),
+        "growth": partial(growth.growth, folder / "growth"),
+        "crowd": partial(crowd.crowd, folder / "crowd", pairs["small"]),
+        "publishing": partial(background.publishing, folder / "publishing", JUDGED_PAIRS, pairs["large"]),
         "import-large": lambda: stage("large").imported,
         "save-large": lambda: saving.over_http(stage("large"), SAVES),
         "lists": lambda: items.lists(stage("large")),

@@ -21,7 +21,7 @@ from tests import servers
 from tests.model_server import ModelServer, prefers
 
 AT_ONCE, DELAY = 64, 0.5
-PAUSE, IDLE_SAVES, LONGEST = 0.1, 60, 150
+PAUSE, IDLE_SAVES, LONGEST = 0.1, 60, 900
 ADD_JUDGE = """
 from judging.judges.versions import add_model_judge
 from labeller.models import Project
@@ -58,7 +58,7 @@ def _endpoint() -> Iterator[str]:
         server.server_close()
 
 
-def _team(stack: ExitStack) -> dict[str, str]:
+def team_services(stack: ExitStack) -> dict[str, str]:
     postgresql, program = servers.postgresql_programs(), shutil.which("redis-server")
     if not (postgresql and program):
         raise RuntimeError("The team set-up needs PostgreSQL's server and redis-server")
@@ -72,7 +72,7 @@ def _team(stack: ExitStack) -> dict[str, str]:
 def judge_run(folder: Path, pairs: int, *, team: bool) -> Json:
     """The rate is over the whole run, from the request that starts it, with someone labelling throughout."""
     with ExitStack() as stack:
-        stage = Stage(folder, pairs, **(_team(stack) if team else {}))
+        stage = Stage(folder, pairs, **(team_services(stack) if team else {}))
         stage.python(ADD_JUDGE.format(PROJECT, stack.enter_context(_endpoint()), AT_ONCE))
         sign_in = stack.enter_context(stage.serving())
         if team:
@@ -92,6 +92,20 @@ def judge_run(folder: Path, pairs: int, *, team: bool) -> Json:
         "idle": idle,
         "during": during,
     }
+
+
+def publishing(folder: Path, pairs: int, imported: int) -> Json:
+    """The command imports into the very project that someone is labelling. Saves are timed from the last row read."""
+    stage = Stage(folder, pairs)
+    file = write_pairs(folder / "more.jsonl", imported, first=pairs)
+    with stage.serving() as sign_in:
+        saves, began = page_saves(sign_in(ANNOTATORS["first"])), time.perf_counter()
+        process = stage.start("import", PROJECT, file)
+        while process.poll() is None and (stage.value("SELECT max(rows) FROM labeller_import") or 0) < imported:
+            time.sleep(0.2)
+        during = _saves_until(lambda _: process.poll() is not None, saves)
+    assert stage.value("SELECT count(*) FROM labeller_item") == pairs + imported, process.log.read_text()
+    return {"during": during, "seconds": time.perf_counter() - began}
 
 
 def upload(folder: Path, pairs: int, uploaded: int) -> Json:

@@ -36,7 +36,7 @@ print(json.dumps(keys))
 """
 
 
-def write_pairs(path: Path, count: int) -> Path:
+def write_pairs(path: Path, count: int, first: int = 0) -> Path:
     """A question of 100 characters and two answers of 600, as the peers are given. No two texts are the same."""
     draw = random.Random(0)
     prose = " ".join(draw.choices(WORDS, k=200_000))
@@ -46,7 +46,7 @@ def write_pairs(path: Path, count: int) -> Path:
         return f"{start} {prose[at : at + length]}"[:length]
 
     with path.open("w") as file:
-        for number in range(count):
+        for number in range(first, first + count):
             answers = {"answer_a": text(f"{BETTER} {number}", 600), "answer_b": text(f"{WORSE} {number}", 600)}
             print(json.dumps({"id": f"pair-{number}", "question": text(f"Q{number:07}", 100), **answers}), file=file)
     return path

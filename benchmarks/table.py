@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.growth import ITEM_BYTES, JUDGES, KEYS
 from benchmarks.peers import NAMES
 from benchmarks.stage import ANNOTATORS, Json
 
@@ -69,7 +70,7 @@ class Table:
             growth = _held(_ratio(ours, self.save("save-small")), f"× our {self.pairs['small']}", 1.5, at_most=True)
             yield f"Save and get the next, {title}", *NO_PEERS, _text(ours, "ms"), *growth
         peers = self.peers("small", "browser_{}_annotator.cycle.median_ms")
-        yield self.race("Key press to next item on screen", peers, self.get("browser.cycle.median_ms"), "ms", 6)
+        yield self.race("Key press to next item on screen", peers, self.get("browser.cycle.median_ms"), "ms", 10)
         trace, pair = (self.get(f"browser-traces.{name}.median_ms") for name in ("traces", "pairs"))
         yield (
             "The same, on agent traces",
@@ -102,7 +103,7 @@ class Table:
         potato = _ratio(self.results["pairs"]["medium"], self.get("potato-medium.start_with_import.seconds"))
         peers = [self.get("label-studio-medium.import.rows_per_s"), potato]
         ours = self.get("import-medium.rows_per_s")
-        yield self.race(f"Import, {self.pairs['medium']} pairs", peers, ours, "rows/s", 3, rate=True)
+        yield self.race(f"Import, {self.pairs['medium']} pairs", peers, ours, "rows/s", 4, rate=True)
         rate, peak = _text(self.get("import-large.rows_per_s"), "rows/s"), self.get("import-large.peak_mb")
         yield f"Import, {self.pairs['large']} pairs", *NO_PEERS, rate, *_held(peak, "MB", 300, at_most=True)
         peers = [self.get("label-studio-small.export_all.seconds")]
@@ -111,7 +112,7 @@ class Table:
     def judging(self) -> Iterator[Row]:
         for step, title in (("run-embedded", "embedded"), ("run-team", "Redis and PostgreSQL")):
             share = f"{step}.share_of_limit"
-            held = _held(self.get(share, 100), "% of the limit", 90)
+            held = _held(self.get(share, 100), "% of the limit", 96)
             yield f"Judge run, {title}", *NO_PEERS, _text(self.get(share, 128), "calls/s"), *held
         growth = self.results["pairs"]["medium"] / self.results["pairs"]["small"]
         for page, title in (("agreement", "Agreement page"), ("report", "Judge report")):
@@ -130,10 +131,28 @@ class Table:
             held = _held(_ratio(p95, self.get(f"{step}.idle.p95_ms")), "× idle", 5, at_most=True)
             yield f"Saving during {title}, p95", *NO_PEERS, f"{_text(p95, 'ms')} (worst {_text(worst, 'ms')})", *held
 
+    def flat(self) -> Iterator[Row]:
+        for key, (few, many), title, unit, aim in (
+            ("queries", JUDGES, "Compare, {} to {} judges", "queries", 1),
+            ("report", KEYS, "Report, {} to {} metadata keys", "s", 1.5),
+            ("export", ITEM_BYTES, "Export's memory, {:,} to {:,} bytes an item", "MB", 1.5),
+        ):
+            first, last = (self.get(f"growth.{key}_{size}") for size in (few, many))
+            both = f"{_text(first, unit)} to {_text(last, unit)}"
+            yield title.format(few, many), *NO_PEERS, both, *_held(_ratio(last, first), "×", aim, at_most=True)
+        worst = self.get("publishing.during.max_ms", 1e-3)
+        title = f"Longest save while {self.pairs['large']} rows are published"
+        yield title, *NO_PEERS, _text(worst, "s"), *_held(worst, "s", 1, at_most=True)
+
     def others(self) -> Iterator[Row]:
         large = self.pairs["large"]
         yield f"Opening the labelling page, {large} pairs", _text(self.get("save-large.open_ms"), "ms")
         yield f"Counting what is left, {large} pairs", _text(self.get("save-large.progress_ms"), "ms")
+        for name, title in (("paced", "five seconds an item"), ("flat_out", "no pause at all")):
+            p95, rate = self.get(f"crowd.{name}.p95_ms"), self.get(f"crowd.{name}.per_s")
+            yield f"200 people on PostgreSQL, {title}", f"p95 {_text(p95, 'ms')}, {_text(rate, 'saves/s')}"
+        if (lost := self.get("crowd.lost")) is not None:
+            yield "Labels of theirs that were lost", f"{lost:,} of {self.get('crowd.acknowledged'):,}"
         yield "Import while someone labels", _text(self.get("upload.rows_per_s"), "rows/s")
         for step, title in (("lists", f"List of {large} items"), ("export", f"Export of {self.pairs['small']} pairs")):
             for name, value in self.results.get(step, {}).items():
@@ -143,7 +162,7 @@ class Table:
     def markdown(self) -> str:
         versions = [f"{name} {_at(self.results, f'{peer}-small.version') or 'not run'}" for peer, name in NAMES.items()]
         failures = [f"- `{step}` failed." for step, found in self.results.items() if _at(found, "error")]
-        main = [*self.labelling(), *self.dimensions(), *self.moving(), *self.judging(), *self.busy()]
+        main = [*self.labelling(), *self.dimensions(), *self.moving(), *self.judging(), *self.busy(), *self.flat()]
         parts = [_grid(HEADINGS, main), _grid(("Other work", "Adjudica"), list(self.others()))]
         return "\n\n".join([f"{self.results['machine']}. {', '.join(versions)}.", *parts, "\n".join(failures)]).strip()
 

@@ -10,6 +10,7 @@ from labeller.errors import InvalidInput
 from labeller.exporting.items import item_sheet
 from labeller.files.table import Row
 from labeller.importing.imports import add_rows
+from labeller.importing.lease import Progress
 from labeller.importing.mapping.carried import CARRIED, Declared
 from labeller.importing.mapping.columns import ANNOTATOR_MARKS, of_a_dimension, personal
 from labeller.items.exposure import expose
@@ -66,6 +67,7 @@ def copy_items(
     with_labels: bool = False,
     original_gold: Mapping[Dimension, Mapping[int, str]] | None = None,
     by: User | None = None,
+    progress: Progress | None = None,
 ) -> Copy:
     """Labels and gold answer the old rubric's question, so they stay behind unless `with_labels` is set.
 
@@ -96,7 +98,7 @@ def copy_items(
             for row in sheet.rows(batch):
                 yield row if with_labels else {column: row[column] for column in row if column not in answers}
 
-    project = filled(source, name, plans, Rows(rows), by)
+    project = filled(source, name, plans, Rows(rows), by, progress)
     if with_labels:
         Project.objects.filter(pk=project.pk).update(sampling=source.sampling)
     bring_members(source, project, lambda key: [key])
@@ -105,7 +107,9 @@ def copy_items(
     return Copy(project, f"Copied {counted(len(item_ids), 'item')} to {project.slug}.{rest}")
 
 
-def filled(source: Project, name: str, plans: list[DimensionPlan], rows: Rows, by: User | None) -> Project:
+def filled(
+    source: Project, name: str, plans: list[DimensionPlan], rows: Rows, by: User | None, progress: Progress | None
+) -> Project:
     project = create_project(
         name=name, scale=plans[0].scale, rules=Rules.of(source.dimension), dimensions=plans, grade=source.graded
     )
@@ -113,7 +117,7 @@ def filled(source: Project, name: str, plans: list[DimensionPlan], rows: Rows, b
         # Ahead of any labels, which then belong to the same accounts.
         people = source.annotators.filter(member__isnull=False).values("name", "user_id", "simulated", "set_aside")
         Annotator.objects.bulk_create(Annotator(project=project, **person) for person in people)
-        add_rows(project=project, rows=rows, by=by, name=f"Items of {source.name}")
+        add_rows(project=project, rows=rows, by=by, name=f"Items of {source.name}", progress=progress)
     except BaseException:
         if not project.items.exists():
             project.delete()

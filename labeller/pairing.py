@@ -16,6 +16,7 @@ from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.exporting.sheet import read_items, text_fields
 from labeller.files.table import Row
+from labeller.importing.lease import Progress
 from labeller.models import Project
 from labeller.models.items import USABLE
 from labeller.models.projects import UNNAMED, Dimension
@@ -38,16 +39,22 @@ class Answer(NamedTuple):
 
 
 def make_pairs(
-    *, source: Dimension, name: str, models: bool = False, per_question: int | None = None, by: User | None = None
+    *,
+    source: Dimension,
+    name: str,
+    models: bool = False,
+    per_question: int | None = None,
+    by: User | None = None,
+    progress: Progress | None = None,
 ) -> Copy:
     if models:
-        return _of_models(source, name, PER_QUESTION if per_question is None else per_question, by)
+        return _of_models(source, name, PER_QUESTION if per_question is None else per_question, by, progress)
     if per_question is not None:
         raise InvalidInput("A number for each question is for pairs of models (--models).")
-    return _of_good_and_bad(source, name, by)
+    return _of_good_and_bad(source, name, by, progress)
 
 
-def _of_good_and_bad(source: Dimension, name: str, by: User | None) -> Copy:
+def _of_good_and_bad(source: Dimension, name: str, by: User | None, progress: Progress | None) -> Copy:
     """Pair each answer whose gold is FAIL with one to the same question whose gold is PASS. The good one is gold."""
     if not source.scale.is_pass_fail:
         raise InvalidInput("Pairs are made from a PASS/FAIL project, where gold says which answers are good.")
@@ -58,7 +65,9 @@ def _of_good_and_bad(source: Dimension, name: str, by: User | None) -> Copy:
     pairs.sort(key=lambda pair: (pair[1].defect, pair[0].length > pair[1].length, pair[1].digest))
     slots = [(good, bad, (A, B)[place % 2]) for place, (good, bad) in enumerate(pairs)]
     slots.sort(key=lambda slot: slot[1].pk)
-    project = filled(source.project, name, [_plan(source)], Rows(lambda: _pair_rows(source.project, slots)), by)
+    project = filled(
+        source.project, name, [_plan(source)], Rows(lambda: _pair_rows(source.project, slots)), by, progress
+    )
     Project.objects.filter(pk=project.pk).update(sampling=Project.Sampling.PICKED)
     made_of = defaultdict(list)
     for good, bad in pairs:
@@ -122,7 +131,7 @@ def _pair_rows(source: Project, slots: list[tuple[Answer, Answer, str]]) -> Iter
         yield hidden | row | kept | {"gold": slot, "good_id": good["id"]}
 
 
-def _of_models(source: Dimension, name: str, per_question: int, by: User | None) -> Copy:
+def _of_models(source: Dimension, name: str, per_question: int, by: User | None, progress: Progress | None) -> Copy:
     """Pair different models' answers to each question, evenly across models and positions. They have no gold."""
     if source.scale.is_pair or per_question < 1:
         raise InvalidInput("Models are paired from a project of single answers, once or more for each question.")
@@ -145,7 +154,7 @@ def _of_models(source: Dimension, name: str, per_question: int, by: User | None)
             agreed = {column: value for column, value in own.items() if other.get(column) == value}
             yield agreed | row | {"id": key, "source_ids": [first["id"], second["id"]]}
 
-    project = filled(source.project, name, [_plan(source)], Rows(rows), by)
+    project = filled(source.project, name, [_plan(source)], Rows(rows), by, progress)
     bring_members(source.project, project, made_of.__getitem__)
     rest = f" In no pair: {counted(left_out, 'answer')}." if left_out else ""
     return Copy(project, f"Made {counted(len(pairs), 'pair')} in {project.slug}.{rest}")

@@ -49,11 +49,12 @@ COMMANDS = {
     "token": "accounts:token",
     "reset-password": "accounts:reset_password",
 }
-# What the help lists first, in the order in which a newcomer needs it.
+# The help, in the order in which a newcomer needs it.
 SECTIONS = {
-    "Start": ["demo", "serve"],
-    "Items, people and gold": ["import", "invite", "agreement", "gold", "export"],
-    "Judges": ["judge", "run", "import-verdicts", "report", "compare", "gate"],
+    "Start here": ["demo", "serve", "import", "judge", "run", "report"],
+    "People and gold": ["invite", "agreement", "gold", "dimension", "export", "copy", "pairs", "rank"],
+    "Testing a judge": ["gate", "bars", "compare", "split", "import-verdicts", "probe", "disputes", "second-opinion"],
+    "Putting it to work": ["score", "summary", "schedule", "traces", "routine", "trend"],
     "Running a site": ["worker", "backup", "restore", "token", "reset-password"],
 }
 
@@ -70,8 +71,7 @@ class Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        placed = {name for names in SECTIONS.values() for name in names}
-        for title, names in (SECTIONS | {"Going further": [name for name in COMMANDS if name not in placed]}).items():
+        for title, names in SECTIONS.items():
             list_in_full(formatter, title, {name: self.get_command(ctx, name) for name in names})
 
     def resolve_command(

@@ -12,6 +12,7 @@ from adjudica.cli.common.options import (
     Command,
     confident_option,
     dimension_option,
+    full_option,
     json_option,
     junit_option,
     markdown_option,
@@ -28,8 +29,9 @@ from labeller.errors import InvalidInput
 
 if TYPE_CHECKING:
     from judging.models import Run
+    from judging.report.build import Report
     from judging.report.dimensions import AcrossDimensions
-    from judging.report.layout import Card
+    from judging.report.layout import Card, Link
     from labeller.models import Dimension
 
 
@@ -43,32 +45,39 @@ def one_run(command: Command) -> Command:
 @click.command()
 @one_run
 @click.option("--epsilon", type=float, default=0.2, show_default=True, help="The Alternative Annotator Test's margin.")
+@full_option
 @junit_option
 @markdown_option
 @json_option
 @on_site
-def report(epsilon: float, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
-    """Print a judge's report: its kappa beside the ceiling, its biases and its gate.
+def report(epsilon: float, full: bool, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
+    """Print a judge's report: its verdict, four figures, its gate and its errors.
 
     \b
     Example:
       adjudica report answers --judge correctness --gold-version launch
     """
-    _print_report(_chosen(**choice), as_json=as_json, epsilon=epsilon, junit=junit, markdown=markdown)
+    _print_report(_chosen(**choice), as_json=as_json, full=full, epsilon=epsilon, junit=junit, markdown=markdown)
 
 
-def print_report(run: "Run", as_json: bool, *, alone: bool) -> None:
+def print_report(run: "Run", as_json: bool, *, alone: bool, full: bool = False) -> None:
     from judging.report.dimensions import read_across
 
-    _print_report(read_across(run, alone=alone, newest=False), as_json=as_json)
+    _print_report(read_across(run, alone=alone, newest=False), as_json=as_json, full=full)
 
 
 def _print_report(
-    found: "AcrossDimensions", *, as_json: bool, junit: Path | None = None, markdown: Path | None = None, **options: Any
+    found: "AcrossDimensions",
+    *,
+    as_json: bool,
+    full: bool,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+    **options: Any,
 ) -> None:
     """With several dimensions, the terminal has their table and each one's summary, and the files have everything."""
     from judging.report.build import build_report
-    from judging.report.cards.judge import byline, cards_of
+    from judging.report.cards.judge import byline, cards_of, figures_card, opening_cards
     from judging.report.ci_files import markdown_summary
     from judging.report.layout import unlinked
 
@@ -76,17 +85,22 @@ def _print_report(
     first, title = reports[0], _title(found)
     summaries = [one.scores.dimension.about(str(one.summary)) for one in reports]
     opening = [*([] if found.named else [byline(first)]), *summaries, *found.unmeasured, first.simulated]
-    cards = [card for one in reports for card in _headed(one.scores.dimension, cards_of(one, unlinked))]
+
+    def cards(of: Callable[["Report", "Link"], list["Card"]]) -> list["Card"]:
+        return [
+            card for one in reports for card in _headed(one.scores.dimension, [figures_card(one), *of(one, unlinked)])
+        ]
+
     warnings = [one.scores.dimension.about(warning) for one in reports for warning in one.warnings]
     write_file(junit, found.junit)
-    write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], [*found.cards, *cards]))
+    write_file(markdown, lambda: markdown_summary(title, [*opening, *warnings], [*found.cards, *cards(cards_of)]))
     found.count_shown()
     warn_of(warnings)
     if as_json:
         return print_json(found.report_json(reports, examples=True))
-    print_cards(title, opening, found.cards or cards)
-    if found.named:
-        return say("`adjudica report` with --dimension NAME gives the rest.")
+    print_cards(title, opening, [*found.cards, *cards(cards_of)] if full else found.cards or cards(opening_cards))
+    if not full:
+        return say(f"`adjudica report` with {'--dimension NAME or ' * bool(found.named)}--full gives the rest.")
     for kind in first.invalid.kinds:
         for example in kind.examples:
             say(

@@ -15,6 +15,7 @@ from adjudica.cli.common.options import (
     cap_option,
     estimate_option,
     fresh_option,
+    full_option,
     higher_option,
     json_option,
     judge_option,
@@ -49,6 +50,7 @@ REFRESH_SECONDS = 0.25
 @threshold_option
 @higher_option
 @click.option("--concurrency", type=click.IntRange(1, 256), help="A function's calls at once.  [default: 1; async, 8]")
+@full_option
 @json_option
 @click.option(
     "--dimension", "named", metavar="NAME", default="", help="Print only its report. With --python, judge only it."
@@ -67,6 +69,7 @@ def run(
     threshold: str,
     higher: str,
     concurrency: int | None,
+    full: bool,
     as_json: bool,
     named: str,
 ) -> None:
@@ -128,7 +131,7 @@ def run(
     if (
         as_json or progress.run.calls.exclude(outcome__in=["", "failed"]).exists()
     ):  # An empty report would only bury the cause.
-        print_report(progress.run.on(dimension), as_json, alone=bool(named))
+        print_report(progress.run.on(dimension), as_json, alone=bool(named), full=full)
     if not progress.complete:
         sys.exit(INCOMPLETE)
 

@@ -20,13 +20,11 @@ def serve(host: str, port: int) -> None:
       adjudica serve --port 8080
     """
     from adjudica.runtime.server import Server
-    from adjudica.workflows.erasure import finish_deletions
     from labeller.accounts.links import set_up_link
 
     server = Server(host, port)
     if link := set_up_link():
         say(f"Open this link to become the site's administrator. It works once:\n  {server.url}{link}")
-    finish_deletions()
     server.run()
 
 

@@ -7,39 +7,40 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from adjudica.workflows.copies import copy_project
+from adjudica.workflows.copies import make_from
 from labeller.accounts.access import dimension_page
-from labeller.copying import Copy
+from labeller.db.locking import locked
 from labeller.errors import InvalidInput
-from labeller.models import Member, Role
+from labeller.models import Job, Member, Role
+from labeller.models.jobs import BIG_PROJECT
 from labeller.models.projects import Dimension
-from labeller.pairing import PER_QUESTION, make_pairs
+from labeller.pairing import PER_QUESTION
 from labeller.projects.rubrics import current_rubric
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, ListField
 
 
 class PairsForm(forms.Form):
-    prefix = "pairs"
+    prefix, kind = "pairs", Job.Kind.PAIRS
     name = forms.CharField(label="Name of the new project", max_length=MAX_PROJECT_NAME_LENGTH)
 
     def __init__(self, data: Any, member: Member, dimension: Dimension) -> None:
         super().__init__(data if data and f"{self.prefix}-name" in data else None)
         self.member, self.dimension = member, dimension
 
-    def make(self) -> Copy:
-        return make_pairs(source=self.dimension, name=self.cleaned_data["name"], by=self.member.user)
+    def arguments(self) -> dict[str, Any]:
+        return {"dimension_ids": [self.dimension.pk], **self.cleaned_data}
 
 
 class ModelsForm(PairsForm):
     prefix = "models"
     per_question = forms.IntegerField(label="Pairs for each question", initial=PER_QUESTION, min_value=1)
 
-    def make(self) -> Copy:
-        return make_pairs(source=self.dimension, models=True, by=self.member.user, **self.cleaned_data)
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"models": True}
 
 
 class CopyForm(PairsForm):
-    prefix = "copy"
+    prefix, kind = "copy", Job.Kind.COPY
     criterion = forms.ChoiceField(required=False, help_text="The new rubric asks about this criterion alone.")
     instruction = forms.CharField(
         required=False,
@@ -72,10 +73,11 @@ class CopyForm(PairsForm):
         if member.project.is_pair:
             del self.fields["labels"], self.fields["ordinal"]
 
-    def make(self) -> Copy:
-        source, given = self.dimension, dict(self.cleaned_data)
-        dimensions = source.project.dimensions if given.pop("whole", False) else [source]
-        return copy_project(dimensions=dimensions, by=self.member.user, **given)
+    def arguments(self) -> dict[str, Any]:
+        given = super().arguments()
+        if given.pop("whole", False):
+            given["dimension_ids"] = [one.pk for one in self.member.project.dimensions]
+        return given
 
 
 @dimension_page(Role.OWNER)
@@ -88,10 +90,19 @@ def copy(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResp
     for form in offered.values():
         if form.is_valid():
             try:
-                made = form.make()
+                return _make(request, member, form)
             except InvalidInput as rejection:
                 form.add_error(None, str(rejection))
-            else:
-                messages.success(request, made.sentence)
-                return redirect("overview", made.project.slug)
     return render(request, "settings/copy.html", offered, status=400 if request.method == "POST" else 200)
+
+
+def _make(request: HttpRequest, member: Member, form: PairsForm) -> HttpResponse:
+    project, arguments = member.project, form.arguments()
+    if project.items.all()[BIG_PROJECT:].exists():
+        with locked(project):
+            title = f"Making {arguments['name']} from {project.name}"
+            job = Job.submit(kind=form.kind, title=title, project=project, by=member.user, arguments=arguments)
+        return redirect("job", job.pk)
+    made = make_from(project=project, kind=form.kind, by=member.user, **arguments)
+    messages.success(request, made.sentence)
+    return redirect("overview", made.project.slug)

@@ -25,7 +25,8 @@ def delete_project(request: HttpRequest, member: Member) -> HttpResponse:
     project = member.project
     form = ConfirmationForm(request.POST or None, project.slug)
     if form.is_valid():
-        erasure.delete_project(project=project, by=user_of(request).username)
+        if job := erasure.delete_project(project=project, by=user_of(request).username):
+            return redirect("job", job.pk)
         messages.success(request, f"{project.name} is deleted.")
         return redirect("projects")
     context = {

@@ -33,6 +33,7 @@ PERIODIC_JOBS = [
     (30, "judging.production.routine.trim_inboxes"),
     (5, "judging.production.outbox.sweep"),
     (1, "labeller.tasks.sweep_imports"),
+    (1, "adjudica.workflows.jobs.sweep"),
     (600, "labeller.importing.uploads.forget_old_files"),
     (60, "adjudica.workflows.residue.compact_if_due"),
     (60, "judging.judges.endpoints.load_sdk"),

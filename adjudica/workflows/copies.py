@@ -1,13 +1,17 @@
 """Copying a project as a page, a command or a request asks for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from django.contrib.auth.models import User
 
 from judging.results.audits import original_gold
 from labeller.copying import Copy, copy_items, rubric_for_copy
+from labeller.importing.lease import Progress
+from labeller.models import Job, Project
 from labeller.models.projects import Dimension
+from labeller.pairing import make_pairs
 from labeller.scale import Scale
 
 
@@ -22,6 +26,7 @@ def copy_project(
     ordinal: bool = False,
     with_labels: bool = False,
     by: User | None = None,
+    progress: Progress | None = None,
 ) -> Copy:
     rubric = rubric_for_copy(dimensions[0], criterion=criterion, instruction=instruction)
     rubric = rubric if guidelines is None else replace(rubric, guidelines=guidelines)
@@ -33,4 +38,22 @@ def copy_project(
         with_labels=with_labels,
         original_gold={one: original_gold(one) for one in dimensions},
         by=by,
+        progress=progress,
     )
+
+
+def make_from(
+    *,
+    project: Project,
+    kind: str,
+    dimension_ids: list[int],
+    by: User | None,
+    report: Callable[[float], None] = lambda share: None,
+    **options: Any,
+) -> Copy:
+    """A copy or pairs, from arguments that a job can store."""
+    dimensions, total = list(map(project.dimension_with, dimension_ids)), max(1, project.items.count())
+    options |= {"by": by, "progress": lambda rows, _: report(rows / total)}
+    if kind == Job.Kind.PAIRS:
+        return make_pairs(source=dimensions[0], **options)
+    return copy_project(dimensions=dimensions, **options)

@@ -1,7 +1,7 @@
 """Removing text for good: a whole project, one item, or a person's name. Each is logged."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,7 @@ from labeller.models import (
     GoldEntry,
     Import,
     Item,
+    Job,
     Label,
     Project,
     Role,
@@ -40,6 +41,7 @@ from labeller.models import (
     Skip,
     Source,
 )
+from labeller.models.jobs import BIG_PROJECT
 from labeller.models.projects import DOOMED
 from labeller.text.names import name_key
 from labeller.text.wording import counted
@@ -58,10 +60,14 @@ def _in_batches(rows: QuerySet[Any]) -> Iterator[list[int]]:
             time.sleep(time.monotonic() - started)
 
 
-def delete_project(*, project: Project, by: str) -> None:
-    """Access ends in one short transaction. The rows then go in batches, so other projects keep working."""
+def delete_project(*, project: Project, by: str) -> Job | None:
+    """Access ends in one short transaction. The rows then go in batches, so other projects keep working.
+
+    A big project's are left to the worker, whose job is returned.
+    """
+    big = project.items.all()[BIG_PROJECT:].exists() or _calls_of(project)[10 * BIG_PROJECT :].exists()
+    size = f"{project.name}: {counted(project.items.count(), 'item')}"
     with locked(project):
-        size = f"{project.name}: {counted(project.items.count(), 'item')}"
         Event.objects.create(project_slug=project.slug, by=by, action="deleted the project", detail=size)
         project.imports.filter(state__in=UNDER_WAY).update(state=Import.State.STOPPED)
         discard_drafts(project)
@@ -71,28 +77,42 @@ def delete_project(*, project: Project, by: str) -> None:
         Project.objects.filter(pk=project.pk).update(slug=f"{DOOMED}{project.pk}")
         for run_id in project.runs.exclude(state=Run.State.FINISHED).values_list("pk", flat=True):
             stop_run(run_id=run_id, reason="The project was deleted.")
-    _purge(project)
+        project.jobs.all().delete()
+        job = Job.objects.create(
+            kind=Job.Kind.DELETION,
+            title="Deleting a project",
+            project=project,
+            by=User.objects.filter(username=by).first(),
+            state=Job.State.QUEUED if big else Job.State.RUNNING,
+        )
+    if big:
+        return job
+    purge(project)
+    job.delete()
+    return None
 
 
-def finish_deletions() -> None:
-    """Carry on with any deletion that a stopped server left half done."""
-    for project in Project.objects.filter(slug__startswith=DOOMED):
-        _purge(project)
+def _calls_of(project: Project) -> QuerySet[Call]:
+    return Call.objects.filter(run__project=project)
 
 
-def _purge(project: Project) -> None:
+def purge(project: Project, report: Callable[[float], None] = lambda share: None) -> None:
+    """It is safe to repeat."""
+    total, done = max(1, _calls_of(project).count() + project.items.count()), 0
     discard_uploads(project)
     forget(project)
     Batch.objects.filter(run__project=project).update(problem="")
     for run in project.runs.all():
         for call_ids in _in_batches(run.calls.all()):
             Call.objects.filter(pk__in=call_ids).only("pk").delete()
+            report((done := done + len(call_ids)) / total)
     for item_ids in _in_batches(project.items.all()):
         with transaction.atomic():
             items = Item.objects.filter(pk__in=item_ids)
             content_ids = list(items.values_list("content", flat=True))
             items.only("pk").delete()
             Content.objects.filter(pk__in=content_ids).only("pk").delete()
+        report((done := done + len(item_ids)) / total)
     Project.objects.filter(pk=project.pk).delete()
     clear_residue()
 
@@ -222,6 +242,8 @@ def _erase_from_imports(annotator: Annotator) -> None:
 def _require_no_import(project: Project) -> None:
     if project.imports.filter(state__in=UNDER_WAY).exists():
         raise InvalidInput(f"An import is under way in {project.name}. Let it finish or stop it, then try again.")
+    if job := project.jobs.filter(state__in=Job.UNDER_WAY).first():
+        raise InvalidInput(f"{job.title} is under way. Let it finish, then try again.")
 
 
 def _require_quiet(project: Project, quoting: list[JudgeVersion]) -> None:

@@ -8,7 +8,6 @@ from django.core.exceptions import PermissionDenied
 
 from judging.recorded.export import chosen_runs, verdict_sheet
 from judging.results.audits import original_gold
-from labeller.db.batches import batches
 from labeller.errors import InvalidInput
 from labeller.exporting.gold import gold_sheet, preference_sheet
 from labeller.exporting.items import item_sheet
@@ -16,7 +15,7 @@ from labeller.exporting.labels import label_sheet
 from labeller.exporting.rulings import ruling_sheet
 from labeller.exporting.sheet import Sheet
 from labeller.files.table import Row
-from labeller.files.writing import FORMATS
+from labeller.files.writing import FORMATS, characters_in
 from labeller.gold.versions import find_version, find_versions
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Exposure, Member, Project
@@ -32,6 +31,7 @@ KINDS = {
     "rulings": (),
 }
 LEAVE_OUT, REVEAL = "leave-out", "reveal"
+FIRST_BATCH, MAX_BATCH, BATCH_CHARACTERS = 4, 500, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +130,11 @@ def _sheet(project: Project, wanted: Wanted) -> Sheet:
 
 
 def _rows(sheet: Sheet, item_ids: Sequence[int], member: Member | None) -> Iterator[list[Row]]:
-    for batch in batches(item_ids):
+    """Each batch is sized by the one before, so that long items take no more memory than short ones."""
+    done, size = 0, FIRST_BATCH
+    while batch := list(item_ids[done : done + size]):
         if member:
             expose(member=member, item_ids=batch, how=Exposure.How.EXPORT, verdicts=sheet.verdicts)
-        yield sheet.rows(batch)
+        rows = sheet.rows(batch)
+        done, size = done + size, max(1, min(2 * size, MAX_BATCH, size * BATCH_CHARACTERS // (characters_in(rows) + 1)))
+        yield rows

@@ -12,7 +12,7 @@ from adjudica.workflows.backup import kept_backups
 from judging.models import Run
 from labeller.files.table import MEGABYTE
 from labeller.importing import staging, uploads
-from labeller.models import Import, Project, Role
+from labeller.models import Import, Job, Project, Role
 from labeller.queues.assignment import someone_is_labelling
 
 UNDER_WAY = (Import.State.QUEUED, Import.State.RUNNING, Import.State.SETTLING)
@@ -40,9 +40,10 @@ def discard_uploads(project: Project) -> None:
         _discard_file(record)
         counts = {name: value for name, value in record.outcome.items() if isinstance(value, int)}
         Import.objects.filter(pk=record.pk).update(
-            upload="", options={}, problem="", outcome={**counts, "warnings": []}
+            upload="", options={}, publishing=None, problem="", outcome={**counts, "warnings": []}
         )
     project.imports.filter(state=Import.State.DRAFT).delete()
+    project.jobs.exclude(kind=Job.Kind.DELETION).delete()
 
 
 def _discard_file(record: Import) -> None:

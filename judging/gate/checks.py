@@ -14,7 +14,6 @@ from judging.models import Run, Thresholds
 from judging.results.evaluations import MAX_MISSING
 from judging.results.thresholds import thresholds_of
 from judging.runs.outdated import edits_since, newer_models
-from labeller.scale import PASS
 from labeller.text.wording import counted, percent
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ def _incomplete(scores: Scores) -> Iterator[Blocker]:
 
 
 def _out_of_date(scores: Scores) -> Iterator[Blocker]:
-    run, absent = scores.run, scores.unjudged.count()
+    run, absent = scores.run, len(scores.unjudged)
     if changed := edits_since(run):
         reason = f"Since this run, {' and '.join(changed)} changed. Run the judge as it now is."
         yield Blocker(Verdict.INCONCLUSIVE, "Changed since the run", reason)
@@ -129,7 +128,7 @@ def _unmeasured(scores: Scores, checks: list[Check], thresholds: Thresholds) -> 
         )
         yield Blocker(Verdict.INCONCLUSIVE, "Gap not measured", reason)
     if scores.scale.is_pass_fail and thresholds.defect_recall is not None:
-        planted = {*scores.defects, *scores.unjudged.exclude(gold=PASS).values_list("defect", flat=True).distinct()}
+        planted = {*scores.defects, *scores.unjudged_defects}
         if untested := planted - {"", *(check.subject for check in checks if check.figure.defined)}:
             reason = f"It has no verdict on {counted(len(untested), 'type')} of planted defect. {_again(scores.run)}."
             yield Blocker(Verdict.INCONCLUSIVE, "Defects not measured", reason)

@@ -103,8 +103,10 @@ class JudgeVersion(models.Model):
     def examples(self) -> list[dict[str, Any]]:
         """Each has an `item` and a `dimension`, by their primary keys, a `label` and a `reason`."""
         if self._examples is None:
-            rows = self.example_rows.values("item", "dimension", "label", "reason") if self.pk else ()
-            self._examples = [dict(row) for row in rows]
+            self._examples = [
+                {"item": row.item_id, "dimension": row.dimension_id, "label": row.label, "reason": row.reason}
+                for row in (self.example_rows.all() if self.pk else ())
+            ]
         return self._examples
 
     @examples.setter

@@ -3,22 +3,24 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, Any
 
 from django.utils import timezone
 
+from judging.judges.score_rule import ScoreRule
 from judging.judges.versions import check_in_use, current_versions, rule_of, save_judge
 from judging.models import Call, JudgeVersion, Run
 from judging.models.runs import Pin
 from judging.recorded.dimensions import readers_for
-from judging.recorded.files import RecordedVerdict, VerdictOptions, VerdictReader
+from judging.recorded.files import RecordedVerdict, VerdictOptions, VerdictReader, open_verdicts
 from labeller.db import bulk
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.files.table import Table, quoted
+from labeller.importing import uploads
 from labeller.importing.mapping.sample import first_rows, follow_paths
 from labeller.models import Project
 from labeller.models.projects import Dimension
@@ -48,7 +50,13 @@ class Recorded:
 
 
 def import_verdicts(
-    *, project: Project, table: Table, judge: str, options: VerdictOptions, into: Run | None = None
+    *,
+    project: Project,
+    table: Table,
+    judge: str,
+    options: VerdictOptions,
+    into: Run | None = None,
+    report: Callable[[float], None] = lambda share: None,
 ) -> Recorded:
     """All or nothing. The same verdicts again add no run. `into` is an earlier one of this judge's, to add them to."""
     follow_paths(table, options.roles.values())
@@ -62,6 +70,7 @@ def import_verdicts(
             for verdict in reader.verdicts(table.rows()):
                 line = json.dumps(verdict[: -1 if verdict.score is None else None])
                 spool.write(f"{reader.dimension.pk} {line}\n")
+                report((place + table.done) / len(readers))
                 digest ^= int.from_bytes(hashlib.sha256((line + " " * place).encode()).digest()[:16])
             reader.check()
             if not reader.seen:
@@ -85,6 +94,18 @@ def import_verdicts(
         warnings=warnings_of(readers),
         cuts=[one.about(text) for one in dimensions if (text := rule_of(run.version).sentence(one))],
     )
+
+
+def import_upload(
+    *, project: Project, upload: str, judge: str, options: dict[str, Any], report: Callable[[float], None]
+) -> Recorded:
+    """A kept file, from arguments that a job can store."""
+    path, chosen = uploads.folder() / upload, VerdictOptions(**options | {"rule": ScoreRule(**options["rule"])})
+    found = import_verdicts(
+        project=project, table=open_verdicts(path, chosen), judge=judge, options=chosen, report=report
+    )
+    path.unlink(missing_ok=True)
+    return found
 
 
 def with_rule_of(project: Project, judge: str, options: VerdictOptions) -> VerdictOptions:

@@ -1,6 +1,7 @@
 """The report of one run: the single source of the page, the terminal's text and the JSON."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -74,12 +75,16 @@ class Report:
     wrong_reason: int | None
     invalid: InvalidReplies
     own_answers: OwnAnswers | None
-    slices: list[SliceScore]
     more_labels: dict[float, int]
     record: Record
     members: Members | None
     quotes: Quotes
     numbers: Numbers | None
+
+    @cached_property
+    def slices(self) -> list[SliceScore]:
+        """On demand, since their cost grows with the metadata."""
+        return slice_scores(self.scores)
 
 
 def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate | None = None) -> Report:
@@ -109,7 +114,6 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate
         wrong_reason=int(scores.criteria.wrong_reason(rows).sum()) if per_criterion else None,
         invalid=invalid_replies(rows),
         own_answers=own,
-        slices=_slices(scores),
         more_labels=_more_labels(scores.against.kappa),
         record=record_of(scores.run),
         members=members_score(scores),
@@ -148,7 +152,7 @@ def _by_criterion(scores: Scores) -> dict[str, Figure]:
     }
 
 
-def _slices(scores: Scores) -> list[SliceScore]:
+def slice_scores(scores: Scores) -> list[SliceScore]:
     """Weakest first, by agreement: a slice of nearly one label has a kappa near 0 however well the judge does."""
     rows, found = scores.outcomes.where(scores.outcomes.scored), []
     for one in slices_of(scores.project, scores.project.items.filter(among(rows.items))):

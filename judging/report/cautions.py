@@ -82,7 +82,7 @@ def _low_ceiling(scores: Scores) -> Iterator[str]:
 
 
 def _left_out(scores: Scores) -> Iterator[str]:
-    if absent := scores.unjudged.count():
+    if absent := len(scores.unjudged):
         yield f"The figures leave out {counted(absent, 'item')} with gold that this run did not judge."
     if examples := len(scores.run.version.example_item_ids):
         yield f"The figures leave out {counted(examples, 'few-shot example')}, whose answers the judge was given."

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from django.db.models import prefetch_related_objects
 
 from judging.costs import dollars
 from judging.gate.checks import gate_of
@@ -21,8 +22,9 @@ from judging.results.holdout import holdout_use
 from judging.results.outcomes import Outcomes
 from judging.results.scored import unflattered
 from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
+from labeller.db.together import together
 from labeller.errors import InvalidInput
-from labeller.gold.versions import check_shared_version, version_title
+from labeller.gold.versions import check_shared_version, find_version, version_title
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import with_each
 from labeller.text.wording import counted, decimal, percent
@@ -127,7 +129,15 @@ def compare_judges(
     runs = [run.on(dimension) for run in runs or ()] or list(newest_evaluations(dimension, split))
     if not runs:
         raise InvalidInput("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
-    everyone = [Scores(run, gold_version=gold_version, split=split or "") for run in runs]
+    prefetch_related_objects(runs, "version__endpoint", "version__example_rows", "version__limits")
+    for run in runs:
+        run.project = run.version.judge.project = dimension.project
+    with together(runs):
+        version = find_version(dimension, gold_version)
+        return _compared(dimension, [Scores(run, gold_version=version, split=split or "") for run in runs], confident)
+
+
+def _compared(dimension: Dimension, everyone: list[Scores], confident: bool) -> Comparison:
     for scores in everyone[1:]:
         if scores.split == everyone[0].split:
             scores.people = everyone[0].people
@@ -144,7 +154,7 @@ def compare_judges(
     best = entries[0]
     ceiling, warnings = best.scores.people.ceiling.figure, sample_cautions(best.shared)
     warnings += best.scores.holdout_use.cautions if best.scores.holdout_use else []
-    if examples := {item for run in runs for item in run.version.example_item_ids}:
+    if examples := {item for one in everyone for item in one.run.version.example_item_ids}:
         warnings.append(f"Every judge's kappa leaves out {counted(len(examples), 'item')} given to any as examples.")
     corrections, simulated = int(best.shared.among(best.shared.restored or ()).sum()), simulated_people(best.scores)
     return Comparison(entries, _duels(entries), len(shared), corrections, ceiling, simulated, warnings)

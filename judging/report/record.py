@@ -1,14 +1,17 @@
 """The record of a run: what was asked of which model, when, and what it cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Avg, Count, Q, Sum
+from django.db.models import Avg, Count, Max, Q, QuerySet, Sum
 
 from judging.costs import Prices
 from judging.models import Call, Exchange, Run
 from judging.models.kinds import kind_named
+from judging.runs.outdated import reported_models
+from labeller.db.together import for_each
 from labeller.scale import FAILED
 
 
@@ -38,20 +41,38 @@ class Record:
     cost_per_thousand_items: float | None
 
 
+def _done(runs: Sequence[Run]) -> QuerySet[Call]:
+    return Call.objects.filter(run__in=runs, follows=False, state=Call.State.DONE)
+
+
+@for_each
+def _sums(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
+    sums = {
+        "calls": Count("pk"),
+        "items": Count("item", distinct=True, filter=Q(input_tokens__isnull=False)),
+        "from_cache": Count("pk", filter=Q(cached=True)),
+        "unmetered": Count("pk", filter=Q(input_tokens=None)),
+        "read": Sum("input_tokens"),
+        "written": Sum("output_tokens"),
+        "reread": Sum("cached_tokens"),
+        "paid": Sum("cost"),
+        "wait": Avg("latency"),
+    }
+    nothing = {name: 0 if isinstance(total, Count) else None for name, total in sums.items()}
+    found = {row["run"]: row for row in _done(runs).values("run").annotate(**sums)}
+    return {run.pk: found.get(run.pk, nothing) for run in runs}
+
+
+@for_each
+def _last_request(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
+    answered = Exchange.objects.filter(call__run__in=runs).exclude(call__outcome__in=["", FAILED])
+    last = answered.values("call__run").annotate(last=Max("pk")).values("last")
+    found = dict(Exchange.objects.filter(pk__in=last).values_list("call__run", "request"))
+    return {run.pk: found.get(run.pk, {}) for run in runs}
+
+
 def record_of(run: Run) -> Record:
-    version, done = run.version, run.sent.filter(state=Call.State.DONE)
-    sums = done.aggregate(
-        calls=Count("pk"),
-        items=Count("item", distinct=True, filter=Q(input_tokens__isnull=False)),
-        from_cache=Count("pk", filter=Q(cached=True)),
-        unmetered=Count("pk", filter=Q(input_tokens=None)),
-        read=Sum("input_tokens"),
-        written=Sum("output_tokens"),
-        reread=Sum("cached_tokens"),
-        paid=Sum("cost"),
-        wait=Avg("latency"),
-    )
-    full_cost = None
+    version, sums, full_cost = run.version, _sums(run), None
     if version.prices and sums["read"] is not None:
         full_cost = version.prices.cost(
             input_tokens=sums["read"], output_tokens=sums["written"] or 0, cached_tokens=sums["reread"]
@@ -59,7 +80,7 @@ def record_of(run: Run) -> Record:
     record = Record(
         kind=version.kind,
         model=version.model,
-        reported_models=sorted(done.exclude(reported_model="").values_list("reported_model", flat=True).distinct()),
+        reported_models=sorted(reported_models(run)),
         judge_version=version.number,
         rubric_version=run.rubric.version,
         own_prompt=bool(version.prompt),
@@ -107,7 +128,5 @@ def _parameters(run: Run) -> dict[str, Any]:
         return {}
     if run.version.simulated:
         return dict(run.version.options)
-    answered = Exchange.objects.filter(call__run=run).exclude(call__outcome__in=["", FAILED]).order_by("-call")
-    request = answered.values_list("request", flat=True).first() or {}
-    sent = {name: value for name, value in request.items() if name not in ("model", "messages")}
+    sent = {name: value for name, value in _last_request(run).items() if name not in ("model", "messages")}
     return sent | ({"response_format": sent["response_format"].get("type")} if "response_format" in sent else {})

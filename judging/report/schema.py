@@ -184,9 +184,9 @@ class Audit(Output):
 
 
 class Corrections(Output):
-    prompted = IntegerField()
+    prompted = IntegerField(source="corrections.prompted")
     prompted_by_this_judge = IntegerField()
-    audit = Audit(allow_null=True)
+    audit = Audit(allow_null=True, source="corrections.audit")
 
 
 class Matrix(Output):
@@ -329,7 +329,7 @@ class JudgeReport(_OfRun):
     outcomes = SerializerMethodField(help_text="Items by label, inconsistent, invalid and failed.")
     matrix = Matrix(source="scores")
     alt_test = AltTest(allow_null=True)
-    corrections = Corrections(source="scores.corrections")
+    corrections = Corrections(source="scores")
 
     kappa_by_order = _figures_of_some(source="of_pairs.by_order", help_text="For pairs, like the next nine.")
     flip_rate = _figure_of_some(source="of_pairs.scores.position.flip_rate")

@@ -1,6 +1,6 @@
 """How far reviewing has moved a judge's score: the gold before judges prompted corrections, and the audited kappa."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from judging.models import Call, Relabelling, Review, Run
 from labeller.db.batches import batches
+from labeller.db.together import for_each, shared
 from labeller.gold import entries_of, of_dimension
 from labeller.items.strata import strata_of
 from labeller.models import Case, Draw, GoldEntry, Label, Ruling
@@ -52,33 +53,21 @@ class Audit:
         return self.audited < min(MIN_AUDIT, agreements)
 
 
-@dataclass(frozen=True)
-class GoldAudit:
-    """`original` maps each item corrected or excluded at a judge's prompting to the gold that it had before.
-
-    `own` are those of them that this run's judge prompted.
-    """
-
-    original: dict[int, str]
-    own: set[int]
-    audit: Audit | None
-
-    @property
-    def kappa_audited(self) -> Figure:
-        return self.audit.kappa if self.audit else Figure.missing(NO_ROUND)
-
-
-def gold_audit(run: Run, *, gold_version: int | None = None) -> GoldAudit:
-    return GoldAudit(*prompted_corrections(run, gold_version), leading_audit(run))
-
-
 def reviews_of(run: Run) -> QuerySet[Review]:
     return run.reviews.filter(round__dimension=run.dimension)
 
 
+@for_each
+def _reviews(runs: Sequence[Run]) -> dict[int, list[Review]]:
+    found: dict[int, list[Review]] = {run.pk: [] for run in runs}
+    for review in Review.objects.filter(run__in=runs).select_related("round").order_by("-pk"):
+        found[review.run_id].append(review)
+    return found
+
+
 def leading_audit(run: Run) -> Audit | None:
     """The run's newest round that has a figure and half its labels, or else the nearest to that."""
-    reviews = [review for review in reviews_of(run).select_related("round").order_by("-pk") if review.strata]
+    reviews = [review for review in _reviews(run) if review.round.dimension_id == run.dimension.pk and review.strata]
     audits = []
     for audit in map(audit_of, reviews):
         if audit.kappa.defined and not audit.begun_only:
@@ -97,12 +86,16 @@ class Trigger(NamedTuple):
 
 
 def prompted_corrections(run: Run, gold_version: int | None) -> tuple[dict[int, str], set[int]]:
-    """A `GoldAudit`'s `original` and `own`."""
+    """`original_gold`, and those of its items that this run's judge prompted."""
     return _prompted(run.dimension, run.version.judge_id, gold_version)
 
 
+@shared
 def original_gold(dimension: Dimension, gold_version: int | None = None) -> dict[int, str]:
-    """A `GoldAudit`'s `original`, which is the same for every judge, and goes with the items when they are exported."""
+    """For each item corrected or excluded at a judge's prompting, the gold that it had before.
+
+    It is the same for every judge, and goes with the items when they are exported.
+    """
     return _prompted(dimension, 0, gold_version)[0]
 
 

@@ -1,15 +1,21 @@
 """Planted defects and criteria on PASS/FAIL items: what should fail on each criterion, and what the judge said."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import Any
 
 import numpy as np
 from django.db.models import QuerySet
 
+from judging.models import Run
 from judging.results.outcomes import Outcomes, plain_calls
 from judging.results.thresholds import thresholds_of
 from judging.results.verdicts import encode
 from labeller.agreement.ratings import counted_labels
+from labeller.db.together import for_each, shared
 from labeller.models import Item
 from labeller.models.projects import Dimension
 from labeller.scale import FAIL
@@ -45,23 +51,37 @@ def planted_items(dimension: Dimension) -> QuerySet[Item]:
     return items if dimension == dimension.project.every_dimension[0] else items.filter(gold=FAIL)
 
 
+@shared
+def _planted(dimension: Dimension) -> dict[int, str]:
+    return dict(planted_items(dimension).values_list("pk", "defect"))
+
+
+@for_each
+def _given(runs: Sequence[Run]) -> dict[int, dict[int, Any]]:
+    """Each item's verdicts on the criteria."""
+    found: dict[int, dict[int, Any]] = {run.pk: {} for run in runs}
+    calls = reduce(or_, map(plain_calls, runs)).filter(criteria__isnull=False)
+    for run_id, item_id, said in calls.values_list("run", "item", "criteria"):
+        found[run_id][item_id] = said
+    return found
+
+
 def planted_defects(outcomes: Outcomes) -> list[str]:
     """Each item's defect type. Where gold says PASS there is nothing for the judge to catch, so none."""
-    planted = dict(planted_items(outcomes.run.dimension).values_list("pk", "defect"))
+    planted = _planted(outcomes.run.dimension)
     rows = zip(outcomes.items.tolist(), outcomes.gold.tolist(), strict=True)
     return [planted.get(item, "") if gold != PASSES else "" for item, gold in rows]
 
 
 def planted_but_passed(outcomes: Outcomes) -> Mask:
     """The items that `planted_defects` leaves out."""
-    planted = planted_items(outcomes.run.dimension).values_list("pk", flat=True)
-    rows: Mask = outcomes.among(planted) & (outcomes.gold == PASSES)
+    rows: Mask = outcomes.among(_planted(outcomes.run.dimension)) & (outcomes.gold == PASSES)
     return rows
 
 
 def read_criteria(outcomes: Outcomes, defects: list[str]) -> Criteria:
     """It has no names unless the judge gave a verdict on each criterion."""
-    given = dict(plain_calls(outcomes.run).filter(criteria__isnull=False).values_list("item", "criteria"))
+    given = _given(outcomes.run)
     names = outcomes.run.rubric.criterion_names if any(given.values()) else []
     items, shape = outcomes.items.tolist(), (len(names), len(outcomes))
     said = encode(outcomes.scale, ((given.get(item) or {}).get(name, "") for name in names for item in items))

@@ -18,7 +18,8 @@ from judging.results.evaluations import stored_runs
 from judging.results.holdout import count_holdout_evaluation
 from judging.results.verdicts import as_columns, encode, laid_out, outcome_codes
 from judging.results.votes import read_votes
-from labeller.db.columns import read_columns
+from labeller.db.columns import Packed, read_columns, read_packed, unpacked
+from labeller.db.together import for_each, shared
 from labeller.gold import entries_at, in_conflict
 from labeller.items.splits import HOLDOUT, chosen_split
 from labeller.items.strata import strata_of
@@ -33,6 +34,7 @@ from metrics.outcomes import combine_orders
 
 # Their items are chosen without regard to which are labelled.
 UNWEIGHTED = (Run.Purpose.PROBE, Run.Purpose.SCORING)
+MADE = ("item", "order", "outcome")
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,25 +202,35 @@ def read_to_show(run: Run, *, gold_version: int | None = None, split: str = "") 
     return outcomes
 
 
+@for_each
+def _packed_calls(runs: Sequence[Run]) -> dict[int, Packed]:
+    return dict(zip((run.pk for run in runs), read_packed(list(map(plain_calls, runs)), *MADE), strict=True))
+
+
+@shared
+def _item_columns(dimension: Dimension, split: str, gold_version: int | None) -> list[list[Any]]:
+    items = dimension.items.filter(redacted=False)
+    pks, gold, sources, *rest = read_columns(
+        items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
+    )
+    if gold_version is not None:
+        entered, values, how = read_columns(entries_at(dimension, gold_version), "item", "value", "source")
+        gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
+        sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
+    return [pks, gold, sources, *rest]
+
+
 def _made(run: Run, calls: QuerySet[Call] | None) -> list[list[Any]]:
-    columns = ("item", "order", "outcome")
     if calls is None:
-        return read_columns(plain_calls(run), *columns)
-    return as_columns({call[:2]: call for call in calls.filter(dimension=run.dimension).values_list(*columns)}.values())
+        return unpacked(_packed_calls(run))
+    return as_columns({call[:2]: call for call in calls.filter(dimension=run.dimension).values_list(*MADE)}.values())
 
 
 def _items(
     run: Run, judged: list[int], gold_version: int | None, split: str, restored: Mapping[int, str]
 ) -> list[Ints]:
     """The primary key, gold, group and two lengths of each item that counts, in order of primary key."""
-    items = run.dimension.items.filter(redacted=False)
-    pks, gold, sources, groups, *lengths = read_columns(
-        items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
-    )
-    if gold_version is not None:
-        entered, values, how = read_columns(entries_at(run.dimension, gold_version), "item", "value", "source")
-        gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
-        sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
+    pks, gold, sources, groups, *lengths = _item_columns(run.dimension, split, gold_version)
     if restored:
         gold = list(map(restored.get, pks, gold))
     ids = np.array(pks, dtype=np.int64)

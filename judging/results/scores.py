@@ -2,21 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from judging.models import Run
-from judging.results.audits import Audit, GoldAudit, gold_audit
+from judging.results.audits import NO_ROUND, Audit, leading_audit, original_gold, prompted_corrections
 from judging.results.evaluations import MAX_MISSING, covered_items, refuse_to_score
 from judging.results.holdout import HoldoutUse, count_holdout_evaluation, holdout_use
 from judging.results.measures import Measures
 from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
 from judging.results.scored import cross_fit
 from labeller import gold
+from labeller.db.columns import read_columns
+from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
 from labeller.items.splits import HOLDOUT
-from labeller.models.items import Items
+from labeller.models.projects import Dimension
+from labeller.scale import PASS
 from labeller.text.wording import counted
+from metrics.arrays import Ints
 from metrics.figure import Figure
 from metrics.kappa import agreement, kappa
 
@@ -32,7 +39,6 @@ class Corrections:
     original: Figure
     audited: Figure
     prompted: int
-    prompted_by_this_judge: int
     audit: Audit | None
 
 
@@ -49,6 +55,32 @@ class MainKappa:
     def phrase(self) -> str:
         """As in "with an audited kappa of 0.59"."""
         return f"{'an' if self.key == AUDITED else 'a'} {self.title.lower()}"
+
+
+class Covered(NamedTuple):
+    items: Ints
+    with_gold: Ints
+
+
+@shared
+def _covered(dimension: Dimension, split: str, gold_version: int | None) -> Covered:
+    pks, values = read_columns(covered_items([dimension], split).on(dimension), "pk", "gold")
+    items = np.array(pks, dtype=np.int64)
+    if gold_version is None:
+        return Covered(items, items[np.fromiter(map(bool, values), dtype=bool)])
+    (then,) = read_columns(gold.entries_at(dimension, gold_version).exclude(value=""), "item")
+    return Covered(items, items[np.isin(items, then)])
+
+
+@shared
+def _to_catch(dimension: Dimension) -> dict[int, str]:
+    return dict(dimension.items.exclude(defect="").exclude(gold=PASS).values_list("pk", "defect"))
+
+
+@shared
+def _unresolved(dimension: Dimension, split: str) -> int:
+    conflicts = gold.unresolved(dimension)
+    return (conflicts.filter(split=split) if split else conflicts).count()
 
 
 class Scores(Measures):
@@ -96,35 +128,42 @@ class Scores(Measures):
     @cached_property
     def covered(self) -> int:
         """The items that an evaluation started now would judge."""
-        return self._covered().count()
-
-    def _covered(self) -> Items:
-        covered = covered_items([self.dimension], self.split)
-        return covered.on(self.dimension).exclude(pk__in=self.run.version.example_item_ids)
+        return int(np.isin(self._covered.items, self.run.version.example_item_ids, invert=True).sum())
 
     @cached_property
-    def unjudged(self) -> Items:
+    def _covered(self) -> Covered:
+        return _covered(self.dimension, self.split, self.asked_version)
+
+    @cached_property
+    def unjudged(self) -> list[int]:
         """The items that have gold, in this reading of it, and that the run was never asked about."""
-        items = self._covered().exclude(pk__in=self.run.verdicts.values("item"))
-        if self.asked_version is None:
-            return items.exclude(gold="")
-        return items.filter(pk__in=gold.entries_at(self.dimension, self.asked_version).exclude(value="").values("item"))
+        asked = [*self.outcomes.items.tolist(), *self.run.version.example_item_ids]
+        return list(map(int, np.setdiff1d(self._covered.with_gold, asked)))
+
+    @cached_property
+    def unjudged_defects(self) -> set[str]:
+        planted = _to_catch(self.dimension)
+        return {planted[pk] for pk in self.unjudged if pk in planted}
 
     @cached_property
     def unresolved(self) -> int:
         if self.asked_version is None:
-            conflicts = gold.unresolved(self.dimension)
-            return (conflicts.filter(split=self.split) if self.split else conflicts).count()
+            return _unresolved(self.dimension, self.split)
         return int(unresolved_among(self.outcomes).sum())
 
     @cached_property
-    def _gold_audit(self) -> GoldAudit:
-        return gold_audit(self.run, gold_version=self.asked_version)
+    def _original_gold(self) -> dict[int, str]:
+        return original_gold(self.dimension, self.asked_version)
+
+    @cached_property
+    def prompted_by_this_judge(self) -> int:
+        own = prompted_corrections(self.run, self.asked_version)[1] if self._original_gold else ()
+        return int(self.original.outcomes.among(own).sum())
 
     @cached_property
     def original(self) -> Measures:
         """The same verdicts against gold as it was before any judge prompted a change: these scores, if none did."""
-        if restored := self._gold_audit.original:
+        if restored := self._original_gold:
             rows = read_outcomes(self.run, gold_version=self.asked_version, split=self.split, restored=restored)
             if rows.among(restored).any():
                 return Measures(rows)
@@ -132,12 +171,12 @@ class Scores(Measures):
 
     @cached_property
     def corrections(self) -> Corrections:
-        found, rows = self._gold_audit, self.original.outcomes
-        audit, audited = found.audit, found.kappa_audited
+        audit = leading_audit(self.run)
+        audited = audit.kappa if audit else Figure.missing(NO_ROUND)
         if audit and self.split and audit.review.round.draws.exclude(case__item__split=self.split).exists():
             audit, audited = None, Figure.missing(PART_OF_THE_RUN)
-        prompted, own = (int(rows.among(items).sum()) for items in (found.original, found.own))
-        return Corrections(self.original.against.kappa, audited, prompted, own, audit)
+        prompted = int(self.original.outcomes.among(self._original_gold).sum())
+        return Corrections(self.original.against.kappa, audited, prompted, audit)
 
     @cached_property
     def headline(self) -> MainKappa:

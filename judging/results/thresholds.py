@@ -9,6 +9,7 @@ from django.db import transaction
 from judging.models import Thresholds
 from judging.typed_numbers import read_number
 from labeller.db.locking import locked
+from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.models import Project
 from labeller.models.projects import Dimension
@@ -132,6 +133,7 @@ def usual_label(scale: Scale) -> str:
     return scale.labels[-1 if scale.ordinal else 0]
 
 
+@shared
 def thresholds_of(dimension: Dimension) -> Thresholds:
     return Thresholds.objects.filter(dimension=dimension).first() or Thresholds(dimension=dimension)
 

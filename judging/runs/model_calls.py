@@ -1,8 +1,10 @@
 """Putting a call to a model: from the cache, or as a job for its endpoint."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Max, Min
 from django.utils import timezone
 
 from judging.costs import max_input_tokens
@@ -14,6 +16,7 @@ from judging.runs.cache import Lookup, cache_key, cached_exchanges
 from judging.runs.cuts import count_words
 from judging.runs.executors import Job, Result, conclude, follower, quoted_marks
 from judging.runs.variants import altered
+from labeller.db.together import for_each
 from labeller.scale import INVALID, reorder
 
 
@@ -108,14 +111,22 @@ class ModelExecutor:
         return prices.worst_cost(input_tokens=max_input_tokens(request), output_tokens=most) if prices else 0.0
 
 
+@for_each
+def _first_and_last(runs: Sequence[Run]) -> dict[int, list[Exchange]]:
+    replies = Exchange.objects.filter(call__run__in=runs).exclude(key="").values("call__run")
+    ends = [
+        pk for pair in replies.annotate(first=Min("pk"), last=Max("pk")).values_list("first", "last") for pk in pair
+    ]
+    found = list(Exchange.objects.filter(pk__in=ends).select_related("call"))
+    return {run.pk: [one for one in found if one.call.run_id == run.pk] for run in runs}
+
+
 def sent_elsewhere(run: Run) -> bool:
     """Whether a run's first or last reply came from another address than its endpoint has today."""
     if (endpoint := run.version.endpoint) is None:
         return False
-    replies = Exchange.objects.filter(call__run=run).exclude(key="").select_related("call").order_by("pk")
     return any(
         one.key != cache_key(endpoint.base_url, one.request, one.call.repeat)
         and one.key != cache_key(endpoint.base_url, ModelExecutor(run).request(one.call), one.call.repeat)
-        for one in (replies.first(), replies.last())
-        if one
+        for one in _first_and_last(run)
     )

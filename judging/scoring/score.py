@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from judging.models import JudgeVersion, Run
-from judging.results.audits import gold_audit
+from judging.results.audits import original_gold
 from judging.results.thresholds import usual_label
 from judging.results.verdicts import outcome_codes
 from judging.scoring.calibration import Method, calibration_for
@@ -276,7 +276,7 @@ class Score:
             return
         if self.overall.labelled < MIN_ITEMS:
             yield f"The correction rests on {counted(self.overall.labelled, 'labelled ' + self.unit)}, so it is rough."
-        prompted = self.pool.stock.among(list(gold_audit(self.runs[0]).original))
+        prompted = self.pool.stock.among(list(original_gold(self.pool.dimension)))
         if changed := int((prompted & self.learnt).sum()):
             yield (
                 f"Gold was corrected on {counted(changed, self.unit)} because a judge disagreed. That can hide some "

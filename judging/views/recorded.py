@@ -1,6 +1,7 @@
 """The page that imports a judge's recorded verdicts: upload a file, see how it is read, then import it."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 
 from django.contrib import messages
@@ -14,11 +15,13 @@ from judging.recorded.files import VerdictOptions, open_verdicts
 from judging.recorded.importing import import_verdicts
 from judging.views.verdicts_form import VerdictsForm
 from labeller.accounts.access import project_page
+from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.problems import without_flags
 from labeller.importing.mapping.sample import first_rows
-from labeller.models import Member, Role
+from labeller.models import Job, Member, Role
+from labeller.models.jobs import BIG_FILE
 from labeller.views.import_forms import UploadForm
 from labeller.views.redirects import go_to
 
@@ -63,6 +66,13 @@ def _check(request: HttpRequest, member: Member, path: Path, name: str) -> HttpR
     form, problem = VerdictsForm(member.project, path, name, request.POST if request.method == "POST" else None), ""
     if request.POST.get("action") == "start" and not form.ready:
         messages.error(request, "Nothing is imported yet: settle what is marked below.")
+    elif request.POST.get("action") == "start" and path.stat().st_size > BIG_FILE:
+        options = asdict(form.options.read_as(form.reading)) | {"rule": form.options.rule.stored}
+        arguments = {"upload": path.name, "judge": form.cleaned_data["judge"], "options": options}
+        with locked(project := member.project):
+            title = f"Importing verdicts into {project.name}"
+            job = Job.submit(kind=Job.Kind.VERDICTS, title=title, project=project, by=member.user, arguments=arguments)
+        return redirect("job", job.pk)
     elif request.POST.get("action") == "start":
         try:
             judge = form.cleaned_data["judge"]

@@ -82,7 +82,7 @@ def _epsilon(text: str, default: float) -> float:
 @dimension_page(Role.ADJUDICATOR, switches=False)
 def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     from judging.report.build import DEFAULT_EPSILON, build_report
-    from judging.report.cards.judge import byline, cards_of, headline_figures
+    from judging.report.cards.judge import byline, further_cards, headline_figures, opening_cards
     from judging.report.layout import items_link, page_url
     from metrics.people.alt_test import EPSILONS
 
@@ -102,7 +102,9 @@ def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
         "run": run,
         "byline": byline(built),
         "figures": headline_figures(built, link),
-        "cards": cards_of(built, link),
+        "cards": opening_cards(built, link),
+        "further": further_cards(built, link),
+        "slices_url": page_url("report-slices", scores),
         "editable": member.is_owner and is_editable(run.version),
         "reviewable": run.is_finished and run.purpose == Run.Purpose.EVALUATION and scores.against.agreement.defined,
         "incomplete": not run.is_finished or scores.counts.failed,
@@ -111,6 +113,20 @@ def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
         "epsilons": EPSILONS.items(),
     }
     return render(request, "judging/report/report.html", context | _scope_form(request, dimension))
+
+
+@require_safe
+@dimension_page(Role.ADJUDICATOR, switches=False)
+def slices(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
+    from judging.report.build import slice_scores
+    from judging.report.cards.judge import slices_card
+    from judging.report.layout import items_link, page_url
+
+    scores = _scores(request, dimension, run_id)
+    card = slices_card(scores, slice_scores(scores), items_link(scores))
+    scores.count_shown()
+    context = {"card": card, "title": scores.title, "report_url": page_url("report", scores)}
+    return render(request, "judging/report/slices.html", context)
 
 
 @require_safe

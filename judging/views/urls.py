@@ -43,6 +43,7 @@ in_a_project = [
     path("runs/<int:run_id>/resume/", runs.resume, name="run-resume"),
     path("runs/<int:run_id>/reveal-trial/", runs.reveal_trial, name="trial-reveal"),
     path("runs/<int:run_id>/", reports.report, name="report"),
+    path("runs/<int:run_id>/slices/", reports.slices, name="report-slices"),
     path("runs/<int:run_id>/invalid/", reports.invalid_replies, name="invalid-replies"),
     path("compare/", reports.compare, name="compare"),
     path("summary/", reports.summary, name="summary"),

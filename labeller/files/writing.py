@@ -12,7 +12,6 @@ from typing import Any
 
 import orjson
 
-from labeller.db.batches import batches
 from labeller.files import cells
 from labeller.files.parquet import HOLDS_JSON
 from labeller.files.table import MEGABYTE, Row
@@ -43,6 +42,12 @@ _BY_TYPE: dict[type, Holds] = {str: Holds.TEXT, float: Holds.NUMBER, bool: Holds
 Columns = Mapping[str, Holds]
 # Finding the columns may take a pass over the items, which JSON Lines does without.
 Writer = Callable[[Callable[[], Columns], Iterable[list[Row]]], Iterator[bytes]]
+
+
+def characters_in(rows: list[Row]) -> int:
+    """Roughly, from a few of them."""
+    some = rows[:: len(rows) // 8 + 1]
+    return sum(len(str(value)) for row in some for value in row.values()) * len(rows) // max(1, len(some))
 
 
 def to_json(value: object) -> str:
@@ -142,11 +147,21 @@ def _parquet(columns: Callable[[], Columns], rows: Iterable[list[Row]]) -> Itera
 
     # Arrow counts the bytes that it has written itself, so the buffer can be emptied under it.
     with pyarrow.parquet.ParquetWriter(written, schema) as writer:
-        for group in batches(chain.from_iterable(rows), 2000):
+        for group in _row_groups(rows):
             values = [_parquet_values(name, holds, group) for name, holds in held.items()]
             writer.write_table(pyarrow.table(values, schema=schema))
             yield drain()
     yield drain()
+
+
+def _row_groups(rows: Iterable[list[Row]]) -> Iterator[list[Row]]:
+    group, characters = list[Row](), 0
+    for batch in rows:
+        group, characters = group + batch, characters + characters_in(batch)
+        if characters > 4 * MEGABYTE:
+            yield group
+            group, characters = [], 0
+    yield from [group] * bool(group)
 
 
 def _parquet_values(name: str, holds: Holds, rows: list[Row]) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import DatabaseError, IntegrityError
-from django.db.models import Exists, Max, OuterRef
+from django.db.models import Max
 from django.utils import timezone
 
 from labeller.db import bulk
@@ -27,18 +27,15 @@ from labeller.importing.mapping.parts import Part
 from labeller.importing.mapping.problems import SHOWN, skipped_lines
 from labeller.importing.mapping.sample import open_items, take_sample
 from labeller.importing.outcome import Outcome
-from labeller.importing.publishing import Publisher, settle_known
+from labeller.importing.publishing import PAUSE_SECONDS, Publisher, publish_rest, settle_known
 from labeller.importing.staged import staged
-from labeller.items.settling import settle
 from labeller.items.splits import place_new_items
-from labeller.items.tags import carry_tags
-from labeller.models import Import, ItemState, Project, Role, Source
+from labeller.models import Import, Project, Role, Source
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import dimension_named, placeholder_of, store_dimensions
 from labeller.projects.grading import set_grade
 from labeller.projects.members import join
 from labeller.projects.setup import Rules, change_rules, create_project, describe_project, free_slug, slug_of
-from labeller.text.wording import counted
 
 State = Import.State
 TRIES = 3
@@ -52,10 +49,11 @@ def add_rows(
     name: str = "",
     options: Options | None = None,
     dry_run: bool = False,
+    progress: Progress | None = None,
 ) -> Outcome:
     """Add rows that are in memory, all or nothing. Rows that the project has already add nothing."""
     table = table_of(rows, site_limits())
-    return _import_now(table, project, by, name, options or Options(), dry_run)
+    return _import_now(table, project, by, name, options or Options(), dry_run, progress=progress)
 
 
 def import_file(
@@ -111,15 +109,16 @@ def carry_out(record: Import, layout: Layout, *, progress: Progress | None = Non
     try:
         outcome = _stage_and_publish(record, lease, layout, dry_run)
     except BaseException:
+        record.outcome = {}
         # If the database is what failed, the sweep clears up later.
         with contextlib.suppress(DatabaseError):
             abandon(lease)
         raise
     if dry_run:
         abandon(lease)
-    else:
-        finish(record)
-    return outcome
+        return outcome
+    finish(record)
+    return Outcome(**record.outcome)
 
 
 def abandon(lease: Lease) -> None:
@@ -133,6 +132,9 @@ def abandon(lease: Lease) -> None:
 def finish(record: Import) -> None:
     """What follows publishing. It is safe to repeat, so the sweep can do it for a process that died."""
     assert record.project is not None
+    with bulk.roomy_cache():
+        publish_rest(record)
+    place_new_items(record.project, pause=PAUSE_SECONDS)
     settle_known(record, record.project)
     Import.objects.filter(pk=record.pk, state=State.SETTLING).update(state=State.DONE, touched_at=timezone.now())
     staging.clear(record.pk, published=True)
@@ -241,22 +243,9 @@ def _describe_items(project: Project, layout: Layout) -> None:
         project.save(update_fields=["shown"])
 
 
-def _other_gold(record: Import) -> list[str]:
-    """A warning if the labels of new items have come to other gold than the file says they did."""
-    claims = staged(record.pk).filter(new=True, formed_gold__isnull=False)
-    differing = set()
-    for part, pk in enumerate(record.dimension_ids):
-        formed = ItemState.objects.filter(item=OuterRef("item_id"), dimension=pk, gold=OuterRef("formed_gold"))
-        differing |= set(claims.filter(~Exists(formed), part=part).values_list("item_id", flat=True))
-    count = len(differing)
-    what = "whose labels come to other gold than the file's, under this project's overlap and gold rule"
-    return [f"{counted(count, 'item')} {what}."] if count else []
-
-
 def _publish(record: Import, stager: staging.Stager, options: Options, outcome: Outcome) -> Outcome:
-    publisher = Publisher(record, outcome.added + outcome.unchanged)
+    publisher = Publisher(record, stager, outcome.added + outcome.unchanged)
     project, layout = stager.project, stager.reader.layout
-    rules = (project.overlap, project.overlap_share, project.solo)
     marks = stager.people.fields(stager.reader.marks)
     people = {name: {"simulated": options.simulated} | said for name, said in marks.items()}
     with stager.lease.holding(state=State.SETTLING, share_read=1):
@@ -278,22 +267,11 @@ def _publish(record: Import, stager: staging.Stager, options: Options, outcome: 
             dimensions = _dimensions_of(project, layout.parts)
             record.dimension_ids = [one.pk for one in dimensions]
             Dimension.objects.filter(pk__in=set(record.dimension_ids) - before).update(source_import=record)
-            labels = publisher.publish(dimensions, people)
-            place_new_items(project)
-            carry_tags(project, stager.tags)
-            if rules != (project.overlap, project.overlap_share, project.solo):
-                # The patterns were drawn up under other rules.
-                settle(
-                    project,
-                    list(record.items.filter(states__label_count__gt=0).values_list("pk", flat=True).distinct()),
-                )
-            settle_known(record, project, batches_at_most=2)
+            record.outcome = asdict(replace(outcome, project=project.slug, labels=0))
+            publisher.begin(dimensions, people)
         if record.project is None and record.by:
             # After the labels, so that those under the owner's own name become theirs.
             join(project=project, user=record.by, role=Role.OWNER)
-        outcome = replace(outcome, labels=labels, warnings=[*outcome.warnings, *_other_gold(record)])
-        Import.objects.filter(pk=record.pk).update(
-            project=project, outcome=asdict(outcome), dimension_ids=record.dimension_ids, touched_at=timezone.now()
-        )
-    record.project, record.outcome = project, asdict(outcome)
+        Import.objects.filter(pk=record.pk).update(project=project, dimension_ids=record.dimension_ids)
+    record.project = project
     return outcome

@@ -1,80 +1,187 @@
-"""Making staged rows visible, all in one transaction of set-based SQL.
+"""Making staged rows visible, in set-based SQL.
 
-New items with the same labels and gold come to the same consensus, gold and case. So one item of each pattern goes in
-first and is settled by the usual rule, and the rest copy what became of it.
+An import of up to FIRST_SLICE rows goes in with one transaction. For a bigger one, that transaction is the point of no
+return, and the rest follows in slices between which others can write. A sweep adds them if its process dies.
+
+New items with the same labels and gold come to the same consensus, gold and case. So in each slice one item of each
+pattern goes in first and is settled by the usual rule, and the rest copy what became of it.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db import connection
-from django.db.models import Max, Min
+from django.db import IntegrityError, connection
+from django.db.models import Exists, F, Max, Min, OuterRef, Q
 from django.utils import timezone
 
 from labeller import gold
 from labeller.db import bulk
-from labeller.db.batches import batches
+from labeller.db.batches import among, batches
 from labeller.db.bulk import upsert
 from labeller.db.locking import locked
+from labeller.errors import InvalidInput
 from labeller.importing.known import open_to_gold
 from labeller.importing.mapping.carried import MAX_ROUND
 from labeller.importing.staged import HIDDEN, NEWS, staged
+from labeller.importing.staging import Stager
 from labeller.items.rounds import current_round, new_round
 from labeller.items.settling import settle
+from labeller.items.splits import place_new_items
+from labeller.items.tags import carry_tags
 from labeller.models import Annotator, Case, GoldEntry, Import, Item, ItemState, Project, Round, Source, StagedItem
 from labeller.models.items import STATE_KEYS
 from labeller.models.projects import Dimension
+from labeller.queues.assignment import someone_is_labelling
+from labeller.text.wording import counted
 
 SETTLED_AT_ONCE = 500
 OWN = ("content_id", "position", "key", "digest", "redacted", *HIDDEN)
 SETTLED = ("offered", "holders")
-MINE = "s.import_id = %(import)s"
+FIRST_SLICE, SLICE_SECONDS = 10_000, 0.25
+# SQLite's waiting writers look for the lock ten times a second.
+PAUSE_SECONDS, MAX_UNBROKEN_SECONDS = 0.11, 0.4
+# Adding 0 keeps SQLite to the range of ids, and off the index on the import.
+MINE = "s.import_id + 0 = %(import)s AND s.id >= %(start)s AND s.id < %(end)s"
 FOLLOWING = f"{MINE} AND s.new AND s.part = 0 AND s.item_id <> leader.item_id"
 
 
-class Publisher:
-    """Make one before taking the project's lock, and call `publish` under it."""
+@dataclass
+class Place:
+    """How far publishing has come. The staged rows from `start` up to `end` are left, and an item's lie together."""
 
-    def __init__(self, record: Import, rows: int) -> None:
-        self.record = record
+    first: int
+    start: int
+    end: int
+    # For each part, its rounds in the file's order.
+    rounds: list[list[int]]
+    # Those under which the patterns were drawn up.
+    rules: list[float]
+    has_labels: bool
+    tags: dict[str, list[list[str]]]
+    other_gold: int = 0
+
+
+def rules_of(project: Project) -> list[float]:
+    return [project.overlap, project.overlap_share, project.solo]
+
+
+class Publisher:
+    """Make one before taking the project's lock, and call `begin` under it."""
+
+    def __init__(self, record: Import, stager: Stager, rows: int) -> None:
+        self.record, self.stager, self.rules = record, stager, rules_of(stager.project)
         if bulk.is_postgresql() and rows > 5000:
             # Without statistics the planner takes the table for empty, and joins it row by row.
-            bulk.execute("ANALYZE labeller_stageditem (import_id, new, part, pattern, item_id)")
-        patterns = staged(record.pk).filter(new=True, part=0).values("pattern")
-        firsts = sorted(patterns.annotate(first=Min("pk")).values_list("first", flat=True))
-        self.leading = f"labeller_stageditem s WHERE s.id IN ({', '.join(map(str, firsts))})"
-        leaders = f"SELECT pattern, MIN(item_id) AS item_id FROM {self.leading} GROUP BY pattern"
-        self.followers = f"labeller_stageditem s JOIN ({leaders}) leader ON leader.pattern = s.pattern"
-        self.any_new = bool(firsts)
+            bulk.execute("ANALYZE labeller_stageditem (id, import_id, new, part, pattern, item_id)")
+        ends = staged(record.pk).aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+        self.start, self.end = ends["first"], ends["last"] + 1
         self.last_rounds = dict(staged(record.pk).filter(round__gt=1).values_list("part").annotate(Max("round")))
 
-    def publish(self, dimensions: Sequence[Dimension], annotators: Mapping[str, dict[str, bool]]) -> int:
-        """Returns the number of labels added.
-
-        `dimensions` are those of the staged parts. `annotators` gives the fields of each, should they be new.
-        """
-        self.dimensions, self.project = dimensions, dimensions[0].project
+    def begin(self, dimensions: Sequence[Dimension], annotators: Mapping[str, dict[str, bool]]) -> None:
+        """`dimensions` are those of the staged parts. `annotators` gives the fields of each, should they be new."""
+        project = dimensions[0].project
+        self._check_ids(project)
         # The file's first round is the dimension's current one, and its later rounds follow that.
-        self.rounds = [
+        rounds = [
             [
                 current_round(one).pk,
                 *(new_round(one, Round.Kind.ANNOTATION).pk for _ in range(1, self.last_rounds.get(part, 1))),
             ]
             for part, one in enumerate(dimensions)
         ]
+        people = [Annotator(project=project, name=name, **annotators[name]) for name in sorted(annotators)]
+        Annotator.objects.bulk_create(people, ignore_conflicts=True)
+        place = Place(self.start, self.start, self.end, rounds, self.rules, bool(annotators), self.stager.tags)
+        if _Slice(self.record, project, place, FIRST_SLICE).publish():
+            place_new_items(project)
+            settle_known(self.record, project, batches_at_most=2)
+
+    def _check_ids(self, project: Project) -> None:
+        """No later slice may meet an id that is taken, so what other imports have done meanwhile is looked at now."""
+        others, own = project.imports.exclude(pk=self.record.pk), staged(self.record.pk).filter(new=True)
+        for other in others.filter(state=Import.State.SETTLING, publishing__isnull=False):
+            if own.filter(Exists(staged(other.pk).filter(key=OuterRef("key")))).exists():
+                raise InvalidInput(f"{other.name} is being added, and has some of these ids. Try again when it is in.")
+        if self.end - self.start > FIRST_SLICE:
+            lately = others.filter(touched_at__gte=self.stager.began)
+            taken = Item.objects.filter(Exists(own.filter(key=OuterRef("key"))), source_import__in=lately)
+            if taken.exists() or lately.filter(state=Import.State.UNDONE).exists():
+                raise IntegrityError("The project's items changed while the file was read.")
+
+
+def publish_rest(record: Import) -> None:
+    """It is safe to repeat, and to do twice at once."""
+    assert record.project
+    rows, paused = FIRST_SLICE // 4, time.monotonic()
+    going = Import.objects.filter(pk=record.pk, state=Import.State.SETTLING, publishing__isnull=False)
+    while going.exists():
+        if not bulk.is_postgresql() and (someone_is_labelling() or time.monotonic() - paused > MAX_UNBROKEN_SECONDS):
+            time.sleep(PAUSE_SECONDS)
+            paused = time.monotonic()
+        with locked(record.project):
+            began = time.monotonic()
+            if (fresh := going.first()) is None:
+                return
+            record.outcome = fresh.outcome
+            _Slice(record, record.project, Place(**fresh.publishing), rows).publish()
+        rows = max(1, min(2 * rows, round(rows * SLICE_SECONDS / (time.monotonic() - began))))
+
+
+class _Slice:
+    """About this many rows, under the project's lock."""
+
+    def __init__(self, record: Import, project: Project, place: Place, rows: int) -> None:
+        self.record, self.project, self.place, self.rounds = record, project, place, place.rounds
+        self.dimensions = [project.dimension_with(pk) for pk in record.dimension_ids]
+        own = StagedItem.objects.alias(of=F("import_id") + 0).filter(of=record.pk, pk__lt=place.end)
+        beyond = own.filter(pk__gte=place.start + rows).order_by("pk")
+        straddling = beyond.values_list("item_id", flat=True).first()
+        self.end = beyond.exclude(item_id=straddling or 0).values_list("pk", flat=True).first() or place.end
+        self.rows = own.filter(pk__gte=place.start, pk__lt=self.end)
+        patterns = self.rows.filter(new=True, part=0).values("pattern")
+        self.firsts = sorted(patterns.annotate(first=Min("pk")).values_list("first", flat=True))
+        self.leading = f"labeller_stageditem s WHERE s.id IN ({', '.join(map(str, self.firsts))})"
+        leaders = f"SELECT pattern, MIN(item_id) AS item_id FROM {self.leading} GROUP BY pattern"
+        self.followers = f"labeller_stageditem s JOIN ({leaders}) leader ON leader.pattern = s.pattern"
         self.values: dict[str, Any] = {
-            "import": self.record.pk,
-            "project": self.project.pk,
+            "import": record.pk,
+            "project": project.pk,
+            "start": place.start,
+            "end": self.end,
             "now": connection.ops.adapt_datetimefield_value(timezone.now()),
         }
-        people = [Annotator(project=self.project, name=name, **annotators[name]) for name in sorted(annotators)]
-        Annotator.objects.bulk_create(people, ignore_conflicts=True)
-        labels = self._add_labels() if annotators else 0
-        if self.any_new:
-            self._add_leaders()
-            self._add_followers()
-        return labels
+
+    def publish(self) -> bool:
+        """Whether it was the last."""
+        record, place = self.record, self.place
+        record.outcome["labels"] += self._add_labels() if place.has_labels else 0
+        if self.firsts:
+            self._add_followers(self._add_leaders())
+            if place.rules != rules_of(self.project):
+                settle(self.project, list(self.rows.filter(new=True, part=0).values_list("item_id", flat=True)))
+        place.start, place.other_gold = self.end, place.other_gold + self._other_gold()
+        if last := place.start == place.end:
+            carry_tags(self.project, place.tags)
+            what = "whose labels come to other gold than the file's, under this project's overlap and gold rule"
+            record.outcome["warnings"] += [f"{counted(place.other_gold, 'item')} {what}."] * bool(place.other_gold)
+        Import.objects.filter(pk=record.pk).update(
+            outcome=record.outcome,
+            publishing=None if last else asdict(place),
+            share_read=(place.start - place.first) / (place.end - place.first),
+            touched_at=timezone.now(),
+        )
+        return last
+
+    def _other_gold(self) -> int:
+        """The new items whose labels have come to other gold than the file says they did."""
+        claims, differing = self.rows.filter(new=True, formed_gold__isnull=False), set()
+        for part, pk in enumerate(self.record.dimension_ids):
+            formed = ItemState.objects.filter(item=OuterRef("item_id"), dimension=pk, gold=OuterRef("formed_gold"))
+            differing |= set(claims.filter(~Exists(formed), part=part).values_list("item_id", flat=True))
+        return len(differing)
 
     def _add_labels(self) -> int:
         """Before their items, which is allowed because foreign keys are checked when the transaction ends."""
@@ -113,11 +220,12 @@ class Publisher:
             self.values,
         )
 
-    def _add_leaders(self) -> None:
+    def _add_leaders(self) -> Q:
+        """Gives the test of whether a record is about one of them."""
         untouched = Item()
         self.values |= {name: getattr(untouched, name) for name in SETTLED}
         self._add_items(", ".join(f"%({name})s" for name in SETTLED), self.leading)
-        leaders = list(self.record.items.values_list("pk", "key", "redacted"))
+        leaders = list(StagedItem.objects.filter(among(self.firsts)).values_list("item_id", "key", "redacted"))
         changes: dict[int, list[gold.Change]] = defaultdict(list)
         for batch in batches(leaders):
             rows = staged(self.record.pk).filter(key__in=[key for _, key, _ in batch]).order_by("item_id")
@@ -135,9 +243,10 @@ class Publisher:
             changes[dimension.pk] += [gold.Change(pk, "", Source.EXCLUDED) for pk, _, redacted in leaders if redacted]
         gold.record_all(self.project, changes, reason=self.record.gold_reason, source_import=self.record)
         settle(self.project, [pk for pk, _, _ in leaders], begun=[pk for pk in changes if changes[pk]])
+        return Q(item__in=Item.objects.filter(among(pk for pk, _, _ in leaders)))
 
-    def _add_followers(self) -> None:
-        if GoldEntry.objects.filter(item__source_import=self.record).exists():
+    def _add_followers(self, of_a_leader: Q) -> None:
+        if GoldEntry.objects.filter(of_a_leader).exists():
             shared = "dimension_id, version, value, source, created_at, reason, source_import_id"
             copied = ", ".join(f"g.{column}" for column in shared.split(", "))
             bulk.execute(
@@ -145,7 +254,7 @@ class Publisher:
                     FROM {self.followers} JOIN labeller_goldentry g ON g.item_id = leader.item_id WHERE {FOLLOWING}""",
                 self.values,
             )
-        if Case.objects.filter(item__source_import=self.record).exists():
+        if Case.objects.filter(of_a_leader).exists():
             shared = "project_id, dimension_id, round_id, reason, state, revealed, created_at"
             copied = ", ".join(f"c.{column}" for column in shared.split(", "))
             bulk.execute(
@@ -153,7 +262,7 @@ class Publisher:
                     FROM {self.followers} JOIN labeller_case c ON c.item_id = leader.item_id WHERE {FOLLOWING}""",
                 self.values,
             )
-        if ItemState.objects.filter(item__source_import=self.record).exists():
+        if ItemState.objects.filter(of_a_leader).exists():
             shared = ", ".join(str(one.column) for one in ItemState._meta.fields if one.name not in ("id", "item"))
             copied = ", ".join(f"t.{column}" for column in shared.split(", "))
             bulk.execute(

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef
+from django.utils import timezone
 
 from labeller.content.marks import as_shown, as_stored
 from labeller.db import bulk
@@ -61,6 +62,7 @@ class Stager:
         self._has_items = bool(project.pk) and project.items.exists()
         self._random = random.Random()
         self._sieve = Sieve()
+        self.began = timezone.now()
         self.tags: dict[str, list[list[str]]] = {}
 
     def run(self) -> None:

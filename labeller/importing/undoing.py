@@ -1,6 +1,7 @@
 """Taking back an import that nobody has built on."""
 
 from django.db.models import Exists, Min, OuterRef, Q, Subquery
+from django.utils import timezone
 
 from labeller import gold
 from labeller.db import bulk
@@ -25,6 +26,7 @@ from labeller.models import (
     Ruling,
     Skip,
     Source,
+    Tag,
 )
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import remove_unused
@@ -49,6 +51,8 @@ def built_on(record: Import) -> str:
         "a review round has drawn its items": Draw.objects.filter(case__item__source_import=record),
         "another import gave its items gold": written.filter(touched, source_import__in=since_then),
     }
+    reasons["someone has tagged one of its items"] = Tag.objects.filter(own, created_at__gt=record.touched_at)
+    reasons["another import is being added"] = others.filter(state=Import.State.SETTLING, publishing__isnull=False)
     if versions := [Q(dimension=dimension_id, version__gte=first) for dimension_id, first in since]:
         reasons["a gold version that includes it has a name"] = GoldName.objects.filter(Q(*versions, _connector=Q.OR))
     # Another app's records, of which this one knows only that they exist.
@@ -69,7 +73,7 @@ def undo(*, record: Import, by: str) -> None:
         this = Import.objects.filter(pk=record.pk)
         if this.filter(state=Import.State.UNDONE).exists():
             return
-        if not this.filter(state=Import.State.DONE).update(state=Import.State.UNDONE):
+        if not this.filter(state=Import.State.DONE).update(state=Import.State.UNDONE, touched_at=timezone.now()):
             raise InvalidInput("Only an import that has finished can be undone.")
         if reason := built_on(record):
             raise InvalidInput(f"This import cannot be undone, because {reason}.")

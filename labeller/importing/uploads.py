@@ -28,7 +28,7 @@ from labeller.importing.mapping.layout import understand
 from labeller.importing.mapping.options import Options, site_limits
 from labeller.importing.mapping.sample import open_items, take_sample
 from labeller.importing.staged import staged
-from labeller.models import Import, Project, StagedItem
+from labeller.models import Import, Job, Project, StagedItem
 
 log = logging.getLogger(__name__)
 
@@ -192,6 +192,7 @@ def forget_old_files() -> None:
     Import.objects.filter(state=State.DRAFT, touched_at__lt=old).delete()
     Import.objects.filter(state=State.FAILED, touched_at__lt=old).exclude(upload="").update(upload="")
     wanted = set(Import.objects.filter(state__in=WITH_FILE).values_list("upload", flat=True))
+    wanted |= {job.arguments.get("upload") for job in Job.objects.filter(state__in=Job.UNDER_WAY)}
     # A file is stored a moment before its record is made.
     recent = (timezone.now() - 5 * SILENCE).timestamp()
     for path in folder().glob("*"):

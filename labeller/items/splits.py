@@ -1,13 +1,15 @@
 """Which items are in dev and which are held out. While any item is held out, every item is in one of the two."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
-from labeller.db.batches import batches
+from labeller.db.batches import among, batches
+from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.models import Item, Project, Source
 from labeller.models.projects import Dimension
@@ -40,6 +42,7 @@ def split_name(text: str) -> str:
     return HOLDOUT if re.fullmatch(r"h[eo]ld[\W_]*out", text) else text
 
 
+@shared
 def has_holdout(project: Project) -> bool:
     return project.items.filter(split=HOLDOUT).exists()
 
@@ -52,15 +55,22 @@ def chosen_split(project: Project, asked: str | None = "") -> str:
     return SIDES.get(name, name) or DEV
 
 
-def place_new_items(project: Project) -> None:
-    """Items imported after the draw go where their file says, else join their group, else go to dev."""
+def place_new_items(project: Project, *, pause: float = 0) -> None:
+    """Items imported after the draw go where their file says, else join their group, else go to dev.
+
+    Outside a transaction, `pause` leaves the write lock free for that many seconds between batches.
+    """
     if not has_holdout(project):
         return
     new = project.items.exclude(split__in=(DEV, HOLDOUT))
-    for side in (DEV, HOLDOUT):
-        new.filter(split__in=[name for name, meaning in SIDES.items() if meaning == side]).update(split=side)
-    new.filter(group__in=project.items.filter(split=HOLDOUT).values("group")).update(split=HOLDOUT)
-    new.update(split=DEV)
+    if not new.exists():
+        return
+    steps = [(Q(split__in=[name for name in SIDES if SIDES[name] == side]), side) for side in (DEV, HOLDOUT)]
+    steps += [(Q(group__in=project.items.filter(split=HOLDOUT).values("group")), HOLDOUT), (Q(), DEV)]
+    for test, side in steps:
+        for batch in batches(list(new.filter(test).values_list("pk", flat=True)), 20_000):
+            Item.objects.filter(among(batch)).exclude(split__in=(DEV, HOLDOUT)).update(split=side)
+            time.sleep(pause)
 
 
 def divide(

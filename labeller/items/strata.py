@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Q
 
 from labeller.db.columns import read_columns
+from labeller.db.together import shared
 from labeller.models import Project
 from labeller.models.projects import Dimension
 
@@ -83,6 +84,7 @@ class Strata:
         return 0, float(name != PICKED and name not in self._records), 0, 0
 
 
+@shared
 def strata_of(dimension: Dimension) -> Strata:
     """Over the items with a label or gold. Hand-picked ones count like any other where none is a sample anyway."""
     project = dimension.project

@@ -2,6 +2,7 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 import labeller.fields
@@ -128,6 +129,87 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("ruling", None)), fields=("mode", "item", "by"), name="tagged_once"
             ),
+        ),
+        migrations.AddField(
+            model_name="import",
+            name="publishing",
+            field=labeller.fields.AnyJSONField(
+                help_text="While a big import is added in slices, its `publishing.Place`.", null=True
+            ),
+        ),
+        migrations.AlterField(
+            model_name="import",
+            name="state",
+            field=models.CharField(
+                choices=[
+                    ("draft", "Not started"),
+                    ("queued", "Waiting for a worker"),
+                    ("running", "Checking rows"),
+                    ("settling", "Adding the items"),
+                    ("done", "Imported"),
+                    ("failed", "Refused"),
+                    ("stopped", "Stopped"),
+                    ("undone", "Undone"),
+                ],
+                db_index=True,
+                default="draft",
+                max_length=16,
+            ),
+        ),
+        migrations.CreateModel(
+            name="Job",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("copy", "Copy"),
+                            ("pairs", "Pairs"),
+                            ("verdicts", "Verdicts"),
+                            ("deletion", "Deletion"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("title", labeller.fields.AnyTextField()),
+                ("arguments", labeller.fields.AnyJSONField(default=dict)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[("queued", "Queued"), ("running", "Running"), ("done", "Done"), ("failed", "Failed")],
+                        db_index=True,
+                        default="queued",
+                        max_length=8,
+                    ),
+                ),
+                ("attempt", models.PositiveIntegerField(default=0, help_text="Only the newest attempt may go on.")),
+                ("share", models.FloatField(default=0)),
+                (
+                    "said",
+                    labeller.fields.AnyJSONField(default=list, help_text="What came of it, and then any warnings."),
+                ),
+                ("url", labeller.fields.AnyTextField(blank=True, help_text="Where its result is.")),
+                ("touched_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="jobs",
+                        to="labeller.project",
+                    ),
+                ),
+            ],
         ),
         migrations.RunPython(tag_causes),
         migrations.RemoveField(model_name="ruling", name="cause"),

@@ -13,7 +13,7 @@ class Import(models.Model):
         DRAFT = "draft", "Not started"
         QUEUED = "queued", "Waiting for a worker"
         RUNNING = "running", "Checking rows"
-        SETTLING = "settling", "Forming gold"
+        SETTLING = "settling", "Adding the items"
         DONE = "done", "Imported"
         FAILED = "failed", "Refused"
         STOPPED = "stopped", "Stopped"
@@ -32,6 +32,7 @@ class Import(models.Model):
     share_read = models.FloatField(default=0)
     outcome = AnyJSONField(default=dict)
     dimension_ids = AnyJSONField(default=list, help_text="Once published, what each staged `part` stands for.")
+    publishing = AnyJSONField(null=True, help_text="While a big import is added in slices, its `publishing.Place`.")
     problem = AnyTextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)

@@ -98,6 +98,10 @@ class Project(models.Model):
         super().refresh_from_db(*args, **options)
         self.update_dimensions(self.dimension_set.order_by("pk"))
 
+    def is_being_added_to(self) -> bool:
+        """A big import is part way in. What it refers to must stay as it is until then."""
+        return self.imports.filter(state="settling", publishing__isnull=False).exists()
+
     def has_simulated_annotators(self) -> bool:
         return self.annotators.filter(simulated=True).exists()
 

@@ -88,7 +88,7 @@ def is_unused(dimension: Dimension) -> bool:
         for relation in model._meta.get_fields(include_hidden=True):
             if isinstance(relation, ManyToOneRel) and relation.field.model._meta.app_label != model._meta.app_label:
                 rows.append(relation.field.model._default_manager.filter(**{relation.field.name + path: dimension}))
-    return not any(found.exists() for found in rows)
+    return not any(found.exists() for found in rows) and not dimension.project.is_being_added_to()
 
 
 def placeholder_of(project: Project) -> Dimension | None:

@@ -42,6 +42,8 @@ def merge_annotators(*, annotator: Annotator, into: Annotator, by: str) -> None:
 def _check(annotator: Annotator, into: Annotator) -> None:
     if into == annotator or into.project_id != annotator.project_id:
         raise InvalidInput("Choose another annotator of this project.")
+    if annotator.project.is_being_added_to():
+        raise InvalidInput("An import is being added. Try again when it is in.")
     if Member.objects.filter(annotator=annotator).exists():
         raise InvalidInput(f"{annotator.name} is a member of this project. Remove them first.")
     if is_anonymous(annotator.name):

@@ -10,6 +10,7 @@ from labeller.db.batches import batches
 from labeller.db.bulk import upsert
 from labeller.db.locking import locked
 from labeller.db.prepared import prepared
+from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
@@ -89,6 +90,7 @@ def names_the_ends(rubric: Rubric, scale: Scale) -> bool:
     return scale.ordinal and worst_to_best(scale) in rubric.guidelines
 
 
+@shared
 def current_rubric(dimension: Dimension) -> Rubric:
     return dimension.rubrics.latest("version")
 

@@ -14,7 +14,7 @@ from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.options import Options
 from labeller.importing.mapping.problems import without_flags
-from labeller.models import Member, Project
+from labeller.models import Job, Member, Project
 from labeller.projects.setup import free_slug
 from labeller.projects.starters import FROM_FILE, STARTERS, start_project
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, AloneField, ListField
@@ -24,7 +24,9 @@ def projects(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     role = Subquery(Member.objects.filter(project=OuterRef("pk"), user=user).values("role"))
     listed = projects_of(user).annotate(role=role, item_count=Count("items")).order_by("-created_at")
-    return render(request, "projects/list.html", {"projects": listed, "may_create": may_create_projects(user)})
+    jobs = Job.objects.filter(by=user).exclude(state=Job.State.DONE).order_by("pk")
+    context = {"projects": listed, "may_create": may_create_projects(user), "jobs": jobs}
+    return render(request, "projects/list.html", context)
 
 
 class NewProjectForm(forms.Form):

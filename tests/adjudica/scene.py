@@ -12,7 +12,7 @@ from judging.tuning.trials import Trial
 from labeller.accounts.links import reset_link
 from labeller.accounts.tokens import issue_token
 from labeller.importing.imports import add_rows
-from labeller.models import ApiToken, Import, Label
+from labeller.models import ApiToken, Import, Job, Label
 from labeller.queues.adjudication import rule
 from labeller.queues.assignment import next_item
 from labeller.queues.labelling import skip
@@ -61,6 +61,9 @@ class Scene:
         self._review()
         self.tokens = {person: issue_token(user=user) for person, user in self.users.items()}
         self.draft = Import.objects.create(by=self.users[routes.OWNER], state="stopped")
+        self.job = Job.objects.create(
+            kind="copy", title="Making a copy", state="done", said=["Done."], url="/", by=self.users[routes.OWNER]
+        )
         self.link = reset_link(user=self.users[routes.OUTSIDER]).split("/")[-2]
 
     def _judge(self):
@@ -107,6 +110,7 @@ class Scene:
             "items/import/": self.project.imports.earliest("pk"),
             "import/": self.draft,
             "items/": self.items[item],
+            "jobs/": self.job,
             "notes/modes/": self.project.failure_modes.first(),
             "agreement/people/": self.members[routes.ANNOTATOR].annotator,
             "members/names/": self.project.annotators.filter(user=None).first(),

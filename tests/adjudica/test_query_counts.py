@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from django.db import connection
 from django.db.models import F
+from django.test.utils import CaptureQueriesContext
 
 from judging.review.rounds import open_review
 from labeller.accounts.tokens import issue_token
@@ -14,12 +15,12 @@ from labeller.queues.adjudication import rule
 from labeller.queues.review_queue import next_case
 from tests.adjudica.routes import ADMINISTRATOR, OWNER, ROUTES
 from tests.adjudica.scene import LABELS, Scene, judge_says, request, row
-from tests.builders import answer, label_next, make_member, make_project
+from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
 from tests.judged import model_judge, run_judge
-from tests.model_server import ModelServer
+from tests.model_server import ModelServer, prefers
 
 pytestmark = pytest.mark.django_db(transaction=True)
-# These set judges side by side, and read a report for each. Nothing but another judge may add to their queries.
+# A summary has a report for each judge, and a comparison reads each review round.
 EACH_JUDGE = {
     f"{start}{page}/" for start in ("p/{slug}/judges/", "api/v1/projects/{slug}/") for page in ("compare", "summary")
 }
@@ -88,3 +89,20 @@ def test_no_page_makes_more_queries_as_the_project_grows():
         assert not grown(before, queries_of(scene, before.keys() & EACH_JUDGE))
         grow(scene, 3, model_judge(scene.project, server, "third"))
     assert not grown(before, queries_of(scene, before.keys() - EACH_JUDGE))
+
+
+@pytest.mark.parametrize(("kind", "labels"), [("pair", "AB"), ("single", ("PASS", "FAIL"))])
+def test_a_comparison_makes_as_many_queries_for_more_judges(kind, labels):
+    project, counts = make_project(kind=kind), []
+    for n in range(6):
+        make_item(project, labels=dict.fromkeys(("one", "two"), labels[n % 2]))
+    client = client_of(make_member(project, "owner", "owner"))
+    with ModelServer(prefers("1")) as server:
+        for names in ("ab", "cdefg"):
+            for name in names:
+                run_judge(model_judge(project, server, name, model=name))
+            with CaptureQueriesContext(connection) as made:
+                assert f"{names[-1]} v1" in client.get("/p/answers/judges/compare/").text
+                assert len(client.get("/p/answers/judges/compare/?format=json").content) > 100
+            counts.append(len(made))
+    assert counts[0] == counts[1]

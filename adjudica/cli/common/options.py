@@ -31,6 +31,7 @@ higher_option = click.option(
     "--higher", metavar="LABEL", default="", help="The label at or above the threshold.  [default: PASS, A or the top]"
 )
 
+full_option = click.option("--full", is_flag=True, help="Print the whole report: biases, slices, costs and the rest.")
 split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
 version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
 confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its threshold.")

@@ -24,6 +24,7 @@ from judging.report.layout import (
     figure_cells,
     figure_row,
     in_kappa,
+    unlinked,
 )
 from judging.report.marks import quotes_card
 from judging.report.numbers import numbers_card
@@ -40,8 +41,28 @@ WEAKEST = 5
 HIGH_AGREEMENT, LOW_KAPPA = 0.8, 0.4
 
 
-def cards_of(report: Report, link: Link) -> list[Card]:
+def opening_cards(report: Report, link: Link) -> list[Card]:
+    """What follows the verdict and the four figures."""
+    return [gate_card(report.gate), errors_card(report, link)]
+
+
+def further_cards(report: Report, link: Link) -> list[Card]:
+    """The rest, but for the slices."""
     return [card for make in CARDS if (card := make(report, link))]
+
+
+def cards_of(report: Report, link: Link) -> list[Card]:
+    slices = slices_card(report.scores, report.slices, link)
+    return [*opening_cards(report, link), *further_cards(report, link), *filter(None, [slices])]
+
+
+def figures_card(report: Report) -> Card:
+    """The four figures, for where they cannot be drawn large."""
+    figures = headline_figures(report, unlinked)
+    rows = [
+        [Cell(one.title), *figure_cells(one.figure, one.style), Cell(one.note * one.figure.defined)] for one in figures
+    ]
+    return Card("figures", "Figures", tables=[CardTable((*FIGURE_HEADINGS[:3], ""), rows)])
 
 
 def byline(report: Report) -> str:
@@ -83,15 +104,17 @@ def _last_headline(scores: Scores, link: Link) -> Headline:
     found = scores.original
     gold, review = (", original gold", "original") if found is not scores else ("", "")
 
-    def headline(title: str, figure: Figure, count: int, query: Query) -> Headline:
+    def headline(title: str, figure: Figure, query: Query, some: str = "") -> Headline:
         url = link({**query, "review": review} if review else query)
-        return Headline(title, figure, "percent", counted(count, found.unit) + gold, url)
+        return Headline(title, figure, "percent", some + counted(figure.n, found.unit) + gold, url)
 
     if found.scale.is_pair and found.position.flip_rate.defined:
-        return headline("Flip rate", found.position.flip_rate, int(found.outcomes.flipped.sum()), {"flipped": 1})
+        return headline(
+            "Flip rate", found.position.flip_rate, {"flipped": 1}, f"{int(found.outcomes.flipped.sum()):,} of "
+        )
     if found.detection and (recall := found.detection.recall).defined:
-        return headline("FAIL recall", recall, recall.n, {"truth": FAIL, "scored": 1})
-    return headline("Same as gold", found.against.agreement, found.against.agreement.n, {"scored": 1})
+        return headline("FAIL recall", recall, {"truth": FAIL, "scored": 1})
+    return headline("Same as gold", found.against.agreement, {"scored": 1})
 
 
 def ceiling_card(report: Report, link: Link) -> Card:
@@ -188,17 +211,17 @@ def agreement_card(report: Report, link: Link) -> Card:
     return Card("agreement", "Agreement with gold", tables=[CardTable(FIGURE_HEADINGS, rows)], notes=notes)
 
 
-def slices_card(report: Report, link: Link) -> Card | None:
+def slices_card(scores: Scores, slices: list[SliceScore], link: Link) -> Card | None:
     def row(one: SliceScore) -> list[Cell]:
         title = Cell(f"{one.dimension}: {one.value}")
         count = count_cell(one.agreement.n, link({"scored": 1, **one.query}))
         return [title, count, Cell(percent(one.agreement.value)), *figure_cells(one.kappa)]
 
-    if not report.slices:
+    if not slices:
         return None
-    headings = ("Slice", f"{report.scores.unit.capitalize()}s", "Same as gold", "Kappa", "95% interval")
-    tables = [CardTable(headings, [row(one) for one in report.slices[:WEAKEST]])]
-    if rest := report.slices[WEAKEST:]:
+    headings = ("Slice", f"{scores.unit.capitalize()}s", "Same as gold", "Kappa", "95% interval")
+    tables = [CardTable(headings, [row(one) for one in slices[:WEAKEST]])]
+    if rest := slices[WEAKEST:]:
         tables.append(CardTable(headings, [row(one) for one in rest], folded=counted(len(rest), "more slice")))
     note = "Some of many slices look weak by luck: trust those whose whole interval is low."
     return Card("slices", "Weakest slices", tables=tables, notes=[note])
@@ -265,10 +288,7 @@ def _cost_facts(record: Record, *, batch: bool) -> dict[str, str]:
 CARDS: list[Callable[[Report, Link], Card | None]] = [
     members_card,
     ceiling_card,
-    lambda report, link: gate_card(report.gate),
-    errors_card,
     lambda report, link: numbers_card(report.numbers),
-    slices_card,
     corrections_card,
     position_card,
     length_card,

@@ -35,13 +35,13 @@ def people_card(report: Report, link: Link) -> Card:
             "The Alternative Annotator Test leaves out each annotator in turn, and asks whether the judge matches the "
             f"rest as well as they do. It forgives a margin (epsilon {report.epsilon:g}), so it is the easier to pass."
         )
-    lead = [READINGS[gap.reading], _alt_sentence(report.alt_test)]
+    lead = [READINGS[gap.reading], _alt_sentence(report.alt_test, worse=gap.reading == "worse than a person")]
     if scores.run.version.simulated:
         lead = ["No: it is simulated. Its figures show how a real judge would be read.", *lead]
     return Card("people", title, lead, [CardTable(FIGURE_HEADINGS, rows)], notes)
 
 
-def _alt_sentence(test: AltTest | None) -> str:
+def _alt_sentence(test: AltTest | None, *, worse: bool) -> str:
     if test is None:
         return (
             f"The Alternative Annotator Test needs an annotator with {MIN_ITEMS} items that someone else labelled too."
@@ -55,6 +55,11 @@ def _alt_sentence(test: AltTest | None) -> str:
         sentence = (
             "The Alternative Annotator Test proves nothing here, because a judge that always gave the same label "
             f"would pass it too. By that test {found}"
+        )
+    elif worse and test.passed:
+        sentence = (
+            "It passes the Alternative Annotator Test only because that forgives a margin, which is meant for a judge "
+            f"that is much cheaper. It is within that margin of {beaten} of {len(test.annotators)} annotators."
         )
     else:
         sentence = f"It {'passes' if test.passed else 'fails'} the Alternative Annotator Test: {found}"
@@ -88,7 +93,7 @@ def _review_sentences(scores: Scores) -> list[str]:
     if corrections.prompted:
         changed = (
             f"Judges' disagreements have prompted {counted(corrections.prompted, 'correction')} to gold, "
-            f"{corrections.prompted_by_this_judge:,} of them this judge's."
+            f"{scores.prompted_by_this_judge:,} of them this judge's."
         )
     if audit is None or not audit.kappa.defined:
         return [changed, "Finish a review round with an audit to get a figure that corrections cannot flatter."]

@@ -24,9 +24,9 @@ def test_help_has_an_example_and_no_line_cut_short(path):
 
 
 def test_help_lists_every_command_once_with_the_first_steps_first():
-    listing = CliRunner().invoke(main, ["--help"]).output.partition("Start:")[2]
+    listing = CliRunner().invoke(main, ["--help"]).output.partition("Start here:")[2]
     names = [line.split()[0] for line in listing.splitlines() if line.startswith("  ") and line[2] != " "]
-    assert names[:3] == ["demo", "serve", "import"]
+    assert names[:6] == ["demo", "serve", "import", "judge", "run", "report"]
     assert sorted(names) == sorted(COMMANDS)
 
 

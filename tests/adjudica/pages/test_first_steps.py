@@ -98,7 +98,7 @@ def test_a_report_keeps_a_column_name_as_typed_and_heads_the_rest_of_its_slices(
     project = make_project()
     items = [make_item(project, gold_value="AB"[n % 2], meta={"cmp_key": f"k{n // 20}"}) for n in range(140)]
     make_run(project, dict.fromkeys(items, "A"))
-    text = cli("report", "answers", "--judge", "judge").output
+    text = cli("report", "answers", "--judge", "judge", "--full").output
     assert "cmp_key: k0" in text
     assert "more slices:" in text
 

@@ -3,7 +3,7 @@ from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import Q
 
-from adjudica.workflows import erasure
+from adjudica.workflows import erasure, jobs
 from judging.models import Exchange
 from judging.results.evaluations import covered_items
 from judging.runs.chunk import work_here
@@ -12,7 +12,7 @@ from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.imports import add_rows
 from labeller.items.cases import open_cases
-from labeller.models import Event, Item, Project
+from labeller.models import Event, Item, Job, Project
 from labeller.pairing import make_pairs
 from labeller.queues.adjudication import rule_directly
 from labeller.queues.assignment import next_item
@@ -158,13 +158,17 @@ def test_an_interrupted_deletion_has_ended_access_and_is_finished_later(server, 
         raise InvalidInput("Stopped")
 
     with monkeypatch.context() as patched:
-        patched.setattr(erasure, "_purge", interrupt)
+        patched.setattr(erasure, "purge", interrupt)
         client_of(owner).post("/p/answers/settings/delete/", {"confirmation": "answers"})
     assert MARK in Project.objects.get().items.get(key="private").content.question
     for client in (client_of(owner), administrator):
         assert client.get("/p/answers/settings/").status_code == 404
         assert "No projects yet" in client.get("/").text
-    erasure.finish_deletions()
+    Job.objects.all().delete()  # As a release without jobs would have left it.
+    with monkeypatch.context() as patched:
+        patched.setattr(jobs.work_job, "apply_async", lambda arguments, retry: jobs.work_job(*arguments))
+        jobs.sweep()
+    Job.objects.get(state="done").delete()
     assert set(row_counts().values()) == {0}
 
 

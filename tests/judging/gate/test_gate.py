@@ -159,7 +159,8 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
     kappas = [f"{report[name]['value']:.2f}" for name in ("kappa_original_gold", "kappa", "kappa_audited")]
     assert re.findall(r">(\d\.\d\d)</td>", html_summary) == kappas
     assert (
-        "blind labels of owner, who had labelled or seen 17 of" in cli("report", "answers", "--judge", "judge").stdout
+        "blind labels of owner, who had labelled or seen 17 of"
+        in cli("report", "answers", "--judge", "judge", "--full").stdout
     )
 
 

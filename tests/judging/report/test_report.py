@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -7,7 +8,8 @@ from labeller import gold
 from labeller.gold.versions import name_version
 from labeller.models import Label
 from labeller.projects.rubrics import RubricText
-from tests.builders import make_item, make_project
+from tests.builders import client_of, make_item, make_member, make_project
+from tests.judged import built_in, fruit_project, run_judge
 from tests.judging.made_runs import make_run, printed, scene
 from tests.model_server import ModelServer, verdict
 
@@ -60,7 +62,7 @@ def test_a_judge_can_be_right_for_the_wrong_reason(cli):
     assert tied["right_for_the_wrong_reason"] == 4
     assert (tied["defect_recall"]["rude"]["value"], tied["defect_recall_on_criterion"]["rude"]["value"]) == (1, 0)
     assert values(tied["kappa_by_criterion"], "Polite", "Correct") == [0, 0.333]
-    assert "Right for the wrong reason" in cli("report", "answers", "--judge", "judge").stdout
+    assert "Right for the wrong reason" in cli("report", "answers", "--judge", "judge", "--full").stdout
 
 
 def test_slices_come_weakest_first(cli):
@@ -78,7 +80,7 @@ def test_a_judge_that_favours_its_own_family_is_found_out(cli):
     assert report["self_preference"]["models"] == ["vendor/Alpha-2-mini"]
     assert any("also a candidate" in warning for warning in report["warnings"])
     assert report["self_preference"]["excess"]["value"] == 0.5
-    assert "more often than gold does" in cli("report", "answers", "--judge", "alpha-3").stdout
+    assert "more often than gold does" in cli("report", "answers", "--judge", "alpha-3", "--full").stdout
 
 
 @pytest.mark.parametrize("model", ["Alpha-3.5-turbo", "lab/alpha2:7b", "eu.lab.alpha-3-v1:0", "alpha3.1"])
@@ -95,7 +97,7 @@ def test_the_alternative_annotator_test_is_withheld_where_a_constant_judge_passe
     report = printed(cli, "report")
     assert (report["alt_test"]["winning_rate"], report["alt_test"]["passed"]) == (1, False)
     assert (report["unresolved"], report["kappa"]["n"], report["ceiling_gap"]["n"]) == (1, 35, 36)
-    text = cli("report", "answers", "--judge", "judge").stdout
+    text = cli("report", "answers", "--judge", "judge", "--full").stdout
     assert "proves nothing here" in text
     assert "always giving that label would match about as often" in text
 
@@ -149,7 +151,7 @@ def test_run_prints_the_record_of_what_was_sent_and_paid(cli):
     assert (record["cost"], record["cost_per_thousand_items"]) == pytest.approx((0.002, 0.5))
     assert (again["record"]["cost"], again["record"]["cost_per_thousand_items"]) == pytest.approx((0, 0.5))
     assert first["invalid_replies"]["rescued"] == 1
-    text = cli("report", "answers", "--judge", "judge").stdout
+    text = cli("report", "answers", "--judge", "judge", "--full").stdout
     assert "The lenient parser would read 1 of" in text
     assert "```json" in text
     assert "\x1b" not in text
@@ -168,3 +170,16 @@ def test_simulated_judges_and_annotators_say_so(cli):
         assert "The labels of one are simulated" in text
     assert json.loads(cli("compare", "answers", "--json").stdout)["judges"][0]["simulated"]
     assert "(simulated)" in cli("compare", "answers").stdout
+
+
+def test_a_report_opens_short_and_reads_no_slices_until_asked(cli, monkeypatch):
+    project = fruit_project()
+    run = run_judge(built_in(project, "keyword"))
+    client, url = client_of(make_member(project, "me", "owner")), f"/p/answers/judges/runs/{run.pk}/"
+    assert "Where keyword v1" in client.get(f"{url}slices/").text
+    monkeypatch.setattr("judging.report.build.slices_of", None)
+    opening, more = client.get(url).text.split('id="more"')
+    assert re.findall(r'class="card" id="(\w+)"', opening) == ["gate", "errors"]
+    assert (opening.count("card figure"), "Record of the run" in more) == (4, True)
+    text = cli("report", "answers", "--judge", "keyword").stdout
+    assert ("Human ceiling" in text, "Which way it errs" in text, "Record of the run" in text) == (True, True, False)

@@ -1,11 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from judging.judges.versions import save_judge
 from judging.models import Call, Run
 from judging.models.runs import Pin
-from judging.results.audits import gold_audit
+from judging.results.audits import NO_ROUND, leading_audit, prompted_corrections
 from judging.review.rounds import open_review, pool_of
 from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
@@ -15,9 +16,16 @@ from labeller.models import Case, Exposure, Label
 from labeller.projects.rubrics import current_rubric, relabel
 from labeller.queues.adjudication import rule, rule_directly
 from labeller.queues.review_queue import next_case, take_case
+from metrics.figure import Figure
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, standing_of
 
 pytestmark = pytest.mark.django_db
+
+
+def gold_audit(run, gold_version=None):
+    (original, own), audit = prompted_corrections(run, gold_version), leading_audit(run)
+    kappa = audit.kappa if audit else Figure.missing(NO_ROUND)
+    return SimpleNamespace(original=original, own=own, audit=audit, kappa_audited=kappa)
 
 
 def judged(project, verdicts, name="judge"):
