@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python -m benchmarks.coverage [--runs N] [--seed N] [--only WORD]
 
 Each setting is simulated ``runs`` times and held against its true value, which comes from a million simulated items.
-The output is the two tables in docs/statistics.md.
+The output is the two tables in metrics/README.md.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python -m benchmarks.stratified [RUNS]
 
-The output is the two tables on these in docs/statistics.md.
+The output is the two tables on these in metrics/README.md.
 """
 
 import os

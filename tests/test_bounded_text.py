@@ -63,7 +63,7 @@ def test_a_diff_of_lines_is_a_unified_diff(old, new):
 
 @pytest.mark.parametrize("edits", [1, 20])
 def test_edits_to_a_long_text_are_found_word_by_word(edits):
-    words = (ROOT / "docs" / "statistics.md").read_text().split()
+    words = (ROOT / "metrics" / "README.md").read_text().split()
     changed = ["EDIT" if place % 50 == 25 and place < 50 * edits else word for place, word in enumerate(words)]
     pieces = difference(" ".join(words), " ".join(changed))
     assert [piece.text for piece in pieces if piece.kind == ADDED] == [" EDIT"] * edits
