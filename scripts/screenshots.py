@@ -19,6 +19,7 @@ IMAGES = ROOT / "docs" / "images"
 WIDTH = 1280
 # The queues are in random order, so a telling item may take a few tries.
 TRIES = 40
+TELLING_CASE = ("text=Judge differs", ".question.brief", "button.primary:has-text('Gold stands')")
 
 
 @contextmanager
@@ -103,13 +104,13 @@ def review(page: Page) -> None:
             page.get_by_role("button", name="Answer 1").click()
             with page.expect_navigation():
                 page.get_by_role("button", name="Reveal").click()
-        elif page.get_by_text("Judge differs").count() and page.locator(".question.brief").count():
+        elif all(page.locator(one).count() for one in TELLING_CASE):
             page.set_viewport_size({"width": WIDTH, "height": 600})
             return save(page, "review", page.evaluate("document.documentElement.scrollHeight"))
         else:
             with page.expect_navigation():
                 page.get_by_role("button", name="Decide later").click()
-    sys.exit("No short case on which the judge differs came up.")
+    sys.exit("No short case came up on which the judge differs and gold stands.")
 
 
 def main() -> None:
