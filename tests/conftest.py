@@ -32,7 +32,7 @@ REPEATED_SYSTEM = {"test_crowd", "test_releases", "test_importing", "test_runs",
 LONG = (
     *("test_coverage.py", "test_benchmarks.py", "test_any_order.py", "test_ci_job.py", "test_score_consistency.py"),
     *("same_json[pair]", "happen_once[redis]", "a_damaged_file_is_refused_and", "labelling_goes_on_during_a_backup"),
-    *("files_are_the_owners_alone", "takes_200_browsers", "a_worker_that_is_stopped_hands"),
+    *("files_are_the_owners_alone", "takes_200_browsers", "a_worker_that_is_stopped_hands", "moving_a_site"),
 )
 LONG_ON_POSTGRESQL = (
     *("system/test_runs.py", "system/test_importing.py", "test_schedules.py", "test_ensembles.py", "test_batches.py"),

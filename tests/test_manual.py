@@ -1,18 +1,17 @@
-"""The manual, held to the product: its list of commands, its links and its command lines."""
+"""The manual, held to the product: its size, its links, its command lines and its variables."""
 
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
-from markdown_it import MarkdownIt
 
 from adjudica.cli import main
+from tests.manual import MANUAL, PAGES, tokens
+from tests.processes import ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+LINKED = [*PAGES, ROOT / "CHANGELOG.md", ROOT / "metrics/README.md"]
+every_page = pytest.mark.parametrize("page", LINKED, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def commands(command=main, path=()):
@@ -21,11 +20,6 @@ def commands(command=main, path=()):
     context = click.Context(command)
     below = (commands(command.get_command(context, name), (*path, name)) for name in command.list_commands(context))
     return {path: one for found in below for path, one in found.items()}
-
-
-def tokens(page):
-    for block in MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8")):
-        yield from (block, *(block.children or ()))
 
 
 def anchors(page):
@@ -46,7 +40,7 @@ def faults_in(line):
     words = [word.strip("[]().") for word in shlex.split(line)]
     # In a synopsis, capitals or dots stand for any command, or any of a group's.
     named = tuple(words[:2] if isinstance(main.get_command(None, words[0]), click.Group) else words[:1])
-    named = tuple(word for word in named if word not in ("", "COMMAND"))
+    named = tuple(word for word in named if word not in ("", "COMMAND", "--help"))
     meant = [command for path, command in commands().items() if path[: len(named)] == named]
     if not meant:
         return [" ".join(named)]
@@ -57,14 +51,26 @@ def faults_in(line):
     return [word for word in words if re.match(r"--?[a-z]", word) and word.partition("=")[0] not in flags]
 
 
-def test_the_page_of_commands_lists_each_once_and_no_other():
-    listed = re.findall(r"(?m)^\| `([a-z -]+)` \|", (ROOT / "docs/commands.md").read_text(encoding="utf-8"))
-    assert sorted(listed) == sorted(" ".join(path) for path in commands())
+def test_the_manual_is_short_enough_to_read():
+    assert len(MANUAL) <= 15
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in MANUAL) <= 17_000
+
+
+def test_every_image_is_shown():
+    shown = {page.parent / token.attrs["src"] for page in MANUAL for token in tokens(page) if token.type == "image"}
+    assert shown == set((ROOT / "docs/images").iterdir())
+
+
+def test_every_variable_of_the_settings_is_documented():
+    read = re.findall(r'"(ADJUDICA_[A-Z_]+[A-Z])"', (ROOT / "adjudica/settings.py").read_text(encoding="utf-8"))
+    text = "".join(page.read_text(encoding="utf-8") for page in MANUAL)
+    assert read
+    assert [name for name in read if f"`{name}`" not in text] == []
 
 
 def test_the_readme_links_every_page():
-    linked = {token.attrs["href"].partition("#")[0] for token in tokens(PAGES[0]) if token.type == "link_open"}
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= linked
+    linked = {token.attrs["href"].partition("#")[0] for token in tokens(MANUAL[0]) if token.type == "link_open"}
+    assert {f"docs/{page.name}" for page in MANUAL[1:]} <= linked
 
 
 @every_page

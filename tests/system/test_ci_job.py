@@ -1,15 +1,15 @@
 """The manual's CI job, run as it is written."""
 
 import json
-import re
 from xml.etree import ElementTree
 
+from tests.manual import examples
 from tests.model_server import ModelServer, verdict
-from tests.processes import ROOT, Site
+from tests.processes import Site
 
 
 def test_the_manuals_job_gates_a_prompt_from_an_empty_data_folder(tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "ci.md").read_text(encoding="utf-8"), re.DOTALL))
+    _, script, _ = examples("docs/production.md", "Gate a judge in CI")
     evals, site = tmp_path / "evals", Site(tmp_path)
     evals.mkdir()
     answers = [
@@ -17,11 +17,11 @@ def test_the_manuals_job_gates_a_prompt_from_an_empty_data_folder(tmp_path):
         {"answer_a": "wrong", "answer_b": "right", "gold": "B"},
     ]
     (evals / "items.jsonl").write_text("\n".join(json.dumps({"question": f"Q{n}"} | answers[n % 2]) for n in range(24)))
-    (evals / "judge.txt").write_text(blocks["text"])
+    (evals / "judge.txt").write_text("Which is right? {{question}} Answer A: {{answer_a}} Answer B: {{answer_b}}")
 
     with ModelServer(lambda request: verdict("A" if "Answer A: right" in request.text else "B")) as server:
         site.env |= {"MODEL": "stub", "BASE_URL": server.url, "MODEL_API_KEY": "a-test-key"}
-        site.shell(blocks["sh"])
+        site.shell(script.code)
 
     assert len(server.requests) == 48
     assert "gate passed" in (tmp_path / "results" / "gate.md").read_text(encoding="utf-8")

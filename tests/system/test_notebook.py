@@ -1,7 +1,6 @@
 """The manual's notebook and the client, against a real server."""
 
 import asyncio
-import re
 import subprocess
 import sys
 import threading
@@ -13,11 +12,12 @@ import pandas as pd
 import pytest
 from adjudica_client import AdjudicaError, Client, project, transport
 
-from adjudica.api.urls import RESOURCES
+from tests.manual import examples
 from tests.processes import ROOT
 
-MANUAL = (ROOT / "docs" / "api.md").read_text()
-NOTEBOOK = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
+(NOTEBOOK,) = examples("docs/api.md", "From a notebook")
+(CURL,) = examples("docs/api.md", "Over HTTP")
+(CLIENTS_OWN,) = examples("client/README.md", "adjudica-client")
 
 
 def the_released_notebook(names):
@@ -30,10 +30,12 @@ def the_released_notebook(names):
 
 
 def the_manuals_notebook(names):
-    exec(NOTEBOOK, names)
-    assert len([line for line in NOTEBOOK.splitlines() if line]) <= 15
+    exec(NOTEBOOK.code, names)
+    assert len(NOTEBOOK.lines) <= 15
     assert (names["report"]["kappa"]["value"], names["report"]["gate"]["verdict"]) == (1, "passed")
     assert list(names["verdicts"].outcome) == ["PASS", "FAIL"] * 60
+    CURL.check(subprocess.run(["sh", "-ec", CURL.code], check=True, capture_output=True, text=True).stdout)
+    exec(CLIENTS_OWN.code, {})
 
 
 def frames_chunks_and_functions(monkeypatch):
@@ -132,9 +134,3 @@ def test_the_client_installs_from_a_wheel_and_a_git_url_and_loads_no_server_code
     path, *loaded = run(sys.executable, "-c", code).split()
     assert ("site/adjudica_client" in path, (tmp_path / "site/adjudica_client/py.typed").exists()) == (True, True)
     assert not {"django", "pandas", "numpy", "adjudica"} & set(loaded)
-
-
-def test_the_manual_lists_every_path():
-    paths = {re.sub(r"<\w+:(\w+)>", r"{\1}", f"/{route}").removeprefix("/~/") for route in RESOURCES}
-    table = MANUAL.partition("|---|---|---|\n")[2].partition("\n\n")[0]
-    assert paths == {path for row in table.splitlines() for path in re.findall("`(.+?)`", row.split("|")[1])}

@@ -5,10 +5,12 @@ import re
 import shutil
 import sys
 
+from tests.manual import examples
 from tests.model_server import ModelServer, Response, completion, verdict
 from tests.processes import ROOT, wait_for
 
-LINES = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "production.md").read_text(), re.DOTALL)[1]
+SETTING_UP, PUSHING = examples("docs/production.md", "Watch production")
+LINES = SETTING_UP.code
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -28,6 +30,7 @@ def test_an_instrumented_app_gets_a_corrected_rate_and_its_verdicts_back(site):
         site.env |= {
             "ADJUDICA_URL": site.serve().url,
             "BASE_URL": server.url,
+            "COLLECTOR_URL": server.url,
             "MODEL": "judge",
             "OPENAI_API_KEY": "none",
         }
@@ -52,7 +55,4 @@ def test_an_instrumented_app_gets_a_corrected_rate_and_its_verdicts_back(site):
         (period,) = json.loads(site.run("trend", "support", "--judge", "helpful", "--json").stdout)["periods"]
         assert (period["items"], period["corrected"]["value"]) == (24, 21 / 24)
         wait_for(lambda: site.value("SELECT state FROM judging_period") == "done", "the worker to end the period")
-        assert (
-            "Sent 24 verdicts"
-            in site.run("traces", "push", "support", "--judge", "helpful", "--otlp", server.url).stdout
-        )
+        assert "Sent 24 verdicts" in site.shell(PUSHING.code).stdout
