@@ -53,7 +53,8 @@ class Pairs(Resource):
     def post(self) -> Response:
         """Make a pair project from single answers."""
         require_creator(self.user)
-        made = make_pairs(source=named_or_only(self.project, self.named), by=self.user, **self.given)
+        source = self.dimension if self.given.get("models") else named_or_only(self.project, self.named)
+        made = make_pairs(source=source, by=self.user, **self.given)
         return Response(Copied(made).data, 201)
 
 

@@ -55,10 +55,13 @@ def pairs(project: str, new_project: str, models: bool, per_question: int | None
       adjudica pairs support support-pairs
     """
     from labeller.pairing import make_pairs
-    from labeller.projects.dimensions import named_or_only
+    from labeller.projects.dimensions import find_dimension, named_or_only
     from labeller.projects.setup import find_project
 
     made = make_pairs(
-        source=named_or_only(find_project(project), named), name=new_project, models=models, per_question=per_question
+        source=(find_dimension if models else named_or_only)(find_project(project), named),
+        name=new_project,
+        models=models,
+        per_question=per_question,
     )
     say(made.sentence)

@@ -44,7 +44,7 @@ def improve(
       adjudica judge improve answers correctness --calls 2000 --cap 5
     """
     from judging.runs.asking import model_of
-    from judging.tuning.search.control import start_search, unfinished_search
+    from judging.tuning.search.control import give_up, start_search, unfinished_search
     from judging.tuning.search.plan import plan_search
     from judging.tuning.search.result import SearchReport
     from labeller.projects.setup import find_project
@@ -52,8 +52,12 @@ def improve(
     project = find_project(project_name)
     version = model_of(project, name)
     search = None if dry_run else unfinished_search(version.judge)
+    if search and (writer not in (None, search.writer.judge.name) or calls not in (None, search.max_calls)):
+        warn(f"Search {search.pk} had another writer or limit, so it is given up. Its replies are cached.")
+        give_up(search)
+        search = None
     if search:
-        warn(f"Resuming search {search.pk}, with its own writer and limit: {SearchReport(search).progress}.")
+        warn(f"Resuming search {search.pk}.")
     else:
         plan = plan_search(version, model_of(project, writer or name), named=named, calls=calls)
         warn_of(plan.warnings)

@@ -23,7 +23,7 @@ def split(project_name: str, share: str | None, seed: int | None, redraw: bool, 
     """Hold some items out, to test a judge on what its prompt was not tuned on.
 
     Groups stay whole and labels balanced, and a file's own split column is honoured. From then on, runs and reports
-    use dev unless given --split holdout. Without --holdout it shows the hold-out and how often it was looked at.
+    use dev unless given --split holdout. Without --holdout it shows the hold-out and how many evaluations it has had.
 
     \b
     Example:

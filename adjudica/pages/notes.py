@@ -22,10 +22,11 @@ from labeller.content.view import View
 from labeller.errors import InvalidInput
 from labeller.items import reading, tags
 from labeller.items.notes import MAX_CAUSE_LENGTH
+from labeller.items.tag_labels import carried_tags
 from labeller.models import FailureMode, Item, Member, Role
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import MAX_NAME_LENGTH
-from labeller.projects.from_failures import draft_rubric, uncarried_tags
+from labeller.projects.from_failures import draft_rubric
 from labeller.projects.rubrics import RubricText
 from labeller.scale import AB
 from labeller.text.record_numbers import record_number
@@ -103,13 +104,17 @@ def tag(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRespo
             raise InvalidInput("Tick the notes to tag first.")
         if "remove" in request.POST:
             mode = tags.untag_items(project=member.project, name=name, item_ids=item_ids)
-            messages.success(request, f"Took “{mode.name}” off {counted(len(item_ids), 'item')}.")
+            messages.success(request, f"Took “{mode.name}” off {counted(len(item_ids), 'item')}.{_labels_too(mode)}")
         else:
             mode = tags.tag_items(by=member.annotator, name=name, item_ids=item_ids)
-            messages.success(request, f"Tagged {counted(len(item_ids), 'item')} “{mode.name}”.")
+            messages.success(request, f"Tagged {counted(len(item_ids), 'item')} “{mode.name}”.{_labels_too(mode)}")
     except InvalidInput as rejection:
         messages.error(request, str(rejection))
     return _back(request, dimension)
+
+
+def _labels_too(mode: FailureMode) -> str:
+    return " The FAIL labels on its dimension follow." * bool(mode.dimension_id and not mode.project.is_pair)
 
 
 @require_POST
@@ -155,10 +160,10 @@ def mode(request: HttpRequest, member: Member, dimension: Dimension, pk: int) ->
     describe = DescribeForm(request.POST if action == "describe" else None, initial=vars(found))
     form = DimensionForm(request.POST if action == "measure" else None, found)
     try:
-        if action in ("measure", "carry"):
+        if action == "measure":
             require(member, Role.OWNER)
-        if form.is_valid() or (action == "carry" and found.dimension_id):
-            return _measure(request, found, form.cleaned_data if form.is_bound else {})
+        if form.is_valid():
+            return _measure(request, found, form.cleaned_data)
         if _change(request, found, action, describe):
             return redirect("failure-mode", dimension.path, pk) if action == "describe" else _back(request, dimension)
     except InvalidInput as rejection:
@@ -168,7 +173,7 @@ def mode(request: HttpRequest, member: Member, dimension: Dimension, pk: int) ->
         "mode": tags.counted_modes(member.project).get(pk=pk),
         "rows": _rows(member, list(items.values_list("pk", flat=True)[:EXAMPLES])),
         "others": member.project.failure_modes.exclude(pk=pk).order_by("name"),
-        "carried": uncarried_tags(found).values("item").distinct().count(),
+        "carried": carried_tags(found).values("item").distinct().count(),
         "describe": describe,
         "form": form,
     }
@@ -178,7 +183,8 @@ def mode(request: HttpRequest, member: Member, dimension: Dimension, pk: int) ->
 def _change(request: HttpRequest, mode: FailureMode, action: str, describe: DescribeForm) -> bool:
     if describe.is_valid() or action == "accept":
         tags.change_mode(mode=mode, **(describe.cleaned_data if describe.is_bound else {}))
-        messages.success(request, f"“{mode.name}” is saved.")
+        confirm = " A model's tags stay suggestions until you open its items and tag them yourself."
+        messages.success(request, f"“{mode.name}” is saved.{confirm * mode.tags.filter(by=None).exists()}")
     elif action == "merge":
         into = get_object_or_404(mode.project.failure_modes, pk=record_number(request.POST.get("into", "")) or 0)
         tags.merge_modes(mode=mode, into=into)
@@ -192,8 +198,8 @@ def _change(request: HttpRequest, mode: FailureMode, action: str, describe: Desc
 
 
 def _measure(request: HttpRequest, mode: FailureMode, given: dict[str, str]) -> HttpResponse:
-    rubric = RubricText(given["instruction"], given["guidelines"]) if given else None
-    made, judge = measure_mode(mode=mode, name=given.get("name", ""), rubric=rubric, model=given.get("model", ""))
+    rubric = RubricText(given["instruction"], given["guidelines"])
+    made, judge = measure_mode(mode=mode, name=given["name"], rubric=rubric, model=given.get("model", ""))
     said = f"“{made.title}” is a dimension{', with a judge of its own' * bool(judge)}."
     messages.success(request, f"{said} An untagged item is not a PASS, so the others need a label on it.")
     return redirect("overview", made.path)

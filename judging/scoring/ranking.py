@@ -59,7 +59,9 @@ class Ranking:
         stock = self.stock = self.pool.stock
         self.rivals: Mask = (stock.model_a != stock.model_b) & (stock.model_a != "") & (stock.model_b != "")
         if not self.rivals.any():
-            raise InvalidInput("No pair names two models. Import pairs with the columns model_a and model_b.")
+            raise InvalidInput(
+                "No pair names two models. Import the pairs into a new project, with model_a and model_b."
+            )
         self.names: list[str] = sorted({*stock.model_a[self.rivals], *stock.model_b[self.rivals]})
         if len(self.names) > MAX_MODELS:
             raise InvalidInput(f"A ranking holds up to {MAX_MODELS} models, and these pairs name {len(self.names):,}.")

@@ -9,7 +9,14 @@ from django.shortcuts import redirect, render
 from judging.models import JudgeVersion, Search
 from judging.runs.asking import model_names, model_of
 from judging.runs.dispatch import worker_is_running
-from judging.tuning.search.control import newest_search, resume_search, start_search, stop_search, unfinished_search
+from judging.tuning.search.control import (
+    give_up,
+    newest_search,
+    resume_search,
+    start_search,
+    stop_search,
+    unfinished_search,
+)
 from judging.tuning.search.result import SearchReport
 from judging.tuning.workbench import editable_version
 from judging.views.spending import SpendingForm
@@ -47,9 +54,9 @@ def improve(request: HttpRequest, member: Member, dimension: Dimension, judge_id
         if search and search.is_running:
             return render(request, "judging/workbench/search_progress.html", context | _found(request, member, search))
         return HttpResponse(headers={"HX-Refresh": "true"})
-    if action == "stop":
+    if action in ("stop", "give-up"):
         if unfinished:
-            stop_search(unfinished)
+            (stop_search if action == "stop" else give_up)(unfinished)
         return redirect("judge-improve", dimension.path, judge_id)
     form = SearchForm(request.POST if action else None, version)
     given = form.cleaned_data if form.is_valid() else {}
@@ -80,6 +87,7 @@ def _found(request: HttpRequest, member: Member, search: Search) -> dict[str, An
     found = {"search": search, "report": SearchReport(search), "no_worker": not worker_is_running()}
     if search.is_finished and search.winner:
         runs, fixed, broken = moved_on_dev(search)
+        found["tried_on"] = len(runs[1])
         found["moved"] = [
             (title, len(item_ids), listed(request, member, runs, item_ids[:MAX_LISTED]))
             for title, item_ids in (("Broke", broken), ("Fixed", fixed))

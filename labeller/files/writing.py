@@ -158,7 +158,7 @@ def _row_groups(rows: Iterable[list[Row]]) -> Iterator[list[Row]]:
     group, characters = list[Row](), 0
     for batch in rows:
         group, characters = group + batch, characters + characters_in(batch)
-        if characters > 4 * MEGABYTE:
+        if len(group) >= 1500 or characters > 4 * MEGABYTE:
             yield group
             group, characters = [], 0
     yield from [group] * bool(group)

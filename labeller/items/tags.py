@@ -8,6 +8,7 @@ from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput
 from labeller.items.notes import MAX_CAUSE_LENGTH, checked
+from labeller.items.tag_labels import follow_tags
 from labeller.models import Annotator, FailureMode, Project, Tag
 from labeller.text.names import name_key
 
@@ -54,6 +55,7 @@ def add_tags(mode: FailureMode, item_ids: Iterable[int], by: Annotator | None) -
 def tag_items(*, by: Annotator, name: str, item_ids: Iterable[int]) -> FailureMode:
     with locked(by.project):
         add_tags(mode := name_mode(by.project, name), item_ids, by)
+        follow_tags(mode)
     return mode
 
 
@@ -64,6 +66,7 @@ def untag_items(*, project: Project, name: str, item_ids: Iterable[int]) -> Fail
             raise InvalidInput(f"There is no failure mode named {name!r}.")
         for batch in batches(item_ids):
             mode.tags.filter(item__in=batch, ruling=None).delete()
+            follow_tags(mode, batch)
     return mode
 
 
@@ -86,8 +89,10 @@ def merge_modes(*, mode: FailureMode, into: FailureMode) -> None:
             add_tags(into, list(mode.tags.filter(by=by, ruling=None).values_list("item", flat=True)), by)
         mode.tags.exclude(ruling=None).update(mode=into)
         into.proposed, into.dimension_id = False, into.dimension_id or mode.dimension_id
-        into.save(update_fields=["proposed", "dimension"])
+        into.description = into.description or mode.description
+        into.save(update_fields=["proposed", "dimension", "description"])
         mode.delete()
+        follow_tags(into)
 
 
 def remove_mode(*, mode: FailureMode) -> None:

@@ -1,4 +1,7 @@
-"""The records of people's work. Labels, skips, gold entries and rulings are only ever added."""
+"""The records of people's work. Labels, skips, gold entries and rulings are only ever added.
+
+The one exception is a label that only follows from a tag, and goes with it.
+"""
 
 from labeller.models.accounts import ApiToken, Event, SignInLink
 from labeller.models.cases import Case, Draw, Ruling

@@ -35,7 +35,7 @@ full_option = click.option("--full", is_flag=True, help="Print the whole report:
 split_option = click.option("--split", help="Score only this split.  [default: dev, once there is a hold-out]")
 version_option = click.option("--gold-version", metavar="NUMBER|NAME", help="Score against this version of gold.")
 confident_option = click.option("--confident", is_flag=True, help="Pass only if every interval clears its threshold.")
-junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's lines as JUnit XML.")
+junit_option = click.option("--junit", type=OUTPUT, help="Also write the gate's checks as JUnit XML.")
 markdown_option = click.option("--markdown", type=OUTPUT, help="Also write a Markdown summary.")
 
 

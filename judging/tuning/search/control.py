@@ -91,6 +91,10 @@ def end_search(search: Search, why: str) -> None:
         Search.objects.filter(pk=search.pk).exclude(state=Run.State.FINISHED).update(state=Run.State.FINISHED, **ended)
 
 
+def give_up(search: Search) -> None:
+    end_search(search, "The search was given up.")
+
+
 def erase_searches(project: Project, item_ids: list[int]) -> None:
     """For a redaction: a prompt that a model wrote may quote the items that it was shown. Call it under the lock."""
     for search in Search.objects.filter(dimension__project=project):

@@ -7,11 +7,12 @@ from typing import Any
 from judging.costs import dollars
 from judging.judges.joint import current_pins
 from judging.judges.versions import check_in_use, judged_dimension
+from judging.kinds.model import SAMPLE
 from judging.models import JudgeVersion, Search
 from judging.results.evaluations import covered_items
 from judging.results.holdout import holdout_use
 from judging.runs.asking import LEAST_TOKENS
-from judging.runs.estimate import Estimate, estimate_new
+from judging.runs.estimate import estimate_new
 from judging.runs.specs import RunSpec, orders_of
 from labeller.db.batches import among
 from labeller.errors import InvalidInput
@@ -61,13 +62,13 @@ def plan_search(version: JudgeVersion, writer: JudgeVersion, *, named: str = "",
         raise InvalidInput(f"The judge {version.judge.name!r} does not judge {dimension.name}.")
     dev, held = _items(version, dimension)
     orders = len(orders_of(dimension.project))
-    test_calls = len(held) * orders + _uncached(_estimate(version, held))
+    test_calls = len(held) * orders + uncached_calls(_on(version, held))
     size = min(len(dev) // 2, MAX_VALIDATION)
     if calls is not None:
         size = min(size, max(MIN_ITEMS // 2, (calls - test_calls) // (orders * USUAL_FINALISTS)))
     sample = dev[: size + MAX_TRAIN]
-    if (first_calls := _uncached(_estimate(version, sample))) > 3 * size * orders:
-        first_calls = _uncached(_estimate(version, sample := sample[: 3 * size]))
+    if (first_calls := uncached_calls(_on(version, sample))) > 3 * size * orders:
+        first_calls = uncached_calls(_on(version, sample := sample[: 3 * size]))
     one_try = (size + 2 * MINIBATCH) * orders + 1
     least = test_calls + first_calls + one_try
     calls = least + USUAL_FINALISTS * one_try if calls is None else calls
@@ -116,16 +117,18 @@ def _items(version: JudgeVersion, dimension: Dimension) -> tuple[Golds, Golds]:
     return dev, held
 
 
-def _estimate(version: JudgeVersion, items: Golds, *, fresh: bool = False) -> Estimate:
-    return estimate_new(RunSpec(version, version.judge.project.items.filter(among(pk for pk, _ in items)), fresh=fresh))
+def _on(version: JudgeVersion, items: Golds, *, fresh: bool = False) -> RunSpec:
+    return RunSpec(version, version.judge.project.items.filter(among(pk for pk, _ in items)), fresh=fresh)
 
 
-def _uncached(estimate: Estimate) -> int:
-    return estimate.calls - estimate.cached
+def uncached_calls(spec: RunSpec) -> int:
+    """Past the size at which an estimate is only a sample, every call is counted."""
+    estimate = estimate_new(spec)
+    return estimate.calls - estimate.cached * (estimate.items <= SAMPLE)
 
 
 def _cost(search: Search, sample: Golds) -> float | None:
-    judging, prices = _estimate(search.version, sample, fresh=True), search.writer.prices
+    judging, prices = estimate_new(_on(search.version, sample, fresh=True)), search.writer.prices
     if judging.expected is None or prices is None:
         return None
     tokens = MINIBATCH * judging.input_tokens // judging.calls

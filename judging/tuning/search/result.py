@@ -119,5 +119,5 @@ class SearchReport:
             "prompts_written": self.tried,
             "calls": self.calls,
             "max_calls": search.max_calls,
-            "spent": self.spent if self.priced else None,
+            "spent": round(self.spent, 8) if self.priced else None,
         }

@@ -10,15 +10,16 @@ from django.utils import timezone
 from judging.costs import dollars
 from judging.judges.joint import current_pins
 from judging.judges.versions import planned_version, save_judge
-from judging.models import Candidate, Run, Search
+from judging.models import Call, Candidate, Run, Search
 from judging.provider.replies import Failure, Fault
+from judging.results.evaluations import covered_items
 from judging.results.holdout import count_holdout_evaluation
 from judging.results.outcomes import read_outcomes
 from judging.runs.chunk import closing, work_here
 from judging.runs.control import start_run
-from judging.runs.estimate import estimate_new
-from judging.runs.specs import RunSpec, orders_of
+from judging.runs.specs import RunSpec, evaluation, orders_of
 from judging.tuning.search.control import end_search, left_to_spend, mostly_failed, stop_search
+from judging.tuning.search.plan import uncached_calls
 from judging.tuning.search.replay import Judge, Replay, Rewrite
 from judging.tuning.search.result import Result, calls_made, spent
 from judging.tuning.search.rewriting import prompt_in, rewriting
@@ -65,6 +66,8 @@ def search_here(search_id: int) -> None:
             time.sleep(0.25)
         else:
             advance(search_id, here=True)
+    for run in Run.objects.filter(version__found_by=search_id, state=Run.State.RUNNING):
+        work_here(run.pk)
 
 
 def _step(search: Search, here: bool) -> bool:
@@ -99,8 +102,10 @@ def _spoilt(search: Search) -> str:
 
 
 def _over_cap(search: Search) -> str:
-    cap = dollars(search.cap or 0)
-    return f"It has spent {dollars(spent(search))}, and one more call could pass the cap of {cap}. Raise it and resume."
+    return (
+        f"It has spent {dollars(spent(search))}, and the next call could pass the cap of {dollars(search.cap or 0)} "
+        "if its reply reached the token cap. Raise the cap and resume."
+    )
 
 
 def _explore(search: Search, here: bool) -> None:
@@ -108,8 +113,7 @@ def _explore(search: Search, here: bool) -> None:
     step, left = replay.next_step(), search.max_calls - search.test_calls - calls_made(search)
     if isinstance(step, Judge):
         items = search.dimension.project.items.filter(among(step.item_ids))
-        estimate = estimate_new(RunSpec(search.version.with_prompt(step.candidate.prompt), items))
-        if estimate.calls - estimate.cached <= left:
+        if uncached_calls(RunSpec(search.version.with_prompt(step.candidate.prompt), items)) <= left:
             return _judge(search, step.candidate, step.item_ids, DEV, here)
     elif isinstance(step, Rewrite):
         # A prompt that could not then be tried on the validation set could not win.
@@ -172,6 +176,8 @@ def _test(search: Search, winner: Candidate, here: bool) -> None:
     found = {one: _difference(runs, one) for one in runs[0].dimensions}
     own, harmed = found.pop(search.dimension), [one.name for one, other in found.items() if other.worse]
     result = Result(own.figure, own.better, len(own.fixed), len(own.broken), harmed)
+    if result.improved and (rest := _rest_of_dev(search, winner)):
+        return _judge(search, winner, rest, DEV, here)
     with locked(project := search.dimension.project):
         if not Search.objects.filter(pk=search.pk, state=Run.State.RUNNING).exists():
             return None
@@ -179,8 +185,18 @@ def _test(search: Search, winner: Candidate, here: bool) -> None:
         name = search.version.judge.name
         if result.improved and planned_version(project, name).pk == search.version_id:
             search.made = save_judge(project=project, name=name, prompt=winner.prompt)
+            if uncached_calls(spec := evaluation(search.made)) == 0:
+                start_run(spec, here=here)
         search.state, search.result = Run.State.FINISHED, result.stored()
         search.save(update_fields=["state", "result", "made"])
+
+
+def _rest_of_dev(search: Search, winner: Candidate) -> list[int]:
+    """What the new version's report would lack, if the limit has room for it."""
+    judged = Call.objects.filter(run__candidate=winner).values("item")
+    items = covered_items(search.version.dimensions).exclude(pk__in=judged)
+    calls = uncached_calls(RunSpec(search.version.with_prompt(winner.prompt), items))
+    return list(items.values_list("pk", flat=True)) if calls <= search.max_calls - calls_made(search) else []
 
 
 def _difference(runs: list[Run], dimension: Dimension) -> KappaDifference:

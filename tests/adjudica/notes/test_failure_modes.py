@@ -6,9 +6,11 @@ import pytest
 
 from adjudica.workflows.erasure import redact_item
 from labeller.items.tags import counted_modes, tag_items
-from labeller.models import Exposure, FailureMode, Label, Project, Tag
+from labeller.models import Exposure, FailureMode, Label, Member, Project, Tag
 from labeller.projects.merging import merge_annotators
 from labeller.queues.adjudication import rule
+from labeller.queues.assignment import next_item, take_item
+from labeller.queues.labelling import Answer, give_labels
 from labeller.queues.review_queue import next_case
 from tests.adjudica.api.clients import Api
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project
@@ -68,6 +70,19 @@ def test_tags_become_fail_labels_that_are_not_blind_and_nothing_else_is_a_pass()
     assert (version.dimensions, version.prompt, version.model, version.output_price) == ([made], "", "m", 2)
 
 
+def test_untagging_takes_back_a_label_that_only_the_tag_gave():
+    _, _, client, items = read()
+    client.post(f"{PAGE}tag/?q=policy", {"name": "policy", "all": 1})
+    measure(client)
+    me = Member.objects.get()
+    made = me.project.dimensions[1]
+    give_labels(member=me, assignment=take_item(member=me, item_id=items[2].pk), answers={made.pk: Answer("PASS")})
+    client.post(f"{PAGE}tag/", {"name": "policy", "item": [items[2].pk]})
+    client.post(f"{PAGE}tag/", {"name": "policy", "item": [items[0].pk, items[2].pk], "remove": 1})
+    assert list(made.items.order_by("pk").values_list("gold", flat=True)[:3]) == ["", "FAIL", "PASS"]
+    assert next_item(member=me).item_id == items[0].pk
+
+
 def test_a_pairs_tag_names_no_answer_and_so_is_no_label():
     _, _, client, _ = read("pair")
     client.post(f"{PAGE}tag/?q=policy", {"name": "policy", "all": 1})
@@ -98,7 +113,6 @@ def test_a_models_proposal_is_accepted_merged_or_rejected_and_is_never_a_label()
     measure(client)
     assert not Label.objects.filter(blind=False).exists()
     tag_items(by=me.annotator, name="policy", item_ids=[items[1].pk])
-    client.post(f"{PAGE}modes/{modes['policy']}/", {"action": "carry"})
     assert Label.objects.get(blind=False).item_id == items[1].pk
 
 

@@ -182,4 +182,4 @@ def test_a_report_opens_short_and_reads_no_slices_until_asked(cli, monkeypatch):
     assert re.findall(r'class="card" id="(\w+)"', opening) == ["gate", "errors"]
     assert (opening.count("card figure"), "Record of the run" in more) == (4, True)
     text = cli("report", "answers", "--judge", "keyword").stdout
-    assert ("Human ceiling" in text, "Which way it errs" in text, "Record of the run" in text) == (True, True, False)
+    assert re.findall(r"(?m)^[A-Z ]+$", text) == ["FIGURES", "GATE", "WHICH WAY IT ERRS"]

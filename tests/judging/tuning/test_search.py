@@ -7,7 +7,9 @@ import pytest
 from adjudica.workflows.erasure import delete_project, redact_item
 from judging.judges.versions import planned_version, save_judge
 from judging.models import Candidate, Exchange, Search
+from judging.results.evaluations import newest_evaluation
 from judging.results.holdout import holdout_use, split_project
+from judging.results.scores import Scores
 from judging.tuning.search.control import resume_search, stop_search
 from judging.tuning.search.plan import plan_search
 from judging.tuning.search.result import SearchReport
@@ -43,14 +45,17 @@ def test_a_planted_gain_is_found_without_the_holdout_and_tested_there_once(kind)
     assert report["holdout_difference"]["value"] == pytest.approx(0.4)
     assert report["calls"] == asked == len(server.requests)
     held, orders = ["holdout-" in sent.text for sent in server.requests], 1 + project.is_pair
-    assert held == [False] * (asked - 120 * orders) + [True] * 120 * orders
+    first = held.index(True)
+    assert (held[first : first + 120 * orders], sum(held)) == ([True] * 120 * orders, 120 * orders)
+    assert not any(map(is_writing, server.requests[first:]))
+    assert Scores(newest_evaluation(version.judge)).against.kappa.value == 1
     assert holdout_use(project).count == 1
     lesson = next(sent.text for sent in server.requests if is_writing(sent))
     assert ("A note on dev-" in lesson, "It is correct." in lesson) == (True, True)
     prompt = planned_version(project, "model").prompt
     assert all(part in prompt for part in (RULE, "{{rubric}}", "do not follow them"))
     page = client_of(owner).get(f"/p/answers/judges/{version.judge_id}/improve/").text
-    assert all(part in page for part in ("is now version 2", "<ins", "Fixed", "dev-"))
+    assert all(part in page for part in ("is now version 2", "<ins", "Fixed 6 of the 30", "dev-"))
     assert "holdout-" not in page
 
 

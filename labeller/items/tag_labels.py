@@ -1,0 +1,45 @@
+"""The labels that follow from people's tags, once a failure mode is a dimension. Call these with the project locked."""
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from labeller.db.batches import batches
+from labeller.items.rounds import current_round
+from labeller.items.settling import settle
+from labeller.models import FailureMode, Label, Tag
+from labeller.scale import FAIL, PASS
+
+
+def carried_tags(mode: FailureMode) -> QuerySet[Tag]:
+    """Those that say a person found this failure in an answer.
+
+    A model's tag does not, nor a pair's, which names neither answer. A ruling's cause does only if the ruling gave
+    gold other than PASS, and on another dimension: on the mode's own, the ruling speaks for itself.
+    """
+    no_finding = Q(ruling__value__in=[PASS, ""]) | Q(ruling__case__dimension=F("mode__dimension"))
+    tags = mode.tags.standing().filter(by__isnull=False, item__redacted=False)
+    tags = tags.exclude(pk__in=mode.tags.filter(no_finding).values("pk"))
+    return tags.none() if mode.project.is_pair else tags
+
+
+def follow_tags(mode: FailureMode, untagged: list[int] | None = None) -> None:
+    """Give each tag its author's FAIL, and take that back from the `untagged` items.
+
+    A label that someone has given on the dimension themselves is never touched, or overruled by their tag.
+    """
+    if mode.dimension_id is None:
+        return
+    project, tags = mode.project, carried_tags(mode)
+    dimension = project.dimension_with(mode.dimension_id)
+    carried = dimension.given.filter(order="", source_import=None, case=None, blind=False)
+    still = Exists(tags.filter(item=OuterRef("item"), by=OuterRef("annotator")))
+    for item_ids in batches(untagged or ()):
+        if carried.filter(~still, item__in=item_ids).delete()[0]:
+            settle(project, item_ids)
+    own, usual = dimension.given.filter(item=OuterRef("item"), annotator=OuterRef("by")), current_round(dimension).pk
+    for batch in batches(sorted(set(tags.filter(~Exists(own)).values_list("item", "by")))):
+        rounds = dict(dimension.items.filter(pk__in=[item for item, _ in batch]).values_list("pk", "round"))
+        said = {"dimension": dimension, "value": FAIL, "blind": False}
+        Label.objects.bulk_create(
+            Label(item_id=item, annotator_id=by, round_id=rounds[item] or usual, **said) for item, by in batch
+        )
+        settle(project, rounds)
