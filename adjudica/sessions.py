@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.backends import AllowAllUsersModelBackend
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends import db
 from django.contrib.sessions.models import Session
@@ -31,6 +31,8 @@ def _active(user_id: int) -> QuerySet[User]:
     return User.objects.filter(pk=user_id, is_active=True)
 
 
-class Accounts(ModelBackend):
+class Accounts(AllowAllUsersModelBackend):
+    """It knows a deactivated person's password, so that the sign-in form can tell them alone why it refuses."""
+
     def get_user(self, user_id: int) -> User | None:
         return first(_active(user_id))

@@ -80,7 +80,7 @@ class OneMember(Resource):
 
         Their labels stay.
         """
-        remove_member(member=self.other(member))
+        remove_member(member=self.other(member), by=self.member.user.username)
         return Response(status=204)
 
 

@@ -32,7 +32,7 @@ def anonymise_person(*, user: User, by: User) -> None:
         for member in Member.objects.filter(user=user).select_related("project", "annotator").order_by("project"):
             if member.is_owner and member.project.members.filter(role=Role.OWNER).count() == 1:
                 join(project=member.project, user=by, role=Role.OWNER)
-            remove_member(member=member)
+            remove_member(member=member, by=by.username)
         for annotator in Annotator.objects.filter(user=user).select_related("project"):
             _rename(annotator)
         Event.objects.filter(by=user.username).update(by=ANONYMOUS)

@@ -70,11 +70,13 @@ def _keep_an_owner(member: Member) -> None:
         raise InvalidInput("This is the project's only owner. Make someone else an owner first.")
 
 
-def remove_member(*, member: Member) -> None:
+def remove_member(*, member: Member, by: str) -> None:
     """End someone's access. Their labels stay, and what they held goes back in the queue."""
     with locked(member.project):
         _keep_an_owner(member)
         member.delete()
+        action, name = "removed a member", member.annotator.name
+        Event.objects.create(project_slug=member.project.slug, by=by, action=action, detail=name)
         _release_cases(member.annotator)
         _release(member.annotator)
 

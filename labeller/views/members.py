@@ -151,11 +151,13 @@ def members(request: HttpRequest, member: Member) -> HttpResponse:
     return render(request, "settings/members.html", context)
 
 
-@require_POST
 @project_page(Role.OWNER)
 def change_member(request: HttpRequest, member: Member, pk: int) -> HttpResponse:
+    """Its own page asks before a removal."""
     project = member.project
     other = get_object_or_404(project.members, pk=pk)
+    if request.method != "POST":
+        return render(request, "settings/remove_member.html", {"other": other})
     name, action, role = other.user.username, request.POST.get("action"), request.POST.get("role", "")
     try:
         if action == "link":
@@ -164,7 +166,7 @@ def change_member(request: HttpRequest, member: Member, pk: int) -> HttpResponse
             change_role(member=other, role=Role(role))
             messages.success(request, f"{name} is now an {role}.")
         elif action == "remove":
-            remove_member(member=other)
+            remove_member(member=other, by=member.user.username)
             messages.success(request, f"{name} is no longer a member of {project.name}. Their labels stay.")
         else:
             raise InvalidInput("Choose a new link, a role or removal.")

@@ -7,7 +7,6 @@ from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
 
 from labeller.accounts import links
 from labeller.accounts.access import administrator_page, user_of
@@ -28,10 +27,12 @@ def people(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/people.html", {"rows": rows, "secrets": take_secrets(request, "people")})
 
 
-@require_POST
 @administrator_page
 def change_person(request: HttpRequest, pk: int) -> HttpResponse:
+    """Its own page asks before a deactivation."""
     me, user, action = user_of(request), get_object_or_404(User, pk=pk), request.POST.get("action")
+    if request.method != "POST":
+        return render(request, "accounts/deactivate.html", {"person": user})
     try:
         if action == "reset":
             link = links.absolute(links.reset_link(user=user, by=me), request)

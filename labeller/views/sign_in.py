@@ -22,7 +22,10 @@ PASSWORD_HELP = "At least 8 characters, and not a common one."
 
 
 class SignInForm(AuthenticationForm):
-    error_messages = {**AuthenticationForm.error_messages, "invalid_login": "That name and password do not match."}
+    error_messages = {
+        "invalid_login": "That name and password do not match.",
+        "inactive": "This account is deactivated. A site administrator can reactivate it.",
+    }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -62,7 +62,7 @@ def test_nobody_takes_over_an_anonymised_persons_work(owner):
     make_item(project)
     leaver = make_member(project, "leaver")
     label_next(leaver, "A", note="Private")
-    remove_member(member=leaver)
+    remove_member(member=leaver, by="owner")
     anonymise_annotator(annotator=leaver.annotator, by="owner")
     newcomer = links.invite(project=project, name="Anonymous-1").member
     assert not newcomer.annotator.labels.exists()
@@ -100,7 +100,7 @@ def test_merging_two_accounts_that_were_given_the_same_item_keeps_every_label_an
     label_next(new, "B")
     with pytest.raises(InvalidInput, match="Remove them first"):
         merge_annotators(annotator=old.annotator, into=new.annotator, by="owner")
-    remove_member(member=old)
+    remove_member(member=old, by="owner")
     merge_annotators(annotator=old.annotator, into=new.annotator, by="owner")
     assert not Annotator.objects.filter(name="old").exists()
     assert (Skip.objects.get().note, Skip.objects.get().assignment.annotator) == ("Cut short", new.annotator)

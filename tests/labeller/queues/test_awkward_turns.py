@@ -54,7 +54,7 @@ def test_an_item_is_not_handed_out_for_ever_when_an_import_brings_its_holders_la
 @pytest.mark.parametrize(
     "leave",
     [
-        lambda member: remove_member(member=member),
+        lambda member: remove_member(member=member, by="owner"),
         lambda member: set_labelling(member=member, labels=False),
         lambda member: set_aside(annotator=member.annotator, aside=True, by="owner"),
         lambda member: change_role(member=member, role=Role.ADJUDICATOR),

@@ -124,7 +124,7 @@ def test_an_item_is_stranded_when_the_last_person_who_could_label_it_leaves():
     for _ in range(2):
         skip(member=one, assignment=next_item(member=one))
     assert not Case.objects.exists()
-    remove_member(member=two)
+    remove_member(member=two, by="owner")
     assert Case.objects.get().reason == "stranded"
 
 
