@@ -74,7 +74,7 @@ function showProgress() {
   const total = progress.done + progress.left;
   const minutes = Math.ceil((progress.left * progress.pace) / 60);
   const left = minutes < 90 ? `${minutes} min` : `${Math.round(minutes / 60).toLocaleString("en")} h`;
-  const counts = `${progress.done.toLocaleString("en")} of ${total.toLocaleString("en")}`;
+  const counts = `${progress.done.toLocaleString("en")} of ${total.toLocaleString("en")}${progress.sample ? " in the sample" : ""}`;
   $("count").textContent = minutes ? `${counts} · about ${left} left` : counts;
   Object.assign($("progress"), { max: total || 1, value: progress.done });
 }

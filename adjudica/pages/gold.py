@@ -9,9 +9,11 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from judging.results.evaluations import newest_evaluations
 from labeller.accounts.access import dimension_page
+from labeller.agreement.error_analysis import awaiting_rubric
 from labeller.errors import InvalidInput
 from labeller.gold import history
 from labeller.gold.versions import find_version, name_version, version_title
+from labeller.items.cases import open_cases
 from labeller.items.exposure import concealed, expose, reveal, visible
 from labeller.models import Member, Role
 from labeller.models.items import request_in
@@ -31,6 +33,8 @@ def gold(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResp
     page = Paginator(numbers, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "standing": standing,
+        "to_review": open_cases(member.project).filter(dimension=dimension).exists(),
+        "unclear": awaiting_rubric(dimension).count(),
         "sources": [(source, history.MEANINGS[source], count) for source, count in standing.by_source.items()],
         "simulated": member.project.has_simulated_annotators(),
         "names": dimension.gold_names.order_by("-version"),

@@ -17,7 +17,7 @@ from labeller.accounts.access import dimension_page
 from labeller.content.view import View
 from labeller.errors import InvalidInput
 from labeller.items import exposure
-from labeller.items.cases import open_cases
+from labeller.items.cases import open_cases, settled_by_ruling
 from labeller.items.notes import MAX_NOTE_LENGTH
 from labeller.items.slices import MAX_VALUE_LENGTH, column_text
 from labeller.items.timeline import label_details, timeline
@@ -114,7 +114,8 @@ def _correct(request: HttpRequest, member: Member, dimension: Dimension, item: I
 @dimension_page(Role.ADJUDICATOR)
 def item(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
     project = member.project
-    found = get_object_or_404(dimension.items.select_related("content"), pk=pk)
+    items = dimension.items.select_related("content").annotate(ruled=settled_by_ruling("pk", dimension))
+    found = get_object_or_404(items, pk=pk)
     content, posted = found.content, request.method == "POST"
     unseen = exposure.concealed(member, project.items.filter(pk=pk)).exists()
     context: dict[str, Any] = {"pk": pk, "unseen": unseen, "open_case": open_cases(project).filter(item=found).exists()}

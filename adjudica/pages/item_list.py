@@ -15,7 +15,7 @@ from judging.models import Call
 from judging.review.rounds import note_relabelling
 from labeller.errors import InvalidInput
 from labeller.fields import restored
-from labeller.items.cases import open_cases
+from labeller.items.cases import open_cases, settled_by_ruling
 from labeller.items.exposure import concealed_from, expose, exposed_to, reveal
 from labeller.models import Item, Label, Member, Round
 from labeller.models.items import USABLE, Items, request_in
@@ -158,7 +158,9 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
         for item_id, outcome in calls.values_list("item", "outcome"):
             verdicts[item_id].append(outcome or "pending")
     start = {"question": request_in("content__", 2 * EXCERPT), "answer": Left("content__answer_a", 2 * EXCERPT)}
-    items = Item.objects.on(dimension).annotate(**start).in_bulk(page.item_ids)
+    items = (
+        Item.objects.on(dimension).annotate(**start, ruled=settled_by_ruling("pk", dimension)).in_bulk(page.item_ids)
+    )
     rows = []
     for pk in page.item_ids:
         question, answer = (excerpt(restored(vars(items[pk])[name]), EXCERPT) for name in start)

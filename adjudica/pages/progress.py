@@ -6,12 +6,13 @@ from django.db.models import Count, Exists, OuterRef, Q
 from django.urls import reverse
 
 from judging.models import Run
-from judging.results.evaluations import newest_evaluations
-from labeller.items.cases import open_cases
+from judging.results.evaluations import MAX_MISSING, newest_evaluations
+from labeller.agreement.error_analysis import awaiting_rubric
+from labeller.items.cases import open_cases, settled_by_ruling
 from labeller.items.reading import noted_items
 from labeller.models import ItemState, Label, Member, Source
 from labeller.models.projects import Dimension
-from labeller.queues.assignment import Progress, progress
+from labeller.queues.assignment import Progress, progress, sample_progress
 from labeller.text.wording import counted
 
 ENOUGH_ALONE = 100
@@ -42,7 +43,9 @@ def annotator_step(member: Member, mine: Progress) -> NextStep:
     if member.alone:
         why = "Your label is gold. Where something is wrong, press N and say what: your notes become failure modes."
     button = "Go on labelling" if mine.done else "Start labelling"
-    return NextStep(f"Label {counted(mine.left, 'item')}", why, button, reverse("label", args=[member.project.slug]))
+    sample = sample_progress(member)
+    title = f"Label {counted(sample.left, 'item')} of the sample" if sample else f"Label {counted(mine.left, 'item')}"
+    return NextStep(title, why, button, reverse("label", args=[member.project.slug]))
 
 
 class ProjectProgress:
@@ -58,11 +61,15 @@ class ProjectProgress:
                 found.count() if every == 1 else found.values("item").annotate(n=Count("pk")).filter(n__gte=on).count()
             )
 
-        labelled = ~Q(state=ItemState.State.WAITING) | Q(gold_source=Source.EXCLUDED)
+        gold, excluded = ~Q(gold=""), Q(gold_source=Source.EXCLUDED)
+        ruled = gold & Q(settled_by_ruling("item", OuterRef("dimension")))
+        labelled = ~Q(state=ItemState.State.WAITING) | excluded | ruled
         self.items, self.compared = project.items.count(), having(Q(label_count__gte=2), 1)
-        self.waiting, self.wanting = self.items - having(labelled), self.items - having(labelled | ~Q(gold=""))
-        self.gold = having(~Q(gold=""), 1)
-        self.whole_gold = self.gold if every == 1 else having(~Q(gold="") | Q(state=ItemState.State.NOT_APPLICABLE))
+        self.waiting, self.wanting = self.items - having(labelled), self.items - having(labelled | gold)
+        self.gold = having(gold, 1)
+        answered = gold | Q(state=ItemState.State.NOT_APPLICABLE)
+        self.whole_gold = self.gold if every == 1 else having(answered)
+        self.lacking_gold = self.items - having(answered | excluded)
         self.mine = progress(member)
         self.people = project.members.filter(labels=True, annotator__set_aside=False).count()
         self.imported_people = project.annotators.filter(
@@ -96,7 +103,7 @@ class ProjectProgress:
                 "Gold",
                 f"{self.whole_gold:,} of {self.items:,} have gold",
                 self._url("gold"),
-                self.gold > 0 and not self.wanting,
+                self.gold > 0 and not self.lacking_gold,
             ),
         ]
 
@@ -105,6 +112,7 @@ class ProjectProgress:
         return (
             self._getting_gold()
             or self._measuring()
+            or self._clearing_up()
             or self._owner(
                 "Export the gold",
                 "The cases are closed. Take the corrected gold, or try another judge.",
@@ -134,10 +142,21 @@ class ProjectProgress:
         if self.cases:
             why = "You label each one blind, then see what everyone said, and rule."
             return NextStep(f"Review {counted(self.cases, 'case')}", why, "Start reviewing", self._url("review-next"))
+        if step := self._clearing_up(more_than=MAX_MISSING * self.gold):
+            return step
         if self.gold:
             return None
         why = "Every item is excluded or redacted, so there is nothing to label or to judge."
         return self._waiting() if self.wanting else self._owner("Import more items", why, "Import a file", "import")
+
+    def _clearing_up(self, more_than: float = 0) -> NextStep | None:
+        """A few items that wait for a clearer rubric need not hold up measuring a judge."""
+        for dimension in self.member.project.dimensions if self.lacking_gold > more_than else ():
+            if (unclear := awaiting_rubric(dimension).count()) > more_than:
+                why = f"Ruled unclear, and so without gold: {counted(unclear, 'item')}. Edit it, then label them again."
+                url = reverse("error-analysis", args=[dimension.path])
+                return NextStep("Make the rubric clearer", dimension.about(why), "See what was unclear", url)
+        return None
 
     @property
     def _short_of_people(self) -> bool:

@@ -12,6 +12,7 @@ from adjudica.pages.reveal import Reveal
 from judging.models import Review, Run
 from judging.results.evaluations import newest_evaluations
 from labeller.accounts.access import dimension_page, project_page
+from labeller.agreement.error_analysis import awaiting_rubric
 from labeller.errors import InvalidInput
 from labeller.items.tags import counted_modes
 from labeller.models import Assignment, Case, Member, Role
@@ -35,6 +36,7 @@ def review(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
     context = {
         "progress": review_progress(member),
         "free": free_for(member).count(),
+        "unclear": awaiting_rubric(dimension).count(),
         "last_ruling": last_ruling(member),
         "rounds": rounds.annotate(drawn=Count("round__draws"), open=Count("round__draws", filter=still_open))[:50],
         "runs": newest_evaluations(dimension).filter(state=Run.State.FINISHED),

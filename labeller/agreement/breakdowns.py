@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, people_of
+from django.db.models import QuerySet
+
+from labeller.agreement.ratings import GROUP, as_ratings, counted_labels, labels_by_round, labels_not_blind, people_of
 from labeller.items.slices import MAX_VALUES, slices_of
 from labeller.items.strata import strata_of
-from labeller.models import Round
+from labeller.models import Label, Round
 from labeller.models.projects import Dimension
 from labeller.scale import PASS
 from labeller.text.item_links import items_url
@@ -25,6 +27,7 @@ class Part:
     ceiling: Figure
     agreement: Figure
     url: str
+    blind: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,35 @@ def _part(title: str, ratings: Ratings, url: str) -> Part:
     return Part(title, ceiling(ratings).figure, raw_agreement(ratings), url)
 
 
-def by_round(dimension: Dimension) -> list[Part]:
-    rows, strata = defaultdict(list), strata_of(dimension)
-    for round_id, *row in labels_by_round(dimension).values_list("round", "item", "annotator", "value", GROUP):
+def _rows_by_round(labels: QuerySet[Label]) -> dict[int, list[tuple[Any, ...]]]:
+    rows = defaultdict(list)
+    for round_id, *row in labels.values_list("round", "item", "annotator", "value", GROUP):
         rows[round_id].append(tuple(row))
-    return [
-        _part(
-            f"Round {one.number}, rubric version {one.rubric.version}",
-            as_ratings(rows[one.pk], dimension.scale.labels, strata, ordered=dimension.ordinal),
-            items_url(dimension, round=one.number, compared=1),
+    return rows
+
+
+def by_round(dimension: Dimension) -> list[Part]:
+    """A round has a part that is not blind where such labels let more items be compared.
+
+    In a team of two it is all that a second try can have, since one of them ruled on those items.
+    """
+    strata, blind = strata_of(dimension), _rows_by_round(labels_by_round(dimension))
+    swayed = list(labels_not_blind(dimension).values_list("round", flat=True).distinct())
+    newest = Label.objects.current(by_round=True).applicable()
+    every = _rows_by_round(newest.filter(annotator__project=dimension.project_id, round__in=swayed))
+    parts = []
+    for one in dimension.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number"):
+        title = f"Round {one.number}, rubric version {one.rubric.version}"
+        own, whole = (
+            _part(title, as_ratings(rows[one.pk], dimension.scale.labels, strata, ordered=dimension.ordinal), url)
+            for rows, url in ((blind, items_url(dimension, round=one.number, compared=1)), (every, ""))
         )
-        for one in dimension.rounds.filter(kind=Round.Kind.ANNOTATION).select_related("rubric").order_by("number")
-    ]
+        wider = whole.agreement.n > own.agreement.n
+        if own.agreement.n or not wider:
+            parts.append(own)
+        if wider:
+            parts.append(replace(whole, blind=False))
+    return parts
 
 
 def by_criterion(dimension: Dimension) -> list[Part]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Case as Choose
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value, When
 
-from labeller.models import Case, Draw, Item, ItemState, Label, Ruling
+from labeller.models import Case, Draw, ItemState, Label, Ruling
+from labeller.models.items import USABLE, Items
 from labeller.models.projects import Dimension
 
 Outcome = Ruling.Outcome
@@ -96,9 +97,16 @@ def sidings(dimension: Dimension) -> list[Siding]:
     return [Siding(name, sided[name], total) for name, total in sorted(totals.items())]
 
 
-def unclear_items(dimension: Dimension) -> QuerySet[Item]:
+def unclear_items(dimension: Dimension) -> Items:
     """The items ruled unclear that have not been queued again since."""
     unclear = standing_rulings(dimension).filter(outcome=Outcome.UNCLEAR, case__item=OuterRef("pk"))
     again = ItemState.objects.filter(item=OuterRef("case__item"), dimension=dimension)
     since = ~Exists(again.filter(round__created_at__gte=OuterRef("created_at")))
     return dimension.items.filter(Exists(unclear.filter(since)))
+
+
+def awaiting_rubric(dimension: Dimension) -> Items:
+    """Those of them that get no gold until they are labelled again: they have none, and no open case."""
+    cases = Case.objects.filter(item=OuterRef("pk"), dimension=dimension, state=Case.State.OPEN)
+    ruled = Ruling.objects.filter(case__dimension=dimension, outcome=Outcome.UNCLEAR).values("case__item")
+    return unclear_items(dimension).filter(USABLE, ~Exists(cases), gold="", pk__in=ruled)

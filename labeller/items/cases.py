@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.prepared import insert_all, prepared
 from labeller.items.rounds import new_round, standing_reviews
-from labeller.models import Case, Draw, Project, Round
+from labeller.models import Case, Draw, Project, Round, Ruling
 from labeller.models.projects import Dimension
 
 Reason = Case.Reason
@@ -35,6 +35,16 @@ def open_cases(project: Project) -> QuerySet[Case]:
     cases = Case.objects.filter(project=project, state=Case.State.OPEN)
     retired = [one.pk for one in project.every_dimension if one.retired]
     return cases.exclude(dimension__in=retired) if retired else cases
+
+
+def settled_by_ruling(item: str, dimension: Dimension | F) -> Exists:
+    """On what has a `round`: a ruling in that round fixed its gold.
+
+    Such an item is finished though it lacks labels, as one does for good once it is flagged in a team of two.
+    """
+    rulings = Ruling.objects.filter(case__item=OuterRef(item), case__dimension=dimension, superseded_by=None)
+    began = Round.objects.filter(pk=OuterRef(OuterRef("round")), created_at__gt=OuterRef("created_at"))
+    return Exists(rulings.filter(~Exists(began), outcome__in=[Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED]))
 
 
 @prepared

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, ExpressionWrapper, F, Min, OuterRef, Q, QuerySet, TextField
+from django.db.models import Exists, ExpressionWrapper, F, Max, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -207,6 +207,7 @@ class Progress:
     done: int
     left: int
     pace: float | None
+    sample: bool = False
 
     @property
     def total(self) -> int:
@@ -223,6 +224,24 @@ def progress(member: Member) -> Progress:
         begun = offered.filter(holders__gt="").exclude(holders__contains=_mark(member))
         left = offered.filter(holders="").count() + begun.count()
         left += mine.filter(state=State.OPEN).count() + _skipped(member).count()
+    return Progress(mine.filter(state=State.LABELLED).count(), left, _pace(member))
+
+
+def sample_progress(member: Member) -> Progress | None:
+    """The same among the items that were put first, while this person can be given any of them."""
+    mine, ahead = _mine(member), Item.objects.filter(project=member.project, position__lt=0)
+    offered = ahead.filter(offered=True).exclude(holders__contains=_mark(member))
+    held = mine.filter(state=State.OPEN, item__position__lt=0)
+    places = [offered.aggregate(last=Max("position"))["last"], *held.values_list("item__position", flat=True)]
+    if not member.takes_items or not any(places):
+        return None
+    # Samples that this person finished earlier lie behind the last of what is left.
+    end = (max(filter(None, places)) // HEAD_START + 1) * HEAD_START
+    done = mine.filter(state=State.LABELLED, item__position__lt=end).count()
+    return Progress(done, offered.count() + len(places) - 1, _pace(member), sample=True)
+
+
+def _pace(member: Member) -> float | None:
     recent = member.annotator.labels.filter(seconds__lt=MAX_PAUSE).order_by("-pk")[:21]
     times = sorted(seconds or 0 for seconds in recent.values_list("seconds", flat=True))
-    return Progress(mine.filter(state=State.LABELLED).count(), left, times[len(times) // 2] if times[2:] else None)
+    return times[len(times) // 2] if times[2:] else None

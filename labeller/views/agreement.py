@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.db.models import Count, Q
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
@@ -36,6 +36,8 @@ def _matrix(dimension: Dimension, pair: Pair) -> Matrix:
 @require_safe
 @dimension_page(Role.ADJUDICATOR, switches=False)
 def agreement(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
+    if request.GET.get("format") == "json":
+        return JsonResponse(agreement_report(dimension).as_json(), json_dumps_params={"indent": 2})
     report = agreement_report(dimension, most_pairs=MAX_PAIRS)
     context = {
         "report": report,

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -24,11 +24,11 @@ from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics, names_the_ends
 from labeller.queues.adjudication import awaits_reveal, open_reveal
 from labeller.queues.asks import asks_of, latest_labels, rubrics_for
-from labeller.queues.assignment import ends_the_sample, next_item, previous, progress
+from labeller.queues.assignment import ends_the_sample, next_item, previous, progress, sample_progress
 from labeller.queues.choices import choices
 from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, skip
 from labeller.queues.review_queue import awaits_label
-from labeller.queues.shown import shown
+from labeller.queues.shown import shown_and_seen
 from labeller.scale import Scale
 
 ANSWERS = ("label", "skip", "flag")
@@ -75,7 +75,8 @@ StepForm.base_fields = _Shared(StepForm.base_fields)
 
 
 def _layout(project: Project) -> str:
-    return ",".join(str(one.pk) for one in project.dimensions)
+    """All that decides the parts of the page that a save does not draw again."""
+    return ",".join(f"{one.pk}{'-optional' * one.optional}" for one in project.dimensions)
 
 
 def _item_context(member: Member, assignment: Assignment | None, *, earlier: bool = False) -> dict[str, Any]:
@@ -108,8 +109,10 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
         for one in dimensions
         if (own := labels.get(one.pk))
     }
+    view, seen = shown_and_seen(assignment, project)
     context |= {
-        "view": shown(assignment, project),
+        "view": view,
+        "not_blind": dimensions[0].pk <= seen,
         "token": assignment.handed_token,
         "marks": json.dumps(as_shown(label.marks, assignment.order)) if label and label.marks else "",
         "earlier": earlier,
@@ -152,26 +155,40 @@ def labelling_page(request: HttpRequest, member: Member, assignment: Assignment 
     return render(request, "labelling/label.html", context)
 
 
+def _progress(member: Member) -> dict[str, Any]:
+    return vars(sample_progress(member) or progress(member))
+
+
 @require_GET
 @never_cache
 @ensure_csrf_cookie
 @project_page(Role.ANNOTATOR)
 def label(request: HttpRequest, member: Member) -> HttpResponse:
     assignment = next_item(member=member)
-    return labelling_page(request, member, assignment, progress=json.dumps(vars(progress(member))))
+    return labelling_page(request, member, assignment, progress=json.dumps(_progress(member)))
 
 
 @require_GET
 @never_cache
 @project_page(Role.ANNOTATOR)
 def label_progress(request: HttpRequest, member: Member) -> HttpResponse:
-    return JsonResponse(vars(progress(member)))
+    return JsonResponse(_progress(member))
 
 
 @require_POST
+def label_step(request: HttpRequest, slug: str) -> HttpResponseBase:
+    """Take one step and give what comes next. Anything but a 200 leaves the page where it is.
+
+    The page sends a save again until it gets a reply in JSON, so someone who was removed needs one too.
+    """
+    try:
+        return _members_step(request, slug)
+    except Http404:
+        return JsonResponse({"error": "You are not a member of this project any more, or it is deleted."}, status=404)
+
+
 @project_page(Role.ANNOTATOR)
-def label_step(request: HttpRequest, member: Member) -> HttpResponse:
-    """Take one step and give what comes next. Anything but a 200 leaves the page where it is."""
+def _members_step(request: HttpRequest, member: Member) -> HttpResponse:
     form = StepForm(request.POST)
     if not form.is_valid():
         return JsonResponse({"error": "The page sent something that was not understood. Reload it."}, status=400)
