@@ -11,6 +11,8 @@ FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home adjudica && install -d -o adjudica -g adjudica -m 700 /data
 COPY --from=build /opt/adjudica /opt/adjudica
 ENV PATH=/opt/adjudica/bin:$PATH ADJUDICA_HOME=/data PYTHONUNBUFFERED=1
+# In a container, localhost is the container. Presets for local models name the machine that runs it.
+ENV ADJUDICA_MODEL_HOST=host.docker.internal
 USER 10001
 WORKDIR /data
 VOLUME /data

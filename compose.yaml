@@ -14,6 +14,9 @@ x-adjudica: &adjudica
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?Choose a password and put it in .env}
     # A proxy on the host arrives from Docker's gateway. The port is published on loopback alone.
     ADJUDICA_TRUSTED_PROXY: "*"
+  # Docker Desktop has this name already. On Linux it must be given.
+  extra_hosts:
+    - host.docker.internal:host-gateway
   volumes:
     - data:/data
   depends_on:

@@ -37,6 +37,12 @@ class Prices:
         dearest = max(self.input * CACHE_WRITE_SHARE, self.cached_input or 0)
         return (input_tokens * dearest + output_tokens * self.output) / MILLION
 
+    @property
+    def text(self) -> str:
+        named = {"in": self.input, "out": self.output, "cached": self.cached_input}
+        listed = ", ".join(f"{price(amount)} {name}" for name, amount in named.items() if amount is not None)
+        return f"{listed}, for a million tokens"
+
     def in_a_batch(self) -> "Prices":
         cached_input = None if self.cached_input is None else self.cached_input * BATCH_SHARE
         return Prices(self.input * BATCH_SHARE, self.output * BATCH_SHARE, cached_input)
@@ -60,4 +66,15 @@ def dollars(amount: float) -> str:
     """An amount with enough digits to tell a cheap run from a free one."""
     if 0 < amount < 0.0001:
         return "under $0.0001"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+    return _written(amount, 4 if amount < 0.1 else 2)
+
+
+def price(amount: float) -> str:
+    """An amount that someone entered, which is not rounded."""
+    return _written(amount, 6)
+
+
+def _written(amount: float, places: int) -> str:
+    """Always with cents, and past them with no trailing zero."""
+    whole, fraction = f"{amount:,.{places}f}".split(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"

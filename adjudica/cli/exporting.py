@@ -29,7 +29,9 @@ from labeller.files.writing import FORMATS
 @click.option("--gold-version", default="", metavar="NUMBER|NAME", help="Gold: as of this number or name.")
 @click.option("--preference", is_flag=True, help="Gold: as prompt, chosen and rejected.")
 @click.option("--history", is_flag=True, help="Labels: every one, changed and review labels included.")
-@click.option("--judge", default="", metavar="NAME", help="Verdicts: of this judge's newest evaluation.")
+@click.option(
+    "--judge", default="", metavar="NAME", help="Verdicts: of this judge's newest evaluation, or else its scoring."
+)
 @click.option("--run", type=click.IntRange(1), metavar="ID", help="Verdicts: of this run.")
 @dimension_option
 @on_site

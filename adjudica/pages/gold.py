@@ -67,7 +67,7 @@ def difference(request: HttpRequest, member: Member, dimension: Dimension) -> Ht
     if request.method == "POST":
         reveal(member=member, items=changed)
         return redirect(reverse("gold-difference", args=[dimension.path], query={"old": old, "new": new}))
-    shown = visible(member, changed).values("pk", "key", *history.CHANGE, question=request_in("content__", 100))
+    shown = visible(member, changed).values("pk", "key", *history.CHANGE, question=request_in("content__", 360))
     page = Paginator(shown, CHANGES_A_PAGE).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[row["pk"] for row in page])
     hidden = concealed(member, changed).count()

@@ -114,7 +114,7 @@ def _correct(request: HttpRequest, member: Member, dimension: Dimension, item: I
 @dimension_page(Role.ADJUDICATOR)
 def item(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
     project = member.project
-    items = dimension.items.select_related("content").annotate(ruled=settled_by_ruling("pk", dimension))
+    items = dimension.items.select_related("content").annotate(ruled=settled_by_ruling("pk", dimension.pk))
     found = get_object_or_404(items, pk=pk)
     content, posted = found.content, request.method == "POST"
     unseen = exposure.concealed(member, project.items.filter(pk=pk)).exists()

@@ -158,9 +158,8 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[Row]:
         for item_id, outcome in calls.values_list("item", "outcome"):
             verdicts[item_id].append(outcome or "pending")
     start = {"question": request_in("content__", 2 * EXCERPT), "answer": Left("content__answer_a", 2 * EXCERPT)}
-    items = (
-        Item.objects.on(dimension).annotate(**start, ruled=settled_by_ruling("pk", dimension)).in_bulk(page.item_ids)
-    )
+    ruled = settled_by_ruling("pk", dimension.pk)
+    items = Item.objects.on(dimension).annotate(**start, ruled=ruled).in_bulk(page.item_ids)
     rows = []
     for pk in page.item_ids:
         question, answer = (excerpt(restored(vars(items[pk])[name]), EXCERPT) for name in start)

@@ -72,14 +72,19 @@ class Reveal:
         return painted([*people, *((_judge_name(call.run), call) for call in self._calls)], self.order)
 
     def title(self, label: str) -> str:
+        """An answer of a pair goes by its place here, and by the letter that gold and lists call it."""
+        return self._place(label) + f" ({label})" * (self.scale.is_pair and label in (A, B))
+
+    def _place(self, label: str) -> str:
         return title_of(self.scale, label, self.order, whole=self.view.whole)
 
     @property
-    def answers(self) -> list[tuple[Side, list[Tag]]]:
+    def answers(self) -> list[tuple[Side, str, list[Tag]]]:
         sides = self.view.answers
         if self.scale.is_pair:
-            return [(side, self._tags(reorder(slot, self.order))) for side, slot in zip(sides, (A, B), strict=True)]
-        return [(side, []) for side in sides]
+            labels = (reorder(slot, self.order) for slot in (A, B))
+            return [(side, self.title(one), self._tags(one)) for side, one in zip(sides, labels, strict=True)]
+        return [(side, "Answer", []) for side in sides]
 
     @property
     def other_labels(self) -> list[tuple[str, list[Tag]]]:
@@ -157,7 +162,7 @@ class Reveal:
         if failed := [name for name, verdict in (call.criteria or {}).items() if verdict == "FAIL"]:
             remarks.append(f"Failed on: {', '.join(failed)}.")
         if self.scale.is_pair:
-            remarks.append(f"In this call, “A” (the first) was {self.title(reorder(A, call.order))}.")
+            remarks.append(f"In this call, “A” (the first) was {self._place(reorder(A, call.order))}.")
         remarks += filter(None, [marked(call, self.view, self.order)])
         reason = call.reason or call.reply[:2000] or call.error
         return Said(_judge_name(call.run), self.title(call.outcome), reason, remarks)
@@ -171,7 +176,7 @@ class Reveal:
         for choice in label_choices(self.scale, whole=self.view.whole):
             label = self.scale.stored(choice.value, self.order)
             if label != gold:
-                title = f"Correct gold to {choice.title}" if gold else f"Make {choice.title} gold"
+                title = f"Correct gold to {self.title(label)}" if gold else f"Make {self.title(label)} gold"
                 options.append(Option(f"corrected:{label}", title, "C" if label == mine else choice.key, label == mine))
         if gold:
             options.append(Option(f"stands:{gold}", "Gold stands", stands, gold == mine))

@@ -49,7 +49,7 @@ def triage(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
     if request.method == "POST":
         open_ranked_review(outcomes=outcomes, item_ids=item_ids, by=member.annotator)
         return redirect("review-next", dimension.path)
-    questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", request_in("", 160)))
+    questions = dict(Content.objects.filter(item__in=item_ids).values_list("item", request_in("", 440)))
     rows = [(suspect, questions[suspect.item_id]) for suspect in suspects[:PAGE]]
     listed = {"rows": rows, "found": len(suspects), "hidden": differing.count() - len(seen), "asked": True}
     return render(request, "review/triage.html", context | listed)

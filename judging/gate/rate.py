@@ -70,9 +70,10 @@ def _remedy(score: Score) -> str:
     where = f"{score.project.slug} --judge {score.version.judge.name}{score.dimension.flag}"
     current = behaviour_of(current_version(score.version.judge), current_rubric(score.dimension))
     if behaviour_of(score.version, score.rubric) != current:
-        return f"The judge or the rubric has changed, so run `adjudica run {where}`, then `adjudica score {where}`."
+        commands = f"`adjudica run {where}`, then `adjudica score {where}`"
+        return f"The judge or the rubric has changed, so evaluate it and then score them ({commands})."
     fresh = "" if score.unscored.any() or unfinished_scoring(score) else " --fresh"
-    return f"Score them with `adjudica score {where}{fresh}`."
+    return f"Score them{' afresh' * bool(fresh)} (`adjudica score {where}{fresh}`)."
 
 
 def _doubts(score: Score) -> Iterator[Blocker]:

@@ -7,6 +7,7 @@ from importlib import import_module
 from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils.crypto import salted_hmac
 
@@ -29,6 +30,11 @@ PRESETS = {
 }
 MAX_TIMEOUT = 3600
 _KEY = re.compile(r"[!-~]*")
+
+
+def preset_named(name: str) -> tuple[str, str]:
+    base_url, key_env = PRESETS[name]
+    return base_url.replace("//localhost:", f"//{settings.ADJUDICA_MODEL_HOST}:"), key_env
 
 
 def is_web_address(url: str) -> bool:

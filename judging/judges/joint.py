@@ -38,6 +38,9 @@ class JointPrompt(Prompt):
     def read(self, text: str, ending: str = "", parser: str = "") -> list[Reading]:
         return read_parts(text, self._contracts, parser=parser or self._version.parser, ending=ending)
 
+    def _asked(self) -> list[int]:
+        return [pin.dimension_id for pin in self._pins]
+
     def _rubric_values(self) -> dict[str, str]:
         parts = {pin.name: rubric_values(pin.rubric) for pin in self._pins}
         values = {

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from judging.judges.contract import Contract
@@ -45,19 +45,24 @@ def contract_of(version: JudgeVersion, rubric: Rubric, scale: Scale) -> Contract
     return Contract(scale.is_pair, scale.labels, scale.ordinal, criteria, version.reason_first, quote=version.quote)
 
 
-def default_template(project: Project) -> str:
-    """The default prompt, as a template that a user can start from."""
-    task = _TASKS[project.is_pair, project.grades_whole]
-    return f"{task}\n\n{{{{rubric}}}}\n\n{_FAIRNESS} {DATA_GUARD}\n\n{{{{examples}}}}\n\n{{{{reply_format}}}}"
+def default_template(project: Project, asked: Sequence[int] = ()) -> str:
+    """The default prompt, as a template that a user can start from. It is for the dimensions `asked`, or for all.
+
+    A further dimension may be about tone or fluency, where polish is the point, so there the rubrics alone speak of it.
+    """
+    task, first = _TASKS[project.is_pair, project.grades_whole], project.every_dimension[0].pk
+    fairness = f"{_FAIRNESS} " * (list(asked or (one.pk for one in project.dimensions)) == [first])
+    return f"{task}\n\n{{{{rubric}}}}\n\n{fairness}{DATA_GUARD}\n\n{{{{examples}}}}\n\n{{{{reply_format}}}}"
 
 
 def prompt_text(version: JudgeVersion, project: Project) -> str:
-    return version.prompt or default_template(project)
+    return version.prompt or default_template(project, version.limit)
 
 
 def stored_prompt(text: str, project: Project) -> str:
     """The default's text is stored as no prompt at all, so saving it untouched makes no new version."""
-    return "" if text.split() == default_template(project).split() else text
+    defaults = (default_template(project, asked) for asked in ([], *([one.pk] for one in project.every_dimension[:2])))
+    return "" if any(text.split() == default.split() for default in defaults) else text
 
 
 def check_template(template: str, project: Project) -> None:
@@ -89,7 +94,7 @@ class Prompt:
         self.contract = contract_of(version, rubric, scale)
         self._version, self._rubric, self._scale = version, rubric, scale
         self._project = project = version.judge.project
-        template = prompt_text(version, project)
+        template = version.prompt or default_template(project, self._asked())
         self.values = self._rubric_values() | {"examples": self._examples(), "reply_format": self._reply_format()}
         for name in ("examples", "reply_format"):
             if not self.values[name]:
@@ -103,6 +108,9 @@ class Prompt:
         """A reading for each dimension, by default with the version's own parser."""
         parser, markers = parser or self._version.parser, self._version.markers
         return [read_reply(text, self.contract, parser=parser, markers=markers, ending=ending)]
+
+    def _asked(self) -> list[int]:
+        return [self._rubric.dimension_id]
 
     def _rubric_values(self) -> dict[str, str]:
         return rubric_values(self._rubric)

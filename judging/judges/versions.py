@@ -110,7 +110,7 @@ def check_editable(version: JudgeVersion) -> None:
 
 def check_in_use(judge: Judge) -> None:
     if judge.archived:
-        raise InvalidInput(f"{judge.name} is archived. Bring it back first (--undo, on `adjudica judge archive`).")
+        raise InvalidInput(f"{judge.name} is archived. Bring it back first (`adjudica judge archive --undo`).")
 
 
 def listed_versions(project: Project) -> QuerySet[JudgeVersion]:

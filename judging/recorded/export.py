@@ -52,10 +52,12 @@ def newest_runs(dimension: Dimension) -> QuerySet[Run]:
 
 
 def chosen_runs(project: Project, *, judge: str, run: int | None, dimension: str = "") -> list[Run]:
-    """Each on one dimension."""
-    if not judge and run is None:
+    """Each on one dimension. A judge's name stands for its newest evaluation, or with none for its scoring runs."""
+    if run is None:
         dimensions = [find_dimension(project, dimension)] if dimension else project.every_dimension
-        return [run for one in dimensions for run in newest_runs(one)]
+        newest = [run for one in dimensions for run in newest_runs(one) if judge in ("", run.version.judge.name)]
+        if not judge or {run.purpose for run in newest} == {Run.Purpose.SCORING}:
+            return newest
     found = choose_run(project, judge=judge, run=run, dimension=dimension)
     return [found] if dimension else list(filter(None, runs_by_dimension(found, newest=run is None).values()))
 

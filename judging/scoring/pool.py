@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from judging.results.thresholds import ALL, NEWEST
 from judging.results.verdicts import encode
@@ -101,6 +101,13 @@ def import_title(record: Import) -> str:
 def imports_with_items(project: Project) -> QuerySet[Import]:
     """Newest first. An import that only brought labels is not one."""
     return project.imports.filter(Exists(Item.objects.filter(source_import=OuterRef("pk")))).order_by("-pk")
+
+
+def import_to_score(dimension: Dimension) -> int | None:
+    """The newest one with items that nobody has labelled, unless that is all the project holds."""
+    unlabelled = dimension.items.filter(APPLICABLE, gold="", label_count=0)
+    new: int | None = unlabelled.aggregate(new=Max("source_import"))["new"]
+    return new if new and dimension.project.items.exclude(source_import=new).exists() else None
 
 
 def choose_pool(dimension: Dimension, which: str = "", split: str = "") -> Pool:

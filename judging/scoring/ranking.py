@@ -54,7 +54,9 @@ def _scores(outcomes: Ints) -> Floats:
 class Ranking:
     def __init__(self, dimension: Dimension, version: JudgeVersion | None = None) -> None:
         if not dimension.scale.is_pair:
-            raise InvalidInput("A ranking needs pairs. `adjudica pairs --models` makes them from single answers.")
+            raise InvalidInput(
+                "A ranking needs pairs, and this project has single answers (`adjudica pairs --models` pairs them)."
+            )
         self.dimension, self.pool = dimension, Pool(dimension)
         stock = self.stock = self.pool.stock
         self.rivals: Mask = (stock.model_a != stock.model_b) & (stock.model_a != "") & (stock.model_b != "")

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from judging.costs import price
 from judging.judges.prompts import prompt_text
-from judging.judges.versions import SETTINGS
+from judging.judges.versions import SETTINGS, rule_of
 from judging.models import JudgeVersion
 from labeller.text.diffs import Piece, difference, hunks
 from labeller.text.wording import counted
@@ -14,6 +15,8 @@ TITLES = {
     "per_criterion": "A verdict on each criterion",
     "quote": "A quotation of the fault",
     "examples": "Few-shot examples",
+    "limit": "Dimensions",
+    "options": "Settings",
 }
 
 
@@ -60,6 +63,17 @@ def _written(version: JudgeVersion, name: str) -> str:
             return counted(len(value), "example")
         case "members":
             return ", ".join(f"{member.judge.name} v{member.number}" for member in value)
+        case "limit":
+            return ", ".join(version.judge.project.dimension_with(pk).title for pk in value) or "all"
+        case "threshold" if rule := rule_of(version):
+            cuts = [one.about(said) for one in version.dimensions if (said := rule.sentence(one))]
+            return " ".join(cuts) or "to be found"
+        case "options" if "function" in value:
+            return f"the code of {value['function']}"
+        case "options":
+            value = ", ".join(f"{key} {each}" for key, each in value.items())
+        case "input_price" | "output_price" | "cached_input_price" if value is not None:
+            return price(value)
         case "endpoint" if value:
             return str(value.name)
     if isinstance(value, bool):

@@ -4,11 +4,13 @@ from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from judging.judges.endpoints import PRESETS, delete_endpoint, key_status, save_endpoint
+from judging.judges.endpoints import PRESETS, delete_endpoint, key_status, preset_named, save_endpoint
 from judging.models import Endpoint
+from judging.views.drafts import way_back
 from judging.views.forms import EndpointForm
 from labeller.accounts.access import administrator_page, projects_of, user_of
 from labeller.errors import InvalidInput
@@ -24,11 +26,11 @@ def endpoints(request: HttpRequest) -> HttpResponse:
 @administrator_page
 @sensitive_post_parameters("key")
 def edit_endpoint(request: HttpRequest, endpoint_id: int | None = None) -> HttpResponse:
-    """`?for=SLUG` says that the administrator came from a project's new judge, and goes back there."""
+    """`?for=SLUG` says that the administrator came from a project's judge form, and goes back there."""
     endpoint = Endpoint() if endpoint_id is None else get_object_or_404(Endpoint, pk=endpoint_id)
     preset = request.GET.get("preset", "")
     if not endpoint.pk and preset in PRESETS:
-        endpoint.name, (endpoint.base_url, endpoint.key_env) = preset, PRESETS[preset]
+        endpoint.name, (endpoint.base_url, endpoint.key_env) = preset, preset_named(preset)
     form = EndpointForm(request.POST or None, endpoint)
     origin = projects_of(user_of(request)).filter(slug=request.GET.get("for", "").replace("\0", "")).first()
     if form.is_valid():
@@ -38,8 +40,9 @@ def edit_endpoint(request: HttpRequest, endpoint_id: int | None = None) -> HttpR
             form.add_error(None, str(rejection))
         else:
             messages.success(request, f"Saved {endpoint.name}.")
-            return redirect("judge-new", origin.slug) if origin else redirect("endpoints")
-    context = {"form": form, "endpoint": endpoint, "presets": list(PRESETS), "preset": preset, "origin": origin}
+            return redirect(way_back(request, origin, endpoint) if origin else "endpoints")
+    back = way_back(request, origin) if origin else reverse("endpoints")
+    context = {"form": form, "endpoint": endpoint, "presets": list(PRESETS), "preset": preset, "back": back}
     return render(request, "judging/endpoint_form.html", context)
 
 

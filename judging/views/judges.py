@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from django.contrib import messages
-from django.db.models import Count, Q
+from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -35,6 +35,7 @@ from judging.runs.control import how_to_run, launch
 from judging.runs.estimate import estimate_run
 from judging.runs.specs import evaluation
 from judging.tuning.trials import one_item_trial
+from judging.views.drafts import RETURNING, keep_draft, restore_draft
 from judging.views.forms import JudgeForm, MockJudgeForm, ModelJudgeForm, saved_sentence
 from judging.views.spending import RunForm
 from labeller.accounts.access import dimension_page, require
@@ -58,16 +59,21 @@ class Row:
     version: JudgeVersion | None = None
     run: Run | None = None
     runnable: bool = True
+    scoring: Run | None = None
 
 
 @dimension_page(Role.ADJUDICATOR)
 def judges(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     newest = {run.version.judge_id: run for run in newest_evaluations(dimension)}
+    scorings = member.project.runs.on(dimension).filter(purpose=Run.Purpose.SCORING)
+    last = scorings.values("version__judge").annotate(newest=Max("pk")).values("newest")
+    scored = {run.version.judge_id: run for run in scorings.filter(pk__in=last).select_related("version")}
     rows = {name: Row(name, block.model, simulated=False) for name, block in environment_blocks().items()}
     rows |= {name: Row(name, built_in.description, simulated=True) for name, built_in in BUILT_INS.items()}
     for version in current_versions(member.project):
         name, run = version.judge.name, newest.get(version.judge_id)
-        rows[name] = Row(name, describe(version), version.simulated, version, run, version.backend.served)
+        scoring = scored.get(version.judge_id)
+        rows[name] = Row(name, describe(version), version.simulated, version, run, version.backend.served, scoring)
     archived = [rows.pop(name) for name, row in sorted(rows.items()) if row.version and row.version.judge.archived]
     offered = offered_built_ins(member.project, asked="simulated" in request.GET)
     context = {
@@ -149,6 +155,10 @@ def edit_judge(request: HttpRequest, member: Member, dimension: Dimension, judge
             version = current_version(get_object_or_404(project.judges, pk=judge_id))
         check_editable(version)
         form = FORMS[version.kind](request.POST or None, version, project)
+        if "add_endpoint" in request.POST:
+            keep_draft(request, form, project)
+            return redirect(reverse("endpoint-new", query={"for": project.slug, RETURNING: ""}))
+        restore_draft(request, form)
         if form.is_valid():
             try:
                 saved = (save_judge if version.pk else create_judge)(project=project, **form.settings())

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
+from judging.costs import dollars
 from judging.judges.versions import listed_versions
 from judging.models import Destination, Judge, Routine, Run
 from judging.production import inbox, outbox, routine
@@ -33,7 +34,9 @@ class RoutineForm(forms.Form):
     size = forms.IntegerField(label="Traces to judge", initial=routine.USUAL_SIZE)
     labels = forms.IntegerField(label="Items for people to label", initial=routine.USUAL_LABELS)
     cap = forms.FloatField(
-        label="Cap, in dollars", required=False, help_text="If it is empty, $5 for a judge with prices."
+        label="Cap, in dollars",
+        required=False,
+        help_text=f"If it is empty, {dollars(routine.USUAL_CAP)} for a judge with prices.",
     )
 
 

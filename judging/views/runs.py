@@ -14,6 +14,7 @@ from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import planned_version
 from judging.models import Call, Exchange, Run
 from judging.results.evaluations import refuse_to_score
+from judging.results.thresholds import ALL
 from judging.runs.control import launch, stop_run
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_of
@@ -38,6 +39,7 @@ class ShownCall:
     cost: str
     messages: list[dict[str, str]]
     parameters: str
+    member: str
 
 
 @dimension_page(Role.ADJUDICATOR, switches=False)
@@ -66,7 +68,8 @@ def run(request: HttpRequest, member: Member, dimension: Dimension, run_id: int)
         context["concealed"] = exposure.concealed(member, shown_by(found)).exists()
         if not context["concealed"]:
             exposure.expose(member=member, item_ids=shown_by(found).values_list("pk", flat=True))
-            calls = found.calls.exclude(item__split=HOLDOUT).select_related("exchange", "item")
+            calls = Call.objects.filter(run__in=[found, *found.children.all()]).exclude(item__split=HOLDOUT)
+            calls = calls.select_related("exchange", "item", "run__version__judge")
             states = ItemState.objects.filter(item__in=calls.values("item")).values_list("item", "dimension", "gold")
             gold = {(item_id, dimension_id): value for item_id, dimension_id, value in states}
             context["calls"] = [
@@ -75,7 +78,7 @@ def run(request: HttpRequest, member: Member, dimension: Dimension, run_id: int)
                     member.project.dimension_with(call.dimension_id),
                     gold.get((call.item_id, call.dimension_id), ""),
                 )
-                for call in calls.order_by("item", "order", "dimension_id")
+                for call in calls.order_by("item", "run", "order", "dimension_id")
             ]
     return render(request, "judging/run.html", context)
 
@@ -143,7 +146,9 @@ def _elsewhere(progress: Progress, dimension: Dimension) -> str:
         case Run.Purpose.EVALUATION:
             return reverse("report", args=[slug, found.pk])
         case Run.Purpose.SCORING:
-            return reverse("score", args=[slug, found.version.judge_id], query=found.options.get("pool"))
+            return reverse(
+                "score", args=[slug, found.version.judge_id], query=found.options.get("pool") or {"import": ALL}
+            )
         case Run.Purpose.PROBE:
             return reverse("probe", args=[slug, found.pk])
         case Run.Purpose.OPINION:
@@ -162,4 +167,5 @@ def _shown(call: Call, dimension: Dimension, gold: str) -> ShownCall:
         cost=dollars(call.cost) if call.cost else "",
         messages=parameters.pop("messages", []),
         parameters=json.dumps(parameters, indent=2, ensure_ascii=False) if parameters else "",
+        member=call.run.version.judge.name + call.run.version.simulated_mark if call.run.parent_id else "",
     )

@@ -4,20 +4,23 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from judging.judges.versions import planned_version
-from judging.models import Notice, Schedule
+from judging.models import Judge, Notice, Run, Schedule
 from judging.results.thresholds import thresholds_of
 from judging.runs.dispatch import worker_is_running
 from judging.runs.estimate import estimate_new
+from judging.runs.progress import progress_of
 from judging.runs.specs import evaluation
 from judging.schedules.chart import time_chart
 from judging.schedules.checking import accept_as_baseline
 from judging.schedules.history import history_of
 from judging.schedules.notices import dismiss_notices
-from judging.schedules.timetable import recalibrate_now, remove_schedule, set_schedule
+from judging.schedules.timetable import recalibrate_now, recalibrations, remove_schedule, set_schedule
 from judging.schedules.webhook import send_test, set_webhook, webhook_url
 from judging.views.spending import RunForm
 from labeller.accounts.access import administrator_page, dimension_page, project_page, require
@@ -38,10 +41,24 @@ class WebhookForm(forms.Form):
     url = forms.CharField(label="URL", required=False, help_text="Leave it empty to send nothing.")
 
 
+def _under_way(judge: Judge, schedule: Schedule | None) -> dict[str, object]:
+    """What the page shows from when a scheduled run is due until its point can be drawn. Otherwise nothing."""
+    if newest := recalibrations(judge).first():
+        run = newest.run
+        if run.is_running:
+            return {"under_way": "A scheduled run is under way", "run": run, "progress": progress_of(run.pk)}
+        if run.state == Run.State.FINISHED and newest.checked_for != run.resumed_at:
+            return {"under_way": "The scheduled run is being checked"}
+    return {"under_way": "A scheduled run is about to start"} if schedule and schedule.next_at <= timezone.now() else {}
+
+
 @dimension_page(Role.ADJUDICATOR)
 def history(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     judge = get_object_or_404(member.project.judges, pk=judge_id)
     schedule, version = Schedule.objects.filter(judge=judge).first(), planned_version(judge.project, judge.name)
+    going = _under_way(judge, schedule)
+    if "HX-Request" in request.headers:
+        return render(request, "judging/scheduled_run.html", going) if going else HttpResponseClientRefresh()
     if request.method == "POST":
         require(member, Role.OWNER)
     form = ScheduleForm(request.POST if request.method == "POST" else None, initial=vars(schedule) if schedule else {})
@@ -69,7 +86,7 @@ def history(request: HttpRequest, member: Member, dimension: Dimension, judge_id
     }
     if member.is_owner and version.dimensions:
         context["estimate"] = estimate_new(evaluation(version, fresh=True))
-    return render(request, "judging/history.html", context)
+    return render(request, "judging/history.html", context | going)
 
 
 @dimension_page(Role.OWNER)

@@ -44,10 +44,12 @@ class SamplingForm(EditForm):
 
 @dimension_page(Role.ADJUDICATOR)
 def score(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
-    from judging.scoring.pool import choose_pool
+    from judging.scoring.pool import choose_pool, import_to_score
     from judging.scoring.score import Score
 
     name = get_object_or_404(member.project.judges, pk=judge_id).name
+    if request.method == "GET" and not request.GET and (new := import_to_score(dimension)):
+        return redirect(f"{request.path}?import={new}")
     try:
         version = planned_version(member.project, name)
         pool = choose_pool(dimension, request.GET.get("import", ""), request.GET.get("split", ""))
@@ -149,6 +151,7 @@ def _controls(found: "Score") -> dict[str, Any]:
         "samplable": found.counted.any(),
         "sample_first": found.counted.any() and calibration.method == Method.NONE,
         "fair": fair,
+        "asks_how_chosen": not sample and found.pool.stock.labelled.any(),
         "sample": sample,
         "sample_url": sample and items_url(found.dimension, sample=sample.record.pk),
         "sample_form": form,

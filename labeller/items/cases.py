@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from labeller.db.batches import batches
@@ -37,12 +37,12 @@ def open_cases(project: Project) -> QuerySet[Case]:
     return cases.exclude(dimension__in=retired) if retired else cases
 
 
-def settled_by_ruling(item: str, dimension: Dimension | F) -> Exists:
+def settled_by_ruling(item: str, dimension: int | F) -> Exists:
     """On what has a `round`: a ruling in that round fixed its gold.
 
     Such an item is finished though it lacks labels, as one does for good once it is flagged in a team of two.
     """
-    rulings = Ruling.objects.filter(case__item=OuterRef(item), case__dimension=dimension, superseded_by=None)
+    rulings = Ruling.objects.filter(Q(case__dimension=dimension), case__item=OuterRef(item), superseded_by=None)
     began = Round.objects.filter(pk=OuterRef(OuterRef("round")), created_at__gt=OuterRef("created_at"))
     return Exists(rulings.filter(~Exists(began), outcome__in=[Ruling.Outcome.STANDS, Ruling.Outcome.CORRECTED]))
 

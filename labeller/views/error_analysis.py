@@ -41,7 +41,7 @@ def rulings(request: HttpRequest, member: Member, dimension: Dimension) -> HttpR
     if cause:
         chosen = chosen.filter(tag__mode__name=cause)
     shown = chosen.filter(Exists(visible(member, member.project.items.filter(pk=OuterRef("case__item")))))
-    rows = shown.select_related("by", "case", "tag__mode").annotate(question=request_in("case__item__content__", 160))
+    rows = shown.select_related("by", "case", "tag__mode").annotate(question=request_in("case__item__content__", 320))
     page = Paginator(rows.order_by("-pk"), 50).get_page(request.GET.get("page"))
     expose(member=member, item_ids=[ruling.case.item_id for ruling in page])
     context = {

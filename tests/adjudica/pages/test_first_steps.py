@@ -124,7 +124,7 @@ def test_the_reveal_does_not_count_an_adjudicator_again_among_the_annotators():
     owner = owner_of({"labels": {"first": "B"}})
     label_next(owner, "A")
     reveal = client_of(owner).get("/p/answers/review/next/", follow=True).context["reveal"]
-    assert sorted([tag.text for tag in tags] for _, tags in reveal.answers) == [["1 annotator"], ["You"]]
+    assert sorted([tag.text for tag in tags] for _, _, tags in reveal.answers) == [["1 annotator"], ["You"]]
 
 
 def test_a_report_says_what_its_figures_mean_and_that_a_low_ceiling_is_easy_to_reach():

@@ -44,7 +44,7 @@ def exposures():
 
 
 def test_an_empty_project_says_how_to_import(project, client):
-    assert "adjudica import answers FILE" in client.get(ITEMS).text
+    assert "Import a file" in client.get(ITEMS).text
     assert client_of(make_member(project, "annotator-1")).get(ITEMS).status_code == 403
 
 

@@ -3,10 +3,19 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from judging.costs import dollars, price
 from judging.judges.endpoints import key_of
+from judging.judges.ensembles import save_ensemble
+from judging.judges.joint import current_pins, prompt_for
+from judging.judges.prompts import prompt_text
+from judging.judges.versions import save_judge
 from judging.models import Endpoint, JudgeVersion, Run
 from judging.runs.chunk import work_here
-from labeller.models import Exposure
+from judging.schedules.timetable import start_due
+from judging.tuning.differences import Difference
+from labeller.importing.imports import add_rows
+from labeller.models import Content, Exposure
+from labeller.projects.dimensions import add_dimension, plan_dimension
 from tests.builders import client_of, make_member
 from tests.judged import built_in, fruit_project, model_judge, run_judge
 from tests.model_server import ModelServer, error, prefers
@@ -146,3 +155,81 @@ def test_the_list_of_judges_takes_a_fixed_number_of_queries(project, owner, serv
     for version in (built_in(project, "mock-first"), model_judge(project, server), model_judge(project, server, "two")):
         run_judge(version)
     assert queries() == few
+
+
+def test_a_half_filled_judge_form_survives_adding_an_endpoint(project, administrator, server, settings):
+    settings.ADJUDICA_MODEL_HOST = "host.docker.internal"
+    edit = f"{JUDGES}{model_judge(project, server).judge_id}/edit/"
+    for number, page in enumerate((f"{JUDGES}new/", edit)):
+        away = submit(administrator, page, model="typed", reason_first=None, add_endpoint="").url
+        assert "http://host.docker.internal:11434/v1" in administrator.get(f"{away}&preset=Ollama").text
+        back = submit(administrator, away, name=f"added-{number}", base_url=server.url).url
+        assert back.startswith(page)
+        submit(administrator, back, name="new")
+        saved = JudgeVersion.objects.latest("pk")
+        assert (saved.model, saved.reason_first, saved.endpoint.name) == ("typed", False, f"added-{number}")
+
+
+def test_a_cascades_trial_shows_each_member_that_was_asked_and_its_reply(project, owner, server):
+    owner.post("/p/answers/set-labelling/", {"labels": "0"})
+    model_judge(project, server, "cheap")
+    cascade = save_ensemble(project=project, name="both", kind="cascade", members=["cheap", "keyword"])
+    page = owner.post(f"{JUDGES}{cascade.judge_id}/trial/").url
+    work_here(Run.objects.get(purpose="trial").pk)
+    shown = owner.get(page).text
+    assert all(words in shown for words in ("The cascade", "cheap, shown B then A", "It is correct.", "json_schema"))
+    assert "keyword (simulated)" not in shown
+
+
+def test_a_schedules_first_run_shows_its_progress(project, owner):
+    page, polling = f"{JUDGES}{built_in(project, 'keyword').judge_id}/history/", {"HX-Request": "true"}
+    assert "about to start" in owner.post(page, {"every": "weekly"}, follow=True).text
+    start_due()
+    shown = owner.get(page, headers=polling).text
+    assert "of 12 calls" in shown
+    assert "Ask a site administrator" in shown
+    owner.post(reverse("run-stop", args=["answers", Run.objects.get().pk]))
+    assert owner.get(page, headers=polling)["HX-Refresh"] == "true"
+
+
+def test_scoring_opens_on_the_new_import_and_counts_as_the_judges_work(project, owner, cli):
+    add_rows(project=project, rows=[{"question": "New?", "answer_a": "Ripe", "answer_b": "Sour"}], name="new.csv")
+    page = f"{JUDGES}{built_in(project, 'keyword').judge_id}/score/"
+    opened = owner.get(page, follow=True)
+    assert opened.context["score"].pool.title.endswith("(new.csv)")
+    assert "Correct the rate with the labels that you have" in opened.text
+    progress = owner.post(f"{page}?import=all").url
+    work_here(Run.objects.get().pk)
+    assert owner.get(progress, follow=True).context["score"].pool.title == "all imports"
+    assert "Not run yet" not in owner.get(JUDGES).text
+    assert len(cli("export", "answers", "verdicts", "--judge", "keyword").stdout.splitlines()) == 14
+
+
+def test_money_is_written_one_way(project, owner, server):
+    assert list(map(dollars, (0, 0.05, 0.00432, 1234.5))) == ["$0.00", "$0.05", "$0.0043", "$1,234.50"]
+    assert price(0.125) == "$0.125"
+    version = model_judge(project, server, input_price=0.125, output_price=2)
+    assert "$0.125 in, $2.00 out" in owner.get(f"{JUDGES}{version.judge_id}/").text
+
+
+def test_versions_are_compared_in_words(project, server):
+    tone = add_dimension(project=project, plan=plan_dimension("tone", project.dimension.scale))
+    panel = save_ensemble(project=project, name="panel", kind="panel", members=["keyword", "mock-clean"])
+    other = save_ensemble(project=project, name="panel", kind="panel", members=["keyword", "mock-first"])
+    assert Difference(panel, other).settings == [("Members", "keyword v1, mock-clean v1", "keyword v1, mock-first v1")]
+    old, new = model_judge(project, server), save_judge(project=project, name="model", limit=[tone.pk])
+    assert Difference(old, new).settings == [("Dimensions", "all", tone.title)]
+
+
+def test_polish_is_dismissed_only_on_the_first_dimension_asked_alone(project, server):
+    def sent(version):
+        messages = prompt_for(version, current_pins(version)).messages(Content(question="?"), "AB")
+        assert ("beats a long" in messages[0]["content"]) == ("beats a long" in prompt_text(version, project))
+        return messages[0]["content"]
+
+    alone = sent(model_judge(project, server))
+    tone = add_dimension(project=project, plan=plan_dimension("tone", project.dimension.scale))
+    assert "beats a long" in alone
+    assert sent(model_judge(project, server, "first", limit=[project.dimension.pk])) == alone
+    assert "polish" not in sent(model_judge(project, server, "tone", limit=[tone.pk]))
+    assert "beats a long" not in sent(model_judge(project, server, "both"))

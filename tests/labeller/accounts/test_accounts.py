@@ -176,13 +176,19 @@ def test_deactivating_ends_sessions_tokens_and_links_and_frees_what_was_held(own
     item = make_item(owner.project)
     next_item(member=member)
     session, token, link = client_of(member), issue_token(user=member.user), links.reset_link(user=member.user)
+    assert "Deactivate annotator-1?" in signed_in(administrator).get(f"/people/{member.user_id}/").text
+    assert session.get("/account/").status_code == 200
     act(administrator, member.user, "deactivate")
     assert (session.get("/").status_code, getattr(find_token(token), "user", None), choose(link).status_code) == (
         302,
         None,
         404,
     )
-    assert sign_in("annotator-1").status_code == 200
+    refused = sign_in("annotator-1")
+    assert "account is deactivated" in refused.text
+    assert "_auth_user_id" not in refused.client.session
+    guesses = [sign_in(name, "wrong").context["form"].errors for name in ("annotator-1", "nobody")]
+    assert guesses[0] == guesses[1]
     assert item.assignments.get().state == "lapsed"
     act(administrator, member.user, "reactivate")
     assert sign_in("annotator-1").status_code == 302

@@ -95,7 +95,9 @@ def test_a_review_round_opens_once_and_is_cancelled_until_someone_begins(project
     assert open_review(run=run, audit=2) == open_review(run=run, audit=2)
     larger = open_review(run=run, audit=4)
     assert (run.reviews.count(), open_cases(project).count()) == (2, 10)
-    assert "Cancel the round" in client.get("/p/answers/review/rounds/1/").text
+    assert all(
+        words in client.get("/p/answers/review/rounds/1/").text for words in ("<h1>Review round 1", "Cancel the")
+    )
     client.post("/p/answers/review/rounds/1/cancel/")
     assert (list(run.reviews.all()), larger.round.draws.count()) == ([larger], 8)
     for _ in range(2):

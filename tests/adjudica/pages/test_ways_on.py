@@ -1,0 +1,159 @@
+"""Each page leads on to something that its reader can do."""
+
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from labeller.agreement.breakdowns import by_round
+from labeller.agreement.report import agreement_report
+from labeller.items.exposure import reveal
+from labeller.models import Event
+from labeller.projects.dimensions import change_dimension
+from labeller.projects.rubrics import RubricText
+from labeller.queues.adjudication import rule
+from labeller.queues.assignment import next_item, put_first
+from labeller.queues.labelling import skip
+from labeller.queues.review_queue import next_case
+from labeller.text.wording import for_page
+from tests.builders import client_of, label_next, make_item, make_member, make_project
+from tests.processes import ROOT
+
+pytestmark = pytest.mark.django_db
+HOME = "/p/answers/"
+
+
+def team(items, **options):
+    project = make_project(**options)
+    for _ in range(items):
+        make_item(project)
+    return make_member(project, "owner", "owner"), make_member(project, "annotator")
+
+
+def stages(client):
+    return {stage.title: stage.done for stage in client.get(HOME).context["standing"].stages}
+
+
+def label(client, member):
+    step = {"action": "label", "token": next_item(member=member).token, "choice": "tie"}
+    return client.post(f"{HOME}label/step/", step)
+
+
+def test_a_team_of_two_is_led_from_an_unclear_ruling_to_a_second_round_with_its_own_figure():
+    owner, annotator = team(4)
+    for member, values in ((owner, "ABAB"), (annotator, "ABBA")):
+        for value in values:
+            label_next(member, value)
+    for _ in range(2):
+        rule(member=owner, case_id=next_case(member=owner).case_id, outcome="unclear")
+    client, dimension = client_of(owner), owner.project.dimension
+    assert not stages(client)["Gold"]
+    assert client.get(HOME).context["step"].url == f"{HOME}review/error-analysis/"
+    for page in ("gold/", "review/"):
+        text = client.get(HOME + page).text
+        assert "Make the rubric clearer" in text
+        assert "Review them blind" not in text
+
+    client.post(f"{HOME}review/error-analysis/relabel/")
+    assert "Waiting for more labels" in client.get(f"{HOME}gold/").text
+    assert ["is not blind" in client_of(one).get(f"{HOME}label/").text for one in (owner, annotator)] == [True, False]
+    said = dict(zip(dimension.items.filter(gold="").values_list("pk", flat=True), "AB", strict=True))
+    for member in (owner, annotator) * 2:
+        label_next(member, said[next_item(member=member).item_id])
+    parts = [(part.blind, part.agreement.n, part.ceiling.value) for part in by_round(dimension)]
+    assert parts == [(True, 4, 0), (False, 2, 1)]
+    assert agreement_report(dimension).ceiling.value == 0
+    assert "Not blind" in client.get(f"{HOME}agreement/breakdown/").text
+    assert stages(client)["Gold"]
+
+
+def test_a_flagged_item_is_finished_by_its_ruling_until_it_is_queued_again():
+    owner, annotator = team(1)
+    label_next(owner, "A")
+    skip(member=annotator, assignment=next_item(member=annotator), flag=True)
+    client, case = client_of(owner), next_case(member=owner).case
+    assert not stages(client)["Label"]
+    assert re.search(r"Make Answer \d \(B\) gold", client.get(f"{HOME}review/cases/{case.pk}/").text)
+    rule(member=owner, case_id=case.pk, outcome="corrected", value="A")
+    assert (stages(client)["Label"], stages(client)["Gold"]) == (True, True)
+    assert all("Ruled on</span>" in client.get(f"{HOME}items/{end}").text for end in ("", f"{case.item_id}/"))
+    client.post(f"{HOME}items/relabel/?gold=A")
+    assert not stages(client)["Label"]
+
+
+def test_saying_that_the_next_label_is_not_blind_costs_a_save_no_query():
+    owner, _ = team(4)
+    client, costs = client_of(owner), []
+    reveal(member=owner, items=owner.project.items.filter(position=3))
+    for _ in range(3):
+        with CaptureQueriesContext(connection) as queries:
+            html = label(client, owner).json()["html"]
+        costs.append((len(queries), "is not blind" in html))
+    assert costs[1:] == [(costs[1][0], False), (costs[1][0], True)]
+
+
+def test_a_removal_is_confirmed_and_logged_and_an_open_labelling_page_is_told():
+    owner, annotator = team(1)
+    client, url = client_of(owner), f"{HOME}settings/members/{annotator.pk}/"
+    step = {"action": "label", "token": next_item(member=annotator).token, "choice": "tie"}
+    assert 'value="remove"' not in client.get(f"{HOME}settings/members/").text
+    assert "Remove annotator?" in client.get(url).text
+    assert owner.project.members.count() == 2
+    client.post(url, {"action": "remove"})
+    assert list(Event.objects.values_list("by", "action", "detail")) == [("owner", "removed a member", "annotator")]
+    assert "not a member" in client_of(annotator).post(f"{HOME}label/step/", step).json()["error"]
+
+
+def test_progress_counts_the_sample_that_was_asked_for_and_then_the_rest():
+    owner, _ = team(9)
+    client, items = client_of(owner), list(owner.project.items.order_by("pk").values_list("pk", flat=True))
+
+    def counts():
+        return tuple(map(client.get(f"{HOME}label/progress/").json().get, ("done", "left", "sample")))
+
+    for sample, labelled in ((items[:2], 2), (items[2:4], 4)):
+        put_first(owner.project, sample)
+        assert client.get(HOME).context["step"].title == "Label 2 items of the sample"
+        assert counts() == (0, 2, True)
+        label(client, owner)
+        assert counts() == (1, 1, True)
+        label(client, owner)
+        assert counts() == (labelled, 9 - labelled, False)
+
+
+def test_the_labelling_page_is_drawn_again_when_not_applicable_is_offered():
+    owner, _ = team(2, kind="single", rubric=RubricText("Good?", criteria=[{"name": "Correct"}]))
+    client = client_of(owner)
+    page = client.get(f"{HOME}label/")
+    assert "Fails on <b>Correct</b>" in page.text
+    step = {"action": "next", "layout": page.context["layout"]}
+    assert "html" in client.post(f"{HOME}label/step/", step).json()
+    change_dimension(dimension=owner.project.dimension, optional=True, by="owner")
+    assert client.post(f"{HOME}label/step/", step).json()["go"] == f"{HOME}label/"
+
+
+def test_lists_of_rulings_and_of_changes_to_gold_preview_plain_words():
+    owner, _ = team(0)
+    make_item(owner.project, question="## Is **this** `ripe`?", labels={"one": "A", "two": "B", "owner": "tie"})
+    rule(member=owner, case_id=next_case(member=owner).case_id, outcome="corrected", value="A")
+    for page in ("review/rulings/", "gold/difference/"):
+        assert "Is this ripe?" in client_of(owner).get(HOME + page).text
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("To have it anyway, redraw (--redraw). That is logged.", "To have it anyway, redraw. That is logged."),
+        ("Draw one first (`adjudica split`).", "Draw one first."),
+        ("It has none yet. Start one with `adjudica run a --judge gpt-4.1`.", "It has none yet."),
+        ("Row 3 (and 2 more) is empty.", "Row 3 (and 2 more) is empty."),
+    ],
+)
+def test_a_page_leaves_out_advice_for_the_command_line(message, shown):
+    assert for_page(message) == shown
+
+
+def test_only_templates_about_the_server_or_a_build_give_a_command():
+    giving = {path.stem for path in ROOT.glob("templates/**/*.html") if re.search(r">adjudica \w", path.read_text())}
+    assert giving <= {"start_worker", "sign_in", "thresholds"}
