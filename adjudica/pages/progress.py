@@ -153,7 +153,7 @@ class ProjectProgress:
         """A few items that wait for a clearer rubric need not hold up measuring a judge."""
         for dimension in self.member.project.dimensions if self.lacking_gold > more_than else ():
             if (unclear := awaiting_rubric(dimension).count()) > more_than:
-                why = f"Ruled unclear, and so without gold: {counted(unclear, 'item')}. Edit it, then label them again."
+                why = f"Ruled unclear, and without gold until labelled again: {counted(unclear, 'item')}."
                 url = reverse("error-analysis", args=[dimension.path])
                 return NextStep("Make the rubric clearer", dimension.about(why), "See what was unclear", url)
         return None

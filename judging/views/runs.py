@@ -14,7 +14,6 @@ from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import planned_version
 from judging.models import Call, Exchange, Run
 from judging.results.evaluations import refuse_to_score
-from judging.results.thresholds import ALL
 from judging.runs.control import launch, stop_run
 from judging.runs.estimate import estimate_run
 from judging.runs.progress import MAX_LISTED, Progress, failed_calls, progress_of
@@ -146,9 +145,7 @@ def _elsewhere(progress: Progress, dimension: Dimension) -> str:
         case Run.Purpose.EVALUATION:
             return reverse("report", args=[slug, found.pk])
         case Run.Purpose.SCORING:
-            return reverse(
-                "score", args=[slug, found.version.judge_id], query=found.options.get("pool") or {"import": ALL}
-            )
+            return reverse("score", args=[slug, found.version.judge_id], query=found.options.get("pool"))
         case Run.Purpose.PROBE:
             return reverse("probe", args=[slug, found.pk])
         case Run.Purpose.OPINION:

@@ -7,6 +7,8 @@ SERIOUS_VIOLATIONS = """async options => (await axe.run({...options, resultTypes
     .violations.filter(rule => ["serious", "critical"].includes(rule.impact))
     .map(rule => `${rule.id} at ${rule.nodes.slice(0, 3).map(node => node.html.slice(0, 120)).join(", ")}`)"""
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+TOO_SMALL = """[...document.querySelectorAll(":is(button, .button, select, nav a):not(.unseen, #reference *)")]
+    .filter(one => one.offsetWidth && Math.min(one.offsetWidth, one.offsetHeight) < 44).map(one => one.innerText)"""
 # What htmx and Swagger UI fetch after the page has loaded.
 LOADING = ".htmx-request, #reference:not(:has(.opblock))"
 # Swagger UI hears of a new scheme some frames later, and then fades to it, a child after its parent.
@@ -24,6 +26,7 @@ def faults_of(page):
     faults = page.evaluate(SERIOUS_VIOLATIONS, {})
     if (excess := page.evaluate(OVERFLOW)) > 0:
         faults.append(f"{excess} px too wide for a phone")
+    faults += [f"{name} is too small for a finger" for name in page.evaluate(TOO_SMALL)]
     page.set_viewport_size(DESK)
     page.emulate_media(color_scheme="dark")
     wait_for(lambda: page.evaluate(FADED_TO_DARK), "the dark scheme")

@@ -126,7 +126,7 @@ def test_two_people_label_a_judge_is_measured_and_gold_is_corrected(site, new_pa
                 rule_and_go_on(owner, "c")
         assert len(frames) == 1, "An audit and a disagreement look the same before the reveal"
 
-        owner.get_by_role("link", name="Round 1").click()
+        owner.get_by_role("link", name="Review round 1").click()
         expect(figure(owner, "Audited kappa")).to_have_text("1.00")
         owner.goto(report)
         expect(figure(owner, "Audited kappa")).to_have_text("1.00")
