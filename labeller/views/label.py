@@ -112,7 +112,8 @@ def _item_context(member: Member, assignment: Assignment | None, *, earlier: boo
     view, seen = shown_and_seen(assignment, project)
     context |= {
         "view": view,
-        "not_blind": dimensions[0].pk <= seen,
+        # In review it would give away which cases were in a list of the judge's disagreements.
+        "not_blind": not in_review and dimensions[0].pk <= seen,
         "token": assignment.handed_token,
         "marks": json.dumps(as_shown(label.marks, assignment.order)) if label and label.marks else "",
         "earlier": earlier,
