@@ -6,13 +6,14 @@ from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from adjudica.workflows.failure_modes import measure_mode
 from judging.costs import dollars
+from judging.judges.versions import listed_versions
 from judging.runs.asking import model_names, model_of
 from judging.tuning.failure_modes import Grouping
 from judging.views.spending import SpendingForm
@@ -74,17 +75,12 @@ def notes(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRes
 
 
 def _models(member: Member) -> list[tuple[str, str]]:
-    """Each judge that could group the notes, with the most that it would cost."""
-    names = model_names(member.project)
-    grouping, offered = Grouping.of(member) if names else None, []
-    for name in names:
-        try:
-            version = model_of(member.project, name)
-        except InvalidInput:
-            continue
-        worst = grouping.question(version).worst_cost if grouping else 0
-        offered.append((name, f"{name} ({version.model}{f', {dollars(worst)} at worst' * bool(worst)})"))
-    return offered
+    """Each judge that could group the notes, with the most that it would cost where that is known."""
+    if not (names := model_names(member.project)):
+        return []
+    grouping = Grouping.of(member)
+    worst = {one.judge.name: grouping.question(one).worst_cost for one in listed_versions(member.project) if one.prices}
+    return [(name, f"{name} ({dollars(worst[name])} at worst)" if worst.get(name) else name) for name in names]
 
 
 def _back(request: HttpRequest, dimension: Dimension) -> HttpResponse:
@@ -137,7 +133,7 @@ class DescribeForm(forms.Form):
 
 
 class DimensionForm(forms.Form):
-    name = forms.CharField(max_length=MAX_NAME_LENGTH, label="Name of the dimension")
+    name = forms.CharField(max_length=MAX_NAME_LENGTH, label="Its short name")
     instruction = forms.CharField(label="Question")
     guidelines = ProseField(rows=5, required=False)
     model = forms.ChoiceField(label="Make its judge with the model of", required=False)
@@ -155,8 +151,10 @@ class DimensionForm(forms.Form):
 @dimension_page(Role.ADJUDICATOR, switches=False)
 def mode(request: HttpRequest, member: Member, dimension: Dimension, pk: int) -> HttpResponse:
     found, action = tags.counted_modes(member.project).filter(pk=pk).first(), request.POST.get("action", "")
-    if found is None:  # It was merged or removed, perhaps by this same click.
+    if found is None and action in ("merge", "remove"):  # Perhaps by this same click.
         return _back(request, dimension)
+    if found is None:
+        raise Http404("This failure mode was merged or removed.")
     describe = DescribeForm(request.POST if action == "describe" else None, initial=vars(found))
     form = DimensionForm(request.POST if action == "measure" else None, found)
     try:

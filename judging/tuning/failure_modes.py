@@ -45,6 +45,7 @@ class Grouping:
 
     member: Member
     notes: dict[int, str]
+    known: list[str]
 
     @classmethod
     def of(cls, member: Member) -> "Grouping":
@@ -52,12 +53,12 @@ class Grouping:
         items = visible(member, noted_items(member.project), verdicts=False).filter(~tagged).exclude(split=HOLDOUT)
         found = notes_on(member.project, list(items.order_by("position").values_list("pk", flat=True)[:MAX_NOTES]))
         texts = {pk: " / ".join(note.text for note in own if note.text) for pk, own in sorted(found.items())}
-        return cls(member, {pk: shortened(text, MAX_NOTE_LENGTH) for pk, text in texts.items() if text})
+        known = list(member.project.failure_modes.filter(proposed=False).values_list("name", flat=True)[:100])
+        return cls(member, {pk: shortened(text, MAX_NOTE_LENGTH) for pk, text in texts.items() if text}, known)
 
     def question(self, version: JudgeVersion) -> Question:
-        known = self.member.project.failure_modes.filter(proposed=False).values_list("name", flat=True)[:100]
         lines = [f"{n}. {json.dumps(text, ensure_ascii=False)}" for n, text in enumerate(self.notes.values(), 1)]
-        heading = f"Known failure modes: {json.dumps(list(known), ensure_ascii=False)}\n\nNotes:"
+        heading = f"Known failure modes: {json.dumps(self.known, ensure_ascii=False)}\n\nNotes:"
         return Question(version, INSTRUCTIONS, sendable("\n".join([heading, *lines])))
 
     def propose(self, version: JudgeVersion, *, shown_at: datetime | None = None) -> str:

@@ -129,7 +129,7 @@ class Scene:
             "judge_id": self.version.judge_id,
             "name": "overall" if "dimensions/" in route else self.version.judge.name,
             "number": self.review.round.number,
-            "mode": self.project.failure_modes.get().pk,
+            "mode": self.project.failure_modes.earliest("pk").pk,
             "what": "items",
             **dict.fromkeys(("run", "run_id"), (self.trial if "trial" in route else self.run).pk),
             **dict.fromkeys(("case", "case_id"), self.case.pk),

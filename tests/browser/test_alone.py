@@ -66,7 +66,7 @@ def test_from_a_file_with_no_rubric_to_a_gated_judge(site, new_page, tmp_path):
         page.get_by_role("combobox", name="Failure mode").fill("false promise")
         page.get_by_role("button", name="Tag all 30").click()
         page.get_by_role("link", name="false promise").click()
-        page.get_by_role("button", name="Make the dimension").click()
+        page.get_by_role("button", name="Ask it of every item").click()
         page.get_by_role("link", name="Go on labelling").click()
         label_all(page, ITEMS // 2, lambda n: page.keyboard.press("p"))
 

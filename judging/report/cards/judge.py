@@ -276,11 +276,9 @@ def _cost_facts(record: Record, *, batch: bool) -> dict[str, str]:
         tokens += f"; none reported for {counted(record.calls_without_usage, 'call')}"
     if record.prices is None or record.cost_per_thousand_items is None:
         return {"Tokens": tokens, "Cost": "Unknown: the judge has no prices"}
-    prices = {"in": record.prices.input, "out": record.prices.output, "cached": record.prices.cached_input}
-    listed = ", ".join(f"{dollars(price)} {name}" for name, price in prices.items() if price is not None)
     return {
         "Tokens": tokens,
-        "Prices": f"{listed}, for a million tokens" + ("; this run's batches cost half" if batch else ""),
+        "Prices": record.prices.text + ("; this run's batches cost half" if batch else ""),
         "Cost": f"{dollars(record.cost or 0)} paid; {dollars(record.cost_per_thousand_items)} for 1,000 new items",
     }
 
