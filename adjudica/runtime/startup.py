@@ -11,6 +11,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from adjudica.workflows.schema import create_tables
 from adjudica.workflows.site_lock import share_site
 
 
@@ -25,7 +26,9 @@ def open_site() -> None:
         locks.lock(lock, locks.LOCK_EX)
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            if executor.loader.applied_migrations and connection.vendor == "sqlite":
+            if not executor.loader.applied_migrations:
+                create_tables()
+            elif connection.vendor == "sqlite":
                 from adjudica.workflows.backup import keep_backup
 
                 print(f"Upgrading the database. It is backed up in {keep_backup(before='upgrade')}.", file=sys.stderr)

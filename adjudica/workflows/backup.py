@@ -22,12 +22,11 @@ from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, connection, connections, transaction
-from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 from django.utils import timezone
 
+from adjudica.workflows.schema import create_tables
 from adjudica.workflows.site_lock import site_alone
 from adjudica.workflows.whole_file import whole_file
 from judging.judges.endpoints import resealed
@@ -199,13 +198,7 @@ def _rebuild(steps: Collection[Step]) -> None:
     ours = connection.introspection.django_table_names(only_existing=True, include_views=False)
     for table in (*ours, "django_migrations"):
         bulk.execute(f"DROP TABLE {connection.ops.quote_name(table)}{' CASCADE' if bulk.is_postgresql() else ''}")
-    executor = MigrationExecutor(connection)
-    executor.loader = MigrationLoader(connection, replace_migrations=False)
-    plan = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
-    state = ProjectState(real_apps=executor.loader.unmigrated_apps)
-    for migration, _ in plan:
-        if (migration.app_label, migration.name) in steps:
-            state = executor.apply_migration(state, migration)
+    create_tables(steps)
 
 
 def _load(lines: Iterator[Any], tables: Tables, old_key: str) -> int:

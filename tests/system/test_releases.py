@@ -62,3 +62,23 @@ def test_a_cascade_an_example_a_threshold_and_imported_gold_of_release_0_1_0(sit
     assert "It says why" in site.run("judge", "example", "answers", "taught").stdout
     assert "at no cost" in site.run("run", "answers", "--judge", "taught", "--dry-run").stdout
     assert site.sql("SELECT reason FROM labeller_goldentry WHERE source_import_id IS NOT NULL") == [("Import 2",)]
+
+
+SCHEMA = """
+from django.db import connection
+with connection.cursor() as cursor:
+    look = connection.introspection
+    found = {
+        table: sorted(map(repr, look.get_table_description(cursor, table)))
+        + sorted(repr(sorted(one.items(), key=str)) for one in look.get_constraints(cursor, table).values())
+        for table in look.table_names()
+    }
+    cursor.execute("SELECT app, name FROM django_migrations ORDER BY 1, 2")
+    found["migrations"] = list(map(repr, cursor.fetchall()))
+"""
+
+
+def test_a_new_site_has_the_tables_that_the_migrations_make(site, db):
+    """The tests' own database is made by the migrations."""
+    exec(SCHEMA, migrated := {})
+    assert json.loads(site.python(f"{SCHEMA}import json; print(json.dumps(found))")) == migrated["found"]
