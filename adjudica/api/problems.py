@@ -1,5 +1,6 @@
 """The one shape of an error."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,12 +15,20 @@ from labeller.importing.mapping.problems import without_flags
 def problem(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error is `{"detail": a sentence}`."""
     if isinstance(error, InvalidInput | SuspiciousOperation):
-        error = exceptions.ParseError(without_flags(str(error)))
+        error = exceptions.ParseError(without_flags(_as_keys(str(error))))
     elif isinstance(error, exceptions.ValidationError):
         error = exceptions.ParseError(" ".join(list(_faults(error.detail))[:10]))
     elif isinstance(error, exceptions.UnsupportedMediaType):
         error.detail = exceptions.ErrorDetail("Send the body as JSON, with `Content-Type: application/json`.")
     return views.exception_handler(error, context)
+
+
+def _as_keys(message: str) -> str:
+    """The two flags without which a file cannot go in, as a request spells them."""
+    message = re.sub(
+        r' \(--value "(.{1,40})=LABEL".*\)\.$', r', as in values={"\1": "LABEL"}.', message, flags=re.MULTILINE
+    )
+    return re.sub(r" \(--map (\w+)=COLUMN.*\)\.$", r', as in map={"\1": "COLUMN"}.', message, flags=re.MULTILINE)
 
 
 def _faults(detail: Any, place: str = "") -> Iterator[str]:

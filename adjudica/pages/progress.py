@@ -76,10 +76,13 @@ class ProjectProgress:
             Exists(Label.objects.filter(annotator=OuterRef("pk"))), member=None, set_aside=False
         ).count()
         self.cases = open_cases(project).count()
-        self.runs = list(newest_evaluations(dimension))
+        # This dimension's come first.
+        runs = [run for one in (dimension, *project.dimensions) for run in newest_evaluations(one)] if every > 1 else ()
+        self.runs = list(dict.fromkeys(runs or newest_evaluations(dimension)))
         newest = self.runs[0].pk if self.runs else 0
-        self.reviewed = project.runs.filter(reviews__round__dimension=dimension, pk__gte=newest).exists()
+        self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
         self.modes = project.failure_modes.filter(proposed=False).count()
+        self.imported = member.annotator.labels.filter(source_import__isnull=False).count()
         self.simulated = project.has_simulated_annotators()
 
     def _url(self, name: str, *args: int) -> str:
@@ -141,7 +144,7 @@ class ProjectProgress:
         if self.wanting and self.mine.left and not only_measuring and not enough:
             return annotator_step(self.member, self.mine)
         if self.cases:
-            why = "You label each one blind, then see what everyone said, and rule."
+            why = "You see what everyone said, and rule. Any that you have not labelled, you label blind first."
             return NextStep(f"Review {counted(self.cases, 'case')}", why, "Start reviewing", self._url("review-next"))
         if step := self._clearing_up(more_than=MAX_MISSING * self.gold):
             return step

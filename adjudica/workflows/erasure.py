@@ -80,7 +80,7 @@ def delete_project(*, project: Project, by: str) -> Job | None:
         project.jobs.all().delete()
         job = Job.objects.create(
             kind=Job.Kind.DELETION,
-            title="Deleting a project",
+            title=f"Deleting {project.name}",
             project=project,
             by=User.objects.filter(username=by).first(),
             state=Job.State.QUEUED if big else Job.State.RUNNING,

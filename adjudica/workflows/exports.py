@@ -63,7 +63,7 @@ class Concealed(InvalidInput):
         self.count, self.total = count, total
         super().__init__(
             f"This export holds {counted(count, 'item')} that you may still be asked to label blind. "
-            f"Choose concealed={LEAVE_OUT} to go without them, or reveal them first."
+            f"Choose concealed={LEAVE_OUT} to go without them, or concealed={REVEAL} if you will not label them."
         )
 
 

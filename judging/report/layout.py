@@ -20,7 +20,7 @@ MEANINGS = {
     "Kappa on corrected gold": "How well it matches the agreed labels, with the corrections that judges prompted.",
     "Audited kappa": "How well it matches a reviewer's blind labels: 0 is guessing, 1 is perfect.",
     "Human ceiling": "How well your annotators match each other, on the same scale.",
-    "Gap to a person": "Below 0, people agree with it less than with each other.",
+    "Gap to a person": "Its kappa with single people, not with gold, less theirs with each other.",
     "Flip rate": "How often its verdict changes when the answers swap places.",
     "FAIL recall": "How many of the failing answers it catches.",
     "Same as gold": "How often it gives exactly the agreed label, luck included.",

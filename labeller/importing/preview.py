@@ -45,6 +45,10 @@ from labeller.text.names import name_key
 ROWS_SHOWN = 3
 MAX_VALUES = 40
 LAST_WORDS = {"question": ("question", "prompt", "query"), "answer": ("answer", "reply", "response", "output")}
+SPEAKERS = {
+    "question": re.compile("(customer|user|client|human)s?(message|request|input|text|said|wrote|email)"),
+    "answer": re.compile("(bot|assistant|agent|ai|model)s?(message|text|said|wrote|email)"),
+}
 MAX_POINTS = 11
 # What people rate. A column of small numbers with another name may be a turn or a difficulty.
 QUALITIES = re.compile(
@@ -185,6 +189,7 @@ def _guess_by_last_word(roles: Roles, sample: FirstRows) -> None:
             continue
         free = [column for column in sample.columns if column not in roles.taken and not personal(column)]
         found = [column for column in free if re.split(r"[\W_]+", column.strip().casefold())[-1] in words]
+        found = found or [column for column in free if SPEAKERS[role].fullmatch(folded(column)[:100])]
         if len(found) == 1:
             roles.give(role, found[0])
 

@@ -83,6 +83,14 @@ class Ruling(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     @property
+    def title(self) -> str:
+        return (
+            "Gold set"
+            if self.outcome == self.Outcome.CORRECTED and not self.gold_before
+            else self.get_outcome_display()
+        )
+
+    @property
     def cause(self) -> str:
         """The failure mode that it was tagged with, if any."""
         return str(self.tag.mode.name) if hasattr(self, "tag") else ""

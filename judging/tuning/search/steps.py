@@ -161,7 +161,10 @@ def _rewrite(search: Search, step: Rewrite, calls_left: int) -> None:
         if reply.fault == Fault.TOO_LONG and tries_left and batch[1:]:
             batch = batch[: len(batch) // 2]
             continue
-        if reply.fault.stops_the_run or reply.fault.is_final or not tries_left:
+        hopeless = reply.fault.is_final or reply.fault == Fault.TIMEOUT
+        if hopeless:  # These items may be the cause, so a resumed search goes on with others.
+            said.update(written=True)
+        if hopeless or reply.fault.stops_the_run or not tries_left:
             raise InvalidInput(f"{search.writer.judge.name} wrote no prompt. {reply.cause} {reply.fix}")
         time.sleep(min(1 if reply.retry_after is None else reply.retry_after, MAX_WAIT_SECONDS))
 

@@ -165,3 +165,12 @@ def test_a_longer_page_takes_no_more_queries(path):
             assert len(api.get(path, limit=limit)["results"]) >= limit
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_refusal_says_how_to_go_on_in_a_requests_own_words():
+    api = owner_of(make_project(kind="single"), labelling=True)
+    body = {"rows": [{"question": "Q", "answer": "a", "label": True}]}
+    assert 'as in values={"true": "LABEL"}.' in api.refusal("post", "items/", body)
+    api.post("items/", body | {"values": {"true": "PASS"}})
+    assert "concealed=reveal" in api.refusal("get", "exports/gold/")
+    assert b'"PASS"' in b"".join(api.send("get", "exports/gold/", concealed="reveal").streaming_content)

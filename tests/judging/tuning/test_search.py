@@ -103,7 +103,10 @@ def test_a_cap_a_stop_and_a_failing_writer_all_resume_without_paying_twice():
         search_here(found.pk)
         assert (found.stop, writer.requests) == ("cancelled", [])
         assert "key was not accepted" in search(project).stop_reason
+        writer.queue(error(408))
+        assert "did not answer in time" in search(project).stop_reason
         assert search(project).is_finished
+        assert writer.requests[-1].raw != writer.requests[2].raw
     assert Search.objects.get().winner
     assert len({sent.raw for sent in server.requests}) == len(server.requests)
     assert not any(map(is_writing, server.requests))

@@ -203,3 +203,8 @@ def test_a_blank_project_of_the_wrong_kind_is_changed_in_one_click(client):
     start(client, client.post(page.request["PATH_INFO"], {"kind": "single"}, follow=True))
     sweep()
     assert (Project.objects.get().dimension.labels, Project.objects.get().items.count()) == (["PASS", "FAIL"], 1)
+
+
+def test_a_support_teams_headings_are_understood(client):
+    columns = proposed(upload(client, "Customer message,Bot reply\nQ,a\n", reverse("import-new")))
+    assert [role for role, _ in columns.values()] == ["question", "answer"]
