@@ -25,6 +25,7 @@ REPEATED = {
     *("test_round_trip", "test_copying", "test_one_person", "test_erasure", "test_items", "test_routes"),
     *("test_awkward_input", "test_runs", "test_batches", "test_scoring", "test_selection", "test_cache"),
     *("test_reviews", "test_schedules", "test_inbox", "test_routine", "test_any_order", "test_ensembles"),
+    *("test_failure_modes", "test_slices", "test_search", "test_jobs"),
 }
 # Of those with real processes. test_team and test_backup start a PostgreSQL of their own in the first pass.
 REPEATED_SYSTEM = {"test_crowd", "test_releases", "test_importing", "test_runs", "test_schedules"}
@@ -37,6 +38,7 @@ LONG = (
 LONG_ON_POSTGRESQL = (
     *("system/test_runs.py", "system/test_importing.py", "test_schedules.py", "test_ensembles.py", "test_batches.py"),
     *("test_reviews.py", "test_selection.py", "a_small_site_of_release", "a_cascade_an_example_a_threshold"),
+    "test_search.py",
 )
 # Sweeps over many inputs, and tests that wait on retries and timers.
 SLOW = {

@@ -64,6 +64,30 @@ def test_a_cascade_an_example_a_threshold_and_imported_gold_of_release_0_1_0(sit
     assert site.sql("SELECT reason FROM labeller_goldentry WHERE source_import_id IS NOT NULL") == [("Import 2",)]
 
 
+def test_traces_failure_modes_and_a_search_of_release_0_2_0(site):
+    site.run("restore", RELEASES / "0.2.0.backup")
+    script = """
+from judging.models import Search
+from judging.report.compare import compare_judges
+from judging.tuning.search.result import SearchReport
+from labeller.models import FailureMode
+found, mode = SearchReport(Search.objects.get()).as_json(), FailureMode.objects.get()
+print(found["version"], found["holdout_difference"]["value"], mode.name, mode.tags.count(), mode.project.solo)
+print(*mode.dimension.items.order_by("key").values_list("gold", flat=True), sep=",")
+marked = mode.project.dimension.given.filter(marks__isnull=False).first()
+print(marked.marks, len(marked.item.content.turns))
+for dimension in (Search.objects.get().dimension, mode.project.dimension):
+    print(*sorted(f"{one.scores.title}:{one.kappa.n}" for one in compare_judges(dimension).entries))
+"""
+    assert site.python(script).splitlines() == [
+        "2 0.4 false success 3 True",
+        ",FAIL,,FAIL,,FAIL",
+        "[{'step': 4}] 3",
+        "model v2:20 scorer v1:20",
+        "jury v1 (simulated):6 keyword v1 (simulated):6",
+    ]
+
+
 SCHEMA = """
 from django.db import connection
 with connection.cursor() as cursor:
