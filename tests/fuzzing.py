@@ -15,6 +15,8 @@ from pathlib import Path
 
 import django
 
+from labeller.models import Dimension
+
 SIZE = 40_000
 CAP_SECONDS, CAP_BYTES = 10, 2**29
 MARKDOWN = [
@@ -75,6 +77,7 @@ def targets():
 
     def prompt(text):
         project = Project(kind=scale.kind)
+        project.update_dimensions([Dimension(pk=1)])
         content = Content(question=text, context=text, answer_a=text)
         for template in ("", text):
             with suppress(InvalidInput):

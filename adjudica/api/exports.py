@@ -9,7 +9,7 @@ from rest_framework import serializers
 from adjudica.api.fields import BooleanField, Count, StrictSerializer, Text
 from adjudica.api.operations import EACH, Resource, operation
 from adjudica.api.runs import split_field
-from adjudica.workflows.exports import KINDS, LEAVE_OUT, REVEAL, Wanted, export
+from adjudica.workflows.exports import KINDS, LEAVE_OUT, Wanted, export
 from labeller.files.writing import FORMATS
 from labeller.models import Role
 
@@ -18,9 +18,7 @@ LEFT_OUT = "Adjudica-Concealed"
 
 class WhichExport(StrictSerializer):
     format = serializers.ChoiceField(list(FORMATS), default="jsonl")
-    concealed = serializers.ChoiceField(
-        [LEAVE_OUT, REVEAL], required=False, help_text="Go without the concealed items, or reveal them to yourself."
-    )
+    concealed = serializers.ChoiceField([LEAVE_OUT], required=False, help_text="Go without the concealed items.")
     gold_version = Text(required=False, help_text="Gold: as of this number or name.")
     preference = BooleanField(default=False, help_text="Gold: as prompt, chosen and rejected.")
     history = BooleanField(default=False, help_text="Labels: changed and review labels too.")
@@ -43,7 +41,7 @@ class Export(Resource):
     def get(self, what: str) -> StreamingHttpResponse:
         """Download items, labels, gold, verdicts or rulings as a file.
 
-        A file that would hold concealed items is refused, unless you ask to leave them out or reveal them.
+        A file that would hold concealed items is refused, unless you ask to leave them out.
         """
         choice = self.given.pop("concealed", "")
         wanted = Wanted(what=what, dimension=self.named, **self.given)

@@ -63,7 +63,8 @@ class Concealed(InvalidInput):
         self.count, self.total = count, total
         super().__init__(
             f"This export holds {counted(count, 'item')} that you may still be asked to label blind. "
-            f"Choose concealed={LEAVE_OUT} to go without them, or concealed={REVEAL} if you will not label them."
+            f"Choose concealed={LEAVE_OUT} to go without them, or reveal them first. "
+            'If you will not label them, the client\'s reveal() or a POST of {"all": true} to reveals/ does that.'
         )
 
 

@@ -67,6 +67,10 @@ class Project:
         )
         return pd.DataFrame(map(json.loads, reply.content.splitlines()))
 
+    def reveal(self) -> int:
+        """Show yourself the concealed items, and give their number. Your later labels on them are not blind."""
+        return int(self._call("POST", "reveals/", {"all": True}, again=True)["revealed"])
+
     def add_items(self, rows: Rows, **options: Any) -> Json:
         """Rows have the columns of an imported file. Each chunk is all or nothing, and safe to send again."""
         return _total(

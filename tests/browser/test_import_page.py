@@ -27,13 +27,13 @@ def test_menus_change_how_a_file_is_read_and_the_preview_follows(page_of, tmp_pa
 
 
 def test_changing_a_column_changes_the_preview_and_the_page_follows_the_import(page_of, tmp_path):
-    (path := tmp_path / "replies.csv").write_text("task,botsaid,ok\nWhy?,Because **so**.,yes\n")
+    (path := tmp_path / "replies.csv").write_text("task,blurb,ok\nWhy?,Because **so**.,yes\n")
     page = page_of(make_member(make_project(), "owner", "owner"))
     page.goto("/import/")
     page.get_by_label("File").set_input_files(path)
     page.get_by_role("button", name="Upload and preview").click()
     expect(page.locator("#preview")).to_contain_text("No column holds the answers")
-    for column, role in (("task", "Question"), ("botsaid", "The only answer"), ("ok", "Gold")):
+    for column, role in (("task", "Question"), ("blurb", "The only answer"), ("ok", "Gold")):
         page.get_by_label(column, exact=True).select_option(label=role)
     expect(page.locator("#preview strong")).to_have_text("so")
     page.get_by_label("yes").select_option("PASS")

@@ -71,6 +71,7 @@ def frames_chunks_and_functions(monkeypatch):
 
     scores = pd.DataFrame({"id": range(count), "score": np.arange(count) / 100})
     assert mine.add_verdicts("logged", scores, threshold="auto")["added"] == count
+    assert [mine.reveal() for _ in range(2)][1] == 0
     assert (mine.report("logged")["threshold"], len(mine.frame("verdicts", judge="logged"))) == (0.195, count)
     assert mine.evaluate("keyword")["items"] == 60
     assert mine.grade("keyword", question="Is the pear ripe?", answer="The pear is ripe.")["verdict"] == "PASS"

@@ -172,5 +172,4 @@ def test_a_refusal_says_how_to_go_on_in_a_requests_own_words():
     body = {"rows": [{"question": "Q", "answer": "a", "label": True}]}
     assert 'as in values={"true": "LABEL"}.' in api.refusal("post", "items/", body)
     api.post("items/", body | {"values": {"true": "PASS"}})
-    assert "concealed=reveal" in api.refusal("get", "exports/gold/")
-    assert b'"PASS"' in b"".join(api.send("get", "exports/gold/", concealed="reveal").streaming_content)
+    assert "reveal()" in api.refusal("get", "exports/gold/")

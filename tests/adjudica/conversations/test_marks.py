@@ -68,7 +68,7 @@ def test_a_judges_quotes_are_found_compared_counted_revealed_and_redacted(cli, m
         1,
         pytest.approx(1 - 1 / 3.5),
     )
-    assert "1 could not be found" in cli("report", "answers", "--judge", "model").stdout
+    assert "1 could not be found" in cli("report", "answers", "--judge", "model", "--full").stdout
     item, owner = Item.objects.get(content__question="Four?"), client_of(make_member(marked, "owner", "owner"))
     page = owner.get(f"/p/answers/items/{item.pk}/")
     assert [mark["by"] for mark in json.loads(page.context["marks"])] == ["one", "two", "model"]

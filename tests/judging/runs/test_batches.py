@@ -59,7 +59,7 @@ def test_the_command_sends_what_an_ordinary_run_would_at_half_the_price(cli, ser
     whole, half = (json.loads(cli(*command, "--dry-run", *more).stdout) for more in ([], ["--batch"]))
     assert (half["expected"], half["worst"]) == (whole["expected"] / 2, whole["worst"] / 2)
     assert json.loads(cli(*command, "--batch").stdout)["kappa"]["value"] == 1
-    assert "batches cost half" in " ".join(cli("report", "answers", "--judge", "model").stdout.split())
+    assert "batches cost half" in " ".join(cli("report", "answers", "--judge", "model", "--full").stdout.split())
     run = Run.objects.get()
     assert (outcomes(run), run.spent, server.sizes, server.files) == (RIGHT, 3.0, [12], {})
     assert set(run.calls.values_list("cost", flat=True)) == {0.25}

@@ -182,7 +182,7 @@ def test_the_pool_is_scored_afresh_by_command_page_and_api(bring, server, score,
     assert score("--fresh", "--cap", 0.6, code=4) == old
     assert (rates(score("--fresh", "--cap", 5)), len(server.requests)) == ((0.76, 0.4), 180)
 
-    server.era, url = "old", f"/p/shop/judges/{version.judge_id}/score/"
+    server.era, url = "old", f"/p/shop/judges/{version.judge_id}/score/?import=all"
     owner = client_of(make_member(version.judge.project, "owner", "owner"))
     form = {"fresh": "on", "shown_at": owner.get(url).context["afresh"]["form"]["shown_at"].value()}
     progress, run = owner.post(url, form).url, Run.objects.latest("pk")
