@@ -15,8 +15,6 @@ from pathlib import Path
 
 import django
 
-from labeller.models import Dimension
-
 SIZE = 40_000
 CAP_SECONDS, CAP_BYTES = 10, 2**29
 MARKDOWN = [
@@ -55,7 +53,7 @@ def targets():
     from labeller.files.reading import open_table
     from labeller.files.table import Limits
     from labeller.files.values import structure
-    from labeller.models import Content, Project, Rubric
+    from labeller.models import Content, Dimension, Project, Rubric
     from labeller.scale import Scale
     from labeller.text.diffs import REMOVED, difference
     from labeller.text.markup import markdown

@@ -31,8 +31,8 @@ def test_an_owner_schedules_a_judge_sees_it_drop_and_dismisses_the_notice(page_o
         server.script = prefers("sour")
         page.get_by_role("button", name="Run now").click()
         expect(page.get_by_role("button", name="Stop")).to_be_visible()
-        work()
-    expect(page.locator(".over-time circle")).to_have_count(2)
+        with page.expect_navigation():  # The run's page loads itself again when the run ends.
+            work()
     page.goto("/p/answers/")
     page.get_by_role("link", name="History").click()
     first, second = (page.locator(".over-time circle").nth(index).bounding_box() for index in range(2))
