@@ -34,11 +34,27 @@ LONG = (
     *("test_coverage.py", "test_benchmarks.py", "test_any_order.py", "test_ci_job.py", "test_score_consistency.py"),
     *("same_json[pair]", "happen_once[redis]", "a_damaged_file_is_refused_and", "labelling_goes_on_during_a_backup"),
     *("files_are_the_owners_alone", "takes_200_browsers", "a_worker_that_is_stopped_hands", "moving_a_site"),
+    *(
+        "follow_the_model[1]",
+        "follow_the_model[2]",
+        "follow_the_model[3]",
+        "as_they_were[xlsx]",
+        "as_they_were[parquet]",
+    ),
+    *("0.1.0-key.backup", "a_cascade_an_example_a_threshold", "test_released_chats.py", "ctrl_c_keeps_the_calls"),
+    *("a_task_delivered_twice", "a_site_moves_to_postgresql", "each_use[panel-pair]", "each_use[cascade-single]"),
+)
+# The pass on PostgreSQL has these.
+LONG_ON_SQLITE = (
+    "each_route_lets_in_its_role",
+    "api/test_awkward_input.py",
+    "system/test_crowd.py",
+    "as_they_were[jsonl]",
 )
 LONG_ON_POSTGRESQL = (
     *("system/test_runs.py", "system/test_importing.py", "test_schedules.py", "test_ensembles.py", "test_batches.py"),
-    *("test_reviews.py", "test_selection.py", "a_small_site_of_release", "a_cascade_an_example_a_threshold"),
-    "test_search.py",
+    *("test_reviews.py", "test_selection.py", "a_small_site_of_release", "test_search.py"),
+    *("pages/test_items.py", "runs/test_runs.py", "a_new_site_has_the_tables"),
 )
 # Sweeps over many inputs, and tests that wait on retries and timers.
 SLOW = {
@@ -57,7 +73,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     """Mark what PostgreSQL repeats and what is slow, and start the long tests first."""
     if config.getoption("brief"):
-        long = (*LONG, *(LONG_ON_POSTGRESQL if POSTGRESQL else ()))
+        long = (*LONG, *(LONG_ON_POSTGRESQL if POSTGRESQL else LONG_ON_SQLITE))
         left_out = [item for item in items if any(part in item.nodeid for part in long)]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
