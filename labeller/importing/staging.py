@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count, Exists, F, OuterRef
 from django.utils import timezone
 
 from labeller.content.marks import as_shown, as_stored
@@ -317,7 +317,9 @@ class Stager:
             tally.labels = rows.aggregate(labels=bulk.total_length("labels"))["labels"] or 0
         new = rows.filter(new=True)
         if self._has_items:
-            new = new.exclude(Exists(Item.objects.filter(digest=OuterRef("digest"), project__slug=self.project.slug)))
+            # Adding 0 keeps SQLite off the project's index, by which it would read every item for each row.
+            ours = Item.objects.alias(of=F("project") + 0).filter(of=self.project.pk)
+            new = new.exclude(Exists(ours.filter(digest=OuterRef("digest"))))
         tally.repeats = tally.added - new.aggregate(texts=Count("digest", distinct=True))["texts"]
 
     def _keep_news(self, dimension: Dimension | None, rows: list[StagedItem]) -> None:
