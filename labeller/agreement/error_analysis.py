@@ -8,6 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value, When
 
 from labeller.models import Case, Draw, ItemState, Label, Ruling
 from labeller.models.items import USABLE, Items
+from labeller.models.labels import IN_ORDER
 from labeller.models.projects import Dimension
 
 Outcome = Ruling.Outcome
@@ -82,7 +83,7 @@ def findings(dimension: Dimension) -> list[ErrorType]:
 
 
 def sidings(dimension: Dimension) -> list[Siding]:
-    earlier = Label.objects.annotations().filter(created_at__lte=OuterRef("created_at")).order_by("-pk")
+    earlier = Label.objects.annotations().filter(created_at__lte=OuterRef("created_at")).order_by(IN_ORDER.desc())
     own = earlier.filter(item=OuterRef("case__item"), annotator=OuterRef("by"), dimension=dimension)
     conflicts = standing_rulings(dimension).filter(
         _settles_a_conflict(),

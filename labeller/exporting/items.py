@@ -36,9 +36,10 @@ def item_sheet(original_gold: Mapping[Dimension, Mapping[int, str]], *, named: b
         columns |= texts(*part.personal) | {f"{part.prefix}not_blind": Holds.JSON}
     columns |= dict.fromkeys([*marked, PROJECT_COLUMN, *(part.prefix + ITEM_COLUMN for part in parts)], Holds.JSON)
     declared = Declared.of(dimensions, named=named).cell()
+    tagged = Tag.objects.filter(mode__project=project).exists()
 
     def rows(item_ids: list[int]) -> list[Row]:
-        tags = _tags(item_ids)
+        tags = _tags(item_ids) if tagged else {}
         said, found = [part.cells(item_ids, tags if part is parts[0] else {}) for part in parts], []
         for item_id, row, hidden in read_items(item_ids, fields, columns):
             labelled = set[str]()

@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from labeller.db.batches import batches
@@ -55,7 +56,8 @@ def concealed_from(member: Member, *, verdicts: bool = True) -> Q:
         mine = {"annotator": me, "item": OuterRef("item")}
         labelled = Exists(Label.objects.filter(**mine, round=OuterRef("round")))
         declined = Assignment.objects.filter(asks_in(OuterRef("round")), **mine, case=None)
-        declined = declined.filter(state=Assignment.State.DECLINED)
+        # The cast keeps SQLite on the item's index, and off the one by which it would read all that they declined.
+        declined = declined.alias(ended=Cast("state", TextField())).filter(ended=Assignment.State.DECLINED)
         past = ~Q(state=ItemState.State.WAITING) | Q(gold_source=Source.EXCLUDED) | Q(labelled) | Q(Exists(declined))
         done = ItemState.objects.filter(past, item=OuterRef("pk"), dimension__in=asked)
         may_be_given = Q(~Exists(done[len(asked) - 1 :]), redacted=False) | may_be_given

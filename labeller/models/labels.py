@@ -92,6 +92,10 @@ def stored_token(handed_token: str) -> str:
     return handed_token.partition("-")[0]
 
 
+# The order in which labels were given. By the bare id, SQLite would walk all of a person's labels to find an item's.
+IN_ORDER = F("pk") + 0
+
+
 class LabelQuerySet(models.QuerySet["Label"]):
     def annotations(self) -> Self:
         """Those given in the labelling queue or imported, and not in review."""
@@ -111,7 +115,8 @@ class LabelQuerySet(models.QuerySet["Label"]):
         """
         among = {"case": None} | ({"blind": True} if blind else {})
         same = {name: OuterRef(name) for name in ("item", "annotator", "round" if by_round else "dimension")}
-        return self.heeded().filter(~Exists(Label.objects.filter(**among, **same, pk__gt=OuterRef("pk"))), **among)
+        later = Label.objects.alias(place=IN_ORDER).filter(**among, **same, place__gt=OuterRef("pk"))
+        return self.heeded().filter(~Exists(later), **among)
 
 
 class Label(models.Model):

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from labeller.db.prepared import prepared
 from labeller.models import Assignment, Label, Member, Queue, Rubric
+from labeller.models.labels import IN_ORDER
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics, rubrics_of
 from labeller.queues.review_queue import to_label
@@ -14,7 +15,7 @@ from labeller.queues.review_queue import to_label
 
 @prepared
 def _own_labels(item_id: int, annotator_id: int) -> QuerySet[Label]:
-    return Label.objects.filter(item=item_id, annotator=annotator_id).order_by("pk")
+    return Label.objects.filter(item=item_id, annotator=annotator_id).order_by(IN_ORDER)
 
 
 class Ask(NamedTuple):

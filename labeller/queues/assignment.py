@@ -230,7 +230,8 @@ def progress(member: Member) -> Progress:
 def sample_progress(member: Member) -> Progress | None:
     """The same among the items that were put first, while this person can be given any of them."""
     mine, ahead = _mine(member), Item.objects.filter(project=member.project, position__lt=0)
-    offered = ahead.filter(offered=True).exclude(holders__contains=_mark(member))
+    # The bound on holders, which all meet, has SQLite read the queue's index alone.
+    offered = ahead.filter(offered=True, holders__gte="").exclude(holders__contains=_mark(member))
     held = mine.filter(state=State.OPEN, item__position__lt=0)
     places = [offered.aggregate(last=Max("position"))["last"], *held.values_list("item__position", flat=True)]
     if not member.takes_items or not any(places):

@@ -11,6 +11,7 @@ from labeller.errors import InvalidInput
 from labeller.items.cases import open_cases
 from labeller.items.exposure import annotated_by, exposed_to, needs_label_from
 from labeller.models import Annotator, Assignment, Case, Label, Member, Project, Queue, Role, Skip
+from labeller.models.labels import IN_ORDER
 from labeller.queues.assignment import LEASE, draw_order, hand_over
 
 State = Assignment.State
@@ -149,8 +150,8 @@ def hold(case: Case, member: Member, lease: timedelta) -> None:
 def own_label(assignment: Assignment) -> Label | None:
     """This person's label in the case, or failing that their last annotation of its item on its dimension."""
     assert assignment.case
-    labels = Label.objects.filter(item=assignment.item_id, annotator=assignment.annotator_id).order_by("-pk")
-    labels = labels.filter(dimension=assignment.case.dimension_id)
+    labels = Label.objects.filter(item=assignment.item_id, annotator=assignment.annotator_id)
+    labels = labels.filter(dimension=assignment.case.dimension_id).order_by(IN_ORDER.desc())
     return labels.filter(case=assignment.case_id).first() or labels.filter(case=None).first()
 
 
