@@ -127,7 +127,9 @@ def publish_rest(record: Import) -> None:
                 return
             record.outcome = fresh.outcome
             _Slice(record, record.project, Place(**fresh.publishing), rows).publish()
-        rows = max(1, min(2 * rows, round(rows * SLICE_SECONDS / (time.monotonic() - began))))
+        fitting = round(rows * SLICE_SECONDS / (time.monotonic() - began))
+        # On a slow disk the commit alone can take a slice's time, and fewer rows would not shorten it.
+        rows = max(1, FIRST_SLICE // 20, min(2 * rows, fitting))
 
 
 class _Slice:
@@ -136,8 +138,9 @@ class _Slice:
     def __init__(self, record: Import, project: Project, place: Place, rows: int) -> None:
         self.record, self.project, self.place, self.rounds = record, project, place, place.rounds
         self.dimensions = [project.dimension_with(pk) for pk in record.dimension_ids]
-        own = StagedItem.objects.alias(of=F("import_id") + 0).filter(of=record.pk, pk__lt=place.end)
-        beyond = own.filter(pk__gte=place.start + rows).order_by("pk")
+        # Each query has one upper bound on the id. Given two, SQLite may read as far as the higher.
+        own = StagedItem.objects.alias(of=F("import_id") + 0).filter(of=record.pk)
+        beyond = own.filter(pk__gte=place.start + rows, pk__lt=place.end).order_by("pk")
         straddling = beyond.values_list("item_id", flat=True).first()
         self.end = beyond.exclude(item_id=straddling or 0).values_list("pk", flat=True).first() or place.end
         self.rows = own.filter(pk__gte=place.start, pk__lt=self.end)

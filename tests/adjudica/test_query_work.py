@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from labeller.importing import imports, publishing
 from labeller.importing.imports import add_rows
 from tests.builders import client_of, label_next, make_member, make_project
 
@@ -47,3 +48,18 @@ def test_a_save_and_a_page_of_items_cost_about_the_same_after_ten_times_the_labe
     assert saves[1] < 2 * saves[0]
     # The page counts the items, at some thirty steps each.
     assert pages[1] - pages[0] < 1350
+
+
+@pytest.mark.parametrize("more", [{}, {"gold": "A"}, {"annotator": "rater", "label": "A"}])
+def test_a_slice_of_an_import_costs_about_the_same_with_ten_times_the_rows_to_come(db, monkeypatch, more):
+    monkeypatch.setattr(publishing, "FIRST_SLICE", 20)
+    monkeypatch.setattr(imports, "finish", lambda record: None)
+    steps = []
+    for size in (300, 3000):
+        project = make_project(f"of-{size}")
+        add_rows(project=project, rows=rows(range(size), **more))
+        record = project.imports.get()
+        place = publishing.Place(**record.publishing)
+        steps.append(steps_of(lambda given=(record, project, place, 20): publishing._Slice(*given).publish()))
+        assert 40 <= project.items.count() < 50
+    assert steps[1] < 1.5 * steps[0]

@@ -1,5 +1,7 @@
 """A big import is added in slices, and comes to the same as in one piece."""
 
+from unittest import mock
+
 import pytest
 
 from labeller.errors import InvalidInput
@@ -39,6 +41,16 @@ def test_slices_come_to_the_same_as_one_transaction(monkeypatch):
     assert (found.added, found.labels) == (expected.added, expected.labels) == (24, 96)
     assert standing(sliced) == standing(whole)
     assert (standing(sliced)[1], sliced.items.filter(split="holdout").count()) == (8, 2)
+
+
+def test_slices_do_not_dwindle_when_each_takes_too_long_whatever_its_size(monkeypatch):
+    monkeypatch.setattr(publishing, "FIRST_SLICE", 200)
+    monkeypatch.setattr(publishing, "SLICE_SECONDS", 0)
+    project = make_project(kind="single")
+    with mock.patch.object(publishing, "_Slice", wraps=publishing._Slice) as made:
+        add_rows(project=project, rows=[{"question": "Q", "answer": f"a{n}"} for n in range(300)])
+    assert project.items.count() == 300
+    assert [call.args[-1] for call in made.call_args_list] == [200, 50, 10, 10, 10, 10, 10]
 
 
 def test_one_whose_process_died_is_finished_and_meanwhile_people_label_and_its_ids_are_kept(monkeypatch):
