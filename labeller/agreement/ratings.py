@@ -98,10 +98,13 @@ def conflicts_among(dimension: Dimension, ratings: Ratings) -> list[int]:
     from metrics.arrays import tally
 
     votes = tally((ratings.item, ratings.code), (len(ratings.item_ids), ratings.scale.size)).astype(int)
-    kinds, kind_of = np.unique(votes, axis=0, return_inverse=True)
+    # As bytes, rows sort several times faster than along an axis.
+    rows = votes.view(f"V{votes.itemsize * ratings.scale.size}").ravel()
+    _, firsts, kind_of = np.unique(rows, return_index=True, return_inverse=True)
+    kinds = votes[firsts]
     wanted = max(2, dimension.project.overlap)
     split = [consensus(dimension, np.repeat(dimension.labels, kind).tolist(), wanted) == CONFLICT for kind in kinds]
-    return list(map(int, ratings.item_ids[np.array(split, dtype=bool)[kind_of.ravel()]]))
+    return list(map(int, ratings.item_ids[np.array(split, dtype=bool)[kind_of]]))
 
 
 def labels_not_blind(dimension: Dimension) -> QuerySet[Label]:

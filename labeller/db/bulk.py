@@ -82,7 +82,7 @@ def total_length(column: str) -> Sum:
 
 @contextmanager
 def roomy_cache() -> Iterator[None]:
-    """SQLite's usual 2 MB of cache cannot hold the indexes that a big import writes all over."""
+    """SQLite's usual 2 MB of cache cannot hold the indexes that a big import writes, or a report reads, all over."""
     if is_postgresql():
         yield
         return

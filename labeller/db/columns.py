@@ -9,6 +9,8 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.expressions import Combinable
 
+from labeller.db.bulk import roomy_cache
+
 # Columns as the database gave them, which take little memory until they are unpacked.
 Packed = Sequence[str | None]
 # SQLite joins 500 selects at most.
@@ -36,7 +38,7 @@ def read_packed(parts: Sequence[QuerySet[Any]], *columns: str | Combinable) -> l
         selects.append(f"SELECT {place}, {', '.join(map(gather.format, names))} FROM found_{place}")
         parameters += own
     if selects:
-        with connection.cursor() as cursor:
+        with roomy_cache(), connection.cursor() as cursor:
             cursor.execute(f"WITH {', '.join(tables)} {' UNION ALL '.join(selects)}", parameters)
             found = {row[0]: row[1:] for row in cursor.fetchall()}
     return [found.get(place, [None] * len(columns)) for place in range(len(parts))]
