@@ -10,6 +10,7 @@ from judging.judges.prompts import DATA_GUARD, RUBRIC_FIELDS, check_template, pl
 from judging.judges.versions import tidy_prompt
 from judging.models import Call, Candidate, Search
 from judging.runs.asking import Question
+from judging.tuning.search.quotes import without_quotes
 from labeller.errors import InvalidInput
 from labeller.items.reading import notes_on
 from labeller.models import Item
@@ -32,15 +33,14 @@ Reply with the whole new prompt between two lines of three backticks."""
 
 def rewriting(search: Search, parent: Candidate, batch: Sequence[tuple[int, str]]) -> Question:
     project, item_ids = search.dimension.project, [pk for pk, _ in batch]
-    items, notes = Item.objects.select_related("content").in_bulk(item_ids), notes_on(project, item_ids)
+    texts, notes = _texts(search, batch), notes_on(project, item_ids)
     calls = Call.objects.filter(run__candidate=parent, dimension=search.dimension, item__in=item_ids).order_by("order")
     parts = [
         f"The prompt:\n```\n{parent.prompt}\n```",
-        f"The rubric:\n{rubric_values(current_rubric(search.dimension))['rubric']}",
+        f"The rubric:\n{_rubric(search)}",
     ]
     for number, (pk, gold) in enumerate(batch, 1):
-        text = ItemText(items[pk].content, project, AB if project.is_pair else "").tagged
-        lines = [f"# Item {number}", _ends_of(text, MAX_ITEM_LENGTH), f"Right verdict: {gold}"]
+        lines = [f"# Item {number}", _ends_of(texts[pk], MAX_ITEM_LENGTH), f"Right verdict: {gold}"]
         for call in (call for call in calls if call.item_id == pk):
             swapped = " (shown the answers swapped, so its reason calls B “A”)" * (call.order == BA)
             reason = _ends_of(call.reason or call.reply, MAX_REMARK_LENGTH)
@@ -50,15 +50,26 @@ def rewriting(search: Search, parent: Candidate, batch: Sequence[tuple[int, str]
     return Question(search.writer, INSTRUCTIONS, sendable("\n\n".join(parts)))
 
 
+def _rubric(search: Search) -> str:
+    return rubric_values(current_rubric(search.dimension))["rubric"]
+
+
+def _texts(search: Search, batch: Sequence[tuple[int, str]]) -> dict[int, str]:
+    project, items = search.dimension.project, Item.objects.select_related("content").in_bulk([pk for pk, _ in batch])
+    order = AB if project.is_pair else ""
+    return {pk: ItemText(item.content, project, order).tagged for pk, item in items.items()}
+
+
 def _ends_of(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length // 2]}\n[…]\n{text[-length // 2 :]}"
 
 
-def prompt_in(reply: str, search: Search) -> str:
+def prompt_in(reply: str, search: Search, batch: Sequence[tuple[int, str]]) -> str:
     """Empty if it cannot be used. What ties it to the rubric, and its guard against instructions, are put back."""
     project = search.dimension.project
     before = prompt_text(search.version, project)
     text = InstructionProposalSignature.output_extractor(without_thinking(reply).strip())["new_instruction"]
+    text = without_quotes(text, _texts(search, batch).values(), allowed=[before, _rubric(search)])
     lost = [name for name in placeholders(before) if name in RUBRIC_FIELDS and name not in placeholders(text)]
     guard = [DATA_GUARD] * (DATA_GUARD in before and DATA_GUARD not in text)
     prompt = tidy_prompt(sendable("\n\n".join([text, *guard, *(f"{{{{{name}}}}}" for name in lost)])))

@@ -150,12 +150,12 @@ def _rewrite(search: Search, step: Rewrite, calls_left: int) -> None:
             return None
         candidate = search.candidates.create(cost=question.worst_cost)
         reply, cost = question.ask()
+        prompt = "" if isinstance(reply, Failure) or reply.ending else prompt_in(reply.text, search, batch)
         with locked(search.dimension.project):
             said = Candidate.objects.filter(pk=candidate.pk)
             said.update(cost=cost)
             if not isinstance(reply, Failure):
                 # One that a redaction ended meanwhile keeps no text.
-                prompt = "" if reply.ending else prompt_in(reply.text, search)
                 said.exclude(search__state=Run.State.FINISHED).update(written=True, prompt=prompt)
                 return None
         if reply.fault == Fault.TOO_LONG and tries_left and batch[1:]:

@@ -12,10 +12,11 @@ from judging.results.holdout import holdout_use, split_project
 from judging.results.scores import Scores
 from judging.tuning.search.control import resume_search, stop_search
 from judging.tuning.search.plan import plan_search
+from judging.tuning.search.quotes import without_quotes
 from judging.tuning.search.result import SearchReport
 from judging.tuning.search.steps import search_here
 from labeller.errors import InvalidInput
-from labeller.models import Label
+from labeller.models import Content, Label
 from labeller.queues.adjudication import rule_directly
 from metrics.difference import chance_to_confirm
 from tests.builders import client_of, make_member
@@ -147,6 +148,40 @@ def test_a_redaction_erases_the_prompts_that_may_quote_the_item_and_a_deletion_a
     assert (page.status_code, Label.objects.count()) == (200, 0)
     delete_project(project=project, by="me")
     assert not Candidate.objects.exists()
+
+
+@pytest.mark.parametrize("kind", ["single", "pair"])
+def test_an_adopted_prompt_holds_nothing_that_its_writer_copied_from_an_item(kind):
+    private = "My landlord at the old mill has kept the whole deposit since June"
+    project = dated_project(kind=kind)
+    Content.objects.update(context=f"{private}. Write to tenant@example.org.")
+
+    def copying(request):
+        if is_writing(request):
+            return f"```\nJudge it. {RULE} As in “{private}”, from tenant@example.org.\n```"
+        return planted(request)
+
+    with ModelServer(copying) as server:
+        model_judge(project, server)
+        made = search(project).made
+    assert made.prompt.startswith(f"Judge it. {RULE} As in “[…]”, from […].")
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        ("Say ONE two, three\nfour five six seven eight nine!", "Say […]!"),
+        ("Say one two three four five six seven.", None),
+        ("{{question}} one two three four five six seven eight", "{{question}} […]"),
+        ("Call 020 7946 0018 within 30 days, not 020 7946 0019.", "Call […] within 30 days, not 020 7946 0019."),
+        ("例：私の口座番号を忘れました。", "例：[…]。"),
+        ("Mail help@example.org, as the rubric says.", None),
+    ],
+)
+def test_what_counts_as_a_quotation(written, left):
+    item = """<question>one two three four five six seven eight nine ten</question>
+        020 7946 0018, 30 days, help@example.org 私の口座番号を忘れました"""
+    assert without_quotes(written, [item], allowed=["Refer them to help@example.org"]) == (left or written)
 
 
 def test_what_cannot_work_or_be_confirmed_is_said_beforehand():
