@@ -26,9 +26,8 @@ def _ratio(above: Value, below: Value) -> Value:
 def _text(value: Value, unit: str) -> str:
     if value is None:
         return "–"
-    return f"{value:,.{0 if value >= 100 or isinstance(value, int) else 1 if value >= 10 else 2}f} {unit}".replace(
-        " %", "%"
-    )
+    places = 0 if value >= 100 or unit == "queries" else 1 if value >= 10 else 2
+    return f"{value:,.{places}f} {unit}".replace(" %", "%")
 
 
 def _held(value: Value, unit: str, aim: float, *, at_most: bool = False) -> Row:
