@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from judging.results.evaluations import newest_evaluations
+from judging.review.errors_left import errors_left_after, last_random_round
 from labeller.accounts.access import dimension_page
 from labeller.agreement.ratings import people_of
 from labeller.gold import history
@@ -39,7 +40,7 @@ SIMULATED_PEOPLE = ("Simulated annotators", "blue")
 
 @dataclass(frozen=True)
 class GlanceFigure:
-    """`url` is the page that gives the same figure in full."""
+    """`url` is the page that gives the same figure in full. `aside` is the words and the address of another link."""
 
     title: str
     value: str
@@ -47,6 +48,7 @@ class GlanceFigure:
     url: str
     tags: list[tuple[str, str]]
     tone: str = ""
+    aside: tuple[str, str] | None = None
 
 
 class Glance:
@@ -76,7 +78,21 @@ class Glance:
         if totals.waiting:
             detail += f" · {totals.waiting:,} waiting for labels"
         tags = [SIMULATED_PEOPLE] if self.dimension.project.has_simulated_annotators() else []
-        return GlanceFigure("Gold", f"{totals.with_gold:,} of {totals.items:,}", detail, self._url("gold"), tags)
+        value, errors = f"{totals.with_gold:,} of {totals.items:,}", self._errors_in_gold(totals.with_gold)
+        return GlanceFigure("Gold", value, detail, self._url("gold"), tags, aside=errors)
+
+    def _errors_in_gold(self, with_gold: int) -> tuple[str, str] | None:
+        """Only a random round gives an estimate, and it speaks only for the items that the round could draw."""
+        review = last_random_round(self.dimension)
+        if review is None:
+            return None
+        errors = errors_left_after(review)
+        if not errors.value:
+            return None
+        covered = sum(stratum["size"] for stratum in review.strata)
+        among = f" of {covered:,}" if covered < with_gold else ""
+        url = reverse("review-round", args=[self.dimension.path, review.round.number])
+        return f"about {errors.value:,.0f}{among} may be wrong", url
 
     def _people(self) -> GlanceFigure | None:
         people = people_of(self.dimension)

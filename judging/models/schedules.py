@@ -73,6 +73,15 @@ class Notice(models.Model):
     def is_of_production(self) -> bool:
         return any(finding["kind"] in ("rate", "routine") for finding in self.findings)
 
+    @property
+    def topic(self) -> str:
+        """The one word that it is listed under."""
+        if self.annotator_id:
+            return "Person"
+        if any(finding["kind"] == "rate" for finding in self.findings):
+            return "Fall"
+        return "Routine" if self.is_of_production else "Judge"
+
 
 class Webhook(models.Model):
     """Where the site's notices are sent. Only a site administrator sets it."""

@@ -47,6 +47,12 @@ def errors_left_after(review: Review) -> Figure:
     return errors_left(strata)
 
 
+def last_random_round(dimension: Dimension) -> Review | None:
+    """The newest round that was drawn at random and has no open case."""
+    reviews = Review.objects.filter(round__dimension=dimension).exclude(round__draws__case__state=Case.State.OPEN)
+    return next((review for review in reviews.select_related("round", "run").order_by("-pk") if review.strata), None)
+
+
 def _why_unknown(review: Review) -> str:
     if not review.strata:
         return "These cases were not drawn at random."

@@ -141,6 +141,8 @@ class TestOneCarelessPerson:
         do_due(Hold.Kind.TEAM)
         (notice,) = client.get(HOME).context["notices"]
         assert numbers_in(notice.findings[0]["text"])[:2] == [20, 40]
+        card = client.get(HOME).text.split("Needs a look")[1].split("</section>")[0]
+        assert all(part in card for part in (">Person<", CARELESS, f'href="{HOME}people/"'))
 
     def test_setting_them_aside_sends_their_items_out_again(self, project, careless):
         client = onlooker(project)

@@ -34,7 +34,7 @@ def test_an_owner_schedules_a_judge_sees_it_drop_and_dismisses_the_notice(page_o
         with page.expect_navigation():  # The run's page loads itself again when the run ends.
             work()
     page.goto("/p/answers/")
-    page.get_by_role("link", name="History").click()
+    page.get_by_role("link", name="See its runs").click()
     first, second = (page.locator(".over-time circle").nth(index).bounding_box() for index in range(2))
     assert second["y"] > first["y"]
     assert second["x"] - first["x"] > 400

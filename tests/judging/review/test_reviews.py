@@ -115,7 +115,10 @@ def test_a_finished_round_says_how_many_errors_are_left_less_those_corrected_sin
     def errors_left():
         return api.get("reviews/1/errors-left/")
 
-    assert errors_left()["value"] is None
+    def on_the_overview():
+        return client_of(owner).get("/p/answers/glance/").context["glance"].figures[0].aside
+
+    assert (errors_left()["value"], on_the_overview()) == (None, None)
     # All 4 that are drawn of the 10 with gold FAIL and verdict PASS prove wrong, which leaves 6.
     review_all(owner, lambda item: "PASS" if verdicts[item] == "PASS" else standing_of(item).gold)
     assert (errors_left()["value"], errors_left()["n"]) == (6, 13)
@@ -125,6 +128,10 @@ def test_a_finished_round_says_how_many_errors_are_left_less_those_corrected_sin
         rule_directly(member=owner, dimension=project.dimension, item=item, outcome=outcome, value=value, reason="Odd")
     assert errors_left()["value"] == 4
     assert "About 4 " in client_of(owner).get(f"/p/answers/review/rounds/{review.round.number}/").text
+    assert on_the_overview() == ("about 4 may be wrong", "/p/answers/review/rounds/1/")
+    for _ in range(2):
+        make_item(project, labels={"one": "PASS", "two": "PASS"})
+    assert on_the_overview()[0] == "about 4 of 50 may be wrong"
 
 
 def test_a_reviewers_slip_that_the_ruling_overturns_is_no_error_in_gold(scene):
