@@ -1,37 +1,37 @@
 """A judge's schedule and history, its notices, and the site's webhook. All are figures, so they expose no item."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 from django import forms
 from django.contrib import messages
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh
+from django.views.decorators.http import require_POST, require_safe
 
-from judging.judges.versions import planned_version
-from judging.models import Judge, Run, Schedule
+from judging.judges.versions import current_version, planned_version
+from judging.models import Judge, JudgeVersion, Run, Schedule
+from judging.report.time_chart import TimeChart
 from judging.results.thresholds import thresholds_of
-from judging.runs.dispatch import worker_is_running
-from judging.runs.estimate import estimate_new
-from judging.runs.progress import progress_of
+from judging.runs.estimate import Estimate, estimate_new
+from judging.runs.progress import Progress, progress_of
 from judging.runs.specs import evaluation
 from judging.schedules.chart import kappa_chart
 from judging.schedules.checking import accept_as_baseline
-from judging.schedules.history import history_of
+from judging.schedules.history import HistoryPoint, history_of
 from judging.schedules.notices import dismiss_notices, notices_in
-from judging.schedules.timetable import recalibrate_now, recalibrations, remove_schedule, set_schedule
+from judging.schedules.timetable import recalibrate_now, recalibrations, remove_schedule
 from judging.schedules.webhook import last_failure, send_test, set_webhook, webhook_url
 from judging.views.spending import RunForm
-from labeller.accounts.access import administrator_page, dimension_page, project_page, require
-from labeller.db.holding import failures_of
-from labeller.models import Hold, Member, Role
+from labeller.accounts.access import administrator_page, dimension_page, project_page
+from labeller.models import Hold, Member, Project, Role
 from labeller.models.projects import Dimension
 from labeller.views.forms import EditForm
 from labeller.views.refusals import form_errors
-
-RECENT_NOTICES = 20
 
 
 class ScheduleForm(EditForm):
@@ -43,56 +43,77 @@ class WebhookForm(forms.Form):
     url = forms.CharField(label="URL", required=False, help_text="Leave it empty to send nothing.")
 
 
-def _under_way(judge: Judge, schedule: Schedule | None) -> dict[str, object]:
-    """What the page shows from when a scheduled run is due until its point can be drawn. Otherwise nothing."""
-    if newest := recalibrations(judge).first():
-        run = newest.run
-        if run.is_running:
-            return {"under_way": "A scheduled run is under way", "run": run, "progress": progress_of(run.pk)}
-        if run.state == Run.State.FINISHED and newest.checked_for != run.resumed_at:
-            return {"under_way": "The scheduled run is being checked"}
-    return {"under_way": "A scheduled run is about to start"} if schedule and schedule.next_at <= timezone.now() else {}
+@dataclass(frozen=True)
+class UnderWay:
+    """What is shown from when a scheduled run is due until its point can be drawn."""
+
+    title: str
+    run: Run | None = None
+
+    @property
+    def progress(self) -> Progress | None:
+        return progress_of(self.run.pk) if self.run else None
 
 
-def _failures(judge: Judge, schedule: Schedule | None) -> QuerySet[Hold]:
-    starting = failures_of(Hold.Kind.SCHEDULE, schedule.pk if schedule else 0)
-    runs = Run.objects.filter(version__judge=judge).values("pk")
-    return starting | Hold.objects.filter(kind=Hold.Kind.CHECK, subject__in=runs).exclude(problem="")
+class JudgeOverTime:
+    """The part of the production page that shows one judge's schedule and its runs."""
+
+    def __init__(self, judge: Judge, dimension: Dimension) -> None:
+        self.judge, self.dimension = judge, dimension
+        self.schedule = Schedule.objects.filter(judge=judge).first()
+
+    def form_with(self, typed: QueryDict | None) -> ScheduleForm:
+        return ScheduleForm(typed, initial=vars(self.schedule) if self.schedule else {}, auto_id="schedule_%s")
+
+    @cached_property
+    def version(self) -> JudgeVersion:
+        return current_version(self.judge)
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        planned = planned_version(self.judge.project, self.judge.name)
+        return estimate_new(evaluation(planned, fresh=True)) if planned.dimensions else None
+
+    @cached_property
+    def points(self) -> list[HistoryPoint]:
+        return history_of(self.judge, self.dimension)
+
+    @property
+    def newest(self) -> HistoryPoint | None:
+        return next((point for point in reversed(self.points) if point.kappa), None)
+
+    @property
+    def chart(self) -> TimeChart | None:
+        return kappa_chart(self.points, threshold=thresholds_of(self.dimension).kappa)
+
+    @cached_property
+    def under_way(self) -> UnderWay | None:
+        if newest := recalibrations(self.judge).first():
+            run = newest.run
+            if run.is_running:
+                return UnderWay("A scheduled run is under way", run)
+            if run.state == Run.State.FINISHED and newest.checked_for != run.resumed_at:
+                return UnderWay("The scheduled run is being checked")
+        if self.schedule and self.schedule.next_at <= timezone.now():
+            return UnderWay("A scheduled run is about to start")
+        return None
 
 
+def schedule_failures(project: Project) -> QuerySet[Hold]:
+    starting = Q(kind=Hold.Kind.SCHEDULE, subject__in=Schedule.objects.filter(judge__project=project).values("pk"))
+    checking = Q(kind=Hold.Kind.CHECK, subject__in=project.runs.values("pk"))
+    return Hold.objects.filter(starting | checking).exclude(problem="")
+
+
+def back_to_schedule(place: str, judge_id: int) -> HttpResponse:
+    return redirect(reverse("schedule", args=[place, judge_id], fragment="schedule"))
+
+
+@require_safe
 @dimension_page(Role.ADJUDICATOR)
 def history(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
-    judge = get_object_or_404(member.project.judges, pk=judge_id)
-    schedule, version = Schedule.objects.filter(judge=judge).first(), planned_version(judge.project, judge.name)
-    going = _under_way(judge, schedule)
-    if "HX-Request" in request.headers:
-        return render(request, "judging/scheduled_run.html", going) if going else HttpResponseClientRefresh()
-    if request.method == "POST":
-        require(member, Role.OWNER)
-    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=vars(schedule) if schedule else {})
-    if form.is_valid():
-        with form_errors(form):
-            set_schedule(judge=judge, **{name: form.cleaned_data[name] for name in ("every", "cap", "batch")})
-            messages.success(request, "Saved the schedule." + ("" if schedule else " Its first run starts now."))
-            return redirect("judge-history", dimension.path, judge_id)
-    points = history_of(judge, dimension)
-    notices = list(judge.notices.order_by("-pk")[:RECENT_NOTICES])
-    context: dict[str, object] = {
-        "judge": judge,
-        "version": version,
-        "schedule": schedule,
-        "form": form,
-        "points": points[::-1],
-        "newest": next((point for point in reversed(points) if point.kappa), None),
-        "chart": kappa_chart(points, threshold=thresholds_of(dimension).kappa),
-        "notices": notices,
-        "failures": _failures(judge, schedule),
-        "no_worker": schedule and not worker_is_running(),
-        "has_webhook": bool(webhook_url()),
-    }
-    if member.is_owner and version.dimensions:
-        context["estimate"] = estimate_new(evaluation(version, fresh=True))
-    return render(request, "judging/history.html", context | going)
+    """The address that a judge's notices link to."""
+    return back_to_schedule(dimension.path, get_object_or_404(member.project.judges, pk=judge_id).pk)
 
 
 @dimension_page(Role.OWNER)
@@ -100,7 +121,7 @@ def history(request: HttpRequest, member: Member, dimension: Dimension, judge_id
 def remove(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     remove_schedule(judge=get_object_or_404(member.project.judges, pk=judge_id))
     messages.success(request, "Removed the schedule. Its history stays.")
-    return redirect("judge-history", dimension.path, judge_id)
+    return back_to_schedule(dimension.path, judge_id)
 
 
 @dimension_page(Role.OWNER)
@@ -115,18 +136,16 @@ def run_now(request: HttpRequest, member: Member, dimension: Dimension, judge_id
 def baseline(request: HttpRequest, member: Member, dimension: Dimension, judge_id: int) -> HttpResponse:
     accepted = accept_as_baseline(judge=get_object_or_404(member.project.judges, pk=judge_id), dimensions=[dimension])
     messages.success(request, f"Run {accepted.run_id} is now the baseline.")
-    return redirect("judge-history", dimension.path, judge_id)
+    return back_to_schedule(dimension.path, judge_id)
 
 
 @project_page(Role.ADJUDICATOR)
 @require_POST
 def dismiss(request: HttpRequest, member: Member, notice_id: int) -> HttpResponse:
     notices = notices_in(member.project).filter(pk=notice_id)
-    notice = get_object_or_404(notices)
+    get_object_or_404(notices)
     dismiss_notices(notices=notices)
-    if "from_history" in request.POST and notice.judge_id:
-        return redirect("judge-history", member.project.slug, notice.judge_id)
-    return redirect("overview", member.project.slug)
+    return redirect("production" if "from_production" in request.POST else "overview", member.project.slug)
 
 
 @administrator_page

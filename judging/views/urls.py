@@ -45,6 +45,7 @@ in_a_project = [
     path("summary/", reports.summary, name="summary"),
     path("<int:judge_id>/score/", scoring.score, name="score"),
     path("production/", production.production, name="production"),
+    path("production/<int:judge_id>/", production.production, name="schedule"),
     path("ranking/", ranking.ranking, name="ranking"),
     path("gate/", thresholds.gate, name="gate"),
     path("holdout/", holdout.holdout, name="holdout"),

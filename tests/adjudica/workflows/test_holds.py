@@ -96,7 +96,7 @@ def test_a_schedule_that_fails_stops_no_other_shows_why_and_raises_one_notice_un
     for judge in (broken, sound):
         timetable.set_schedule(judge=judge, every="weekly")
     client, start = client_of(make_member(broken.project, "me", "owner")), timetable._start
-    page = f"/p/broken/judges/{broken.pk}/history/"
+    page = "/p/broken/judges/production/"
     with monkeypatch.context() as patched:
         patched.setattr(
             timetable,

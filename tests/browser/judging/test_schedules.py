@@ -26,7 +26,7 @@ def test_an_owner_schedules_a_judge_sees_it_drop_and_dismisses_the_notice(page_o
         page.goto(f"/p/answers/judges/{model_judge(project, server).judge_id}/")
         page.get_by_role("link", name="Schedule and history").click()
         page.get_by_role("button", name="Start, with a first run now").press("Enter")
-        expect(page.get_by_text("Measured weekly")).to_be_visible()
+        expect(page.get_by_text("is measured weekly")).to_be_visible()
         work()
         server.script = prefers("sour")
         page.get_by_role("button", name="Run now").click()

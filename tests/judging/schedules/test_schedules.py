@@ -209,8 +209,11 @@ def test_runs_fall_due_whole_periods_after_the_start(every, after, due):
     assert next_due(since, every, after=datetime(*after, tzinfo=UTC)) == datetime(*due, tzinfo=UTC)
 
 
+MONTHLY = {"action": "schedule", "every": "monthly"}
+
+
 def history_page(judge):
-    return f"/p/answers/judges/{judge.pk}/history/"
+    return f"/p/answers/judges/production/{judge.pk}/"
 
 
 def client_as(judge, role):
@@ -219,20 +222,29 @@ def client_as(judge, role):
 
 def test_only_an_owner_sets_a_schedule_and_no_annotator_sees_it(small_judge):
     page = history_page(small_judge)
-    assert client_as(small_judge, "adjudicator").post(page, {"every": "monthly"}).status_code == 403
+    assert client_as(small_judge, "adjudicator").post(page, MONTHLY).status_code == 403
     assert client_as(small_judge, "annotator").get(page).status_code == 403
 
 
 def test_a_negative_cap_leaves_the_schedule_as_it_was(small_judge):
-    page = client_as(small_judge, "owner").post(history_page(small_judge), {"every": "monthly", "cap": "-1"})
+    page = client_as(small_judge, "owner").post(history_page(small_judge), {**MONTHLY, "cap": "-1"})
     assert cause_in(page.text) == "bad_cap"
     assert Schedule.objects.values_list("every", "cap").get() == ("daily", None)
 
 
 def test_the_page_changes_and_removes_a_schedule(small_judge):
     owner, page = client_as(small_judge, "owner"), history_page(small_judge)
-    assert owner.post(page, {"every": "monthly"}, follow=True).context["schedule"].every == "monthly"
-    assert owner.post(page.replace("history", "schedule/remove"), follow=True).context["schedule"] is None
+    assert owner.post(page, MONTHLY, follow=True).context["over_time"].schedule.every == "monthly"
+    removed = owner.post(f"/p/answers/judges/{small_judge.pk}/schedule/remove/", follow=True)
+    assert removed.context["over_time"].schedule is None
+
+
+def test_one_page_sets_and_shows_the_routine_and_a_schedule_and_notices_link_to_it(small_judge):
+    owner, page = client_as(small_judge, "owner"), history_page(small_judge)
+    owner.post(page, {"action": "save", "judge": small_judge.pk, "every": "weekly", "size": 100, "labels": 20})
+    shown = owner.get("/p/answers/judges/production/").context
+    assert (shown["routine"].every, shown["over_time"].schedule.every) == ("weekly", "daily")
+    assert owner.get(f"/p/answers/judges/{small_judge.pk}/history/").url == f"{page}#schedule"
 
 
 @pytest.fixture(scope="class")

@@ -190,9 +190,9 @@ def test_a_cascades_trial_shows_each_member_that_was_asked_and_its_reply(project
 
 
 def test_a_schedules_first_run_shows_its_progress(project, owner):
-    page, polling = f"{JUDGES}{built_in(project, 'keyword').judge_id}/history/", {"HX-Request": "true"}
-    due = owner.post(page, {"every": "weekly"}, follow=True)
-    assert (shows(due, due.context["under_way"]), Run.objects.count()) == (True, 0)
+    page, polling = f"{JUDGES}production/{built_in(project, 'keyword').judge_id}/", {"HX-Request": "true"}
+    due = owner.post(page, {"action": "schedule", "every": "weekly"}, follow=True)
+    assert (shows(due, due.context["over_time"].under_way.title), Run.objects.count()) == (True, 0)
     do_due("schedule")
     shown = owner.get(page, headers=polling).text
     assert "of 12 calls" in shown
