@@ -99,11 +99,16 @@ def _set_aside(scores: Scores) -> Iterator[str]:
         yield f"The ceiling leaves out people who are set aside. With their labels it is {figure_text(ceiling)}."
 
 
+def has_low_ceiling(scores: Scores) -> bool:
+    highest = scores.people.ceiling.figure.high
+    return highest is not None and highest < LOW_KAPPA
+
+
 def _low_ceiling(scores: Scores) -> Iterator[str]:
     ceiling = scores.people.ceiling.figure
     if scores.project.solo and not ceiling.n:
         yield "There is no ceiling yet: gold is one person's labels. A second person labelling a share blind gives one."
-    if ceiling.high is not None and ceiling.high < LOW_KAPPA:
+    if has_low_ceiling(scores):
         yield (
             f"Your annotators agree little with each other (kappa {decimal(ceiling.value)}), so being as good as a "
             "person means little. Make the rubric clearer first."

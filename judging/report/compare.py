@@ -237,8 +237,6 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         missed = [] if verdict == Verdict.INCOMPLETE else gate.failures
         obstacles = [check.title for check in missed] + [blocker.title for blocker in gate.blockers]
         obstacles += [f"{check.title} unsettled" for check in gate.unsettled]
-        if rate and not rate.passed:
-            obstacles.append(f"Your product's rate: {rate.verdict}")
         return [
             Cell(scores.title, url),
             *figure_cells(entry.kappa),
@@ -249,6 +247,7 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
             Cell("–" if cost is None else dollars(cost)),
             Cell(verdict.capitalize(), tone=verdict.tone),
             Cell(" · ".join(obstacles), quiet=True),
+            *([Cell(rate.verdict.capitalize(), tone=rate.verdict.tone)] if rate else []),
         ]
 
     headings = (
@@ -262,6 +261,7 @@ def _quality_card(comparison: Comparison, linked: bool) -> Card:
         "Cost of 1,000 items",
         "Gate",
         "Held back by",
+        *(["Product's rate"] if comparison.entries[0].gate.of_product else []),
     )
     notes = [
         f"Kappa and agreement are on the {counted(comparison.items, comparison.entries[0].scores.unit)} with gold and "

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from judging.gate.currency import outdated_reasons
 from judging.gate.result import Check, Gate, Verdict
+from judging.report.cautions import has_low_ceiling
 from judging.report.numbers import numbers_in
 from judging.results.scores import Scores
 from labeller.hints import Hinted, joined
 from labeller.text.wording import decimal, percent
-from metrics.sampling.samples import MIN_ITEMS, SIGNIFICANT
+from metrics.sampling.samples import SIGNIFICANT
 
 
 @dataclass(frozen=True)
@@ -81,19 +82,14 @@ def _product(gate: Gate, judge: str) -> Summary:
 
 
 def _passing(scores: Scores, gate: Gate) -> str:
-    kappa, scored = f" with {_kappa_phrase(gate.checks[0])}", scores.against.kappa.n
+    """A pass has no "but": whatever should stand in its way is a check or a blocker of the gate."""
+    kappa = f"with {_kappa_phrase(gate.checks[0])}"
     if scores.run.version.simulated:
-        return f"This simulated judge passes the gate{kappa}. It is for trying things out, and cannot grade real work."
-    people = {
-        "worse than a person": ", though it is still worse than a person",
-        "as good as a person": " and is as good as a person",
-    }.get(scores.gap.reading, kappa)
-    opening = f"This judge can be used: it passes the gate{people}."
-    if gate.look:
-        return f"{opening} The labels so far are enough to decide."
-    if scored < MIN_ITEMS:
-        return f"{opening} With only {scored} {scores.unit}s scored, that is a smoke test."
-    return opening
+        return f"This simulated judge passes the gate {kappa}. It is for trying things out, and cannot grade real work."
+    opening = f"This judge can be used: it passes the gate {kappa}."
+    if scores.gap.reading == "as good as a person" and not has_low_ceiling(scores):
+        opening = "This judge can be used: it passes the gate and is as good as a person."
+    return f"{opening} The labels so far are enough to decide." if gate.look else opening
 
 
 def _kappa_phrase(check: Check) -> str:

@@ -47,7 +47,7 @@ def sample_warnings(
         return []
     warnings = []
     if n < MIN_ITEMS:
-        text = f"With fewer than {MIN_ITEMS} items (this has {n}), treat the result as a smoke test."
+        text = f"There are fewer than {MIN_ITEMS} items ({n}), so the intervals are wide."
         warnings.append(SampleWarning("few_items", text))
     if groups is not None and groups < min(MIN_GROUPS, n):
         text = (

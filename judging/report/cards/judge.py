@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC
 
 from judging.costs import dollars
-from judging.gate.result import Check, Gate
+from judging.gate.result import Check, Gate, Verdict
 from judging.models import Run
 from judging.models.kinds import kind_named
 from judging.report.build import Report, SliceScore
@@ -178,7 +178,8 @@ def gate_card(gate: Gate, title: str = "Gate") -> Card:
     uses_the_term = gate.confident and any(line.close for line in gate.checks)
     notes = [gate.kappa_note + (close if uses_the_term else "")]
     table = CardTable(("Check", "Value", "95% interval", "Threshold", "Result"), [row(line) for line in gate.checks])
-    lead = [joined(" ", ["It cannot pass yet.", *gate.reasons])] if gate.reasons else []
+    opening = "It fails, and more stands in its way." if gate.verdict == Verdict.FAILED else "It cannot pass yet."
+    lead = [joined(" ", [opening, *gate.reasons])] if gate.reasons else []
     return Card("gate", title, lead, [table], notes, part="judging/report/gate.html")
 
 

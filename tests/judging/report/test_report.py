@@ -44,7 +44,7 @@ def test_the_worked_pass_fail_example(cli):
     assert report["outcomes"] == {"PASS": 25, "FAIL": 14, "inconsistent": 0, "invalid": 1, "failed": 1}
     assert all(value in report["summary"] for value in ("“wrong number”", "20%"))
     assert (report["alt_test"], report["ceiling"]["value"]) == (None, None)
-    assert "smoke test" in report["warnings"][0]
+    assert "fewer than 100 items (40)" in report["warnings"][0]
 
 
 def test_a_judge_can_be_right_for_the_wrong_reason(cli):
