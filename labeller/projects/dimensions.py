@@ -78,8 +78,7 @@ def plan_dimension(
     mark_types: Sequence[str] = (),
 ) -> DimensionPlan:
     """On an ordered scale the median makes gold, unless another rule is given."""
-    name, median = checked_name(name), Dimension.GoldRule.MEDIAN.value
-    rule = gold_rule or (median if scale.ordinal else Dimension.GoldRule.MAJORITY.value)
+    name, rule = checked_name(name), gold_rule or Rules().starting_on(scale).gold_rule
     spread = _spread(rule, scale.labels, spread)
     return DimensionPlan(name, scale, rubric or named_rubric(name, scale), rule, spread, mark_types=tuple(mark_types))
 

@@ -16,6 +16,7 @@ from django.utils.text import slugify
 from labeller.content.marks import checked_types
 from labeller.db.locking import RULES, locked, read_dimensions
 from labeller.errors import InvalidInput
+from labeller.gold.consensus import usual_spread
 from labeller.items.settling import settle_all
 from labeller.models import ItemState, Project, Role
 from labeller.models.projects import DOOMED, UNNAMED, Dimension
@@ -53,6 +54,12 @@ class Rules:
     def of(cls, dimension: Dimension) -> "Rules":
         project, rule = dimension.project, str(dimension.gold_rule)
         return cls(project.overlap, project.overlap_share, rule, project.third_opinion, dimension.spread, project.solo)
+
+    def starting_on(self, scale: Scale) -> "Rules":
+        """These rules, with the gold rule that a scale starts with: the median if it is ordered."""
+        if scale.ordinal:
+            return replace(self, gold_rule=Dimension.GoldRule.MEDIAN.value, spread=usual_spread(scale.labels))
+        return replace(self, gold_rule=Dimension.GoldRule.MAJORITY.value, spread=0)
 
     @property
     def shared(self) -> dict[str, Any]:
@@ -156,7 +163,7 @@ def create_project(
 ) -> Project:
     """Without `dimensions` it has one, of this scale, rubric and gold rule."""
     slug = slug_of(slug or name)
-    rules = rules or Rules()
+    rules = rules or Rules().starting_on(scale)
     plans = dimensions or [
         DimensionPlan(UNNAMED, scale, rubric or default_rubric(scale), rules.gold_rule, rules.spread)
     ]

@@ -1,14 +1,12 @@
 """The templates that a new project can start from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 
 from labeller.errors import InvalidInput
-from labeller.gold.consensus import usual_spread
 from labeller.models import Project
-from labeller.models.projects import Dimension
 from labeller.projects.rubrics import RubricText, worst_to_best
 from labeller.projects.setup import ALONE, Rules, create_project, free_slug
 from labeller.scale import PAIR, SINGLE, Scale
@@ -87,8 +85,11 @@ def start_project(
         raise InvalidInput("Name your categories, such as: helpful, unhelpful, harmful.", code="no_categories")
     scale = template.scale or Scale.declare(SINGLE, categories, ordinal=ordinal)
     rules = ALONE if alone else Rules()
-    if scale.ordinal:
-        rules = replace(rules, gold_rule=Dimension.GoldRule.MEDIAN.value, spread=usual_spread(scale.labels))
     return create_project(
-        name=name, slug=free_slug(name), scale=scale, owner=owner, rubric=template.rubric, rules=rules
+        name=name,
+        slug=free_slug(name),
+        scale=scale,
+        owner=owner,
+        rubric=template.rubric,
+        rules=rules.starting_on(scale),
     )

@@ -138,7 +138,8 @@ class Projects(_Projects):
             fields["kind"], fields.get("labels", ()), ordinal=fields["ordinal"], checklist=fields["checklist"]
         )
         names = {"name": fields["name"], "slug": fields.get("slug", ""), "grade": fields.get("grade", "")}
-        rules = self.rules(ALONE if fields.get("solo") else Rules(), scale)
+        start = ALONE if fields.get("solo") else Rules()
+        rules = self.rules(start.starting_on(scale), scale)
         return self.detail(create_project(**names, scale=scale, owner=self.user, rules=rules), 201)
 
 

@@ -48,7 +48,7 @@ from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.dimensions import dimension_named, is_blank, placeholder_of
 from labeller.projects.grading import check_grade
 from labeller.projects.rubrics import default_rubric
-from labeller.projects.setup import DimensionPlan
+from labeller.projects.setup import DimensionPlan, Rules
 from labeller.scale import NA_SPELLINGS, PAIR, SINGLE, Scale
 
 GRADES_WHOLE = with_option(
@@ -338,12 +338,9 @@ def _only_part(
     declared, scale = sample.declared, _new_scale(kind, options, sample.declared)
     if scale.ordinal and _says_not_applicable(sample, labelled, scale, options):
         scale = replace(scale, optional=True)
-    rule = (
-        (declared.rules.gold_rule, declared.rules.spread)
-        if declared and declared.scale.ordinal <= scale.ordinal
-        else ()
-    )
-    return DimensionPart(DimensionPlan(UNNAMED, scale, default_rubric(scale), *rule), 0, options.values)
+    rules = declared.rules if declared and declared.scale.ordinal <= scale.ordinal else Rules().starting_on(scale)
+    plan = DimensionPlan(UNNAMED, scale, default_rubric(scale), rules.gold_rule, rules.spread)
+    return DimensionPart(plan, 0, options.values)
 
 
 def _says_not_applicable(sample: FirstRows, labelled: list[str], scale: Scale, options: Options) -> bool:

@@ -33,6 +33,7 @@ def add_and_reveal(api):
 def test_an_owner_makes_a_project_and_changes_one_rule_at_a_time(api):
     made = api.post("/projects/", {"name": "Tone", "kind": "single", "labels": [1, 2, 3], "ordinal": True}, 201)
     assert (made["slug"], made["role"], made["choices"], made["overlap"]) == ("tone", "owner", ["1", "2", "3"], 2)
+    assert made["gold_rule"] == "median"
     api.patch("/projects/tone/", {"overlap": 3, "name": "Tone of voice"})
     changed = api.patch("/projects/tone/", {"gold_rule": "unanimous"})
     assert changed == made | {"overlap": 3, "name": "Tone of voice", "gold_rule": "unanimous"}

@@ -36,6 +36,15 @@ def test_a_stray_value_among_ratings_leaves_the_scale_in_order(client, stray, ch
     assert (made().labels, made().ordinal, Label.objects.latest("item").value) == (list("12345"), True, last)
 
 
+def test_an_ordered_scale_starts_on_the_median_from_the_page_and_from_the_command(client, cli, tmp_path):
+    start(client, new_project_from(client, [1, 2, 5]))
+    (path := tmp_path / "rated.csv").write_text("question,answer,label:one,label:two\nQ,a,3,5\n")
+    cli("import", "rated", path, "--labels", "1,2,3,4,5", "--ordinal")
+    for dimension in (made(), Project.objects.get(slug="rated").dimension):
+        assert (dimension.gold_rule, dimension.spread) == ("median", 2)
+    assert dimension.states.get().gold == "4"
+
+
 def test_a_label_with_a_comma_stays_whole(client):
     start(client, new_project_from(client, ["bad", "good, with doubts"]))
     assert (made().labels, Label.objects.count()) == (["bad", "good, with doubts"], 2)
