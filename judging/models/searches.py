@@ -52,6 +52,7 @@ class Candidate(models.Model):
     search = models.ForeignKey(Search, models.CASCADE, related_name="candidates")
     prompt = AnyTextField(blank=True)
     written = models.BooleanField(default=False, help_text="False for a call that brought no reply.")
+    erased = models.BooleanField(db_default=False, default=False, help_text="It had a prompt, until a redaction.")
     cost = models.FloatField(default=0, help_text="Of writing it: the worst case, until the reply says.")
 
     class Meta:

@@ -109,7 +109,7 @@ def erase_searches(project: Project, item_ids: list[int]) -> None:
         written = search.candidates.filter(pk__gt=search.candidates.earliest("pk").pk)
         Exchange.objects.filter(call__run__candidate__in=written).delete()
         Call.objects.filter(run__candidate__in=written).update(reply="", reason="", error="", quote="")
-        written.update(prompt="")
+        written.exclude(prompt="").update(prompt="", erased=True)
 
 
 def idle_searches() -> QuerySet[Search, int]:

@@ -72,7 +72,8 @@ class SearchReport:
         self.search, self.result = search, SearchResult.of(search)
         # The first candidate is the judge's own prompt. One without a prompt is a reply that held none.
         answered = search.candidates.filter(written=True)
-        self.tries, self.written = answered.count() - 1, max(0, answered.exclude(prompt="").count() - 1)
+        usable = answered.exclude(prompt="", erased=False)
+        self.tries, self.written = answered.count() - 1, max(0, usable.count() - 1)
         unsent = Call.objects.filter(run__in=search.runs, follows=False).exclude(state=Call.State.DONE)
         self.calls, self.spent = calls_made(search) - unsent.count(), spent(search)
 

@@ -194,7 +194,11 @@ def test_a_redaction_erases_the_prompts_that_may_quote_the_item_and_a_deletion_a
     with ModelServer(planted) as server:
         version = model_judge(project, server)
         assert not search(project).made
+    before = SearchReport(Search.objects.get())
     redact_item(item=project.items.get(key="dev-3"), by="me")
+    after = SearchReport(Search.objects.get())
+    assert (after.written, after.tries) == (before.written, before.tries)
+    assert before.written > 0
     assert RULE not in json.dumps([*Candidate.objects.values_list("prompt"), *Exchange.objects.values_list("request")])
     page = client_of(make_member(project, "me", "owner")).get(f"/p/answers/judges/{version.judge_id}/improve/")
     assert (page.status_code, Label.objects.count()) == (200, 0)
