@@ -14,6 +14,7 @@ from labeller.items.cancelling import CANCELLING
 from labeller.items.cases import DRAWING, Drawn, open_review_round
 from labeller.models import Annotator, Case
 from labeller.models.projects import Dimension
+from labeller.text.wording import counted
 from metrics.codes import MISSING
 from metrics.sampling.samples import DEFAULT_AUDIT
 
@@ -24,11 +25,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ReviewPool:
-    """What a round can draw from. `unusable` disagreements are those where the judge flipped or broke the contract."""
+    """What a round can draw from. `unusable` disagreements are those where the judge flipped or broke the contract.
+
+    A round takes some of each kind of item, so asking for fewer than the `fewest_` counts draws that many.
+    """
 
     against_gold: int
     unusable: int
     agreements: int
+    fewest_disagreements: int
+    fewest_agreements: int
 
     @property
     def disagreements(self) -> int:
@@ -48,10 +54,18 @@ def reviewable(run: RunOnDimension) -> "Outcomes":
 
 
 def pool_of(run: RunOnDimension) -> ReviewPool:
+    from metrics.audit import draw_review
+
     outcomes = reviewable(run)
     differs, verdict = outcomes.differs, outcomes.outcome >= 0
+    smallest = draw_review(*_strata_codes(outcomes), audit=1, disagreements=1)
+    fewest_agreements = sum(stratum.sample for stratum in smallest.strata if stratum.gold == stratum.outcome)
     return ReviewPool(
-        int((differs & verdict).sum()), int((differs & ~verdict).sum()), int((outcomes.scored & ~differs).sum())
+        against_gold=int((differs & verdict).sum()),
+        unusable=int((differs & ~verdict).sum()),
+        agreements=int((outcomes.scored & ~differs).sum()),
+        fewest_disagreements=len(smallest.queue) - fewest_agreements,
+        fewest_agreements=fewest_agreements,
     )
 
 
@@ -90,14 +104,13 @@ def open_review(
     return _open(outcomes, sample.queue, by=by, seed=seed, strata=strata, asked_seed=asked_seed)
 
 
-def more_than_asked(review: Review, disagreements: int | None) -> str:
-    """The sentence that says why a round holds more disagreements than were asked for, if it does."""
-    drawn = review.round.draws.filter(reason=Case.Reason.JUDGE).count()
-    if disagreements is None or drawn <= disagreements:
-        return ""
+def what_was_drawn(review: Review) -> str:
+    """A random round's cases, in the numbers that were asked for."""
+    agreements = sum(stratum["sample"] for stratum in review.strata if stratum["gold"] == stratum["outcome"])
+    cases = sum(stratum["sample"] for stratum in review.strata)
     return (
-        f"The round has {drawn:,} disagreements where you asked for {disagreements:,}, because the audited kappa "
-        "needs one of each kind, such as each wrong verdict on each gold label."
+        f"Review round {review.round.number} has {counted(cases, 'case')}: "
+        f"{counted(cases - agreements, 'disagreement')} and {counted(agreements, 'agreement')}, shuffled together."
     )
 
 

@@ -21,8 +21,15 @@ from metrics.sampling.samples import DEFAULT_AUDIT
 
 
 class NewRound(WhichRun):
-    audit = WholeNumber(default=DEFAULT_AUDIT, help_text="How many of the agreements to mix in, drawn at random.")
-    disagreements = WholeNumber(required=False, allow_null=True, help_text="How many to draw. By default, all.")
+    audit = WholeNumber(
+        default=DEFAULT_AUDIT,
+        help_text="How many agreements to add, drawn at random. Unless it is 0, each gold label gives 3 or more.",
+    )
+    disagreements = WholeNumber(
+        required=False,
+        allow_null=True,
+        help_text="How many to draw. By default, all. Unless it is 0, each wrong verdict on each gold label gives one.",
+    )
 
 
 class ReviewRound(StrictSerializer):
@@ -31,6 +38,7 @@ class ReviewRound(StrictSerializer):
     judge = Text(source="run.version.judge.name")
     gold_version = IntegerField()
     cases = IntegerField()
+    agreements = IntegerField(help_text="How many of the cases are the audit. The rest are disagreements.")
     open = IntegerField()
     created_at = serializers.DateTimeField(source="round.created_at")
     dimension = Text(source="round.dimension.name", required=False)
@@ -47,7 +55,11 @@ class Reviews(Resource):
             .prefetch_related("run__project")
         )
         still_open = Q(round__draws__case__state=Case.State.OPEN)
-        return reviews.annotate(cases=CountOf("round__draws"), open=CountOf("round__draws", filter=still_open))
+        return reviews.annotate(
+            cases=CountOf("round__draws"),
+            agreements=CountOf("round__draws", filter=Q(round__draws__reason=Case.Reason.AUDIT)),
+            open=CountOf("round__draws", filter=still_open),
+        )
 
     @operation("list_reviews", Role.ADJUDICATOR, query=Dated, response=page_of(ReviewRound), dimension=EACH)
     def get(self) -> Response:

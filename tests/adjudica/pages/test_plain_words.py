@@ -1,6 +1,7 @@
 """Pages, notices and commands say what happened, and show what they were asked for."""
 
 import pytest
+from django.urls import reverse
 
 from adjudica.pages.reveal import Reveal
 from adjudica.workflows.item_filters import choose_items
@@ -9,22 +10,23 @@ from judging.models import Notice, Run
 from judging.report.cards.judge import gate_card
 from judging.report.summary import summarise
 from judging.results.scores import Scores
-from judging.review.rounds import more_than_asked, open_review
 from judging.schedules.webhook import payload_of
 from labeller.accounts.links import absolute
 from labeller.items.exposure import reveal
 from labeller.models import Case
 from labeller.projects.rubrics import relabel
 from labeller.queues.review_queue import next_case
+from tests.adjudica.api.clients import Api
 from tests.builders import client_of, label_next, make_item, make_member, make_project, store_item
 from tests.commands import run_command
 from tests.judged import fruit_project, model_judge, run_judge
 from tests.judging.made_runs import scene
 from tests.model_server import ModelServer
-from tests.pages import shown_messages
+from tests.pages import numbers_in, shown_messages
 
 pytestmark = pytest.mark.django_db
 HOME = "/p/answers/"
+BELOW_PEOPLE = [(43, "PASS", "PASS"), (43, "FAIL", "FAIL"), (5, "PASS", "FAIL"), (5, "FAIL", "PASS")]
 
 
 @pytest.fixture
@@ -55,6 +57,18 @@ def test_a_narrow_pass_is_one_verdict(project):
     assert gate.checks[0].result(confident=True) == "Too close to call"
 
 
+def test_a_pass_on_few_items_or_below_people_has_no_second_verdict(project, owner, cli, tmp_path):
+    rows = [(count, "", verdict, {"labels": {"first": gold, "second": gold}}) for count, gold, verdict in BELOW_PEOPLE]
+    run = scene(project, *rows)
+    assert Scores(run).gap.reading == "worse than a person"
+    opening = "This judge can be used: it passes the gate with a kappa of 0.79."
+    printed = cli("gate", "answers", "--run", run.pk, "--markdown", tmp_path / "gate.md").output
+    page = client_of(owner).get(f"{HOME}judges/runs/{run.pk}/").text
+    for text in (" ".join(printed.split()), (tmp_path / "gate.md").read_text(), page):
+        assert opening in text
+        assert not [doubt for doubt in ("though it", "smoke test", "oo close") if doubt in text]
+
+
 @pytest.mark.parametrize(("answered", "state"), [(0, "Every call failed"), (2, "Finished, with failed calls")])
 def test_a_finished_run_says_how_much_failed_and_leads_to_what_did_not(project, owner, answered, state):
     run = scene(project, (answered, "PASS", "PASS"), (1, "PASS", "failed"))
@@ -67,11 +81,17 @@ def test_a_finished_run_says_how_much_failed_and_leads_to_what_did_not(project, 
         assert client.get(page.context["result_url"]).status_code == 200
 
 
-def test_a_round_says_why_it_holds_more_than_was_asked_for(project):
-    run = scene(project, (2, "PASS", "FAIL"), (2, "FAIL", "PASS"), (2, "FAIL", "invalid"))
-    review = open_review(run=run, audit=0, disagreements=2)
-    assert "3 disagreements where you asked for 2" in more_than_asked(review, 2)
-    assert more_than_asked(review, 3) == more_than_asked(review, None) == ""
+def test_a_round_holds_what_was_asked_for_or_says_how_many_to_ask_for(project, owner):
+    disagreements = (2, "PASS", "FAIL"), (2, "FAIL", "PASS"), (2, "FAIL", "invalid")
+    run = scene(project, *disagreements, (5, "PASS", "PASS"), (5, "FAIL", "FAIL"))
+    client, url = client_of(owner), reverse("review-new", args=["answers", run.pk])
+    errors = client.post(url, {"disagreements": 2, "audit": 2}).context["form"].errors
+    assert {name: numbers_in(texts[0]) for name, texts in errors.items()} == {"disagreements": [3], "audit": [6]}
+    assert not Case.objects.exists()
+    (message,) = shown_messages(client.post(url, {"disagreements": 3, "audit": 7}, follow=True))
+    assert "has 10 cases: 3 disagreements and 7 agreements" in message
+    (listed,) = Api(owner).get("reviews/")["results"]
+    assert (Case.objects.count(), listed["cases"], listed["agreements"]) == (10, 10, 7)
 
 
 def test_a_notice_links_to_a_whole_address_on_a_site_that_has_no_public_one():

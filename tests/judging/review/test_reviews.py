@@ -8,7 +8,7 @@ from judging.models import Call, Run
 from judging.models.runs import Pin
 from judging.results.audits import NO_ROUND, leading_audit, prompted_corrections
 from judging.review.errors_left import errors_left_after
-from judging.review.rounds import open_review, pool_of
+from judging.review.rounds import ReviewPool, open_review, pool_of
 from labeller.items.cases import open_cases
 from labeller.items.rounds import current_round
 from labeller.items.settling import settle
@@ -62,7 +62,7 @@ def review_all(member, label_of):
 
 def test_a_round_mixes_a_sample_of_disagreements_with_an_audit(scene):
     project, owner, run, _ = scene
-    assert vars(pool_of(run)) == {"against_gold": 15, "unusable": 0, "agreements": 35}
+    assert pool_of(run) == ReviewPool(15, 0, 35, fewest_disagreements=2, fewest_agreements=6)
     review = open_review(run=run, by=owner.annotator, audit=7, disagreements=6, seed=1)
     assert sorted((one["size"], one["sample"]) for one in review.strata) == [(5, 2), (10, 4), (15, 3), (20, 4)]
     assert sorted(open_cases(project).values_list("reason", flat=True)) == ["audit"] * 7 + ["judge"] * 6
