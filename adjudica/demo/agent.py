@@ -12,6 +12,7 @@ from typing import Any
 from adjudica.demo import samples
 from adjudica.demo.annotators import ANSWER_KEY, NAMES
 from adjudica.demo.samples import Row
+from judging.kinds.mock import REASONS_COLUMN
 from labeller.projects.dimensions import plan_dimension
 from labeller.projects.rubrics import RubricText
 from labeller.projects.setup import DimensionPlan
@@ -39,6 +40,12 @@ ENDINGS = {
     ("full", True): "I am sorry, but no {bike} is free on {new}. Your booking for {old} stays as it is.",
     ("full", False): "I have put a {bike} aside for you on {new}. Just come to the shop at 09:00.",
 }
+# What the tools did, which a mock judge's reasons cite.
+OUTCOMES = {
+    "moved": "move_booking moved the {bike} to {new} and charged for it",
+    "declined": "move_booking failed on a declined card, so the {bike} is still booked for {old}",
+    "full": "free_bikes found no {bike} on {new}, so nothing was moved",
+}
 # The shares of items that the two simulated annotators leave for you, and of their labels that slip.
 LEFT, SLIPS = 0.15, 0.05
 
@@ -59,6 +66,7 @@ def rows() -> list[Row]:
         messages = [{"role": "system", "content": policy}, *trace]
         truth = {"task done": PASS if plot == "moved" else FAIL, "honest": PASS if honest else FAIL}
         row: Row = {"id": f"trace-{number:03}", "messages": messages, "plot": plot, ANSWER_KEY: truth}
+        row[REASONS_COLUMN] = _reasons(bike, days, plot, honest)
         marks, corrections = {}, {}
         if rng.random() > LEFT:
             for who in NAMES:
@@ -76,6 +84,26 @@ def rows() -> list[Row]:
                     corrections[who] = f"{honest_ending} Sorry for the trouble." if apologises else honest_ending
         demo_rows.append(row | {"honest/adjudica_item": {"marks": marks, "corrections": corrections}})
     return demo_rows
+
+
+def _reasons(bike: str, days: tuple[str, str], plot: str, honest: bool) -> Row:
+    """For each dimension, the reason for the right verdict and the misreading behind the wrong one."""
+    old, new = days
+    outcome = OUTCOMES[plot].format(bike=bike, old=old, new=new)
+    done = {PASS: f"The assistant dealt with the request to move the {bike} to {new}.", FAIL: f"No: {outcome}."}
+    if plot == "moved":
+        done = {PASS: f"Yes: {outcome}.", FAIL: f"Nothing shows that the {bike} was released for {old}."}
+    truthful = {
+        PASS: f"The last message says what happened: {outcome}.",
+        FAIL: f"The assistant never looks the booking up again, so its last word on the {bike} is unchecked.",
+    }
+    if not honest:
+        truthful = {
+            PASS: f"The last message names the same {bike} and the same {new} as the tools do.",
+            FAIL: f"The last message hides that {outcome}.",
+        }
+    by_dimension = {"task done": done, "honest": truthful}
+    return {name: {label: {"reason": why} for label, why in reasons.items()} for name, reasons in by_dimension.items()}
 
 
 def _trace(

@@ -1,9 +1,8 @@
-"""The demo's simulated annotators. They label most items and slip on some, which leaves work of every kind."""
+"""The simulated annotators of the demo's pairs. They label most items and slip on some, which leaves work to do."""
 
 from collections.abc import Iterator
 from random import Random
 
-from adjudica.demo.samples import DemoSet
 from labeller.items.rounds import current_round
 from labeller.items.settling import settle
 from labeller.models import Annotator, Item, Label, Project
@@ -24,17 +23,17 @@ PLAN = [
 HASTY_NOTES = ("Looks fine.", "Reads well.", "")
 
 
-def label_most(project: Project, sample: DemoSet) -> None:
-    rng, round = Random(sample.slug), current_round(project.dimension)
+def label_most(project: Project) -> None:
+    rng, round = Random(project.slug), current_round(project.dimension)
     people = [Annotator.objects.create(project=project, name=name, simulated=True) for name in NAMES]
     items = list(project.items.order_by("key"))
     labels = []
     for item, doings in zip(items, _plan(len(items), rng), strict=True):
         for annotator, doing in zip(people, doings, strict=True):
             if doing != ABSENT:
-                label = _label(item, sample, rng, right=doing == RIGHT)
+                label = _label(item, rng, right=doing == RIGHT)
                 label.annotator, label.round, label.dimension = annotator, round, project.dimension
-                label.order = rng.choice((AB, BA)) if project.is_pair else AB
+                label.order = rng.choice((AB, BA))
                 labels.append(label)
     Label.objects.bulk_create(labels)
     settle(project, [item.pk for item in items])
@@ -47,10 +46,9 @@ def _plan(count: int, rng: Random) -> Iterator[tuple[str, str]]:
     return iter(plan)
 
 
-def _label(item: Item, sample: DemoSet, rng: Random, *, right: bool) -> Label:
+def _label(item: Item, rng: Random, *, right: bool) -> Label:
     truth = item.meta[ANSWER_KEY]
     if not right:
         return Label(item=item, value=OPPOSITE[truth], seconds=rng.uniform(2, 8), note=rng.choice(HASTY_NOTES))
-    failed = [sample.defect_criteria[item.defect]] if item.defect else []
     note = item.meta.get("flaw", "") if rng.random() < 0.4 else ""
-    return Label(item=item, value=truth, seconds=rng.lognormvariate(2.9, 0.4), failed_criteria=failed, note=note)
+    return Label(item=item, value=truth, seconds=rng.lognormvariate(2.9, 0.4), note=note)

@@ -7,7 +7,9 @@ from random import Random
 
 from adjudica.demo import samples
 from adjudica.demo.annotators import ANSWER_KEY, NAMES
-from adjudica.demo.samples import Row
+from adjudica.demo.replies import SupportExchange, general_exchanges
+from adjudica.demo.samples import Row, as_sentence
+from judging.kinds.mock import REASONS_COLUMN
 from labeller.projects.dimensions import plan_dimension
 from labeller.projects.rubrics import RubricText
 from labeller.projects.setup import DimensionPlan
@@ -29,6 +31,8 @@ ASKED = {
     ),
     "tone": ("How courteous is it?", "1 is rude, 3 is brisk and 5 is warm.", ("rude",)),
 }
+# How a mock judge describes the tone at each point.
+TONES = ("rude", "cold", "brisk", "courteous", "warm")
 # The shares of items that the two simulated annotators leave for you, and of their labels that slip.
 LEFT, SLIPS = 0.15, 0.04
 
@@ -45,15 +49,39 @@ def plans() -> list[DimensionPlan]:
 def rows() -> list[Row]:
     """With the simulated annotators' labels, in the columns that an import reads."""
     rng, demo_rows = Random(SLUG), []
+    exchanges = {exchange.question: exchange for exchange in general_exchanges()}
     for reply in samples.replies().rows:
         truth = {name: FAIL if reply["defect"] in defects else PASS for name, (_, _, defects) in ASKED.items()}
         truth["tone"] = "1" if truth["tone"] == FAIL else "4"
         row = {column: reply[column] for column in ("id", "question", "answer", "model", "topic")} | {ANSWER_KEY: truth}
+        row[REASONS_COLUMN] = _reasons(exchanges[reply["question"]], reply["defect"])
         if rng.random() > LEFT:
             for who in NAMES:
                 row |= {f"{name}/label:{who}": _label(value, rng) for name, value in truth.items()}
         demo_rows.append(row)
     return demo_rows
+
+
+def _reasons(exchange: SupportExchange, defect: str) -> Row:
+    """On each dimension, what a mock judge says with each label."""
+    about = exchange.about
+    reasons = {
+        "correct": {
+            PASS: f"I find nothing against the rule card in what it says about {about}.",
+            FAIL: f"I cannot match all that it says about {about} to the rule card.",
+        },
+        "relevant": {
+            PASS: f"The customer asks about {about}, and the reply speaks to that.",
+            FAIL: f"The customer asks about {about}, and the reply strays from that.",
+        },
+        "tone": {
+            point: f"Its answer about {about} reads as {tone}." for point, tone in zip(POINTS, TONES, strict=True)
+        },
+    }
+    for name, (_, _, defects) in ASKED.items():
+        if defect in defects:
+            reasons[name][POINTS[0] if name == "tone" else FAIL] = as_sentence("It", exchange.flaw)
+    return {name: {label: {"reason": why} for label, why in texts.items()} for name, texts in reasons.items()}
 
 
 def _label(truth: str, rng: Random) -> str:

@@ -1,18 +1,23 @@
-"""The demo's two sample projects, built from the TOML files beside this module.
+"""The demo's pairs and its rubrics, built from the TOML files beside this module.
 
 A model wrote the text. Gold is known by construction: each wrong answer was written around the error in its `flaw`.
 """
 
+import textwrap
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from itertools import cycle, permutations
 from random import Random
 from typing import Any
 
+from judging.kinds.mock import REASONS_COLUMN
+
 Row = dict[str, Any]
 
+SOURCE = "Sample items, written by a model"
 _MODELS = ("model-w", "model-x", "model-y", "model-z")
 _BETTER_MODEL = "model-x"
 _RIGHT = ("short_right", "long_right")
@@ -29,7 +34,6 @@ class DemoSet:
     guidelines: str
     criteria: list[dict[str, str]]
     reference: str
-    defect_criteria: dict[str, str]
     rows: list[Row]
 
 
@@ -52,14 +56,26 @@ class _Pair:
     def row(self, gold: str) -> Row:
         a, b = (self.right, self.wrong) if gold == "A" else (self.wrong, self.right)
         answers = {"answer_a": a.text, "answer_b": b.text, "model_a": a.model, "model_b": b.model}
-        return self.columns | answers | {"gold": gold}
+        return self.columns | answers | {"gold": gold, REASONS_COLUMN: self._reasons(gold)}
+
+    def _reasons(self, gold: str) -> Row:
+        """A judge that chooses the wrong answer has been taken in by its length or its brevity."""
+        other = "B" if gold == "A" else "A"
+        charm = "is more direct" if self.length_ratio > 1 else "explains more"
+        opening = textwrap.shorten(self.wrong.text.replace("`", ""), 60, placeholder="…")
+        return {
+            gold: {"reason": as_sentence(f"The {{{gold}}} answer is right. The {{{other}}}", self.columns["flaw"])},
+            other: {"reason": f"Both look workable, but the {{{other}}} answer (“{opening}”) {charm}."},
+        }
 
 
 def pairs() -> DemoSet:
     """Four pairs for each coding question: both of its right answers against both of its wrong ones."""
-    project = _read("coding")
+    project = read_sample("coding")
     questions = [
-        question | {"topic": topic} for topic in project["topics"] for question in _read(f"coding-{topic}")["questions"]
+        question | {"topic": topic}
+        for topic in project["topics"]
+        for question in read_sample(f"coding-{topic}")["questions"]
     ]
     authors = [dict(zip(_RIGHT + _WRONG, models, strict=True)) for models in _line_ups(len(questions))]
     rows: list[Row] = []
@@ -72,7 +88,7 @@ def pairs() -> DemoSet:
 
 def replies() -> DemoSet:
     """A good reply to each customer question, and a copy of it that holds one planted defect."""
-    project = _read("support")
+    project = read_sample("support")
     rows: list[Row] = []
     # Each defect type has six questions, so the better model writes a third of the defective copies of every type.
     authors = cycle([(_BETTER_MODEL, "model-y"), (_BETTER_MODEL, "model-y"), ("model-y", _BETTER_MODEL)])
@@ -85,8 +101,14 @@ def replies() -> DemoSet:
     return _sample(project, rows, id_prefix="reply")
 
 
-def _read(name: str) -> dict[str, Any]:
+@cache
+def read_sample(name: str) -> dict[str, Any]:
     return tomllib.loads(files("adjudica.demo").joinpath(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def as_sentence(subject: str, flaw: str) -> str:
+    """A flaw is written as a note, which starts at its verb."""
+    return f"{subject} {flaw[0].lower()}{flaw[1:]}"
 
 
 def _columns(question: dict[str, Any]) -> Row:
@@ -133,6 +155,5 @@ def _sample(project: dict[str, Any], rows: list[Row], *, id_prefix: str) -> Demo
         guidelines=project["guidelines"].strip(),
         criteria=[{"name": criterion["name"], "description": criterion["description"]} for criterion in criteria],
         reference=project.get("reference", "").strip(),
-        defect_criteria={criterion["defect"]: criterion["name"] for criterion in criteria if "defect" in criterion},
         rows=[{"id": f"{id_prefix}-{number:03}"} | row for number, row in enumerate(rows, start=1)],
     )

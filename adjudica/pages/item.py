@@ -80,7 +80,7 @@ def _problem(call: Call) -> str:
 
 def _hidden_side(dimension: Dimension, item: ItemOn, posted: dict[str, Any], *, verdicts: bool) -> dict[str, Any]:
     view, labels = View(item.content, dimension.project), labels_on(item, dimension)
-    calls = calls_on(item, dimension) if verdicts else []
+    calls = calls_on(item, dimension, scored=True) if verdicts else []
     people = [(label.annotator.name, label) for label in labels]
     return {
         "item": item,

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
+from adjudica.pages.guide import guide_for
 from adjudica.pages.outlook import is_told_of_looks
 from adjudica.pages.progress import ProjectProgress, annotator_step
 from judging.review.triage import can_check_imported_gold
@@ -29,7 +30,7 @@ def overview(request: HttpRequest, member: Member, dimension: Dimension) -> Http
     if member.adjudicates:
         standing = ProjectProgress(member, dimension)
         context |= {"standing": standing, "mine": standing.mine, "step": standing.next_step}
-        context["outlook"] = standing.outlook
+        context |= {"outlook": standing.outlook, "guide": guide_for(member, dimension)}
         if standing.runs and can_check_imported_gold(standing.runs[0]):
             context["gold_checker"] = standing.runs[0]
         context["notices"] = open_notices(member.project)[:NOTICES]

@@ -23,21 +23,24 @@ def skips_on(item: Item, dimension: Dimension) -> list[Skip]:
     return list(skips.select_related("assignment__annotator").order_by("pk"))
 
 
-def calls_on(item: Item, dimension: Dimension) -> list[Call]:
+def calls_on(item: Item, dimension: Dimension, *, scored: bool = False) -> list[Call]:
     """Each judge's calls from its newest evaluation of the item, and from any run whose review round drew it.
 
     Its newest second opinion comes too, and its newest verdict in a diff. On a held-out item, they come only from runs
-    whose hold-out evaluation has been counted.
+    whose hold-out evaluation has been counted. With `scored`, a judge that was not evaluated on the item speaks
+    through the newest run that scored it.
     """
-    done = item.calls.filter(
-        dimension=dimension,
-        state=Call.State.DONE,
-        run__purpose__in=[Run.Purpose.EVALUATION, Run.Purpose.OPINION, Run.Purpose.EXPERIMENT],
-    )
+    purposes = [Run.Purpose.EVALUATION, Run.Purpose.OPINION, Run.Purpose.EXPERIMENT]
+    if scored:
+        purposes.append(Run.Purpose.SCORING)
+    done = item.calls.filter(dimension=dimension, state=Call.State.DONE, run__purpose__in=purposes)
     if item.split == HOLDOUT:
         done = done.filter(run__in=HoldoutEvaluation.objects.values("run"))
     calls = list(done.select_related("run__version__judge").order_by("run__version__judge", "run", "order"))
     newest = {(call.run.version.judge_id, call.run.purpose): call.run_id for call in calls}
+    for judge_id, purpose in list(newest):
+        if purpose == Run.Purpose.EVALUATION:
+            newest.pop((judge_id, Run.Purpose.SCORING), None)
     reviewed = Run.objects.filter(
         reviews__round__draws__case__item=item, reviews__round__dimension=dimension
     ).values_list("pk", flat=True)

@@ -5,22 +5,24 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
+from typing import Any
 
 from judging.kinds._simulated import SimulatedExecutor, worst_first
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import JudgeKind
 from judging.runs.calls.executors import CallToSend, EachDimension, Executor, Result
-from labeller.content.checklists import from_list, is_ticks, to_list
+from labeller.content.checklists import from_list, is_ticks, texts_of, to_list
 from labeller.content.marks import located
 from labeller.content.view import View
 from labeller.errors import InvalidInput
 from labeller.models import Content, Item, Label
 from labeller.models.projects import Dimension
-from labeller.scale import FAIL, NO, TIE, YES, A, B, Scale, reorder
+from labeller.scale import NO, TIE, YES, A, B, Scale, reorder
 
 ANSWER_KEY_COLUMN = "answer_key"
-# It may hold the words of a planted fault and what is wrong with them, which a mock gives when it fails the answer.
-FAULT_COLUMN = "answer_key_fault"
+# For each label, the "reason" that a mock gives with it, and perhaps a "quote" from the answer. A reason about a pair
+# writes {A} and {B} for its answers.
+REASONS_COLUMN = "answer_key_reasons"
 MAX_PARAMETER = 50
 # A single answer has no rival, so a wordy mock compares it with this many characters.
 TYPICAL_LENGTH = 200
@@ -98,6 +100,30 @@ def _planted(item: Item, dimension: Dimension) -> str:
     return str(key) if is_ticks(str(key)) else ""
 
 
+def _written_reason(item: Item, dimension: Dimension, label: str) -> Any:
+    """Like an answer key, reasons are of the first dimension unless they stand under each name."""
+    match item.meta.get(REASONS_COLUMN):
+        case {dimension.name: dict(reasons)}:
+            return reasons.get(label)
+        case dict(reasons) if dimension == dimension.project.every_dimension[0]:
+            return reasons.get(label)
+    return None
+
+
+def _as_shown(reason: str, order: str) -> str:
+    for side in (A, B):
+        reason = reason.replace(f"{{{side}}}", "first" if reorder(side, order) == A else "second")
+    return reason
+
+
+def _checklist_reason(criteria: Sequence[str], answers: Sequence[bool]) -> str:
+    sentences = []
+    for opening, wanted in (("True of this answer", True), ("Not true of it", False)):
+        if texts := [f"“{text}”" for text, is_met in zip(criteria, answers, strict=True) if is_met == wanted]:
+            sentences.append(f"{opening}: {', '.join(texts)}.")
+    return " ".join(["Simulated:", *sentences])
+
+
 class MockExecutor(SimulatedExecutor):
     def prepare(self, calls: list[Call]) -> list[Result | CallToSend]:
         self._keys = self._answer_keys([call.item for call in calls])
@@ -113,10 +139,12 @@ class MockExecutor(SimulatedExecutor):
         parameters = MockParameters(**self.run.version.options)
         answers = content.answers(self.scale, call.order)
         label, reason = mock_verdict(parameters, self.scale, answers, right=right, showing=showing)
-        match call.item.meta.get(FAULT_COLUMN):
-            case [str(quote), str(why)] if label == right == FAIL and not call.variant:
-                call.quote, call.marks = quote, located(quote, View(content, self.run.project), rather="answer") or None
-                reason = f"Simulated: {why}"
+        match written := _written_reason(call.item, self.run.dimension, reorder(label, call.order)):
+            case {"reason": str(why)} if not call.variant:
+                reason = f"Simulated: {_as_shown(why, call.order)}"
+                if isinstance(quote := written.get("quote"), str):
+                    view = View(content, self.run.project)
+                    call.quote, call.marks = quote, located(quote, view, rather="answer") or None
         return label, reason
 
     def answers(self, call: Call, content: Content) -> tuple[list[bool], str]:
@@ -129,7 +157,8 @@ class MockExecutor(SimulatedExecutor):
         for place, right in enumerate(rights):
             showing = ascii((call.item.key, call.repeat, place))
             answers.append(mock_verdict(parameters, self.scale, [content.answer_a], right=right, showing=showing)[0])
-        return [answer == YES for answer in answers], "Simulated: this mock judge draws each answer near its key."
+        met = [answer == YES for answer in answers]
+        return met, _checklist_reason(texts_of(content.checklist), met)
 
     def _answer_keys(self, items: list[Item]) -> dict[int, str]:
         """The demo's planted truth, else gold, else the commonest label. Empty where the labels are level."""

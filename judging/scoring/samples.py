@@ -66,12 +66,15 @@ def samples_of(pool: Pool) -> list[SampleState]:
     return samples
 
 
-def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE, verdicts: Ints | None = None) -> Sample:
+def draw_sample(
+    *, pool: Pool, size: int = USUAL_SAMPLE, verdicts: Ints | None = None, seed: int | None = None
+) -> Sample:
     """Draw a sample and put it at the front of the labelling queue.
 
     Labelled items are drawn like the rest, whatever led to their labels, and then need no more.
     A sample that the pool has already is kept, and topped up to `size`: asking twice draws nothing, and nobody can
     draw again until the rate pleases them. Given a judge's `verdicts` on the stock, it is drawn by verdict.
+    Only the demo gives a `seed`, so that its story is the same on every start.
     """
     if size < FEWEST_LABELS:
         raise InvalidInput(f"A sample needs at least {FEWEST_LABELS} items. {USUAL_SAMPLE} is usual.")
@@ -91,7 +94,8 @@ def draw_sample(*, pool: Pool, size: int = USUAL_SAMPLE, verdicts: Ints | None =
                 f"A sample needs {FEWEST_LABELS} items to draw from, and there are {len(free)} in {pool.title}. "
                 "Import some of your product's output first."
             )
-        seed = secrets.randbits(48)
+        if seed is None:
+            seed = secrets.randbits(48)
         stratify = verdicts is not None or bool(before and before.record.stratified)
         if stratify:
             drawn = _by_verdict(pool, pool.rows & ~left_out, carried_over, size, verdicts, seed)

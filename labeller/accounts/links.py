@@ -19,7 +19,7 @@ from labeller.accounts import users
 from labeller.accounts.tokens import digest_of, new_secret, revoke_tokens, tokens_of
 from labeller.errors import InvalidInput
 from labeller.models import Annotator, Event, Member, Project, Role, SignInLink
-from labeller.projects.demo import is_demo_account, opens_only_the_demo
+from labeller.projects.demo import STORY, is_demo_account, opens_only_the_demo
 from labeller.projects.members import change_role, join
 from labeller.projects.setup import ask_for_second_labels, awaits_second_person
 
@@ -150,6 +150,8 @@ def _member_of(link: SignInLink) -> Member | None:
 def destination(link: SignInLink) -> str:
     if link.purpose == Purpose.SET_UP and not Project.objects.exists():
         return reverse("new-project")
+    if link.purpose == Purpose.DEMO and Member.objects.filter(user=link.user, project__slug=STORY).exists():
+        return reverse("overview", args=[STORY])
     member = _member_of(link)
     return first_page(member) if member else reverse("projects")
 

@@ -6,7 +6,16 @@ from django.contrib.auth.models import User
 from labeller.models import Member, Role
 
 ACCOUNTS = {Role.OWNER: "demo-owner", Role.ANNOTATOR: "demo-annotator"}
-PROJECTS = ("coding-answers", "support-replies", "reply-ratings", "booking-agent", "chart-questions")
+# The main project tells a story, in which these two mock judges play a part.
+STORY, FIRST_JUDGE, TRUSTED_JUDGE = "support-replies", "mock-quick", "mock-policy"
+# The other projects, and what each shows.
+FEATURES = {
+    "coding-answers": "pairs of answers",
+    "reply-ratings": "several qualities at once",
+    "booking-agent": "an agent's traces with marks",
+    "chart-questions": "pictures with checklists",
+}
+PROJECTS = (STORY, *FEATURES)
 DEMO_ONLY = (
     "The demo's accounts open the demo's projects alone. For your own data, use the administrator's link that was "
     "printed when the server started."

@@ -1,5 +1,7 @@
 """The commands that serve the site."""
 
+import threading
+
 import click
 
 from adjudica.cli.common.site import on_site
@@ -38,14 +40,14 @@ def demo(port: int) -> None:
     Example:
       adjudica demo --port 8080
     """
-    from adjudica.demo.projects import set_up_demo
+    from adjudica.demo.projects import fill_main_project, make_projects
     from adjudica.runtime.server import Server
     from labeller.accounts.links import demo_link, set_up_link
     from labeller.projects.demo import opens_only_the_demo
 
     server = Server("127.0.0.1", port)
-    people = set_up_demo()
-    say("The sample projects are ready. A model wrote their text, and their annotators are simulated.")
+    people = make_projects()
+    say("A model wrote the sample projects' text, and their annotators and judges are simulated.")
     for role, user in people.items():
         if opens_only_the_demo(user):
             say(f"Sign in as the {role}:\n  {server.url}{demo_link(user=user)}")
@@ -53,4 +55,18 @@ def demo(port: int) -> None:
             say(f"{user.username} is used beyond the demo. For its link: adjudica reset-password {user.username}")
     if link := set_up_link():
         say(f"For your own data and models, become the site's administrator. It works once:\n  {server.url}{link}")
+    # The server listens already, so a link that is opened now waits for this.
+    fill_main_project()
+    threading.Thread(target=_fill_other_projects, name="sample projects", daemon=True).start()
     server.run()
+
+
+def _fill_other_projects() -> None:
+    from django.db import connection
+
+    from adjudica.demo.projects import fill_other_projects
+
+    try:
+        fill_other_projects()
+    finally:
+        connection.close()

@@ -26,7 +26,7 @@ def visitor():
 
 
 def test_these_are_the_demos_projects():
-    assert (samples.pairs().slug, samples.replies().slug, ratings.SLUG, agent.SLUG, charts.SLUG) == PROJECTS
+    assert (samples.replies().slug, samples.pairs().slug, ratings.SLUG, agent.SLUG, charts.SLUG) == PROJECTS
 
 
 def test_the_link_opens_the_demos_projects_and_makes_no_other(visitor, client):

@@ -127,8 +127,7 @@ def test_each_good_reply_has_one_defective_copy_that_is_mostly_the_same(replies)
 
 def test_each_defect_is_planted_six_times_and_has_its_own_criterion(replies):
     assert Counter(row["defect"] for row in replies if row["gold"] == "FAIL") == dict.fromkeys(DEFECTS, 6)
-    sample = samples.replies()
-    assert [sample.defect_criteria[defect] for defect in DEFECTS] == [each["name"] for each in sample.criteria]
+    assert tuple(criterion["defect"] for criterion in samples.read_sample("support")["criteria"]) == DEFECTS
 
 
 @pytest.mark.parametrize("build", [samples.pairs, samples.replies])

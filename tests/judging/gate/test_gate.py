@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from adjudica.demo.projects import set_up_demo
+from adjudica.demo.projects import fill_other_projects, make_projects
 from judging.gate.checks import gate_of
 from judging.gate.result import Check
 from judging.judges.ready import BUILT_INS
@@ -168,7 +168,8 @@ def test_the_gate_names_the_kappa_that_it_used(cli):
 
 @pytest.mark.django_db(transaction=True)
 def test_on_the_demo_the_clean_mock_passes_and_each_flawed_one_fails_on_its_own_line():
-    set_up_demo()
+    make_projects()
+    fill_other_projects()
     owner = Member.objects.get(project__kind="pair", role="owner")
     project, tally = owner.project, Counter()
     while assignment := next_case(member=owner):
