@@ -106,6 +106,17 @@ else:
 DATABASES["default"].update(CONN_MAX_AGE=600, CONN_HEALTH_CHECKS=True)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# Each process has its own, so nothing in them outlives an upgrade or a change of these settings.
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"},
+    "pages": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "LOCATION": "pages",
+        "TIMEOUT": 24 * 3600,
+        "OPTIONS": {"MAX_ENTRIES": 500},
+    },
+}
+
 ADJUDICA_BROKER_URL = env.str("ADJUDICA_BROKER_URL", "")
 ADJUDICA_CELERY_APP = "adjudica.celery.app"
 ADJUDICA_IMPORTED_VERDICTS = "judging.recorded.undoing.ImportedVerdicts"

@@ -14,9 +14,11 @@ from hypothesis import settings
 
 # Until this is loaded, a task belongs to Celery's stand-in app, and a patch on it is lost at the first request.
 import adjudica.celery  # noqa: F401
+from labeller.db.stamps import watch_tables
 from tests.commands import run_command
 from tests.processes import ROOT, Site
 from tests.refusals import record_refusals  # noqa: F401
+from tests.remembering import no_clock_in_remembered_pages, remembering  # noqa: F401
 from tests.servers import copy_database, postgresql, redis_server, redis_url  # noqa: F401
 from tests.sign_on import provider, running_provider  # noqa: F401
 
@@ -110,6 +112,13 @@ def django_db_modify_db_settings(site_template, pytestconfig):
         made = site_template("tests", Site.migrate) / "adjudica.sqlite3"
         Path(shutil.copy(made, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
     shutil.copy(kept, test["NAME"])
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """The database gets the triggers that opening a site makes."""
+    with django_db_blocker.unblock():
+        watch_tables()
 
 
 @pytest.fixture(scope="session")

@@ -173,6 +173,6 @@ class Glance:
 
 @require_GET
 @never_cache
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def glance(request: HttpRequest, member: Member, dimension: Dimension, template: str) -> HttpResponse:
     return render(request, template, {"glance": Glance(dimension)})

@@ -21,7 +21,7 @@ NOTICES = 5
 
 
 @require_GET
-@dimension_page(Role.ANNOTATOR, switches=False)
+@dimension_page(Role.ANNOTATOR, switches=False, remembered=True)
 def overview(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """An annotator sees their own progress and the rubric, and nothing of what anyone else's labels say."""
     from judging.gate.outlook import outlook_of

@@ -37,6 +37,9 @@ def open_site() -> None:
 
                 print(f"Upgrading the database. It is backed up in {keep_backup(before='upgrade')}.", file=sys.stderr)
             apply_migrations()
+        from labeller.db.stamps import watch_tables
+
+        watch_tables()
 
 
 def _close_site() -> None:

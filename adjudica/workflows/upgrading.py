@@ -49,6 +49,8 @@ class _SparingState(ProjectState):
 
 def apply_migrations() -> None:
     """Do what Django's `migrate` command does. Its two signals keep content types and permissions up to date."""
+    from labeller.db.stamps import stop_watching, watch_tables
+
     executor = MigrationExecutor(connection)
     loader = executor.loader
     loader.check_consistent_history(connection)
@@ -56,7 +58,9 @@ def apply_migrations() -> None:
     plan = executor.migration_plan(targets)
     applied = [step for step in loader.applied_migrations if step in loader.graph.nodes]
     state = _SparingState(loader.project_state(applied).models, loader.unmigrated_apps)
+    stop_watching()
     emit_pre_migrate_signal(0, False, connection.alias, apps=state.apps, plan=plan)
     executor.migrate(targets, plan=plan, state=state)
     state.clear_delayed_apps_cache()
     emit_post_migrate_signal(0, False, connection.alias, apps=state.apps, plan=plan)
+    watch_tables()

@@ -79,7 +79,7 @@ def _epsilon(text: str, default: float) -> float:
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     from judging.report.build import DEFAULT_EPSILON, build_report
     from judging.report.cards.judge import byline, further_cards, headline_figures, opening_cards

@@ -13,6 +13,8 @@ from django.urls.converters import StringConverter
 
 from labeller.accounts.users import identity_of
 from labeller.db.prepared import first, prepared
+from labeller.db.remembering import remembered_page
+from labeller.db.stamps import stamp_of
 from labeller.models import Member, Project, Role
 from labeller.models.projects import DOOMED, Dimension
 from labeller.projects.demo import DEMO_ONLY, is_demo_account
@@ -108,16 +110,22 @@ def project_page(role: Role) -> Callable[[Callable[Concatenate[HttpRequest, Memb
 
 
 def dimension_page(
-    role: Role, *, switches: bool = True
+    role: Role, *, switches: bool = True, remembered: bool = False
 ) -> Callable[[Callable[Concatenate[HttpRequest, Member, Dimension, P], HttpResponseBase]], View]:
-    """The same for a view that also gets the dimension. If it `switches`, its page offers the others."""
+    """The same for a view that also gets the dimension. If it `switches`, its page offers the others.
+
+    A `remembered` page is shown again without its view until the project changes. See `labeller.db.remembering`.
+    """
 
     def guard(view: View) -> View:
         @functools.wraps(view)
         def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            stamp = stamp_of(slug.partition("/")[0]) if remembered else None
             member = _enter(request, slug, role)
             dimension = vars(request)["dimension"]()
             vars(request)["switches"] = switches
+            if stamp:
+                return remembered_page(request, stamp, lambda: view(request, member, dimension, **kwargs))
             return view(request, member, dimension, **kwargs)
 
         return guarded

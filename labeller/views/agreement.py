@@ -42,7 +42,7 @@ def _matrix(dimension: Dimension, pair: Pair) -> CountMatrix:
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def agreement(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     if request.GET.get("format") == "json":
         return JsonResponse(agreement_report(dimension).as_json(), json_dumps_params={"indent": 2})

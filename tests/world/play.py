@@ -1,6 +1,6 @@
 """Playing one history: a step, then thresholds set by the truth, then the product's claims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -65,7 +65,9 @@ class Aim:
         return self.fixed.setdefault(subject.question, max(0.2, truth - HEADROOM[self.gate]))
 
 
-def play(seed: int, script: Sequence[str] = (), **setting: object) -> Record:
+def play(
+    seed: int, script: Sequence[str] = (), *, after_step: Callable[[History], None] | None = None, **setting: object
+) -> Record:
     """The history of this seed. A `script` names its steps, and `setting` fixes parts of its world."""
     history, moments = History(seed, **setting), []
     aims = {gate: Aim(history, gate) for gate in HEADROOM}
@@ -76,6 +78,8 @@ def play(seed: int, script: Sequence[str] = (), **setting: object) -> Record:
                 did = STEPS[name].act(history)
             except InvalidInput as refusal:
                 did = f"refused: {refusal}"
+            if after_step:
+                after_step(history)
             if did is not None:
                 moments.append(Moment(name, did, [] if STEPS[name].behind_the_scenes else _look(history, aims)))
     return Record(seed, history.setting, moments)

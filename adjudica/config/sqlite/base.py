@@ -28,6 +28,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         """SQLite takes longer to plan most queries than to answer them, and by default keeps only 128 plans."""
         return {"cached_statements": KEPT_PLANS} | super().get_connection_params()
 
+    def prepare_database(self) -> None:
+        """Django's `migrate` command calls this. SQLite cannot make a table anew while a trigger names it."""
+        from labeller.db.stamps import stop_watching
+
+        stop_watching()
+
     def create_cursor(self, name: str | None = None) -> Any:
         return self.connection.cursor(factory=Cursor)
 

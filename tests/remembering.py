@@ -1,0 +1,86 @@
+"""Remembered pages: switching them on, and holding them to the same pages worked out afresh."""
+
+import re
+import sys
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from unittest.mock import patch
+
+import pytest
+from django.contrib.humanize.templatetags.humanize import NaturalTimeFormatter
+from django.core.cache import caches
+from django.db import connection
+from django.template import defaultfilters
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from labeller.accounts import access
+from labeller.db.remembering import remembered_page
+
+# The session, its user, the member, the dimensions, and two for the stamp.
+QUERIES_TO_RECALL = 6
+CLOCKS = [
+    (timezone, "now"),
+    (NaturalTimeFormatter, "string_for"),
+    (defaultfilters, "timesince"),
+    (defaultfilters, "timeuntil"),
+]
+_in_remembered_view = ContextVar("in_remembered_view", default=False)
+
+
+@pytest.fixture
+def remembering(settings):
+    settings.CACHES = settings.CACHES | {
+        "pages": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": "pages"}
+    }
+    yield
+    caches["pages"].clear()
+
+
+def _forbidden(clock):
+    def read(*arguments, **options):
+        # A row that the view records may have a time of its own.
+        caller = sys._getframe(1).f_code.co_name
+        assert caller == "pre_save" or not _in_remembered_view.get(), f"A remembered page read the clock in {caller}."
+        return clock(*arguments, **options)
+
+    return read
+
+
+@contextmanager
+def _without_clocks():
+    token = _in_remembered_view.set(True)
+    with ExitStack() as stack:
+        stack.callback(_in_remembered_view.reset, token)
+        for owner, name in CLOCKS:
+            stack.enter_context(patch.object(owner, name, _forbidden(getattr(owner, name))))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_clock_in_remembered_pages():
+    """No stamp tells of time passing, so any test that opens a remembered page fails if its view goes by the clock."""
+
+    def checked(*arguments):
+        with _without_clocks():
+            return remembered_page(*arguments)
+
+    with patch.object(access, "remembered_page", checked):
+        yield
+
+
+def shown(client, url):
+    """A page's status and text, without its forms' tokens, which are masked anew each time."""
+    response = client.get(url)
+    return response.status_code, re.sub(r'(?<="csrfmiddlewaretoken" value=")\w+', "", response.text)
+
+
+def shown_afresh(client, url):
+    with patch.object(access, "stamp_of", return_value=None):
+        return shown(client, url)
+
+
+def is_recalled(client, url):
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(url).status_code == 200
+    return len(queries) <= QUERIES_TO_RECALL
