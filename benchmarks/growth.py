@@ -7,7 +7,7 @@ import tracemalloc
 from pathlib import Path
 from typing import Any
 
-from benchmarks.stage import Json, median_seconds
+from benchmarks.stage import Json, afresh, median_seconds
 from tests.processes import ROOT, Site
 
 JUDGES, KEYS, ITEM_BYTES = (3, 30), (5, 500), (2000, 200_000)
@@ -56,7 +56,7 @@ def _measure() -> Json:
         project, client = project_of(f"keys-{keys}", 1000, keys)
         url = f"/p/{project.slug}/judges/runs/{run_judge(built_in(project, 'keyword')).pk}/"
         assert client.get(url).status_code == 200
-        found[f"report_{keys}"] = median_seconds(lambda client=client, url=url: client.get(url), 7)
+        found[f"report_{keys}"] = median_seconds(lambda client=client, url=url: client.get(afresh(url)), 7)
     for size in ITEM_BYTES:
         project, _ = project_of(f"size-{size}", 1000, size=size)
         tracemalloc.start()

@@ -1,15 +1,18 @@
-"""The agreement page and a judge's report, beside a bare SQL read of the rows that they are made from."""
+"""The overview, the agreement page and a judge's report: worked out, beside a bare read of their rows, and again."""
 
 import json
 import random
+import time
+from collections.abc import Callable
 
 from benchmarks.history import label_front
-from benchmarks.stage import API, PAGES, PROJECT, Json, Stage, median_seconds
+from benchmarks.stage import API, PAGES, PROJECT, Json, Stage, afresh, median_seconds, seconds
 
 LABELS = 'SELECT item_id, annotator_id, value, "group" FROM labeller_label JOIN labeller_item i ON i.id = item_id'
 WITH_GOLD = "labeller_item i LEFT JOIN labeller_itemstate s ON s.item_id = i.id"
 ITEMS = f'SELECT i.id, gold, "group", length_a, length_b FROM {WITH_GOLD}'
 CALLS = 'SELECT item_id, "order", outcome FROM judging_call'
+PAUSE_SECONDS = 1
 
 
 def _import_verdicts(stage: Stage) -> None:
@@ -30,14 +33,29 @@ def pages(stage: Stage) -> Json:
         owner = sign_in("owner")
         run = owner.get(f"{API}runs/").json()["results"][0]["run"]
 
-        def beside_sql(page: str, *queries: str) -> Json:
-            owner.get(PAGES + page)  # The first one loads numpy.
+        def opening(paths: list[str], *queries: str) -> Json:
+            def load(address: Callable[[str], str] = str) -> None:
+                for path in paths:
+                    owner.get(address(PAGES + path))
+
+            load()  # The first one loads numpy.
             return {
-                "seconds": median_seconds(lambda: owner.get(PAGES + page)),
+                "seconds": median_seconds(lambda: load(afresh)),
                 "sql_seconds": median_seconds(lambda: [database.execute(query).fetchall() for query in queries]),
+                "again_seconds": _slowest_after_pauses(load),
             }
 
         return {
-            "agreement": beside_sql("agreement/", LABELS),
-            "report": beside_sql(f"judges/runs/{run}/", LABELS, ITEMS, CALLS),
+            "overview": opening(["", "glance/"]),
+            "agreement": opening(["agreement/"], LABELS),
+            "report": opening([f"judges/runs/{run}/"], LABELS, ITEMS, CALLS),
         }
+
+
+def _slowest_after_pauses(load: Callable[[], None]) -> float:
+    """The pauses give the worker's housekeeping time to make a page stale, if it were to."""
+    times = []
+    for _ in range(3):
+        time.sleep(PAUSE_SECONDS)
+        times.append(seconds(load))
+    return max(times)

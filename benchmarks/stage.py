@@ -62,6 +62,11 @@ def median_seconds(work: Callable[[], object], times: int = 3) -> float:
     return statistics.median(seconds(work) for _ in range(times))
 
 
+def afresh(url: str) -> str:
+    """An address of the same page that the server has not seen, and so cannot remember."""
+    return f"{url}{'&' if '?' in url else '?'}opening={time.perf_counter_ns()}"
+
+
 def spread(times: list[float]) -> Json:
     """Of times in seconds."""
     ms = sorted(1000 * one for one in times)
