@@ -43,6 +43,7 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
         "save-dimensions": partial(dimensions.saves, folder / "dimensions", pairs["small"], SAVES),
         "save-checklist": partial(checklist_saves.saves, folder / "checklists", pairs["small"], SAVES),
         "browser": lambda: saving.in_browser(stage("small"), KEY_PRESSES),
+        "browser-far": lambda: saving.in_browser(stage("small"), KEY_PRESSES, far=True),
         "browser-traces": partial(traces.key_presses, folder / "traces", KEY_PRESSES),
         "export": lambda: export.downloads(stage("small")),
         "reports-small": lambda: reports.pages(stage("small")),
@@ -64,11 +65,12 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
 
 
 def peer_steps(peers: Peers, pairs: dict[str, int]) -> Steps:
-    return {
+    near = {
         f"{peer}-{size}": partial(peers.measure, peer, pairs[size], big=size == "medium")
         for size in ("small", "medium")
         for peer in NAMES
     }
+    return near | {f"{peer}-far": partial(peers.measure, peer, pairs["small"], big=False, far=True) for peer in NAMES}
 
 
 def machine() -> str:

@@ -23,15 +23,17 @@ class Peers:
     environments: Path
     seconds: float
 
-    def measure(self, peer: str, pairs: int, *, big: bool) -> Json:
+    def measure(self, peer: str, pairs: int, *, big: bool, far: bool = False) -> Json:
         """What the script had reported when it ended or ran out of time. Browser and export count at the small size."""
         script = self.scripts / f"measure_{peer.replace('-', '_')}.py"
-        command = [self.environments / "measure/bin/python", script, "--venv", self.environments / peer]
+        # With -P, the modules beside far.py do not hide those of the same name that the script imports.
+        runner = ["-P", Path(__file__).with_name("far.py")] if far else []
+        command = [self.environments / "measure/bin/python", *runner, script, "--venv", self.environments / peer]
         command += ["--pairs", str(pairs), "--budget", "10", "--cycles", "30", "--browser-cycles", "1" if big else "10"]
         if big and peer == "potato":
             # Otherwise it hands the whole queue to the first person who signs up, which takes minutes.
             command += ["--extra-config", "max_annotations_per_user: 1000\n"]
-        elif big:
+        elif (big or far) and peer != "potato":
             command.append("--skip-full-export")
         with tempfile.TemporaryDirectory() as scratch, (Path(scratch) / "log").open("w+") as log:
             environment = os.environ | {"TMPDIR": scratch}

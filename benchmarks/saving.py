@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from benchmarks.far import delay_requests
 from benchmarks.stage import ANNOTATORS, API, BETTER, PAGES, WORSE, Json, Person, Stage, median_seconds, seconds, spread
 
 WARM_UP = 3
@@ -27,6 +28,8 @@ def page_saves(person: Person) -> Iterator[float]:
     """The time of each request that the labelling page makes. Annotators choose alike, so the second makes gold."""
     html = person.get(f"{PAGES}label/").text
     stamp = re.search(r'data-stamp="([\d,]+)"', html)
+    embedded = re.search(r'<script id="ahead"[^>]*>(.*?)</script>', html)
+    ahead = embedded and json.loads(embedded[1])
     while token := re.search(r'data-token="(\w*)"', html)[1]:
         choice = "first" if html.index(BETTER) < html.index(WORSE) else "second"
         step = {
@@ -39,11 +42,14 @@ def page_saves(person: Person) -> Iterator[float]:
         }
         if asked := re.findall(r'data-ask="(\d+)"', html):
             step["answers"] = json.dumps([[int(pk), choice, []] for pk in asked])
+        if ahead:
+            step["ready"] = ahead["token"]
         start = time.perf_counter()
         reply = person.post(f"{PAGES}label/step/", data=step).json()
         took = time.perf_counter() - start
         assert reply["counted"], "An item was served twice"
-        html = reply["html"]
+        html = ahead["html"] if reply.get("as_ready") else reply["html"]
+        ahead = reply.get("ahead")
         yield took
 
 
@@ -78,7 +84,7 @@ def chromium() -> Iterator[Any]:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
 
 
-def labelling_page(browser: Any, person: Person) -> tuple[Any, Json]:
+def labelling_page(browser: Any, person: Person, *, far: bool = False) -> tuple[Any, Json]:
     """Ready for a key, with what opening it took."""
     context = browser.new_context(viewport={"width": 1440, "height": 900})
     context.add_cookies([{"name": "sessionid", "value": person.cookies["sessionid"], "url": person.url}])
@@ -87,6 +93,8 @@ def labelling_page(browser: Any, person: Person) -> tuple[Any, Json]:
     network = context.new_cdp_session(page)
     network.on("Network.loadingFinished", lambda event: sizes.append(event["encodedDataLength"]))
     network.send("Network.enable")
+    if far:
+        delay_requests(network)
     opening = seconds(lambda: page.goto(f"{person.url}{PAGES}label/"))
     page.wait_for_timeout(2000)
     page.evaluate("document.getElementById('rubric').close()")
@@ -99,7 +107,7 @@ def key_press(page: Any, key: str) -> float:
     return float(page.evaluate("window.took")) / 1000
 
 
-def in_browser(stage: Stage, cycles: int) -> Json:
+def in_browser(stage: Stage, cycles: int, *, far: bool = False) -> Json:
     with stage.serving() as sign_in, chromium() as browser:
-        page, first_page = labelling_page(browser, sign_in(ANNOTATORS["first"]))
+        page, first_page = labelling_page(browser, sign_in(ANNOTATORS["first"]), far=far)
         return {"first_page": first_page, "cycle": spread([key_press(page, "1") for _ in range(cycles)])}

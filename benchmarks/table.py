@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.far import ROUND_TRIP_MS
 from benchmarks.growth import ITEM_BYTES, JUDGES, KEYS
 from benchmarks.peers import NAMES
 from benchmarks.stage import ANNOTATORS, Json
@@ -11,6 +12,7 @@ Value = float | None
 Row = tuple[str, ...]
 HEADINGS = ("Work", *NAMES.values(), "Adjudica", "Result", "Aim", "Met")
 NO_PEERS = ("", "")
+FRAME_MS = 1000 / 60
 
 
 def _at(found: Any, path: str) -> Any:
@@ -76,8 +78,19 @@ class Table:
             ours = self.save(f"save-{step}")
             growth = _held(_ratio(ours, self.save("save-small")), f"× our {self.pairs['small']}", 1.5, at_most=True)
             yield f"Save and get the next, {title}", *NO_PEERS, _text(ours, "ms"), *growth
-        peers = self.peers("small", "browser_{}_annotator.cycle.median_ms")
-        yield self.race("Key press to next item on screen", peers, self.get("browser.cycle.median_ms"), "ms", 10)
+        for step, size, title, aim in (
+            ("browser", "small", "Key press to next item on screen", 8),
+            ("browser-far", "far", f"The same, over a round trip of {ROUND_TRIP_MS} ms", 15),
+        ):
+            peers = self.peers(size, "browser_{}_annotator.cycle.median_ms")
+            yield self.race(title, peers, self.get(f"{step}.cycle.median_ms"), "ms", aim)
+            p95 = self.get(f"{step}.cycle.p95_ms")
+            yield (
+                "Its 95th percentile",
+                *NO_PEERS,
+                _text(p95, "ms"),
+                *_held(_ratio(p95, FRAME_MS), "× a frame", 1, at_most=True),
+            )
         trace, pair = (self.get(f"browser-traces.{name}.median_ms") for name in ("traces", "pairs"))
         yield (
             "The same, on agent traces",

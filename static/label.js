@@ -1,5 +1,7 @@
-// The labelling page. A key acts at once on the item on screen, and joins the outbox. The page moves on only when all of
-// that is stored, and the person is not in the middle of anything.
+// The labelling page. A key acts at once on the item on screen, and joins the outbox. The page moves on when the person is
+// not in the middle of anything: at once if it holds the next item, and otherwise when all of that is stored.
+//
+// The next item comes only in the reply to a stored step, so the page is never more than one item ahead of what is stored.
 "use strict";
 
 const $ = (id) => document.getElementById(id);
@@ -22,6 +24,8 @@ const SAVED = { label: "✓ Saved", flag: "✓ Saved", skip: "✓ Skipped", revi
 
 // The item on screen. Its `state` is open, passed or labelled, and `recorded` is what is stored or in the outbox.
 // `leaving` is the action that will take it away, and `coming` the reply that holds what follows it.
+// `ahead` is the item that is reserved to follow it, and `ready` is that item once an answer has named it to the server.
+// One that was shown before the answer to the last was stored has, as `early`, that one's reading and what was shown.
 let item = null;
 let outcome = "";
 let refusal = "";
@@ -86,10 +90,11 @@ function fill({ note = $("note").value, criteria = [], answers = [], marks: mark
 
 const showMarks = (marked, answers) => marks.show({ "": marked, ...Object.fromEntries(answers.map(([pk, , , own = []]) => [pk, own])) });
 
-function arrive() {
+function arrive({ ahead, early }) {
   const { token, state, chosen = "", revision = 0, marks: marked = "[]" } = $("item").dataset;
   const reading = String(Math.random());
-  item = { token, state, choice: several ? "" : chosen, revision: Number(revision), reading, shownAt: performance.now() };
+  item = { token, state, choice: several ? "" : chosen, revision: Number(revision), reading, early, shownAt: performance.now() };
+  holdAhead(ahead);
   const answers = several ? asks.given() : [];
   if (several) asks.fill(answers);
   showMarks(several ? [] : JSON.parse(marked), answers);
@@ -104,6 +109,16 @@ function arrive() {
   showStatus();
   keepBothInView();
   if (token && Number(rubrics().version) > drafts.kept("rubric")) $("rubric").showModal();
+}
+
+// Its pictures are fetched and decoded now. The browser keeps them for as long as `pictures` does.
+function holdAhead(ahead) {
+  item.ahead = ahead;
+  if (!ahead) return;
+  const parsed = Object.assign(document.createElement("template"), { innerHTML: ahead.html }).content;
+  ahead.pictures = [...parsed.querySelectorAll("img")].map((image) => Object.assign(new Image(), { src: image.getAttribute("src") }));
+  // One that fails is asked for again, and reported, when its item is shown.
+  for (const picture of ahead.pictures) picture.decode().catch(() => {});
 }
 
 // After a reload the server may not have all that was done on this item. Gives whether any of it is still in the outbox.
@@ -165,8 +180,8 @@ function record() {
 
 function answerWith(action, content, { stay = false } = {}) {
   const seconds = ((performance.now() - item.shownAt) / 1000).toFixed(2);
-  Object.assign(item, { leaving: stay ? null : action, coming: null });
-  queue({ action, ...content, seconds, ...(stay && { stay }) });
+  Object.assign(item, { leaving: stay ? null : action, coming: null, ready: stay ? null : item.ahead });
+  queue({ action, ...content, seconds, ...(stay && { stay }), ...(item.ready && { ready: item.ready.token }) });
   drafts.put(item.token, null);
   refusal = "";
   if (!outbox.failing()) tell("");
@@ -181,6 +196,7 @@ function label({ stay = false } = {}) {
   if (several) showMarks([], now.answers);
   Object.assign(item, { state: "labelled", recorded: now });
   answerWith("label", now, { stay: stay || inReview });
+  moveOn();
 }
 
 function pass(action, note) {
@@ -192,13 +208,14 @@ function pass(action, note) {
     item.recorded.correction = "";
     record();
   }
+  moveOn();
 }
 
 // Asks for another item, after saving what is written beside this one.
 function turn(action) {
   if (outbox.failing()) return explain();
   record();
-  Object.assign(item, { leaving: action, coming: null });
+  Object.assign(item, { leaving: action, coming: null, ready: null });
   refusal = "";
   if (!outbox.waiting().length) outcome = "";
   queue({ action });
@@ -215,19 +232,37 @@ function moveOn() {
   if (!item.leaving || closing) return;
   // With the item gone, the rest of a note would be taken for keys, and a click would fall on the next.
   if (isWriting(document.activeElement) || $("flag").open || $("mark-types")?.open || clicked) return;
-  if (outbox.waiting().length) return outbox.failing() || outbox.flush();
+  if (outbox.failing() && outbox.waiting().length) return;
+  if (outbox.waiting().length) {
+    outbox.flush();
+    if (item.ready && !item.coming) show({ ...item.ready, early: { after: item.reading, shown: item.ready } });
+    return;
+  }
   if (!item.coming) return turn("next");
   if (item.coming.go) return go(item.coming.go);
-  if (item.coming.rubric) $("rubric").innerHTML = item.coming.rubric;
-  tell(refusal, "bad");
-  const html = item.coming.html;
+  show(item.coming);
+}
+
+function show({ html, rubric, ahead, early, notice = "" }) {
+  if (rubric) $("rubric").innerHTML = rubric;
+  tell(refusal || notice, refusal ? "bad" : "blue");
   item.leaving = null;
   document.activeElement.blur();
   work.innerHTML = html;
   scrollTo(0, 0);
-  arrive();
+  arrive({ ahead, early });
   if (item.state === "open") holdKeys();
   for (const key of typedAhead.splice(0)) pressAgain(key);
+}
+
+// The server has stored the answer before this item, which was shown early, and says what really comes next.
+function confirmEarly(answer) {
+  const sameRubric = !answer.rubric || answer.rubric.includes(`data-stamp="${rubrics().stamp}"`);
+  if (answer.as_ready || (answer.html === item.early.shown.html && sameRubric)) return holdAhead(answer.ahead);
+  // Whatever they have done on it meanwhile has a reply of its own.
+  if (item.leaving || item.state !== "open") return;
+  const notice = answer.html?.includes(`data-token="${item.token}"`) ? "" : "That item had just left your queue, so the page moved on.";
+  Object.assign(item, { leaving: "next", coming: { ...answer, notice } });
 }
 
 function go(url) {
@@ -284,17 +319,24 @@ outbox.serve({
     if (outcome === SAVED.revise && step.correction) outcome = SAVED.label;
     if (trouble.cause) tell(refusal, "bad");
     trouble = { cause: "" };
+    const movesOn = answer.html || answer.as_ready;
     if (step.reading === item.reading) {
       item.revision = answer.revision ?? item.revision;
       if (answer.html || answer.go) item.coming = answer;
+      if (answer.as_ready) item.coming = item.ready && { ...item.ready, ahead: answer.ahead };
       if (answer.go) item.leaving ??= step.action;
+    } else if (step.reading === item.early?.after) {
+      if (movesOn || answer.go) confirmEarly(answer);
+    } else if (movesOn) {
+      // A step from before a reload has moved the queue on, so what was to come may have been answered.
+      Object.assign(item, { coming: null, ahead: null, ready: null });
     }
     moveOn();
     showStatus();
     const wayOut = document.activeElement === $("note") ? "Press Enter to leave the note" : "Press Esc to leave the correction";
     if (item.leaving && isWriting(document.activeElement)) tell(refusal || `${wayOut} and go on.`, refusal ? "bad" : "blue");
     // The reply that counted a label may be the one that was lost.
-    if (!inReview && answer.html) progress.advance(answer.counted, again || ["flag", "show"].includes(step.action) || !item.token);
+    if (!inReview && movesOn) progress.advance(answer.counted, again || ["flag", "show"].includes(step.action) || !item.token);
   },
 
   // The item comes back as it is stored, with whatever was written in the refused steps.
@@ -302,14 +344,19 @@ outbox.serve({
     const last = refusedSteps.findLast(outbox.saves);
     if (!last) return tell(reason + stopTurning(), "blue");
     const { note, criteria, marks: marked, answers, correction: corrected } = refusedSteps.findLast((step) => "choice" in step) ?? last;
+    const draft = { note, criteria, marks: marked, answers, correction: corrected, revision: last.revision };
+    // The item before it was refused too, and is on its way back already.
+    if (item.leaving === "show") return drafts.put(last.token, draft);
     outcome = NOT_SAVED;
     refusal = `Not saved. ${reason}${stopTurning()}`;
+    item.ready = null;
     showStatus();
     if (status === 404) return tell(refusal, "bad", { href: location.pathname, textContent: "Go on" });
-    drafts.put(last.token, { note, criteria, marks: marked, answers, correction: corrected, revision: last.revision });
+    drafts.put(last.token, draft);
     tell(refusal, "bad");
     Object.assign(item, { leaving: "show", coming: null });
-    queue({ action: "show", token: last.token });
+    // An item that was shown early, and never became theirs, cannot come back.
+    queue(status === 410 ? { action: "next" } : { action: "show", token: last.token });
   },
 
   failed(reply, turnDropped) {
@@ -449,4 +496,5 @@ new ResizeObserver(keepBothInView).observe(work);
 addEventListener("beforeunload", (event) => !closing && !outbox.safeToLeave() && event.preventDefault());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
-arrive();
+// With steps unsent, the item that the server takes to be next may have been answered already.
+arrive({ ahead: outbox.waiting().length ? null : JSON.parse($("ahead")?.textContent ?? "null") });

@@ -5,6 +5,7 @@ const progress = (() => {
   const $ = (id) => document.getElementById(id);
   const work = $("work");
   let counts = JSON.parse(work.dataset.progress);
+  let stale = false;
   let outlook = { more: Infinity, askIn: 0 };
 
   function show() {
@@ -35,11 +36,14 @@ const progress = (() => {
     if (counted) counts = { ...counts, done: counts.done + 1, left: Math.max(counts.left - 1, 0) };
     show();
     if (counted && --outlook.askIn <= 0) showOutlook();
-    const stale = unsure || counts.left < 1 || (counted && (counts.done === 3 || counts.done % 20 === 0));
+    stale ||= unsure || counts.left < 1 || (counted && (counts.done === 3 || counts.done % 20 === 0));
     if (!stale) return;
     const done = counts.done;
     const fresh = await fetch(work.dataset.progressUrl).then((reply) => reply.json()).catch(() => null);
-    if (!fresh || counts.done !== done) return;
+    // It may or may not hold a label that was on its way meanwhile, so the next save asks again.
+    if (!fresh || outbox.waiting().some(outbox.saves)) return;
+    if (counts.done !== done) return advance(false, true);
+    stale = false;
     // The next look is not spoken of while a sample waits.
     if (fresh.sample !== counts.sample) showOutlook();
     counts = fresh;

@@ -93,6 +93,11 @@ class ItemFacts:
             if answered_at and state == Assignment.State.DECLINED:
                 self.on[dimension_id].declined_at.append(answered_at)
 
+    def release(self, asks: str, annotator_id: int) -> None:
+        """Leave out an assignment, as if it had lapsed."""
+        for dimension_id, round_id in rounds_asked(asks).items():
+            self.on[dimension_id].assignments.pop((round_id, annotator_id), None)
+
 
 _OF_THE_ITEM = ("position", "redacted", "offered", "holders", "drawn", "picked", "key", "experiment", "audience")
 

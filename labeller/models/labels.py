@@ -56,12 +56,17 @@ class Assignment(models.Model):
     handed_at = models.DateTimeField()
     answered_at = models.DateTimeField(null=True)
     exercise = models.CharField(max_length=8, choices=Exercise, blank=True, default="", db_default="")
+    ahead = models.BooleanField(
+        default=False, db_default=False, help_text="It was reserved as its holder's next item, and not yet handed over."
+    )
 
     objects = AssignmentQuerySet.as_manager()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["annotator", "queue"], condition=Q(state="open"), name="one_open_a_queue"),
+            models.UniqueConstraint(
+                fields=["annotator", "queue", "ahead"], condition=Q(state="open"), name="one_in_hand_and_one_ahead"
+            ),
             models.UniqueConstraint(
                 fields=["item", "annotator", "asks", "exercise"], condition=Q(case=None), name="one_assignment_a_round"
             ),

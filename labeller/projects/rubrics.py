@@ -13,6 +13,7 @@ from labeller.db.prepared import prepared
 from labeller.db.slices import Step
 from labeller.db.together import shared
 from labeller.errors import InvalidInput
+from labeller.items.reservations import leave_round
 from labeller.items.rounds import current_round, new_round, queued_again
 from labeller.items.settling import settle
 from labeller.models import Assignment, ItemState, Project, Round, Rubric, Ruling
@@ -161,10 +162,12 @@ def edit_rubric(*, dimension: Dimension, text: RubricText) -> Rubric:
             return rubric
         rubric = Rubric.objects.create(dimension=dimension, version=rubric.version + 1, **asdict(text))
         dimension.rounds.filter(kind=Round.Kind.REVIEW, number=0).update(rubric=rubric)
+        round_id = current_round(dimension).pk
         if edit_starts_a_round(dimension):
             new_round(dimension, Round.Kind.ANNOTATION)
+            leave_round(dimension, round_id)
         else:
-            Round.objects.filter(pk=current_round(dimension).pk).update(rubric=rubric)
+            Round.objects.filter(pk=round_id).update(rubric=rubric)
     return rubric
 
 

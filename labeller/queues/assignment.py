@@ -3,7 +3,7 @@
 import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, ExpressionWrapper, F, Max, Min, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Coalesce
@@ -15,11 +15,12 @@ from labeller.db.prepared import first, insert, prepared, set_fields
 from labeller.errors import InvalidInput
 from labeller.items.choosing import record_taken
 from labeller.items.facts import load
+from labeller.items.reservations import has_its_place, in_the_way_of
 from labeller.items.rounds import current_rounds
 from labeller.items.settling import Settler, settle
 from labeller.models import Annotator, Assignment, Exercise, Item, ItemState, Member, Project, Queue
 from labeller.models.labels import asks_in, asks_text
-from labeller.queues.checks import take_turn, with_checks
+from labeller.queues.checks import return_turn, take_turn, with_checks
 from labeller.queues.practice import HELD_BACK, is_held_back, next_practice, practice_left
 from labeller.scale import AB, BA
 
@@ -39,12 +40,12 @@ def draw_order(project: Project) -> str:
     return secrets.choice((AB, BA)) if project.is_pair else AB
 
 
-def hand_over(assignment: Assignment) -> Assignment:
-    """Open an assignment with a fresh lease."""
-    assignment.state, assignment.handed_at = State.OPEN, timezone.now()
+def hand_over(assignment: Assignment, *, ahead: bool = False) -> Assignment:
+    """Open an assignment with a fresh lease. With `ahead`, it is only reserved."""
+    assignment.state, assignment.handed_at, assignment.ahead = State.OPEN, timezone.now(), ahead
     if assignment.pk is None:
         return insert(assignment)
-    assignment.save()
+    set_fields(Assignment, [assignment.pk], state=State.OPEN, handed_at=assignment.handed_at, ahead=ahead)
     return assignment
 
 
@@ -56,28 +57,81 @@ def _mark(member: Member) -> str:
     return f",{member.annotator_id},"
 
 
+class Hand(NamedTuple):
+    """The item that a person is to label now, and the one that is reserved to follow it."""
+
+    current: Assignment | None = None
+    ahead: Assignment | None = None
+
+
 def next_item(*, member: Member) -> Assignment | None:
     """This person's open assignment, or a new one.
 
-    A skipped item that is overdue comes first. Then come part-labelled items, untouched ones, and the other skips.
-    Hidden checks come in between, and a newcomer's practice before all.
+    A skipped item that is overdue comes first. Then come part-labelled items, untouched ones, those that others have
+    only reserved, and the other skips. Hidden checks come in between, and a newcomer's practice before all.
     """
     if not member.takes_items:
         return None
+    with locked(member.project):
+        return _fill_hand(member, ready="").current
+
+
+def next_two(*, member: Member, ready: str = "") -> Hand:
+    """`next_item`, and a reservation of the item that is to follow it, unless that is practice or a skip coming back.
+
+    `ready` is the token of the reservation that their page holds, and may be showing already.
+    """
+    if not member.takes_items:
+        return Hand()
+    with locked(member.project):
+        current, reserved = _fill_hand(member, ready=ready)
+        if reserved and reserved.exercise:
+            return Hand(current, reserved)
+        if reserved:
+            # The queue may have another front by now, such as a new sample.
+            _give_back(member, reserved)
+        if current is None or current.exercise == Exercise.PRACTICE or _skip_is_overdue(member):
+            return Hand(current)
+        return Hand(current, _offered(member, ahead=True))
+
+
+def _fill_hand(member: Member, *, ready: str) -> Hand:
+    """Hand this person an item unless they hold one. A reservation is left only beside an item that they held."""
     project = member.project
-    with locked(project):
-        candidates = _held_or_expired(project.pk, member.annotator_id, timezone.now() - LEASE)
-        if in_hand := next(
-            (assignment for assignment in candidates if assignment.annotator_id == member.annotator_id), None
-        ):
-            return hand_over(in_hand)
-        _lapse(project, candidates)
-        if is_held_back(member):
-            if item_id := next_practice(member):
-                return _assign_exercise(member, item_id, Exercise.PRACTICE)
-            if member.practice in HELD_BACK:
-                return None
-        return _overdue_skip(member) or _offered(member) or _skipped_earlier(member)
+    candidates = _held_or_expired(project.pk, member.annotator_id, timezone.now() - LEASE)
+    held = {assignment.ahead: assignment for assignment in candidates if assignment.annotator_id == member.annotator_id}
+    in_hand, reserved = held.get(False), held.get(True)
+    if in_hand:
+        return Hand(hand_over(in_hand), reserved)
+    _lapse(project, [assignment for assignment in candidates if assignment is not reserved])
+    held_back = is_held_back(member)
+    if reserved:
+        # A check is always kept, or opening the page again would be a way round it.
+        is_awaited = reserved.exercise or reserved.handed_token == ready
+        if is_awaited and not held_back and has_its_place(member, reserved):
+            return Hand(hand_over(reserved))
+        _give_back(member, reserved)
+    return Hand(_from_the_queue(member, held_back=held_back))
+
+
+def _from_the_queue(member: Member, *, held_back: bool) -> Assignment | None:
+    if held_back:
+        if item_id := next_practice(member):
+            return _assign_exercise(member, item_id, Exercise.PRACTICE)
+        if member.practice in HELD_BACK:
+            return None
+    if _skip_is_overdue(member) and (skipped := _skipped_earlier(member)):
+        return skipped
+    if assignment := _offered(member):
+        return assignment
+    _lapse(member.project, in_the_way_of(member)[:1])
+    return _offered(member) or _skipped_earlier(member)
+
+
+def _give_back(member: Member, reservation: Assignment) -> None:
+    _lapse(member.project, [reservation])
+    if not reservation.exercise:
+        return_turn(member)
 
 
 @prepared
@@ -90,6 +144,8 @@ def ends_the_sample(member: Member, answered: Assignment, following: Assignment 
     if answered.exercise or not _put_first(answered.item_id):
         return False
     if following and not following.exercise and _put_first(following.item_id):
+        return False
+    if _mine(member).filter(state=State.OPEN, exercise="", item__priority__gt=0).exclude(pk=answered.pk).exists():
         return False
     return not _on_offer(member).filter(priority__gt=0).exclude(holders__contains=_mark(member)).exists()
 
@@ -144,19 +200,19 @@ def _next_offered(member: Member) -> int | None:
     return max(fronts)[-1] if fronts else None
 
 
-def _offered(member: Member) -> Assignment | None:
+def _offered(member: Member, *, ahead: bool = False) -> Assignment | None:
     """A check comes only in place of another item, so a queue ends when its real work does."""
     item_id = _next_offered(member)
     if item_id and (check_id := take_turn(member)):
-        return _assign_exercise(member, check_id, Exercise.CHECK)
+        return _assign_exercise(member, check_id, Exercise.CHECK, ahead=ahead)
     while item_id:
-        if assignment := _assign(member, item_id):
+        if assignment := _assign(member, item_id, ahead=ahead):
             return assignment
         item_id = _next_offered(member)
     return None
 
 
-def _assign_exercise(member: Member, item_id: int, exercise: Exercise) -> Assignment:
+def _assign_exercise(member: Member, item_id: int, exercise: Exercise, *, ahead: bool = False) -> Assignment:
     """It asks what an untouched item would, under the same rubrics."""
     project = member.project
     dimensions = project.dimensions
@@ -164,12 +220,13 @@ def _assign_exercise(member: Member, item_id: int, exercise: Exercise) -> Assign
         dimensions = [dimension for dimension in dimensions if not dimension.checklist]
     asks = asks_text(current_rounds([dimension.pk for dimension in dimensions]))
     place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-    assignment = hand_over(Assignment(**place, asks=asks, order=draw_order(project), exercise=exercise.value))
+    assignment = Assignment(**place, asks=asks, order=draw_order(project), exercise=exercise.value)
+    hand_over(assignment, ahead=ahead)
     settle(project, [item_id])
     return assignment
 
 
-def _assign(member: Member, item_id: int) -> Assignment | None:
+def _assign(member: Member, item_id: int, *, ahead: bool = False) -> Assignment | None:
     """It asks about each dimension on which the item has a place for this person."""
     project, settler, assignment = member.project, Settler(member.project), None
     items = load(project, [item_id])
@@ -179,7 +236,7 @@ def _assign(member: Member, item_id: int) -> Assignment | None:
         had = member.annotator_id in items[item_id].handed_to
         earlier = first(_earlier(member.annotator_id, item_id, asks)) if had else None
         place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-        assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)))
+        assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)), ahead=ahead)
         items[item_id].note(asks, member.annotator_id, State.OPEN)
     # With no place, the queue has not caught up yet with a change of rules or dimensions.
     settler.settle(items)
@@ -207,17 +264,15 @@ def _times_of_skips(annotator_id: int) -> QuerySet[Assignment, Any]:
     return skipped.filter(Q(item__offered=True, exercise="") | _SKIPPED_CHECK).values_list("answered_at")
 
 
-def _overdue_skip(member: Member) -> Assignment | None:
-    """The item that this person skipped first, if they have skipped too many to keep them all for the end."""
+def _skip_is_overdue(member: Member) -> bool:
+    """Whether this person has skipped too many items to keep them all for the end, so that the first comes back."""
     skipped_at = [at for (at,) in _times_of_skips(member.annotator_id)]
     if not skipped_at:
-        return None
+        return False
     labelled = _mine(member).filter(state=State.LABELLED)
     if labelled[LABELS_A_SKIP * len(skipped_at) - 1 :].exists():
-        return None
-    if not labelled.filter(answered_at__gt=min(skipped_at))[LABELS_BEFORE_ITS_RETURN - 1 :].exists():
-        return None
-    return _skipped_earlier(member)
+        return False
+    return labelled.filter(answered_at__gt=min(skipped_at))[LABELS_BEFORE_ITS_RETURN - 1 :].exists()
 
 
 def _skipped_earlier(member: Member) -> Assignment | None:
@@ -264,7 +319,7 @@ def progress(member: Member) -> LabellingProgress:
         # Counted apart, both are read from the queue's index alone, and the many untouched items need no comparing.
         offered = _on_offer(member)
         begun = offered.filter(holders__gt="").exclude(holders__contains=_mark(member))
-        left = with_checks(member, offered.filter(holders="").count() + begun.count())
+        left = with_checks(member, offered.filter(holders="").count() + begun.count() + len(in_the_way_of(member)))
         left += assignments.filter(state=State.OPEN).exclude(exercise=Exercise.PRACTICE).count()
         left += _skipped(member).count() + (practice_left(member) if member.project.practice_items else 0)
     return LabellingProgress(assignments.filter(state=State.LABELLED).count(), left, _pace(member))
@@ -290,7 +345,9 @@ def sample_progress(member: Member) -> LabellingProgress | None:
         # A check that left the counts as they were would give itself away.
         since = assignments.filter(exercise="").exclude(item__priority__gte=lowest).aggregate(last=Max("pk", default=0))
         done += labelled.filter(exercise=Exercise.CHECK, pk__gt=since["last"]).count()
-        left += in_hand.filter(exercise=Exercise.CHECK).count()
+        checks = in_hand.filter(exercise=Exercise.CHECK)
+        # One that is reserved beyond the sample's end is no part of it.
+        left += (checks if priorities[0] else checks.filter(ahead=False)).count()
     has_picks = ahead.filter(priority__gte=lowest, drawn=False).exists()
     return LabellingProgress(done, left, _pace(member), sample=True, has_picks=has_picks)
 

@@ -127,6 +127,13 @@ def take_turn(member: Member) -> int | None:
     return _unmet_check(member) or (_unmet_check(member) if _add_checks(member) else None)
 
 
+def return_turn(member: Member) -> None:
+    """Undo the last `take_turn`, for an ordinary item that was reserved and is given back unread."""
+    if member.project.check_share and member.turn:
+        member.turn -= 1
+        set_fields(Member, [member.pk], turn=member.turn)
+
+
 @prepared
 def _first_check(project_id: int, annotator_id: int, audiences: list[str] | None) -> QuerySet[CheckItem, Any]:
     items = settled_items(project_id).filter(never_met_by(annotator_id), pk=OuterRef("item"))

@@ -20,6 +20,7 @@ from labeller.errors import InvalidInput, Stale
 from labeller.items import notes
 from labeller.items.cases import raise_cases
 from labeller.items.exposure import expose
+from labeller.items.reservations import refuse_if_taken
 from labeller.items.rounds import is_finished_for
 from labeller.items.settling import settle
 from labeller.models import Assignment, Case, Exercise, Exposure, Item, Label, Member, Queue, Skip
@@ -135,6 +136,7 @@ def give_labels(
     """
     note = notes.checked(note)
     with locked(project := member.project):
+        refuse_if_taken(member, assignment)
         asks = asks_of(member, assignment, retired=True)
         stored = latest_labels(assignment, asks)
         reading = _reading(member, assignment, note, correction, seconds)
@@ -376,8 +378,8 @@ def _keep_note(member: Member, assignment: Assignment, note: str) -> None:
 
 
 def _close(assignment: Assignment, state: State) -> None:
-    assignment.state, assignment.answered_at = state, timezone.now()
-    set_fields(Assignment, [assignment.pk], state=state, answered_at=assignment.answered_at)
+    assignment.state, assignment.answered_at, assignment.ahead = state, timezone.now(), False
+    set_fields(Assignment, [assignment.pk], state=state, answered_at=assignment.answered_at, ahead=False)
 
 
 def _checked_criteria(dimension: Dimension, value: str, failed: Sequence[str]) -> list[str]:

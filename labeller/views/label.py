@@ -19,13 +19,14 @@ from labeller.content.marks import MAX_MARKS, as_shown
 from labeller.content.view import View
 from labeller.db.locking import locked
 from labeller.errors import InvalidInput, Stale
+from labeller.items.reservations import PLACE_TAKEN
 from labeller.items.rounds import is_finished_for
 from labeller.models import Assignment, Case, Exercise, Member, Project, Queue, Role, Rubric
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics, names_the_ends
 from labeller.queues.adjudication import awaits_reveal, open_reveal
 from labeller.queues.asks import asks_of, latest_labels, rubrics_for
-from labeller.queues.assignment import ends_the_sample, next_item, previous, progress, sample_progress
+from labeller.queues.assignment import Hand, ends_the_sample, next_two, previous, progress, sample_progress
 from labeller.queues.choices import choices
 from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, revision_of, skip
 from labeller.queues.practice import Lesson, lessons_of, score_of
@@ -65,6 +66,7 @@ class StepForm(forms.Form):
     )
     marks = forms.JSONField(required=False)
     stay = forms.BooleanField(required=False)
+    ready = forms.CharField(required=False, max_length=64, help_text="The token of the next item, if the page has it.")
 
     def clean(self) -> None:
         """Refuse a step that cannot be read whole.
@@ -213,9 +215,10 @@ def _progress(member: Member) -> dict[str, Any]:
 @ensure_csrf_cookie
 @project_page(Role.ANNOTATOR)
 def label(request: HttpRequest, member: Member) -> HttpResponse:
-    """Hand this person their next item, and show it."""
-    assignment = next_item(member=member)
-    return labelling_page(request, member, assignment, progress=json.dumps(_progress(member)))
+    """Hand this person their next item and show it, with the one after it ready."""
+    hand = next_two(member=member)
+    ahead = _drawn_ahead(member, hand, stamp="")
+    return labelling_page(request, member, hand.current, ahead=ahead, progress=json.dumps(_progress(member)))
 
 
 @require_GET
@@ -252,7 +255,7 @@ def _members_step(request: HttpRequest, member: Member) -> HttpResponse:
     except Stale as rejection:
         return JsonResponse({"error": f"{rejection} Choose again to change it."}, status=409)
     except InvalidInput as rejection:
-        return JsonResponse({"error": str(rejection)}, status=400)
+        return JsonResponse({"error": str(rejection)}, status=410 if rejection.code == PLACE_TAKEN else 400)
     except Http404 as rejection:
         return JsonResponse({"error": str(rejection)}, status=404)
 
@@ -273,11 +276,41 @@ def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[st
             return saved | _in_review(request, member, assignment, step)
         if step["stay"]:
             return saved
-        following = None if action == "back" else next_item(member=member)
+        ready = step["ready"] if _fits(member, step) else ""
+        hand = Hand() if action == "back" else next_two(member=member, ready=ready)
     if action == "back":
         return _back(member, assignment, step)
-    done = bool(assignment and action in ANSWERS and ends_the_sample(member, assignment, following))
-    return saved | _showing(member, following, step, sample_done=done)
+    return saved | _moving_on(member, assignment, hand, step)
+
+
+def _moving_on(member: Member, answered: Assignment | None, hand: Hand, step: dict[str, Any]) -> dict[str, Any]:
+    """The item to show next, and the one to hold `ahead` of it. The first is not drawn again if the page has it."""
+    current, ahead = hand
+    # An item that asks something else may have other rubrics, so it brings its own.
+    alike = bool(current and ahead and current.asks == ahead.asks)
+    drawn_ahead = _drawn_ahead(member, hand, stamp=step["rubric"] if alike else "")
+    page_has_it = current and current.handed_token == step["ready"] and _fits(member, step)
+    if page_has_it and drawn_ahead and "rubric" not in drawn_ahead:
+        return {"as_ready": True, "ahead": drawn_ahead}
+    done = bool(answered and step["action"] in ANSWERS and ends_the_sample(member, answered, current))
+    return _showing(member, current, step, sample_done=done) | {"ahead": drawn_ahead}
+
+
+def _drawn_ahead(member: Member, hand: Hand, *, stamp: str) -> dict[str, str] | None:
+    """The reserved item, as it is to be shown once the current one is answered."""
+    if hand.current is None or hand.ahead is None:
+        return None
+    sample_done = ends_the_sample(member, hand.current, hand.ahead)
+    context = _item_context(member, hand.ahead) | {"sample_done": sample_done}
+    return _drawn(context, stamp) | {"token": hand.ahead.handed_token}
+
+
+def _drawn(context: dict[str, Any], stamp: str) -> dict[str, str]:
+    """An item's HTML, and that of its rubrics unless they have this stamp."""
+    drawn = {"html": str(render_to_string("labelling/item.html", context))}
+    if context["stamp"] != stamp:
+        drawn["rubric"] = render_to_string("labelling/rubric.html", context)
+    return drawn
 
 
 def _lesson(member: Member, assignment: Assignment, lessons: list[Lesson]) -> dict[str, Any]:
@@ -340,10 +373,7 @@ def _showing(
             "go": reverse("review-next" if assignment and assignment.case_id else "label", args=[member.project.slug])
         }
     context = _item_context(member, assignment, earlier=earlier) | {"sample_done": sample_done}
-    showing = {"html": render_to_string("labelling/item.html", context)}
-    if context["stamp"] != step["rubric"]:
-        showing["rubric"] = render_to_string("labelling/rubric.html", context)
-    return showing
+    return _drawn(context, step["rubric"])
 
 
 def _in_review(request: HttpRequest, member: Member, assignment: Assignment, step: dict[str, Any]) -> dict[str, Any]:

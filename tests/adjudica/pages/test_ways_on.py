@@ -111,7 +111,7 @@ def test_a_flagged_item_is_finished_by_its_ruling_until_it_is_queued_again():
 
 
 def test_saying_that_the_next_label_is_not_blind_costs_a_save_no_query():
-    owner, _ = team(4)
+    owner, _ = team(5)
     client, costs = client_of(owner), []
     reveal(member=owner, items=owner.project.items.filter(position=3))
     for _ in range(3):

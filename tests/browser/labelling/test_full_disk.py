@@ -52,7 +52,7 @@ def no_room(site):
 
 
 @pytest.mark.sqlite
-def test_on_a_full_disk_the_choice_stays_on_screen_and_is_saved_once_there_is_room(site, no_room, new_page):
+def test_on_a_full_disk_the_label_is_kept_in_the_browser_and_is_saved_once_there_is_room(site, no_room, new_page):
     session_key = site.python(SET_UP).strip()
     server = site.serve()
     page = new_page(base_url=server.url)
@@ -67,8 +67,6 @@ def test_on_a_full_disk_the_choice_stays_on_screen_and_is_saved_once_there_is_ro
         page.keyboard.press("t")
         expect(page.locator("#trouble")).to_contain_text("Not saved yet. The server could not do it.")
         expect(page.locator("#saving")).to_have_text("✕ Not saved")
-        expect(page.locator(".dock .chosen")).to_contain_text("Tie")
-        expect(question).to_have_text("Question 0?")
         assert site.sql("SELECT value FROM labeller_label") == []
 
     expect(page.locator("#saving")).to_have_text("✓ Saved")

@@ -119,7 +119,7 @@ def test_a_numbered_scale_answers_to_its_own_digits_and_plain_text_stays_on(star
 
 
 @pytest.mark.parametrize("fault", ["dropped", "server error", "reply lost"])
-def test_a_failed_save_keeps_the_choice_on_screen_and_is_sent_again(start, fault):
+def test_after_a_failed_save_the_page_goes_one_item_further_and_both_are_sent_again(start, fault):
     page = start()
 
     def fail(route):
@@ -130,13 +130,16 @@ def test_a_failed_save_keeps_the_choice_on_screen_and_is_sent_again(start, fault
     page.fault = fail
     page.keyboard.press("t")
     expect(page.locator("#trouble")).to_contain_text("Not saved yet")
-    expect(page.locator(".dock .chosen")).to_contain_text("Tie")
-    at(page, 0)
-    page.fault = None
     at(page, 1)
+    page.keyboard.press("t")
+    expect(page.locator(".dock .chosen")).to_contain_text("Tie")
+    expect(page.locator("#saving")).to_have_text("✕ Not saved")
+    at(page, 1)
+    page.fault = None
+    at(page, 2)
     expect(page.locator("#saving")).to_have_text("✓ Saved")
-    expect(page.locator("#count")).to_have_text("1 of 4")
-    assert stored("value") == [("tie",)]
+    expect(page.locator("#count")).to_have_text("2 of 4")
+    assert stored("item__key", "value") == [("item-0", "tie"), ("item-1", "tie")]
 
 
 def test_an_expired_sign_in_loses_nothing_even_if_the_tab_is_closed(start, live_server):
@@ -144,7 +147,6 @@ def test_an_expired_sign_in_loses_nothing_even_if_the_tab_is_closed(start, live_
     Session.objects.all().delete()
     page.keyboard.press("t")
     expect(page.locator("#trouble")).to_contain_text("You are signed out")
-    at(page, 0)
     context = page.context
     page.close()
     assert stored("value") == []

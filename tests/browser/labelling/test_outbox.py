@@ -164,18 +164,20 @@ def test_an_answer_to_an_item_that_was_read_counts_although_the_browsers_timers_
 
 def test_a_note_typed_offline_is_saved_and_the_page_waits_until_it_is_finished(sit):
     desk = sit()
-    desk.press("f")
+    desk.press("p")
     desk.carry("request lost")
+    desk.wait()
+    desk.press("f")
     write(desk, "Wrong")
     desk.carry_all()
-    assert (desk.question, desk.status) == ("Question 0?", "Saving…")
+    assert (desk.question, desk.status) == ("Question 1?", "Saving…")
     desk.page.keyboard.type(" sum")
     desk.wait(4000)
     desk.carry_all()
-    assert (desk.question, desk.status) == ("Question 0?", "✓ Saved")
+    assert (desk.question, desk.status) == ("Question 1?", "✓ Saved")
     assert stored("value", "note")[-1] == ("FAIL", "Wrong sum")
     label(desk, "Enter")
-    assert desk.question == "Question 1?"
+    assert desk.question == "Question 2?"
     assert "Wrong" not in desk.kept
 
 

@@ -18,7 +18,7 @@ from labeller.projects.members import set_aside, set_labelling
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
 from labeller.projects.setup import Rules, change_rules
 from labeller.queues.adjudication import open_reveal, rule, standing_ruling
-from labeller.queues.assignment import next_item, progress
+from labeller.queues.assignment import next_item, next_two, progress
 from labeller.queues.labelling import skip
 from labeller.queues.review_queue import awaits_label, next_case
 from tests.builders import answer, latest_label, make_item, make_member, make_project, standing_of
@@ -37,7 +37,7 @@ class Team:
         self.items = [make_item(self.project, gold_value=value).pk for value in ("", "", "", "A")]
         roles = ("annotator", "adjudicator", "owner")
         self.members = [make_member(self.project, role, role) for role in roles]
-        self.tabs, self.labels, self.rulings = [], set(), set()
+        self.tabs, self.ready, self.labels, self.rulings = [], {}, set(), set()
         for member in self.members:
             self.take(member)
 
@@ -47,11 +47,18 @@ class Team:
             self.random.choices(list(steps), list(steps.values()))[0](self.random.choice(self.members))
 
     def take(self, member):
-        assignment = next_item(member=member)
+        assignment = self.look_ahead(member) if self.random.random() < 0.6 else next_item(member=member)
         if assignment:
             assert next_item(member=member) == assignment
             assert latest_label(assignment) is None
             self.tabs.append((member, assignment))
+        return assignment
+
+    def look_ahead(self, member):
+        assignment, ahead = next_two(member=member, ready=self.ready.pop(member, ""))
+        if ahead:
+            assert latest_label(ahead) is None
+            self.ready[member] = ahead.handed_token
         return assignment
 
     def send(self, member, assignment):

@@ -16,7 +16,7 @@ from labeller.importing.imports import add_rows
 from labeller.importing.undoing import undo
 from labeller.items.choosing import put_sample_first
 from labeller.items.exposure import expose
-from labeller.models import Assignment, Case, CheckItem, ItemState, Label, Project, Source
+from labeller.models import Case, CheckItem, ItemState, Label, Project, Source
 from labeller.projects.members import set_aside
 from labeller.projects.rubrics import RubricText, edit_rubric
 from labeller.queues.adjudication import rule
@@ -75,11 +75,13 @@ def test_the_page_and_the_api_show_a_check_as_any_other_item():
     api = Api(member := make_member(project, "ann"))
     pages, replies = set(), set()
     for _ in range(4):
-        page = client_of(member).get("/p/answers/label/").text
-        pages.add(re.sub(r'data-(token|progress)="[^"]*"|value="[^"]{64}"|PASSing|FAILing|\d+', "", page))
+        page = client_of(member).get("/p/answers/label/")
+        # The item that is held ready is in the page too, with its token.
+        text = page.text.replace(page.context["ahead"]["token"], "")
+        pages.add(re.sub(r'data-(token|progress)="[^"]*"|value="[^"]{64}"|PASSing|FAILing|\d+', "", text))
         replies.add(tuple(api.post("next/")))
         work(member := project.members.get(), 1)
-    assert (len(pages), len(replies), Assignment.objects.filter(exercise="check").count()) == (1, 1, 2)
+    assert (len(pages), len(replies), Label.objects.filter(purpose="check").count()) == (1, 1, 2)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3, 0.5])

@@ -10,7 +10,7 @@ from labeller.items.rounds import is_finished_for
 from labeller.models import Assignment, Case, Member
 from labeller.queues.adjudication import open_reveal, rule, rule_directly
 from labeller.queues.asks import asks_of
-from labeller.queues.assignment import next_item, previous, sample_progress
+from labeller.queues.assignment import next_two, previous, sample_progress
 from labeller.queues.labelling import Answer, give_labels, skip
 from labeller.queues.review_queue import next_case
 from tests.world.history import History
@@ -41,13 +41,17 @@ def get_ahead(history: History) -> str | None:
 
 
 def work_the_queue(history: History, count: int, *, skipping: bool = False, people: tuple[str, ...] = ()) -> str | None:
-    """With `skipping`, people skip each hard item the first time that they see it."""
+    """People label as their page does, with the next item reserved.
+
+    With `skipping`, they skip each hard item the first time that they see it.
+    """
     items, given = history.items_by_id(with_answers=True), 0
     everyone = (OWNER,) if history.setting.alone else ANNOTATORS
     for name in people or everyone:
-        member = history.member(name)
+        member, ahead = history.member(name), None
         for _ in range(count):
-            if (assignment := next_item(member=member)) is None:
+            assignment, ahead = next_two(member=member, ready=ahead.handed_token if ahead else "")
+            if assignment is None:
                 break
             if skipping and items[assignment.item_id].hard and not assignment.skips.exists():
                 skip(member=member, assignment=assignment)

@@ -1,0 +1,91 @@
+"""The next item is shown at once, and the page then catches up with what the server says."""
+
+import pytest
+from playwright.sync_api import expect
+
+from labeller.importing.imports import add_rows
+from labeller.projects.rubrics import RubricText, edit_rubric
+from tests.browser.labelling.test_labelling import stored
+from tests.browser.labelling.test_outbox import label, sit, write  # noqa: F401
+from tests.browser.link import Desk
+from tests.builders import label_next, make_member, make_project
+from tests.media import picture
+
+pytestmark = [pytest.mark.sqlite, pytest.mark.slow]
+WARNS_ON_LEAVING = "() => !dispatchEvent(new Event('beforeunload', { cancelable: true }))"
+
+
+def test_the_page_goes_one_item_ahead_of_what_is_stored_and_says_saved_only_once_it_is(sit):  # noqa: F811
+    desk = sit(items=5)
+    desk.press("p")
+    assert (desk.question, desk.status, desk.page.evaluate(WARNS_ON_LEAVING)) == ("Question 1?", "Saving…", True)
+    desk.wait()
+    desk.press("f")
+    assert (desk.question, stored("value")) == ("Question 1?", [])
+    desk.carry()
+    assert (desk.question, desk.status) == ("Question 1?", "Saving…")
+    desk.carry()
+    assert (desk.question, desk.status, desk.page.evaluate(WARNS_ON_LEAVING)) == ("Question 2?", "✓ Saved", False)
+    desk.wait()
+    desk.press("s")
+    write(desk, "Begun early")
+    desk.carry_all()
+    assert (desk.question, desk.page.locator("#note").input_value()) == ("Question 3?", "Begun early")
+    desk.wait()
+    desk.press("Enter", "p")
+    assert desk.question == "Question 4?"
+    desk.carry_all()
+    assert stored("item__key", "value", "note") == [
+        ("item-0", "PASS", ""),
+        ("item-1", "FAIL", ""),
+        ("item-3", "PASS", "Begun early"),
+    ]
+
+
+def test_two_unsent_labels_outlive_a_reload_and_neither_item_is_asked_again(sit):  # noqa: F811
+    desk = sit(items=4)
+    desk.press("p")
+    desk.wait()
+    desk.press("f")
+    desk.page.reload()
+    desk.carry_all()
+    assert (desk.question, stored("value")) == ("Question 2?", [("PASS",), ("FAIL",)])
+
+
+def test_an_item_that_someone_else_took_gives_way_and_takes_no_label(sit):  # noqa: F811
+    desk = sit(items=2, overlap=1)
+    label_next(make_member(desk.project, "two"), "PASS")
+    desk.press("p")
+    desk.wait()
+    desk.press("f")
+    assert desk.question == "Question 1?"
+    desk.carry_all()
+    expect(desk.page.get_by_role("alert")).to_contain_text("Not saved. That item left your queue")
+    expect(desk.page.get_by_text("Nothing is left for you to label")).to_be_visible()
+    assert stored("annotator__name", "item__key") == [("two", "item-1"), ("one", "item-0")]
+
+
+def test_an_item_that_was_ready_before_a_new_rubric_is_shown_again_under_it(sit):  # noqa: F811
+    desk = sit()
+    label(desk, "p")
+    edit_rubric(dimension=desk.project.dimension, text=RubricText("Is it polite?"))
+    label(desk, "p")
+    expect(desk.page.locator("#rubric")).to_contain_text("Is it polite?")
+    assert (desk.question, desk.text_of("#item b")) == ("Question 2?", "Is it polite?")
+    label(desk, "Enter", "f")
+    assert stored("round__number") == [(1,), (1,), (2,)]
+
+
+def test_the_next_items_picture_is_there_when_the_item_is(page_of):
+    project = make_project(kind="single")
+    add_rows(project=project, rows=[{"question": "Why?", "image": picture(seed), "answer": "So."} for seed in (1, 2)])
+    desk = Desk(page_of(make_member(project, "ann")))
+    desk.page.wait_for_load_state("networkidle")
+    first = desk.page.locator("#item img").get_attribute("src")
+    second, width = desk.page.evaluate("""() => {
+      document.querySelector("[data-choice=PASS]").click();
+      const image = document.querySelector("#item img");
+      return [image.getAttribute("src"), image.naturalWidth];
+    }""")
+    assert second != first
+    assert width > 0
