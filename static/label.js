@@ -114,7 +114,7 @@ function arrive({ ahead, early }) {
 // Its pictures are fetched and decoded now. The browser keeps them for as long as `pictures` does.
 function holdAhead(ahead) {
   item.ahead = ahead;
-  if (!ahead) return;
+  if (!ahead?.html.includes("<img")) return;
   const parsed = Object.assign(document.createElement("template"), { innerHTML: ahead.html }).content;
   ahead.pictures = [...parsed.querySelectorAll("img")].map((image) => Object.assign(new Image(), { src: image.getAttribute("src") }));
   // One that fails is asked for again, and reported, when its item is shown.

@@ -48,6 +48,7 @@ class _Compiled:
         self.sql, self.parameters = _with_words_written_in(*self.compiler.as_sql())
         self.converters = list(self.compiler.get_converters([column[0] for column in self.compiler.select]).items())
         self.model = queryset.model if queryset._iterable_class is ModelIterable else None
+        self.attributes = [field.attname for field in queryset.model._meta.concrete_fields]
         self.related = get_related_populators(self.compiler.klass_info, self.compiler.select, DEFAULT_DB_ALIAS)
 
     def rows(self, arguments: list[list[Any]]) -> list[Any]:
@@ -67,8 +68,7 @@ class _Compiled:
                 row[place] = convert(row[place], expression, connection)
         if self.model is None:
             return tuple(row)
-        fields = self.model._meta.concrete_fields
-        instance = self.model.from_db(DEFAULT_DB_ALIAS, [field.attname for field in fields], row[: len(fields)])
+        instance = self.model.from_db(DEFAULT_DB_ALIAS, self.attributes, row[: len(self.attributes)])
         for related in self.related:
             related.populate(row, instance)
         return instance
