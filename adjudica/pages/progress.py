@@ -11,11 +11,12 @@ from django.urls import reverse
 
 from judging.models import Run, RunOnDimension
 from judging.results.evaluations import MAX_MISSING, newest_evaluations
+from judging.views.setup.first_judge import needs_first_judge
 from labeller.agreement.error_analysis import awaiting_rubric, rubric_was_mended
 from labeller.experiments.names import experiments_of
 from labeller.items.cases import open_cases
 from labeller.items.reading import noted_items
-from labeller.models import ItemState, Label, Member, Source
+from labeller.models import Case, ItemState, Label, Member, Source
 from labeller.models.projects import Dimension
 from labeller.projects.ready_made import is_ready_made
 from labeller.projects.rubrics import current_rubrics, edit_starts_a_round
@@ -39,13 +40,14 @@ class Stage:
 
 @dataclass(frozen=True)
 class NextStep:
-    """A step that can be passed over has the one after it as `instead`."""
+    """A step that can be passed over has the one after it as `instead`, which `aside` introduces."""
 
     title: str
     why: str
     button: str = ""
     url: str = ""
     instead: NextStep | None = None
+    aside: str = "Or keep it as it is:"
 
 
 def annotator_step(member: Member, my_progress: LabellingProgress) -> NextStep:
@@ -132,7 +134,7 @@ class ProjectProgress:
             labelled = f"{self.covered:,} of {self.items:,} have their labels or imported gold"
         if len(self.member.project.dimensions) > 1:
             labelled += " on every dimension"
-        review = counted(self.cases, "open case") if self.cases else "No open case"
+        review = f"{self.cases:,} to review" if self.cases else "Nothing to review"
         return [
             Stage("Import", counted(self.items, "item"), self._url("items"), self.items > 0),
             Stage("Label", labelled, self._url("label"), 0 < self.items == self.covered),
@@ -217,14 +219,23 @@ class ProjectProgress:
         if self.wanting and self.mine.left and not only_measuring and not self._can_pause:
             return annotator_step(self.member, self.mine)
         if self.cases:
-            why = "You see what everyone said, and rule. Any that you have not labelled, you label blind first."
-            return NextStep(f"Review {counted(self.cases, 'case')}", why, "Start reviewing", self._url("review-next"))
+            return self._reviewing()
         if step := self._clearing_up(more_than=MAX_MISSING * self.gold):
             return step
         if self.gold:
             return None
         why = "Every item is excluded or redacted, so there is nothing to label or to judge."
         return self._waiting() if self.wanting else self._owner("Import more items", why, "Import a file", "import")
+
+    def _reviewing(self) -> NextStep:
+        """A first judge need not wait for the review, though its gate may."""
+        title, url = f"Review {counted(self.cases, 'case')}", self._url("review-next")
+        why = "You see what everyone said, and decide. Any that you have not labelled, you label blind first."
+        if not self.runs and not open_cases(self.member.project).exclude(reason=Case.Reason.CONFLICT).exists():
+            title = f"Settle {counted(self.cases, 'conflict')}"
+            why = f"People differ on these, so they have no gold yet. {why}"
+        first_run = self._first_run() if self.gold and not self.runs else None
+        return NextStep(title, why, "Start reviewing", url, instead=first_run, aside="Or leave that for later:")
 
     @property
     def _can_pause(self) -> bool:
@@ -269,8 +280,7 @@ class ProjectProgress:
             why = "Tag the notes that describe the same failure. One step then makes it a question with its own judge."
             return NextStep("Group your notes", why, "Open the notes", self._url("notes"))
         if not self.runs:
-            why = "There is gold to measure one against."
-            return self._owner("Run a judge", why, "Choose a judge", "judges")
+            return self._first_run()
         run = self.runs[0]
         name = run.version.judge.name
         if run.state != Run.State.FINISHED:
@@ -282,6 +292,11 @@ class ProjectProgress:
             why = "See whether it can be trusted. Then review its disagreements: some will be errors in gold."
             return NextStep(f"Read the report on {name}", why, "Open the report", self._url("report", run.pk))
         return self._waiting() if self.wanting and self.people > 1 else None
+
+    def _first_run(self) -> NextStep:
+        why = "There is gold to measure one against: the labels that people agree on."
+        page = "first-judge" if needs_first_judge(self.member) else "judges"
+        return self._owner("Run a judge", why, "Choose a judge", page)
 
     def _running_again(self, last: RunOnDimension) -> NextStep:
         from judging.runs.outdated import change_since

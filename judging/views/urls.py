@@ -15,12 +15,13 @@ from judging.views import (
     scoring,
     thresholds,
 )
-from judging.views.setup import endpoints, judge_settings, judges, recorded
+from judging.views.setup import endpoints, first_judge, judge_settings, judges, recorded
 from judging.views.tuning import holdout, search, workbench
 
 in_a_project = [
     path("", judges.judges, name="judges"),
     path("new/", judges.edit_judge, name="judge-new"),
+    path("first/", first_judge.first_judge, name="first-judge"),
     path("import/", recorded.upload, name="import-verdicts"),
     path("use/", judges.use_judge, name="judge-use"),
     path("<int:judge_id>/", judges.judge, name="judge"),

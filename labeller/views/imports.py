@@ -14,9 +14,9 @@ from labeller.importing.undoing import built_on, undo
 from labeller.models import Import, Member, Project, Role
 from labeller.projects.dimensions import change_kind
 from labeller.views.import_forms import MappingForm, UploadForm
-from labeller.views.members import InviteForm
 from labeller.views.redirects import go_to
 from labeller.views.refusals import form_errors, page_errors
+from labeller.views.starting import StartForms
 
 State = Import.State
 LISTED = 50
@@ -98,7 +98,7 @@ def _detail(request: HttpRequest, record: Import) -> HttpResponse:
         "built_on": built_on(record) if record.state == State.DONE else "",
     }
     if record.state == State.DONE and record.project and _lacks_annotators(record.project):
-        context["invitation"] = InviteForm(None, record.project)
+        context["start"] = StartForms(None, record.project)
     return render(request, "importing/status.html", context)
 
 

@@ -141,6 +141,22 @@ def _invite_all(
     show_once(request, f"members:{project.pk}", to_copy)
 
 
+def invite_from(request: HttpRequest, project: Project, form: InviteForm, names_by_field: dict[str, str]) -> None:
+    """Invite the people of a valid form. `names_by_field` is what `ask_about_imported_labels` gave."""
+    cleaned = form.cleaned_data
+    strangers = [name for field, name in names_by_field.items() if cleaned[field] == "no"]
+    share = cleaned["share"] / 100 if cleaned.get("share") else None
+    _invite_all(request, project, cleaned["names"], Role(cleaned["role"]), strangers, share, cleaned.get("only"))
+
+
+def links_to_copy(request: HttpRequest, project: Project) -> dict[str, Any]:
+    """The context of `settings/links_to_copy.html`. It holds the links that were just made, this once."""
+    return {
+        "local_only": urlsplit(links.absolute("/", request)).hostname in ("localhost", "127.0.0.1", "::1"),
+        "secrets": take_secrets(request, f"members:{project.pk}"),
+    }
+
+
 @never_cache
 @project_page(Role.OWNER)
 def members(request: HttpRequest, member: Member) -> HttpResponse:
@@ -148,13 +164,8 @@ def members(request: HttpRequest, member: Member) -> HttpResponse:
     form = InviteForm(request.POST or None, project)
     names_by_field = form.ask_about_imported_labels(project)
     if form.is_valid():
-        strangers = [name for field, name in names_by_field.items() if form.cleaned_data[field] == "no"]
         with form_errors(form, "names"):
-            cleaned = form.cleaned_data
-            share = cleaned["share"] / 100 if cleaned.get("share") else None
-            _invite_all(
-                request, project, cleaned["names"], Role(cleaned["role"]), strangers, share, cleaned.get("only")
-            )
+            invite_from(request, project, form, names_by_field)
             return redirect("members", project.slug)
     listed = project.members.select_related("user").annotate(given=Count("annotator__labels")).order_by("pk")
     non_members = project.annotators.filter(member=None).annotate(given=Count("labels")).filter(given__gt=0)
@@ -166,10 +177,8 @@ def members(request: HttpRequest, member: Member) -> HttpResponse:
         "offers_checks": len(listed) >= MIN_PEOPLE and not project.check_share,
         "usual_share": round(100 * USUAL_SHARE),
         "others": [(annotator, alike.get(annotator.pk), is_anonymous(annotator.name)) for annotator in non_members],
-        "local_only": urlsplit(links.absolute("/", request)).hostname in ("localhost", "127.0.0.1", "::1"),
-        "secrets": take_secrets(request, f"members:{project.pk}"),
     }
-    return render(request, "settings/members.html", context)
+    return render(request, "settings/members.html", context | links_to_copy(request, project))
 
 
 @project_page(Role.OWNER)

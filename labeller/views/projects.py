@@ -42,7 +42,7 @@ class NewProjectForm(forms.Form):
         required=False,
         allow_empty_file=True,
         label="Items to label",
-        help_text="A spreadsheet, CSV or JSON file of the model's answers or an agent's traces.",
+        help_text="A spreadsheet, CSV or JSON file of the model's answers or an agent's conversations.",
     )
 
 

@@ -35,7 +35,7 @@ def _criteria(data: QueryDict) -> Criteria:
     return [criterion for criterion in criteria if any(criterion.values())]
 
 
-def _save(dimension: Dimension, form: RubricForm, criteria: Criteria) -> Rubric:
+def save_rubric(dimension: Dimension, form: RubricForm, criteria: Criteria) -> Rubric:
     cleaned = form.cleaned_data
     text = RubricText(cleaned["instruction"], cleaned["guidelines"], criteria, cleaned["reference"])
     with locked(dimension):
@@ -56,7 +56,7 @@ def rubric(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
     criteria = _criteria(request.POST) if form.is_bound else current.criteria
     if form.is_valid():
         with form_errors(form):
-            saved = _save(dimension, form, criteria)
+            saved = save_rubric(dimension, form, criteria)
             unchanged = saved.version == form.cleaned_data["version"]
             messages.success(request, "Nothing had changed." if unchanged else f"Saved as version {saved.version}.")
             return redirect("rubric", dimension.path)

@@ -21,6 +21,7 @@ from labeller.views import (
     settings,
     sign_in,
     sign_on,
+    starting,
     team,
 )
 
@@ -40,6 +41,7 @@ in_a_project = [
     path("feedback/", feedback.feedback, name="feedback"),
     path("people/checks/", team.checks, name="checks"),
     path("people/<int:pk>/", team.teammate, name="teammate"),
+    path("start/", starting.start, name="start"),
     path("set-labelling/", members.switch_labelling, name="set-labelling"),
     path("settings/", settings.general, name="settings"),
     path("settings/asked/", dimensions.dimensions, name="asked"),

@@ -130,6 +130,8 @@ PROJECT_PAGES = {
     "gold/export/": OWNER,
     "gold/export/download/": OWNER,
     "settings/": OWNER,
+    "start/": OWNER,
+    "judges/first/": ADMINISTRATOR,
     "settings/rubric/": OWNER,
     "settings/asked/": OWNER,
     "settings/members/": OWNER,

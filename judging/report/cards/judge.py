@@ -138,7 +138,7 @@ def _last_headline(scores: Scores, link: Link) -> Headline:
         flipped = f"{int(original.outcomes.flipped.sum()):,} of "
         return headline("Flip rate", FLIP_MEANING, original.position.flip_rate, {"flipped": 1}, flipped)
     if original.detection and (recall := original.detection.recall).defined:
-        return headline("FAIL recall", RECALL_MEANING, recall, {"truth": FAIL, "scored": 1})
+        return headline("FAILs caught", RECALL_MEANING, recall, {"truth": FAIL, "scored": 1})
     meaning = CRITERIA_MEANING if original.scale.checklist else AGREEMENT_MEANING
     return headline("Same as gold", meaning, original.against.agreement, {"scored": 1})
 

@@ -1,13 +1,16 @@
 """A new owner's way in, and the next step on a project's home."""
 
 import pytest
+from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from judging.judges.endpoints import PRESETS, key_of
+from judging.models import Endpoint, JudgeVersion
 from judging.report.cards.judge import CEILING_MEANING
 from judging.review.rounds import open_review
 from labeller.models import Import, Project, Ruling
 from labeller.projects.members import set_aside, set_labelling
-from labeller.projects.rubrics import RubricText, edit_rubric
+from labeller.projects.rubrics import RubricText, current_rubric, edit_rubric
 from labeller.queues.adjudication import rule
 from labeller.queues.assignment import next_item
 from labeller.queues.review_queue import next_case
@@ -39,7 +42,7 @@ def owner_of(*items, rubric=WRITTEN, **rules):
         ([{"gold_value": "A"}, {}], "Run a judge"),
         ([{"labels": {"first": "A"}}], "Label 1 item"),
         ([{"labels": {"first": "A", "second": "A"}}], "Run a judge"),
-        ([{"labels": {"first": "A", "second": "B"}}], "Review 1 case"),
+        ([{"labels": {"first": "A", "second": "B"}}], "Settle 1 conflict"),
     ],
 )
 def test_the_next_step_follows_from_what_was_imported(items, step):
@@ -117,6 +120,35 @@ def test_a_finished_import_offers_invitations_until_someone_is_invited(cli, tmp_
     assert 'name="names"' in client_of(owner).get(url).text
     make_member(owner.project, "annotator-1")
     assert 'name="names"' not in client_of(owner).get(url).text
+
+
+def test_the_rubric_and_the_invitations_are_saved_together_or_not_at_all():
+    owner = owner_of({}, rubric=None)
+    client, dimension = client_of(owner), owner.project.dimension
+    typed = {"version": 1, "instruction": "Which is kinder?", "role": "annotator"}
+    refused = client.post("/p/answers/start/", typed | {"names": f"ann\n{'x' * 200}"})
+    assert "Which is kinder?" in refused.text
+    assert (current_rubric(dimension).version, owner.project.members.count()) == (1, 1)
+    saved = client.post("/p/answers/start/", typed | {"names": "ann"}, follow=True)
+    assert [secret.title for secret in saved.context["secrets"]] == ["Link for ann"]
+    assert current_rubric(dimension).instruction == "Which is kinder?"
+    assert client.get("/p/answers/start/").context["start"].rubric is None
+
+
+def test_a_first_judge_is_saved_with_its_server_and_only_a_vendors_own_address_gets_its_variable(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-site")
+    owner = owner_of({"gold_value": "A"})
+    client, page = client_of(owner), "/p/answers/judges/first/"
+    assert client.get("/p/answers/").context["step"].url == "/p/answers/judges/"
+    User.objects.update(is_superuser=True)
+    assert client.get("/p/answers/").context["step"].url == page
+    assert client.post(page, {"model": "keyword", "base_url": "http://localhost:9/v1"}).context["form"].errors
+    assert not Endpoint.objects.exists()
+    client.post(page, {"model": "vendor/local", "base_url": "http://localhost:9/v1"})
+    client.post(page, {"model": "hosted", "base_url": PRESETS["OpenAI"][0]})
+    client.post(page, {"model": "pasted", "base_url": PRESETS["OpenAI"][0], "key": "sk-pasted"})
+    keys = {version.judge.name: key_of(version.endpoint) for version in JudgeVersion.objects.all()}
+    assert keys == {"local": "", "hosted": "sk-of-the-site", "pasted": "sk-pasted"}
 
 
 def test_a_report_keeps_a_column_name_as_typed_and_heads_the_rest_of_its_slices(cli):

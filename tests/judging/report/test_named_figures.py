@@ -33,7 +33,7 @@ def test_the_summary_the_first_card_and_the_list_of_judges_give_one_kappa_by_nam
     report = page(owner, run).context
     first, *_, last = report["figures"]
     assert (first.title, first.figure.value) == ("Kappa on original gold", 0.5)
-    assert (last.title, last.figure.value, last.note) == ("FAIL recall", 0.75, "20 items, original gold")
+    assert (last.title, last.figure.value, last.note) == ("FAILs caught", 0.75, "20 items, original gold")
     assert f"{first.title.lower()} of 0.50" in str(report["report"].summary)
     assert shows(page(owner, run, "kappa/"), f"{first.title}</span> <b>0.50")
 
