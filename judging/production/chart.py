@@ -43,10 +43,14 @@ def _points_between_ticks(floor: float) -> int:
 
 
 def _dates(points: list[TrendPoint]) -> list[Date]:
-    """A few periods' days, counted back from the newest, with their times if two would read the same."""
+    """A few periods' days, counted back from the newest, with their times if two would read the same.
+
+    Of periods that began in one minute, only the oldest has its date written.
+    """
     places = range(len(points) - 1, -1, -math.ceil(len(points) / MOST_DATES))
     starts = [timezone.localtime(points[place].start) for place in places]
     texts = [f"{start.day} {start:%b}" for start in starts]
     if len(set(texts)) < len(texts):
         texts = [f"{day}, {start:%H:%M}" for day, start in zip(texts, starts, strict=True)]
-    return [Date(_across(place, len(points)), text) for place, text in zip(places, texts, strict=True)]
+    place_of = dict(zip(texts, places, strict=True))
+    return [Date(_across(place, len(points)), text) for text, place in place_of.items()]

@@ -63,7 +63,7 @@ def assignment_of(member: Member, token: str) -> Assignment:
     """Find this member's assignment by the token that their browser or script holds."""
     assignment = first(_assignment(stored_token(token), member.annotator_id))
     if assignment is None or (assignment.queue == Queue.REVIEW and not member.adjudicates):
-        raise Http404("You have no such assignment.")
+        raise Http404("You have no such assignment. Its item may have been removed from the project.")
     assignment.annotator = member.annotator
     return assignment
 

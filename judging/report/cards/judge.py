@@ -112,6 +112,8 @@ def headline_figures(report: Report, link: Link) -> list[Headline]:
     title, explanation = main.title, KAPPA_MEANINGS[main.key]
     if main.key == CURRENT and not scores.corrections.shaped:
         title, explanation = "Kappa against gold", PLAIN_KAPPA_MEANING
+    if scores.scale.ordinal:
+        explanation += " It is weighted, so a near miss costs less than a far one."
     ceiling, compared = scores.people.ceiling.figure, link({"run": "", "compared": 1})
     return [
         Headline(title, main.figure, "decimal", count, link(in_kappa(main.key)), explanation=explanation),

@@ -12,9 +12,12 @@ from judging.report.summary import summarise
 from judging.results.scores import Scores
 from judging.schedules.webhook import payload_of
 from labeller.accounts.links import absolute
+from labeller.importing.imports import add_rows
+from labeller.importing.undoing import undo
 from labeller.items.exposure import reveal
 from labeller.models import Case
 from labeller.projects.rubrics import relabel
+from labeller.queues.assignment import next_item
 from labeller.queues.review_queue import next_case
 from tests.adjudica.api.clients import Api
 from tests.builders import client_of, label_next, make_item, make_member, make_project, store_item
@@ -92,6 +95,33 @@ def test_a_round_holds_what_was_asked_for_or_says_how_many_to_ask_for(project, o
     assert "has 10 cases: 3 disagreements and 7 agreements" in message
     (listed,) = Api(owner).get("reviews/")["results"]
     assert (Case.objects.count(), listed["cases"], listed["agreements"]) == (10, 10, 7)
+
+
+def test_triage_offers_the_cure_for_what_it_hides(project, owner):
+    run = scene(project, (1, "PASS", "PASS"), (2, "FAIL", "PASS"))
+    client, url = client_of(owner), f"{HOME}review/triage/?run={run.pk}"
+    page = client.get(url)
+    assert (page.context["hidden"], f'action="{HOME}set-labelling/"' in page.text) == (2, True)
+    assert len(client.post(f"{HOME}set-labelling/", {"next": url}, follow=True).context["rows"]) == 2
+
+
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_a_report_says_when_its_kappa_is_weighted(ordinal):
+    project = make_project(kind="single", labels=list("123"), ordinal=ordinal)
+    run = scene(project, (2, "1", "2"), (2, "3", "3"))
+    page = client_of(make_member(project, "owner", "owner")).get(f"{HOME}judges/runs/{run.pk}/")
+    assert ("It is weighted" in page.text) == ordinal
+
+
+def test_someone_who_holds_an_item_of_an_undone_import_is_told_and_gets_another(project, owner):
+    add_rows(project=project, rows=[{"question": "Undone?", "answer": "Yes"}])
+    held = next_item(member=owner)
+    undo(record=project.imports.get(), by="owner")
+    add_rows(project=project, rows=[{"question": "Kept?", "answer": "Yes"}])
+    client = client_of(owner)
+    reply = client.post(reverse("label-step", args=["answers"]), {"action": "skip", "token": held.handed_token})
+    assert (reply.status_code, "removed" in reply.json()["error"]) == (404, True)
+    assert "Kept?" in client.get(f"{HOME}label/").text
 
 
 def test_a_notice_links_to_a_whole_address_on_a_site_that_has_no_public_one():

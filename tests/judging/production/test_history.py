@@ -1,6 +1,8 @@
 """Production is one history of periods, whatever happens to its judge."""
 
 import re
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from django.utils import timezone
@@ -8,6 +10,7 @@ from django.utils import timezone
 from judging.judges.versions import save_judge
 from judging.models import Destination, Notice, Period, Routine
 from judging.production import outbox, periods, routine
+from judging.production.chart import rate_chart
 from judging.production.taking import take_traces
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run
@@ -109,6 +112,17 @@ def test_after_a_401_a_resumed_period_gets_its_sample_and_its_notice_goes(projec
     assert (project.items.filter(drawn=True).count(), open_notices(project).count()) == (20, 0)
     assert Period.objects.values_list("state", "problem").get() == ("labelling", "")
     assert history(client) == [("model v1", 30, 0.9)]
+    sample_url = re.search(r'href="([^"]+)">See the sample', client.get(PAGE).text)[1]
+    assert len(client.get(sample_url).context["rows"]) == 20
+
+
+def test_the_trends_axis_writes_no_date_twice(project, client, server):
+    routine.set_routine(judge=model_judge(project, server).judge, labels=0)
+    batch(project, 30, 3)
+    advance(project)
+    (point,) = client.get(PAGE).context["points"]
+    points = [replace(point, start=datetime(2027, 1, 1, hour, tzinfo=UTC)) for hour in (9, 9, 11)]
+    assert [date.text for date in rate_chart(points).dates] == ["1 Jan, 11:00", "1 Jan, 09:00"]
 
 
 def test_a_period_that_failed_is_judged_by_the_judge_once_that_is_edited(project, client, server):
