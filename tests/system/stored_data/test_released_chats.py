@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.system.stored_data.test_releases import RELEASES
+from tests.releases import RELEASES
 
 pytestmark = pytest.mark.slow
 

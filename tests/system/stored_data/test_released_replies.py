@@ -4,7 +4,8 @@ import gzip
 
 import pytest
 
-from tests.system.stored_data.test_releases import EDITS_SINCE_THE_CASCADES_RUN, RELEASES
+from tests.releases import RELEASES
+from tests.system.stored_data.test_releases import EDITS_SINCE_THE_CASCADES_RUN
 
 pytestmark = [pytest.mark.database, pytest.mark.slow]
 

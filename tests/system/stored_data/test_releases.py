@@ -8,11 +8,10 @@ from collections import Counter
 
 import pytest
 
-from tests.processes import ROOT
+from tests.releases import RELEASES
 
 pytestmark = [pytest.mark.database, pytest.mark.slow]
 
-RELEASES = ROOT / "tests" / "releases"
 EDITS_SINCE_THE_CASCADES_RUN = """
 from judging.models import Run
 from judging.runs.outdated import change_since
@@ -44,8 +43,7 @@ def test_the_reviewed_demo_of_release_0_1_0(site):
     assert {name: report[name]["value"] for name in figures} == pytest.approx(figures, abs=1e-4)
 
 
-@pytest.mark.sqlite
-@pytest.mark.parametrize("stored", ["0.1.0-folder.tar.gz", "0.1.0-key.backup"])
+@pytest.mark.parametrize("stored", [pytest.param("0.1.0-folder.tar.gz", marks=pytest.mark.sqlite), "0.1.0-key.backup"])
 def test_a_small_site_of_release_0_1_0_keeps_its_pasted_key_and_its_people(site, stored):
     if stored.endswith(".backup"):
         site.run("restore", RELEASES / stored)
