@@ -61,6 +61,26 @@ def answer_and_wait(page: Page, button: str) -> None:
     page.wait_for_load_state()
 
 
+def overview(page: Page) -> None:
+    """The owner's link opens the demo's main project."""
+    chart = page.locator("section", has=page.get_by_role("heading", name="Judges beside people"))
+    expect(chart).to_be_visible()
+    box = chart.bounding_box()
+    assert box
+    save(page, "overview", round(box["y"] + box["height"]) + 8)
+
+
+def wait_for_other_projects(page: Page) -> None:
+    """The demo fills and judges them once it is serving."""
+    page.get_by_role("link", name="Adjudica", exact=True).click()
+    for _ in range(TRIES):
+        page.wait_for_load_state("networkidle")
+        if page.get_by_text("Best judge").count() == page.locator(".tiles > .card").count():
+            return
+        page.reload()
+    sys.exit("The demo's other projects were not judged.")
+
+
 def trace(page: Page) -> None:
     open_tab(page, "Label", "Booking agent")
     page.get_by_role("button", name="Continue").click()
@@ -122,7 +142,9 @@ def main() -> None:
     with demo() as link, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-lcd-text"])
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, color_scheme="light")
-        page.goto(link)
+        page.goto(link, timeout=120_000)
+        overview(page)
+        wait_for_other_projects(page)
         label(page)
         trace(page)
         report(page)

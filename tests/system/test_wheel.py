@@ -12,6 +12,7 @@ import pytest
 import requests
 from packaging.utils import canonicalize_name
 
+from labeller.projects.demo import PROJECTS
 from tests.processes import ROOT, Site, wait_for
 
 pytestmark = pytest.mark.slow
@@ -25,6 +26,12 @@ def lend_requirements(packages):
             for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
                 if not (packages / name).exists():
                     (packages / name).symlink_to(installed.locate_file(name))
+
+
+def files_in(folder):
+    names = [path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*") if path.is_file()]
+    assert names
+    return names
 
 
 @pytest.fixture
@@ -52,9 +59,11 @@ def test_the_installed_demo_serves_pages_and_finishes_a_run_beside_a_users_own_m
     link = re.search(r"owner:\s+(\S+)", server.log.read_text())[1]
     page = browser.get(link)
     slug = re.search(r'href="/p/([\w-]+)/"', page.text)[1]
-    stylesheet = re.search(r'href="/(static/[\w/]+\.css)', page.text)[1]
-    assert browser.get(f"{server.url}/{stylesheet}").content == (ROOT / stylesheet).read_bytes()
-    for name in ("docs/images/report.png", ".env.example"):
+    assert "The demo, in" in page.text
+    assert "Gate passed" in browser.get(f"{server.url}/p/{slug}/glance/").text
+    for name in files_in("static"):
+        assert browser.get(f"{server.url}/{name}").content == (ROOT / name).read_bytes()
+    for name in (*files_in("docs/images"), ".env.example"):
         assert browser.get(f"{server.url}/help/{name}").content == (ROOT / name).read_bytes()
     for name in ("", "docs/api.md", "CHANGELOG.md", "metrics/README.md", "benchmarks/README.md"):
         assert "<article" in browser.get(f"{server.url}/help/{name}").text
@@ -67,4 +76,6 @@ def test_the_installed_demo_serves_pages_and_finishes_a_run_beside_a_users_own_m
     run = requests.post(f"{api}/runs/", json={"judge": "keyword", "fresh": True}, headers=headers).json()["run"]
     wait_for(lambda: requests.get(f"{api}/runs/{run}/", headers=headers).json()["complete"], "the run")
     assert requests.get(f"{api}/report/", {"run": run}, headers=headers).json()["items"] > 0
+    judged = "SELECT COUNT(DISTINCT project_id) FROM judging_run WHERE state = 'finished'"
+    wait_for(lambda: installed.value(judged) == len(PROJECTS), "the demo's other projects")
     assert "Traceback" not in server.log.read_text()
