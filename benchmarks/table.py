@@ -144,6 +144,12 @@ class Table:
             yield f"{title}, {self.pairs['medium']} items", *NO_PEERS, _text(ours, "s"), *held
             held = _held(_ratio(ours, small), f"× longer at {self.pairs['medium']}", growth, at_most=True)
             yield f"{title}, {self.pairs['small']} items", *NO_PEERS, _text(small, "s"), *held
+        first = _text(self.get("reports-medium.overview.seconds"), "s")
+        yield f"Overview with its figures, {self.pairs['medium']} items", *NO_PEERS, first, "", "none", ""
+        for page, title in (("overview", "Overview"), ("agreement", "Agreement page"), ("report", "Judge report")):
+            again = self.get(f"reports-medium.{page}.again_seconds", 1000)
+            held = _held(again, "ms", 200, at_most=True)
+            yield f"{title} opened again, {self.pairs['medium']} items", *NO_PEERS, _text(again, "ms"), *held
 
     def busy(self) -> Iterator[Row]:
         titles = {"run-embedded": "a run, embedded", "run-team": "a run, Redis", "upload": "an import, embedded"}

@@ -56,7 +56,10 @@ class GoldTotals:
 def standing(dimension: Dimension) -> GoldTotals:
     labels: Counter[str] = Counter()
     sources: Counter[str] = Counter()
-    for value, source, count in dimension.regular_items.values_list("gold", "gold_source").annotate(Count("pk")):
+    groups = dimension.regular_items.values_list("gold", "gold_source").annotate(
+        count=Count("pk"), not_applicable=Count("pk", filter=USABLE & ~APPLICABLE)
+    )
+    for value, source, count, _ in groups:
         labels[value] += count
         sources[source] += count
     return GoldTotals(
@@ -66,7 +69,7 @@ def standing(dimension: Dimension) -> GoldTotals:
         by_source={str(source): sources[source] for source in MEANINGS if sources[source]},
         unresolved=gold.unresolved(dimension).count(),
         excluded=sources[Source.EXCLUDED],
-        not_applicable=dimension.regular_items.filter(USABLE, ~APPLICABLE).count(),
+        not_applicable=sum(not_applicable for *_, not_applicable in groups),
     )
 
 
