@@ -13,6 +13,12 @@ WITH_GOLD = "labeller_item i LEFT JOIN labeller_itemstate s ON s.item_id = i.id"
 ITEMS = f'SELECT i.id, gold, "group", length_a, length_b FROM {WITH_GOLD}'
 CALLS = 'SELECT item_id, "order", outcome FROM judging_call'
 PAUSE_SECONDS = 1
+# The worker would do this once for the new labels, and would share the cores with the first openings.
+COMPARE_PEOPLE = """
+from adjudica.workflows.differing import changed_teams, update_notices
+for project_id in changed_teams():
+    update_notices(project_id)
+"""
 
 
 def _import_verdicts(stage: Stage) -> None:
@@ -29,6 +35,7 @@ def pages(stage: Stage) -> Json:
     """Every item has two labels and a verdict in both orders."""
     label_front(stage, 1)
     _import_verdicts(stage)
+    stage.python(COMPARE_PEOPLE)
     with stage.serving() as sign_in, stage.database() as database:
         owner = sign_in("owner")
         run = owner.get(f"{API}runs/").json()["results"][0]["run"]

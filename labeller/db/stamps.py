@@ -33,6 +33,8 @@ UNWATCHED = (
     "axes_accesslog",
     "django_session",
     "judging_batch",
+    "judging_connection",
+    "judging_destination",
     "judging_heartbeat",
     "judging_inbox",
     "judging_span",

@@ -12,7 +12,7 @@ from django.test import Client
 from django.utils import timezone
 
 from adjudica.workflows.erasure import redact_item
-from judging.models import Endpoint, Heartbeat, HoldoutEvaluation, Run
+from judging.models import Destination, Endpoint, Heartbeat, HoldoutEvaluation, Run
 from judging.results.holdout import split_project
 from labeller.db import bulk, remembering, stamps
 from labeller.db.holding import hold
@@ -130,12 +130,14 @@ def test_what_all_projects_share_changes_every_stamp(project):
     assert stamp_of("answers") != before
 
 
-def test_housekeeping_and_other_projects_leave_the_page(owner):
+def test_housekeeping_and_other_projects_leave_the_page(project, owner):
+    Destination.objects.create(judge=built_in(project, "keyword").judge, url="http://localhost:1/v1/logs")
     shown(owner, AGREEMENT)
     other = make_project("other", kind="single", labels=("PASS", "FAIL"))
     store_item(other, labels={"first": "PASS", "second": "PASS"})
     client_of(make_member(other, "newcomer"))
     run_judge(built_in(other, "mock-clean"))
+    Destination.objects.update(send_at=timezone.now())
     Heartbeat.objects.create(worker="worker", at=timezone.now())
     with hold(Hold.Kind.OLD_JOBS):
         Import.objects.create(project=None)
