@@ -125,6 +125,8 @@ def dimension_page(
             dimension = vars(request)["dimension"]()
             vars(request)["switches"] = switches
             if stamp:
+                # The page is kept under this copy of the user, and no stamp covers another.
+                member.user = user_of(request)
                 return remembered_page(request, stamp, lambda: view(request, member, dimension, **kwargs))
             return view(request, member, dimension, **kwargs)
 

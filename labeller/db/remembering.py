@@ -59,7 +59,7 @@ def _name_of(request: HttpRequest) -> str:
     get_token(request)
     user: Any = request.user
     htmx_headers = sorted(header for header in request.headers.items() if header[0].startswith("Hx-"))
-    viewer = (user.pk, user.username, user.is_superuser, request.META["CSRF_COOKIE"])
+    viewer = ([field.value_from_object(user) for field in user._meta.concrete_fields], request.META["CSRF_COOKIE"])
     return hashlib.sha256(repr((viewer, request.build_absolute_uri(), htmx_headers)).encode()).hexdigest()
 
 
