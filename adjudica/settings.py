@@ -62,6 +62,7 @@ MIDDLEWARE = [
     "adjudica.config.middleware.FragmentCacheMiddleware",
     "axes.middleware.AxesMiddleware",
     "adjudica.config.middleware.InvalidInputMiddleware",
+    "adjudica.config.middleware.read_together",
 ]
 
 ROOT_URLCONF = "adjudica.urls"

@@ -11,6 +11,7 @@ from metrics.codes import FAILED, INCONSISTENT, INVALID, MISSING, CodedScale
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+DENSE = 4
 
 
 def as_codes(values: ArrayLike, scale: CodedScale | None = None) -> Ints:
@@ -31,7 +32,14 @@ def aligned(*columns: ArrayLike, scale: CodedScale | None = None) -> list[Ints]:
 def numbered(keys: ArrayLike) -> tuple[NDArray[Any], Ints]:
     """The distinct keys in order, and each row's position among them. Of a design, these are its groups."""
     keys = np.asarray(keys)
-    distinct, index = np.unique(keys["group"] if keys.dtype.names else keys, return_inverse=True)
+    if keys.dtype.names:
+        keys = keys["group"]
+    if keys.dtype == np.int64 and keys.size and keys.min() >= 0 and keys.max() < DENSE * keys.size:
+        # Small numbers are ticked off in a table, which takes a tenth of the time of sorting them.
+        present = np.zeros(keys.max() + 1, dtype=bool)
+        present[keys] = True
+        return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+    distinct, index = np.unique(keys, return_inverse=True)
     return distinct, index.astype(np.int64, copy=False)
 
 

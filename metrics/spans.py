@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from metrics.arrays import Ints, numbered
 from metrics.figure import Figure
@@ -12,22 +13,33 @@ from metrics.intervals import blocks, jackknife_margin
 from metrics.sampling.design import weights_of
 
 
-def span_counts(marked: Sequence[set[int]], graded: set[int], pairs: Ints) -> Ints:
+def span_counts(marked: Sequence[set[int]], texts: ArrayLike, graded: Sequence[set[int]], pairs: Ints) -> Ints:
     """The row that ``span_kappa`` takes for each of the ``pairs``, which are rows of two positions in ``marked``.
 
-    Units that are not ``graded`` count only where marked, or a long question would make any two marks in the answer
-    look close.
+    Each set of marked units is on one of the ``texts``, which are positions in ``graded``, and so are both of a pair.
+    Units that are not graded count only where marked, or a long question would make any two marks in the answer look
+    close.
     """
-    sizes = np.array([len(units) for units in marked])
-    units, column = numbered(list(chain.from_iterable(marked)))
-    grid = np.zeros((len(marked), len(units)))
-    grid[np.repeat(np.arange(len(marked)), sizes), column] = 1
-    ungraded = grid[:, [unit not in graded for unit in units.tolist()]]
-    left, right = pairs.T
-    in_both, ungraded_in_both = grid @ grid.T, ungraded @ ungraded.T
-    differing = sizes[left] + sizes[right] - 2 * in_both[left, right]
-    added = ungraded_in_both[left, left] + ungraded_in_both[right, right] - ungraded_in_both[left, right]
-    return np.column_stack([sizes[left], sizes[right], differing, len(graded) + added]).astype(np.int64)
+    text, (left, right) = np.asarray(texts, dtype=np.int64), pairs.T
+    if not len(pairs):
+        return np.zeros((0, 4), dtype=np.int64)
+    ungraded = [units - graded[place] for units, place in zip(marked, text.tolist(), strict=True)]
+    (sizes, in_both), (extra, extra_in_both) = (_overlaps(sets, text, left, right) for sets in (marked, ungraded))
+    differing = sizes[left] + sizes[right] - 2 * in_both
+    length = np.array(list(map(len, graded)))[text[left]] + extra[left] + extra[right] - extra_in_both
+    return np.column_stack([sizes[left], sizes[right], differing, length]).astype(np.int64)
+
+
+def _overlaps(sets: Sequence[set[int]], text: Ints, left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """Each set's size, and how many units each pair has in common."""
+    sizes = np.array(list(map(len, sets)), dtype=np.int64)
+    rows, units = np.repeat(np.arange(len(sets)), sizes), np.fromiter(chain.from_iterable(sets), np.int64)
+    # Each text has columns of its own, so only the sets on one text meet in the product.
+    distinct, columns = numbered(text[rows] * (units.max(initial=0) + 1) + units)
+    grid = csr_array((np.ones(len(rows), dtype=np.int64), (rows, columns)), shape=(len(sets), len(distinct) + 1))
+    in_both = grid @ grid.T
+    in_both.sort_indices()
+    return sizes, in_both[left, right]
 
 
 def span_kappa(counts: ArrayLike, items: ArrayLike, groups: ArrayLike) -> Figure:

@@ -1,9 +1,24 @@
+from collections.abc import Callable
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
+from labeller.db.together import together
 from labeller.errors import InvalidInput
+
+
+def read_together(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """The parts of a page or of a reply ask for the same labels and verdicts, which are then read once."""
+
+    def respond_together(request: HttpRequest) -> HttpResponse:
+        if request.method != "GET":
+            return respond(request)
+        with together():
+            return respond(request)
+
+    return respond_together
 
 
 class FragmentCacheMiddleware(MiddlewareMixin):

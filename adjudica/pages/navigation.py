@@ -107,6 +107,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     context = {"member": member, "project": member.project, "dimension": dimension}
     context["tabs"] = cache(partial(tabs, member, dimension, request.path))
     if member.project.has_dimensions:
-        context["dimension_table"] = partial(dimension_table, dimension, request.path)
+        context["dimension_table"] = cache(partial(dimension_table, dimension, request.path))
         context["switcher"] = switcher(dimension, request.path) if vars(request).get("switches") else []
     return context

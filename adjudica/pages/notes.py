@@ -60,13 +60,15 @@ def _rows(member: Member, item_ids: list[int]) -> list[tuple[reading.Noted, list
 @dimension_page(Role.ADJUDICATOR, switches=False)
 def notes(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project, everything = member.project, reading.noted_items(member.project)
-    items = _chosen(member, request.GET).order_by("pk").values_list("pk", flat=True)
+    items = list(_chosen(member, request.GET).order_by("pk").values_list("pk", flat=True))
+    is_narrowed = any(request.GET.get(name) for name in ("q", "tag", "untagged"))
+    readable = reading.readable(member, everything).count() if is_narrowed else len(items)
     page, modes = Paginator(items, PAGE).get_page(request.GET.get("page")), list(tags.counted_modes(project))
     context = {
         "page": page,
         "rows": _rows(member, list(page)),
         "total": (total := everything.count()),
-        "concealed": total - reading.readable(member, everything).count(),
+        "concealed": total - readable,
         "modes": [mode for mode in modes if not mode.proposed],
         "proposals": [mode for mode in modes if mode.proposed],
         "models": _models(member) if member.is_owner else [],
@@ -79,12 +81,10 @@ def _models(member: Member) -> list[tuple[str, str]]:
     """Each judge that could group the notes, with the most that it would cost where that is known."""
     if not (names := model_names(member.project)):
         return []
-    grouping = Grouping.of(member)
-    worst = {
-        version.judge.name: grouping.question(version).worst_cost
-        for version in listed_versions(member.project)
-        if version.prices
-    }
+    worst = {}
+    if priced := [version for version in listed_versions(member.project) if version.prices]:
+        grouping = Grouping.of(member)
+        worst = {version.judge.name: grouping.question(version).worst_cost for version in priced}
     return [(name, f"{name} ({dollars(worst[name])} at worst)" if worst.get(name) else name) for name in names]
 
 

@@ -24,7 +24,7 @@ PAGE = 20
 
 
 @require_http_methods(["GET", "POST"])
-@dimension_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, remembered=True)
 def triage(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     """Being in this list gives away that a judge differs, so nothing is listed or exposed until it is asked for."""
     from judging.review.ranking import GoldDoubts

@@ -9,7 +9,6 @@ from dataclasses import asdict, astuple
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from benchmarks.sweep.sizes import ProjectSize
 from tests.model_server import ModelServer, verdict
@@ -52,15 +51,12 @@ def _open_site(home: str) -> None:
 
 
 def _built(size: ProjectSize, kept: Path, model_url: str) -> Path:
-    """A kept database is used again while its tables, indexes and triggers are those that a new site has."""
     from django.conf import settings
-    from django.db import connection, connections
+    from django.db import connections
 
     from benchmarks.sweep.building import SiteBuilder
 
-    with connection.cursor() as cursor:
-        schema = crc32(repr(cursor.execute("SELECT sql FROM sqlite_master ORDER BY name").fetchall()).encode())
-    path = kept / f"{'-'.join(map(str, astuple(size)))}.{schema:x}.sqlite3"
+    path = kept / f"{'-'.join(map(str, astuple(size)))}.sqlite3"
     if not path.exists():
         print(f"Building {size}", file=sys.stderr)
         SiteBuilder(size, model_url).build()

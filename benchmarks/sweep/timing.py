@@ -6,6 +6,7 @@ import pkgutil
 import pstats
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from django.db import connection, connections
 from django.template.loader import get_template
 from django.test import Client
 
+from adjudica.workflows.upgrading import apply_migrations
 from benchmarks.sweep.records import Records
 from benchmarks.sweep.subjects import COMMAND, OPERATION, PAGE, Subject
 from judging.models import Call, Endpoint
@@ -29,6 +31,7 @@ from tests.commands import run_command
 PACKAGES = ("adjudica", "judging", "labeller", "metrics")
 # A command's other exit codes say that a gate failed or that a result is incomplete.
 REFUSED = 2
+FEW_MODULES = 5
 
 
 @dataclass
@@ -64,7 +67,8 @@ class SiteTimer:
         self.database = Path(settings.DATABASES["default"]["NAME"])
         self.folder, self.start = self.database.parent / "files", self.database.with_name("start.sqlite3")
         self._put_in_place(built)
-        # The stand-in for a model has another port than it had when the site was built.
+        # A kept site may be older than the code, and its stand-in for a model had another port.
+        apply_migrations()
         Endpoint.objects.update(base_url=model_url)
         Call.objects.exclude(address="").update(address=model_url)
         connections.close_all()
@@ -72,6 +76,12 @@ class SiteTimer:
 
     def time(self, subject: Subject, *, profile: bool = False) -> list[Timing]:
         """The first use, and for a page that is opened, the second."""
+        modules = len(sys.modules)
+        timings = self._time(subject, profile)
+        # A server loads a library once in its life, so a subject that had to load one is timed anew.
+        return self._time(subject, profile) if len(sys.modules) > modules + FEW_MODULES else timings
+
+    def _time(self, subject: Subject, profile: bool) -> list[Timing]:
         self._put_in_place(self.start)
         work = self._prepare(subject)
         if profile:

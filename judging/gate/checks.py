@@ -161,7 +161,7 @@ def _unsound(scores: Scores, kappa: Figure) -> Iterator[Blocker]:
     if scores.steering and scores.steering_remedy:
         reason = f"{scores.steering.sentence} {scores.steering_remedy}"
         yield Blocker(Verdict.INCONCLUSIVE, "Chosen by verdicts", reason)
-    if (unheard := scores.people.basis.share_unheard) > MAX_MISSING:
+    if (unheard := scores.share_unheard) > MAX_MISSING:
         reason = (
             f"People are limited to some of the items, and {percent(unheard)} of all are of kinds that have hardly any "
             "gold yet. Have someone label those too."

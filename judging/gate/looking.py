@@ -13,7 +13,9 @@ from judging.results.outcomes import Outcomes
 from judging.results.scores import MainKappa, Scores, kappa_of
 from judging.scoring.score import PoolScore
 from labeller.db.columns import read_columns
+from labeller.db.together import shared
 from labeller.items.basis import Basis
+from labeller.models import Project
 from metrics.arrays import Ints, numbered
 from metrics.figure import Figure
 from metrics.looks import LOOK_TAIL, USUAL_TAIL, latest_look, next_look, rate_at_look
@@ -40,18 +42,24 @@ def labelling_of(basis: Basis, split: str, to_judge: Ints) -> Labelling | None:
         return None
     waiting = basis.record.items[~basis.record.selection.answered]
     if split:
-        (in_split,) = read_columns(basis.dimension.project.items.filter(split=split), "pk")
-        basis, waiting = basis.among(in_split), np.intersect1d(waiting, in_split)
+        in_split = _items_in(basis.dimension.project, split)
+        basis, waiting = basis.among(in_split), waiting[np.isin(waiting, in_split)]
     if not basis.growing:
         return None
     return Labelling(basis, basis.in_order[np.isin(basis.in_order, to_judge)], len(waiting))
+
+
+@shared
+def _items_in(project: Project, split: str) -> Ints:
+    return np.array(read_columns(project.items.filter(split=split), "pk")[0], dtype=np.int64)
 
 
 def look_at(scores: Scores, main: MainKappa) -> Look | None:
     """The latest look at one of a run's kappas that the run has the verdicts for. None for a finished set."""
     rows = scores.outcomes if main.rows is None else main.rows
     swayed = [item_id for item_id, gold in (rows.restored or {}).items() if not gold]
-    to_judge = np.setdiff1d(np.union1d(scores.covered_ids, rows.items[rows.scored]), swayed)
+    to_judge = np.concatenate([scores.covered_ids, rows.items[rows.scored]])
+    to_judge = to_judge[np.isin(to_judge, swayed, invert=True)]
     labelling = labelling_of(scores.basis, scores.split, to_judge)
     if labelling is None:
         return None

@@ -89,7 +89,7 @@ def outlook_of(project: Project) -> Outlook | None:
 
     It is None if every dimension's labels are a finished set.
     """
-    with together([]):
+    with together():
         outlooks = filter(None, map(_on_dimension, project.dimensions))
         return min(outlooks, key=lambda outlook: (list(Need).index(outlook.need), outlook.more), default=None)
 

@@ -39,6 +39,8 @@ CHECKLIST_TAG_GUARD = {
 }
 _ROLES = "|".join([*SPEAKERS, "ai", "bot", "model", "gpt"])
 _HEADING = re.compile(rf"^[\W_]{{0,12}}(?:{_ROLES})[\W_]{{0,6}}?[:：]", re.IGNORECASE | re.MULTILINE)
+# `json.dumps` would make an encoder for each attribute.
+_in_quotes = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def answer_fields(project: Project) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ class ItemText:
 
     def _tag(self, tag: str, text: str, /, **attributes: object) -> str:
         # An attribute may be a user's text, such as a role.
-        quoted = {name: json.dumps(str(value), ensure_ascii=False) for name, value in attributes.items() if value}
+        quoted = {name: _in_quotes(str(value)) for name, value in attributes.items() if value}
         written = "".join(
             f" {name}={text}".replace("<", r"\u003c").replace(">", r"\u003e") for name, text in quoted.items()
         )

@@ -1,10 +1,13 @@
 """Whether a threshold that someone typed could have been chosen on the items that it is measured on."""
 
-from django.db.models import Count, Q
+from collections import Counter
+
+from django.db.models import Q
 
 from judging.judges.versions import rule_of
 from judging.models import Call, Run, RunOnDimension
 from judging.results.outcomes import Outcomes, plain_calls
+from labeller.db.together import shared
 from labeller.items.splits import HOLDOUT
 
 # A run under another judge's name is of the same scorer if it gave this many calls the very same numbers.
@@ -28,6 +31,7 @@ def typed_with_hindsight(rows: Outcomes) -> bool:
     return run.project.splits.filter(created_at__gt=first.created_at).exists()
 
 
+@shared
 def _first_evaluation(run: RunOnDimension) -> Run | None:
     """The first one that showed this judge's scores on the dimension, under its own name or another."""
     same_scorer = Q(version__judge=run.version.judge_id) | Q(pk__in=_with_the_same_scores(run))
@@ -39,9 +43,7 @@ def _first_evaluation(run: RunOnDimension) -> Run | None:
 def _with_the_same_scores(run: RunOnDimension) -> list[int]:
     scored = plain_calls(run).exclude(score=None).order_by("item", "order")
     sample = list(scored.values_list("item", "order", "score")[:COMPARED_CALLS])
-    if not sample:
-        return []
-    same = Q(*(Q(item=item, order=order, score=score) for item, order, score in sample), _connector=Q.OR)
-    calls = Call.objects.filter(same, dimension=run.dimension, repeat=0, variant="")
-    matches = calls.values("run").annotate(count=Count("pk")).filter(count=len(sample))
-    return list(matches.values_list("run", flat=True))
+    calls = Call.objects.filter(item__in={item for item, *_ in sample}, dimension=run.dimension, repeat=0, variant="")
+    numbers = calls.exclude(score=None).values_list("run", "item", "order", "score")
+    matches = Counter(row[0] for row in numbers if row[1:] in sample)
+    return [run_id for run_id, count in matches.items() if count == len(sample)]

@@ -3,13 +3,10 @@
 from dataclasses import replace
 from functools import cached_property
 
-from django.db.models import QuerySet
-
 from judging.results.criteria import FAILS, Criteria, planted_but_passed, planted_defects, read_criteria
 from judging.results.outcomes import Outcomes
 from judging.results.scored import cross_fit, unflattered
 from labeller.agreement.ratings import People, ceiling_with_set_aside, people_of
-from labeller.models import Item
 from metrics.bias.length import LengthBias, length_bias
 from metrics.bias.position import PositionBias, position_bias
 from metrics.codes import INVALID
@@ -60,15 +57,11 @@ class Measures:
 
     @cached_property
     def people(self) -> People:
-        return people_of(self.dimension, items=self._items_of_split)
+        return people_of(self.dimension, split=self.split)
 
     @cached_property
     def ceiling_with_set_aside(self) -> Figure | None:
-        return ceiling_with_set_aside(self.dimension, items=self._items_of_split)
-
-    @property
-    def _items_of_split(self) -> QuerySet[Item] | None:
-        return self.project.items.filter(split=self.split) if self.split else None
+        return ceiling_with_set_aside(self.dimension, split=self.split)
 
     @cached_property
     def gap(self) -> CeilingGap:

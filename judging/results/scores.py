@@ -20,7 +20,7 @@ from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.fields import storable
 from labeller.gold.versions import find_version
-from labeller.items.basis import Basis, basis_at
+from labeller.items.basis import Basis, basis_at, basis_of
 from labeller.items.choosing import BY_CHANCE
 from labeller.items.splits import HOLDOUT
 from labeller.models.projects import Dimension
@@ -158,6 +158,11 @@ class Scores(Measures):
     @cached_property
     def basis(self) -> Basis:
         return basis_at(self.dimension, self.asked_version)
+
+    @property
+    def share_unheard(self) -> float:
+        """It is of the labels as they are now, whichever version of gold was asked for."""
+        return basis_of(self.dimension).share_unheard
 
     @cached_property
     def covered_ids(self) -> Ints:

@@ -81,7 +81,11 @@ def _worth_trying(version: JudgeVersion, dimension: Dimension, member: Member | 
         pools.insert(0, items.filter(among(outcomes.items[outcomes.differs])))
     if member:
         pools = [part for pool in pools for part in (visible(member, pool), pool)]
-    return list(dict.fromkeys(pk for pool in pools for pk in pool.values_list("pk", flat=True)[:count]))[:count]
+    chosen: dict[int, None] = {}
+    for pool in pools:
+        if len(chosen) < count:
+            chosen |= dict.fromkeys(pool.values_list("pk", flat=True)[:count])
+    return list(chosen)[:count]
 
 
 def shown_by(trial: Run) -> QuerySet[Item]:

@@ -10,7 +10,7 @@ from labeller.models import Member, Role
 from labeller.models.projects import Dimension
 
 
-@dimension_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, remembered=True)
 def ranking(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     from judging.scoring.ranking import Ranking
 

@@ -119,7 +119,7 @@ def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def slices(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     from judging.report.build import slice_scores
     from judging.report.cards.judge import slices_card
@@ -133,7 +133,7 @@ def slices(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def invalid_replies(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """The raw text tells of single items, so it has a page of its own and reading it is exposure."""
     from judging.report.layout import page_url
@@ -160,7 +160,7 @@ def invalid_replies(request: HttpRequest, member: Member, dimension: Dimension, 
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, remembered=True)
 def compare(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     from judging.report.compare import compare_judges, comparison_cards
 

@@ -88,7 +88,7 @@ def run(request: HttpRequest, member: Member, dimension: Dimension, run_id: int)
     return render(request, "judging/run.html", context)
 
 
-@dimension_page(Role.ADJUDICATOR, switches=False)
+@dimension_page(Role.ADJUDICATOR, switches=False, remembered=True)
 def run_kappa(request: HttpRequest, member: Member, dimension: Dimension, run_id: int) -> HttpResponse:
     """One cell of the list of judges, fetched apart so that the list opens at once however large the runs are."""
     from judging.results.scores import Scores

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,65 +59,76 @@ def agreement_on_where(dimension: Dimension, pairs: MarkPairs) -> AgreementOnWhe
     return _agreement(dimension, sides, lambda count: np.arange(count).reshape(-1, 2))
 
 
+class _MarkedUnits:
+    """What each side of each item touches, in all and by type.
+
+    Two sides are compared by step if either marked a step, and otherwise by sentence. An item that has pairs of both
+    kinds is therefore here twice, as two texts. For each text, `items` has its item's primary key and group, and
+    `pairs` has the rows to compare.
+    """
+
+    def __init__(self, types: Sequence[str]) -> None:
+        self.touched: dict[str, list[set[int]]] = {name: [] for name in (_EVERY_TYPE, *types)}
+        self.types_given: list[Collection[str]] = []
+        self.text_of_row: list[int] = []
+        self.graded: list[set[int]] = []
+        self.items: list[tuple[int, str]] = []
+        self.pairs: list[Ints] = []
+
+    def add(self, item: Item, units: ItemUnits, sides: list[Marks], pairs: Ints) -> None:
+        import numpy as np
+
+        has_step = np.array([any("step" in mark for mark in marks) for marks in sides])[pairs].any(axis=1)
+        for by_step in sorted(set(has_step.tolist())):
+            self.pairs.append(pairs[has_step == by_step] + len(self.text_of_row))
+            self.text_of_row += [len(self.items)] * len(sides)
+            self.graded.append(units.graded(by_step=by_step))
+            self.items.append((item.pk, item.group))
+            for marks in sides:
+                self.types_given.append(typed := _by_type(marks))
+                for name, touched in self.touched.items():
+                    named = marks if name == _EVERY_TYPE else typed.get(name, [])
+                    touched.append(units.touched(named, by_step=by_step))
+
+
 def _agreement(
     dimension: Dimension, sides: Mapping[int, list[Marks]], paired: Callable[[int], Ints]
 ) -> AgreementOnWhere:
     """`sides` has each item's sets of marks. Given their number, `paired` lists which two to compare."""
+    marked, paired = _MarkedUnits(dimension.mark_types), cache(paired)
+    for batch in batches([item_id for item_id in sorted(sides) if len(sides[item_id]) > 1], 100):
+        for item in Item.objects.filter(pk__in=batch).select_related("content").order_by("pk"):
+            shown = [as_shown(marks, AB) for marks in sides[item.pk]]
+            marked.add(item, ItemUnits(View(item.content, dimension.project)), shown, paired(len(shown)))
+    figures = dict(_kappas(dimension, marked))
+    return AgreementOnWhere(figures.pop(_EVERY_TYPE), figures)
+
+
+def _kappas(dimension: Dimension, marked: _MarkedUnits) -> Iterator[tuple[str, Figure]]:
+    """The figure for all the marks, and for each type. A side that named no type says nothing about types."""
     import numpy as np
 
     from labeller.items.basis import basis_of
-    from metrics.spans import span_kappa
+    from metrics.spans import span_counts, span_kappa
 
-    tables: dict[str, list[tuple[Ints, int, int]]] = defaultdict(list)
-    groups = dict[str, int]()
-    for batch in batches([item_id for item_id in sorted(sides) if len(sides[item_id]) > 1], 100):
-        for item in Item.objects.filter(pk__in=batch).select_related("content").order_by("pk"):
-            units = ItemUnits(View(item.content, dimension.project))
-            shown = [as_shown(marks, AB) for marks in sides[item.pk]]
-            for name, counts in _compared(units, shown, paired(len(shown))):
-                if len(counts):
-                    tables[name].append((counts, item.pk, groups.setdefault(item.group, len(groups))))
-    basis = basis_of(dimension) if tables else None
+    text = np.array(marked.text_of_row, dtype=np.int64)
+    pairs = np.concatenate([np.zeros((0, 2), dtype=np.int64), *marked.pairs])
+    overall = span_counts(marked.touched[_EVERY_TYPE], text, marked.graded, pairs)
+    pairs, overall = pairs[overall[:, 0] > 0], overall[overall[:, 0] > 0]
+    texts, text_of_pair = np.unique(text[pairs[:, 0]], return_inverse=True)
+    compared, numbers = [marked.items[place] for place in texts.tolist()], dict[str, int]()
+    items = np.array([pk for pk, _ in compared], dtype=np.int64)[text_of_pair]
+    groups = np.array([numbers.setdefault(group, len(numbers)) for _, group in compared], np.int64)[text_of_pair]
+    basis = basis_of(dimension)
+    yield _EVERY_TYPE, span_kappa(overall, items, basis.design(items, groups))
 
-    def kappa(name: str) -> Figure:
-        if basis is None or not tables[name]:
-            return span_kappa([], [], [])
-        counts, item_ids, item_groups = zip(*tables[name], strict=True)
-        lengths = [len(table) for table in counts]
-        items = np.repeat(item_ids, lengths)
-        return span_kappa(np.concatenate(counts), items, basis.design(items, np.repeat(item_groups, lengths)))
-
-    return AgreementOnWhere(kappa(_EVERY_TYPE), {name: kappa(name) for name in dimension.mark_types})
-
-
-def _compared(units: ItemUnits, sides: list[Marks], pairs: Ints) -> Iterator[tuple[str, Ints]]:
-    """Two sides are compared by step if either marked a step, and otherwise by sentence."""
-    import numpy as np
-
-    has_step = np.array([any("step" in mark for mark in marks) for marks in sides])[pairs].any(axis=1)
-    for by_step in map(bool, np.unique(has_step)):
-        yield from _counts(units, sides, pairs[has_step == by_step], by_step=by_step)
-
-
-def _counts(units: ItemUnits, sides: list[Marks], pairs: Ints, *, by_step: bool) -> Iterator[tuple[str, Ints]]:
-    """The counts for all the marks, and for each type. A side that named no type says nothing about types."""
-    import numpy as np
-
-    from metrics.spans import span_counts
-
-    graded = units.graded(by_step=by_step)
-    overall = span_counts([units.touched(marks, by_step=by_step) for marks in sides], graded, pairs)
-    first_touches = overall[:, 0] > 0
-    yield _EVERY_TYPE, overall[first_touches]
-    typed = [_by_type(marks) for marks in sides]
-    both_typed = first_touches & np.array([bool(types) for types in typed])[pairs].all(axis=1)
-    for name in set(chain.from_iterable(typed)):
-        keep = both_typed & np.array([name in types for types in typed])[pairs].any(axis=1)
-        touched = [units.touched(types.get(name, []), by_step=by_step) for types in typed]
-        counts = span_counts(touched, graded, pairs[keep])
+    both_typed = np.array([bool(types) for types in marked.types_given], dtype=bool)[pairs].all(axis=1)
+    for name in dimension.mark_types:
+        keep = both_typed & np.array([name in types for types in marked.types_given], dtype=bool)[pairs].any(axis=1)
+        counts = span_counts(marked.touched[name], text, marked.graded, pairs[keep])
         # Chance is reckoned over the same units for every type.
         counts[:, -1] = overall[keep, -1]
-        yield name, counts
+        yield name, span_kappa(counts, items[keep], basis.design(items[keep], groups[keep]))
 
 
 def _by_type(marks: Marks) -> dict[str, Marks]:

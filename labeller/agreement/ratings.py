@@ -22,8 +22,9 @@ from django.db.models import Count, Exists, ExpressionWrapper, F, OuterRef, Q, Q
 from django.db.models.functions import Least
 
 from labeller.db.columns import read_columns
+from labeller.db.together import shared
 from labeller.gold.consensus import CONFLICT, state_of
-from labeller.models import Annotator, Assignment, Item, Label, Round
+from labeller.models import Annotator, Assignment, Label, Round
 from labeller.models.items import USABLE
 from labeller.models.labels import LabelQuerySet, asks_in
 from labeller.models.projects import Dimension
@@ -159,23 +160,24 @@ def labels_not_blind(dimension: Dimension) -> QuerySet[Label]:
     return labels.filter(annotator__project=dimension.project_id, dimension=dimension, blind=False)
 
 
-def ceiling_with_set_aside(dimension: Dimension, *, items: QuerySet[Item] | None = None) -> Figure | None:
+def ceiling_with_set_aside(dimension: Dimension, *, split: str = "") -> Figure | None:
     """The ceiling as it would be if nobody were set aside, or None if nobody is.
 
     Leaving out whoever agrees least raises the ceiling even where they are right, so reports give both.
     """
     if not dimension.project.annotators.filter(set_aside=True).exists():
         return None
-    return people_of(dimension, items=items, with_set_aside=True).ceiling.figure
+    return people_of(dimension, split=split, with_set_aside=True).ceiling.figure
 
 
-def people_of(dimension: Dimension, *, items: QuerySet[Item] | None = None, with_set_aside: bool = False) -> People:
-    """The labels that count: in the whole project, or on some items."""
+@shared
+def people_of(dimension: Dimension, *, split: str = "", with_set_aside: bool = False) -> People:
+    """The labels that count: in the whole project, or on one split's items."""
     from labeller.items.basis import basis_of
 
     labels = counted_answers(dimension, with_set_aside=with_set_aside).applicable()
-    if items is not None:
-        labels = labels.filter(item__in=items.order_by().values("pk"))
+    if split:
+        labels = labels.filter(item__split=split)
     columns = read_columns(labels, "item", "annotator", "value", GROUP)
     ratings = _from_columns(columns, dimension.scale, basis := basis_of(dimension))
     present = set(ratings.annotator_ids.tolist())

@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from django.db.models import (
-    Aggregate,
     Exists,
     ExpressionWrapper,
     IntegerField,
     Max,
-    Min,
     OuterRef,
     Q,
     QuerySet,
@@ -227,13 +225,19 @@ class Basis:
         labels = Label.objects.annotations().filter(
             annotator__project=self.dimension.project_id, dimension=self.dimension
         )
-        first_gold = self._time_of_each(self.dimension.gold_entries.all(), Min("created_at"))
-        first_label, last_label = (self._time_of_each(labels, end("created_at")) for end in (Min, Max))
+        first_gold, _ = self._first_and_last(self.dimension.gold_entries.all())
+        first_label, last_label = self._first_and_last(labels)
         return _Times(np.minimum(first_gold, first_label), np.minimum(first_gold, last_label))
 
-    def _time_of_each(self, records: QuerySet[Any], which: Aggregate) -> Floats:
-        by_item = dict(records.order_by().values_list("item").annotate(at=which))
-        return np.array([by_item[pk].timestamp() if pk in by_item else np.inf for pk in self.record.items.tolist()])
+    def _first_and_last(self, records: QuerySet[Any]) -> tuple[Floats, Floats]:
+        """For each row, when the first and the last of these records of its item were made. Infinite if none was."""
+        item_ids, moments = read_columns(records, "item", "created_at")
+        rows, present = self.rows_of(item_ids)
+        rows, times = rows[present], _timestamps(moments)[present]
+        first, last = np.full(len(self.record.items), np.inf), np.full(len(self.record.items), -np.inf)
+        np.minimum.at(first, rows, times)
+        np.maximum.at(last, rows, times)
+        return first, np.maximum(first, last)
 
     def _narrowed(self, among: Mask | None, within: Mask | None) -> "Basis":
         narrowed = Basis(self.dimension, among=among, within=within)
@@ -286,12 +290,19 @@ def basis_at(dimension: Dimension, gold_version: int | None) -> Basis:
     return basis_of(dimension).as_of(moment) if moment else basis_of(dimension)
 
 
+def _timestamps(moments: list[str]) -> Floats:
+    """As `datetime.timestamp` gives them. Both databases write UTC, and PostgreSQL says so."""
+    microseconds = np.array([moment.removesuffix("+00:00") for moment in moments], dtype="datetime64[us]")
+    return microseconds.astype(np.int64) / 1e6
+
+
 def _regular_states(dimension: Dimension) -> QuerySet[ItemState]:
     """Most projects have no experiment, and are spared the join that leaves out its answers."""
     states = dimension.states.all()
     return states.filter(item__experiment=None) if dimension.project.every_experiment.exists() else states
 
 
+@shared
 def _people_complete_a_file(dimension: Dimension) -> bool:
     """Whether a file's items still lack labels, and people have begun to give such items theirs."""
     from_files = _regular_states(dimension).filter(chosen__in=FROM_A_FILE)

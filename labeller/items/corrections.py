@@ -71,7 +71,8 @@ def carrying_label(labels: Sequence[Label]) -> Label | None:
 def given_corrections(labels: LabelQuerySet) -> dict[int, list[Label]]:
     """By item, the carrying label of each person who has one among these labels."""
     by_person = defaultdict(list)
-    for label in labels.select_related("annotator").order_by("pk"):
+    correcting = Label.objects.filter(item=OuterRef("item"), annotator=OuterRef("annotator"), correction__isnull=False)
+    for label in labels.filter(Exists(correcting)).prefetch_related("annotator").order_by("pk"):
         by_person[label.item_id, label.annotator_id].append(label)
     given = defaultdict(list)
     for label in filter(None, map(carrying_label, by_person.values())):

@@ -56,7 +56,7 @@ def agreement(request: HttpRequest, member: Member, dimension: Dimension) -> Htt
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, remembered=True)
 def people(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     annotator_profiles = profiles(dimension)
     annotations = Q(labels__purpose=Label.Purpose.ANNOTATION, labels__dimension=dimension)
@@ -71,7 +71,7 @@ def people(request: HttpRequest, member: Member, dimension: Dimension) -> HttpRe
 
 
 @require_safe
-@dimension_page(Role.ADJUDICATOR)
+@dimension_page(Role.ADJUDICATOR, remembered=True)
 def breakdown(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     context = {
         "rounds": breakdowns.by_round(dimension),

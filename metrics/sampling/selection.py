@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, Mask, ratio
+from metrics.arrays import Floats, Ints, Mask, numbered, ratio
 from metrics.sampling.design import Design, stratified
 
 # Smaller batches are taken as one: a batch of one item is always either untouched or labelled in full.
@@ -143,8 +143,8 @@ def _joined(*columns: Ints | Mask) -> Ints:
     keys = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
         if column.any():
-            kinds, index = np.unique(column, return_inverse=True)
-            keys = np.unique(keys * len(kinds) + index, return_inverse=True)[1]
+            kinds, index = numbered(column.astype(np.int64, copy=False))
+            keys = numbered(keys * len(kinds) + index)[1]
     return keys
 
 

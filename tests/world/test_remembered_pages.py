@@ -31,9 +31,10 @@ class Onlooker:
         history.reload()
         self.client = self.client or client_of(history.member())
         base = f"/p/{history.dimension(history.subject).path}/"
-        pages = {"overview": "", "glance": "glance/", "agreement": "agreement/"}
+        pages = {"overview": "", "glance": "glance/", "agreement": "agreement/", "people": "agreement/people/"}
         if run := history.evaluation(history.subject):
             pages["report"] = f"judges/runs/{run.pk}/"
+            pages["compare"] = "judges/compare/"
         for name, url in pages.items():
             page = shown(self.client, base + url)
             assert page == shown_afresh(self.client, base + url), name
@@ -47,5 +48,5 @@ def test_no_step_leaves_a_stale_page(name):
     seed, setting, steps = HISTORIES[name]
     onlooker = Onlooker()
     play(seed, steps.split(", "), after_step=onlooker, **setting)
-    assert len(onlooker.changes) == 4
+    assert len(onlooker.changes) == 6
     assert min(onlooker.changes.values()) >= 1, onlooker.changes

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from django.contrib import messages
-from django.db.models import Count, Max, Q
+from django.db.models import Func, Max, OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -27,7 +27,7 @@ from judging.judges.versions import (
     save_judge,
     version_warnings,
 )
-from judging.models import Endpoint, JudgeVersion, Run, RunOnDimension
+from judging.models import Call, Endpoint, JudgeVersion, Run, RunOnDimension
 from judging.probes.plans import can_be_probed
 from judging.results.evaluations import newest_evaluations
 from judging.results.holdout import holdout_use
@@ -113,12 +113,14 @@ def judge(request: HttpRequest, member: Member, dimension: Dimension, judge_id: 
         with form_errors(form):
             run = launch(evaluation(version, split, fresh=fresh, batch=batch), **form.spending())
             return redirect("run", dimension.path, run.pk)
+    # As a join, it would sort the calls of every run that the judge has had.
+    made = Call.objects.filter(run=OuterRef("pk"), follows=False)
     runs = (
         with_failures(member.project.runs.listed())
         .filter(version__judge=judge)
         .select_related("version")
         .prefetch_related("pins__rubric")
-        .annotate(call_count=Count("calls", filter=Q(calls__follows=False)))
+        .annotate(call_count=Subquery(made.order_by().annotate(count=Func("pk", function="COUNT")).values("count")))
         .order_by("-pk")[:RECENT_RUNS]
     )
     context = {

@@ -49,7 +49,8 @@ def test_comparing_looks_only_at_the_sentences_under_each_mark(monkeypatch):
     item = units.ItemUnits(View(Content(answer_a="Yes. " * 2000), Project(kind="single")))
     marks = [{"field": "answer", "start": 5 * number, "end": 5 * number + 4} for number in range(300)]
     touched = [item.touched(side, by_step=False) for side in (marks[:200], marks[100:])]
-    assert span_counts(touched, item.graded(by_step=False), np.array([[0, 1]])).tolist() == [[200, 200, 200, 2000]]
+    counts = span_counts(touched, [0, 0], [item.graded(by_step=False)], np.array([[0, 1]]))
+    assert counts.tolist() == [[200, 200, 200, 2000]]
     assert len(looks) == 400
 
 
@@ -110,5 +111,13 @@ def test_a_pairs_gold_marks_name_the_stored_answers():
 
 
 def test_a_unit_that_is_not_graded_counts_only_for_the_pairs_who_marked_it():
-    counts = span_counts([{0, 7}, {0, 1, 7, 8}, {2}, set()], {0, 1, 2}, np.array([[0, 1], [0, 2], [2, 3]]))
+    counts = span_counts([{0, 7}, {0, 1, 7, 8}, {2}, set()], [0] * 4, [{0, 1, 2}], np.array([[0, 1], [0, 2], [2, 3]]))
     assert counts.tolist() == [[2, 4, 2, 5], [2, 1, 3, 4], [1, 0, 1, 3]]
+
+
+def test_units_with_the_same_number_on_two_texts_are_not_the_same_unit():
+    marked, graded = [{0, 5}, {0}, {0, 5}, {1, 5}], [{0, 1}, {0, 1, 5}]
+    assert span_counts(marked, [0, 0, 1, 1], graded, np.array([[0, 1], [2, 3]])).tolist() == [
+        [2, 1, 1, 3],
+        [2, 2, 2, 3],
+    ]

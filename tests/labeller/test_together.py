@@ -1,0 +1,83 @@
+"""What is read once for a whole page, and when it is read again."""
+
+from collections import Counter
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from judging.models import Run
+from labeller.agreement.ratings import people_of
+from labeller.db.together import for_each, together
+from labeller.importing.imports import add_rows
+from labeller.models import Label
+from labeller.projects.dimensions import plan_dimension
+from labeller.projects.setup import create_project
+from labeller.scale import Scale
+from tests.builders import client_of, make_item, make_member, make_project
+from tests.judged import built_in, run_judge
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture
+def dimension():
+    project = make_project()
+    make_item(project, labels={"one": "A", "two": "B"})
+    return project.dimension
+
+
+def test_one_inside_another_shares_what_either_has_read(dimension):
+    with together():
+        with together():
+            people = people_of(dimension)
+        assert people_of(dimension) is people
+    assert people_of(dimension) is not people
+
+
+def test_a_write_is_seen_by_the_next_read(dimension):
+    with together():
+        assert len(people_of(dimension).annotators) == 2
+        Label.objects.filter(value="B").update(blind=False)
+        assert len(people_of(dimension).annotators) == 1
+
+
+def test_a_transaction_reads_for_itself_and_leaves_nothing_that_it_took_back(dimension):
+    with together():
+        before = people_of(dimension)
+        with transaction.atomic():
+            assert people_of(dimension) is not before
+            Label.objects.filter(value="B").update(blind=False)
+            assert len(people_of(dimension).annotators) == 1
+            transaction.set_rollback(True)
+        assert len(people_of(dimension).annotators) == 2
+
+
+@pytest.fixture(scope="class")
+def run(class_db):
+    """More gold has come since it was made, so its figures need to know when each label was given."""
+    scale = Scale.declare("single")
+    project = create_project(name="two", scale=scale, dimensions=[plan_dimension(name, scale) for name in "ab"])
+    columns = [f"{name}/label:{person}" for name in "ab" for person in ("one", "two")]
+    rows = [{"answer": f"Pear {n}"} | dict.fromkeys(columns, ("PASS", "FAIL")[n % 2]) for n in range(8)]
+    add_rows(project=project, rows=rows[:6])
+    run = run_judge(built_in(project, "keyword"))
+    add_rows(project=project, rows=rows[6:])
+    return Run.objects.get(pk=run.pk)
+
+
+class TestTwoDimensions:
+    def test_a_run_is_read_apart_on_each(self, run):
+        names = for_each(lambda runs: {listed.pk: listed.dimension.name for listed in runs})
+        first, second = map(run.on, run.project.dimensions)
+        with together([first]):
+            assert [names(first), names(second)] == ["a", "b"]
+
+    @pytest.mark.parametrize("page", ["", "agreement/", "judges/runs/{run}/"])
+    def test_a_page_reads_no_long_column_twice(self, run, page):
+        client = client_of(make_member(run.project, "owner", "owner"))
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(f"/p/two/{page.format(run=run.pk)}").status_code == 200
+        long_reads = [query["sql"] for query in queries if query["sql"].startswith("WITH found_0")]
+        assert len(long_reads) > 3
+        assert not [sql for sql, times in Counter(long_reads).items() if times > 1]
