@@ -25,10 +25,13 @@ const SAVED = { label: "✓ Saved", flag: "✓ Saved", skip: "✓ Skipped", revi
 // The item on screen. Its `state` is open, passed or labelled, and `recorded` is what is stored or in the outbox.
 // `leaving` is the action that will take it away, and `coming` the reply that holds what follows it.
 // `ahead` is the item that is reserved to follow it, and `ready` is that item once an answer has named it to the server.
+// It is `returning` once a refused item has been asked for in its place.
 // One that was shown before the answer to the last was stored has, as `early`, that one's reading and what was shown.
 let item = null;
 let outcome = "";
 let refusal = "";
+// The items that are to come back, each with the `step` that asks for it and its `refusal`.
+let comingBack = [];
 let typedAhead = [];
 let unread = null;
 let touched = false;
@@ -180,7 +183,8 @@ function record() {
 
 function answerWith(action, content, { stay = false } = {}) {
   const seconds = ((performance.now() - item.shownAt) / 1000).toFixed(2);
-  Object.assign(item, { leaving: stay ? null : action, coming: null, ready: stay ? null : item.ahead });
+  Object.assign(item, { leaving: stay ? null : action, coming: null, ready: stay ? null : item.ahead, returning: false });
+  if (action === "label") comingBack = comingBack.filter(({ step }) => step.token !== item.token);
   queue({ action, ...content, seconds, ...(stay && { stay }), ...(item.ready && { ready: item.ready.token }) });
   drafts.put(item.token, null);
   refusal = "";
@@ -235,12 +239,22 @@ function moveOn() {
   if (outbox.failing() && outbox.waiting().length) return;
   if (outbox.waiting().length) {
     outbox.flush();
-    if (item.ready && !item.coming) show({ ...item.ready, early: { after: item.reading, shown: item.ready } });
+    if (item.ready && !item.coming && !comingBack.length) show({ ...item.ready, early: { after: item.reading, shown: item.ready } });
     return;
   }
+  if (comingBack.length && !item.returning && item.leaving !== "back") return bringBack(comingBack.shift());
   if (!item.coming) return turn("next");
   if (item.coming.go) return go(item.coming.go);
   show(item.coming);
+}
+
+// It is asked for once all else is sent, since a refusal or an answer that came after it would undo it.
+function bringBack(refused) {
+  Object.assign(item, { leaving: "show", coming: null, returning: true });
+  outcome = NOT_SAVED;
+  refusal = refused.refusal;
+  queue(refused.step);
+  showStatus();
 }
 
 function show({ html, rubric, ahead, early, notice = "" }) {
@@ -299,7 +313,7 @@ function pressAgain(press) {
 
 // Gives what to add to a notice about why the page stays.
 function stopTurning() {
-  item.leaving = null;
+  Object.assign(item, { leaving: null, returning: false });
   return typedAhead.splice(0).length ? " The keys that you pressed meanwhile did nothing." : "";
 }
 
@@ -342,21 +356,28 @@ outbox.serve({
   // The item comes back as it is stored, with whatever was written in the refused steps.
   refused(refusedSteps, reason, status) {
     const last = refusedSteps.findLast(outbox.saves);
-    if (!last) return tell(reason + stopTurning(), "blue");
+    const anotherIsDue = item.leaving === "show" && !item.returning;
+    if (!last) return anotherIsDue ? moveOn() : tell(reason + stopTurning(), "blue");
     const { note, criteria, marks: marked, answers, correction: corrected } = refusedSteps.findLast((step) => "choice" in step) ?? last;
-    const draft = { note, criteria, marks: marked, answers, correction: corrected, revision: last.revision };
-    // The item before it was refused too, and is on its way back already.
-    if (item.leaving === "show") return drafts.put(last.token, draft);
-    outcome = NOT_SAVED;
-    refusal = `Not saved. ${reason}${stopTurning()}`;
-    item.ready = null;
-    showStatus();
-    if (status === 404) return tell(refusal, "bad", { href: location.pathname, textContent: "Go on" });
-    drafts.put(last.token, draft);
-    tell(refusal, "bad");
-    Object.assign(item, { leaving: "show", coming: null });
-    // An item that was shown early, and never became theirs, cannot come back.
-    queue(status === 410 ? { action: "next" } : { action: "show", token: last.token });
+    if (status !== 404) drafts.put(last.token, { note, criteria, marks: marked, answers, correction: corrected, revision: last.revision });
+    if (comingBack.some(({ step }) => step.token === last.token)) return moveOn();
+    // An item that is no more, or was shown early and never became theirs, cannot come back.
+    const isGone = status === 404 || status === 410;
+    if (anotherIsDue && isGone) {
+      comingBack[0].refusal += " Your answer to the item after it was not saved either, since that one has left your queue.";
+    } else if (anotherIsDue) {
+      comingBack.push({ step: { action: "show", token: last.token }, refusal: `Not saved. ${reason}` });
+    } else {
+      outcome = NOT_SAVED;
+      refusal = `Not saved. ${reason}${stopTurning()}`;
+      item.ready = null;
+      showStatus();
+      if (status === 404) return tell(refusal, "bad", { href: location.pathname, textContent: "Go on" });
+      tell(refusal, "bad");
+      comingBack.unshift({ step: isGone ? { action: "next" } : { action: "show", token: last.token }, refusal });
+      Object.assign(item, { leaving: "show", coming: null });
+    }
+    moveOn();
   },
 
   failed(reply, turnDropped) {

@@ -18,8 +18,8 @@ BEGUN = "Someone has begun this round, so it stays."
 
 
 def is_untouched(round: Round, member: Member) -> bool:
-    """Anyone else who holds one of its items has begun: they may be writing a note."""
-    in_hand = Assignment.objects.filter(state=Assignment.State.OPEN).exclude(annotator=member.annotator)
+    """Anyone else who holds one of its items has begun: they may be writing a note. A reserved one is unread."""
+    in_hand = Assignment.objects.filter(state=Assignment.State.OPEN, ahead=False).exclude(annotator=member.annotator)
     if round.kind == Round.Kind.ANNOTATION:
         skips = Skip.objects.filter(asks_in(round.pk, "assignment__asks"))
         return not (round.labels.exists() or skips.exists() or in_hand.filter(asks_in(round.pk)).exists())

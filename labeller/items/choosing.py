@@ -8,7 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from labeller.db.batches import among, batches
 from labeller.db.bulk import upsert
@@ -16,7 +17,7 @@ from labeller.db.locking import locked
 from labeller.db.slices import Step
 from labeller.gold import FROM_LABELS
 from labeller.items.facts import Facts, ItemFacts
-from labeller.models import Chosen, Item, ItemState, Label, Project, Source
+from labeller.models import Assignment, Chosen, Item, ItemState, Label, Project, Source
 from labeller.models.items import STATE_KEYS
 from labeller.models.projects import Dimension
 
@@ -142,7 +143,12 @@ def _put_picks_first(project: Project, item_ids: list[int], reason: Chosen) -> i
 def _pick_slice(project: Project, item_ids: list[int], priority: int, reason: str, untouched: list[int | None]) -> int:
     items = Item.objects.regular().filter(among(item_ids), ~awaits_its_turn(), priority=0)
     if reason == Chosen.PICKED:
-        items = items.filter(~Exists(ItemState.objects.filter(_LABELLED, item=OuterRef("pk"))), offered=True)
+        # An item that is only reserved is unread, and goes back in the queue when something is put before it.
+        reserved = Assignment.objects.for_annotation().filter(item=OuterRef("pk"), ahead=True)
+        # The cast keeps SQLite on the item's index.
+        reserved = reserved.alias(held=Cast("state", TextField())).filter(held=Assignment.State.OPEN)
+        labelled = ItemState.objects.filter(_LABELLED, item=OuterRef("pk"))
+        items = items.filter(~Exists(labelled), Q(offered=True) | Q(Exists(reserved)))
     by_reason = defaultdict(list)
     for pk, source, earlier in items.values_list("pk", "source_import", "picked"):
         if earlier == Chosen.UNDRAWN:

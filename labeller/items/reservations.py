@@ -5,7 +5,9 @@ reasons. Nobody has read its item yet, so it also gives way: to a person with no
 filled its place meanwhile, and to a new rubric.
 """
 
-from django.db.models import Exists, OuterRef, QuerySet
+from collections import defaultdict
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from labeller.db.batches import batches
 from labeller.db.bulk import upsert
@@ -46,22 +48,43 @@ def refuse_if_taken(member: Member, assignment: Assignment) -> None:
         raise InvalidInput("That item left your queue before your answer to it arrived.", code=PLACE_TAKEN)
 
 
-def in_the_way_of(member: Member) -> list[Assignment]:
-    """Other people's reservations that alone keep an item from this person."""
+def withdraw_twins(late: Assignment) -> None:
+    """A lapsed assignment is being labelled, so its holder is not asked the same again under another.
+
+    They are given another when the dimensions change between the two. The caller settles the item.
+    """
+    same_round = Q(*map(asks_in, late.rounds.values()), _connector=Q.OR)
+    twins = Assignment.objects.for_annotation().filter(same_round, item=late.item_id, annotator=late.annotator_id)
+    twins.filter(state__in=(State.OPEN, State.SKIPPED)).exclude(pk=late.pk).update(state=State.LAPSED)
+
+
+def in_the_way_of(member: Member) -> list[list[Assignment]]:
+    """For each item that only other people's reservations keep from this person, those that must give way."""
     project = member.project
     of_others = _reservations(project, State.OPEN).filter(member.within_limit("item__"), exercise="")
+    by_item = defaultdict(list)
+    for reservation in of_others.exclude(annotator=member.annotator_id).order_by("pk"):
+        by_item[reservation.item_id].append(reservation)
     settler, in_the_way = Settler(project), []
-    for reservations in batches(of_others.exclude(annotator=member.annotator_id).order_by("pk")):
-        items = load(project, [reservation.item_id for reservation in reservations])
-        for reservation in reservations:
-            item = items[reservation.item_id]
-            _forget_skips(item, member)
-            if settler.open_to(item, member.annotator_id):
-                continue
-            item.release(reservation.asks, reservation.annotator_id)
-            if settler.open_to(item, member.annotator_id):
-                in_the_way.append(reservation)
+    for item_ids in batches(by_item):
+        for item_id, item in load(project, item_ids).items():
+            if giving_way := _fewest_to_give_way(settler, item, member, by_item[item_id]):
+                in_the_way.append(giving_way)
     return in_the_way
+
+
+def _fewest_to_give_way(
+    settler: Settler, item: ItemFacts, member: Member, reservations: list[Assignment]
+) -> list[Assignment]:
+    """There are none if the item has a place for this person already, or would have none without them all."""
+    _forget_skips(item, member)
+    if settler.open_to(item, member.annotator_id):
+        return []
+    for count, reservation in enumerate(reservations, 1):
+        item.release(reservation.asks, reservation.annotator_id)
+        if settler.open_to(item, member.annotator_id):
+            return reservations[:count]
+    return []
 
 
 def _forget_skips(item: ItemFacts, member: Member) -> None:

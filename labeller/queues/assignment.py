@@ -85,7 +85,7 @@ def next_two(*, member: Member, ready: str = "") -> Hand:
         return Hand()
     with locked(member.project):
         current, reserved = _fill_hand(member, ready=ready)
-        if reserved and reserved.exercise:
+        if reserved and reserved.exercise and has_its_place(member, reserved):
             return Hand(current, reserved)
         if reserved:
             # The queue may have another front by now, such as a new sample.
@@ -124,7 +124,8 @@ def _from_the_queue(member: Member, *, held_back: bool) -> Assignment | None:
         return skipped
     if assignment := _offered(member):
         return assignment
-    _lapse(member.project, in_the_way_of(member)[:1])
+    if in_the_way := in_the_way_of(member):
+        _lapse(member.project, in_the_way[0])
     return _offered(member) or _skipped_earlier(member)
 
 

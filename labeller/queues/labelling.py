@@ -20,7 +20,7 @@ from labeller.errors import InvalidInput, Stale
 from labeller.items import notes
 from labeller.items.cases import raise_cases
 from labeller.items.exposure import expose
-from labeller.items.reservations import refuse_if_taken
+from labeller.items.reservations import refuse_if_taken, withdraw_twins
 from labeller.items.rounds import is_finished_for
 from labeller.items.settling import settle
 from labeller.models import Assignment, Case, Exercise, Exposure, Item, Label, Member, Queue, Skip
@@ -147,6 +147,8 @@ def give_labels(
             _refuse_if_stale(assignment, (stored[pk] for pk in answers if pk in stored), revision)
         # An import may have brought this person's label while they held the assignment, which is then still open.
         still_open = {ask.assignment for ask in answered if not _given_here(stored.get(ask.dimension.pk))}
+        if still_open and assignment.state == State.LAPSED and assignment.purpose == Label.Purpose.ANNOTATION:
+            withdraw_twins(assignment)
         for open_assignment in still_open:
             _close(open_assignment, State.LABELLED)
         insert_all(new_labels)

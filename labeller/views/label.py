@@ -292,6 +292,9 @@ def _moving_on(member: Member, answered: Assignment | None, hand: Hand, step: di
     page_has_it = current and current.handed_token == step["ready"] and _fits(member, step)
     if page_has_it and drawn_ahead and "rubric" not in drawn_ahead:
         return {"as_ready": True, "ahead": drawn_ahead}
+    if step["ready"] and not page_has_it:
+        # By now the page may show the ready item's rubrics, in place of those that the step names.
+        step = step | {"rubric": ""}
     done = bool(answered and step["action"] in ANSWERS and ends_the_sample(member, answered, current))
     return _showing(member, current, step, sample_done=done) | {"ahead": drawn_ahead}
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from labeller.importing.imports import add_rows
+from labeller.models import Skip
 from labeller.projects.rubrics import RubricText, edit_rubric
 from tests.browser.labelling.test_labelling import stored
 from tests.browser.labelling.test_outbox import label, sit, write  # noqa: F401
@@ -63,6 +64,40 @@ def test_an_item_that_someone_else_took_gives_way_and_takes_no_label(sit):  # no
     expect(desk.page.get_by_role("alert")).to_contain_text("Not saved. That item left your queue")
     expect(desk.page.get_by_text("Nothing is left for you to label")).to_be_visible()
     assert stored("annotator__name", "item__key") == [("two", "item-1"), ("one", "item-0")]
+
+
+def test_each_refused_label_brings_its_item_back_whatever_was_done_on_the_next(sit):  # noqa: F811
+    desk = sit(items=7)
+    member = desk.project.members.get()
+
+    def shown():
+        desk.carry_all()
+        desk.wait()
+        return desk.question, desk.status, desk.text_of("#trouble")[:28]
+
+    refused = ("✕ Not saved", "Not saved. You have labelled")
+    label_next(member, "FAIL")
+    desk.press("p", "u")
+    assert shown() == ("Question 0?", *refused)
+
+    label(desk, "Escape")
+    label_next(member, "FAIL")
+    label_next(member, "FAIL")
+    desk.press("p")
+    desk.wait()
+    write(desk, "Written ahead")
+    desk.press("Enter", "p")
+    assert shown() == ("Question 1?", *refused)
+    desk.press("Escape")
+    assert (shown(), desk.page.locator("#note").input_value()) == (("Question 2?", *refused), "Written ahead")
+
+    label(desk, "Escape")
+    label_next(member, "FAIL")
+    desk.press("p", "x")
+    desk.carry_all()
+    desk.page.keyboard.type("Cut off\n")
+    assert shown() == ("Question 3?", *refused)
+    assert (set(stored("value")), Skip.objects.get().assignment.item.key) == ({("FAIL",)}, "item-4")
 
 
 def test_an_item_that_was_ready_before_a_new_rubric_is_shown_again_under_it(sit):  # noqa: F811

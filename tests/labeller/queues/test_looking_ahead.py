@@ -4,11 +4,16 @@ import pytest
 
 from adjudica.workflows import erasure
 from labeller.importing.imports import add_rows
-from labeller.items.choosing import put_sample_first
+from labeller.items.cancelling import cancel_relabelling
+from labeller.items.choosing import pick, put_sample_first
 from labeller.models import Assignment, Label
-from labeller.projects.rubrics import RubricText, edit_rubric
+from labeller.projects.dimensions import change_dimension
+from labeller.projects.limits import set_limit
+from labeller.projects.rubrics import RubricText, edit_rubric, relabel
+from labeller.projects.setup import Rules, change_rules
 from labeller.queues.assignment import next_item, next_two, progress, sample_progress
-from labeller.queues.labelling import skip
+from labeller.queues.labelling import Answer, give_labels, skip
+from tests.adjudica.dimensions.rated import rated_project
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, standing_of
 from tests.refusals import raises_refusal
 from tests.teams import exercises, project_with_gold, truth, work
@@ -161,3 +166,70 @@ def test_the_page_is_sent_each_item_once_and_nobody_elses_label():
     )
     assert (reply["as_ready"], "html" in reply, "Question 2?" in reply["ahead"]["html"]) == (True, False, True)
     assert not ann.annotator.exposures.exists()
+
+
+def test_an_item_that_two_others_have_reserved_is_counted_once():
+    ann, bob = team(2)
+    for member in (ann, bob):
+        next_two(member=member)
+    cat = make_member(ann.project, "cat")
+    assert (progress(cat).left, keys(*work(cat, label_of=lambda _: "PASS"))) == (1, ["item-1"])
+
+
+def test_a_reserved_item_can_be_picked():
+    ann, _ = team(4, overlap=1)
+    hand = next_two(member=ann)
+    assert pick(ann.project, [hand.ahead.item_id, ann.project.items.get(key="item-3").pk]) == 2
+    assert keys(*next_two(member=ann)) == ["item-0", "item-1"]
+    assert standing_of(hand.ahead.item).chosen == "picked-first"
+
+
+def test_a_round_in_which_an_item_is_only_reserved_can_be_cancelled():
+    ann, bob = team(2, overlap=1)
+    dimension, labelled = ann.project.dimension, label_next(bob, "PASS").item
+    next_item(member=ann)
+    relabel(dimension=dimension, item_ids=[labelled.pk])
+    hand = next_two(member=ann)
+    assert keys(*hand) == ["item-1", "item-0"]
+    cancel_relabelling(member=bob, dimension=dimension, number=2)
+    assert (go_on(ann, hand), standing_of(labelled).state) == ((None, None), "agreed")
+
+
+def test_a_reserved_check_outside_a_new_limit_is_not_sent_to_the_page():
+    ann = make_member(project_with_gold(items=12, settled=30, share=0.5), "ann")
+    hand = next_two(member=ann)
+    while not hand.ahead.exercise:
+        hand = go_on(ann, hand, truth(hand.current))
+    set_limit(member=ann, limit={"language": ["de"]})
+    assert next_two(member=ann) == (hand.current, None)
+
+
+def test_an_item_answered_ahead_is_not_asked_again_after_a_dimension_is_retired():
+    project = rated_project([{}] * 3, overlap=1)
+    correct, tone = project.dimensions
+    hand = next_two(member=(ann := make_member(project, "ann")))
+    change_dimension(dimension=tone, retired=True, by="owner")
+    for assignment in hand:
+        give_labels(member=ann, assignment=fresh(assignment), answers={correct.pk: Answer("PASS")})
+        next_two(member=ann)
+    assert len(work(ann, 5, label_of=lambda _: "PASS")) == 1
+
+
+def test_an_item_that_takes_the_place_of_the_ready_one_brings_its_own_rubric():
+    """By then the page shows the ready item's rubric, and no longer the one that its step names."""
+    ann, _ = team(3, overlap=1)
+    step = {"token": next_item(member=ann).token, "action": "label", "choice": "PASS"}
+    page = (client := client_of(ann)).get("/p/answers/label/")
+    erasure.redact_item(item=ann.project.items.get(key="item-1"), by="owner")
+    step |= {"ready": page.context["ahead"]["token"], "rubric": page.context["stamp"]}
+    reply = client.post("/p/answers/label/step/", step).json()
+    assert ("Question 2?" in reply["html"], f'data-stamp="{step["rubric"]}"' in reply.get("rubric", "")) == (True, True)
+
+
+def test_two_reservations_give_way_together_where_one_place_is_left():
+    ann, bob = team(2)
+    for member in (ann, bob):
+        next_two(member=member)
+    change_rules(dimension=ann.project.dimension, rules=Rules(overlap=1))
+    cat = make_member(ann.project, "cat")
+    assert (progress(cat).left, keys(next_item(member=cat))) == (1, ["item-1"])
