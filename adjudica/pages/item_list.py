@@ -10,9 +10,10 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest, Left
 
-from adjudica.workflows.item_filters import FilteredItems, Query, choose_items, one_of
+from adjudica.workflows.item_filters import FilteredItems, Query, choose_items, one_of, with_state
 from judging.models import Call
 from judging.review.rounds import note_relabelling
+from labeller.db.batches import among
 from labeller.errors import InvalidInput
 from labeller.fields import restored
 from labeller.items.cases import open_cases, settled_by_ruling
@@ -50,19 +51,15 @@ ORDERS = {
 
 @dataclass(frozen=True)
 class CappedCount:
-    """A count that stops at MAX_COUNTED, with the items counted."""
+    """A count that stops at MAX_COUNTED, with the items counted, which are the oldest."""
 
     item_ids: list[int]
     more: bool
 
     @classmethod
     def of(cls, items: QuerySet[Item]) -> "CappedCount":
-        item_ids = list(items.values_list("pk", flat=True)[: MAX_COUNTED + 1])
+        item_ids = list(items.order_by("pk").values_list("pk", flat=True)[: MAX_COUNTED + 1])
         return cls(item_ids[:MAX_COUNTED], len(item_ids) > MAX_COUNTED)
-
-    def narrowing(self, dimension: Dimension, items: Items) -> Items:
-        """The same items, by key if all were counted, so that a costly search is made once."""
-        return items if self.more else Item.objects.on(dimension).filter(pk__in=self.item_ids)
 
 
 @dataclass(frozen=True)
@@ -101,10 +98,13 @@ def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
     name = query.get("sort") or "oldest"
     one_of(dict.fromkeys(ORDERS, ""), "sort", name)
     selection, order = choose_items(dimension, query), ORDERS[name]
-    matches = CappedCount.of(selection.items).narrowing(dimension, selection.items)
-    findable = selection.found_by(member, hidden_order=order.hidden, matches=matches)
+    findable = selection.found_by(member, hidden_order=order.hidden)
     listed = CappedCount.of(findable.listed)
-    item_ids, before, after = _page(dimension, listed.narrowing(dimension, findable.listed), order, query)
+    rows = findable.listed
+    if not listed.more or (name == "oldest" and not query.get("before") and not query.get("after")):
+        # The page is among the items that were counted, so they need not be found again.
+        rows = Item.objects.on(dimension).filter(among(listed.item_ids))
+    item_ids, before, after = _page(dimension, rows, order, query, many=listed.more)
     hidden = concealed_from(member, verdicts=selection.tells_verdicts)
     concealed = Item.objects.filter(hidden, pk__in=item_ids).values_list("pk", flat=True)
     return Listing(
@@ -112,25 +112,54 @@ def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
     )
 
 
-def _page(dimension: Dimension, items: Items, order: Order, query: Query) -> tuple[list[int], int | None, int | None]:
+def _page(
+    dimension: Dimension, items: Items, order: Order, query: Query, *, many: bool
+) -> tuple[list[int], int | None, int | None]:
     """The keys on a page, and the cursors of the pages before and after it."""
     backwards = bool(query.get("before"))
     cursor = query.get("before") or query.get("after")
     descending = order.descending != backwards
-    items = items.alias(place=order.by)
+    items, place = items.alias(place=order.by), None
     if cursor:
         place = _place(dimension, order, cursor)
-        beyond = "lt" if descending else "gt"
-        later = Q((f"place__{beyond}", place)) | Q((f"pk__{beyond}", int(cursor)))
-        items = items.filter(later, (f"place__{beyond}e", place))
-    ordering = ("-place", "-pk") if descending else ("place", "pk")
-    ids = list(items.order_by(*ordering).values_list("pk", flat=True)[: PAGE + 1])
+        items = items.filter(_beyond(place, int(cursor), descending=descending))
+    if many and order is ORDERS["labels"]:
+        ids = _first_by_labels(dimension, items, start=place, descending=descending)
+    else:
+        ordered = items.order_by(*(("-place", "-pk") if descending else ("place", "pk")))
+        if many and order is ORDERS["longest"]:
+            # No index has this order. Whatever comes after a full page of the newest items need not be sorted.
+            newest = ordered.filter(pk__in=items.order_by("-pk").values("pk")[:MAX_COUNTED])
+            for edge in newest.values_list(order.by, "pk")[PAGE : PAGE + 1]:
+                ordered = ordered.exclude(_beyond(*edge, descending=descending))
+        ids = list(ordered.values_list("pk", flat=True)[: PAGE + 1])
     more = len(ids) > PAGE
     item_ids = ids[:PAGE][:: -1 if backwards else 1]
     has_before, has_after = (more, True) if backwards else (bool(cursor), more)
     if not item_ids:
         return [], None, None
     return item_ids, item_ids[0] if has_before else None, item_ids[-1] if has_after else None
+
+
+def _beyond(place: Any, pk: int, *, descending: bool) -> Q:
+    """The items that come after this one."""
+    beyond = "lt" if descending else "gt"
+    return (Q((f"pk__{beyond}", pk)) | Q((f"place__{beyond}", place))) & Q((f"place__{beyond}e", place))
+
+
+def _first_by_labels(dimension: Dimension, items: Items, *, start: int | None, descending: bool) -> list[int]:
+    """A page and one more, taking one number of labels at a time. A sort would have to test every item first."""
+    counts = sorted({0, *dimension.states.values_list("label_count", flat=True).distinct()}, reverse=descending)
+    if start in counts:
+        counts = counts[counts.index(start) :]
+    item_ids: list[int] = []
+    for count in counts:
+        level = with_state(dimension, Q(label_count=count)) if count else Q(label_count=0)
+        in_order = items.filter(level).order_by("-pk" if descending else "pk")
+        item_ids += in_order.values_list("pk", flat=True)[: PAGE + 1 - len(item_ids)]
+        if len(item_ids) > PAGE:
+            break
+    return item_ids
 
 
 def _place(dimension: Dimension, order: Order, cursor: str) -> Any:

@@ -89,7 +89,8 @@ def _round_to_offer(request: HttpRequest, dimension: Dimension) -> Run | None:
 def items(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project, query = member.project, _query(request, *CURSORS)
     context: dict[str, Any] = {
-        "total": project.items.regular().count(),
+        # Each of these counts reads an index alone.
+        "total": project.items.count() - Item.objects.filter(experiment__project=project).count(),
         "experiments": list(experiments_of(project).reverse().values_list("name", "name")),
         "form": _form(member, dimension, query),
     }

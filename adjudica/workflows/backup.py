@@ -42,7 +42,15 @@ SIGNATURE = b'{"adjudica_backup": '
 END = {"end": True}
 ROWS_A_LINE = 200
 # Sign-ins are signed with the site's secret key, which stays behind. The inbox holds raw traffic, for a while only.
-LEFT_OUT = ("django_session", "judging_inbox", "judging_trace", "judging_span")
+# A worker builds the text index again.
+LEFT_OUT = (
+    "django_session",
+    "judging_inbox",
+    "judging_trace",
+    "judging_span",
+    "labeller_textsegment",
+    "labeller_textpage",
+)
 RESEALING = ("judging", "0002_reseal_keys")
 
 Step = tuple[str, str]

@@ -11,6 +11,7 @@ from judging.models import Call, Run
 from judging.results.on_experiments import bearing_on
 from judging.runs.control import stop_run
 from labeller.attachments.store import delete_contents
+from labeller.db import text_index
 from labeller.db.batches import among
 from labeller.db.locking import locked
 from labeller.db.slices import Step
@@ -77,6 +78,7 @@ def _delete_slice(project: Project, item_ids: list[int], experiment_id: int, pre
     """The entries include other experiments' answers that only its samples wanted. Those just leave the queue."""
     answers = Item.objects.filter(among(item_ids), experiment=experiment_id)
     going = dict(answers.exclude(_is_kept()).values_list("pk", "content"))
+    text_index.forget(project, answers.values_list("pk", flat=True))
     answers.exclude(among(going)).exclude(key__startswith=prefix).update(key=Concat(Value(prefix), "key"))
     Item.objects.filter(among(going)).only("pk").delete()
     delete_contents(Content.objects.filter(among(going.values())))

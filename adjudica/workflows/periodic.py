@@ -67,6 +67,7 @@ WORK: dict[str, Work] = {
         2, "judging.connections.syncing", "work", "due_connections", give_up="give_up", judge="project__connection"
     ),
     Kind.SCORES: Work(1, "judging.recorded.evaluators", "record_waiting", "waiting_projects"),
+    Kind.TEXT_INDEX: Work(10, "adjudica.workflows.indexing", "build_index", "unindexed_projects"),
     Kind.INBOX: Work(30, "judging.production.routine", "trim_inbox", "inboxes"),
     Kind.TEAM: Work(60, "adjudica.workflows.differing", "update_notices", "changed_teams"),
     Kind.OLD_JOBS: Work(60, "adjudica.workflows.jobs", "tidy"),

@@ -46,6 +46,8 @@ UNWATCHED = (
     "labeller_signinlink",
     "labeller_stageditem",
     "labeller_stagedverdict",
+    "labeller_textpage",
+    "labeller_textsegment",
 )
 # A new row of these is in no project until an item refers to it, and that item changes the stamp.
 REACHED_THROUGH_ITEMS = ("labeller_attachment", "labeller_content")

@@ -28,6 +28,8 @@ from labeller.models.labels import asks_about
 from labeller.models.projects import Dimension
 
 FROM_LABELS = (Source.UNANIMOUS, Source.MAJORITY, Source.MEDIAN, Source.SINGLE)
+# On a dimension's items: a regular one that lacks gold, and is not excluded.
+UNSETTLED = Q(experiment=None, gold="") & ~Q(gold_source=Source.EXCLUDED)
 
 
 @dataclass(frozen=True)
@@ -160,4 +162,4 @@ def _handed_out_by_chance(dimension: Dimension) -> Items:
 
 def unresolved(dimension: Dimension) -> Items:
     """The conflicts that still lack gold."""
-    return dimension.regular_items.filter(in_conflict(dimension), gold="").exclude(gold_source=Source.EXCLUDED)
+    return dimension.items.filter(in_conflict(dimension), UNSETTLED)

@@ -18,7 +18,7 @@ from django.db.models import Exists, F, Max, Min, OuterRef, Q, Subquery
 from django.utils import timezone
 
 from labeller import gold
-from labeller.db import bulk
+from labeller.db import bulk, text_index
 from labeller.db.batches import among, batches
 from labeller.db.bulk import upsert
 from labeller.db.locking import locked
@@ -194,6 +194,8 @@ class _Slice:
         if self.firsts:
             self._add_followers(self._add_leaders())
             self._mark_audiences()
+            # Primary keys are reserved as rows are staged, so a later import's may be in the index already.
+            text_index.forget(self.project, self.rows.filter(new=True, part=0).values_list("item_id", flat=True))
             if place.rules != rules_of(self.project):
                 settle(self.project, list(self.rows.filter(new=True, part=0).values_list("item_id", flat=True)))
         place.start, place.other_gold = self.end, place.other_gold + self._other_gold()

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 
 from labeller import gold
 from labeller.attachments.store import delete_contents
-from labeller.db import bulk
+from labeller.db import bulk, text_index
 from labeller.db.batches import batches
 from labeller.db.locking import locked
 from labeller.db.slices import FIRST_SLICE, Step
@@ -237,6 +237,8 @@ def _remove_items(record: Import, item_ids: list[int], began: datetime) -> None:
     going = list(added.keys() - staying)
     if not going:
         return
+    assert record.project
+    text_index.forget(record.project, going)
     # An assignment that is merely open holds nobody's work.
     for model in (Assignment, CheckItem, Exposure, Label, Tag, Case, GoldEntry, GoldMarks, ChosenCorrection, ItemState):
         bulk.delete(model.objects.filter(item__in=going))

@@ -39,6 +39,7 @@ from labeller.models.labels import asks_in
 from labeller.models.projects import Dimension
 
 Some = TypeVar("Some", bound="QuerySet[Any]")
+FEW_TOUCHED = 250_000
 
 
 def exposed_to(annotator: Annotator | int, item: str = "pk", *, through: int = 0) -> Exists:
@@ -114,6 +115,32 @@ def visible(member: Member, items: Some, *, verdicts: bool = True) -> Some:
 
 def concealed(member: Member, items: Some, *, verdicts: bool = True) -> Some:
     return items.filter(concealed_from(member, verdicts=verdicts))
+
+
+def may_be_concealed(member: Member, *, verdicts: bool = True) -> Q:
+    """On a dimension's items: a test that every concealed one passes, and that costs far less on a great many."""
+    if member.automated:
+        return Q(pk__in=[])
+    if not verdicts and member.alone:
+        return Q(pk__in=Item.objects.filter(experiment__project=member.project_id).values("pk"))
+    in_review = Q(pk__in=Case.objects.filter(project=member.project_id, state=Case.State.OPEN).values("item"))
+    if not member.takes_items:
+        return in_review
+    if member.project.every_dimension[1:]:
+        return Q()
+    return Q(state=ItemState.State.WAITING) | in_review
+
+
+def may_be_visible(member: Member, *, verdicts: bool = True) -> Q:
+    """The like for visible items, which are few for someone who labels in a project that is barely begun."""
+    if member.automated or not member.takes_items or (not verdicts and member.alone):
+        return Q()
+    # A redacted item has a state too, since it is excluded.
+    touched = ItemState.objects.filter(dimension__in=member.project.every_dimension).values("item")
+    seen = Exposure.objects.filter(annotator=member.annotator_id).values("item")
+    if touched[FEW_TOUCHED:].exists() or seen[FEW_TOUCHED:].exists():
+        return Q()
+    return Q(pk__in=touched.union(seen, all=True))
 
 
 def expose(

@@ -103,7 +103,13 @@ class _Holds(Func):
         keys = " AND ".join(f"j{n}.key = %s" for n in range(last + 1))
         listed = f"EXISTS (SELECT 1 FROM {inside.format(last, 'array', last)} one WHERE {test.format('one')})"
         sql = f"EXISTS (SELECT 1 FROM {', '.join(tables)} WHERE {keys} AND ({test.format(f'j{last}')} OR {listed}))"
-        return sql, [*map(storable, self.path), value, value]
+        parameters = [*map(storable, self.path), value, value]
+        if not isinstance(self.value, str):
+            return sql, parameters
+        # Looking for the bare text first spares parsing most items' JSON. It may be stored with or without escapes.
+        spellings = sorted({json.dumps(value), json.dumps(value, ensure_ascii=False)})
+        written = " OR ".join([f"instr({meta}, %s)"] * len(spellings))
+        return f"(({written}) AND {sql})", [*spellings, *parameters]
 
 
 def _paths(name: str) -> list[list[str]]:
@@ -148,7 +154,7 @@ def of_typed_column(project: Project, name: str, text: str) -> Q:
         for column, value in _cells(meta)
         if (column.casefold(), value.casefold()) == wanted
     }
-    return Q(exact, *(of_column(*spelling) for spelling in sorted(spellings)), _connector=Q.OR)
+    return Q(Q(pk__in=[]), *(of_column(*spelling) for spelling in sorted(spellings)), _connector=Q.OR)
 
 
 def _cells(meta: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

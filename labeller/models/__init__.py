@@ -16,6 +16,7 @@ from labeller.models.jobs import Hold, Job
 from labeller.models.labels import Assignment, Exercise, Exposure, Label, Queue, Skip, WithdrawnLabel
 from labeller.models.projects import Annotator, Dimension, Member, Practice, Project, Role, Round, Rubric
 from labeller.models.settlements import ChosenCorrection, GoldMarks
+from labeller.models.text_index import TextPage, TextSegment
 
 __all__ = [
     "Annotator",
@@ -63,5 +64,7 @@ __all__ = [
     "StagedItem",
     "StagedVerdict",
     "Tag",
+    "TextPage",
+    "TextSegment",
     "WithdrawnLabel",
 ]

@@ -75,6 +75,7 @@ class Hold(models.Model):
         SYNC = "sync", "Syncing a connection"
         SCORES = "scores", "Making judges of an import's scores"
         TEAM = "team", "Comparing a project's people"
+        TEXT_INDEX = "text index", "Indexing a project's text"
         INBOX = "inbox", "Clearing old traces"
         OLD_JOBS = "old jobs", "Clearing old jobs"
         COMPACTING = "compacting", "Compacting the database after an erasure"

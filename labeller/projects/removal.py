@@ -5,6 +5,7 @@ from collections.abc import Callable
 from django.db.models import QuerySet
 
 from labeller.attachments.store import delete_contents
+from labeller.db import text_index
 from labeller.db.holding import fenced
 from labeller.db.slices import slices
 from labeller.models import Content, Import, Item, Project
@@ -18,6 +19,7 @@ def remove_project(project: Project, report: Callable[[float], None] = lambda sh
         with fenced():
             items = Item.objects.filter(pk__in=item_ids[part])
             content_ids = list(items.values_list("content", flat=True))
+            text_index.forget(project, item_ids[part])
             items.only("pk").delete()
             delete_contents(Content.objects.filter(pk__in=content_ids))
         report(part.stop / len(item_ids))

@@ -1,10 +1,19 @@
 """SQLite picks its indexes without statistics, and a wrong pick makes a small job read the whole project."""
 
+from urllib.parse import parse_qsl
+
 import pytest
 from django.db import connection
+from django.test import Client
 
+from adjudica.api.labeller import items as items_api
+from adjudica.pages import item_list
+from adjudica.workflows.indexing import build_index
+from labeller.accounts.tokens import issue_token
+from labeller.db import text_index
 from labeller.importing import imports, publishing
 from labeller.importing.imports import add_rows
+from labeller.items.exposure import reveal
 from tests.builders import client_of, label_next, make_member, make_project
 
 pytestmark = pytest.mark.sqlite
@@ -63,3 +72,77 @@ def test_a_slice_of_an_import_costs_about_the_same_with_ten_times_the_rows_to_co
         steps.append(steps_of(lambda given=(record, project, place, 20): publishing._Slice(*given).publish()))
         assert 40 <= project.items.count() < 50
     assert steps[1] < 1.5 * steps[0]
+
+
+@pytest.mark.usefixtures("db")
+class TestLists:
+    """Each list is opened by an owner who labels, in two projects that differ only in their untouched items."""
+
+    SIZES = (200, 2200)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def owners(cls, class_db):
+        owners = []
+        for size in cls.SIZES:
+            project = make_project(f"of-{size}")
+            add_rows(project=project, rows=rows(range(size)))
+            add_rows(project=project, rows=rows(range(-90, 0), **{"label:rater": "A", "label:other": "A"}))
+            add_rows(project=project, rows=rows(range(-99, -90), **{"label:rater": "A", "label:other": "tie"}))
+            with pytest.MonkeyPatch.context() as patch:
+                for name, value in {"MIN_ITEMS": 1, "MIN_TAIL": 1, "BLOCK_CHARACTERS": 500}.items():
+                    patch.setattr(text_index, name, value)
+                build_index(project.pk)
+            owners.append(make_member(project, "owner", "owner"))
+        return owners
+
+    @pytest.mark.parametrize(
+        "query",
+        [
+            *("gold=A", "source=any", "state=agreed", "state=unresolved", "state=conflict", "state=excluded"),
+            *("state=waiting", "source=none", "sort=labels", "annotator=rater", "label=tie", "compared=1"),
+            "annotator=rater&label=A&other=other&other_label=tie",
+            *("q=zebra", "q=Q-95", "q=ripe -9&gold=A", "q=été"),
+        ],
+    )
+    def test_a_list_does_not_read_untouched_items(self, owners, monkeypatch, query):
+        monkeypatch.setattr(item_list, "MAX_COUNTED", 60)
+        asked = dict(parse_qsl(query))
+        small, large = (
+            steps_of(item_list.listing, member=owner, dimension=owner.project.dimension, query=asked)
+            for owner in owners
+        )
+        # Even a scan of the project's index takes three steps for each item.
+        assert 100 * (large - small) < 2 * (self.SIZES[1] - self.SIZES[0])
+
+    @pytest.mark.parametrize("sort", ["labels", "longest"])
+    def test_a_long_list_has_the_order_of_a_short_one(self, owners, monkeypatch, sort):
+        owner = owners[0]
+        reveal(member=owner, items=owner.project.items.all())
+
+        def pages():
+            forwards = [item_list.listing(owner, owner.project.dimension, {"sort": sort})]
+            while after := forwards[-1].after:
+                forwards.append(item_list.listing(owner, owner.project.dimension, {"sort": sort, "after": str(after)}))
+            backwards = [
+                item_list.listing(owner, owner.project.dimension, {"sort": sort, "before": str(page.before)})
+                for page in forwards[1:]
+            ]
+            return [page.item_ids for page in forwards + backwards]
+
+        sorted_whole = pages()
+        monkeypatch.setattr(item_list, "MAX_COUNTED", 60)
+        assert pages() == sorted_whole
+        assert len(sorted_whole) == 11
+
+    def test_the_api_says_when_its_count_of_concealed_items_stops(self, owners, monkeypatch):
+        monkeypatch.setattr(items_api, "MAX_CONCEALED", 1000)
+        pages = [
+            Client().get(f"/api/v1/projects/{owner.project.slug}/items/", headers=bearer(owner)).json()
+            for owner in owners
+        ]
+        assert [(page["concealed"], page["more_concealed"]) for page in pages] == [(209, False), (1000, True)]
+
+
+def bearer(member):
+    return {"Authorization": f"Bearer {issue_token(user=member.user)}"}

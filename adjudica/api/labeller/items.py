@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from adjudica.api.common.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, mapping, rows, texts
 from adjudica.api.common.operations import EACH, FIRST, Resource, operation
-from adjudica.api.common.paging import IMPORTED, Dated, item_page, page_of, recent
+from adjudica.api.common.paging import IMPORTED, Dated, page_of, recent, take_page
 from adjudica.api.common.records import ItemHistory, ItemRow, history_of, item_row
 from adjudica.workflows.experiments import import_replacing
 from adjudica.workflows.item_filters import SOURCES, STATES, choose_items, queue_items
@@ -153,9 +153,17 @@ def find_item(project: Project, key: str) -> Item:
     return item
 
 
+MAX_CONCEALED = 10_000
+MORE_CONCEALED = f"The count stopped at {MAX_CONCEALED:,}, so `concealed` is a lower bound."
+
+
 class Items(Resource):
     @operation(
-        "list_items", Role.ADJUDICATOR, query=ItemFilters, response=page_of(ItemRow, blind=True), dimension=FIRST
+        "list_items",
+        Role.ADJUDICATOR,
+        query=ItemFilters,
+        response=page_of(ItemRow, blind=True, more_concealed=BooleanField(help_text=MORE_CONCEALED)),
+        dimension=FIRST,
     )
     def get(self) -> Response:
         """List items, with the filters of the items page.
@@ -163,13 +171,16 @@ class Items(Resource):
         With a search or a rare column value, `concealed` counts the items that match that alone.
         """
         selection = choose_items(self.dimension, _query(self.given))
-        withheld = selection.found_by(self.member, hidden_order=True).withheld
-        return item_page(
-            self,
-            recent(self, selection.items, IMPORTED),
-            self.rows,
-            counted=recent(self, withheld, IMPORTED),
-            verdicts=selection.tells_verdicts,
+        findable = selection.found_by(self.member, hidden_order=True)
+        listed = recent(self, findable.listed, IMPORTED)
+        item_ids, following = take_page(self, listed.values_list("pk", flat=True), int)
+        concealed, more = None, False
+        if "after" not in self.given:
+            concealed = recent(self, findable.withheld, IMPORTED).values("pk")[: MAX_CONCEALED + 1].count()
+            concealed, more = min(concealed, MAX_CONCEALED), concealed > MAX_CONCEALED
+        exposure.expose(member=self.member, item_ids=item_ids, verdicts=selection.tells_verdicts)
+        return Response(
+            {"results": self.rows(item_ids), "next": following, "concealed": concealed, "more_concealed": more}
         )
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:

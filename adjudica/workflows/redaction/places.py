@@ -133,6 +133,7 @@ PLACES = (
         {labeller.Content: stores.CONTENT, labeller.Item: ("group", "model_a", "model_b", "defect", "meta")},
         erase=stores.erase_item,
     ),
+    Place({labeller.TextSegment: ("blocks",), labeller.TextPage: ("bits",)}, erase=stores.erase_signatures),
     Place({labeller.Attachment: ("facts", "data")}, erase=stores.erase_attachments),
     _blanked(labeller.Label, "item", note="", marks=None, correction=None),
     _blanked(labeller.GoldMarks, "item", marks=None),

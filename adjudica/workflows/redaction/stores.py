@@ -19,6 +19,7 @@ from judging.production.inbox import forget
 from judging.tuning.search import control
 from judging.views.setup import drafts
 from labeller.attachments.store import release
+from labeller.db import text_index
 from labeller.db.batches import batches
 from labeller.db.holding import hold
 from labeller.db.locking import locked
@@ -38,6 +39,11 @@ def erase_item(plan: RedactionPlan) -> None:
     Item.objects.filter(pk__in=plan.item_ids).update(
         redacted=True, model_a="", model_b="", defect="", meta={}, group=f"redacted-{min(plan.item_ids)}"
     )
+
+
+def erase_signatures(plan: RedactionPlan) -> None:
+    """The text index holds no text, but its hashes could confirm a guess."""
+    text_index.forget(plan.project, plan.item_ids)
 
 
 def erase_attachments(plan: RedactionPlan) -> None:
