@@ -73,7 +73,7 @@ def test_a_careless_annotator_is_found_and_their_gold_is_made_again(page_of, new
 
     update_notices(project.pk)
     owner.goto("/p/answers/")
-    owner.get_by_role("link", name="See who differs").click()
+    owner.get_by_role("link", name="See why").click()
     expect(owner.get_by_role("heading", name="differs from the others")).to_contain_text([CARELESS])
     owner.get_by_role("link", name="See the misses").click()
     expect(owner.get_by_text(f"{CARELESS} differed from the others")).to_be_visible()
