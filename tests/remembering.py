@@ -17,8 +17,8 @@ from django.utils import timezone
 from labeller.accounts import access
 from labeller.db.remembering import remembered_page
 
-# The session, its user, the member, the dimensions, and two for the stamp.
-QUERIES_TO_RECALL = 6
+# The session, its user, the member, the dimensions, the user's projects, and two for the stamp.
+QUERIES_TO_RECALL = 7
 CLOCKS = [
     (timezone, "now"),
     (NaturalTimeFormatter, "string_for"),

@@ -127,6 +127,8 @@ def dimension_page(
             if stamp:
                 # The page is kept under this copy of the user, and no stamp covers another.
                 member.user = user_of(request)
+                # A page may link to the user's other projects.
+                stamp += str(sorted(projects_of(member.user).values_list("slug", flat=True)))
                 return remembered_page(request, stamp, lambda: view(request, member, dimension, **kwargs))
             return view(request, member, dimension, **kwargs)
 

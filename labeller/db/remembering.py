@@ -4,8 +4,8 @@ The stamp is read first, so a page is kept under a state no newer than any that 
 meanwhile, that stamp never comes back and the page is never shown again. The same goes for a view that itself records
 something, such as a look at the hold-out: its page is reused only once opening it has nothing left to record.
 
-A remembered view may go by its address, its user and its project's rows. It must not go by the clock, the session, a
-file or another project's rows.
+A remembered view may go by its address, its user, which projects they can open, and its own project's rows. It must
+not go by the clock, the session, a file or another project's rows.
 """
 
 import base64

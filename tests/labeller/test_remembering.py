@@ -144,6 +144,12 @@ def test_housekeeping_and_other_projects_leave_the_page(project, owner):
     assert is_recalled(owner, AGREEMENT)
 
 
+def test_a_page_follows_the_projects_that_its_viewer_can_open(owner):
+    shown(owner, OVERVIEW)
+    make_member(make_project("other"), "owner")
+    assert not is_recalled(owner, OVERVIEW)
+
+
 def test_a_page_that_reads_an_unwatched_table_is_not_remembered(owner):
     render = agreement.render
     with patch.object(agreement, "render", lambda *arguments: Heartbeat.objects.exists() or render(*arguments)):
