@@ -27,6 +27,13 @@ const drafts = (() => {
     keep("drafts", draft ? [{ assignment, ...draft }, ...others].slice(0, MAX_DRAFTS) : others);
   }
 
+  function move(from, to) {
+    const { assignment, ...draft } = find(from) ?? {};
+    if (!assignment) return;
+    put(from, null);
+    put(to, draft);
+  }
+
   function bothNotes(stored, unsent) {
     if (stored.includes(unsent.trim())) return stored;
     return unsent.includes(stored) ? unsent : `${stored}\n${unsent}`;
@@ -47,5 +54,5 @@ const drafts = (() => {
     return { ...written, marks: bothMarks(label.marks, draft.marks), answers };
   }
 
-  return { find, put, besideLabel, assignmentOf, keep, kept };
+  return { find, put, move, besideLabel, assignmentOf, keep, kept };
 })();

@@ -244,6 +244,9 @@ function moveOn() {
   }
   if (comingBack.length && !item.returning && item.leaving !== "back") return bringBack(comingBack.shift());
   if (!item.coming) return turn("next");
+  // The same item may come under a new token, as it does with a new rubric. What was written beside it goes along.
+  if (item.coming.renamed) drafts.move(...item.coming.renamed);
+  if (item.coming.renamed && refusal) refusal = "Not saved. What is asked about this item had just changed, so answer it again.";
   if (item.coming.go) return go(item.coming.go);
   show(item.coming);
 }
@@ -263,6 +266,7 @@ function show({ html, rubric, ahead, early, notice = "" }) {
   item.leaving = null;
   document.activeElement.blur();
   work.innerHTML = html;
+  if (refusal) $("all-saved")?.remove();
   scrollTo(0, 0);
   arrive({ ahead, early });
   if (item.state === "open") holdKeys();
@@ -275,7 +279,8 @@ function confirmEarly(answer) {
   if (answer.as_ready || (answer.html === item.early.shown.html && sameRubric)) return holdAhead(answer.ahead);
   // Whatever they have done on it meanwhile has a reply of its own.
   if (item.leaving || item.state !== "open") return;
-  const notice = answer.html?.includes(`data-token="${item.token}"`) ? "" : "That item had just left your queue, so the page moved on.";
+  const isSameItem = answer.renamed || answer.html?.includes(`data-token="${item.token}"`);
+  const notice = isSameItem ? "" : "That item had just left your queue, so the page moved on.";
   Object.assign(item, { leaving: "next", coming: { ...answer, notice } });
 }
 

@@ -92,7 +92,7 @@ def _is_kept() -> Q:
     """
     work = (
         Label.objects.filter(item=OuterRef("pk"), source_import=None),
-        Assignment.objects.filter(item=OuterRef("pk"), state=Assignment.State.OPEN),
+        Assignment.objects.filter(item=OuterRef("pk"), state=Assignment.State.OPEN, ahead=False),
         Skip.objects.filter(assignment__item=OuterRef("pk")),
         Ruling.objects.filter(case__item=OuterRef("pk")),
         Tag.objects.filter(item=OuterRef("pk")),

@@ -184,8 +184,28 @@ def _front_of_queue(project_id: int, audience: str | None, holders_below: str | 
 
 
 @prepared
-def _earlier(annotator_id: int, item_id: int, asks: str) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(annotator=annotator_id, item=item_id, asks=asks, case=None, exercise="")
+def _earlier(annotator_id: int, item_id: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(annotator=annotator_id, item=item_id, case=None, exercise="")
+
+
+def _assignment_for(member: Member, item_id: int, asks: str, *, had_it: bool) -> Assignment:
+    """An earlier one that asks the same, or else an unsaved one.
+
+    That keeps the order of a reservation which it replaces, since their page may be showing the item already.
+    """
+    order = draw_order(member.project)
+    for earlier in _earlier(member.annotator_id, item_id) if had_it else ():
+        if earlier.asks == asks:
+            return earlier
+        if earlier.ahead:
+            order = earlier.order
+    return Assignment(annotator=member.annotator, item_id=item_id, queue=Queue.LABEL, asks=asks, order=order)
+
+
+def replaces(assignment: Assignment, token: str) -> bool:
+    """Whether this shows the item of that reservation in the same way, but asks something else of it."""
+    reserved = (earlier for earlier in _earlier(assignment.annotator_id, assignment.item_id) if earlier.ahead)
+    return any(earlier.handed_token == token and earlier.order == assignment.order for earlier in reserved)
 
 
 def _next_offered(member: Member) -> int | None:
@@ -234,10 +254,8 @@ def _assign(member: Member, item_id: int, *, ahead: bool = False) -> Assignment 
     if rounds := settler.open_to(items[item_id], member.annotator_id):
         untouched = current_rounds(list(rounds)) if None in rounds.values() else {}
         asks = asks_text({pk: round_id or untouched[pk] for pk, round_id in rounds.items()})
-        had = member.annotator_id in items[item_id].handed_to
-        earlier = first(_earlier(member.annotator_id, item_id, asks)) if had else None
-        place = {"annotator": member.annotator, "item_id": item_id, "queue": Queue.LABEL}
-        assignment = hand_over(earlier or Assignment(**place, asks=asks, order=draw_order(project)), ahead=ahead)
+        had_it = member.annotator_id in items[item_id].handed_to
+        assignment = hand_over(_assignment_for(member, item_id, asks, had_it=had_it), ahead=ahead)
         items[item_id].note(asks, member.annotator_id, State.OPEN)
     # With no place, the queue has not caught up yet with a change of rules or dimensions.
     settler.settle(items)

@@ -26,7 +26,7 @@ from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubrics, names_the_ends
 from labeller.queues.adjudication import awaits_reveal, open_reveal
 from labeller.queues.asks import asks_of, latest_labels, rubrics_for
-from labeller.queues.assignment import Hand, ends_the_sample, next_two, previous, progress, sample_progress
+from labeller.queues.assignment import Hand, ends_the_sample, next_two, previous, progress, replaces, sample_progress
 from labeller.queues.choices import choices
 from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, revision_of, skip
 from labeller.queues.practice import Lesson, lessons_of, score_of
@@ -296,7 +296,11 @@ def _moving_on(member: Member, answered: Assignment | None, hand: Hand, step: di
         # By now the page may show the ready item's rubrics, in place of those that the step names.
         step = step | {"rubric": ""}
     done = bool(answered and step["action"] in ANSWERS and ends_the_sample(member, answered, current))
-    return _showing(member, current, step, sample_done=done) | {"ahead": drawn_ahead}
+    reply = _showing(member, current, step, sample_done=done) | {"ahead": drawn_ahead}
+    shown_early = answered.handed_token if answered and answered.ahead else step["ready"]
+    if current and shown_early not in ("", current.handed_token) and replaces(current, shown_early):
+        reply["renamed"] = [shown_early, current.handed_token]
+    return reply
 
 
 def _drawn_ahead(member: Member, hand: Hand, *, stamp: str) -> dict[str, str] | None:

@@ -63,6 +63,7 @@ def test_an_item_that_someone_else_took_gives_way_and_takes_no_label(sit):  # no
     desk.carry_all()
     expect(desk.page.get_by_role("alert")).to_contain_text("Not saved. That item left your queue")
     expect(desk.page.get_by_text("Nothing is left for you to label")).to_be_visible()
+    assert "is saved" not in desk.text_of("#item")
     assert stored("annotator__name", "item__key") == [("two", "item-1"), ("one", "item-0")]
 
 
@@ -104,11 +105,14 @@ def test_an_item_that_was_ready_before_a_new_rubric_is_shown_again_under_it(sit)
     desk = sit()
     label(desk, "p")
     edit_rubric(dimension=desk.project.dimension, text=RubricText("Is it polite?"))
-    label(desk, "p")
+    desk.press("p")
+    write(desk, "Begun early")
+    label(desk, "Enter")
+    assert (desk.page.locator("#note").input_value(), desk.text_of("#trouble")) == ("Begun early", "")
     expect(desk.page.locator("#rubric")).to_contain_text("Is it polite?")
     assert (desk.question, desk.text_of("#item b")) == ("Question 2?", "Is it polite?")
     label(desk, "Enter", "f")
-    assert stored("round__number") == [(1,), (1,), (2,)]
+    assert stored("round__number", "note") == [(1, ""), (1, ""), (2, "Begun early")]
 
 
 def test_the_next_items_picture_is_there_when_the_item_is(page_of):

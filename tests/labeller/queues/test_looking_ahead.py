@@ -3,10 +3,12 @@
 import pytest
 
 from adjudica.workflows import erasure
+from adjudica.workflows.experiments import delete_experiment
 from labeller.importing.imports import add_rows
 from labeller.items.cancelling import cancel_relabelling
 from labeller.items.choosing import pick, put_sample_first
-from labeller.models import Assignment, Label
+from labeller.items.settling import settle_all
+from labeller.models import Assignment, Experiment, Label
 from labeller.projects.dimensions import change_dimension
 from labeller.projects.limits import set_limit
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
@@ -15,6 +17,7 @@ from labeller.queues.assignment import next_item, next_two, progress, sample_pro
 from labeller.queues.labelling import Answer, give_labels, skip
 from tests.adjudica.dimensions.rated import rated_project
 from tests.builders import answer, client_of, label_next, make_item, make_member, make_project, standing_of
+from tests.experiments import add_experiment, answers
 from tests.refusals import raises_refusal
 from tests.teams import exercises, project_with_gold, truth, work
 
@@ -233,3 +236,26 @@ def test_two_reservations_give_way_together_where_one_place_is_left():
     change_rules(dimension=ann.project.dimension, rules=Rules(overlap=1))
     cat = make_member(ann.project, "cat")
     assert (progress(cat).left, keys(next_item(member=cat))) == (1, ["item-1"])
+
+
+def test_a_pair_that_was_ready_before_a_new_rubric_keeps_its_order_and_the_page_is_told_its_new_token(monkeypatch):
+    project = make_project(overlap=1)
+    for _ in range(3):
+        make_item(project)
+    monkeypatch.setattr("labeller.queues.assignment.draw_order", lambda _: "BA")
+    hand = go_on(ann := make_member(project, "ann"), next_two(member=ann), "A")
+    monkeypatch.setattr("labeller.queues.assignment.draw_order", lambda _: "AB")
+    edit_rubric(dimension=project.dimension, text=RubricText("Which is kinder?"))
+    again = go_on(ann, hand, "A").current
+    reply = client_of(ann).post("/p/answers/label/step/", {"action": "next", "token": hand.ahead.token}).json()
+    assert (again.item, again.order, reply["renamed"]) == (hand.ahead.item, "BA", [hand.ahead.token, again.token])
+
+
+def test_deleting_an_experiment_keeps_the_answer_on_screen_and_not_the_reserved_one():
+    ann, _ = team(0)
+    add_experiment(project := ann.project, "new", answers("new", [True] * 3))
+    put_sample_first(project, list(project.items.values_list("pk", flat=True)))
+    settle_all(project, project.items.all())
+    hand = next_two(member=ann)
+    delete_experiment(experiment=Experiment.objects.get(), by="owner")
+    assert (bool(hand.ahead), list(project.items.values_list("pk", flat=True))) == (True, [hand.current.item_id])
