@@ -66,6 +66,9 @@ class SiteTimer:
         self.model_url, self.steps = model_url, steps
         self.database = Path(settings.DATABASES["default"]["NAME"])
         self.folder, self.start = self.database.parent / "files", self.database.with_name("start.sqlite3")
+        # A client would load the middleware on its first request, which a server does as it starts.
+        self.handler = Client().handler
+        self.handler.load_middleware()
         self._put_in_place(built)
         # A kept site may be older than the code, and its stand-in for a model had another port.
         apply_migrations()
@@ -114,8 +117,7 @@ class SiteTimer:
             options["data"] = records.fill(use.data, {})
             if subject.kind == OPERATION:
                 options["content_type"] = "application/json"
-        # A client loads the middleware on its first request, which a server does as it starts.
-        client.handler.load_middleware()
+        client.handler = self.handler
         url = records.fill(f"/{subject.path}?{use.query}", use.names)
         return partial(_request, partial(getattr(client, subject.method), url, follow=use.data is None, **options))
 

@@ -11,6 +11,7 @@ from judging.production.trend import TrendPoint, pool_of, trend_of
 from judging.schedules.notices import Finding
 from judging.scoring.pool import Pool
 from judging.scoring.score import PoolScore
+from labeller.db.together import together
 from labeller.text.wording import interval, percent
 from metrics.changes.drops import BASELINE, LATEST, fall_from, slide_in
 from metrics.figure import Figure
@@ -18,6 +19,7 @@ from metrics.figure import Figure
 Which = Literal["raw", "corrected"]
 
 
+@together()
 def fall_in(period: Period, pool: Pool, which: Which) -> Finding | None:
     """A sudden fall from the periods just before, or else a slow one from the first periods."""
     points = trend_of(period.judge, pool.dimension)

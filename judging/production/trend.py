@@ -1,5 +1,6 @@
 """The raw and corrected rate, period by period. It loads numpy, so import it where it is needed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -11,6 +12,7 @@ from judging.models import Call, Judge, Period, Routine, Run, RunOnDimension
 from judging.scoring.calibration import Method
 from judging.scoring.pool import Pool, Stock, imports_with_items
 from judging.scoring.score import PoolScore
+from labeller.db.together import together
 from labeller.models.projects import Dimension
 from labeller.text.item_links import items_url
 from labeller.text.wording import figure_text
@@ -112,6 +114,7 @@ def usual_judge(dimension: Dimension) -> Judge | None:
     return project.judges.get(pk=newest.version.judge_id) if newest else None
 
 
+@together()
 def trend_of(judge: Judge, dimension: Dimension, *, label: str = "") -> list[TrendPoint]:
     """Oldest first: the routine's periods, and each other import that was scored as a period of its own.
 
@@ -129,7 +132,8 @@ def trend_of(judge: Judge, dimension: Dimension, *, label: str = "") -> list[Tre
         if not any(period.first_import <= record.pk <= period.last_import for period in periods):
             spans.append(_Span(record.created_at, Pool(dimension, record, share=stock), name=record.name))
     spans.sort(key=lambda span: (span.start, span.pool.import_id), reverse=True)
-    newest_first = list(runs.select_related("version__judge").order_by("-pk"))
+    # Prefetched, the runs share their versions, whose dimensions and examples are then read once.
+    newest_first = list(runs.prefetch_related("version__judge", "pins__rubric").order_by("-pk"))
     points = (_point(span, newest_first, label) for span in spans)
     return list(islice(filter(None, points), RECENT))[::-1]
 
@@ -137,14 +141,17 @@ def trend_of(judge: Judge, dimension: Dimension, *, label: str = "") -> list[Tre
 def _point(span: _Span, runs: list[RunOnDimension], label: str) -> TrendPoint | None:
     """A period's own run speaks for it. If that gave no verdict, a later run of its items does."""
     period = span.period
-    period_run = next((run for run in runs if period and run.pk == period.run_id), None)
-    for run in (period_run, _scored_by(span.pool, runs)):
-        if run is None:
-            continue
+    for run in _runs_for(span, runs):
         score = PoolScore(run.version, span.pool, label=label, rubric=run.rubric)
         if score.started and (period or _is_production(score, run)):
             return TrendPoint(span.start, score, run, period, span.name)
     return None
+
+
+def _runs_for(span: _Span, runs: list[RunOnDimension]) -> Iterator[RunOnDimension]:
+    yield from (run for run in runs if span.period and run.pk == span.period.run_id)
+    if later := _scored_by(span.pool, runs):
+        yield later
 
 
 def _is_production(score: PoolScore, run: Run) -> bool:

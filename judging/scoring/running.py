@@ -59,14 +59,22 @@ def unfinished_scoring(score: PoolScore, *, fresh: bool = False) -> Run | None:
     for run in _runs(score).filter(starting=True):
         if run.options == scoring(score, fresh=fresh).options:
             return run
-    stock, to_judge = score.pool.stock, _wanted(score, fresh=fresh)
+    to_judge = _wanted(score, fresh=fresh)
     for run in _runs(score).filter(at_work_lately()).distinct().order_by("-pk"):
-        left = stock.among(list(items_left(run).values_list("pk", flat=True)))
+        if not _is_needed(score, run, to_judge, fresh=fresh):
+            continue
         in_run = _rows_scored_by(score, run)
-        needed = not run.is_finished if fresh else (left & (score.lacking | to_judge)).any()
-        if needed and in_run[score.counted].any() and (run.is_running or in_run[to_judge].all()):
+        if in_run[score.counted].any() and (run.is_running or in_run[to_judge].all()):
             return run
     return None
+
+
+def _is_needed(score: PoolScore, run: Run, to_judge: Mask, *, fresh: bool) -> bool:
+    """Whether a run has calls left that the score waits for."""
+    if fresh:
+        return not run.is_finished
+    left = score.pool.stock.among(list(items_left(run).values_list("pk", flat=True)))
+    return bool((left & (score.lacking | to_judge)).any())
 
 
 def start_scoring(

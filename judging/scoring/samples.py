@@ -8,13 +8,14 @@ import numpy as np
 
 from judging.models import Sample
 from judging.results.evaluations import MAX_MISSING
-from judging.scoring.pool import Pool
+from judging.scoring.pool import Pool, Stock
 from labeller.db.batches import among
 from labeller.db.bulk import roomy_cache
 from labeller.db.locking import locked
+from labeller.db.together import shared
 from labeller.errors import InvalidInput
 from labeller.items.choosing import put_sample_first, stratum_name
-from labeller.models import Item
+from labeller.models import Item, Project
 from metrics.arrays import Ints, Mask, answered
 from metrics.sampling.design import stratified_sizes
 
@@ -53,8 +54,13 @@ class SampleState:
 
 def samples_of(pool: Pool) -> list[SampleState]:
     """All the project's samples, newest first, laid over the pool's stock."""
-    stock, samples = pool.stock, []
-    for record in pool.project.samples.order_by("-pk"):
+    return _samples_over(pool.stock, pool.project)
+
+
+@shared
+def _samples_over(stock: Stock, project: Project) -> list[SampleState]:
+    samples = []
+    for record in project.samples.order_by("-pk"):
         rows, left_out = stock.among(record.item_ids), stock.among(record.left_out)
         frame = (
             stock.within(record.source_import_id, record.split, record.last_import)

@@ -24,7 +24,8 @@ from judging.scoring.pool import Pool
 from judging.scoring.samples import FEWEST_LABELS
 from labeller.db.batches import among
 from labeller.db.columns import read_columns
-from labeller.models import Item, Rubric
+from labeller.db.together import shared
+from labeller.models import Dimension, Item, Rubric
 from labeller.scale import FAILED, INVALID, reorder
 from metrics import codes
 from metrics.arrays import Ints, Mask, answered
@@ -57,24 +58,28 @@ def own_rows(run: Run, pool: Pool, judged: Mask) -> Mask:
     return judged & ~pool.stock.among(run.options.get("calibration", []))
 
 
+@shared
+def _runs_with_the_requests_of(
+    version: JudgeVersion, rubric: Rubric, dimension: Dimension
+) -> dict[RunOnDimension, bool]:
+    """Newest first, each with whether it also read its replies as this version would."""
+    wanted, behaviour = behaviour_of(version, rubric), cache(behaviour_of)
+    runs = dimension.project.runs.on(dimension).filter(
+        version__judge=version.judge, purpose__in=[Purpose.EVALUATION, Purpose.SCORING]
+    )
+    runs = runs.select_related("version__judge__project", "version__endpoint").prefetch_related("pins__rubric")
+    behaviours = {run: behaviour(run.version, run.rubric) for run in runs.order_by("-pk")}
+    return {run: sent == wanted for run, sent in behaviours.items() if sent.requests == wanted.requests}
+
+
 class VerdictFinder:
     """Finds the runs that speak for a pool, among those that sent the requests of this version and rubric."""
 
     def __init__(self, version: JudgeVersion, rubric: Rubric, pool: Pool, calibration: Calibration) -> None:
-        self._version, self._rubric, self._pool, self._stock = version, rubric, pool, pool.stock
+        self._version, self._pool, self._stock = version, pool, pool.stock
         self._calibration, self._recorded = calibration, not version.backend.runnable
-        self._behaviour, self._behaviour_of = behaviour_of(version, rubric), cache(behaviour_of)
-        runs = pool.project.runs.on(pool.dimension).filter(
-            version__judge=version.judge, purpose__in=[Purpose.EVALUATION, Purpose.SCORING]
-        )
-        runs = (
-            runs.select_related("version__judge__project", "version__endpoint")
-            .prefetch_related("pins__rubric")
-            .order_by("-pk")
-        )
-        self._runs = [
-            run for run in runs if self._behaviour_of(run.version, run.rubric).requests == self._behaviour.requests
-        ]
+        self._reads_alike = _runs_with_the_requests_of(version, rubric, pool.dimension)
+        self._runs = list(self._reads_alike)
         self._read = cache(self._read_run)
 
     def find(self) -> list[RunVerdicts]:
@@ -220,7 +225,7 @@ class VerdictFinder:
     def _outcomes(self, run: RunOnDimension) -> Iterator[tuple[int, str, str]]:
         """The item, order and outcome of each call. After a change of parser, the stored replies are read again."""
         columns, version = ("item", "order", "outcome"), self._version
-        if self._behaviour_of(run.version, run.rubric) == self._behaviour:
+        if self._reads_alike[run]:
             yield from zip(*read_columns(run.verdicts, *columns), strict=True)
             return
         prompt, place = prompt_for(version, run.pinned), run.dimensions.index(run.dimension)

@@ -63,7 +63,7 @@ def shared(read: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(read)
     def once(*args: P.args, **options: P.kwargs) -> T:
-        if (reading := _current()) is None:
+        if (reading := _current()) is None or any(map(_is_unsaved, (*args, *options.values()))):
             return read(*args, **options)
         given = signature.bind(*args, **options)
         given.apply_defaults()
@@ -78,7 +78,7 @@ def for_each(read: Callable[[Sequence[M]], Mapping[int, T]]) -> Callable[[M], T]
     """`read` gives something for each of some records, by primary key. The result asks about one."""
 
     def for_one(record: M) -> T:
-        if (reading := _current()) is None:
+        if (reading := _current()) is None or _is_unsaved(record):
             return read([record])[record.pk]
         if (key := (read, _key_of(record))) not in reading.known:
             is_listed = _key_of(record) in map(_key_of, reading.records)
@@ -88,6 +88,11 @@ def for_each(read: Callable[[Sequence[M]], Mapping[int, T]]) -> Callable[[M], T]
         return cast(T, reading.known[key])
 
     return for_one
+
+
+def _is_unsaved(argument: Any) -> bool:
+    """Such as the version that a judge would get when it is next run. Django cannot hash it."""
+    return isinstance(argument, Model) and argument.pk is None
 
 
 def _key_of(argument: Any) -> Hashable:

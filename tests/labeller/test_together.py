@@ -7,6 +7,9 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from judging.models import Run
+from judging.production.routine import advance, routine_of, set_routine
+from judging.production.trend import trend_of
+from judging.runs.chunk import work_here
 from labeller.agreement.ratings import people_of
 from labeller.db.together import for_each, together
 from labeller.importing.imports import add_rows
@@ -81,3 +84,17 @@ class TestTwoDimensions:
         long_reads = [query["sql"] for query in queries if query["sql"].startswith("WITH found_0")]
         assert len(long_reads) > 3
         assert not [sql for sql, times in Counter(long_reads).items() if times > 1]
+
+
+def test_a_trend_reads_the_judges_runs_and_the_samples_once_for_all_its_periods():
+    project = make_project(kind="single")
+    judge = built_in(project, "keyword").judge
+    set_routine(judge=judge, labels=0)
+    for period in range(3):
+        add_rows(project=project, rows=[{"question": "Pear?", "answer": f"Pear {period} {n}"} for n in range(20)])
+        for open_period in advance(routine_of(project), now=True, here=True):
+            work_here(open_period.run.pk)
+    with CaptureQueriesContext(connection) as queries:
+        assert len(trend_of(judge, project.dimension)) == 3
+    tables = Counter(query["sql"].partition(" FROM ")[2].split()[0] for query in queries if " FROM " in query["sql"])
+    assert (tables['"judging_run"'], tables['"judging_sample"']) == (3, 2)

@@ -46,6 +46,19 @@ def on_project(command: Callable[..., None]) -> Callable[..., None]:
     return on_site(run)
 
 
+def only_reading(command: Callable[P, None]) -> Callable[P, None]:
+    """For a command that waits for no other thread or process. Like a page, it then reads each thing once."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        from labeller.db.together import together
+
+        with together():
+            command(*args, **kwargs)
+
+    return run
+
+
 def named_judge(project: "Project", name: str, *, to_change: bool = False) -> "Judge":
     from judging.judges.versions import find_judge, ready_version
 

@@ -8,7 +8,7 @@ import click
 
 from adjudica.cli.common.listing import Group
 from adjudica.cli.common.options import dimension_option, json_option, judge_option, project_argument
-from adjudica.cli.common.site import named_judge, on_project, on_site
+from adjudica.cli.common.site import named_judge, on_project, on_site, only_reading
 from adjudica.cli.common.terminal import print_json, print_table, say, warn, warn_of
 from adjudica.cli.judging.runs import INCOMPLETE, wait_for_run
 
@@ -215,6 +215,7 @@ def run(project: "Project", settle: float, as_json: bool) -> None:
 @dimension_option
 @json_option
 @on_project
+@only_reading
 def trend(project: "Project", judge_name: str, label: str, dimension_name: str, as_json: bool) -> None:
     """Print a judge's raw and corrected rate for each period, or each import that it scored.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjudica.cli.common.options import dimension_option, json_option, project_argument
-from adjudica.cli.common.site import on_project
+from adjudica.cli.common.site import on_project, only_reading
 from adjudica.cli.common.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @dimension_option
 @json_option
 @on_project
+@only_reading
 def rank(project: "Project", judge_name: str, dimension_name: str, as_json: bool) -> None:
     """Rank the models of a pair project, with an interval on each rank.
 

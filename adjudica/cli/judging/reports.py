@@ -22,7 +22,7 @@ from adjudica.cli.common.options import (
     split_option,
     version_option,
 )
-from adjudica.cli.common.site import on_project
+from adjudica.cli.common.site import on_project, only_reading
 from adjudica.cli.common.terminal import print_json, print_table, say, warn_of
 from adjudica.workflows.whole_file import whole_file
 from labeller.errors import InvalidInput
@@ -51,6 +51,7 @@ def one_run(command: Command) -> Command:
 @markdown_option
 @json_option
 @on_project
+@only_reading
 def report(epsilon: float, full: bool, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
     """Print a judge's report: its verdict, four figures, its gate and its errors.
 
@@ -127,6 +128,7 @@ def _headed(dimension: "Dimension", cards: Iterable["Card"]) -> list["Card"]:
 @markdown_option
 @json_option
 @on_project
+@only_reading
 def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bool, **choice: Any) -> None:
     """Hold a judge to the project's thresholds.
 
@@ -179,6 +181,7 @@ def gate(confident: bool, junit: Path | None, markdown: Path | None, as_json: bo
 @json_option
 @dimension_option
 @on_project
+@only_reading
 def compare(
     project: "Project",
     run_ids: tuple[str, ...],

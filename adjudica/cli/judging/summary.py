@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjudica.cli.common.options import OUTPUT, dimension_option, project_argument, split_option, version_option
-from adjudica.cli.common.site import on_project
+from adjudica.cli.common.site import on_project, only_reading
 from adjudica.cli.common.terminal import warn
 from adjudica.workflows.whole_file import whole_file
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @version_option
 @dimension_option
 @on_project
+@only_reading
 def summary(
     project: "Project", output: Path | None, split: str | None, gold_version: str | None, dimension_name: str
 ) -> None:

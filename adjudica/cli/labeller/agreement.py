@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adjudica.cli.common.options import dimension_option, json_option, project_argument
-from adjudica.cli.common.site import on_project
+from adjudica.cli.common.site import on_project, only_reading
 from adjudica.cli.common.terminal import print_json, print_table, say, warn_of
 from labeller.text.wording import counted, decimal, figure_text, interval, percent
 
@@ -23,6 +23,7 @@ MAX_PAIRS = 50
 @json_option
 @dimension_option
 @on_project
+@only_reading
 def agreement(project: Project, as_json: bool, dimension_name: str) -> None:
     """Show how well people agree: the ceiling for a judge.
 

@@ -8,7 +8,7 @@ import click
 
 from adjudica.cli.common.listing import Group
 from adjudica.cli.common.options import json_option, project_argument
-from adjudica.cli.common.site import on_project
+from adjudica.cli.common.site import on_project, only_reading
 from adjudica.cli.common.terminal import print_json, print_table, say
 from labeller.text.wording import UNDEFINED, counted, duration, percent
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 @project_argument
 @json_option
 @on_project
+@only_reading
 def people(project: Project, as_json: bool) -> None:
     """Show each person's work, and who differs from the others.
 
