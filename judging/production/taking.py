@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from django.contrib.auth.models import User
@@ -43,19 +43,26 @@ MAX_TRACE_BYTES = 64 * MEGABYTE
 MAX_VALUES_IN_A_SPAN, MAX_VALUES_IN_A_TRACE = 300_000, 3_000_000
 # A trace's pk, key and size.
 Listed = tuple[int, str, int]
+# Whether each is a log record, its bytes, and its resource.
+StoredSpans = list[tuple[bool, bytes, dict[str, str]]]
+# The rows of so many bytes of traces are kept from choosing to importing.
+MAX_KEPT_BYTES = 16 * MEGABYTE
 
 
 class _Redacted(Unreadable):
     """A trace that has come since its very text was redacted under another id."""
 
 
-def _row(trace: Listed, spool: Spool, *, checked: bool, redacted: Container[str] = ()) -> Row:
-    """The trace as an import takes it. Whatever is wrong with it is raised as `Unreadable`, and stops no other."""
-    pk, key, size = trace
+def _stored(trace: Listed) -> StoredSpans:
+    pk, _, size = trace
     if size > MAX_TRACE_BYTES:
         raise Unreadable(TOO_LARGE)
     spans = Span.objects.filter(trace=pk).order_by("pk").values_list("is_log", "data", "resource")
-    stored = [(is_log, bytes(data), resource) for is_log, data, resource in spans[: bounds.MAX_RECORDS + 1]]
+    return [(is_log, bytes(data), resource) for is_log, data, resource in spans[: bounds.MAX_RECORDS + 1]]
+
+
+def _row(key: str, stored: StoredSpans, spool: Spool, *, checked: bool, redacted: Container[str] = ()) -> Row:
+    """The trace as an import takes it. Whatever is wrong with it is raised as `Unreadable`, and stops no other."""
     try:
         steps = steps_of(_parsed(stored))
         for step in steps:
@@ -74,9 +81,7 @@ def _row(trace: Listed, spool: Spool, *, checked: bool, redacted: Container[str]
     return row
 
 
-def _parsed(
-    stored: list[tuple[bool, bytes, dict[str, str]]],
-) -> Iterator[tuple[trace_pb2.Span | LogRecord, dict[str, str]]]:
+def _parsed(stored: StoredSpans) -> Iterator[tuple[trace_pb2.Span | LogRecord, dict[str, str]]]:
     """A trace may come in many requests, so it is held to their bounds again."""
     tally, values = bounds.FieldTally(), 0
     for is_log, data, resource in stored:
@@ -102,18 +107,30 @@ def _check_importable(row: Row, spool: Spool, redacted: Container[str]) -> None:
         raise _Redacted(NO_ANSWER)
 
 
-@dataclass(frozen=True)
 class _Rows:
-    """An import reads its rows more than once, and long traces are too many to hold."""
+    """An import reads its rows more than once. Long traces are too many to hold, so only the first are kept."""
 
-    traces: list[Listed]
-    spool: Spool
+    def __init__(self, spool: Spool) -> None:
+        self.spool, self.traces = spool, list[Listed]()
+        self._kept: dict[Listed, tuple[StoredSpans, Row]] = {}
+        self._bytes = 0
+
+    def add(self, trace: Listed, redacted: Container[str]) -> None:
+        """Raises `Unreadable` if the trace would make no item."""
+        _, key, size = trace
+        stored = _stored(trace)
+        row = _row(key, stored, self.spool, checked=True, redacted=redacted)
+        self.traces.append(trace)
+        self._bytes += size
+        if self._bytes <= MAX_KEPT_BYTES:
+            self._kept[trace] = stored, row
 
     def __iter__(self) -> Iterator[Row]:
         for trace in self.traces:
             # It may have grown, or been erased, since it was chosen.
             with suppress(Unreadable):
-                yield _row(trace, self.spool, checked=False)
+                stored, kept = _stored(trace), self._kept.get(trace)
+                yield kept[1] if kept and kept[0] == stored else _row(trace[1], stored, self.spool, checked=False)
 
 
 def take_traces(
@@ -133,13 +150,13 @@ def take_traces(
     spool = site_limits().spool()
     selected = _choose(project, traces, size, began, spool)
     standing = standing_of(project, settle)
-    if not selected:
+    if not selected.traces:
         waiting = f" Still open: {standing.open:,}." if standing.open else ""
         return ImportOutcome(project.slug, warnings=[f"No finished trace is waiting.{waiting}", *standing.warnings])
     options = Options(dict(ROLES), skip_bad=True)
     outcome = add_rows(
         project=project,
-        rows=_Rows(selected, spool),
+        rows=selected,
         spool=spool,
         by=by,
         name=f"Traces, {began:%Y-%m-%d %H:%M}",
@@ -149,23 +166,21 @@ def take_traces(
     return replace(outcome, warnings=[*outcome.warnings, *standing.warnings])
 
 
-def _choose(project: Project, traces: list[Listed], size: int, began: datetime, spool: Spool) -> list[Listed]:
+def _choose(project: Project, traces: list[Listed], size: int, began: datetime, spool: Spool) -> _Rows:
     """The first `size` traces that make items.
 
     Each that does not is marked with its cause, unless more of it has come since.
     """
-    selected, unreadable = list[Listed](), defaultdict[str, list[int]](list)
+    selected, unreadable = _Rows(spool), defaultdict[str, list[int]](list)
     redacted = set(project.items.filter(redacted=True).values_list("digest", flat=True))
     for trace in traces:
         try:
-            _row(trace, spool, checked=True, redacted=redacted)
+            selected.add(trace, redacted)
         except _Redacted:
             forget(project, Trace.objects.filter(pk=trace[0]))
         except Unreadable as problem:
             unreadable[problem.cause].append(trace[0])
-        else:
-            selected.append(trace)
-        if len(selected) == size:
+        if len(selected.traces) == size:
             break
     for cause, pks in unreadable.items():
         for batch in batches(pks):

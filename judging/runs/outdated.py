@@ -99,6 +99,8 @@ def _model_asked(run: Run) -> tuple[int, int | None, str]:
 def _asking(runs: Sequence[Run]) -> list[Run]:
     """The runs whose calls went to a judge with no members."""
     ensembles = [run for run in runs if run.version.members]
+    if not ensembles:
+        return list(runs)
     children = Run.objects.filter(parent__in=ensembles).select_related("version__judge", "version__endpoint")
     return [*(run for run in runs if run not in ensembles), *children.order_by("pk")]
 

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from adjudica.workflows.backup import write_backup
 from adjudica.workflows.erasure import delete_project, redact_item
 from judging.models import Inbox, Span, Trace
-from judging.production import inbox, otlp
+from judging.production import inbox, otlp, taking
 from judging.production.inbox import CAPTURE_OFF
 from judging.production.taking import take_traces
 from labeller.content.messages import message_text
@@ -223,3 +223,26 @@ def test_a_guard_or_a_discarded_draft_is_not_the_answer(project, sender):
     )
     assert taken(project) == {n: ["Why?", "Because"] for n in (1, 2, 3)}
     assert project.items.get(key=f"{3:032x}").content.passages == ["One", "Two"]
+
+
+@pytest.mark.parametrize(("kept_bytes", "readings"), [(taking.MAX_KEPT_BYTES, 1), (0, 3)])
+def test_a_trace_is_put_together_once_while_there_is_room_to_keep_it(
+    project, sender, monkeypatch, kept_bytes, readings
+):
+    keys, assemble = [], taking.row_of
+    monkeypatch.setattr(taking, "MAX_KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(taking, "row_of", lambda key, steps: keys.append(key) or assemble(key, steps))
+    sender.send(span(1, 1, chat("Why?", "Because")))
+    assert (taken(project), len(keys)) == ({1: ["Why?", "Because"]}, readings)
+
+
+def test_a_trace_that_grows_or_is_erased_after_it_was_chosen_is_taken_as_it_then_is(project, sender, monkeypatch):
+    def add_rows_later(**options):
+        sender.send(span(1, 2, chat("Why?", "Because", "Sure?", "Yes")))
+        inbox.forget(project, Trace.objects.filter(key=f"{2:032x}"))
+        return add_rows(**options)
+
+    add_rows = taking.add_rows
+    monkeypatch.setattr(taking, "add_rows", add_rows_later)
+    sender.send(span(1, 1, chat("Why?", "Because")), span(2, 1, chat("Who?", "A secret")))
+    assert taken(project) == {1: ["Why?", "Because", "Sure?", "Yes"]}
