@@ -144,8 +144,10 @@ class JudgeVersion(models.Model):
     def members(self) -> list["JudgeVersion"]:
         """The versions that an ensemble is made of, in order. `save_judge` stores them, as it does `examples`."""
         if self._members is None:
-            rows = self.memberships.select_related("member__judge__project", "member__endpoint") if self.pk else None
-            self._members = [row.member for row in rows] if rows is not None and self.backend.has_members else []
+            self._members = []
+            if self.pk and self.backend.has_members:
+                rows = self.memberships.select_related("member__judge__project", "member__endpoint")
+                self._members = [row.member for row in rows]
         return self._members
 
     @members.setter

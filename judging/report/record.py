@@ -12,7 +12,7 @@ from judging.models import Call, Exchange, Run, RunOnDimension
 from judging.models.kinds import kind_named
 from judging.provider.dialects import ignored_at
 from judging.runs.outdated import reported_models
-from labeller.db.together import for_each
+from labeller.db.together import for_each_whole
 from labeller.scale import FAILED
 
 
@@ -50,7 +50,7 @@ def _done(runs: Sequence[Run]) -> QuerySet[Call]:
     return Call.objects.filter(run__in=runs, follows=False, state=Call.State.DONE)
 
 
-@for_each
+@for_each_whole
 def _sums(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
     sums = {
         "calls": Count("pk"),
@@ -69,7 +69,7 @@ def _sums(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
     return {run.pk: by_run.get(run.pk, nothing) for run in runs}
 
 
-@for_each
+@for_each_whole
 def _last_request(runs: Sequence[Run]) -> dict[int, dict[str, Any]]:
     answered = Exchange.objects.filter(call__run__in=runs).exclude(call__outcome__in=["", FAILED])
     last = answered.values("call__run").annotate(last=Max("pk")).values("last")

@@ -12,7 +12,7 @@ from judging.results.evaluations import MAX_MISSING
 from judging.results.swayed import swayed_gold, sways
 from labeller.content.checklists import differing, is_ticks
 from labeller.db.batches import batches
-from labeller.db.together import for_each, shared
+from labeller.db.together import for_each_whole, shared
 from labeller.gold import entries_of, of_dimension
 from labeller.models import Case, Draw, GoldEntry, Label, Ruling
 from labeller.models.labels import IN_ORDER
@@ -95,7 +95,7 @@ def reviews_of(run: RunOnDimension) -> QuerySet[Review]:
     return run.reviews.filter(round__dimension=run.dimension)
 
 
-@for_each
+@for_each_whole
 def _reviews(runs: Sequence[Run]) -> dict[int, list[Review]]:
     by_run: dict[int, list[Review]] = {run.pk: [] for run in runs}
     for review in Review.objects.filter(run__in=runs).select_related("round").order_by("-pk"):

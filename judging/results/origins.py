@@ -14,7 +14,7 @@ from typing import NamedTuple
 from django.db.models import Case, Count, IntegerField, Q, QuerySet, When
 
 from judging.models import Call, JudgeVersion, Run, ServedModel
-from labeller.db.together import for_each
+from labeller.db.together import for_each_whole
 from labeller.scale import FAILED
 
 # The share of replies that may be another model's, such as those under an id that a server seldom gives.
@@ -103,7 +103,7 @@ def replaced_among(runs: Sequence[Run]) -> dict[int, ModelChange | None]:
     return changes
 
 
-replaced = for_each(replaced_among)
+replaced = for_each_whole(replaced_among)
 
 
 def origins_of(calls: QuerySet[Call], runs: Sequence[Run]) -> Origins:

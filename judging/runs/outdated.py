@@ -11,7 +11,7 @@ from judging.judges.versions import current_versions
 from judging.models import Call, JudgeVersion, Run, RunOnDimension
 from judging.results.on_experiments import MAY_HOLD_ANSWERS, bearing_on, experiments_in
 from judging.results.origins import ModelChange, Sign, can_change_unseen, model_change, origins_of, replaced
-from labeller.db.together import for_each
+from labeller.db.together import for_each_whole
 from labeller.models import Dimension, Rubric
 from labeller.projects.rubrics import current_rubric
 
@@ -127,7 +127,7 @@ def _has_newer_file(child: Run, rubric: Rubric) -> bool:
     return newer.filter(purpose=Run.Purpose.EVALUATION).exists()
 
 
-@for_each
+@for_each_whole
 def reported_models(runs: Sequence[Run]) -> dict[int, set[str]]:
     """The ids that servers answered a run under."""
     by_run: dict[int, set[str]] = {run.pk: set() for run in runs}
@@ -139,7 +139,7 @@ def reported_models(runs: Sequence[Run]) -> dict[int, set[str]]:
     return by_run
 
 
-@for_each
+@for_each_whole
 def _current_version(runs: Sequence[Run]) -> dict[int, JudgeVersion]:
     versions = current_versions(runs[0].project).filter(judge__in={run.version.judge_id for run in runs})
     by_judge = {version.judge_id: version for version in versions.prefetch_related("example_rows")}

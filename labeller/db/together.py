@@ -76,15 +76,23 @@ def shared(read: Callable[P, T]) -> Callable[P, T]:
 
 def for_each(read: Callable[[Sequence[M]], Mapping[int, T]]) -> Callable[[M], T]:
     """`read` gives something for each of some records, by primary key. The result asks about one."""
+    return _for_each(read, _key_of)
 
+
+def for_each_whole(read: Callable[[Sequence[M]], Mapping[int, T]]) -> Callable[[M], T]:
+    """The same for what is true of a whole run, which is then read once for all its dimensions."""
+    return _for_each(read, lambda record: record)
+
+
+def _for_each(read: Callable[[Sequence[M]], Mapping[int, T]], key_of: Callable[[Model], Hashable]) -> Callable[[M], T]:
     def for_one(record: M) -> T:
         if (reading := _current()) is None or _is_unsaved(record):
             return read([record])[record.pk]
-        if (key := (read, _key_of(record))) not in reading.known:
-            is_listed = _key_of(record) in map(_key_of, reading.records)
+        if (key := (read, key_of(record))) not in reading.known:
+            is_listed = key_of(record) in map(key_of, reading.records)
             records = cast(Sequence[M], reading.records if is_listed else [record])
             results = read(records)
-            reading.known |= {(read, _key_of(listed)): results[listed.pk] for listed in records}
+            reading.known |= {(read, key_of(listed)): results[listed.pk] for listed in records}
         return cast(T, reading.known[key])
 
     return for_one

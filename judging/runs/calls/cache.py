@@ -31,15 +31,15 @@ def cache_key(base_url: str, request: dict[str, Any], repeat: int) -> str:
     return hashlib.sha256(json.dumps([base_url, request, repeat, *orders], sort_keys=True).encode()).hexdigest()
 
 
-def _field_orders(value: Any) -> Iterator[list[str]]:
+def _field_orders(value: dict[str, Any] | list[Any]) -> Iterator[list[str]]:
     """A model writes a schema's fields in their order, which sorting hides. Our own schemas repeat it in `required`."""
     if isinstance(value, dict):
         fields = value.get("properties")
         if isinstance(fields, dict) and list(fields) != value.get("required"):
             yield list(fields)
         value = [value[name] for name in sorted(value)]
-    if isinstance(value, list):
-        for inner in value:
+    for inner in value:
+        if isinstance(inner, (dict, list)):
             yield from _field_orders(inner)
 
 
