@@ -11,7 +11,7 @@ from judging.gate.checks import gate_of
 from judging.gate.result import Verdict, worst
 from judging.models import RunOnDimension
 from judging.results.evaluations import evaluations
-from judging.results.scores import Scores
+from judging.results.scores import current_scores
 from labeller.errors import InvalidInput
 from labeller.models import Dimension
 
@@ -96,5 +96,5 @@ def _doubt_of_judge(diff: ExperimentDiff) -> str:
     evaluation = newest_evaluation_of(diff)
     if evaluation is None:
         return "it has not been measured against gold. Label some items and run it on them."
-    gate = gate_of(Scores(evaluation)).of_judge
+    gate = gate_of(current_scores(evaluation)).of_judge
     return "" if gate.passed else f"it has not passed its own gate. {' '.join(gate.reasons)}"

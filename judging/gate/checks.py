@@ -15,6 +15,7 @@ from judging.models import Run, Thresholds
 from judging.results.evaluations import MAX_MISSING
 from judging.results.thresholds import thresholds_of
 from judging.runs.attachments import attachment_notes
+from labeller.db.together import shared
 from labeller.text.wording import counted, percent
 from metrics.figure import Figure
 
@@ -47,6 +48,7 @@ def gate_of(scores: Scores, *, confident: bool = False) -> Gate:
     return Gate(checks, blockers, confident, main.key, note, bool(scores.corrections.shaped))
 
 
+@shared
 def kappa_check(scores: Scores, *, confident: bool) -> tuple[MainKappa, Check]:
     """The check of the kappa that does worst, of those that must hold.
 

@@ -13,7 +13,7 @@ from judging.gate.currency import outdated_blockers
 from judging.gate.looking import labelling_of
 from judging.models import RunOnDimension
 from judging.results.evaluations import covered_items, newest_evaluations
-from judging.results.scores import Scores
+from judging.results.scores import current_scores
 from labeller.db.columns import read_columns
 from labeller.db.together import together
 from labeller.items.basis import basis_of
@@ -102,7 +102,7 @@ def _on_dimension(dimension: Dimension) -> Outlook | None:
         return _before_a_run(dimension, run)
     if any(outdated_blockers(run)):
         return _before_a_run(dimension, run, outdated=True)
-    scores = Scores(run)
+    scores = current_scores(run)
     check = kappa_check(scores, confident=False)[1]
     if (look := check.look) is None:
         return None

@@ -16,7 +16,7 @@ from judging.report.ci_files import junit_suites, suite_of
 from judging.report.layout import Card, CardTable, Cell, page_url
 from judging.report.schema import GateReport, Json, JudgeReport
 from judging.results.evaluations import choose_run, evaluations, runs_by_dimension
-from judging.results.scores import Scores
+from judging.results.scores import Scores, current_scores
 from labeller.agreement.ratings import people_of
 from labeller.gold.versions import check_shared_version
 from labeller.hints import Hinted, with_option
@@ -154,7 +154,7 @@ def newest_rows(project: Project) -> list[DimensionRow]:
     rows = []
     for dimension, run in runs.items():
         if run:
-            scores = Scores(run)
+            scores = current_scores(run)
             rows.append(DimensionRow(dimension, scores, gate_of(scores)))
         else:
             rows.append(DimensionRow(dimension))

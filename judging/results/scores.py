@@ -309,6 +309,12 @@ class Scores(Measures):
         return [unshaped, corrected]
 
 
+@shared
+def current_scores(run: RunOnDimension) -> Scores:
+    """A run against current gold, for the parts of one page to share."""
+    return Scores(run)
+
+
 def kappa_of(rows: Outcomes, tail: float = USUAL_TAIL) -> Figure:
     """Cross-fitted, if the judge's threshold was chosen on these items."""
     fair = cross_fit(rows, tail)
