@@ -1,4 +1,4 @@
-"""How work grows with people, marks and calls: `python -m benchmarks.scaling [people] [marks] [traces]`.
+"""How work grows with people, marks and calls: `python -m benchmarks.scaling [people] [weights] [marks] [traces]`.
 
 The smaller and the larger case take turns inside one process, and each is given its least processor time.
 """
@@ -57,6 +57,29 @@ def people() -> None:
     projects = [labelled_project(f"people-{count}", count, LABELS // 3, 3) for count in (4, 88)]
     cases = [partial(seconds_of, partial(agreement_as_json, project)) for project in projects]
     compare("Agreement as JSON, 4 and 88 people", cases, [LABELS, LABELS])
+
+
+def weighted_ratings(people: int) -> Any:
+    """As many labels as above, on items of two strata, one of which was sampled three times as densely."""
+    import numpy as np
+
+    from metrics.codes import CodedScale
+    from metrics.people.ratings import Ratings
+    from metrics.sampling.design import stratified
+
+    draw, items = np.random.default_rng(0), LABELS // 3
+    item = np.repeat(np.arange(items), 3)
+    annotator = np.concatenate([draw.choice(people, 3, replace=False) for _ in range(items)])
+    codes, stratum = (item + (draw.random(LABELS) < 0.15)) % 2, item // (items // 2)
+    design = stratified(item, stratum + 1, 0.5 + stratum, items * (1 + 2 * stratum), items // 2)
+    return Ratings.from_labels(item, annotator, codes, CodedScale(2, False), groups=design)
+
+
+def weights() -> None:
+    from metrics.people.raters import pair_agreements
+
+    cases = [partial(seconds_of, partial(pair_agreements, weighted_ratings(count))) for count in (4, 88)]
+    compare("Each pair's figures on a weighted sample, 4 and 88 people", cases, [LABELS, LABELS])
 
 
 def marked_project(count: int) -> Any:
@@ -159,6 +182,6 @@ if __name__ == "__main__":
 
         open_site()
         print("| Work | Smaller | Larger | Ratio of times | Ratio of sizes |\n|---|---|---|---|---|")
-        for measure in (people, marks, traces):
+        for measure in (people, weights, marks, traces):
             if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 measure()

@@ -1,5 +1,6 @@
 """How well people agree: the ceiling, each pair of annotators, and each annotator against the rest."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,12 +13,13 @@ from metrics.intervals import stretched, table_draws
 from metrics.kappa import ONE_LABEL, Table, agreement, closed_form_kappas, confusion, distances, kappa, kappa_of_tables
 from metrics.people.checklists import between_people
 from metrics.people.pairwise import Pairwise, kappas
-from metrics.people.ratings import NO_OVERLAP, Ratings
+from metrics.people.ratings import NO_OVERLAP, Comparisons, Ratings
 from metrics.rates import clustered_rate, plain_rate
 from metrics.sampling.design import Design, is_weighted, weights_of
 
 # Ten people make this many pairs.
 MOST_PAIRS_WITH_DRAWS = 45
+FEW_ITEMS = 20
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def pair_agreements(ratings: Ratings, *, limit: int | None = None, seed: int = 0
     rows, names = ratings.comparisons, ratings.annotator_ids.tolist()
     order = np.argsort(rows.pair, kind="stable")
     pairs, starts, shared = np.unique(rows.pair[order], return_index=True, return_counts=True)
-    results = []
+    results, by_evidence = [], dict[Hashable, tuple[Figure, Figure, Table]]()
     chosen = np.sort(np.argsort(-shared, kind="stable")[:limit])
     closed_form = _in_closed_form(ratings, pairs[chosen]) if len(pairs) > MOST_PAIRS_WITH_DRAWS else {}
     for pair in chosen:
@@ -108,15 +110,27 @@ def pair_agreements(ratings: Ratings, *, limit: int | None = None, seed: int = 0
             table = tuple(row[:2] for row in ticks.table())
             results.append(PairAgreement((names[first], names[second]), ticks.kappa(), ticks.agreement(), table))
             continue
-        results.append(
-            PairAgreement(
-                (names[first], names[second]),
+        if (evidence := _evidence(pair_rows) or pair) not in by_evidence:
+            by_evidence[evidence] = (
                 kappa(pair_rows.first, pair_rows.second, ratings.scale, groups=pair_rows.group, seed=seed),
                 agreement(pair_rows.first, pair_rows.second, groups=pair_rows.group),
                 confusion(pair_rows.first, pair_rows.second, ratings.scale, groups=pair_rows.group),
             )
-        )
+        results.append(PairAgreement((names[first], names[second]), *by_evidence[evidence]))
     return results
+
+
+def _evidence(rows: Comparisons) -> Hashable:
+    """All that a pair's figures go by, if its items have weights and are few and independent. Otherwise None.
+
+    In a crowd most pairs share an item or two, so the same evidence comes up again and again.
+    """
+    if len(rows) > FEW_ITEMS or not is_weighted(rows.group):
+        return None
+    groups, *weighting = zip(*rows.group.tolist(), strict=True)
+    if len(set(groups)) < len(groups):
+        return None
+    return tuple(sorted(zip(rows.first.tolist(), rows.second.tolist(), *weighting, strict=True)))
 
 
 def _in_closed_form(ratings: Ratings, pairs: Ints) -> dict[int, PairAgreement]:
