@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.far import ROUND_TRIP_MS
 from benchmarks.growth import ITEM_BYTES, JUDGES, KEYS
+from benchmarks.items import API_LISTS, LISTS
 from benchmarks.peers import NAMES
 from benchmarks.stage import ANNOTATORS, Json
 
@@ -135,7 +136,7 @@ class Table:
     def judging(self) -> Iterator[Row]:
         for step, title in (("run-embedded", "embedded"), ("run-team", "Redis and PostgreSQL")):
             share = f"{step}.share_of_limit"
-            held = _held(self.get(share, 100), "% of the limit", 96)
+            held = _held(self.get(share, 100), "% of the limit", 97)
             yield f"Judge run, {title}", *NO_PEERS, _text(self.get(share, 128), "calls/s"), *held
         growth = self.results["pairs"]["medium"] / self.results["pairs"]["small"]
         for page, title in (("agreement", "Agreement page"), ("report", "Judge report")):
@@ -173,6 +174,12 @@ class Table:
         title = f"Longest save while {self.pairs['large']} rows are published"
         yield title, *NO_PEERS, _text(worst, "s"), *_held(worst, "s", 1, at_most=True)
 
+    def lists(self) -> Iterator[Row]:
+        for name in (*LISTS, *API_LISTS):
+            took = self.get(f"lists.{name}", 1000)
+            title = f"List of {self.pairs['large']} items: {name}"
+            yield title, *NO_PEERS, _text(took, "ms"), *_held(took, "ms", 300, at_most=True)
+
     def others(self) -> Iterator[Row]:
         large = self.pairs["large"]
         yield f"Opening the labelling page, {large} pairs", _text(self.get("save-large.open_ms"), "ms")
@@ -183,15 +190,17 @@ class Table:
         if (lost := self.get("crowd.lost")) is not None:
             yield "Labels of theirs that were lost", f"{lost:,} of {self.get('crowd.acknowledged'):,}"
         yield "Import while someone labels", _text(self.get("upload.rows_per_s"), "rows/s")
-        for step, title in (("lists", f"List of {large} items"), ("export", f"Export of {self.pairs['small']} pairs")):
-            for name, value in self.results.get(step, {}).items():
-                if name != "error":
-                    yield f"{title}: {name.replace('_', ' as ')}", _text(value, "s")
+        yield f"Indexing the text of {large} pairs", _text(self.get("lists.indexing"), "s")
+        yield "A search of them before that", _text(self.get("lists.unindexed"), "s")
+        for name, value in self.results.get("export", {}).items():
+            if name != "error":
+                yield f"Export of {self.pairs['small']} pairs: {name.replace('_', ' as ')}", _text(value, "s")
 
     def markdown(self) -> str:
         versions = [f"{name} {_at(self.results, f'{peer}-small.version') or 'not run'}" for peer, name in NAMES.items()]
         failures = [f"- `{step}` failed." for step, found in self.results.items() if _at(found, "error")]
         main = [*self.labelling(), *self.dimensions(), *self.moving(), *self.judging(), *self.busy(), *self.flat()]
+        main += self.lists()
         parts = [_grid(HEADINGS, main), _grid(("Other work", "Adjudica"), list(self.others()))]
         return "\n\n".join([f"{self.results['machine']}. {', '.join(versions)}.", *parts, "\n".join(failures)]).strip()
 

@@ -9,15 +9,13 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import BaseWSGIServer, create_server
 
 from adjudica.runtime.request_limits import Channel, max_body
-from adjudica.runtime.worker import start_embedded
+from adjudica.runtime.worker import SWITCH_SECONDS, start_embedded
 from adjudica.workflows.site_lock import show_presence
 from judging.deploy.places import PLACES
 from labeller.accounts.links import remember_address
 from labeller.errors import InvalidInput
 
 EVERY_ADDRESS = ("0.0.0.0", "::")
-# A request lets go of the interpreter at every query. Beside a busy worker thread it would wait 5 ms to get it back.
-SWITCH_SECONDS = 0.0002
 # A browser keeps up to six open.
 MAX_CONNECTIONS = 4000
 # Left for pages and saves when every place for grading is taken.

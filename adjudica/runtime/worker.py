@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 THREADS = 12
 TICK_SECONDS = 0.25
+# A thread lets go of the interpreter at every query. Beside a busy thread it would wait 5 ms to get it back.
+SWITCH_SECONDS = 0.0002
 
 
 class Worker:

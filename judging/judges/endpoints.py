@@ -195,8 +195,9 @@ def _cipher() -> Fernet:
 
 
 def load_sdk() -> None:
-    """The SDK and the price list are slow to load, which a site can do before its first run or judge needs them."""
+    """The SDK, certificates and the price list are slow to load, which a site can do before anything needs them."""
     if Endpoint.objects.exists():
         import_module("openai.resources.chat")
+        import_module("judging.provider.client").certificates()
     if Endpoint.objects.filter(base_url__startswith="https://").exists():
         import_module("genai_prices.data")

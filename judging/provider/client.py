@@ -39,7 +39,7 @@ class Attempt:
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def certificates() -> ssl.SSLContext:
     """Reading them is most of what it costs to make a client."""
     return httpx2.create_ssl_context()
 
@@ -58,7 +58,7 @@ class Provider:
             http_client=BoundedClient(
                 # A redirect would let the vendor choose where this server connects.
                 follow_redirects=False,
-                verify=_certificates(),
+                verify=certificates(),
                 event_hooks={"request": [self._keep_own_headers]},
             ),
         )

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 CHUNK_SECONDS = 20.0
 RENEW_SECONDS = 2.0
 POLL_SECONDS = 0.05
-# Commits are at least this far apart, which leaves the write lock free for annotators.
+# On SQLite, commits are at least this far apart, which leaves the write lock free for annotators.
 GATHER_SECONDS = 0.005
 READ_AHEAD = 128
 # A run opens with a few calls, so that a wrong key, model or URL is found before a whole window has been sent.
@@ -247,7 +247,8 @@ class _Chunk:
             self.results.append(self.arrivals.get(timeout=POLL_SECONDS))
         except Empty:
             return
-        time.sleep(max(0, self.written_at + GATHER_SECONDS - time.monotonic()))
+        if connection.vendor == "sqlite":
+            time.sleep(max(0, self.written_at + GATHER_SECONDS - time.monotonic()))
         while not self.arrivals.empty():
             self.results.append(self.arrivals.get())
         self.in_flight -= {result.call.pk for result in self.results}

@@ -169,5 +169,26 @@ def insert_all(instances: Sequence[Stored]) -> None:
             instance.pk, instance._state.adding, instance._state.db = pk, False, DEFAULT_DB_ALIAS
 
 
+def upsert_all(instances: Sequence[Stored], *, key: str, names: Sequence[str]) -> None:
+    """`bulk_create` that updates these fields where a row has this `key`. The instances are given no ids."""
+    if not instances:
+        return
+    connection, model = connections[DEFAULT_DB_ALIAS], type(instances[0])
+    fields: list[Any] = [field for field in model._meta.concrete_fields if field.name == key or not field.primary_key]
+    values = [(field, getattr(record, field.attname)) for record in instances for field in fields]
+    if len(instances) > MAX_LIST_LENGTH or any(isinstance(value, Expression) for _, value in values):
+        model._default_manager.bulk_create(instances, update_conflicts=True, unique_fields=[key], update_fields=names)
+        return
+    columns = {field.name: f'"{field.column}"' for field in fields}
+    rows = ", ".join([f"({_marks(len(fields))})"] * len(instances))
+    changes = ", ".join(f"{columns[name]} = excluded.{columns[name]}" for name in names)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {model._meta.db_table} ({', '.join(columns.values())}) VALUES {rows} "
+            f"ON CONFLICT ({columns[key]}) DO UPDATE SET {changes}",
+            [field.get_db_prep_save(value, connection) for field, value in values],
+        )
+
+
 def _marks(count: int) -> str:
     return ", ".join(["%s"] * count)

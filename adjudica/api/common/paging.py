@@ -79,7 +79,10 @@ def row_of(name: str, columns: Columns, labels: Iterable[str] = ()) -> type[Stri
 def take_page(view: Resource, rows: QuerySet[Any, Any], key: Callable[[Any], int]) -> tuple[list[Any], str | None]:
     """A page's rows, oldest first, and the URL of the next."""
     limit = view.given["limit"]
-    page = list(rows.filter(pk__gt=view.given.get("after", 0)).order_by("pk")[: limit + 1])
+    if "after" in view.given:
+        # Given any bound, even 0, SQLite may walk from there instead of taking a filter's few rows.
+        rows = rows.filter(pk__gt=view.given["after"])
+    page = list(rows.order_by("pk")[: limit + 1])
     if len(page) <= limit:
         return page, None
     return page[:limit], next_page(view, key(page[limit - 1]))

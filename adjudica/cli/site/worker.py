@@ -24,11 +24,12 @@ def worker(threads: int) -> None:
       ADJUDICA_BROKER_URL=redis://localhost:6379/0 adjudica worker
     """
     from adjudica.celery import broker_is_up
-    from adjudica.runtime.worker import Worker
+    from adjudica.runtime.worker import SWITCH_SECONDS, Worker
 
     if not broker_is_up():
         warn("The broker in ADJUDICA_BROKER_URL cannot be reached. The worker will keep trying.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.setswitchinterval(SWITCH_SECONDS)
     running = Worker(threads)
     with suppress(KeyboardInterrupt):
         running.start()

@@ -12,14 +12,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from judging.models import Call, Endpoint, Exchange, Run
+from judging.models import Call, Endpoint, Run
 from judging.models.runs import SHOWING
 from judging.runs.calls import backoff, billing, cap, evidence
 from judging.runs.calls.cut_calls import fail_cut_calls, fail_followers
 from judging.runs.calls.executors import CallToSend, Result, redacted
 from judging.runs.calls.finishing import finish
 from judging.runs.cuts import CUT, FIX
-from labeller.db.prepared import only, prepared, set_fields
+from labeller.db.prepared import only, prepared, set_fields, upsert_all
 from labeller.scale import FAILED
 
 LEASE = timedelta(seconds=10)
@@ -110,7 +110,7 @@ def write(
         if changed := {name: value for name, value in vars(run).items() if before.get(name, value) != value}:
             set_fields(Run, [run.pk], **changed)
         if endpoint and _pace(endpoint) != pace:
-            endpoint.save(update_fields=["window", "paused_until", "refused", "excess"])
+            set_fields(Endpoint, [endpoint.pk], **_pace(endpoint))
     if run.parent_id and run.spent != before["spent"]:
         cap.add_up_members(run.parent_id)
     refused = frozenset(endpoint.refused.get(run.version.model_key, ())) if endpoint else frozenset[str]()
@@ -141,8 +141,7 @@ def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datet
         _hear(run, results)
     storable = [redacted(r.call) if is_redacted[r.call.pk] else r for r in results if r.call.pk in is_redacted]
     # An upsert, because bulk_update builds a CASE for each field and is many times slower.
-    calls = [result.call for result in storable]
-    Call.objects.bulk_create(calls, update_conflicts=True, unique_fields=["id"], update_fields=_RESULT_FIELDS)
+    upsert_all([result.call for result in storable], key="id", names=_RESULT_FIELDS)
     followers = [call for result in storable for call in result.followers]
     Call.objects.bulk_create(
         followers, update_conflicts=True, unique_fields=[*SHOWING, "dimension"], update_fields=_RESULT_FIELDS
@@ -151,9 +150,7 @@ def store(run: Run, endpoint: Endpoint | None, results: list[Result], now: datet
         run, [result.call.pk for result in storable if result.call.outcome == FAILED and not result.followers]
     )
     exchanges = [result.exchange for result in storable if result.exchange]
-    Exchange.objects.bulk_create(
-        exchanges, update_conflicts=True, unique_fields=["call"], update_fields=["key", "ending", "request", "tokens"]
-    )
+    upsert_all(exchanges, key="call", names=["key", "ending", "request", "tokens"])
 
 
 def free_places(endpoint: Endpoint, run_id: int, now: datetime) -> int:
@@ -238,5 +235,7 @@ def _ours(run: Run, fencing_token: int) -> bool:
     return run.is_running and not run.starting and run.fencing_token == fencing_token
 
 
-def _pace(endpoint: Endpoint | None) -> object:
-    return endpoint and (endpoint.window, endpoint.paused_until, endpoint.refused, endpoint.excess)
+def _pace(endpoint: Endpoint | None) -> dict[str, Any]:
+    if endpoint is None:
+        return {}
+    return {name: getattr(endpoint, name) for name in ("window", "paused_until", "refused", "excess")}

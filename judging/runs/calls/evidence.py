@@ -11,6 +11,7 @@ from django.utils import timezone
 from judging.judges.sameness import behaviour_of
 from judging.models import Call, Run, ServedModel
 from judging.results.origins import from_the_model_now, replies_among, served_model
+from labeller.db.prepared import prepared
 from labeller.models import ItemState
 from labeller.scale import FAILED
 from metrics.changes.shift import (
@@ -81,8 +82,15 @@ def look_for_a_change(run: Run) -> None:
             return
 
 
+@prepared
+def _locked_by_key(key: str) -> QuerySet[ServedModel]:
+    return ServedModel.objects.select_for_update().filter(key=key)
+
+
 def _locked(address: str, model: str) -> ServedModel:
     key = ServedModel.unheard(address, model).key
+    for served in _locked_by_key(key):
+        return served
     return ServedModel.objects.select_for_update().get_or_create(key=key, address=address, model=model)[0]
 
 
