@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from functools import cache
@@ -9,12 +10,14 @@ from functools import cache
 import django
 from django.conf import settings
 from django.core.files import locks
-from django.db import connection, connections
+from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
 from adjudica.workflows.schema import create_tables
 from adjudica.workflows.site_lock import share_site
 from adjudica.workflows.upgrading import apply_migrations
+
+log = logging.getLogger(__name__)
 
 
 @cache
@@ -37,9 +40,17 @@ def open_site() -> None:
 
                 print(f"Upgrading the database. It is backed up in {keep_backup(before='upgrade')}.", file=sys.stderr)
             apply_migrations()
-        from labeller.db.stamps import watch_tables
+        _watch_for_changes()
 
+
+def _watch_for_changes() -> None:
+    """The triggers only spare work, so a site opens without them, such as for a role that does not own its tables."""
+    from labeller.db.stamps import watch_tables
+
+    try:
         watch_tables()
+    except DatabaseError as error:
+        log.warning("Pages are worked out on every opening, because the database's triggers cannot be made: %s", error)
 
 
 def _close_site() -> None:

@@ -7,10 +7,11 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.core.cache import caches
-from django.db import connection, transaction
+from django.db import ProgrammingError, connection, transaction
 from django.test import Client
 from django.utils import timezone
 
+from adjudica.runtime import startup
 from adjudica.workflows.erasure import redact_item
 from judging.models import Destination, Endpoint, Heartbeat, HoldoutEvaluation, Run
 from judging.results.holdout import split_project
@@ -171,6 +172,23 @@ def test_nothing_is_remembered_while_a_trigger_is_missing(owner):
     stamps.watch_tables()
     assert shown(owner, AGREEMENT) != before
     assert is_recalled(owner, AGREEMENT)
+
+
+def test_a_site_opens_where_a_missing_trigger_cannot_be_made(owner, caplog):
+    def refuse_triggers(execute, sql, *arguments):
+        if sql.startswith("CREATE TRIGGER"):
+            raise ProgrammingError("must be owner of table")
+        return execute(sql, *arguments)
+
+    stamps.stop_watching()
+    with connection.execute_wrapper(refuse_triggers):
+        startup._watch_for_changes()
+    before = shown(owner, AGREEMENT)
+    bulk.execute(AGREE_ON_ALL)
+    after = shown(owner, AGREEMENT)
+    stamps.watch_tables()
+    assert "must be owner of table" in caplog.text
+    assert before != after == shown_afresh(owner, AGREEMENT)
 
 
 def test_nobody_gets_the_page_of_another_person_or_of_a_former_role(project, owner):
