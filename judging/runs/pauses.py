@@ -3,16 +3,16 @@
 from datetime import timedelta
 
 from django.db.models import Q
-from django.utils import timezone
 
 from judging.models import Run
+from labeller.db.remembering import clock
 from labeller.errors import InvalidInput
 
 MAX_PAUSE = timedelta(days=1)
 
 
 def at_work_lately() -> Q:
-    since = timezone.now() - MAX_PAUSE
+    since = clock() - MAX_PAUSE
     return Q(leased_until__gt=since) | Q(children__leased_until__gt=since)
 
 

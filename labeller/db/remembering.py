@@ -5,7 +5,7 @@ meanwhile, that stamp never comes back and the page is never shown again. The sa
 something, such as a look at the hold-out: its page is reused only once opening it has nothing left to record.
 
 A remembered view may go by its address, its user, which projects they can open, and its own project's rows. It must
-not go by the clock, the session, a file or another project's rows.
+not go by the session, a file or another project's rows, and it reads the clock only through `clock`.
 """
 
 import base64
@@ -15,6 +15,8 @@ import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib.messages import get_messages
@@ -28,6 +30,13 @@ from labeller.db.stamps import UNWATCHED
 # Of one page, packed. The settings limit the number of pages.
 MAX_BYTES = 100_000
 _UNWATCHED_TABLE = re.compile(rf"\b(?:{'|'.join(UNWATCHED)})\b")
+_read_the_clock = ContextVar("read_the_clock", default=False)
+
+
+def clock() -> datetime:
+    """The time, for a rule that a remembered view may meet. No stamp tells of time passing, so its page is not kept."""
+    _read_the_clock.set(True)
+    return datetime.now(UTC)
 
 
 def remembered_page(request: HttpRequest, stamp: str, view: Callable[[], HttpResponseBase]) -> HttpResponseBase:
@@ -45,9 +54,11 @@ def remembered_page(request: HttpRequest, stamp: str, view: Callable[[], HttpRes
             page: HttpResponse = pickle.loads(zlib.decompress(seal.decrypt(sealed)))
             return page
     reads = _UnwatchedReads()
+    _read_the_clock.set(False)
     with connection.execute_wrapper(reads):
         response = view()
-    if _is_plain_page(response) and not reads.tables and not _has_messages(request):
+    is_stamped = not (reads.tables or _read_the_clock.get())
+    if is_stamped and _is_plain_page(response) and not _has_messages(request):
         packed = zlib.compress(pickle.dumps(response))
         if len(packed) <= MAX_BYTES:
             caches["pages"].set(name, seal.encrypt(packed))

@@ -1,6 +1,7 @@
 """A score's verdicts, and the error rates that correct them, come from one model at one time."""
 
 import json
+import re
 from collections import Counter
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from django.db.models import F
 from judging.judges.ensembles import save_ensemble
 from judging.judges.versions import current_version, save_judge
 from judging.models import Call, Judge, Run
+from judging.runs import pauses
 from judging.runs.calls.asking_again import FIRST_CHECKS
 from judging.runs.chunk import work_here
 from judging.runs.control import resume_run, start_run
@@ -156,6 +158,22 @@ def test_a_run_is_not_resumed_after_a_long_rest(bring, server, score):
     server.era = "new"
     assert (score()["runs"][0], score()["without_verdict"]) == (Run.objects.latest("pk").pk, 0)
     assert Run.objects.count() == 2
+
+
+def test_a_remembered_report_follows_a_run_that_has_rested_too_long(bring, score, cli, remembering, monkeypatch):
+    run = run_judge(bring("gold", LABELLED))
+    bring("pool", items(20, 30))
+    score("--cap", 0.45, code=4)
+    cli("bars", "shop", "--set", "rate=0.3")
+    owner, url = client_of(make_member(run.project, "owner", "owner")), f"/p/shop/judges/runs/{run.pk}/"
+
+    def without_verdict():
+        return int(re.search(r"It has no verdict on (\d+) items", owner.get(url).text)[1])
+
+    left = Call.objects.filter(state=Call.State.PENDING)
+    assert without_verdict() == left.count()
+    monkeypatch.setattr(pauses, "MAX_PAUSE", timedelta(days=-1))
+    assert without_verdict() == left.filter(item__key__startswith="pool").count() < left.count()
 
 
 @pytest.mark.parametrize("shown_by", ["nothing", "its name", "its address"])
