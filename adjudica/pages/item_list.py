@@ -73,6 +73,7 @@ class ListedItem:
     item: Item | None = None
     labels: tuple[Label, ...] = ()
     verdicts: tuple[str, ...] = ()
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -185,13 +186,15 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[ListedIte
     labels = defaultdict(list)
     for label in page.chosen.labels.filter(item__in=shown_ids).select_related("annotator").order_by("pk"):
         labels[label.item_id].append(label)
-    verdicts = defaultdict(list)
+    verdicts, reasons = defaultdict(list), {}
     if run:
         calls = Call.objects.filter(
             run=int(run), item__in=shown_ids, dimension=dimension, repeat=0, variant=""
         ).order_by("order")
-        for item_id, outcome in calls.values_list("item", "outcome"):
+        for item_id, outcome, reason in calls.values_list("item", "outcome", "reason"):
             verdicts[item_id].append(outcome or "pending")
+            # A pair's reason names the positions as they were shown, which only the item's page explains.
+            reasons[item_id] = "" if dimension.project.is_pair else reason
     start = {"question": request_in("content__", 2 * EXCERPT), "answer": Left("content__answer_a", 2 * EXCERPT)}
     ruled = settled_by_ruling("pk", dimension.pk)
     items = (
@@ -204,7 +207,9 @@ def show_rows(*, member: Member, page: Listing, run: str = "") -> list[ListedIte
         question, answer = (excerpt(restored(vars(items[pk])[name]), EXCERPT) for name in start)
         # Which answer of a pair is stored first is part of what is concealed.
         answer = "" if dimension.project.is_pair else answer
-        hidden_side = (items[pk], tuple(labels[pk]), tuple(verdicts[pk])) if pk in shown_ids else ()
+        hidden_side = (
+            (items[pk], tuple(labels[pk]), tuple(verdicts[pk]), reasons.get(pk, "")) if pk in shown_ids else ()
+        )
         rows.append(ListedItem(pk, question, answer, vars(items[pk])["files"] or [], *hidden_side))
     return rows
 

@@ -275,6 +275,8 @@ class ProjectProgress:
         return NextStep("Wait for the other annotators", why, "See the agreement so far", self._url("agreement"))
 
     def _measuring(self) -> NextStep | None:
+        from judging.runs.outdated import change_since
+
         project = self.member.project
         if not self.runs and self.member.alone and not project.has_dimensions and noted_items(project).exists():
             why = "Tag the notes that describe the same failure. One step then makes it a question with its own judge."
@@ -288,6 +290,8 @@ class ProjectProgress:
             return NextStep(f"Finish the run of {name}", why, "See the run", self._url("run", run.pk))
         if self.outlook and self.outlook.wants_a_run and self.outlook.run:
             return self._running_again(self.outlook.run)
+        if run.version.backend.served and change_since(run):
+            return self._running_again(run)
         if not self.reviewed:
             why = "See whether it can be trusted. Then review its disagreements: some will be errors in gold."
             return NextStep(f"Read the report on {name}", why, "Open the report", self._url("report", run.pk))

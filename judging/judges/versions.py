@@ -100,8 +100,8 @@ def ready_version(project: Project, name: str) -> JudgeVersion:
 
 
 def offered_built_ins(project: Project, *, requested: bool = False) -> list[str]:
-    """Those that a page lists: all in the demo or on request, and elsewhere the ones that the project has used."""
-    if requested or project.has_simulated_annotators():
+    """Those that a page lists: all on request, and otherwise the ones that the project has used."""
+    if requested:
         return list(BUILT_INS)
     used = set(project.judges.filter(archived=False).values_list("name", flat=True))
     return [name for name in BUILT_INS if name in used]

@@ -46,7 +46,8 @@ def set_routine(
         raise InvalidInput("A routine is daily or weekly.")
     if not FEWEST_ITEMS <= size <= MAX_SIZE or not (labels == 0 or FEWEST_ITEMS <= labels <= size):
         raise InvalidInput(
-            f"A period takes {FEWEST_ITEMS} to {MAX_SIZE:,} traces, and labels for 0, or {FEWEST_ITEMS} up to all."
+            f"A period takes {FEWEST_ITEMS} to {MAX_SIZE:,} traces. People can label from {FEWEST_ITEMS} of them "
+            "to all of them, or 0 if you want no labels."
         )
     for member in version.members or [version]:
         if not member.backend.runnable:
@@ -81,10 +82,15 @@ def cap_of(routine: Routine) -> float | None:
 def sentence(routine: Routine) -> str:
     cap = cap_of(routine)
     capped = "" if cap is None else f" for up to {dollars(cap)}"
-    and_labels = f", and people are asked about {routine.labels:,}" if routine.labels else ""
+    and_labels = f", and people are asked to label {routine.labels:,}" if routine.labels else ""
     period = "day" if routine.every == Routine.Every.DAILY else "week"
     judged = f"up to {routine.size:,} traces and any new imports"
     return f"Each {period}, {routine.judge.name} judges {judged}{capped}{and_labels}."
+
+
+def waits_for_items(routine: Routine) -> bool:
+    """Whether the period's time is up. Its `next_at` is then only the next try, and no time to tell anyone."""
+    return routine.next_at <= timezone.now() + RETRY
 
 
 def _unjudged_traces(project: Project) -> list[list[Import]]:

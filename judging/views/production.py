@@ -144,6 +144,8 @@ def _of_the_product(
         "chart": rate_chart(points) if points else None,
         "routine": standing,
         "sentence": standing and routine.sentence(standing),
+        "waits_for_items": standing and routine.waits_for_items(standing),
+        "fewest_items": routine.FEWEST_ITEMS,
         "inbox": inbox.standing_of(project),
         "limits": (settings.ADJUDICA_INBOX_DAYS, settings.ADJUDICA_INBOX_BYTES),
         "endpoint": absolute(otlp_path(project), request),

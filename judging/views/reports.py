@@ -15,15 +15,17 @@ from judging.judges.parsers import INVALID_KINDS
 from judging.judges.versions import is_editable
 from judging.models import Run
 from judging.report.schema import JudgeReport
-from judging.results.evaluations import evaluations
+from judging.results.evaluations import evaluations, newest_evaluations
 from judging.review.triage import can_check_imported_gold
 from labeller.accounts.access import dimension_page
 from labeller.errors import InvalidInput
+from labeller.items.cases import open_cases
 from labeller.items.exposure import expose, visible
 from labeller.models import Member, Role
 from labeller.models.projects import Dimension
 
 if TYPE_CHECKING:
+    from judging.gate.result import Gate
     from judging.report.layout import Card
     from judging.results.scores import Scores
 
@@ -109,6 +111,7 @@ def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
         "slices_url": page_url("report-slices", scores),
         "editable": member.is_owner and is_editable(run.version),
         "reviewable": run.is_finished and run.purpose == Run.Purpose.EVALUATION and scores.against.agreement.defined,
+        "remedy": _remedy(member, scores, built.gate),
         "checks_gold": can_check_imported_gold(run) and not scores.holdout_use,
         "incomplete": not run.is_finished or scores.counts.failed,
         "replies_url": page_url("invalid-replies", scores),
@@ -116,6 +119,23 @@ def report(request: HttpRequest, member: Member, dimension: Dimension, run_id: i
         "epsilons": EPSILONS.items(),
     }
     return render(request, "judging/report/report.html", context | _scope_form(request, dimension))
+
+
+def _remedy(member: Member, scores: "Scores", gate: "Gate") -> tuple[str, str] | None:
+    """The words and the address of the button that does what the report's verdict asks for."""
+    from judging.gate.checks import too_many_conflicts
+    from judging.gate.currency import outdated_reasons
+
+    run, path = scores.run, scores.run.dimension.path
+    if outdated_reasons(gate):
+        newest = newest_evaluations(run.dimension).filter(version__judge=run.version.judge_id).first()
+        if newest and newest.pk > run.pk:
+            return "Open its newest run", reverse("run", args=[path, newest.pk])
+        if newest and member.is_owner and run.version.backend.served:
+            return "Run it again", reverse("judge", args=[path, run.version.judge_id])
+    if too_many_conflicts(scores) and open_cases(member.project).exists():
+        return "Settle the conflicts", reverse("review-next", args=[path])
+    return None
 
 
 @require_safe

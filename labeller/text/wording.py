@@ -29,7 +29,15 @@ STYLES: dict[str, Callable[[float | None], str]] = {"decimal": decimal, "signed"
 
 def interval(figure: Figure, style: str = "decimal") -> str:
     """The 95% interval, or why the figure is undefined."""
-    return figure.undefined or f"{STYLES[style](figure.low)} to {STYLES[style](figure.high)}"
+    write = _signed_end if style == "signed" else STYLES[style]
+    return figure.undefined or f"{write(figure.low)} to {write(figure.high)}"
+
+
+def _signed_end(value: float | None) -> str:
+    """A verdict goes by the side of 0 on which an interval ends, so rounding must not hide that side."""
+    if value is not None and 0.0001 <= abs(value) < 0.005:
+        return f"{value:+.1g}".replace("-", "−")
+    return signed(value)
 
 
 def figure_text(figure: Figure, style: str = "decimal") -> str:

@@ -178,20 +178,30 @@ def _card(dimension: Dimension, rubric: Rubric, view: View) -> str:
         for criterion in rubric.criteria
         if dimension.scale.is_pass_fail
     )
+    ends = names_the_ends(rubric, dimension.scale)
     return _drawn_card(
-        dimension.pk, dimension.title, dimension.scale, rubric.instruction, rubric.gist, criteria, view.whole
+        dimension.pk, dimension.title, dimension.scale, rubric.instruction, rubric.gist, criteria, view.whole, ends
     )
 
 
 @lru_cache(maxsize=512)
 def _drawn_card(
-    pk: int, title: str, scale: Scale, instruction: str, gist: str, criteria: tuple[tuple[str, str], ...], whole: bool
+    pk: int,
+    title: str,
+    scale: Scale,
+    instruction: str,
+    gist: str,
+    criteria: tuple[tuple[str, str], ...],
+    whole: bool,
+    ends: bool,
 ) -> str:
     """The HTML of one dimension's card.
 
     It is the same for every item, and drawing it afresh would make a save grow with the dimensions.
     """
     context = {"pk": pk, "title": title, "instruction": instruction, "gist": gist, "criteria": criteria}
+    if ends:
+        context |= {"worst": scale.labels[0], "best": scale.labels[-1]}
     return render_to_string("labelling/ask.html", context | {"choices": choices(scale, whole=whole)})
 
 

@@ -13,7 +13,7 @@ from labeller.accounts.access import may_create_projects, projects_of, require_c
 from labeller.errors import InvalidInput
 from labeller.importing import uploads
 from labeller.importing.mapping.options import Options
-from labeller.models import Hold, Job, Member, Project
+from labeller.models import Hold, Import, Job, Member, Project
 from labeller.projects.setup import free_slug
 from labeller.projects.starters import FROM_FILE, STARTERS, start_project
 from labeller.views.forms import MAX_PROJECT_NAME_LENGTH, AloneField, ListField
@@ -57,7 +57,8 @@ def new_project(request: HttpRequest) -> HttpResponse:
                 return _draft(request, file, form.cleaned_data["name"], form.cleaned_data["alone"])
             project = start_project(owner=user, **form.cleaned_data)
             return _bring_in(request, project, file) if file else redirect("overview", project.slug)
-    return render(request, "projects/new.html", {"form": form, "starters": STARTERS})
+    has_drafts = Import.objects.filter(project=None, by=user).exists()
+    return render(request, "projects/new.html", {"form": form, "starters": STARTERS, "has_drafts": has_drafts})
 
 
 def _draft(request: HttpRequest, file: UploadedFile, name: str, alone: bool) -> HttpResponse:

@@ -53,6 +53,13 @@ class TestTheStory:
         runs = [newest_evaluation(project.judges.get(name=name)) for name in (FIRST_JUDGE, TRUSTED_JUDGE)]
         assert [gate_of(Scores(run)).verdict for run in runs] == ["failed", "passed"]
 
+    def test_the_story_lists_its_own_judges_and_no_unused_mock(self, owner):
+        page = client_of(owner).get(f"/p/{STORY}/judges/")
+        assert ({row.name for row in page.context["own"]}, page.context["built_in"]) == (
+            {FIRST_JUDGE, TRUSTED_JUDGE},
+            [],
+        )
+
     def test_only_the_last_week_falls_and_people_correct_every_week(self, project):
         points = Glance(project.dimension).points
         assert [point.dropped for point in points] == [False] * 5 + [True]
@@ -93,6 +100,9 @@ class TestTheStory:
         pages = [browser.get(step.url) for step in guide.steps]
         assert [page.status_code for page in pages] == [200] * 6
         assert shows(pages[4], "We always refund in full when it rains.")
+        reasons = [row.reason for row in pages[4].context["rows"]]
+        assert all(reason.startswith("Simulated: ") for reason in reasons)
+        assert shows(pages[4], reasons[0])
         assert shows(pages[5], "It promises a full refund.")
         assert progress(owner).left == 6 * 60
 

@@ -1,5 +1,9 @@
+import re
+from dataclasses import replace
+
 import pytest
 
+from labeller.projects.dimensions import DimensionPlan, add_dimension
 from labeller.projects.rubrics import RubricText, edit_rubric
 from labeller.projects.starters import STARTERS
 from labeller.queues.choices import choices
@@ -37,3 +41,17 @@ def test_the_ends_of_a_scale_are_named_only_while_the_rubric_names_them(rubric):
     assert '<span>1</span> <span class="end quiet">worst</span>' in page
     edit_rubric(dimension=project.dimension, text=RubricText("How harmful is it?", "5 is the worst and 1 the best."))
     assert "data-ends" not in client.get("/p/answers/label/").text
+
+
+@pytest.mark.django_db
+def test_among_several_dimensions_each_names_its_ends_only_if_its_own_rubric_does():
+    project = make_project(kind="single", labels="12345", ordinal=True)
+    scale = replace(Scale.declare("single", "abc", ordinal=True), optional=True)
+    for name, guidelines in (("tone", "a is the worst and c the best."), ("harm", "c does the most harm.")):
+        add_dimension(project=project, plan=DimensionPlan(name, scale, RubricText(f"Rate its {name}.", guidelines)))
+    make_item(project)
+    page = client_of(make_member(project, "annotator-1")).get("/p/answers/label/")
+    tone, harm = page.context["cards"][-2:]
+    assert re.findall(r'>(\w) <span class="end quiet">(\w+)', tone) == [("a", "worst"), ("c", "best")]
+    assert "data-ends" in tone
+    assert "end quiet" not in harm
