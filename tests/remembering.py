@@ -39,9 +39,10 @@ def remembering(settings):
 
 def _forbidden(clock):
     def read(*arguments, **options):
-        # A row that the view records may have a time of its own.
+        # A row that the view records may have a time of its own. `exposure._record` writes its rows in SQL.
         caller = sys._getframe(1).f_code.co_name
-        assert caller == "pre_save" or not _in_remembered_view.get(), f"A remembered page read the clock in {caller}."
+        dates_a_row = caller in ("pre_save", "_record")
+        assert dates_a_row or not _in_remembered_view.get(), f"A remembered page read the clock in {caller}."
         return clock(*arguments, **options)
 
     return read
