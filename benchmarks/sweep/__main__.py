@@ -5,12 +5,17 @@ import json
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.sweep.site import sweep_site
 from benchmarks.sweep.sizes import AXES, USUAL, ProjectSize, size_along
 from benchmarks.sweep.tables import SweepTables
+
+OPENED_AGAIN = (USUAL, "items")
+# These start first, so that the processes end together.
+SLOWEST = ("dimensions", "items")
 
 
 def parse() -> argparse.Namespace:
@@ -31,11 +36,12 @@ def main(options: argparse.Namespace, kept: Path) -> int:
     kept.mkdir(parents=True, exist_ok=True)
     usual = ProjectSize(items=options.items)
     with ProcessPoolExecutor(options.processes, get_context("spawn"), max_tasks_per_child=1) as pool:
+        sweep = partial(pool.submit, sweep_site, kept=kept, patterns=options.names, profile=options.profile)
         sites = {
-            axis: pool.submit(sweep_site, size_along(axis, usual), kept, options.names, options.profile)
-            for axis in options.axes
+            axis: sweep(size_along(axis, usual), again=axis in OPENED_AGAIN)
+            for axis in sorted(options.axes, key=lambda axis: axis not in SLOWEST)
         }
-        results = {axis: site.result() for axis, site in sites.items()}
+        results = {axis: sites[axis].result() for axis in options.axes}
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     tables = SweepTables(results, "processor" if options.processor else "clock", options.rows)

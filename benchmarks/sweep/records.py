@@ -27,6 +27,7 @@ from labeller.files.table import Limits
 from labeller.importing.imports import add_rows
 from labeller.items.corrections import corrected_items
 from labeller.models import ApiToken, Import, Job, Label, Project, Ruling
+from labeller.projects.dimensions import MAX_DIMENSIONS
 from labeller.projects.members import set_aside
 from labeller.projects.rubrics import relabel
 from labeller.queues.adjudication import open_reveal, rule
@@ -181,7 +182,7 @@ class Records:
 
     @property
     def unclear_ruling(self) -> Ruling:
-        self._project.cases.filter(dimension=self._dimension).update(position=-1)
+        self._project.cases.filter(state="open").exclude(dimension=self._dimension).delete()
         return rule(member=self._member("reviewer"), case_id=self.revealed_case, outcome="unclear", note="Vague.")
 
     @property
@@ -240,6 +241,13 @@ class Records:
         return start_search(plan_search(version, version, dimension_name=self.dimension).search)
 
     # The site.
+    @property
+    def slug_with_room(self) -> str:
+        """The project, with a dimension retired if it has as many as it may."""
+        if len(self._project.dimensions) == MAX_DIMENSIONS:
+            run_command("dimension", "retire", self.slug, self._project.dimensions[-1].name)
+        return self.slug
+
     settings = property(lambda self: run_command("config", "export", self.slug).stdout)
     settings_file = property(lambda self: self._file("settings.yaml", self.settings))
 

@@ -14,7 +14,7 @@ from benchmarks.sweep.sizes import ProjectSize
 from tests.model_server import ModelServer, verdict
 
 
-def sweep_site(size: ProjectSize, kept: Path, patterns: list[str], profile: bool) -> dict[str, Any]:
+def sweep_site(size: ProjectSize, kept: Path, patterns: list[str], *, again: bool, profile: bool) -> dict[str, Any]:
     """Each subject's timings, by its title. One that failed has the reason instead."""
     with tempfile.TemporaryDirectory(dir=kept) as home, ModelServer(lambda _: verdict("PASS")) as server:
         _open_site(home)
@@ -27,7 +27,7 @@ def sweep_site(size: ProjectSize, kept: Path, patterns: list[str], profile: bool
         results: dict[str, Any] = {}
         for subject in subjects:
             try:
-                results[subject.title] = list(map(asdict, timer.time(subject, profile=profile)))
+                results[subject.title] = list(map(asdict, timer.time(subject, again=again, profile=profile)))
             except Exception as error:
                 results[subject.title] = f"{type(error).__name__}: {error}"
         return results

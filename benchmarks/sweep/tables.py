@@ -54,19 +54,21 @@ class SweepTables:
     def _growth(self, axis: str) -> Iterator[str]:
         usual, larger = self._seconds(USUAL), self._seconds(axis)
         ratios = {
-            title: min(seconds) / min(usual[title])
+            title: seconds[0] / usual[title][0]
             for title, seconds in larger.items()
-            if title in usual and min(seconds) > NOTICEABLE_SECONDS
+            if title in usual and seconds[0] > NOTICEABLE_SECONDS
         }
         columns = ["", "Usual, ms", "Larger, ms", "Ratio", "Queries"]
-        yield from _heading(f"What grows most with {FACTOR} times the {axis}, by its quicker use", columns)
+        yield from _heading(f"What grows most with {FACTOR} times the {axis}, at first use", columns)
         for title in sorted(ratios, key=lambda title: -ratios[title])[: self.rows]:
-            times = [_milliseconds([min(site[title])]) for site in (usual, larger)]
+            times = [_milliseconds(site[title][:1]) for site in (usual, larger)]
             queries = " to ".join(str(self.results[name][title][0]["queries"]) for name in (USUAL, axis))
             yield _row([title, *times, f"{ratios[title]:.1f}", queries])
 
     def _misses(self) -> Iterator[str]:
         opened = {title: both for title, both in self._seconds("items").items() if len(both) == 2}
+        if not opened:
+            return
         missed = {title: both for title, both in opened.items() if max(both) > AIM_SECONDS}
         summary = f"{len(missed)} of {len(opened)} pages take over {AIM_SECONDS * 1000:.0f} ms to open with more items"
         yield from _heading(summary, ["", "First; again, ms"])

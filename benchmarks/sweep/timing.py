@@ -77,14 +77,14 @@ class SiteTimer:
         connections.close_all()
         shutil.copyfile(self.database, self.start)
 
-    def time(self, subject: Subject, *, profile: bool = False) -> list[Timing]:
-        """The first use, and for a page that is opened, the second."""
-        modules = len(sys.modules)
-        timings = self._time(subject, profile)
+    def time(self, subject: Subject, *, again: bool, profile: bool) -> list[Timing]:
+        """The first use. With `again`, a page that is opened is then opened a second time."""
+        modules, uses = len(sys.modules), 2 if again and (subject.kind, subject.method) == (PAGE, "get") else 1
+        timings = self._time(subject, uses, profile)
         # A server loads a library once in its life, so a subject that had to load one is timed anew.
-        return self._time(subject, profile) if len(sys.modules) > modules + FEW_MODULES else timings
+        return self._time(subject, uses, profile) if len(sys.modules) > modules + FEW_MODULES else timings
 
-    def _time(self, subject: Subject, profile: bool) -> list[Timing]:
+    def _time(self, subject: Subject, uses: int, profile: bool) -> list[Timing]:
         self._put_in_place(self.start)
         work = self._prepare(subject)
         if profile:
@@ -92,7 +92,7 @@ class SiteTimer:
                 timing = _timed(work)
             pstats.Stats(profiler).sort_stats("cumulative").print_stats("|".join(PACKAGES), 45)
             return [timing]
-        return [_timed(work) for _ in range(2 if (subject.kind, subject.method) == (PAGE, "get") else 1)]
+        return [_timed(work) for _ in range(uses)]
 
     def _put_in_place(self, database: Path) -> None:
         connections.close_all()
