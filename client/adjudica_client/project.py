@@ -53,8 +53,9 @@ class Project:
             if not isinstance(page, dict) or "results" not in page:
                 raise TypeError(f"{path} is no list. Use `request`.")
             if page.get("concealed"):
-                count = f"more than {page['concealed']}" if page.get("more_concealed") else page["concealed"]
-                warnings.warn(f"Left out, since you may still be asked to label them: {count} items.", stacklevel=2)
+                warnings.warn(
+                    f"Left out, since you may still be asked to label them: {page['concealed']} items.", stacklevel=2
+                )
             yield from page["results"]
             if not page["next"]:
                 return

@@ -6,7 +6,6 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from adjudica.api.labeller import items as items_api
 from adjudica.pages import item_list
 from adjudica.workflows.indexing import build_index
 from labeller.accounts.tokens import issue_token
@@ -135,13 +134,12 @@ class TestLists:
         assert pages() == sorted_whole
         assert len(sorted_whole) == 11
 
-    def test_the_api_says_when_its_count_of_concealed_items_stops(self, owners, monkeypatch):
-        monkeypatch.setattr(items_api, "MAX_CONCEALED", 1000)
+    def test_the_api_counts_every_concealed_item(self, owners):
         pages = [
             Client().get(f"/api/v1/projects/{owner.project.slug}/items/", headers=bearer(owner)).json()
             for owner in owners
         ]
-        assert [(page["concealed"], page["more_concealed"]) for page in pages] == [(209, False), (1000, True)]
+        assert [page["concealed"] for page in pages] == [209, 2209]
 
 
 def bearer(member):

@@ -153,17 +153,9 @@ def find_item(project: Project, key: str) -> Item:
     return item
 
 
-MAX_CONCEALED = 10_000
-MORE_CONCEALED = f"The count stopped at {MAX_CONCEALED:,}, so `concealed` is a lower bound."
-
-
 class Items(Resource):
     @operation(
-        "list_items",
-        Role.ADJUDICATOR,
-        query=ItemFilters,
-        response=page_of(ItemRow, blind=True, more_concealed=BooleanField(help_text=MORE_CONCEALED)),
-        dimension=FIRST,
+        "list_items", Role.ADJUDICATOR, query=ItemFilters, response=page_of(ItemRow, blind=True), dimension=FIRST
     )
     def get(self) -> Response:
         """List items, with the filters of the items page.
@@ -174,14 +166,9 @@ class Items(Resource):
         findable = selection.found_by(self.member, hidden_order=True)
         listed = recent(self, findable.listed, IMPORTED)
         item_ids, following = take_page(self, listed.values_list("pk", flat=True), int)
-        concealed, more = None, False
-        if "after" not in self.given:
-            concealed = recent(self, findable.withheld, IMPORTED).values("pk")[: MAX_CONCEALED + 1].count()
-            concealed, more = min(concealed, MAX_CONCEALED), concealed > MAX_CONCEALED
+        concealed = None if "after" in self.given else recent(self, findable.withheld, IMPORTED).count()
         exposure.expose(member=self.member, item_ids=item_ids, verdicts=selection.tells_verdicts)
-        return Response(
-            {"results": self.rows(item_ids), "next": following, "concealed": concealed, "more_concealed": more}
-        )
+        return Response({"results": self.rows(item_ids), "next": following, "concealed": concealed})
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
         labels: dict[int, dict[str, Any]] = defaultdict(dict)
