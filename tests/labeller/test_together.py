@@ -1,6 +1,7 @@
 """What is read once for a whole page, and when it is read again."""
 
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection, transaction
@@ -13,6 +14,7 @@ from judging.runs.chunk import work_here
 from labeller.agreement.ratings import people_of
 from labeller.db.together import for_each, together
 from labeller.importing.imports import add_rows
+from labeller.items.basis import basis_of
 from labeller.models import Label
 from labeller.projects.dimensions import plan_dimension
 from labeller.projects.setup import create_project
@@ -20,7 +22,7 @@ from labeller.scale import Scale
 from tests.builders import client_of, make_item, make_member, make_project
 from tests.judged import built_in, run_judge
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.database]
 
 
 @pytest.fixture
@@ -99,3 +101,18 @@ def test_a_trend_reads_the_judges_runs_and_the_samples_once_for_all_its_periods(
     tables = Counter(query["sql"].partition(" FROM ")[2].split()[0] for query in queries if " FROM " in query["sql"])
     assert 0 < tables['"judging_run"'] < 3
     assert 0 < tables['"judging_sample"'] < 3
+
+
+def test_labels_count_from_the_very_microsecond_at_which_they_were_given(dimension):
+    moment = datetime(2026, 5, 4, 3, 2, 1, tzinfo=UTC)
+    tick = timedelta(microseconds=1)
+    Label.objects.filter(value="A").update(created_at=moment)
+    Label.objects.filter(value="B").update(created_at=moment + tick)
+    states = [basis_of(dimension).as_of(moment + ticks * tick).record.selection for ticks in (-1, 0, 1)]
+    assert [(items.begun[0], items.answered[0]) for items in states] == [(False, False), (True, False), (True, True)]
+
+
+def test_a_judges_page_counts_the_calls_of_each_run(dimension):
+    run = run_judge(built_in(dimension.project, "keyword"))
+    page = client_of(make_member(dimension.project, "owner", "owner")).get(f"/p/answers/judges/{run.version.judge_id}/")
+    assert [listed.call_count for listed in page.context["runs"]] == [2]
