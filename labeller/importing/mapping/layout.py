@@ -43,7 +43,7 @@ from labeller.importing.mapping.shown import offer, shown_columns, unseen
 from labeller.importing.mapping.unused_labels import unused_labels
 from labeller.importing.mapping.uses import ColumnUses, describe_uses
 from labeller.importing.mapping.values import spelling
-from labeller.models import Project
+from labeller.models import Project, Source
 from labeller.models.projects import UNNAMED, Dimension
 from labeller.projects.dimensions import dimension_named, is_blank, placeholder_of
 from labeller.projects.grading import check_grade
@@ -246,7 +246,7 @@ def understand(sample: FirstRows, options: Options, project: Project | None) -> 
         parts = named_parts(sample, roles, wide, kind, options, project)
     else:
         labelled = [*annotators, *filter(personal, sample.columns), *filter(None, map(roles.get, ("gold", "label")))]
-        parts = [_only_part(sample, labelled, kind, options, project)]
+        parts = [_only_part(sample, roles, labelled, kind, options, project)]
     parts = with_checklist_scale(parts, sample, roles, annotators, options, project)
     per_label = per_label_columns((row for _, row in sample.rows), roles, parts[0].scale)
     if options.experiment and "annotator" not in roles:
@@ -301,7 +301,7 @@ def _kind_of(roles: Roles, project: Project | None) -> str:
 
 
 def _only_part(
-    sample: FirstRows, labelled: list[str], kind: str, options: Options, project: Project | None
+    sample: FirstRows, roles: Roles, labelled: list[str], kind: str, options: Options, project: Project | None
 ) -> DimensionPart:
     """The one part of a file that names no dimension itself. `labelled` are its columns of labels and gold."""
     name, *further_names = options.dimensions or [""]
@@ -335,12 +335,23 @@ def _only_part(
             dimension.pk,
             options.values,
         )
-    declared, scale = sample.declared, _new_scale(kind, options, sample.declared)
+    scale = _new_scale(kind, options, sample.declared)
     if scale.ordinal and _says_not_applicable(sample, labelled, scale, options):
         scale = replace(scale, optional=True)
-    rules = declared.rules if declared and declared.scale.ordinal <= scale.ordinal else Rules().starting_on(scale)
+    rules = _first_rules(sample, roles, scale)
     plan = DimensionPlan(UNNAMED, scale, default_rubric(scale), rules.gold_rule, rules.spread)
     return DimensionPart(plan, 0, options.values)
+
+
+def _first_rules(sample: FirstRows, roles: Roles, scale: Scale) -> Rules:
+    """An export's gold is worked out again from its labels, so it needs the rule that made it."""
+    if (declared := sample.declared) and declared.scale.ordinal <= scale.ordinal:
+        return declared.rules
+    if "gold_source" in roles:
+        sources = {text_of(row.get(roles["gold_source"])) for _, row in sample.rows}
+        if Source.MEDIAN not in sources:
+            return Rules()
+    return Rules().starting_on(scale)
 
 
 def _says_not_applicable(sample: FirstRows, labelled: list[str], scale: Scale, options: Options) -> bool:

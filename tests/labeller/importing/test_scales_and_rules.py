@@ -45,6 +45,22 @@ def test_an_ordered_scale_starts_on_the_median_from_the_page_and_from_the_comman
     assert dimension.states.get().gold == "4"
 
 
+@pytest.mark.parametrize(
+    ("rule", "rows"),
+    [
+        ("majority", {"1,majority,1,1,5": "1", ",,2,3,4": ""}),
+        ("median", {",,1,1,5": "", "3,median,2,3,4": "3"}),
+    ],
+)
+def test_an_export_that_declares_no_rule_keeps_its_gold_on_an_ordered_scale(cli, tmp_path, rule, rows):
+    lines = "".join(f"Q{place},a,{row}\n" for place, row in enumerate(rows))
+    (path := tmp_path / "items.csv").write_text(f"question,answer,gold,gold_source,label:a,label:b,label:c\n{lines}")
+    cli("import", "rated", path, "--labels", "1,2,3,4,5", "--ordinal")
+    dimension = Project.objects.get(slug="rated").dimension
+    assert dimension.gold_rule == rule
+    assert list(dimension.items.order_by("pk").values_list("gold", flat=True)) == list(rows.values())
+
+
 def test_a_label_with_a_comma_stays_whole(client):
     start(client, new_project_from(client, ["bad", "good, with doubts"]))
     assert (made().labels, Label.objects.count()) == (["bad", "good, with doubts"], 2)
