@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
-from judging.judges.versions import current_version, planned_version
+from judging.judges.versions import planned_version
 from judging.models import Judge, JudgeVersion, Run, Schedule
 from judging.report.time_chart import TimeChart
 from judging.results.thresholds import thresholds_of
@@ -67,12 +67,12 @@ class JudgeOverTime:
 
     @cached_property
     def version(self) -> JudgeVersion:
-        return current_version(self.judge)
+        """The one that its next run would use, with any change in the environment."""
+        return planned_version(self.judge.project, self.judge.name)
 
     @cached_property
     def estimate(self) -> Estimate | None:
-        planned = planned_version(self.judge.project, self.judge.name)
-        return estimate_new(evaluation(planned, fresh=True)) if planned.dimensions else None
+        return estimate_new(evaluation(self.version, fresh=True)) if self.version.dimensions else None
 
     @cached_property
     def points(self) -> list[HistoryPoint]:

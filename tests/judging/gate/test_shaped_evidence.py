@@ -1,5 +1,7 @@
 """Evidence that a judge shaped may count against it, but never lifts it to a pass."""
 
+import re
+
 import pytest
 
 from judging.judges.ensembles import save_ensemble
@@ -262,4 +264,7 @@ def test_a_product_that_misses_its_rate_is_no_fault_of_the_judge(cli):
     report = page.get(f"/p/answers/judges/runs/{run.pk}/").text
     assert "Judge passed" in report
     assert "Gate failed" not in report
-    assert "Failed" not in page.get("/p/answers/judges/compare/").text
+    compare = page.get("/p/answers/judges/compare/").text
+    # The judge's gate, and then the product's rate in a column of its own.
+    assert re.findall(r'class="tag \w+">(Passed|Failed)<', compare) == ["Passed", "Failed"]
+    assert "Product&#x27;s rate</th>" in compare

@@ -49,7 +49,8 @@ def test_pages_show_a_change_in_the_environment_and_store_no_version(owner, chan
         for page in ("", "score/"):
             assert client.get(f"/p/answers/judges/{judge.pk}/{page}").status_code == 200
     for page in ("", "workbench/", "examples/", "history/"):
-        assert client.get(f"/p/answers/judges/{changed.pk}/{page}").context["version"].model == "second", page
+        shown = client.get(f"/p/answers/judges/{changed.pk}/{page}", follow=True)
+        assert shown.context["version"].model == "second", page
     assert JudgeVersion.objects.count() == 3
 
 

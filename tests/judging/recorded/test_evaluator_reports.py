@@ -26,7 +26,7 @@ def import_rows(cli, tmp_path):
 def test_with_no_blind_label_it_still_opens_on_a_figure_and_marks_it(import_rows, cli):
     rows = [trace(n, ("checker", truth(n) if n else "PASS"), ("ok", truth(n), "ann")) for n in range(20)]
     (recall,) = (line for line in import_rows(rows).stdout.splitlines() if "not blind" in line and "%" in line)
-    assert recall.split()[:3] == ["FAIL", "recall", "80%"]
+    assert recall.split()[:3] == ["FAILs", "caught", "80%"]
     cli("gate", "shop", "--judge", "checker", code=3)
 
 
