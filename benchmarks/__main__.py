@@ -15,7 +15,19 @@ from pathlib import Path
 
 import click
 
-from benchmarks import background, checklist_saves, crowd, dimensions, export, growth, items, reports, saving, traces
+from benchmarks import (
+    background,
+    checklist_saves,
+    crowd,
+    dimensions,
+    export,
+    growth,
+    items,
+    release,
+    reports,
+    saving,
+    traces,
+)
 from benchmarks.history import label_front
 from benchmarks.peers import NAMES, Peers
 from benchmarks.stage import Json, Stage
@@ -48,6 +60,7 @@ def our_steps(folder: Path, pairs: dict[str, int]) -> Steps:
         "export": lambda: export.downloads(stage("small")),
         "reports-small": lambda: reports.pages(stage("small")),
         "import-medium": lambda: stage("medium").imported,
+        "import-release": partial(release.imports, folder / "release", pairs["medium"] // 2),
         "save-medium": lambda: saving.over_http(stage("medium"), SAVES),
         "save-late": late,
         "reports-medium": lambda: reports.pages(stage("medium")),

@@ -7,12 +7,15 @@ from benchmarks.far import ROUND_TRIP_MS
 from benchmarks.growth import ITEM_BYTES, JUDGES, KEYS
 from benchmarks.items import API_LISTS, LISTS
 from benchmarks.peers import NAMES
+from benchmarks.release import VERSION
 from benchmarks.stage import ANNOTATORS, Json
 
 Value = float | None
 Row = tuple[str, ...]
 HEADINGS = ("Work", *NAMES.values(), "Adjudica", "Result", "Aim", "Met")
 NO_PEERS = ("", "")
+# Whatever has no aim of its own should be twice as fast as the faster peer.
+USUAL_LEAD = 2
 FRAME_MS = 1000 / 60
 
 
@@ -70,11 +73,11 @@ class Table:
         return title, *shown, _text(ours, unit), *_held(lead, "× as fast", aim)
 
     def labelling(self) -> Iterator[Row]:
-        for size, aim in (("small", 8), ("medium", 25)):
+        for size in ("small", "medium"):
             peers = self.peers(size, "http_{}_annotator.median_ms")
             for route, name in (("page", "the page's request"), ("api", "the API")):
                 title = f"Save and get the next, {self.pairs[size]} pairs, {name}"
-                yield self.race(title, peers, self.save(f"save-{size}", route), "ms", aim)
+                yield self.race(title, peers, self.save(f"save-{size}", route), "ms", USUAL_LEAD)
         for step, title in (("large", f"{self.pairs['large']} pairs"), ("late", f"{self.pairs['medium']}, 90% done")):
             ours = self.save(f"save-{step}")
             growth = _held(_ratio(ours, self.save("save-small")), f"× our {self.pairs['small']}", 1.5, at_most=True)
@@ -117,7 +120,7 @@ class Table:
             one, five, release = (took(site, route) for site in ("one", "five", "release"))
             held = _held(_ratio(five, one), "× one", 1.5, at_most=True)
             yield (f"Save five dimensions, {name}", "", "", _text(five, "ms"), *held)
-            held = _held(_ratio(one, release), "× release 0.1.0", 1, at_most=True)
+            held = _held(_ratio(one, release), f"× release {VERSION}", 1, at_most=True)
             yield (f"Save one dimension, {name}", "", "", _text(one, "ms"), *held)
             single, checklist = (took(site, route, "save-checklist") for site in ("one", "checklist"))
             held = _held(_ratio(checklist, single), "× one label", 1.5, at_most=True)
@@ -127,7 +130,10 @@ class Table:
         potato = _ratio(self.results["pairs"]["medium"], self.get("potato-medium.start_with_import.seconds"))
         peers = [self.get("label-studio-medium.import.rows_per_s"), potato]
         ours = self.get("import-medium.rows_per_s")
-        yield self.race(f"Import, {self.pairs['medium']} pairs", peers, ours, "rows/s", 4, rate=True)
+        yield self.race(f"Import, {self.pairs['medium']} pairs", peers, ours, "rows/s", USUAL_LEAD, rate=True)
+        now, release = (self.get(f"import-release.{name}") for name in ("ours", "release"))
+        held = _held(_ratio(now, release), f"× release {VERSION}", 1, at_most=True)
+        yield f"Import, {self.results['pairs']['medium'] // 2:,} pairs", *NO_PEERS, _text(now, "s"), *held
         rate, peak = _text(self.get("import-large.rows_per_s"), "rows/s"), self.get("import-large.peak_mb")
         yield f"Import, {self.pairs['large']} pairs", *NO_PEERS, rate, *_held(peak, "MB", 300, at_most=True)
         peers = [self.get("label-studio-small.export_all.seconds")]

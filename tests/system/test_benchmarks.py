@@ -31,6 +31,6 @@ def test_the_table_sets_our_slower_annotator_against_the_faster_peer_and_needs_b
         "label-studio-small": {"http_first_annotator": {"median_ms": 240}},
         "potato-small": {"error": "It did not start"},
     }
-    assert "| 240 ms | – | 20.0 ms | – | at least 8 × as fast | – |" in Table(results).markdown()
-    results["potato-small"] = {"http_first_annotator": {"median_ms": 90}, "http_second_annotator": {"median_ms": 80}}
-    assert "| 80.0 ms | 20.0 ms | 4.00 × as fast | at least 8 × as fast | **no** |" in Table(results).markdown()
+    assert "| 240 ms | – | 20.0 ms | – | at least 2 × as fast | – |" in Table(results).markdown()
+    results["potato-small"] = {"http_first_annotator": {"median_ms": 40}, "http_second_annotator": {"median_ms": 30}}
+    assert "| 30.0 ms | 20.0 ms | 1.50 × as fast | at least 2 × as fast | **no** |" in Table(results).markdown()
