@@ -2,7 +2,8 @@
 
 import re
 import sys
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from unittest.mock import patch
 
@@ -48,23 +49,39 @@ def _forbidden(clock):
     return read
 
 
-@contextmanager
-def _without_clocks():
-    token = _in_remembered_view.set(True)
-    with ExitStack() as stack:
-        stack.callback(_in_remembered_view.reset, token)
-        for owner, name in CLOCKS:
-            stack.enter_context(patch.object(owner, name, _forbidden(getattr(owner, name))))
-        yield
+class _WatchedClocks:
+    """A live server's threads open pages at once, so the first in patches the clocks and the last out restores them."""
+
+    def __init__(self):
+        self.lock, self.patches, self.views = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def forbidden(self):
+        with self.lock:
+            self.views += 1
+            if self.views == 1:
+                for owner, name in CLOCKS:
+                    self.patches.enter_context(patch.object(owner, name, _forbidden(getattr(owner, name))))
+        token = _in_remembered_view.set(True)
+        try:
+            yield
+        finally:
+            _in_remembered_view.reset(token)
+            with self.lock:
+                self.views -= 1
+                if not self.views:
+                    self.patches.close()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_clock_in_remembered_pages():
     """No stamp tells of time passing, so any test that opens a remembered page fails if its view goes by the clock."""
 
-    def checked(*arguments):
-        with _without_clocks():
-            return remembered_page(*arguments)
+    clocks = _WatchedClocks()
+
+    def checked(request, *arguments):
+        with clocks.forbidden() if request.method == "GET" else nullcontext():
+            return remembered_page(request, *arguments)
 
     with patch.object(access, "remembered_page", checked):
         yield

@@ -128,6 +128,7 @@ class Commands(click.Group):
         except OSError as error:
             # Such as a full disk, for which click would exit with 1.
             warn(f"Error: {error}")
+            _discard_output()
             sys.exit(2)
 
     def main(self, *args: Any, **options: Any) -> Any:

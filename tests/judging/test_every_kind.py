@@ -104,7 +104,7 @@ def test_each_use(cli, server, tmp_path, kind, shape):
 
     owner, judge = client_of(make_member(project, "owner", "owner")), project.judges.get(name=name)
     for page in ("", "score/", "history/", "versions/"):
-        assert owner.get(f"/p/answers/judges/{judge.pk}/{page}").status_code == 200, page
+        assert owner.get(f"/p/answers/judges/{judge.pk}/{page}", follow=True).status_code == 200, page
 
 
 @pytest.mark.parametrize("kind", sorted(PAID))

@@ -78,7 +78,7 @@ main(sys.argv[1:])
 """
 
     def run(name, **streams):
-        env = site.env | {"PYTHONIOENCODING": "cp1252"}
+        env = site.env | {"PYTHONIOENCODING": "cp1252", "PYTHONUNBUFFERED": ""}
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
         return subprocess.run([sys.executable, "-c", script, name], env=env, **streams)
 

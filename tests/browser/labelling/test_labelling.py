@@ -37,6 +37,8 @@ def read(page):
 
 def at(page, number):
     expect(page.locator(".question .rendered")).to_have_text(f"Question {number}?")
+    # An item is shown before the answer to the last one is stored.
+    expect(page.locator("#saving")).not_to_have_text("Saving…")
     read(page)
 
 
@@ -115,6 +117,7 @@ def test_a_numbered_scale_answers_to_its_own_digits_and_plain_text_stays_on(star
     page.keyboard.press("0")
     expect(page.locator(".question .source")).to_have_text("Question 1?")
     expect(page.locator(".question .rendered")).to_be_hidden()
+    expect(page.locator("#saving")).to_have_text("✓ Saved")
     assert stored("value") == [("0",)]
 
 

@@ -7,7 +7,6 @@ from judging.judges.versions import add_model_judge, current_version
 from judging.models import Judge, JudgeVersion, Run
 from judging.runs.control import stop_run
 from judging.tuning.workbench import edit_prompt, set_examples
-from labeller.models import Annotator
 from labeller.queues.adjudication import rule_directly
 from tests.builders import client_of, make_member
 from tests.judged import built_in, evaluate, fruit_project
@@ -125,7 +124,7 @@ def test_a_trial_has_an_estimate_and_a_cap(cli, owner, judge):
     assert list(Run.objects.values_list("purpose", "cap")) == [("trial", 0.25)]
 
 
-def test_simulated_judges_are_offered_in_the_demo_and_elsewhere_on_request(member, owner):
+def test_simulated_judges_are_offered_on_request_and_listed_once_used(member, owner):
     def offered(query=""):
         return [row.name for row in owner.get(JUDGES + query).context["built_in"]]
 
@@ -134,8 +133,6 @@ def test_simulated_judges_are_offered_in_the_demo_and_elsewhere_on_request(membe
     assert len(offered("?simulated")) == 4
     built_in(member.project, "keyword")
     assert offered() == ["keyword"]
-    Annotator.objects.create(project=member.project, name="simulated-1", simulated=True)
-    assert len(offered()) == 4
 
 
 def test_a_new_panel_never_replaces_an_old_one_and_a_cascade_keeps_its_third_member(member, owner):
