@@ -27,13 +27,17 @@ def _label(person: Person, reading: float, until: float) -> list[tuple[str, floa
     """The token of each label that was acknowledged, and how long that took."""
     draw, saved = random.Random(person.cookies["sessionid"]), []
     time.sleep(draw.uniform(0, reading))
-    html = person.post(f"{PAGES}label/step/", data={"action": "next"}).json()["html"]
+    reply = person.post(f"{PAGES}label/step/", data={"action": "next"}).json()
+    html, stamp = reply["html"], re.search(r'data-stamp="([\d,]+)"', reply["rubric"])[1]
     while (token := re.search(r'data-token="(\w*)"', html)[1]) and time.monotonic() < until:
         time.sleep(draw.uniform(0.5, 1.5) * reading)
         choice = "first" if html.index(BETTER) < html.index(WORSE) else "second"
-        start, step = time.perf_counter(), {"action": "label", "token": token, "choice": choice, "note": token}
-        html = person.post(f"{PAGES}label/step/", data=step).json()["html"]
+        ahead = reply["ahead"] or {"token": ""}
+        step = {"action": "label", "token": token, "choice": choice, "note": token}
+        start = time.perf_counter()
+        reply = person.post(f"{PAGES}label/step/", data=step | {"rubric": stamp, "ready": ahead["token"]}).json()
         saved.append((token, time.perf_counter() - start))
+        html = ahead["html"] if reply.get("as_ready") else reply["html"]
     return saved
 
 

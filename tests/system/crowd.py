@@ -36,7 +36,7 @@ class Annotator:
                     f"{url}/p/crowd/label/step/", self.step, cookies=self.cookies, headers=headers, timeout=120
                 )
                 reply.raise_for_status()
-                html = reply.json()["html"]
+                html, ahead = reply.json()["html"], reply.json()["ahead"]
             except requests.RequestException as failure:
                 return failure
             if self.step["action"] == "label":
@@ -45,6 +45,8 @@ class Annotator:
             token = re.search(r'data-token="(.*?)"', html)[1]
             choice = "first" if html.find("Apple") < html.find("Banana") else "second"
             self.step = token and {"action": "label", "token": token, "choice": choice, "note": token}
+            if token and ahead:
+                self.step["ready"] = ahead["token"]
         return None
 
 
