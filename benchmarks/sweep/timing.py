@@ -7,6 +7,7 @@ import pstats
 import shlex
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,6 +96,10 @@ class SiteTimer:
         return [_timed(work) for _ in range(uses)]
 
     def _put_in_place(self, database: Path) -> None:
+        # A lease's thread has a connection of its own, which must not outlive the file.
+        for thread in threading.enumerate():
+            if thread.name == "hold":
+                thread.join()
         connections.close_all()
         for log in ("-wal", "-shm"):
             Path(f"{self.database}{log}").unlink(missing_ok=True)
