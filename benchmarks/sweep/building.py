@@ -240,7 +240,7 @@ class SiteBuilder:
         """Store a reply to each of a model's calls, since sending them all would take minutes."""
         calls_by_outcome = defaultdict(list)
         for pk, key, dimension in run.calls.values_list("pk", "item__key", "dimension__name"):
-            calls_by_outcome[self._erring(truth_of(key, dimension), 0.1)].append(pk)
+            calls_by_outcome[verdict_on(key, dimension)].append(pk)
         reply = {"reason": WORDS, "reply": WORDS, "prompt_words": 200, "input_tokens": 300, "output_tokens": 20}
         origin = {"address": self.model_url, "asked_at": timezone.now(), "latency": 0.5}
         for outcome, pks in calls_by_outcome.items():
@@ -257,6 +257,12 @@ class SiteBuilder:
 
 def truth_of(key: str, dimension: str) -> str:
     return "PASS" if random.Random(f"{key} {dimension}").random() < 0.7 else "FAIL"
+
+
+def verdict_on(key: str, dimension: str) -> str:
+    """It is the same in every run, or the runs would show a change of model and put each other out of date."""
+    truth = truth_of(key, dimension)
+    return OPPOSITE[truth] if random.Random(f"verdict {key} {dimension}").random() < 0.1 else truth
 
 
 def contradict_gold(member: Member, assignment: Assignment) -> dict[int, str]:
