@@ -7,7 +7,6 @@ import pstats
 import shlex
 import shutil
 import sys
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -96,13 +95,10 @@ class SiteTimer:
         return [_timed(work) for _ in range(uses)]
 
     def _put_in_place(self, database: Path) -> None:
-        # A lease's thread has a connection of its own, which must not outlive the file.
-        for thread in threading.enumerate():
-            if thread.name == "hold":
-                thread.join()
         connections.close_all()
-        for log in ("-wal", "-shm"):
-            Path(f"{self.database}{log}").unlink(missing_ok=True)
+        # The database goes too. While any connection lingers, SQLite would go on using that file's deleted log.
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{self.database}{ending}").unlink(missing_ok=True)
         shutil.copyfile(database, self.database)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
