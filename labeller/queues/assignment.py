@@ -126,7 +126,8 @@ def _from_the_queue(member: Member, *, held_back: bool) -> Assignment | None:
         return assignment
     if in_the_way := in_the_way_of(member):
         _lapse(member.project, in_the_way[0])
-    return _offered(member) or _skipped_earlier(member)
+        assignment = _offered(member)
+    return assignment or _skipped_earlier(member)
 
 
 def _give_back(member: Member, reservation: Assignment) -> None:
