@@ -15,6 +15,7 @@ from hypothesis import settings
 # Until this is loaded, a task belongs to Celery's stand-in app, and a patch on it is lost at the first request.
 import adjudica.celery  # noqa: F401
 from labeller.db.stamps import watch_tables
+from tests.chance import seeded_chance
 from tests.commands import run_command
 from tests.processes import ROOT, Site
 from tests.refusals import record_refusals  # noqa: F401
@@ -50,6 +51,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=turn_of_file)
     # What is loaded by now lasts to the end, so no collection need look at it again.
     gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Each test has draws of its own. Set ADJUDICA_TEST_SEED to try others."""
+    with seeded_chance(item.nodeid + os.environ.get("ADJUDICA_TEST_SEED", "")):
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -54,6 +54,10 @@ def grow(scene, step, judge):
     name_version(dimension=project.dimension, name=f"name-{step}", by=owner.annotator)
     make_member(make_project(f"project-{step}"), owner.user.username, "owner")
     issue_token(user=owner.user)
+    # Reserving an item reads its labels and cases only if it has any, so the next ones always have a label and no case.
+    project.items.filter(cases__isnull=False).update(offered=False)
+    for _ in range(2):
+        make_item(project, labels={"early": "A"})
     # Otherwise the first route to be asked would be the one that hands the owner an item.
     next_item(member=owner)
 

@@ -1,7 +1,6 @@
 """What makes a history quick and repeatable: seeded chance, calls in this thread, and a clean site."""
 
 import json
-import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from django.db import connection, transaction
 from judging.provider.client import Provider
 from judging.provider.replies import classify
 from judging.runs import chunk
+from tests.chance import seeded_chance
 from tests.world.models import Vendor
 
 
@@ -31,10 +31,6 @@ def _raise_again(*message: object) -> None:
 @contextmanager
 def staged(seed: int, vendor: Vendor) -> Iterator[None]:
     """All that the product stores inside it is rolled back. Only HTTP and the waits between calls are left out."""
-    chance, seed_generator = random.Random(f"product {seed}"), random.Random.seed
-
-    def seed_from_the_world(generator: random.Random, a: object = None, version: int = 2) -> None:
-        seed_generator(generator, chance.getrandbits(64) if a is None else a, version)
 
     def send(provider: Provider, request: dict) -> object:
         assert str(provider.sdk.base_url).rstrip("/") == vendor.address, "A call went to an address no longer in use."
@@ -42,8 +38,7 @@ def staged(seed: int, vendor: Vendor) -> Iterator[None]:
         return classify(status, json.dumps(body), {})
 
     patches = [
-        patch.object(random, "_urandom", chance.randbytes),  # The source of `secrets` and of SystemRandom.
-        patch.object(random.Random, "seed", seed_from_the_world),
+        seeded_chance(f"product {seed}"),
         patch.object(Provider, "_send", send),
         patch.object(chunk, "threading", SimpleNamespace(**vars(threading) | {"Thread": _InlineThread})),
         patch.multiple(chunk, POLL_SECONDS=0, GATHER_SECONDS=0),
