@@ -1,9 +1,10 @@
 """Every page makes as many queries for a big project as for a small one."""
 
 from collections import Counter
+from contextlib import contextmanager, nullcontext
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
@@ -54,12 +55,18 @@ def grow(scene, step, judge):
     name_version(dimension=project.dimension, name=f"name-{step}", by=owner.annotator)
     make_member(make_project(f"project-{step}"), owner.user.username, "owner")
     issue_token(user=owner.user)
-    # Reserving an item reads its labels and cases only if it has any, so the next ones always have a label and no case.
-    project.items.filter(cases__isnull=False).update(offered=False)
-    for _ in range(2):
-        make_item(project, labels={"early": "A"})
     # Otherwise the first route to be asked would be the one that hands the owner an item.
     next_item(member=owner)
+
+
+@contextmanager
+def half_labelled_item_next(project):
+    """Reserving an item reads its labels and its cases only if it has any, so each count is made on the same kind."""
+    with transaction.atomic():
+        project.items.filter(cases__isnull=False).update(offered=False)
+        make_item(project, labels={"early": "A"})
+        yield
+        transaction.set_rollback(True)
 
 
 def queries_of(scene, routes):
@@ -72,7 +79,8 @@ def queries_of(scene, routes):
             made[sql.partition(" FROM ")[2][:120] or sql[:60]] += 1
             return execute(sql, *rest)
 
-        with connection.execute_wrapper(count):
+        arranged = half_labelled_item_next(scene.project) if route == "p/{slug}/label/" else nullcontext()
+        with arranged, connection.execute_wrapper(count):
             response, _ = request(clients[person], "get", url)
         if response.status_code == 200:
             found[route] = made
