@@ -29,7 +29,7 @@ from labeller.text.wording import counted, decimal, interval, percent
 if TYPE_CHECKING:
     from judging.production.trend import TrendPoint
     from judging.report.chart import Chart
-    from judging.report.compare import Comparison
+    from judging.report.standings import RankedJudge, Standings
     from judging.report.time_chart import TimeChart
 
 MOST_MODES = 5
@@ -105,19 +105,22 @@ class Glance:
         return GlanceFigure("People agree", decimal(kappa.value), detail, self._url("agreement"), tags, "gold")
 
     @cached_property
-    def comparison(self) -> Comparison | None:
-        from judging.report.compare import compare_judges
+    def comparison(self) -> Standings[RankedJudge] | None:
+        from judging.report.standings import rank_judges
 
-        if not newest_evaluations(self.dimension).exists():
+        runs = list(newest_evaluations(self.dimension))
+        if not runs:
             return None
-        comparison = compare_judges(self.dimension)
-        return comparison if comparison.best.kappa.defined else None
+        standings = rank_judges(self.dimension, runs=runs)
+        return standings if standings.best.kappa.defined else None
 
     def _best_judge(self) -> GlanceFigure | None:
+        from judging.gate.checks import gate_of
+
         if self.comparison is None:
             return None
         best = self.comparison.best
-        version, verdict = best.scores.run.version, best.gate.of_judge.verdict
+        version, verdict = best.scores.run.version, gate_of(best.scores).of_judge.verdict
         detail = f"{best.scores.name} v{version.number} · {interval(best.kappa)}"
         if self.comparison.corrections:
             detail += " · on original gold"

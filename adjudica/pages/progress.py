@@ -74,31 +74,13 @@ class ProjectProgress:
 
     def __init__(self, member: Member, dimension: Dimension) -> None:
         self.member, self.dimension, project = member, dimension, member.project
-        states, every = ItemState.objects.filter(dimension__in=project.dimensions), len(project.dimensions)
         self.has_experiments = project.every_experiment.exists()
-        if self.has_experiments:
-            states = states.filter(item__experiment=None)
-
-        def having(test: Q, on: int = every) -> int:
-            matching = states.filter(test)
-            return (
-                matching.count()
-                if every == 1
-                else matching.values("item").annotate(n=Count("pk")).filter(n__gte=on).count()
-            )
-
-        gold, excluded = ~Q(gold=""), Q(gold_source=Source.EXCLUDED)
-        finished = needs_no_more_labels(project, "item", OuterRef("dimension"))
-        labelled = ~Q(state=ItemState.State.WAITING) | excluded | finished
-        self.items, self.compared = project.items.regular().count(), having(Q(label_count__gte=2), 1)
-        self.waiting, self.wanting = self.items - having(labelled), self.items - having(labelled | gold)
-        self.covered = self.items - self.waiting
-        if self.wanting < self.waiting:
-            self.covered = having(labelled | Q(gold_source=Source.IMPORTED))
-        self.gold = having(gold, 1)
-        answered = gold | Q(state=ItemState.State.NOT_APPLICABLE)
-        self.whole_gold = self.gold if every == 1 else having(answered)
-        self.lacking_gold = self.items - having(answered | excluded)
+        self.items, counts = project.items.regular().count(), self._count_items()
+        self.waiting, self.wanting = self.items - counts["labelled"], self.items - counts["labelled_or_gold"]
+        self.covered = counts["labelled_or_imported" if self.wanting < self.waiting else "labelled"]
+        self.compared, self.gold = counts["compared"], counts["with_gold"]
+        self.whole_gold = counts["answered"] if len(project.dimensions) > 1 else self.gold
+        self.lacking_gold = self.items - counts["answered_or_excluded"]
         self.mine = progress(member)
         self.people = project.members.filter(labels=True, annotator__set_aside=False).count()
         self.imported_people = project.annotators.filter(
@@ -106,17 +88,36 @@ class ProjectProgress:
         ).count()
         self.cases = open_cases(project).count()
         # This dimension's come first.
-        runs = (
-            [run for candidate in (dimension, *project.dimensions) for run in newest_evaluations(candidate)]
-            if every > 1
-            else ()
-        )
-        self.runs = list(dict.fromkeys(runs or newest_evaluations(dimension)))
+        first_this = dict.fromkeys((dimension, *project.dimensions)) if len(project.dimensions) > 1 else [dimension]
+        self.runs = list(dict.fromkeys(run for candidate in first_this for run in newest_evaluations(candidate)))
         newest = self.runs[0].pk if self.runs else 0
         self.reviewed = project.runs.filter(reviews__isnull=False, pk__gte=newest).exists()
         self.modes = project.failure_modes.filter(proposed=False).count()
         self.imported = member.annotator.labels.filter(source_import__isnull=False).count()
         self.simulated = project.has_simulated_annotators()
+
+    def _count_items(self) -> dict[str, int]:
+        """How many items pass each test on enough dimensions. One pass over their states counts them all."""
+        project = self.member.project
+        states, every = ItemState.objects.filter(dimension__in=project.dimensions), len(project.dimensions)
+        if self.has_experiments:
+            states = states.filter(item__experiment=None)
+        gold, excluded = ~Q(gold=""), Q(gold_source=Source.EXCLUDED)
+        settled = ~Q(state=ItemState.State.WAITING) | excluded
+        labelled = settled | needs_no_more_labels(project, "item", OuterRef("dimension"))
+        answered = gold | Q(state=ItemState.State.NOT_APPLICABLE)
+        tests = {
+            "compared": (Q(label_count__gte=2), 1),
+            "with_gold": (gold, 1),
+            "labelled": (labelled, every),
+            "labelled_or_gold": (settled | gold, every),
+            "labelled_or_imported": (labelled | Q(gold_source=Source.IMPORTED), every),
+            "answered": (answered, every),
+            "answered_or_excluded": (answered | excluded, every),
+        }
+        passes = {f"{name}_on": Count("pk", filter=test) for name, (test, _) in tests.items()}
+        counts = {name: Count("item", filter=Q((f"{name}_on__gte", least))) for name, (_, least) in tests.items()}
+        return states.values("item").annotate(**passes).aggregate(**counts)
 
     @cached_property
     def outlook(self) -> Outlook | None:

@@ -95,6 +95,11 @@ def _again(run: Run) -> str:
     return "Import a complete file of its verdicts" if recorded else "Run the judge again"
 
 
+def is_half_run(scores: Scores) -> bool:
+    """What `Gate.half_run` would say, without the rest of the gate."""
+    return any(_incomplete(scores))
+
+
 def _incomplete(scores: Scores) -> Iterator[Blocker]:
     """The blockers of a run that has not judged all that it set out to."""
     run, items = scores.run, len(scores.outcomes)

@@ -42,11 +42,15 @@ def labelling_of(basis: Basis, split: str, to_judge: Ints) -> Labelling | None:
         return None
     waiting = basis.record.items[~basis.record.selection.answered]
     if split:
-        in_split = _items_in(basis.dimension.project, split)
-        basis, waiting = basis.among(in_split), waiting[np.isin(waiting, in_split)]
+        basis, waiting = _on_split(basis, split), waiting[np.isin(waiting, _items_in(basis.dimension.project, split))]
     if not basis.growing:
         return None
     return Labelling(basis, basis.in_order[np.isin(basis.in_order, to_judge)], len(waiting))
+
+
+@shared
+def _on_split(basis: Basis, split: str) -> Basis:
+    return basis.among(_items_in(basis.dimension.project, split))
 
 
 @shared

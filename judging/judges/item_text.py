@@ -6,13 +6,11 @@ import re
 from collections.abc import Iterator
 
 from labeller.content.messages import (
-    ASSISTANT,
     ATTACHMENT,
     CALL,
     GAP,
     SPEAKERS,
     TEXT,
-    Message,
     Messages,
     Part,
     is_plain,
@@ -81,15 +79,14 @@ class ItemText:
     @property
     def values(self) -> dict[str, str]:
         """The item's text for each placeholder of a prompt."""
-        view, content, start = self._view, self._view.content, len(self._view.turns) + 1
+        view, content = self._view, self._view.content
         typed = self._typed and bool(content.turns or view.in_one)
         fields = {"question": self._messages(view.turns, 1) if typed else content.question}
         passages = [self._tag("passage", text, n=number) for number, text in enumerate(content.passages or (), 1)]
         fields["context"] = "\n".join(passages) or content.context
         for name, side in zip(answer_fields(self._project), view.sides, strict=True):
             if self._typed and (side.turns or view.whole):
-                turns: list[Message] = side.turns or [{"role": ASSISTANT, "content": side.text}]
-                fields[name] = self._messages(turns, start)
+                fields[name] = self._messages(side.messages, side.first_number)
             else:
                 fields[name] = side.text
         if view.whole and not view.is_pair:

@@ -16,7 +16,7 @@ from judging.judges.versions import rule_of
 from judging.models import Call, JudgeVersion, Run
 from judging.models.kinds import Behaviour, JudgeKind
 from judging.runs.calls.billing import known_excess
-from judging.runs.calls.cache import Lookup, cached_exchanges, count_outdated
+from judging.runs.calls.cache import CacheSearch, Lookup
 from judging.runs.calls.model_calls import ModelExecutor
 from judging.runs.calls.variants import altered
 from judging.runs.estimate import Estimate
@@ -115,14 +115,14 @@ class Kind(JudgeKind):
             for content in contents
             for order, repeat, variant in showings
         ]
-        hits = [None] * len(lookups) if spec.fresh else cached_exchanges(version, lookups)
-        misses = [lookup for lookup, hit in zip(lookups, hits, strict=True) if hit is None]
-        unpaid = [lookup.request for lookup in misses]
+        search = None if spec.fresh else CacheSearch(version, lookups)
+        hits = search.hits if search else [None] * len(lookups)
+        unpaid = [lookup.request for lookup, hit in zip(lookups, hits, strict=True) if hit is None]
         if not unpaid:
             return Estimate(count, calls, calls)
         sums = (len(unpaid), sum(map(estimate_input_tokens, unpaid)), sum(map(max_input_tokens, unpaid)))
         to_send, tokens, most_tokens = (round(amount * calls / len(lookups)) for amount in sums)
-        outdated = 0 if spec.fresh else round(count_outdated(version, misses) * calls / len(lookups))
+        outdated = round(search.count_outdated() * calls / len(lookups)) if search else 0
         if version.prices is None:
             return Estimate(count, calls, calls - to_send, tokens, None, None, outdated)
         prices = version.prices.in_a_batch() if spec.batch else version.prices

@@ -59,7 +59,10 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Report:
-    """`more_labels` maps a width of kappa's interval to the further items with gold that would reach it."""
+    """`more_labels` maps a width of kappa's interval to the further items with gold that would reach it.
+
+    The parts that read more than the gate does are worked out on demand, since a summary leaves them out.
+    """
 
     scores: Scores
     gate: Gate
@@ -78,17 +81,26 @@ class Report:
     own_answers: OwnAnswers | None
     more_labels: dict[float, int]
     record: RunFacts
-    members: EnsembleScore | None
-    quotes: Quotes
-    numbers: Numbers | None
-    kinds: list[KindScore] | None
+
+    @cached_property
+    def members(self) -> EnsembleScore | None:
+        return members_score(self.scores)
+
+    @cached_property
+    def quotes(self) -> Quotes:
+        return quotes_of(self.scores.outcomes)
+
+    @cached_property
+    def numbers(self) -> Numbers | None:
+        return numbers_in(self.scores.outcomes)
+
+    @cached_property
+    def kinds(self) -> list[KindScore] | None:
+        return kind_scores(self.scores.outcomes)
 
     @cached_property
     def slices(self) -> list[SliceScore]:
-        """The judge's figures on each slice.
-
-        They are worked out on demand, since their cost grows with the metadata.
-        """
+        """The judge's figures on each slice."""
         return slice_scores(self.scores)
 
 
@@ -126,10 +138,6 @@ def build_report(scores: Scores, *, epsilon: float = DEFAULT_EPSILON, gate: Gate
         own_answers=family_answers,
         more_labels=_more_labels(scores.against.kappa),
         record=record_of(scores.run),
-        members=members_score(scores),
-        quotes=quotes_of(rows),
-        numbers=numbers_in(rows),
-        kinds=kind_scores(rows),
     )
 
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from math import comb
 from typing import Any
 
 import numpy as np
-from django.db.models import prefetch_related_objects
 
 from judging.costs import dollars
 from judging.gate.checks import gate_of
@@ -15,20 +13,18 @@ from judging.gate.result import Gate, Verdict, worst
 from judging.models import Run
 from judging.report import schema
 from judging.report.cautions import sample_cautions, simulated_people
-from judging.report.chart import Chart, interval_chart
 from judging.report.layout import Card, CardTable, Cell, Query, count_cell, figure_cells, in_kappa, items_link, page_url
 from judging.report.record import RunFacts, record_of
+from judging.report.standings import RankedJudge, Standings, rank_judges
 from judging.results.evaluations import newest_evaluations
-from judging.results.holdout import holdout_use
-from judging.results.outcomes import Outcomes
 from judging.results.scored import unflattered
-from judging.results.scores import CURRENT, ORIGINAL, Scores, agreement_of, kappa_of
+from judging.results.scores import agreement_of, kappa_of
 from labeller.db.together import together
-from labeller.errors import InvalidInput
-from labeller.gold.versions import check_shared_version, find_version, version_title
+from labeller.gold.versions import check_shared_version
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import with_each
 from labeller.text.wording import counted, decimal, percent
+from metrics.arrays import Ints
 from metrics.changes.difference import KappaDifference
 from metrics.figure import Figure
 from metrics.multiplicity import clear_gains
@@ -38,15 +34,9 @@ MAX_FOR_ALL_PAIRS = 6
 
 
 @dataclass(frozen=True)
-class Contender:
-    """`shared` holds the items that all the compared judges share, with their original gold.
+class Contender(RankedJudge):
+    """`agreement` and `corrected`, which is kappa on current gold, are on the shared items. The gate is on all."""
 
-    `kappa` and `agreement` are on those, and `corrected` is kappa on current gold. The gate is on the whole run.
-    """
-
-    scores: Scores
-    shared: Outcomes
-    kappa: Figure
     corrected: Figure
     agreement: Figure
     gate: Gate
@@ -64,17 +54,8 @@ class Duel:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`entries` are best first. An unfinished run has no figures here, so that it cannot shrink the shared items.
-
-    Judges are ranked without the `corrections` that any of them prompted, which would favour whoever prompted most.
-    """
-
-    entries: list[Contender]
+class Comparison(Standings[Contender]):
     duels: list[Duel]
-    items: int
-    corrections: int
-    ceiling: Figure
     simulated: str
     warnings: list[str]
 
@@ -85,39 +66,6 @@ class Comparison:
     def count_shown(self) -> None:
         for entry in self.entries:
             entry.scores.count_shown()
-
-    @property
-    def kappa_used(self) -> str:
-        return ORIGINAL if self.corrections else CURRENT
-
-    @property
-    def gold(self) -> str:
-        return "original gold" if self.corrections else "gold"
-
-    @property
-    def byline(self) -> str:
-        scores = self.entries[0].scores
-        parts = [counted(len(self.entries), "judge"), f"{counted(self.items, scores.unit)} in common"]
-        parts += filter(None, [scores.split_text])
-        return " · ".join([*parts, version_title(scores.dimension, scores.outcomes.gold_version)])
-
-    @property
-    def best(self) -> Contender:
-        """A simulated judge is the best only where no real one has a kappa."""
-        real = [entry for entry in self.entries if entry.kappa.defined and not entry.scores.run.version.simulated]
-        return (real or self.entries)[0]
-
-    @property
-    def simulated_judges(self) -> list[str]:
-        return [entry.scores.name for entry in self.entries if entry.scores.run.version.simulated]
-
-    @property
-    def chart(self) -> Chart:
-        return interval_chart(
-            [(entry.scores.name, entry.kappa, True) for entry in self.entries],
-            ceiling=self.ceiling,
-            threshold=self.entries[0].gate.checks[0].least,
-        )
 
     @property
     def summary(self) -> str:
@@ -148,54 +96,34 @@ def compare_judges(
     confident: bool = False,
 ) -> Comparison:
     """Compare these runs, or else each judge's newest evaluation."""
-    compared_runs = [run.on(dimension) for run in runs or ()] or list(newest_evaluations(dimension, split))
-    if not compared_runs:
-        raise InvalidInput("No judge has been run yet. Run one first: the built-in keyword judge needs no key.")
-    prefetch_related_objects(compared_runs, "version__endpoint", "version__example_rows", "version__limits")
-    for run in compared_runs:
-        run.project = run.version.judge.project = dimension.project
-    with together(compared_runs):
-        version = find_version(dimension, gold_version)
-        return _compared(
-            dimension, [Scores(run, gold_version=version, split=split or "") for run in compared_runs], confident
-        )
+    with together():
+        standings = rank_judges(dimension, runs=runs, gold_version=gold_version, split=split)
+        with together([entry.scores.run for entry in standings.entries]):
+            return _compared(standings, confident)
 
 
-def _compared(dimension: Dimension, everyone: list[Scores], confident: bool) -> Comparison:
-    for scores in everyone[1:]:
-        if scores.split == everyone[0].split:
-            scores.people = everyone[0].people
-    if on_holdout := [scores for scores in everyone if scores.holdout_use]:
-        use = holdout_use(
-            dimension.project, showing=[scores.run for scores in on_holdout if scores.outcomes.tells_of_holdout]
-        )
-        for scores in on_holdout:
-            scores.holdout_use = use
-    gates = [gate_of(scores, confident=confident) for scores in everyone]
-    whole = [scores for scores, gate in zip(everyone, gates, strict=True) if not gate.half_run]
-    scored = [scores.original.outcomes.items[scores.original.outcomes.scored] for scores in whole]
-    shared = reduce(np.intersect1d, scored).tolist() if scored else []
-    entries = [_entry(scores, gate, shared) for scores, gate in zip(everyone, gates, strict=True)]
-    entries.sort(key=lambda entry: (not entry.kappa.defined, -(entry.kappa.value or 0), entry.scores.name))
+def _compared(standings: Standings[RankedJudge], confident: bool) -> Comparison:
+    entries = [_contender(entry, standings.shared_items, confident) for entry in standings.entries]
     best = entries[0]
-    ceiling, warnings = best.scores.people.ceiling.figure, sample_cautions(best.shared)
+    warnings = sample_cautions(best.shared)
     warnings += best.scores.holdout_use.cautions if best.scores.holdout_use else []
-    if examples := {item for scores in everyone for item in scores.run.version.example_item_ids}:
+    if examples := {item for entry in entries for item in entry.scores.run.version.example_item_ids}:
         warnings.append(f"Every judge's kappa leaves out {counted(len(examples), 'item')} given to any as examples.")
-    corrections = int(best.shared.among(best.shared.restored or ()).sum())
-    simulated = simulated_people(best.scores)
-    return Comparison(entries, _duels(entries), len(shared), corrections, ceiling, simulated, warnings)
+    ranking = vars(standings) | {"entries": entries}
+    return Comparison(**ranking, duels=_duels(entries), simulated=simulated_people(best.scores), warnings=warnings)
 
 
-def _entry(scores: Scores, gate: Gate, shared: list[int]) -> Contender:
-    rows, current = (variant.outcomes.where(variant.outcomes.among(shared)) for variant in (scores.original, scores))
-    kappa, same = kappa_of(rows), agreement_of(rows)
-    corrected = kappa if scores.original is scores else kappa_of(current)
-    if gate.half_run:
-        kappa = corrected = same = Figure.missing("The run is incomplete.")
-    elif not shared:
-        kappa = corrected = same = Figure.missing("No item has gold and a reply from every judge.")
-    return Contender(scores, rows, kappa, corrected, same, gate, record_of(scores.run))
+def _contender(entry: RankedJudge, shared: Ints, confident: bool) -> Contender:
+    scores, corrected = entry.scores, entry.kappa
+    if not entry.unranked and scores.original is not scores:
+        corrected = kappa_of(scores.outcomes.where(np.isin(scores.outcomes.items, shared)))
+    return Contender(
+        **vars(entry),
+        corrected=corrected,
+        agreement=Figure.missing(entry.unranked) if entry.unranked else agreement_of(entry.shared),
+        gate=gate_of(scores, confident=confident),
+        record=record_of(scores.run),
+    )
 
 
 def _duels(entries: list[Contender]) -> list[Duel]:

@@ -3,13 +3,13 @@
 It is made of figures and names alone: never give it an item's text or id, a reply, an endpoint or a link.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 
 from django.conf import settings
-from django.db.models import Count, Q
+from django.db.models import Count
 from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.safestring import mark_safe
@@ -24,7 +24,7 @@ from judging.results.evaluations import newest_evaluations
 from labeller import gold
 from labeller.agreement.report import AgreementReport, agreement_report
 from labeller.gold.versions import check_shared_version, find_version, version_title
-from labeller.models import Label, Source
+from labeller.models import Label, Ruling, Source
 from labeller.models.projects import Dimension
 from labeller.projects.rubrics import current_rubric
 from labeller.text.wording import counted
@@ -160,24 +160,18 @@ def _chapter(report: Report) -> Chapter:
 
 
 def _annotators_card(dimension: Dimension) -> Card:
-    annotators = dimension.project.annotators.annotate(
-        annotated=Count(
-            "labels__item",
-            filter=Q(labels__purpose=Label.Purpose.ANNOTATION, labels__dimension=dimension),
-            distinct=True,
-        ),
-        reviewed=Count(
-            "labels__item", filter=Q(labels__purpose=Label.Purpose.REVIEW, labels__dimension=dimension), distinct=True
-        ),
-    )
-    ruled = dict(
-        dimension.project.annotators.values_list("pk").annotate(
-            n=Count("rulings", filter=Q(rulings__case__dimension=dimension))
-        )
-    )
+    labels = Label.objects.filter(annotator__project=dimension.project_id, dimension=dimension)
+    by_purpose = labels.values_list("annotator", "purpose").annotate(Count("item", distinct=True))
+    labelled = Counter({(annotator_id, purpose): items for annotator_id, purpose, items in by_purpose})
+    ruled = Counter(Ruling.objects.filter(case__dimension=dimension).values_list("by", flat=True))
+    purposes = (Label.Purpose.ANNOTATION, Label.Purpose.REVIEW)
+    work = {
+        annotator: (*(labelled[annotator.pk, purpose] for purpose in purposes), ruled[annotator.pk])
+        for annotator in dimension.project.annotators.order_by("pk")
+    }
     rows = []
-    for annotator in annotators.order_by("-annotated", "pk"):
-        if any(counts := (annotator.annotated, annotator.reviewed, ruled[annotator.pk])):
+    for annotator, counts in sorted(work.items(), key=lambda entry: -entry[1][0]):
+        if any(counts):
             marks = [
                 mark
                 for mark, holds in (("Simulated", annotator.simulated), ("Set aside", annotator.set_aside))
@@ -208,7 +202,7 @@ def _ceiling_card(people: AgreementReport) -> Card:
 def _gold_card(dimension: Dimension, version: int) -> Card:
     counts = dict(gold.entries_at(dimension, version).order_by().values_list("source").annotate(Count("pk")))
     rows = [[Cell(title), count_cell(counts[source], "")] for source, title in SOURCES.items() if source in counts]
-    if version == dimension.gold_version and (unresolved := gold.unresolved(dimension).count()):
+    if version == dimension.gold_version and (unresolved := len(gold.unresolved_splits(dimension))):
         rows.append([Cell("No gold yet: annotators differ"), count_cell(unresolved, "")])
     title = version_title(dimension, version)
     lead = ["Gold is the label taken to be right for each item." if rows else "There is no gold yet."]

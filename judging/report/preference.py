@@ -7,6 +7,8 @@ import numpy as np
 
 from judging.results.criteria import PASSES
 from judging.results.outcomes import Outcomes
+from labeller.db.together import shared
+from labeller.models import Project
 from metrics.arrays import Ints, Mask
 from metrics.bias.preference import measured, self_preference
 from metrics.codes import MISSING, A, B
@@ -47,6 +49,12 @@ def own_rows(outcomes: Outcomes) -> Mask:
     return measured(outcomes.gold, _favours(outcomes)[2], outcomes.ab, outcomes.ba)
 
 
+@shared
+def _source_models(project: Project) -> dict[int, tuple[str, str]]:
+    with_models = project.items.regular().exclude(model_a="", model_b="").values_list("pk", "model_a", "model_b")
+    return {pk: (first, second) for pk, first, second in with_models}
+
+
 def _favours(outcomes: Outcomes) -> tuple[str, list[str], Ints]:
     """The judge's family, its models here, and the label that favours them. A recorded judge goes by its name."""
     version, scale = outcomes.run.version, outcomes.scale
@@ -55,10 +63,7 @@ def _favours(outcomes: Outcomes) -> tuple[str, list[str], Ints]:
     none = np.full(len(outcomes), MISSING)
     if not family:
         return family, [], none
-    with_models = (
-        outcomes.run.project.items.regular().exclude(model_a="", model_b="").values_list("pk", "model_a", "model_b")
-    )
-    by_item = {pk: (first, second) for pk, first, second in with_models}
+    by_item = _source_models(outcomes.run.project)
     sources = [by_item.get(item, ("", "")) for item in outcomes.items.tolist()]
     models = {model for model in {model for pair in sources for model in pair} if family_of(model) == family}
     if not models or not (scale.is_pair or scale.is_pass_fail):

@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from judging.models import Call, Relabelling, Review, Run, RunOnDimension
 from judging.results.evaluations import MAX_MISSING
-from judging.results.swayed import swayed_gold, sways
+from judging.results.swayed import has_rulings, swayed_gold, sways
 from labeller.content.checklists import differing, is_ticks
 from labeller.db.batches import batches
 from labeller.db.together import for_each_whole, shared
@@ -174,6 +174,8 @@ def _rulings(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
 
     So does one that follows a ruling of unclear, which sends the item to be labelled again.
     """
+    if not has_rulings(dimension):
+        return iter(())
 
     def prompted(**judge: int) -> Q:
         drew = Draw.objects.filter(case=OuterRef("case"), **{f"round__review__{key}": pk for key, pk in judge.items()})
@@ -201,13 +203,22 @@ def _sways(dimension: Dimension, judge_id: int, gold_version: int | None) -> Ite
             yield Trigger(sway.item_id, sway.gold_before, sway.at, judge_id in sway.differing_judges)
 
 
-def _imports(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
-    """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
+@shared
+def _replaced_by_files(dimension: Dimension) -> QuerySet[GoldEntry] | None:
+    """The entries from a file that replaced some gold, each with the gold `before`. None if there are none."""
     earlier = of_dimension(
         GoldEntry.objects.filter(item=OuterRef("item"), pk__lt=OuterRef("pk")), dimension.pk
     ).order_by("-pk")
     entries = GoldEntry.objects.filter(dimension=dimension, source_import__isnull=False)
     changes = entries.annotate(before=Subquery(earlier.values("value")[:1])).filter(before__gt="")
+    return changes if changes.exists() else None
+
+
+def _imports(dimension: Dimension, judge_id: int) -> Iterator[Trigger]:
+    """Gold that a file replaced after a judge had differed from it counts as a change by hand does."""
+    changes = _replaced_by_files(dimension)
+    if changes is None:
+        return iter(())
     differed = Call.objects.filter(
         item=OuterRef("item"), dimension=dimension, state=Call.State.DONE, run__created_at__lt=OuterRef("created_at")
     ).exclude(Q(outcome=OuterRef("before")) | Q(outcome=FAILED))

@@ -5,8 +5,7 @@ It loads numpy, so import it inside the function that needs it. Call it outside 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import compress, repeat
-from operator import eq
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ from judging.models import Call, JudgeVersion, Run, RunOnDimension
 from judging.models.runs import Pin
 from judging.results.evaluations import stored_runs
 from judging.results.holdout import count_holdout_evaluation
-from judging.results.verdicts import as_columns, decode, encode, laid_out
+from judging.results.verdicts import CodedCalls, decode, encode
 from judging.results.votes import read_votes
 from labeller.agreement.criteria import checklists_of
 from labeller.db.columns import Packed, read_columns, read_packed, unpacked
 from labeller.db.together import for_each, shared
+from labeller.db.words import Words
 from labeller.gold import entries_at, in_conflict
 from labeller.items.basis import basis_at
 from labeller.items.splits import HOLDOUT, chosen_split
@@ -28,7 +28,7 @@ from labeller.models import Source
 from labeller.models.projects import Dimension
 from labeller.scale import Scale
 from metrics import codes
-from metrics.arrays import Floats, Ints, Mask, answered
+from metrics.arrays import Floats, Ints, Mask, answered, numbered
 from metrics.bias.position import read_in_both
 from metrics.changes.difference import KappaDifference, kappa_difference
 from metrics.checklists.agreement import Ticks
@@ -147,9 +147,9 @@ class Outcomes:
 
     def of_run(self, run: Run) -> "Outcomes":
         """Another run, on the same dimension, the same split and the same reading of gold."""
-        return read_outcomes(
-            run.on(self.run.dimension), gold_version=self.gold_version, split=self.split, restored=self.restored
-        )
+        dimension = self.run.dimension
+        version = None if self.gold_version == dimension.gold_version else self.gold_version
+        return read_outcomes(run.on(dimension), gold_version=version, split=self.split, restored=self.restored)
 
     def word(self, code: int) -> str:
         """The label or outcome that a code stands for; empty for MISSING."""
@@ -199,17 +199,17 @@ def read_outcomes(
     `calls` stand in for the run's own. Where several are of one item in one order, the last counts.
     """
     dimension, scale = run.dimension, run.scale
-    call_columns = _call_columns(run, calls)
-    columns = _item_columns(dimension, split, gold_version)
-    checklists = checklists_of(call_columns[0]) if scale.checklist else None
-    judged = checklists.items.tolist() if checklists else call_columns[0]
-    items, gold, groups, length_a, length_b = _items(run, judged, columns, restored or {})
+    made = coded_calls(run) if calls is None else _calls_standing_in(run, calls)
+    every_item = _item_columns(dimension, split, gold_version)
+    checklists = checklists_of(made.items) if scale.checklist else None
+    rows = every_item.restoring(restored or {}, scale).counted(run, checklists.items if checklists else made.items)
+    items, groups = rows.items, rows.groups
     if run.purpose not in UNWEIGHTED:
         basis = basis_at(dimension, gold_version)
-        if _lacks_gold(run, call_columns[0], columns):
-            basis = basis.as_of(run.created_at, keeping=call_columns[0])
+        if every_item.has_gold_beyond(run, made.items):
+            basis = basis.as_of(run.created_at, keeping=tuple(made.items.tolist()))
         groups = basis.design(items, groups)
-    verdicts, pending = laid_out(items, call_columns, scale)
+    verdicts, pending = made.laid_out(items)
     outcome = combine_orders(verdicts[0], verdicts[1])
     if run.version.members and scale.is_pair:
         member_calls = None if calls is None else Call.objects.filter(run__parent__in=calls.order_by().values("run"))
@@ -224,10 +224,10 @@ def read_outcomes(
         ba=verdicts[1],
         outcome=outcome,
         pending=pending,
-        gold=gold,
+        gold=rows.gold,
         groups=groups,
-        length_a=length_a,
-        length_b=length_b,
+        length_a=rows.length_a,
+        length_b=rows.length_b,
         split=split,
         restored=restored,
         checklists=checklists,
@@ -263,40 +263,67 @@ def _packed_calls(runs: Sequence[RunOnDimension]) -> dict[int, Packed]:
 
 
 @shared
-def _item_columns(dimension: Dimension, split: str, gold_version: int | None) -> list[list[Any]]:
+def coded_calls(run: RunOnDimension) -> CodedCalls:
+    """The run's `plain_calls`."""
+    return CodedCalls.of_columns(unpacked(_packed_calls(run)), run.scale)
+
+
+def _calls_standing_in(run: RunOnDimension, calls: QuerySet[Call]) -> CodedCalls:
+    newest = {call[:2]: call for call in calls.filter(dimension=run.dimension).values_list(*MADE)}
+    return CodedCalls.of_rows(newest.values(), run.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class _ItemColumns:
+    """Items in order of primary key, under one reading of gold."""
+
+    items: Ints
+    gold: Ints
+    has_gold: Mask
+    excluded: Mask
+    groups: Ints
+    length_a: Ints
+    length_b: Ints
+
+    def where(self, keep: Mask | Ints) -> "_ItemColumns":
+        return _ItemColumns(*(getattr(self, field.name)[keep] for field in fields(self)))
+
+    def has_gold_beyond(self, run: Run, judged: Ints) -> bool:
+        """Whether some have gold and the run was not asked about them, as when labelling has gone on."""
+        unjudged = self.items[self.has_gold & ~np.isin(self.items, judged)]
+        return not np.isin(unjudged, run.version.example_item_ids).all()
+
+    def restoring(self, restored: Mapping[int, str], scale: Scale) -> "_ItemColumns":
+        is_restored, gold = np.isin(self.items, list(restored)), self.gold.copy()
+        gold[is_restored] = encode(scale, (restored[pk] for pk in self.items[is_restored].tolist()))
+        return replace(self, gold=gold, excluded=self.excluded & ~is_restored)
+
+    def counted(self, run: Run, judged: Ints) -> "_ItemColumns":
+        """Those that count for the run, with their groups numbered in the order in which they first come."""
+        keep = np.isin(self.items, judged) & ~np.isin(self.items, run.version.example_item_ids) & ~self.excluded
+        rows = self.where(keep)
+        _, first_rows, group = np.unique(rows.groups, return_index=True, return_inverse=True)
+        return replace(rows, groups=numbered(first_rows[group])[1])
+
+
+def items_with_gold(dimension: Dimension, split: str, gold_version: int | None) -> Ints:
+    """The regular items of a split, or of all, that have gold now or had it at a version. None is redacted."""
+    columns = _item_columns(dimension, split, gold_version)
+    return columns.items[columns.has_gold]
+
+
+@shared
+def _item_columns(dimension: Dimension, split: str, gold_version: int | None) -> _ItemColumns:
     items = dimension.regular_items.filter(redacted=False)
-    pks, gold, sources, *rest = read_columns(
+    pks, gold, sources, groups, *lengths = read_columns(
         items.filter(split=split) if split else items, "pk", "gold", "gold_source", "group", "length_a", "length_b"
     )
     if gold_version is not None:
         entered, values, how = read_columns(entries_at(dimension, gold_version), "item", "value", "source")
-        gold = list(map(dict(zip(entered, values, strict=True)).get, pks))
-        sources = list(map(dict(zip(entered, how, strict=True)).get, pks))
-    return [pks, gold, sources, *rest]
-
-
-def _call_columns(run: RunOnDimension, calls: QuerySet[Call] | None) -> list[list[Any]]:
-    if calls is None:
-        return unpacked(_packed_calls(run))
-    return as_columns({call[:2]: call for call in calls.filter(dimension=run.dimension).values_list(*MADE)}.values())
-
-
-def _lacks_gold(run: Run, judged: list[int], columns: list[list[Any]]) -> bool:
-    """Whether some of these items have gold and the run was not asked about them, as when labelling has gone on."""
-    pks, gold, *_ = columns
-    return not {*judged, *run.version.example_item_ids}.issuperset(compress(pks, gold))
-
-
-def _items(run: RunOnDimension, judged: list[int], columns: list[list[Any]], restored: Mapping[int, str]) -> list[Ints]:
-    """The primary key, gold, group and two lengths of each item that counts, in order of primary key."""
-    pks, gold, sources, groups, *lengths = columns
-    if restored:
-        gold = list(map(restored.get, pks, gold))
-    ids = np.array(pks, dtype=np.int64)
-    excluded = np.fromiter(map(eq, sources, repeat(Source.EXCLUDED.value)), dtype=bool) & ~np.isin(ids, list(restored))
-    rows = np.flatnonzero(np.isin(ids, judged) & ~np.isin(ids, run.version.example_item_ids) & ~excluded)
-    rows = rows[np.argsort(ids[rows])]
-    numbers: dict[str, int] = {}
-    numbered = np.array([numbers.setdefault(groups[row], len(numbers)) for row in rows.tolist()], dtype=np.int64)
-    coded = encode(run.scale, gold)
-    return [ids[rows], coded[rows], numbered, *(np.array(length, dtype=np.int64)[rows] for length in lengths)]
+        gold = list(map(dict(zip(entered, values, strict=True)).get, pks, repeat("")))
+        sources = list(map(dict(zip(entered, how, strict=True)).get, pks, repeat("")))
+    group_numbers = np.fromiter(map(dict[str, int]().setdefault, groups, count()), dtype=np.int64)
+    has_gold, excluded = np.fromiter(map(bool, gold), dtype=bool), Words.of(sources).among([Source.EXCLUDED])
+    ids, length_a, length_b = np.array([pks, *lengths], dtype=np.int64)
+    columns = _ItemColumns(ids, encode(dimension.scale, gold), has_gold, excluded, group_numbers, length_a, length_b)
+    return columns.where(np.argsort(ids))

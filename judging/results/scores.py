@@ -11,7 +11,7 @@ from judging.results.audits import NO_ROUND, Audit, leading_audit, prompted_corr
 from judging.results.evaluations import MAX_MISSING, covered_items, refuse_to_score
 from judging.results.holdout import HoldoutUse, count_holdout_evaluation, holdout_use
 from judging.results.measures import Measures
-from judging.results.outcomes import Outcomes, read_outcomes, shown_split, unresolved_among
+from judging.results.outcomes import Outcomes, items_with_gold, read_outcomes, shown_split, unresolved_among
 from judging.results.scored import cross_fit
 from judging.results.steering import Steering, steering_of, unweighted_in_sight
 from labeller import gold
@@ -85,23 +85,13 @@ class Covered(NamedTuple):
 
 @shared
 def _covered(dimension: Dimension, split: str, gold_version: int | None) -> Covered:
-    pks, values = read_columns(covered_items([dimension], split).on(dimension), "pk", "gold")
-    items = np.array(pks, dtype=np.int64)
-    if gold_version is None:
-        return Covered(items, items[np.fromiter(map(bool, values), dtype=bool)])
-    (then,) = read_columns(gold.entries_at(dimension, gold_version).exclude(value=""), "item")
-    return Covered(items, items[np.isin(items, then)])
+    items = np.array(read_columns(covered_items([dimension], split), "pk")[0], dtype=np.int64)
+    return Covered(items, items[np.isin(items, items_with_gold(dimension, split, gold_version))])
 
 
 @shared
 def _to_catch(dimension: Dimension) -> dict[int, str]:
     return dict(dimension.items.exclude(defect="").exclude(gold=PASS).values_list("pk", "defect"))
-
-
-@shared
-def _unresolved(dimension: Dimension, split: str) -> int:
-    conflicts = gold.unresolved(dimension)
-    return (conflicts.filter(split=split) if split else conflicts).count()
 
 
 @shared
@@ -181,8 +171,9 @@ class Scores(Measures):
     @cached_property
     def unjudged(self) -> list[int]:
         """The items that have gold, in this reading of it, and that the run was never asked about."""
-        covered = [*self.outcomes.items.tolist(), *self.run.version.example_item_ids]
-        return list(map(int, np.setdiff1d(self._covered.with_gold, covered)))
+        with_gold = self._covered.with_gold
+        absent = with_gold[np.isin(with_gold, self.outcomes.items, invert=True)]
+        return sorted({*absent.tolist()} - {*self.run.version.example_item_ids})
 
     @cached_property
     def unjudged_defects(self) -> set[str]:
@@ -192,7 +183,7 @@ class Scores(Measures):
     @cached_property
     def unresolved(self) -> int:
         if self.asked_version is None:
-            return _unresolved(self.dimension, self.split)
+            return sum(self.split in ("", split) for split in gold.unresolved_splits(self.dimension).values())
         return int(unresolved_among(self.outcomes).sum())
 
     @property

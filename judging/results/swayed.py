@@ -75,7 +75,7 @@ def swayed_gold(dimension: Dimension, gold_version: int | None = None) -> frozen
 @shared
 def sways(dimension: Dimension, gold_version: int | None) -> list[Sway]:
     """Each item whose gold, as of this version, people gave or changed in sight of a verdict."""
-    rulings = _first_rulings(dimension)
+    rulings = _first_rulings(dimension) if has_rulings(dimension) else {}
     labels = Label.objects.heeded().filter(_in_sight_of_a_verdict(), annotator__project=dimension.project_id)
     item_ids = {*labels.filter(dimension=dimension).values_list("item", flat=True), *rulings}
     overlap, result = dimension.project.overlap, []
@@ -165,6 +165,12 @@ def _in_sight_of_a_verdict() -> Q:
 
 def _was_a_score() -> Exists:
     return Exists(Import.objects.filter(pk=OuterRef("source_import"), of_scores=True))
+
+
+@shared
+def has_rulings(dimension: Dimension) -> bool:
+    """It spares building the queries on rulings, which takes longer than answering them."""
+    return Ruling.objects.filter(case__project=dimension.project_id, case__dimension=dimension).exists()
 
 
 def _first_rulings(dimension: Dimension) -> dict[int, _FirstRuling]:

@@ -1,6 +1,7 @@
 """From calls to the codes that `metrics` takes, with a row for each order."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
@@ -37,20 +38,33 @@ def decode(scale: Scale, code: int) -> str:
 
 def verdicts_on(item_ids: Sequence[int], calls: Iterable[tuple[int, str, str]], scale: Scale) -> tuple[Ints, Mask]:
     """From each call's item, order and outcome: a row of verdicts for each order, and the items still pending."""
-    return laid_out(np.array(item_ids, dtype=np.int64), as_columns(calls), scale)
+    return CodedCalls.of_rows(calls, scale).laid_out(np.array(item_ids, dtype=np.int64))
 
 
-def as_columns(calls: Iterable[tuple[int, str, str]]) -> list[list[Any]]:
-    return [list(column) for column in zip(*calls, strict=True)] or [[], [], []]
+@dataclass(frozen=True, eq=False)
+class CodedCalls:
+    """Each call's item, its side (1 for the order BA, or else 0), and its outcome's code."""
 
+    items: Ints
+    sides: Ints
+    outcomes: Ints
 
-def laid_out(items: Ints, calls: list[list[Any]], scale: Scale) -> tuple[Ints, Mask]:
-    judged, orders, outcomes = np.array(calls[0], dtype=np.int64), calls[1], calls[2]
-    in_items, ranking = np.isin(judged, items), np.argsort(items)
-    row = ranking[np.searchsorted(items, judged[in_items], sorter=ranking)]
-    side = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)[in_items]
-    verdict_codes = encode(scale, outcomes)[in_items]
-    verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
-    verdicts[side, row] = np.where(verdict_codes == codes.MISSING, codes.FAILED, verdict_codes)
-    pending[row[verdict_codes == codes.MISSING]] = True
-    return verdicts, pending
+    @classmethod
+    def of_columns(cls, columns: Sequence[Sequence[Any]], scale: Scale) -> "CodedCalls":
+        items, orders, outcomes = columns
+        sides = np.fromiter(map(BA.__eq__, orders), dtype=np.int64)
+        return cls(np.array(items, dtype=np.int64), sides, encode(scale, outcomes))
+
+    @classmethod
+    def of_rows(cls, calls: Iterable[tuple[int, str, str]], scale: Scale) -> "CodedCalls":
+        return cls.of_columns(list(zip(*calls, strict=True)) or [(), (), ()], scale)
+
+    def laid_out(self, items: Ints) -> tuple[Ints, Mask]:
+        """A row of verdicts on these items for each order, and the items still pending."""
+        in_items, ranking = np.isin(self.items, items), np.argsort(items)
+        row = ranking[np.searchsorted(items, self.items[in_items], sorter=ranking)]
+        outcomes = self.outcomes[in_items]
+        verdicts, pending = np.full((2, len(items)), codes.MISSING), np.zeros(len(items), dtype=bool)
+        verdicts[self.sides[in_items], row] = np.where(outcomes == codes.MISSING, codes.FAILED, outcomes)
+        pending[row[outcomes == codes.MISSING]] = True
+        return verdicts, pending

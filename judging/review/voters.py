@@ -8,9 +8,9 @@ from judging.judges.sameness import behaviour_of
 from judging.judges.versions import rule_of
 from judging.models import Run, RunOnDimension
 from judging.results.evaluations import newest_evaluations
-from judging.results.outcomes import MADE, Outcomes, plain_calls
+from judging.results.outcomes import Outcomes, coded_calls
 from judging.results.scored import ladder_codes, numbers_of
-from judging.results.verdicts import encode, laid_out
+from judging.results.verdicts import encode
 from judging.review.second_opinions import opinions_on
 from labeller.db.columns import read_columns
 from labeller.gold import FROM_LABELS
@@ -105,7 +105,7 @@ def _members_runs(run: RunOnDimension) -> list[RunOnDimension]:
 
 def _votes_in(run: RunOnDimension, outcomes: Outcomes) -> JudgesVotes:
     """A pair's two orders make one vote. A few-shot example gets none, since the judge was given its answer."""
-    verdicts, _ = laid_out(outcomes.items, read_columns(plain_calls(run), *MADE), outcomes.scale)
+    verdicts, _ = coded_calls(run).laid_out(outcomes.items)
     combined = np.where(outcomes.among(run.version.example_item_ids), codes.MISSING, combine_orders(*verdicts))
     return JudgesVotes(combined, _distances(run, outcomes))
 

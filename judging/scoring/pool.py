@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from numpy.typing import ArrayLike
 
 from judging.results.audits import unshaped_gold
@@ -13,15 +13,17 @@ from judging.results.thresholds import ALL, NEWEST
 from judging.results.verdicts import encode
 from labeller.agreement.criteria import checklists_of
 from labeller.db.batches import among
+from labeller.db.columns import flag, read_columns
+from labeller.db.words import Words
 from labeller.errors import InvalidInput
-from labeller.gold import skipped, unresolved
+from labeller.gold import skipped, unresolved_splits
 from labeller.items.basis import basis_of
-from labeller.models import Import, Item, Items, Project, Source
+from labeller.models import Import, Item, Project, Source
 from labeller.models.items import APPLICABLE, UNJUDGED
 from labeller.models.projects import Dimension
 from labeller.text.record_numbers import import_span
 from metrics import codes
-from metrics.arrays import Ints, Mask
+from metrics.arrays import Ints, Mask, numbered
 
 
 class Stock:
@@ -33,39 +35,38 @@ class Stock:
     """
 
     def __init__(self, dimension: Dimension) -> None:
-        restored = unshaped_gold(dimension)
+        original = unshaped_gold(dimension)
         excluded = Q(gold_source=Source.EXCLUDED)
-        items = dimension.regular_items.filter(~excluded | among(restored), redacted=False).order_by("pk")
-        columns = ("pk", "source_import", "split", "gold", "model_a", "model_b", "group", "stratum")
-        rows = list(items.values_list(*columns))
-        self.checklists = checklists_of(row[0] for row in rows) if dimension.checklist else None
+        items = dimension.regular_items.filter(~excluded | among(original), redacted=False)
+        numbers = ("pk", Coalesce("source_import", 0), *map(flag, (UNJUDGED, excluded, ~Q(defect=""))))
+        columns = read_columns(items, *numbers, "split", "gold", "model_a", "model_b", "group", "stratum")
+        table = np.array(columns[: len(numbers)], dtype=np.int64)
+        rows = np.argsort(table[0])
+        self.checklists = checklists_of(table[0]) if dimension.checklist else None
         if self.checklists:
-            rows = list(compress(rows, np.isin([row[0] for row in rows], self.checklists.items)))
-        keys, imports, splits, gold, model_a, model_b, groups, strata = zip(*rows, strict=True) if rows else ((),) * 8
-        self.items: Ints = np.array(keys, dtype=np.int64)
-        self.imports: Ints = np.array([pk or 0 for pk in imports], dtype=np.int64)
-        self.splits = np.array(splits, dtype=object)
-        self.groups: Ints = np.unique(np.array(groups, dtype=object), return_inverse=True)[1]
-        self.gold = encode(dimension.scale, gold)
-        self.original_gold = encode(dimension.scale, map(restored.get, keys, gold)) if restored else self.gold
-        self.model_a, self.model_b = np.array(model_a, dtype=object), np.array(model_b, dtype=object)
-        self.strata = np.array(strata, dtype=object)
+            rows = rows[np.isin(table[0, rows], self.checklists.items)]
+        keys, imports, inapplicable, is_excluded, planted = table[:, rows]
+        splits, gold, model_a, model_b, groups, strata = (Words.of(column)[rows] for column in columns[len(numbers) :])
+        self.items: Ints = keys
+        self.imports: Ints = imports
+        self.splits, self.strata = splits.texts, strata.texts
+        self.model_a, self.model_b = model_a.texts, model_b.texts
+        self.groups: Ints = numbered(groups.numbers)[1]
+        self.gold = encode(dimension.scale, gold.texts)
+        self.original_gold = encode(dimension.scale, map(original.get, keys.tolist(), gold.texts))
         self.nothing: Mask = np.zeros(len(rows), dtype=bool)
-        self.unresolved = self._holding(unresolved(dimension))
-        self.skipped = self._holding(skipped(dimension))
-        self.inapplicable = self._holding(items.filter(UNJUDGED))
+        self.unresolved = self.among(list(unresolved_splits(dimension)))
+        self.skipped = self.among(list(skipped(dimension).order_by().values_list("pk", flat=True)))
+        self.inapplicable: Mask = inapplicable > 0
         # These are among the inapplicable, and have only original gold.
-        self.excluded = self._holding(items.filter(excluded)) if restored else self.nothing
+        self.excluded: Mask = is_excluded > 0
         self.labelled: Mask = (self.gold >= 0) | self.unresolved | self.inapplicable
         self.basis = basis_of(dimension)
-        self._planted = self._holding(items.exclude(defect=""))
+        self._planted: Mask = planted > 0
 
     def among(self, item_ids: ArrayLike) -> Mask:
         """The mask of the items with these primary keys."""
         return np.isin(self.items, np.asarray(item_ids, dtype=np.int64))
-
-    def _holding(self, items: Items) -> Mask:
-        return self.among(list(items.order_by().values_list("pk", flat=True)))
 
     def marked(self, in_basis: Mask) -> Mask:
         """A mask over the basis's items, laid over these."""

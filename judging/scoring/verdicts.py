@@ -16,8 +16,8 @@ from judging.models import Call, JudgeVersion, Run, RunOnDimension
 from judging.models.kinds import kinds_that
 from judging.results.evaluations import MAX_MISSING
 from judging.results.origins import replies_among
-from judging.results.outcomes import read_outcomes
-from judging.results.verdicts import verdicts_on
+from judging.results.outcomes import MADE, read_outcomes
+from judging.results.verdicts import CodedCalls
 from judging.runs.outdated import changes_between
 from judging.scoring.calibration import Calibration, Method
 from judging.scoring.pool import Pool
@@ -214,7 +214,7 @@ class VerdictFinder:
             rows = read_outcomes(run)
             outcomes, one_order = rows.outcome_on(items), np.isin(items, rows.items[rows.one_order])
         else:
-            (ab, ba), _ = verdicts_on(items.tolist(), self._outcomes(run), scale)
+            (ab, ba), _ = self._calls(run).laid_out(items)
             outcomes, one_order = (
                 combine_orders(ab, ba),
                 ((ab == codes.MISSING) != (ba == codes.MISSING)) & scale.is_pair,
@@ -222,14 +222,15 @@ class VerdictFinder:
         in_run = own_rows(run, self._pool, outcomes != codes.MISSING)
         return RunVerdicts(run, outcomes, one_order, in_run, self._calibration.rows)
 
-    def _outcomes(self, run: RunOnDimension) -> Iterator[tuple[int, str, str]]:
-        """The item, order and outcome of each call. After a change of parser, the stored replies are read again."""
-        columns, version = ("item", "order", "outcome"), self._version
+    def _calls(self, run: RunOnDimension) -> CodedCalls:
         if self._reads_alike[run]:
-            yield from zip(*read_columns(run.verdicts, *columns), strict=True)
-            return
-        prompt, place = prompt_for(version, run.pinned), run.dimensions.index(run.dimension)
-        stored = run.sent.values_list(*columns, "reply", "exchange__ending", "item__content__checklist")
+            return CodedCalls.of_columns(read_columns(run.verdicts, *MADE), run.scale)
+        return CodedCalls.of_rows(self._read_again(run), run.scale)
+
+    def _read_again(self, run: RunOnDimension) -> Iterator[tuple[int, str, str]]:
+        """The item, order and outcome of each call, from its stored reply. It is for after a change of parser."""
+        prompt, place = prompt_for(self._version, run.pinned), run.dimensions.index(run.dimension)
+        stored = run.sent.values_list(*MADE, "reply", "exchange__ending", "item__content__checklist")
         for item, order, outcome, reply, ending, checklist in stored:
             if outcome not in ("", FAILED):
                 read = prompt.read(reply, ending or "", checklist=checklist)[place]

@@ -8,12 +8,14 @@ from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from django.db.models import F
+
 from labeller.agreement.ratings import counted_labels
 from labeller.content.marks import Mark, as_shown
 from labeller.content.units import ItemUnits
 from labeller.content.view import View
 from labeller.db.batches import batches
-from labeller.models import Item, Label
+from labeller.models import Content, Label
 from labeller.models.projects import Dimension
 from labeller.scale import AB
 from metrics.figure import Figure
@@ -75,15 +77,15 @@ class _MarkedUnits:
         self.items: list[tuple[int, str]] = []
         self.pairs: list[Ints] = []
 
-    def add(self, item: Item, units: ItemUnits, sides: list[Marks], pairs: Ints) -> None:
+    def add(self, item_id: int, group: str, units: ItemUnits, sides: list[Marks], pairs: Ints) -> None:
         import numpy as np
 
         has_step = np.array([any("step" in mark for mark in marks) for marks in sides])[pairs].any(axis=1)
-        for by_step in map(bool, np.unique(has_step)):
+        for by_step in sorted(set(has_step.tolist())):
             self.pairs.append(pairs[has_step == by_step] + len(self.text_of_row))
             self.text_of_row += [len(self.items)] * len(sides)
             self.graded.append(units.graded(by_step=by_step))
-            self.items.append((item.pk, item.group))
+            self.items.append((item_id, group))
             for marks in sides:
                 self.types_given.append(typed := _by_type(marks))
                 for name, touched in self.touched.items():
@@ -97,9 +99,11 @@ def _agreement(
     """`sides` has each item's sets of marks. Given their number, `paired` lists which two to compare."""
     marked, paired = _MarkedUnits(dimension.mark_types), cache(paired)
     for batch in batches([item_id for item_id in sorted(sides) if len(sides[item_id]) > 1], 100):
-        for item in Item.objects.filter(pk__in=batch).select_related("content").order_by("pk"):
-            shown = [as_shown(marks, AB) for marks in sides[item.pk]]
-            marked.add(item, ItemUnits(View(item.content, dimension.project)), shown, paired(len(shown)))
+        contents = Content.objects.filter(item__in=batch).annotate(item_id=F("item"), group=F("item__group"))
+        for content in contents.order_by("item"):
+            shown = [as_shown(marks, AB) for marks in sides[content.item_id]]
+            units = ItemUnits(View(content, dimension.project))
+            marked.add(content.item_id, content.group, units, shown, paired(len(shown)))
     figures = dict(_kappas(dimension, marked))
     return AgreementOnWhere(figures.pop(_EVERY_TYPE), figures)
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from labeller import gold
 from labeller.agreement.differing import PersonCompared, compare_people
-from labeller.agreement.marks import people_on_where
+from labeller.agreement.marks import AgreementOnWhere, people_on_where
 from labeller.agreement.ratings import (
     People,
     ceiling_with_set_aside,
@@ -55,6 +56,7 @@ class Pair:
 class AgreementReport:
     """`pairs` may hold only some of the `pair_count` pairs: those who share the most items."""
 
+    dimension: Dimension
     labels: tuple[str, ...]
     checklist: bool
     annotators: list[Annotator]
@@ -66,8 +68,6 @@ class AgreementReport:
     alpha: Figure
     fleiss: Figure
     ac1: Figure
-    marks: Figure
-    marks_by_type: dict[str, Figure]
     pairs: list[Pair]
     pair_count: int
     sentence: str
@@ -82,6 +82,19 @@ class AgreementReport:
     @property
     def simulated(self) -> list[str]:
         return [annotator.name for annotator in self.annotators if annotator.simulated]
+
+    @cached_property
+    def _on_where(self) -> AgreementOnWhere:
+        """It is worked out on demand, since it takes the text of every item that two people marked."""
+        return people_on_where(self.dimension)
+
+    @property
+    def marks(self) -> Figure:
+        return self._on_where.overall
+
+    @property
+    def marks_by_type(self) -> dict[str, Figure]:
+        return self._on_where.by_type
 
     @property
     def mark_types(self) -> list[tuple[str, Figure]]:
@@ -129,7 +142,6 @@ def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> 
     ratings, ceiling = people.ratings, people.ceiling.figure
     raw, counts = raw_agreement(ratings), _items_by_label(people)
     compared = compare_people(dimension)
-    on_where = people_on_where(dimension)
     pairs = [
         Pair(
             (people.annotators[pair.annotators[0]], people.annotators[pair.annotators[1]]),
@@ -140,6 +152,7 @@ def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> 
         for pair in pair_agreements(ratings, limit=most_pairs)
     ]
     return AgreementReport(
+        dimension=dimension,
         labels=dimension.scale.labels,
         checklist=dimension.checklist,
         annotators=list(people.annotators.values()),
@@ -153,8 +166,6 @@ def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> 
         alpha=krippendorff_alpha(ratings),
         fleiss=fleiss_kappa(ratings),
         ac1=gwet_ac1(ratings),
-        marks=on_where.overall,
-        marks_by_type=on_where.by_type,
         pairs=pairs,
         pair_count=people.ceiling.pairs,
         sentence=_sentence(people, raw, compared),
@@ -162,7 +173,7 @@ def agreement_report(dimension: Dimension, *, most_pairs: int | None = None) -> 
         warnings=_warnings(dimension, people, counts),
         items_needed=max(0, (labels_needed(ceiling, TARGET_WIDTH) or 0) - ceiling.n),
         conflicts=len(conflicts_among(dimension, ratings)),
-        unresolved=gold.unresolved(dimension).count(),
+        unresolved=len(gold.unresolved_splits(dimension)),
         not_blind=labels_not_blind(dimension).count(),
         not_applicable=_not_applicable(dimension),
     )

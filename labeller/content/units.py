@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -61,12 +62,18 @@ class _UnitIndex:
     def __init__(self, units: Iterable[Unit]) -> None:
         self._units = sorted(units, key=lambda unit: (unit.field, unit.start))
         self.graded = {place for place, unit in enumerate(self._units) if unit.graded}
-        self._starts = [(unit.field, unit.start) for unit in self._units]
-        self._furthest_ends = list(accumulate(((unit.field, unit.end) for unit in self._units), max))
         self._by_step: dict[int, list[int]] = defaultdict(list)
         for place, unit in enumerate(self._units):
             for number in range(unit.step.number, unit.step.last + 1) if unit.step else ():
                 self._by_step[number].append(place)
+
+    @cached_property
+    def _starts(self) -> list[tuple[str, int]]:
+        return [(unit.field, unit.start) for unit in self._units]
+
+    @cached_property
+    def _furthest_ends(self) -> list[tuple[str, int]]:
+        return list(accumulate(((unit.field, unit.end) for unit in self._units), max))
 
     def touched(self, marks: Iterable[Mark]) -> set[int]:
         return {place for mark in marks for place in self._near(mark) if _touches(mark, self._units[place])}
@@ -83,12 +90,12 @@ class _UnitIndex:
 def _units(view: View, *, by_step: bool) -> Iterable[Unit]:
     steps = steps_of(view.turns, "question")
     for side in view.sides:
-        steps += steps_of(side.turns or [{"role": ASSISTANT, "content": side.text}], side.field, len(view.turns) + 1)
+        steps += steps_of(side.messages, side.field, side.first_number)
     for step in steps:
         graded = step.speaker == ASSISTANT and (view.whole or step.field != "question")
-        ends = [(piece.result or piece).end for piece in step.pieces]
         if by_step:
-            yield Unit(step.field, step.pieces[0].start, max(ends), step, graded)
+            end = max((piece.result or piece).end for piece in step.pieces)
+            yield Unit(step.field, step.pieces[0].start, end, step, graded)
             continue
         for piece in step.pieces:
             spans = sentences(piece.text) if piece.kind == TEXT else [(0, piece.end - piece.start)]

@@ -17,13 +17,22 @@ ONLY, POSITIONS = ("answer",), ("first", "second")
 
 @dataclass
 class Side:
-    """An answer. It has `steps` if it is more than one turn of text."""
+    """An answer. Its messages are numbered from `first_number`, and shown `as_steps` if it is more than one text."""
 
     field: str
     text: str
     turns: list[Message] | None
-    steps: list[ConversationStep]
     files: Files
+    first_number: int
+    as_steps: bool
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.turns or [{"role": ASSISTANT, "content": self.text}]
+
+    @cached_property
+    def steps(self) -> list[ConversationStep]:
+        return steps_of(self.messages, self.field, self.first_number) if self.as_steps else []
 
     @property
     def census(self) -> tuple[str, str]:
@@ -41,14 +50,9 @@ class View:
     @cached_property
     def sides(self) -> list[Side]:
         return [
-            Side(field, text, turns, self._steps(field, text, turns), self.files)
+            Side(field, text, turns, self.files, len(self.turns) + 1, as_steps=bool(turns) or self.in_one)
             for field, (text, turns) in self._given
         ]
-
-    def _steps(self, field: str, text: str, turns: list[Message] | None) -> list[ConversationStep]:
-        if not (turns or (self.is_conversation and self.whole and not self.is_pair)):
-            return []
-        return steps_of(turns or [{"role": ASSISTANT, "content": text}], field, len(self.turns) + 1)
 
     @property
     def is_conversation(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Case, IntegerField, Q, QuerySet, When
 from django.db.models.expressions import Combinable
 
 from labeller.db.bulk import roomy_cache
@@ -15,6 +15,11 @@ from labeller.db.bulk import roomy_cache
 Packed = Sequence[str | None]
 # SQLite joins 500 selects at most.
 MAX_PARTS = 400
+
+
+def flag(condition: Q) -> Case:
+    """A column that is 1 where the condition holds, and otherwise 0."""
+    return Case(When(condition, then=1), default=0, output_field=IntegerField())
 
 
 def read_columns(rows: QuerySet[Any], *columns: str | Combinable) -> list[list[Any]]:

@@ -8,8 +8,10 @@ from django.db.models import Exists, ExpressionWrapper, F, IntegerField, Max, Ou
 from django.utils import timezone
 
 from labeller.db.bulk import execute, upsert
+from labeller.db.columns import read_columns
 from labeller.db.locking import locked
 from labeller.db.prepared import insert_all
+from labeller.db.together import shared
 from labeller.models import (
     Annotator,
     Assignment,
@@ -163,3 +165,11 @@ def _handed_out_by_chance(dimension: Dimension) -> Items:
 def unresolved(dimension: Dimension) -> Items:
     """The conflicts that still lack gold."""
     return dimension.items.filter(in_conflict(dimension), UNSETTLED)
+
+
+@shared
+def unresolved_splits(dimension: Dimension) -> dict[int, str]:
+    """The split of each of the `unresolved`, by its primary key. The parts of a page count them from this one read."""
+    # Few states lack gold, so starting from those spares a look at every item.
+    conflicts = unresolved(dimension).filter(pk__in=dimension.states.filter(gold="").values("item"))
+    return dict(zip(*read_columns(conflicts, "pk", "split"), strict=True))

@@ -67,7 +67,7 @@ def standing(dimension: Dimension) -> GoldTotals:
         with_gold=labels.total() - labels[""],
         by_label={label: labels[label] for label in dimension.labels if not dimension.checklist},
         by_source={str(source): sources[source] for source in MEANINGS if sources[source]},
-        unresolved=gold.unresolved(dimension).count(),
+        unresolved=len(gold.unresolved_splits(dimension)),
         excluded=sources[Source.EXCLUDED],
         not_applicable=sum(not_applicable for *_, not_applicable in groups),
     )

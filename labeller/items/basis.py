@@ -10,29 +10,21 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from django.db.models import (
-    Exists,
-    ExpressionWrapper,
-    IntegerField,
-    Max,
-    OuterRef,
-    Q,
-    QuerySet,
-    TextField,
-    Value,
-)
-from django.db.models.expressions import Case as SqlCase
-from django.db.models.expressions import When
+from django.db.models import Case, Exists, Max, OuterRef, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Coalesce
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from labeller.db.columns import read_columns
+from labeller.db.batches import among
+from labeller.db.columns import flag, read_columns
 from labeller.db.together import shared
+from labeller.db.words import Words
+from labeller.gold import of_dimension
 from labeller.items.choosing import BY_CHANCE, BY_HAND, FROM_A_FILE, draw_of
-from labeller.models import Assignment, Chosen, ItemState, Label, Project, Source
+from labeller.models import Assignment, Chosen, GoldEntry, Item, ItemState, Label, Project, Source
+from labeller.models.labels import LabelQuerySet
 from labeller.models.projects import Dimension
 from labeller.text.wording import counted
-from metrics.arrays import Floats, Ints, Mask
+from metrics.arrays import Floats, Ints, Mask, numbered
 from metrics.sampling.design import Design
 from metrics.sampling.selection import FEWEST_IN_A_CELL, IN_FULL, Selection, Weights, weigh
 
@@ -57,8 +49,12 @@ class ChoiceRecord:
 
 
 class _Times(NamedTuple):
-    """For each row of a record, when it got its first label or gold, and its answer. Infinite if it has none."""
+    """For each row of a record, when it got its first label or gold, and its answer. Infinite if it has none.
 
+    They are `known` only for some of the rows.
+    """
+
+    known: Mask
     begun: Floats
     answered: Floats
 
@@ -71,6 +67,7 @@ class Basis:
 
     def __init__(self, dimension: Dimension, *, among: Mask | None = None, within: Mask | None = None) -> None:
         self.dimension, self._among, self._within = dimension, among, within
+        self._times: _Times | None = None
 
     @cached_property
     def record(self) -> ChoiceRecord:
@@ -82,7 +79,7 @@ class Basis:
 
     @cached_property
     def _reasons(self) -> set[str]:
-        reason = SqlCase(When(_out_of_turn(self.dimension.project), then=Value(Chosen.PICKED.value)), default="chosen")
+        reason = Case(When(_out_of_turn(self.dimension.project), then=Value(Chosen.PICKED.value)), default="chosen")
         return set(_regular_states(self.dimension).order_by().values_list(reason, flat=True).distinct())
 
     @cached_property
@@ -97,9 +94,7 @@ class Basis:
 
     def rows_of(self, item_ids: ArrayLike) -> tuple[Ints, Mask]:
         """These items' rows in the record, and which of them it holds at all."""
-        ids, items = np.asarray(item_ids, dtype=np.int64), self.record.items
-        rows = np.searchsorted(items, ids).clip(max=max(len(items) - 1, 0))
-        return rows, items[rows] == ids if len(items) else np.zeros(len(ids), dtype=bool)
+        return _rows_of(item_ids, self.record.items)
 
     def design(self, item_ids: Sequence[int] | Ints, groups: ArrayLike) -> Design:
         """For `metrics`, in a figure of agreement: just the groups, where each of these items counts once."""
@@ -199,6 +194,7 @@ class Basis:
         waiting = ~self.record.selection.answered
         return int((waiting if self._among is None else waiting & self._among).sum())
 
+    @shared
     def first(self, count: int) -> "Basis":
         """The same as it was when only this many of `in_order` had their answers."""
         if count >= len(self.in_order):
@@ -213,21 +209,29 @@ class Basis:
         narrowed.weights = self.weights
         return narrowed
 
-    def as_of(self, moment: datetime, *, keeping: Sequence[int] = ()) -> "Basis":
+    @shared
+    def as_of(self, moment: datetime, *, keeping: tuple[int, ...] = ()) -> "Basis":
         """Without the labels that came after this moment, except on the items to keep.
 
         It is for a figure that lacks those labels. Weights that counted on them would tilt it toward the rest.
         """
         return _Earlier(self, moment, keeping)
 
-    @cached_property
-    def _times(self) -> _Times:
-        labels = Label.objects.annotations().filter(
-            annotator__project=self.dimension.project_id, dimension=self.dimension
-        )
-        first_gold, _ = self._first_and_last(self.dimension.gold_entries.all())
-        first_label, last_label = self._first_and_last(labels)
-        return _Times(np.minimum(first_gold, first_label), np.minimum(first_gold, last_label))
+    def _times_of(self, wanted: Mask) -> _Times:
+        """A run mostly lacks few items, so only those are looked up. Several runs share one read of them all."""
+        if self._times is None and 2 * wanted.sum() < len(wanted):
+            items = Item.objects.filter(among(self.record.items[wanted].tolist()))
+            entries = of_dimension(GoldEntry.objects.filter(item__in=items), self.dimension.pk)
+            self._times = self._read_times(wanted, entries, Label.objects.filter(item__in=items))
+        elif self._times is None or (wanted & ~self._times.known).any():
+            labels = Label.objects.filter(annotator__project=self.dimension.project_id)
+            self._times = self._read_times(np.ones_like(wanted), self.dimension.gold_entries.all(), labels)
+        return self._times
+
+    def _read_times(self, known: Mask, entries: QuerySet[GoldEntry], labels: LabelQuerySet) -> _Times:
+        first_gold, _ = self._first_and_last(entries)
+        first_label, last_label = self._first_and_last(labels.annotations().filter(dimension=self.dimension))
+        return _Times(known, np.minimum(first_gold, first_label), np.minimum(first_gold, last_label))
 
     def _first_and_last(self, records: QuerySet[Any]) -> tuple[Floats, Floats]:
         """For each row, when the first and the last of these records of its item were made. Infinite if none was."""
@@ -260,16 +264,16 @@ class _Earlier(Basis):
     def _plain(self) -> bool:
         return self._later._plain
 
-    @cached_property
-    def _times(self) -> _Times:
-        return self._later._times
+    def _times_of(self, wanted: Mask) -> _Times:
+        return self._later._times_of(wanted)
 
     @cached_property
     def record(self) -> ChoiceRecord:
         record, items = self._later.record, self._later.record.selection
         keeping = np.isin(record.items, self._keeping)
-        begun = items.begun & (keeping | (self._times.begun <= self._moment))
-        answered = items.answered & (keeping | (self._times.answered <= self._moment))
+        times = self._times_of((items.begun | items.answered) & ~keeping)
+        begun = items.begun & (keeping | (times.begun <= self._moment))
+        answered = items.answered & (keeping | (times.answered <= self._moment))
         then = replace(
             items, begun=begun, answered=answered, declared=items.declared & begun, given=items.given & begun
         )
@@ -290,6 +294,12 @@ def basis_at(dimension: Dimension, gold_version: int | None) -> Basis:
     return basis_of(dimension).as_of(moment) if moment else basis_of(dimension)
 
 
+def _rows_of(item_ids: ArrayLike, items: Ints) -> tuple[Ints, Mask]:
+    ids = np.asarray(item_ids, dtype=np.int64)
+    rows = np.searchsorted(items, ids).clip(max=max(len(items) - 1, 0))
+    return rows, items[rows] == ids if len(items) else np.zeros(len(ids), dtype=bool)
+
+
 def _timestamps(moments: list[str]) -> Floats:
     """As `datetime.timestamp` gives them. Both databases write UTC, and PostgreSQL says so."""
     microseconds = np.array([moment.removesuffix("+00:00") for moment in moments], dtype="datetime64[us]")
@@ -308,8 +318,11 @@ def _people_complete_a_file(dimension: Dimension) -> bool:
     from_files = _regular_states(dimension).filter(chosen__in=FROM_A_FILE)
     if not from_files.filter(state=ItemState.State.WAITING, gold="").exclude(gold_source=Source.EXCLUDED).exists():
         return False
-    given_here = Assignment.objects.for_annotation().filter(item=OuterRef("item"), state=Assignment.State.LABELLED)
-    return from_files.exclude(gold_source=Source.IMPORTED).filter(Exists(given_here)).exists()
+    given_here = Assignment.objects.for_annotation().filter(
+        annotator__project=dimension.project_id, state=Assignment.State.LABELLED
+    )
+    with_labels = from_files.exclude(gold_source=Source.IMPORTED).filter(item=OuterRef("item"))
+    return given_here.filter(Exists(with_labels)).exists()
 
 
 def _out_of_turn(project: Project) -> Q:
@@ -320,25 +333,42 @@ def _out_of_turn(project: Project) -> Q:
     )
 
 
-def _flag(condition: Q) -> Any:
-    return ExpressionWrapper(SqlCase(When(condition, then=Value(1)), default=Value(0)), IntegerField())
+@shared
+def _item_columns(project: Project) -> tuple[list[Ints], list[Words]]:
+    """What the record takes from the items themselves, in order of primary key. Every dimension has the same."""
+    numbers = ("pk", Coalesce("source_import", 0), "cohort", "position", "priority", flag(Q(drawn=True)))
+    words = ("picked", "stratum", "split", Coalesce("audience", Value(""), output_field=TextField()))
+    columns = read_columns(project.items.regular(), *numbers, *words)
+    order = np.argsort(np.array(columns[0], dtype=np.int64))
+    return (
+        [np.array(column, dtype=np.int64)[order] for column in columns[: len(numbers)]],
+        [Words.of(column)[order] for column in columns[len(numbers) :]],
+    )
 
 
-def _read(dimension: Dimension) -> ChoiceRecord:
+def _state_columns(dimension: Dimension, items: Ints) -> tuple[list[Mask], Words]:
+    """Whether each item is begun, answered, out of turn and excluded, and why it was chosen."""
     project, excluded = dimension.project, Q(gold_source=Source.EXCLUDED)
     begun = Q(label_count__gt=0) | ~Q(gold="") | (excluded & ~Q(chosen=""))
     # An item that is queued again has had its labels once.
     answered = ~Q(gold="") | ~Q(state=ItemState.State.WAITING) | Q(label_count__gte=project.overlap) | excluded
-    numbers = ("pk", Coalesce("source_import", 0), "cohort", "position", "priority")
-    flags = map(_flag, (Q(drawn=True), begun, answered, _out_of_turn(project)))
-    words = ("chosen", "picked", "stratum", "split", Coalesce("audience", Value(""), output_field=TextField()))
-    columns = read_columns(dimension.regular_items.filter(begun | ~excluded), *numbers, *flags, *words)
-    order = np.argsort(np.array(columns[0], dtype=np.int64))
-    items, imports, cohort, place, priority, *masks = (
-        np.array(column, dtype=np.int64)[order] for column in columns[:9]
-    )
-    drawn, is_begun, is_answered, is_out_of_turn = (mask > 0 for mask in masks)
-    reasons, picked, strata, splits, audiences = (_Words(column, order) for column in columns[9:])
+    flags = map(flag, (begun, answered, _out_of_turn(project), excluded))
+    item_ids, reasons, *columns = read_columns(dimension.states.all(), "item", "chosen", *flags)
+    # An untouched item has no state, and takes the blank one that is put last.
+    state_of = np.full(len(items), len(item_ids))
+    rows, present = _rows_of(item_ids, items)
+    state_of[rows[present]] = np.flatnonzero(present)
+    return [np.array([*column, 0], dtype=bool)[state_of] for column in columns], Words.of([*reasons, ""])[state_of]
+
+
+def _read(dimension: Dimension) -> ChoiceRecord:
+    project = dimension.project
+    numbers, words = _item_columns(project)
+    (is_begun, is_answered, is_out_of_turn, is_excluded), reasons = _state_columns(dimension, numbers[0])
+    kept = is_begun | ~is_excluded
+    items, imports, cohort, place, priority, drawn = (column[kept] for column in numbers)
+    is_begun, is_answered, is_out_of_turn = is_begun[kept], is_answered[kept], is_out_of_turn[kept]
+    reasons, picked, strata, splits, audiences = (column[kept] for column in (reasons, *words))
 
     undrawn, by_hand = picked.among([Chosen.UNDRAWN]), reasons.among(BY_HAND)
     from_file = reasons.among(FROM_A_FILE) & is_begun & ~undrawn
@@ -354,7 +384,7 @@ def _read(dimension: Dimension) -> ChoiceRecord:
         begun=is_begun,
         answered=is_answered,
         queued=reasons.among([Chosen.QUEUE]),
-        drawn=drawn | reasons.among([Chosen.SAMPLE]),
+        drawn=(drawn > 0) | reasons.among([Chosen.SAMPLE]),
         sample=priority,
         declared=declared,
         given=from_file & ~declared & ~later | undrawn,
@@ -362,29 +392,13 @@ def _read(dimension: Dimension) -> ChoiceRecord:
         picked_first=picked.among([Chosen.PICKED_FIRST]) | reasons.among([Chosen.PICKED_FIRST]),
     )
     test_set = selection.given & reasons.among([Chosen.IMPORTED]) | _declared_a_test_set(project, selection) | undrawn
-    being_completed = from_file & ~is_answered & _people_complete_a_file(dimension)
+    incomplete = from_file & ~is_answered
+    being_completed = incomplete & (incomplete.any() and _people_complete_a_file(dimension))
     selection = replace(selection, queued=selection.queued & ~is_out_of_turn, picked=selection.picked | is_out_of_turn)
     return ChoiceRecord(items, selection, test_set, being_completed, surplus=undrawn & by_hand)
 
 
-class _Words:
-    """A column of text with few distinct values."""
-
-    def __init__(self, cells: list[str], order: Ints) -> None:
-        self._words = sorted({"", *cells})
-        numbers = {word: number for number, word in enumerate(self._words)}
-        self._numbers: Ints = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))[order]
-
-    def among(self, words: Sequence[str]) -> Mask:
-        return np.array([word in words for word in self._words])[self._numbers]
-
-    def numbered_by(self, key: Any) -> Ints:
-        """The same number where `key` gives the same for the text, and 0 for no text."""
-        keys: NDArray[Any] = np.array([key(word) for word in self._words])
-        return np.unique(keys, return_inverse=True)[1][self._numbers]
-
-
-def _frames(project: Project, items: Ints, imports: Ints, splits: _Words) -> Ints:
+def _frames(project: Project, items: Ints, imports: Ints, splits: Words) -> Ints:
     """A number for each set of samples that could have drawn an item, and 0 where none could."""
     frames = np.zeros(len(items), dtype=np.int64)
     spans = project.samples.order_by().values_list("source_import", "last_import", "split", "last_item").distinct()
@@ -395,7 +409,7 @@ def _frames(project: Project, items: Ints, imports: Ints, splits: _Words) -> Int
         if split:
             inside &= splits.among([split])
         frames[inside] += frames.max() + 1
-        frames = np.unique(np.append(frames, 0), return_inverse=True)[1][:-1]
+        frames = numbered(np.append(frames, 0))[1][:-1]
     return frames
 
 

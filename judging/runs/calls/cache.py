@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -16,6 +18,8 @@ from labeller.db.batches import batches
 
 # It shares a thread with the other periodic jobs.
 MAX_EVICTED_AT_ONCE = 20_000
+# The ways in which a request may have been sent, by their keys.
+Forms = Mapping[str, dict[str, Any]]
 
 
 class Lookup(NamedTuple):
@@ -43,23 +47,31 @@ def _field_orders(value: dict[str, Any] | list[Any]) -> Iterator[list[str]]:
             yield from _field_orders(inner)
 
 
-def cached_exchanges(version: JudgeVersion, lookups: list[Lookup]) -> list[Exchange | None]:
-    """For each, the newest reply of the model as it now is: to the request, or to what would be sent in its place.
+class CacheSearch:
+    """What the cache holds for some requests. Their keys are worked out once."""
 
-    Where items repeat, each gets back the reply that it got before.
-    """
-    return _newest(version, lookups, from_the_model_now(served_model(version), "call__"))
+    def __init__(self, version: JudgeVersion, lookups: list[Lookup]) -> None:
+        assert version.endpoint
+        refused = version.endpoint.refused.get(version.model_key, ())
+        self._version, self._lookups = version, lookups
+        self._forms = [_forms(version.endpoint, refused, lookup) for lookup in lookups]
+
+    @cached_property
+    def hits(self) -> list[Exchange | None]:
+        """For each, the newest reply of the model as it now is: to the request, or to what would be sent in its place.
+
+        Where items repeat, each gets back the reply that it got before.
+        """
+        return _newest(self._lookups, self._forms, from_the_model_now(served_model(self._version), "call__"))
+
+    def count_outdated(self) -> int:
+        """How many of the requests that the cache cannot answer were answered by an older model."""
+        missed = [hit is None for hit in self.hits]
+        older = _newest(list(compress(self._lookups, missed)), list(compress(self._forms, missed)), Q())
+        return sum(exchange is not None for exchange in older)
 
 
-def count_outdated(version: JudgeVersion, misses: list[Lookup]) -> int:
-    """How many of the requests that the cache cannot answer were answered by an older model."""
-    return sum(exchange is not None for exchange in _newest(version, misses, Q()))
-
-
-def _newest(version: JudgeVersion, lookups: list[Lookup], wanted_from: Q) -> list[Exchange | None]:
-    assert version.endpoint
-    refused = version.endpoint.refused.get(version.model_key, ())
-    forms = [_forms(version.endpoint, refused, lookup) for lookup in lookups]
+def _newest(lookups: list[Lookup], forms: list[Forms], wanted_from: Q) -> list[Exchange | None]:
     rows = Exchange.objects.filter(
         wanted_from, key__in={key for lookup_forms in forms for key in lookup_forms}
     ).order_by("pk")
@@ -103,6 +115,6 @@ def evict_oldest() -> None:
             )
 
 
-def _forms(endpoint: Endpoint, refused: Collection[str], lookup: Lookup) -> Mapping[str, dict[str, Any]]:
+def _forms(endpoint: Endpoint, refused: Collection[str], lookup: Lookup) -> Forms:
     requests = [lookup.request, without_refused(lookup.request, refused)] if refused else [lookup.request]
     return {cache_key(endpoint.base_url, request, lookup.repeat): request for request in requests}

@@ -16,7 +16,7 @@ from judging.provider.replies import Completion, Failure
 from judging.request_parts import attached_in
 from judging.runs.attachments import ERASED, NOT_IMPORTED, is_incomplete, unread_by
 from judging.runs.calls.billing import cost_of, excess_in
-from judging.runs.calls.cache import Lookup, cache_key, cached_exchanges
+from judging.runs.calls.cache import CacheSearch, Lookup, cache_key
 from judging.runs.calls.executors import CallToSend, Result, conclude, follower, record_quotes
 from judging.runs.calls.variants import altered
 from judging.runs.cuts import count_words
@@ -49,7 +49,7 @@ class ModelExecutor:
 
     def _prepare(self, calls: list[Call]) -> list[Result | CallToSend]:
         lookups = [Lookup(self.request(call), call.repeat, call.item_id, call.order) for call in calls]
-        hits = [None] * len(calls) if self._run.fresh else cached_exchanges(self._version, lookups)
+        hits = [None] * len(calls) if self._run.fresh else CacheSearch(self._version, lookups).hits
         return [
             self._from_cache(call, hit) if hit and not call.earlier else self._job(call, lookup.request)
             for call, lookup, hit in zip(calls, lookups, hits, strict=True)
