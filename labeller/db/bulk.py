@@ -11,6 +11,7 @@ from django.db.models import Func, IntegerField, Model, QuerySet, Sum
 from labeller.db.batches import batches
 from labeller.fields import map_text, storable
 
+_CONSTANTS = {None: "NULL", False: "0", True: "1", "": "''"}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -57,8 +58,22 @@ def insert(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[A
             with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
+        elif rows:
+            marks, bound_rows = _with_constants_written_in(rows)
+            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(marks)})", bound_rows)
+
+
+def _with_constants_written_in(rows: Sequence[Sequence[Any]]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """The SQL for each column, and the values left to bind. Python's sqlite3 is slow to bind None and booleans."""
+    marks, bound_columns = [], []
+    for values in zip(*rows, strict=True):
+        constant = _CONSTANTS.get(values[0]) if isinstance(values[0], bool | str | None) else None
+        if constant and values.count(values[0]) == len(values):
+            marks.append(constant)
         else:
-            cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", rows)
+            marks.append("%s")
+            bound_columns.append(values)
+    return marks, list(zip(*bound_columns, strict=True)) or [()] * len(rows)
 
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -50,10 +50,13 @@ def read_text(path: Path, limits: Limits, is_known: Known, *, encoding: str, she
 def _beyond_ascii(path: Path) -> bytes:
     """The first lines that are not plain ASCII, which may be a long way in, and the file's opening as their context."""
     with path.open("rb") as file:
+        if all(map(_is_plain, iter(partial(file.read, MEGABYTE), b""))):
+            return b""
+        file.seek(0)
         opening = list(takewhile(lambda line: _is_plain(line) and file.tell() < 1024, _lines(file)))
         file.seek(0)
         lines = list(islice(filterfalse(_is_plain, _lines(file)), 50))
-    sample = b"".join(opening + lines) if lines else b""
+    sample = b"".join(opening + lines)
     # After a line of ASCII, a NUL is the text's own and no sign of UTF-16.
     return sample.replace(b"\0", b"") if opening else sample
 

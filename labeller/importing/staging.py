@@ -59,6 +59,7 @@ from labeller.scale import AB, BA, reorder
 
 BATCH_ROWS = 900
 BATCH_CHARACTERS = 4_000_000
+_DRAWN, _EXPERIMENT = HIDDEN.index("drawn"), HIDDEN.index("experiment")
 
 
 class Stager:
@@ -368,7 +369,7 @@ class Stager:
             for place, part in entry.parts.items()
             if part.votes or part.gold_source or part.original_gold
         ]
-        drawn, of_experiment = (bool(entry.hidden[HIDDEN.index(name)]) for name in ("drawn", "experiment"))
+        drawn, of_experiment = bool(entry.hidden[_DRAWN]), bool(entry.hidden[_EXPERIMENT])
         if not (facts or entry.redacted or of_experiment or entry.criteria_count):
             return ""
         wanted = labels_wanted(self.project, entry.position)
@@ -424,8 +425,18 @@ def _content(content_id: int, text: RowText) -> tuple[object, ...]:
         content_id,
         *map(storable, flat),
         storable(text.preview) or None,
-        *(bulk.json_text(turns) if turns else None for turns in typed),
+        *[bulk.json_text(turns) if turns else None for turns in typed],
     )
+
+
+def _size(row: CandidateItem) -> int:
+    text = row.text
+    size = sum(map(len, text.texts)) + sum(map(len, map(str, row.meta.values())))
+    for criterion in text.checklist or ():
+        size += len(criterion["text"])
+    for facts in text.attachments or ():
+        size += facts["size"]
+    return size
 
 
 def _short_batches(rows: Iterable[CandidateItem], pace: Pace) -> Iterator[list[CandidateItem]]:
@@ -433,12 +444,7 @@ def _short_batches(rows: Iterable[CandidateItem], pace: Pace) -> Iterator[list[C
     characters = 0
     for row in rows:
         batch.append(row)
-        text = row.text
-        characters += len(text.question) + len(text.context) + len(text.answer_a) + len(text.answer_b)
-        characters += sum(len(value) for _, value in text.shown or ())
-        characters += sum(len(str(value)) for value in row.meta.values())
-        characters += sum(len(criterion["text"]) for criterion in text.checklist or ())
-        characters += sum(facts["size"] for facts in text.attachments or ())
+        characters += _size(row)
         if len(batch) >= pace.rows or characters > BATCH_CHARACTERS:
             yield batch
             batch, characters = [], 0

@@ -4,11 +4,11 @@ import ast
 import base64
 import json
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from labeller.files.values import structure
 
-_START = re.compile(r"[\[{]|[A-Z]\w{0,60}(?:\[\w{1,60}\])?\(\s*+\w+=|(?:content|sdk_http_response|candidates)=")
+_START = re.compile(r"[\[{]|[A-Z]\w{0,60}+(?:\[\w{1,60}\])?\(\s*+\w+=|(?:content|sdk_http_response|candidates)=")
 _NOT_A_LITERAL = re.compile(r"""\w\]?\(\s*+(?:\w+=|\[)|: b['"]|<\w+\.\w+: |\A\w+=""")
 # Fields that an SDK prints and that a line of code, which may be an answer, seldom sets.
 _HALLMARKS = {"additional_kwargs", "choices", "candidates", "refusal", "stop_reason", "output"}
@@ -24,6 +24,11 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 HEAD = 2000
+
+
+def is_prose(value: Any) -> TypeGuard[str]:
+    """Whether it is text that begins like no list, object or printed object, so that `unprinted` would leave it."""
+    return type(value) is str and not _START.match(value)
 
 
 def unprinted(value: Any) -> Any:
@@ -47,7 +52,7 @@ def unprinted(value: Any) -> Any:
 
 def is_printed(value: Any) -> bool:
     """Whether it is a model's reply as an SDK prints it, even if cut short. Shown as text, it would name the model."""
-    return isinstance(value, str) and bool(_SURELY_PRINTED.match(value[:HEAD]))
+    return isinstance(value, str) and bool(_SURELY_PRINTED.match(value, 0, HEAD))
 
 
 def _as_python(token: re.Match[str]) -> str:

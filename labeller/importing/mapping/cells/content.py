@@ -29,7 +29,7 @@ from labeller.files.values import structure, text_of
 from labeller.importing.conversations import bedrock
 from labeller.importing.conversations.conservation import losses
 from labeller.importing.conversations.dialects import Dialects, messages_of
-from labeller.importing.conversations.printed import is_printed, unprinted
+from labeller.importing.conversations.printed import is_printed, is_prose, unprinted
 from labeller.importing.conversations.threads import Thread, at_last_answer, fork, joined, numbered
 from labeller.importing.mapping.cells.attaching import TEXT_ROLES, Attacher
 from labeller.importing.mapping.cells.criteria import read_criteria
@@ -86,7 +86,7 @@ class TextReader:
             row = row | {column: attacher.cell(row[column]) for column in self.shown.values() if column in row}
         question, request = self._question(cells)
         answers = [self._answer(cells, side) for side in self.sides]
-        if request or any(turns for _, turns in answers):
+        if request or answers[0][1] or answers[-1][1]:
             text = self._conversation(question, request, answers)
         else:
             text = RowText(question, "", answers[0][0], answers[-1][0] if len(answers) == 2 else "")
@@ -103,7 +103,7 @@ class TextReader:
         elif self.attacher:
             self.attacher.list_attachments(text)
         # An export's marks count the characters of its text as it stands.
-        if not self._is_export and any(ENCODED in passage for passage in text.texts):
+        if not self._is_export and ENCODED in "\n".join(text.texts):
             former = former or copy.copy(text)
             text.change(without_bytes)
             text.preview = without_bytes(text.preview)
@@ -167,6 +167,8 @@ class TextReader:
 
     def _question(self, cells: Row) -> Said:
         question, turns = cells.get("question"), cells.get("turns")
+        if turns is None and is_prose(question):
+            return question, None
         literal = self._literal and (not self.cells_are_text or turns == "")
         thread = self._messages("turns", turns, literal=False) or self._messages("question", question, literal=literal)
         if thread:
@@ -179,6 +181,8 @@ class TextReader:
         if (typed := cells.get(f"{side}_turns")) and (turns := self._messages(f"{side}_turns", typed, literal=False)):
             matches = comparable(flat(turns, answer=True)) == comparable(text_of(value))
             return ("", turns) if matches else (text_of(value), None)
+        if is_prose(value):
+            return value, None
         turns = self._messages(side, value, literal=self._literal)
         if not turns and not self._literal and is_printed(value) and not messages_of(unprinted(value)):
             raise BadCell(self.roles[side], UNREADABLE)
