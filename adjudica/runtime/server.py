@@ -9,6 +9,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import BaseWSGIServer, create_server
 
 from adjudica.runtime.request_limits import Channel, max_body
+from adjudica.runtime.request_threads import start_threads
 from adjudica.runtime.worker import SWITCH_SECONDS, start_embedded
 from adjudica.workflows.site_lock import show_presence
 from judging.deploy.places import PLACES
@@ -63,7 +64,7 @@ class Server:
                 map=sockets,
                 host=host,
                 port=port,
-                threads=PLACES + OTHER_THREADS,
+                _dispatcher=start_threads(PLACES + OTHER_THREADS),
                 ident="Adjudica",
                 max_request_body_size=max_body(),
                 **_connections(),

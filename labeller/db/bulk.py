@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from django.db.models import Func, IntegerField, Model, QuerySet, Sum
 
 from labeller.db.batches import batches
+from labeller.db.cursors import quick_cursor
 from labeller.fields import map_text, storable
 
 _CONSTANTS = {None: "NULL", False: "0", True: "1", "": "''"}
@@ -116,9 +117,8 @@ def upsert(model: type[Model], keys: Sequence[str], columns: Sequence[str], rows
     changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns)
     for batch in batches(rows, 100):
         values = ", ".join([f"({', '.join(['%s'] * len(batch[0]))})"] * len(batch))
-        with connection.cursor() as cursor:
-            cursor.execute(
-                f"INSERT INTO {model._meta.db_table} ({names}) VALUES {values} "
-                f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}",
-                [value for row in batch for value in row],
-            )
+        quick_cursor().execute(
+            f"INSERT INTO {model._meta.db_table} ({names}) VALUES {values} "
+            f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}",
+            [value for row in batch for value in row],
+        )

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, connection, transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
+from labeller.db.cursors import sharing_a_cursor
 from labeller.db.holding import check_holds
-from labeller.db.prepared import only, prepared
+from labeller.db.prepared import only, prepared, stored_instance
 from labeller.models import Project
 from labeller.models.projects import Dimension
 
@@ -36,7 +37,7 @@ def read_dimensions(project: Project) -> None:
     """Bring a project's dimensions and rules up to date."""
     rows = _dimensions(project.pk)
     vars(project).update(zip(_FRESH, only(rows, Project)[len(_FIELDS) :], strict=True))
-    project.update_dimensions(Dimension.from_db(DEFAULT_DB_ALIAS, _FIELDS, row[: len(_FIELDS)]) for row in rows)
+    project.update_dimensions(stored_instance(Dimension, row) for row in rows)
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def locked(subject: Project | Dimension) -> Iterator[None]:
         return
     outer = _later.get()
     later: list[Callable[[], None]] = []
-    with transaction.atomic():
+    with transaction.atomic(), sharing_a_cursor():
         check_holds()
         if connection.features.has_select_for_update:
             # Apart, since a join would give the dimensions as they were before the wait for the lock.

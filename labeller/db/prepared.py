@@ -5,14 +5,17 @@ about thirty. Only the SQL is kept: every call reads the database afresh.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, wraps
-from itertools import cycle
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models.base import ModelState
 from django.db.models.query import ModelIterable, get_related_populators  # type: ignore[attr-defined]
+
+from labeller.db.cursors import quick_cursor
 
 Row = TypeVar("Row")
 Stored = TypeVar("Stored", bound=Model)
@@ -20,6 +23,15 @@ Stored = TypeVar("Stored", bound=Model)
 Argument = int | datetime | str | list[int] | list[str] | None
 # Each length of list has SQL of its own.
 MAX_LIST_LENGTH = 20
+_PREPARED_SIZES = {None, *range(1, MAX_LIST_LENGTH + 1)}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A parameter that comes from the argument in this place, and from this index if that is a list."""
+
+    place: int
+    index: int
 
 
 class _Position(Expression):
@@ -27,10 +39,10 @@ class _Position(Expression):
 
     def __init__(self, place: int, size: int) -> None:
         super().__init__(Field())
-        self.place, self.size = place, size
+        self.entries = [_Entry(place, index) for index in range(size)]
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return ", ".join(["%s"] * self.size), [self] * self.size
+        return ", ".join(["%s"] * len(self.entries)), list(self.entries)
 
 
 def _with_words_written_in(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any]]:
@@ -46,21 +58,24 @@ class _Compiled:
     def __init__(self, queryset: QuerySet[Any, Any]) -> None:
         self.compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         self.sql, self.parameters = _with_words_written_in(*self.compiler.as_sql())
+        self.entries = [(at, entry) for at, entry in enumerate(self.parameters) if isinstance(entry, _Entry)]
         self.converters = list(self.compiler.get_converters([column[0] for column in self.compiler.select]).items())
         self.model = queryset.model if queryset._iterable_class is ModelIterable else None
-        self.attributes = [field.attname for field in queryset.model._meta.concrete_fields]
         self.related = get_related_populators(self.compiler.klass_info, self.compiler.select, DEFAULT_DB_ALIAS)
 
-    def rows(self, arguments: list[list[Any]]) -> list[Any]:
-        connection = connections[DEFAULT_DB_ALIAS]
-        argument_cycles = list(map(cycle, arguments))
-        values = [
-            _plain(next(argument_cycles[parameter.place]), connection) if type(parameter) is _Position else parameter
-            for parameter in self.parameters
-        ]
-        with connection.cursor() as cursor:
-            cursor.execute(self.sql, values)
-            return [self._read(list(row), connection) for row in cursor.fetchall()]
+    def rows(self, arguments: Sequence[Argument]) -> list[Any]:
+        cursor, values = quick_cursor(), self.parameters.copy()
+        for at, entry in self.entries:
+            value: Any = arguments[entry.place]
+            if isinstance(value, list):
+                value = value[entry.index]
+            elif isinstance(value, datetime):
+                value = cursor.db.ops.adapt_datetimefield_value(value)
+            values[at] = value
+        cursor.execute(self.sql, values)
+        if self.model is None and not self.converters:
+            return list(cursor)
+        return [self._read(list(row), cursor.db) for row in list(cursor)]
 
     def _read(self, row: list[Any], connection: Any) -> Any:
         for place, (converters, expression) in self.converters:
@@ -68,20 +83,29 @@ class _Compiled:
                 row[place] = convert(row[place], expression, connection)
         if self.model is None:
             return tuple(row)
-        instance = self.model.from_db(DEFAULT_DB_ALIAS, self.attributes, row[: len(self.attributes)])
+        instance = stored_instance(self.model, row)
         for related in self.related:
             related.populate(row, instance)
         return instance
 
 
-def _plain(value: Any, connection: Any) -> Any:
-    return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
+@cache
+def _attributes(model: type[Model]) -> list[str]:
+    return [field.attname for field in model._meta.concrete_fields]
 
 
-def _listed(argument: Argument) -> list[Any]:
+def stored_instance(model: type[Stored], row: Sequence[Any]) -> Stored:
+    """`model.from_db`, for a row that begins with all its columns. It is made as unpickling makes one."""
+    instance, state = model.__new__(model), ModelState()
+    state.adding, state.db = False, DEFAULT_DB_ALIAS
+    vars(instance).update(zip(_attributes(model), row, strict=False), _state=state)
+    return instance
+
+
+def _size(argument: Argument) -> int | None:
     if isinstance(argument, list):
-        return argument
-    return [argument]
+        return len(argument)
+    return None if argument is None else 1
 
 
 def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row]]:
@@ -96,10 +120,10 @@ def prepared(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
 
     @wraps(build)
     def rows(*arguments: Argument) -> list[Row]:
-        listed = list(map(_listed, arguments))
-        if not all(0 < len(values) <= MAX_LIST_LENGTH for values in listed):
-            return list(build(*arguments))
-        return compiled(*(None if values == [None] else len(values) for values in listed)).rows(listed)
+        sizes = tuple(map(_size, arguments))
+        if _PREPARED_SIZES.issuperset(sizes):
+            return compiled(*sizes).rows(arguments)
+        return list(build(*arguments))
 
     return rows
 
@@ -119,13 +143,11 @@ def set_fields(model: type[Model], ids: Sequence[int], **values: Any) -> None:
     """`model.objects.filter(pk__in=ids).update(**values)`, for plain values."""
     if not ids:
         return
-    connection = connections[DEFAULT_DB_ALIAS]
+    cursor = quick_cursor()
     fields: list[Any] = [model._meta.get_field(name) for name in values]
     changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    stored = [field.get_db_prep_save(value, connection) for field, value in zip(fields, values.values(), strict=True)]
-    with connection.cursor() as cursor:
-        sql = f"UPDATE {model._meta.db_table} SET {changes} WHERE id IN ({', '.join(['%s'] * len(ids))})"
-        cursor.execute(sql, [*stored, *ids])
+    stored = [field.get_db_prep_save(value, cursor.db) for field, value in zip(fields, values.values(), strict=True)]
+    cursor.execute(f"UPDATE {model._meta.db_table} SET {changes} WHERE id IN ({_marks(len(ids))})", [*stored, *ids])
 
 
 @cache
@@ -137,13 +159,15 @@ def _insertion(model: type[Model]) -> tuple[str, list[Any]]:
 
 def insert(instance: Stored) -> Stored:
     """`instance.save()`, for a new row with an automatic id."""
-    connection = connections[DEFAULT_DB_ALIAS]
+    cursor = quick_cursor()
     sql, fields = _insertion(type(instance))
-    stored = [field.get_db_prep_save(field.pre_save(instance, True), connection) for field in fields]
-    returns = connection.features.can_return_columns_from_insert
-    with connection.cursor() as cursor:
-        cursor.execute(f"{sql} RETURNING id" if returns else sql, stored)
-        instance.pk = cursor.fetchall()[0][0] if returns else cursor.lastrowid
+    stored = [field.get_db_prep_save(field.pre_save(instance, True), cursor.db) for field in fields]
+    if cursor.db.vendor == "sqlite":
+        cursor.execute(sql, stored)
+        instance.pk = cursor.lastrowid
+    else:
+        cursor.execute(f"{sql} RETURNING id", stored)
+        [(instance.pk,)] = cursor.fetchall()
     instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
     return instance
 

@@ -68,6 +68,8 @@ def _open_among(keys: Collection[Key]) -> dict[Key, Case]:
 def raise_cases(project: Project, reasons: Mapping[Key, str], round: Round | None = None) -> dict[Key, Case]:
     """The open case of each item on its dimension, opened now if it had none."""
     cases: dict[Key, Case] = {}
+    if not reasons:
+        return cases
     with locked(project):
         for batch in batches(reasons):
             for key, case in _open_among(batch).items():

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import QuerySet, Subquery
 
 from labeller.content.view import View
-from labeller.db.prepared import prepared
+from labeller.db.prepared import prepared, stored_instance
 from labeller.models import Assignment, Content, Exposure, Project
 
 
@@ -20,7 +20,7 @@ def _content_of(item_id: int, annotator_id: int) -> QuerySet[Content, Any]:
 def shown_and_seen(assignment: Assignment, project: Project) -> tuple[View, int]:
     """With the newest dimension on which its holder is no longer blind, or 0."""
     *content, seen_through = _content_of(assignment.item_id, assignment.annotator_id)[0]
-    return View(Content(*content), project, assignment.order), seen_through or 0
+    return View(stored_instance(Content, content), project, assignment.order), seen_through or 0
 
 
 def shown(assignment: Assignment, project: Project) -> View:

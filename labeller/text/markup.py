@@ -137,6 +137,8 @@ def _parser() -> MarkdownIt:
 
 def printable(text: str) -> str:
     """Text that can be encoded: NUL and lone surrogates become the replacement character."""
+    if text.isascii() and "\x00" not in text:
+        return text
     return UNSTORABLE.sub("\ufffd", text)
 
 

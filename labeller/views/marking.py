@@ -14,7 +14,8 @@ from labeller.queues.choices import SPARE_LETTERS
 
 def marking_context(dimensions: Sequence[Dimension], view: View, labels: Iterable[Label]) -> dict[str, Any]:
     """`labels` are the person's own earlier answers."""
-    context: dict[str, Any] = {}
+    # A template is slow to find that a name is missing.
+    context: dict[str, Any] = {"mark_types": [], "correcting": ""}
     if names := mark_types_of(dimensions):
         keys = chain("1234567890", SPARE_LETTERS, repeat(""))
         context["mark_types"] = [

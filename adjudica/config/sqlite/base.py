@@ -6,6 +6,7 @@ busy site it can time out while hundreds of others write. Here a process's threa
 
 import threading
 import time
+from functools import lru_cache
 from typing import Any
 
 from django.db import OperationalError
@@ -15,11 +16,16 @@ KEPT_PLANS = 500
 _first_in_line = threading.Lock()
 
 
+@lru_cache(maxsize=KEPT_PLANS)
+def _with_question_marks(query: str) -> str | None:
+    """Django's own pattern takes a tenth of a save, and only SQL that holds "%%" needs it."""
+    return None if "%%" in query else query.replace("%s", "?")
+
+
 class Cursor(base.SQLiteCursorWrapper):
     def convert_query(self, query: str, *, param_names: Any = None) -> str:
-        """Django's own pattern takes a tenth of a save, and only SQL that holds "%%" needs it."""
-        if param_names is None and "%%" not in query:
-            return query.replace("%s", "?")
+        if param_names is None and (converted := _with_question_marks(query)):
+            return converted
         return super().convert_query(query, param_names=param_names)  # type: ignore[misc,no-any-return]
 
 
@@ -39,15 +45,18 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _start_transaction_under_autocommit(self) -> None:
         timeout, arrived = self.settings_dict["OPTIONS"]["timeout"], time.monotonic()
-        if not _first_in_line.acquire(timeout=timeout):
+        queued = not _first_in_line.acquire(blocking=False)
+        if queued and not _first_in_line.acquire(timeout=timeout):
             raise OperationalError("database is locked")
         try:
-            # One timeout covers both waits, because the labelling page counts on it.
-            self._wait_at_most(timeout - (time.monotonic() - arrived))
+            if queued:
+                # One timeout covers both waits, because the labelling page counts on it.
+                self._wait_at_most(timeout - (time.monotonic() - arrived))
             super()._start_transaction_under_autocommit()  # type: ignore[misc]
         finally:
             _first_in_line.release()
-            self._wait_at_most(timeout)
+            if queued:
+                self._wait_at_most(timeout)
 
     def _wait_at_most(self, seconds: float) -> None:
         self.connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
