@@ -154,7 +154,8 @@ def skipped_at(dimension: Dimension, version: int) -> Items:
 
 def _skips(dimension: Dimension) -> QuerySet[Skip]:
     of_project = Skip.objects.filter(assignment__annotator__project=dimension.project_id, assignment__exercise="")
-    return of_project.filter(asks_about(dimension.pk, "assignment__asks"))
+    # One on an item that was only reserved holds the note of a label which came too late.
+    return of_project.filter(asks_about(dimension.pk, "assignment__asks"), assignment__ahead=False)
 
 
 def _handed_out_by_chance(dimension: Dimension) -> Items:

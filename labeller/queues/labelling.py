@@ -317,7 +317,7 @@ def skip(
             return
         if not (flag or unanswered):
             _refuse_if_stale(assignment, latest_labels(assignment, asks_of(member, assignment)).values(), revision)
-            _keep_note(member, assignment, note)
+            keep_note(member=member, assignment=assignment, note=note)
             return
         skipped_before = assignment.skips.exists()
         asks = asks_of(member, assignment)
@@ -354,7 +354,7 @@ def revise_note(
         asks = asks_of(member, assignment)
         labels = latest_labels(assignment, asks)
         if len(labels) < len(asks):
-            _keep_note(member, assignment, notes.unless_redacted(assignment.item_id, notes.checked(note)))
+            keep_note(member=member, assignment=assignment, note=note)
             return list(labels.values())
         answers = {}
         for pk, label in labels.items():
@@ -372,11 +372,13 @@ def revise_note(
         )
 
 
-def _keep_note(member: Member, assignment: Assignment, note: str) -> None:
-    """Skipping what was answered already changes nothing, but a new note is not thrown away."""
-    written = [label.note for label in latest_labels(assignment, asks_of(member, assignment)).values()]
-    if note and note not in written and not assignment.skips.filter(note=note).exists():
-        Skip.objects.create(assignment=assignment, note=note)
+def keep_note(*, member: Member, assignment: Assignment, note: str) -> None:
+    """Store a new note whose step changes nothing else, such as a second skip or a label that found its place taken."""
+    with locked(member.project):
+        note = notes.unless_redacted(assignment.item_id, notes.checked(note))
+        written = [label.note for label in latest_labels(assignment, asks_of(member, assignment)).values()]
+        if note and note not in written and not assignment.skips.filter(note=note).exists():
+            Skip.objects.create(assignment=assignment, note=note)
 
 
 def _close(assignment: Assignment, state: State) -> None:

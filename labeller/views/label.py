@@ -28,7 +28,16 @@ from labeller.queues.adjudication import awaits_reveal, open_reveal
 from labeller.queues.asks import asks_of, latest_labels, rubrics_for
 from labeller.queues.assignment import Hand, ends_the_sample, next_two, previous, progress, replaces, sample_progress
 from labeller.queues.choices import choices
-from labeller.queues.labelling import Answer, assignment_of, give_label, give_labels, revise_note, revision_of, skip
+from labeller.queues.labelling import (
+    Answer,
+    assignment_of,
+    give_label,
+    give_labels,
+    keep_note,
+    revise_note,
+    revision_of,
+    skip,
+)
 from labeller.queues.practice import Lesson, lessons_of, score_of
 from labeller.queues.review_queue import awaits_label
 from labeller.queues.shown import shown, shown_and_seen
@@ -261,13 +270,23 @@ def _members_step(request: HttpRequest, member: Member) -> HttpResponse:
         return JsonResponse({"error": "The page sent something that was not understood. Reload it."}, status=400)
     step = form.cleaned_data | {"criteria": request.POST.getlist("criteria")}
     try:
-        return JsonResponse(_step(request, member, step))
+        return JsonResponse(_step_or_its_note(request, member, step))
     except Stale as rejection:
         return JsonResponse({"error": f"{rejection} Choose again to change it."}, status=409)
     except InvalidInput as rejection:
         return JsonResponse({"error": str(rejection)}, status=410 if rejection.code == PLACE_TAKEN else 400)
     except Http404 as rejection:
         return JsonResponse({"error": str(rejection)}, status=404)
+
+
+def _step_or_its_note(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[str, Any]:
+    """An item whose place was taken cannot come back to the page, so the note on it is stored without the label."""
+    try:
+        return _step(request, member, step)
+    except InvalidInput as rejection:
+        if rejection.code == PLACE_TAKEN:
+            keep_note(member=member, assignment=assignment_of(member, step["token"]), note=step["note"])
+        raise
 
 
 def _step(request: HttpRequest, member: Member, step: dict[str, Any]) -> dict[str, Any]:

@@ -4,11 +4,13 @@ import pytest
 
 from adjudica.workflows import erasure
 from adjudica.workflows.experiments import delete_experiment
+from labeller import gold
 from labeller.importing.imports import add_rows
 from labeller.items.cancelling import cancel_relabelling
 from labeller.items.choosing import pick, put_sample_first
+from labeller.items.reading import noted_items
 from labeller.items.settling import settle_all
-from labeller.models import Assignment, Experiment, Label
+from labeller.models import Assignment, Experiment, Label, Skip
 from labeller.projects.dimensions import change_dimension
 from labeller.projects.limits import set_limit
 from labeller.projects.rubrics import RubricText, edit_rubric, relabel
@@ -64,6 +66,19 @@ def test_a_reserved_item_goes_to_whoever_has_nothing_else_and_is_counted_for_the
     with raises_refusal("place_taken"):
         answer(ann, fresh(hand.ahead), "FAIL")
     assert Label.objects.count() == 3
+
+
+def test_the_note_of_an_answer_that_found_its_place_taken_is_kept_once_and_counts_as_no_skip():
+    ann, bob = team(3, overlap=1)
+    hand = next_two(member=ann)
+    work(bob, label_of=lambda _: "PASS")
+    step = {"action": "label", "choice": "FAIL", "token": hand.ahead.handed_token, "note": "The sum is wrong."}
+    replies = [client_of(ann).post("/p/answers/label/step/", step).status_code for _ in range(2)]
+    assert replies == [410, 410]
+    assert list(Skip.objects.values_list("assignment__item__key", "note")) == [("item-1", "The sum is wrong.")]
+    assert (list(noted_items(ann.project)), ann.annotator.labels.count()) == ([hand.ahead.item], 0)
+    Skip.objects.update(created_at=ann.project.created_at)
+    assert not gold.skipped_at(ann.project.dimension, version=1).exists()
 
 
 def test_a_reservation_does_not_keep_a_skipped_item_from_coming_back():
