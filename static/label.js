@@ -355,7 +355,9 @@ outbox.serve({
     const wayOut = document.activeElement === $("note") ? "Press Enter to leave the note" : "Press Esc to leave the correction";
     if (item.leaving && isWriting(document.activeElement)) tell(refusal || `${wayOut} and go on.`, refusal ? "bad" : "blue");
     // The reply that counted a label may be the one that was lost.
-    if (!inReview && movesOn) progress.advance(answer.counted, again || ["flag", "show"].includes(step.action) || !item.token);
+    const mayBeMiscounted = again || ["flag", "show"].includes(step.action);
+    const mayHaveEnded = answer.ahead === null;
+    if (!inReview && movesOn) progress.advance(answer.counted, mayBeMiscounted || mayHaveEnded);
   },
 
   // The item comes back as it is stored, with whatever was written in the refused steps.

@@ -67,6 +67,15 @@ def test_an_item_that_someone_else_took_gives_way_and_takes_no_label(sit):  # no
     assert stored("annotator__name", "item__key") == [("two", "item-1"), ("one", "item-0")]
 
 
+def test_the_count_is_right_when_the_queue_ends_while_a_note_is_being_written(sit):  # noqa: F811
+    desk = sit(items=2, overlap=1)
+    label_next(make_member(desk.project, "two"), "PASS")
+    desk.press("p")
+    write(desk, "On an item that is taken")
+    desk.carry_all()
+    expect(desk.page.locator("#count")).to_have_text("1 of 1")
+
+
 def test_each_refused_label_brings_its_item_back_whatever_was_done_on_the_next(sit):  # noqa: F811
     desk = sit(items=7)
     member = desk.project.members.get()
