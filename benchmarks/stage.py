@@ -99,7 +99,8 @@ class Stage(Site):
     def __init__(self, folder: Path, pairs: int, **environment: str) -> None:
         folder.mkdir()
         super().__init__(folder)
-        self.env |= {"ADJUDICA_BROKER_URL": "", "ADJUDICA_URL": "", **environment}
+        # An installed program starts from bytecode.
+        self.env |= {"ADJUDICA_BROKER_URL": "", "ADJUDICA_URL": "", "PYTHONDONTWRITEBYTECODE": "", **environment}
         self.pairs = pairs
         self.python("pass")
         self.imported = self._import(self.write_items(folder / "pairs.jsonl"))
