@@ -21,6 +21,7 @@ from judging.results.scores import Scores
 from judging.runs.outdated import change_since
 from labeller.attachments.store import bytes_of
 from labeller.content.messages import GAP
+from labeller.db.together import together
 from labeller.models import Content
 from labeller.models.projects import Dimension
 from labeller.projects.dimensions import with_each
@@ -52,6 +53,7 @@ CHECKLIST = (
 )
 
 
+@together()
 def export_judge(version: JudgeVersion, *, split: str = "") -> Json:
     """Figures from the hold-out count as a look at it."""
     project = version.judge.project

@@ -119,7 +119,9 @@ def _paid(run: Run, for_its_calls: float | None) -> float | None:
 
 def _with_members_costs(record: RunFacts, run: RunOnDimension) -> RunFacts:
     """A panel or a cascade costs what its members do. What a recorded member cost is unknown."""
-    children = [record_of(child.on_first_dimension()) for child in run.children.select_related("version")]
+    # Through the project, whose dimensions each child would otherwise read again.
+    parts = run.project.runs.filter(parent=run).select_related("version")
+    children = [record_of(child.on_first_dimension()) for child in parts]
     paid = [child for child in children if kind_named(child.kind).paid and child.calls]
     is_priced = run.is_finished and all(child.full_cost is not None for child in paid)
     is_priced &= all(kind_named(child.kind).runnable for child in children)

@@ -38,7 +38,7 @@ class Stock:
         original = unshaped_gold(dimension)
         excluded = Q(gold_source=Source.EXCLUDED)
         items = dimension.regular_items.filter(~excluded | among(original), redacted=False)
-        numbers = ("pk", Coalesce("source_import", 0), *map(flag, (UNJUDGED, excluded, ~Q(defect=""))))
+        numbers = ("pk", Coalesce("source_import", 0), flag(UNJUDGED), flag(excluded), flag(~Q(defect="")))
         columns = read_columns(items, *numbers, "split", "gold", "model_a", "model_b", "group", "stratum")
         table = np.array(columns[: len(numbers)], dtype=np.int64)
         rows = np.argsort(table[0])

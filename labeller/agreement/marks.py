@@ -81,7 +81,7 @@ class _MarkedUnits:
         import numpy as np
 
         has_step = np.array([any("step" in mark for mark in marks) for marks in sides])[pairs].any(axis=1)
-        for by_step in sorted(set(has_step.tolist())):
+        for by_step in map(bool, np.unique(has_step)):
             self.pairs.append(pairs[has_step == by_step] + len(self.text_of_row))
             self.text_of_row += [len(self.items)] * len(sides)
             self.graded.append(units.graded(by_step=by_step))

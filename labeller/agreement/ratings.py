@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, count
+from itertools import count
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -175,10 +175,10 @@ def people_of(dimension: Dimension, *, split: str = "", with_set_aside: bool = F
     """The labels that count: in the whole project, or on one split's items."""
     from labeller.items.basis import basis_of
 
-    *columns, splits = _counted_columns(dimension, with_set_aside)
+    labels = counted_answers(dimension, with_set_aside=with_set_aside).applicable()
     if split:
-        in_split = list(map(split.__eq__, splits))
-        columns = [list(compress(column, in_split)) for column in columns]
+        labels = labels.filter(item__split=split)
+    columns = read_columns(labels, "item", "annotator", "value", GROUP)
     ratings = _from_columns(columns, dimension.scale, basis := basis_of(dimension))
     present = set(ratings.annotator_ids.tolist())
     return People(
@@ -190,13 +190,6 @@ def people_of(dimension: Dimension, *, split: str = "", with_set_aside: bool = F
         },
         basis,
     )
-
-
-@shared
-def _counted_columns(dimension: Dimension, with_set_aside: bool) -> list[list[Any]]:
-    """The whole project's, since one split's take as long to read and a page often shows both."""
-    labels = counted_answers(dimension, with_set_aside=with_set_aside).applicable()
-    return read_columns(labels, "item", "annotator", "value", GROUP, "item__split")
 
 
 def as_ratings(rows: Sequence[tuple[Any, ...]], scale: Scale, basis: Basis) -> Ratings:

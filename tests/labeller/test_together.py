@@ -112,6 +112,22 @@ def test_labels_count_from_the_very_microsecond_at_which_they_were_given(dimensi
     assert [(items.begun[0], items.answered[0]) for items in states] == [(False, False), (True, False), (True, True)]
 
 
+def test_each_earlier_moment_gets_the_times_of_the_items_that_it_does_not_keep():
+    project, moment = make_project(), datetime(2026, 5, 4, tzinfo=UTC)
+    pks = [make_item(project, labels={"one": "A"}).pk for _ in range(6)]
+    Label.objects.update(created_at=moment + timedelta(days=1))
+    Label.objects.filter(item__in=pks[::2]).update(created_at=moment)
+    basis = basis_of(project.dimension)
+
+    def begun_without(*lacking):
+        keeping = tuple(pk for place, pk in enumerate(pks) if place not in lacking)
+        return basis.as_of(moment, keeping=keeping).record.selection.begun.astype(int).tolist()
+
+    assert begun_without(0, 1) == [1, 0, 1, 1, 1, 1]
+    assert begun_without(2, 3) == [1, 1, 1, 0, 1, 1]
+    assert begun_without(*range(6)) == [1, 0, 1, 0, 1, 0]
+
+
 def test_a_judges_page_counts_the_calls_of_each_run(dimension):
     run = run_judge(built_in(dimension.project, "keyword"))
     page = client_of(make_member(dimension.project, "owner", "owner")).get(f"/p/answers/judges/{run.version.judge_id}/")

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from adjudica.workflows.erasure import redact_item
 from labeller.content import units
@@ -41,6 +43,18 @@ def test_agreement_on_where_is_given_for_each_type(cli):
     # Invented: 2 against 1 of 4 sentences differ on 1, where chance gives 2 + 1 - 2 * 2 / 4 = 2.
     values = {name: figure["value"] for name, figure in report["marks_by_type"].items()}
     assert values == {"Invented": 0.5, "Rude": 0, "Late": None}
+
+
+def test_the_summary_reads_no_items_text_for_the_marks_that_it_leaves_out():
+    owner = client_of(make_member(marked_project(), "owner", "owner"))
+
+    def reads_text(page):
+        with CaptureQueriesContext(connection) as queries:
+            assert owner.get(f"/p/answers/{page}").status_code == 200
+        return any("labeller_content" in query["sql"] for query in queries)
+
+    assert reads_text("agreement/")
+    assert not reads_text("judges/summary/")
 
 
 def test_comparing_looks_only_at_the_sentences_under_each_mark(monkeypatch):

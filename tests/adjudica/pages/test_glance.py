@@ -1,9 +1,12 @@
 """The figures on the overview, and on a project's card."""
 
+from unittest.mock import patch
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
+from judging.gate import checks
 from judging.results.holdout import holdout_use
 from labeller.items.tags import add_tags
 from labeller.models import FailureMode
@@ -47,6 +50,17 @@ def test_a_card_appears_once_it_has_something_to_say_and_equals_its_own_page():
     assert [(mode.name, mode.item_count) for mode in client.get(f"{HOME}glance/").context["glance"].modes] == [
         ("Invents a policy", 1)
     ]
+
+
+def test_only_the_best_judge_is_held_to_the_gate():
+    project = make_project()
+    items = labelled(project)
+    make_run(project, dict(zip(items, "AB" * 10, strict=True)), name="good")
+    make_run(project, dict.fromkeys(items, "A"), name="lazy")
+    with patch.object(checks, "kappa_check", wraps=checks.kappa_check) as kappa_check:
+        best = figures(client_of(make_member(project, "owner", "owner")))["Best judge"]
+    assert best.tags[0][0].startswith("Gate")
+    assert [call.args[0].name for call in kappa_check.call_args_list] == ["good"]
 
 
 def test_the_hold_out_is_neither_shown_nor_counted_as_seen():
