@@ -49,7 +49,7 @@ class _FirstRuling(NamedTuple):
     blind: bool | None
 
 
-class _Entry(NamedTuple):
+class _PastGold(NamedTuple):
     value: str
     source: str
     version: int
@@ -91,7 +91,7 @@ def _sway(
     item_id: int,
     answers: list[_PersonsAnswer],
     ruling: _FirstRuling | None,
-    entries: list[_Entry],
+    entries: list[_PastGold],
     verdicts: list[_Verdict],
     overlap: int,
 ) -> Sway | None:
@@ -197,11 +197,11 @@ def _answers(dimension: Dimension, item_ids: list[int]) -> dict[int, list[_Perso
     return answers
 
 
-def _entries(dimension: Dimension, item_ids: list[int], gold_version: int | None) -> dict[int, list[_Entry]]:
+def _entries(dimension: Dimension, item_ids: list[int], gold_version: int | None) -> dict[int, list[_PastGold]]:
     rows = of_dimension(GoldEntry.objects.filter(item__in=item_ids), dimension.pk).order_by("pk")
     entries = defaultdict(list)
     for item_id, *columns in rows.values_list("item", "value", "source", "version", "created_at"):
-        entry = _Entry._make(columns)
+        entry = _PastGold._make(columns)
         if gold_version is None or entry.version <= gold_version:
             entries[item_id].append(entry)
     return entries
