@@ -4,16 +4,20 @@ Pages follow the last row shown rather than an offset, and counts stop early, so
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest, Left
+from django.db.models.lookups import GreaterThan, GreaterThanOrEqual, LessThan, LessThanOrEqual
 
-from adjudica.workflows.item_filters import FilteredItems, Query, choose_items, one_of, with_state
+from adjudica.workflows.filtered_items import FilteredItems, Found
+from adjudica.workflows.item_filters import Query, choose_items, one_of
 from judging.models import Call
 from judging.review.rounds import note_relabelling
 from labeller.db.batches import among
+from labeller.db.scanning import found_in_a_scan
 from labeller.errors import InvalidInput
 from labeller.fields import restored
 from labeller.items.cases import open_cases, settled_by_ruling
@@ -78,7 +82,7 @@ class ListedItem:
 
 @dataclass(frozen=True)
 class Listing:
-    """`concealed` are on this page, and `withheld` are left out of the list. See `item_filters.Found` for `exact`."""
+    """`concealed` are on this page, and `withheld` are left out of the list. See `Found` for `exact`."""
 
     chosen: FilteredItems
     listed: CappedCount
@@ -101,11 +105,11 @@ def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
     selection, order = choose_items(dimension, query), ORDERS[name]
     findable = selection.found_by(member, hidden_order=order.hidden)
     listed = CappedCount.of(findable.listed)
-    rows = findable.listed
-    if not listed.more or (name == "oldest" and not query.get("before") and not query.get("after")):
+    rows, many = findable, listed.more
+    if not many or (name == "oldest" and not query.get("before") and not query.get("after")):
         # The page is among the items that were counted, so they need not be found again.
-        rows = Item.objects.on(dimension).filter(among(listed.item_ids))
-    item_ids, before, after = _page(dimension, rows, order, query, many=listed.more)
+        rows = replace(findable, passing=Item.objects.on(dimension).filter(among(listed.item_ids)), start=Q())
+    item_ids, before, after = _page(dimension, rows, order, query, many=many)
     hidden = concealed_from(member, verdicts=selection.tells_verdicts)
     concealed = Item.objects.filter(hidden, pk__in=item_ids).values_list("pk", flat=True)
     return Listing(
@@ -114,25 +118,28 @@ def listing(member: Member, dimension: Dimension, query: Query) -> Listing:
 
 
 def _page(
-    dimension: Dimension, items: Items, order: Order, query: Query, *, many: bool
+    dimension: Dimension, rows: Found, order: Order, query: Query, *, many: bool
 ) -> tuple[list[int], int | None, int | None]:
     """The keys on a page, and the cursors of the pages before and after it."""
     backwards = bool(query.get("before"))
     cursor = query.get("before") or query.get("after")
     descending = order.descending != backwards
-    items, place = items.alias(place=order.by), None
+    place, past_cursor = None, Q()
     if cursor:
         place = _place(dimension, order, cursor)
-        items = items.filter(_beyond(place, int(cursor), descending=descending))
+        past_cursor = _beyond(order, place, int(cursor), descending=descending)
     if many and order is ORDERS["labels"]:
-        ids = _first_by_labels(dimension, items, start=place, descending=descending)
+        rest = replace(rows, passing=rows.passing.filter(past_cursor))
+        ids = _first_by_labels(dimension, rest, start=place, descending=descending)
     else:
-        ordered = items.order_by(*(("-place", "-pk") if descending else ("place", "pk")))
+        items = rows.listed.filter(past_cursor)
+        ordered = items.order_by(*((order.by.desc(), "-pk") if descending else (order.by, "pk")))
         if many and order is ORDERS["longest"]:
             # No index has this order. Whatever comes after a full page of the newest items need not be sorted.
             newest = ordered.filter(pk__in=items.order_by("-pk").values("pk")[:MAX_COUNTED])
             for edge in newest.values_list(order.by, "pk")[PAGE : PAGE + 1]:
-                ordered = ordered.exclude(_beyond(*edge, descending=descending))
+                ahead = ~_beyond(order, *edge, descending=descending)
+                ordered = ordered.filter(found_in_a_scan(dimension.project, ahead, past_cursor))
         ids = list(ordered.values_list("pk", flat=True)[: PAGE + 1])
     more = len(ids) > PAGE
     item_ids = ids[:PAGE][:: -1 if backwards else 1]
@@ -142,25 +149,41 @@ def _page(
     return item_ids, item_ids[0] if has_before else None, item_ids[-1] if has_after else None
 
 
-def _beyond(place: Any, pk: int, *, descending: bool) -> Q:
+def _beyond(order: Order, place: Any, pk: int, *, descending: bool) -> Q:
     """The items that come after this one."""
-    beyond = "lt" if descending else "gt"
-    return (Q((f"pk__{beyond}", pk)) | Q((f"place__{beyond}", place))) & Q((f"place__{beyond}e", place))
+    if descending:
+        return (Q(pk__lt=pk) | Q(LessThan(order.by, place))) & Q(LessThanOrEqual(order.by, place))
+    return (Q(pk__gt=pk) | Q(GreaterThan(order.by, place))) & Q(GreaterThanOrEqual(order.by, place))
 
 
-def _first_by_labels(dimension: Dimension, items: Items, *, start: int | None, descending: bool) -> list[int]:
+def _first_by_labels(dimension: Dimension, rows: Found, *, start: int | None, descending: bool) -> list[int]:
     """A page and one more, taking one number of labels at a time. A sort would have to test every item first."""
     counts = sorted({0, *dimension.states.values_list("label_count", flat=True).distinct()}, reverse=descending)
     if start in counts:
         counts = counts[counts.index(start) :]
     item_ids: list[int] = []
     for count in counts:
-        level = with_state(dimension, Q(label_count=count)) if count else Q(label_count=0)
-        in_order = items.filter(level).order_by("-pk" if descending else "pk")
-        item_ids += in_order.values_list("pk", flat=True)[: PAGE + 1 - len(item_ids)]
+        wanted = PAGE + 1 - len(item_ids)
+        for level in _with_labels(dimension, rows, count, descending=descending):
+            first = list(level.order_by("-pk" if descending else "pk").values_list("pk", flat=True)[:wanted])
+            if len(first) == wanted:
+                break
+        item_ids += first
         if len(item_ids) > PAGE:
             break
     return item_ids
+
+
+def _with_labels(dimension: Dimension, rows: Found, count: int, *, descending: bool) -> Iterator[Items]:
+    """The listed items that have so many labels. Those among the first to have them come before the whole."""
+    if not count:
+        yield rows.listed.filter(label_count=0)
+        return
+    item_ids = dimension.states.filter(label_count=count).values_list("item", flat=True)
+    nearest = list(item_ids.order_by("-item_id" if descending else "item_id")[:MAX_COUNTED])
+    yield rows.passing.filter(among(nearest))
+    if len(nearest) == MAX_COUNTED:
+        yield rows.passing.filter(pk__in=item_ids)
 
 
 def _place(dimension: Dimension, order: Order, cursor: str) -> Any:

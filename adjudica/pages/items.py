@@ -8,10 +8,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 from adjudica.pages import item_list
-from adjudica.workflows.item_filters import SOURCES, STATES, FilteredItems, queue_items
+from adjudica.workflows.filtered_items import FilteredItems
+from adjudica.workflows.item_filters import SOURCES, STATES, queue_items
 from judging.models import Run
 from judging.results.evaluations import evaluations
 from labeller.accounts.access import dimension_page
+from labeller.db.scanning import regular_item_count
 from labeller.errors import InvalidInput
 from labeller.experiments.names import experiments_of
 from labeller.items import slices
@@ -89,8 +91,7 @@ def _round_to_offer(request: HttpRequest, dimension: Dimension) -> Run | None:
 def items(request: HttpRequest, member: Member, dimension: Dimension) -> HttpResponse:
     project, query = member.project, _query(request, *CURSORS)
     context: dict[str, Any] = {
-        # Each of these counts reads an index alone.
-        "total": project.items.count() - Item.objects.filter(experiment__project=project).count(),
+        "total": regular_item_count(project),
         "experiments": list(experiments_of(project).reverse().values_list("name", "name")),
         "form": _form(member, dimension, query),
     }

@@ -15,11 +15,13 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
 from labeller.db.batches import batches
+from labeller.db.scanning import count_of, item_count
+from labeller.db.together import shared
 from labeller.gold import of_dimension
 from labeller.items.cases import SAMPLED
 from labeller.models import (
@@ -73,6 +75,7 @@ def concealed_from(member: Member, *, verdicts: bool = True) -> Q:
     return awaits
 
 
+@shared
 def _awaits_blind_label(member: Member, *, except_own_gold: bool) -> Q:
     me = member.annotator
     dimension_ids = [dimension.pk for dimension in member.project.dimensions]
@@ -117,30 +120,70 @@ def concealed(member: Member, items: Some, *, verdicts: bool = True) -> Some:
     return items.filter(concealed_from(member, verdicts=verdicts))
 
 
-def may_be_concealed(member: Member, *, verdicts: bool = True) -> Q:
-    """On a dimension's items: a test that every concealed one passes, and that costs far less on a great many."""
+def may_be_concealed(member: Member, item: str = "pk", *, verdicts: bool = True) -> Q:
+    """On a dimension's items or states: a test that every concealed one passes, and that costs far less on many."""
+    among = f"{item}__in"
     if member.automated:
-        return Q(pk__in=[])
+        return Q((among, []))
     if not verdicts and member.alone:
-        return Q(pk__in=Item.objects.filter(experiment__project=member.project_id).values("pk"))
-    in_review = Q(pk__in=Case.objects.filter(project=member.project_id, state=Case.State.OPEN).values("item"))
+        return Q((among, _answers(member)))
     if not member.takes_items:
-        return in_review
+        return Q((among, _in_review(member)))
     if member.project.every_dimension[1:]:
         return Q()
-    return Q(state=ItemState.State.WAITING) | in_review
+    return Q(state=ItemState.State.WAITING) | Q((among, _in_review(member)))
 
 
-def may_be_visible(member: Member, *, verdicts: bool = True) -> Q:
-    """The like for visible items, which are few for someone who labels in a project that is barely begun."""
+def may_be_visible(member: Member, *, verdicts: bool = True, except_states: Q | None = None) -> Q:
+    """The like for visible items, which are few for someone who labels in a project that is barely begun.
+
+    `except_states` are those of items that the caller leaves out anyway.
+    """
     if member.automated or not member.takes_items or (not verdicts and member.alone):
         return Q()
     # A redacted item has a state too, since it is excluded.
-    touched = ItemState.objects.filter(dimension__in=member.project.every_dimension).values("item")
-    seen = Exposure.objects.filter(annotator=member.annotator_id).values("item")
-    if touched[FEW_TOUCHED:].exists() or seen[FEW_TOUCHED:].exists():
+    touched = _states(member).exclude(except_states or Q()).values("item")
+    if _states(member)[FEW_TOUCHED:].exists() or _seen(member)[FEW_TOUCHED:].exists():
         return Q()
-    return Q(pk__in=touched.union(seen, all=True))
+    return Q(pk__in=touched.union(_seen(member), all=True))
+
+
+def concealed_in_project(member: Member) -> int | None:
+    """How many of all the project's regular items are concealed, or None where testing each item is as quick.
+
+    Most items are plain: they are concealed unless every dimension is past waiting, and so they are counted by their
+    states. Only the rest are put to the whole test.
+    """
+    if member.automated or not member.takes_items or _seen(member)[FEW_TOUCHED:].exists():
+        return None
+    if connection.vendor != "sqlite":
+        # PostgreSQL tests all items by hashing, in less time than it would take to compile this query.
+        return None
+    project, waiting = member.project, Q(state=ItemState.State.WAITING)
+    first, *others = (dimension.states.exclude(waiting) for dimension in project.dimensions)
+    finished = first.filter(*(Exists(states.filter(item=OuterRef("item"))) for states in others))
+    # A redacted item is among these, since it is excluded.
+    unusual = _states(member).filter(waiting | Q(gold_source=Source.EXCLUDED)).values("item")
+    rest = Item.objects.filter(pk__in=unusual.union(_in_review(member), _seen(member), _answers(member), all=True))
+    unfinished = Q(~Exists(finished.filter(item=OuterRef("pk"))))
+    correction = Count("pk", filter=Q(experiment=None) & concealed_from(member)) - Count("pk", filter=unfinished)
+    return int(rest.aggregate(count=correction + item_count(project) - count_of(finished))["count"])
+
+
+def _states(member: Member) -> QuerySet[ItemState]:
+    return ItemState.objects.filter(dimension__in=member.project.every_dimension)
+
+
+def _seen(member: Member) -> QuerySet[Any, Any]:
+    return Exposure.objects.filter(annotator=member.annotator_id).values("item")
+
+
+def _in_review(member: Member) -> QuerySet[Any, Any]:
+    return Case.objects.filter(project=member.project_id, state=Case.State.OPEN).values("item")
+
+
+def _answers(member: Member) -> QuerySet[Any, Any]:
+    return Item.objects.filter(experiment__project=member.project_id).values("pk")
 
 
 def expose(

@@ -11,9 +11,11 @@ from typing import Any
 from django.db import connection
 from django.db.models import BooleanField, Case, F, Func, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast, Greatest, Least
-from django.db.models.lookups import Exact, LessThan, LessThanOrEqual
+from django.db.models.lookups import Exact, IContains, LessThan, LessThanOrEqual
 
+from labeller.db.batches import among
 from labeller.db.columns import read_columns
+from labeller.db.scanning import scanned
 from labeller.errors import InvalidInput
 from labeller.fields import map_text, restored, storable
 from labeller.models import Item, Project
@@ -24,6 +26,7 @@ MAX_VALUES = 30
 MAX_VALUE_LENGTH = 80
 MAX_DEPTH = 5
 READ_FOR_SPELLINGS = 2000
+LONG_NUMBER = 17
 
 LENGTHS = ("under 200", "200 to 999", "1,000 to 3,999", "4,000 and over")
 
@@ -126,31 +129,42 @@ def _contains(path: list[str], value: Any) -> Q:
     return Q(*(Q(meta__contains=document) for document in nested), _connector=Q.OR)
 
 
-def of_column(name: str, text: str) -> Q:
-    """A dotted name reaches into nested values, and a list holds each of its members."""
-    values: list[Any] = [text]
+def _values(text: str) -> list[Any]:
+    """What a column may hold where it is shown as this text."""
     try:
         typed = json.loads(text[:MAX_VALUE_LENGTH])
     except ValueError:
-        typed = None
+        return [text]
     if isinstance(typed, int | float) and math.isfinite(typed) and abs(typed) < 2**63 and column_text(typed) == text:
-        values.append(typed)
+        return [text, typed]
+    return [text]
+
+
+def of_column(name: str, text: str) -> Q:
+    """A dotted name reaches into nested values, and a list holds each of its members."""
     holds = _Holds if connection.vendor == "sqlite" else _contains
-    return Q(*(holds(path, value) for path in _paths(name) for value in values), _connector=Q.OR)
+    return Q(*(holds(path, value) for path in _paths(name) for value in _values(text)), _connector=Q.OR)
 
 
 def of_typed_column(project: Project, name: str, text: str) -> Q:
     """`of_column` for what a person typed. If no item has it in that very case, any other case will do."""
-    exact = of_column(name, text)
-    if project.items.filter(exact).exists():
-        return exact
-    items = project.items.annotate(meta_text=Cast("meta", TextField()))
+    exact, items = of_column(name, text), project.items.all()
+    mentions = Q()
     if text.isascii() and json.dumps(text) == f'"{text}"':  # Any other text may be stored with escapes.
-        items = items.filter(meta_text__icontains=text)
+        mentions = Q(IContains(Cast("meta", TextField()), text))
+    # On SQLite this costs no more than the exact test, and serves for both. A long number is stored with an exponent.
+    if mentions and connection.vendor == "sqlite" and (len(text) < LONG_NUMBER or _values(text) == [text]):
+        item_ids = list(scanned(project, mentions).values_list("pk", flat=True)[: READ_FOR_SPELLINGS + 1])
+        if len(item_ids) <= READ_FOR_SPELLINGS:
+            items = Item.objects.filter(among(item_ids))
+            if matches := list(items.filter(exact).values_list("pk", flat=True)):
+                return among(matches)
+    if items.filter(exact).exists():
+        return exact
     wanted = (name.casefold(), text.casefold())
     spellings = {
         (column, value)
-        for meta in items.order_by("pk").values_list("meta", flat=True)[:READ_FOR_SPELLINGS]
+        for meta in items.filter(mentions).order_by("pk").values_list("meta", flat=True)[:READ_FOR_SPELLINGS]
         for column, value in _cells(meta)
         if (column.casefold(), value.casefold()) == wanted
     }

@@ -141,6 +141,14 @@ class TestLists:
         ]
         assert [page["concealed"] for page in pages] == [209, 2209]
 
+    def test_the_api_counts_untouched_items_without_testing_each(self, owners):
+        small, large = (
+            steps_of(Client().get, path=f"/api/v1/projects/{owner.project.slug}/items/", headers=bearer(owner))
+            for owner in owners
+        )
+        # Counting them in the project's index takes a few steps for each, and testing one takes dozens.
+        assert 100 * (large - small) < 10 * (self.SIZES[1] - self.SIZES[0])
+
 
 def bearer(member):
     return {"Authorization": f"Bearer {issue_token(user=member.user)}"}

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from adjudica.pages.item_list import listing
-from adjudica.workflows import indexing, item_filters, periodic
+from adjudica.workflows import filtered_items, indexing, periodic
 from adjudica.workflows.erasure import redact_item
 from adjudica.workflows.experiments import delete_experiment
 from adjudica.workflows.item_filters import choose_items, queue_items
@@ -188,7 +188,7 @@ def test_an_answer_that_outlives_its_experiment_is_found_by_its_new_id(project):
 
 @pytest.mark.parametrize("few", [2000, 3])
 def test_a_list_and_its_actions_take_every_match(project, monkeypatch, few):
-    monkeypatch.setattr(item_filters, "FEW_FOUND", few)
+    monkeypatch.setattr(filtered_items, "FEW_FOUND", few)
     indexing.build_index(project.pk)
     owner = make_member(project, "owner", "owner")
     by_text, by_id = (listing(owner, project.dimension, {"q": search}) for search in ("ripe", "item-1"))

@@ -105,9 +105,13 @@ def plain_page(
     return Response({"results": serializer_class(page, many=True).data, "next": following, **more})
 
 
-def concealed_count(view: Resource, items: QuerySet[Item], *, verdicts: bool = True) -> int | None:
-    """Counting reads every item, so doing it for each page would make a long list quadratic."""
-    return None if "after" in view.given else exposure.concealed(view.member, items, verdicts=verdicts).count()
+def _on_first_page(view: Resource, count: Callable[[], int]) -> int | None:
+    """Counting may read every item, so doing it for each page would make a long list quadratic."""
+    return None if "after" in view.given else count()
+
+
+def concealed_count(view: Resource, items: QuerySet[Item]) -> int | None:
+    return _on_first_page(view, exposure.concealed(view.member, items).count)
 
 
 def item_page(
@@ -120,8 +124,21 @@ def item_page(
 ) -> Response:
     """The rows about a page of items. Concealed items are left out and counted, and showing the rest is recorded."""
     visible = exposure.visible(view.member, items, verdicts=verdicts)
+    concealed = exposure.concealed(view.member, items if counted is None else counted, verdicts=verdicts)
+    return visible_page(view, visible, concealed.count, rows, verdicts=verdicts)
+
+
+def visible_page(
+    view: Resource,
+    visible: QuerySet[Item],
+    count_concealed: Callable[[], int],
+    rows: Callable[[list[int]], Any],
+    *,
+    verdicts: bool,
+) -> Response:
+    """The same where the caller has parted the visible items from the concealed ones."""
     item_ids, following = take_page(view, visible.values_list("pk", flat=True), int)
-    concealed = concealed_count(view, items if counted is None else counted, verdicts=verdicts)
+    concealed = _on_first_page(view, count_concealed)
     exposure.expose(member=view.member, item_ids=item_ids, verdicts=verdicts)
     return Response({"results": rows(item_ids), "next": following, "concealed": concealed})
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from django.http import Http404
@@ -10,7 +11,7 @@ from rest_framework.response import Response
 
 from adjudica.api.common.fields import BooleanField, IntegerField, StrictSerializer, Text, Word, mapping, rows, texts
 from adjudica.api.common.operations import EACH, FIRST, Resource, operation
-from adjudica.api.common.paging import IMPORTED, Dated, page_of, recent, take_page
+from adjudica.api.common.paging import IMPORTED, Dated, page_of, recent, visible_page
 from adjudica.api.common.records import ItemHistory, ItemRow, history_of, item_row
 from adjudica.workflows.experiments import import_replacing
 from adjudica.workflows.item_filters import SOURCES, STATES, choose_items, queue_items
@@ -164,11 +165,9 @@ class Items(Resource):
         """
         selection = choose_items(self.dimension, _query(self.given))
         findable = selection.found_by(self.member, hidden_order=True)
-        listed = recent(self, findable.listed, IMPORTED)
-        item_ids, following = take_page(self, listed.values_list("pk", flat=True), int)
-        concealed = None if "after" in self.given else recent(self, findable.withheld, IMPORTED).count()
-        exposure.expose(member=self.member, item_ids=item_ids, verdicts=selection.tells_verdicts)
-        return Response({"results": self.rows(item_ids), "next": following, "concealed": concealed})
+        listed, withheld = (recent(self, items, IMPORTED) for items in (findable.listed, findable.withheld))
+        count = withheld.count if "since" in self.given else partial(selection.count_withheld, self.member, findable)
+        return visible_page(self, listed, count, self.rows, verdicts=selection.tells_verdicts)
 
     def rows(self, item_ids: list[int]) -> list[dict[str, Any]]:
         labels: dict[int, dict[str, Any]] = defaultdict(dict)
