@@ -15,7 +15,7 @@ from benchmarks.sweep.tables import SweepTables
 
 OPENED_AGAIN = (USUAL, "items")
 # These start first, so that the processes end together.
-SLOWEST = ("dimensions", "items")
+SLOWEST = ("dimensions", "items", "periods")
 
 
 def parse() -> argparse.Namespace:

@@ -81,8 +81,13 @@ class SiteTimer:
         """The first use. With `again`, a page that is opened is then opened a second time."""
         modules, uses = len(sys.modules), 2 if again and (subject.kind, subject.method) == (PAGE, "get") else 1
         timings = self._time(subject, uses, profile)
-        # A server loads a library once in its life, so a subject that had to load one is timed anew.
-        return self._time(subject, uses, profile) if len(sys.modules) > modules + FEW_MODULES else timings
+        if len(sys.modules) <= modules + FEW_MODULES:
+            return timings
+        # A server loads a library once in its life, so a subject that had to load one is timed anew. Freezing keeps
+        # the library's objects out of the collection before each later subject, which would take longer than most do.
+        gc.collect()
+        gc.freeze()
+        return self._time(subject, uses, profile)
 
     def _time(self, subject: Subject, uses: int, profile: bool) -> list[Timing]:
         self._put_in_place(self.start)
@@ -100,7 +105,9 @@ class SiteTimer:
         for ending in ("", "-wal", "-shm"):
             Path(f"{self.database}{ending}").unlink(missing_ok=True)
         shutil.copyfile(database, self.database)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        # A restore keeps a backup of what it replaced, which every later erasure would search.
+        for folder in (self.folder, Path(settings.ADJUDICA_HOME, "backups")):
+            shutil.rmtree(folder, ignore_errors=True)
         self.folder.mkdir()
 
     def _prepare(self, subject: Subject) -> Callable[[], None]:
