@@ -1,5 +1,6 @@
-"""How work grows with people, marks and calls: `python -m benchmarks.scaling [people] [weights] [marks] [traces]`.
+"""How work grows with people, marks and calls: `python -m benchmarks.scaling [NAMES]`.
 
+The names are people, weights, questions, checklists, marks and traces.
 The smaller and the larger case take turns inside one process, and each is given its least processor time.
 """
 
@@ -30,21 +31,38 @@ def compare(title: str, cases: list[Callable[[], float]], sizes: list[int]) -> N
     print(f"| {title} | {small:.2f} s | {large:.2f} s | {large / small:.1f} | {sizes[1] / sizes[0]:.1f} |", flush=True)
 
 
-def labelled_project(name: str, people: int, items: int, overlap: int) -> Any:
-    """Each item is labelled by `overlap` of the people, drawn at random, who are right 85% of the time."""
+def plain_row(number: int) -> dict[str, Any]:
+    return {"question": f"Question {number}?", "answer": " ".join([WORDS] * SENTENCES)}
+
+
+def with_labels(rows: list[dict[str, Any]], people: int, overlap: int) -> list[dict[str, Any]]:
+    """Each question is labelled by `overlap` of the people, drawn at random, who are right 85% of the time."""
+    draw, labelled, question, chosen = random.Random(0), [], None, []
+    for number, row in enumerate(rows):
+        if row["question"] != question:
+            question, chosen = row["question"], draw.sample(range(people), overlap)
+        labels: dict[str, Any] = {f"label:p{person}": "" for person in range(people)}
+        for person in chosen:
+            if "checklist" in row:
+                answers = [(number >> place) + (draw.random() < 0.15) for place in range(len(row["checklist"]))]
+                labels[f"label:p{person}"] = [bool(answer % 2) for answer in answers]
+            else:
+                labels[f"label:p{person}"] = ("PASS", "FAIL")[(number + (draw.random() < 0.15)) % 2]
+        labelled.append(row | labels)
+    return labelled
+
+
+def project_of(name: str, rows: list[dict[str, Any]]) -> Any:
     from labeller.importing.imports import add_rows
     from tests.builders import make_project
 
-    project, draw = make_project(name, "single", ("PASS", "FAIL")), random.Random(0)
-    rows = []
-    for number in range(items):
-        row = {"question": f"Question {number}?", "answer": " ".join([WORDS] * SENTENCES)}
-        row |= {f"label:p{person}": "" for person in range(people)}
-        for person in draw.sample(range(people), overlap):
-            row[f"label:p{person}"] = ("PASS", "FAIL")[(number + (draw.random() < 0.15)) % 2]
-        rows.append(row)
-    add_rows(project=project, rows=rows)
-    return project
+    project = make_project(name, "single", () if "checklist" in rows[0] else ("PASS", "FAIL"))
+    add_rows(project=project, rows=rows, ask=True)
+    return type(project).objects.get(pk=project.pk)
+
+
+def labelled_project(name: str, people: int, items: int, overlap: int) -> Any:
+    return project_of(name, with_labels(list(map(plain_row, range(items))), people, overlap))
 
 
 def agreement_as_json(project: Any) -> str:
@@ -53,10 +71,50 @@ def agreement_as_json(project: Any) -> str:
     return json.dumps(agreement_report(project.dimension).as_json(), indent=2)
 
 
+def compare_agreement(remark: str, project_for: Callable[[int], Any]) -> None:
+    cases = [partial(seconds_of, partial(agreement_as_json, project_for(count))) for count in (4, 88)]
+    compare(f"Agreement as JSON{remark}, 4 and 88 people", cases, [LABELS, LABELS])
+
+
 def people() -> None:
-    projects = [labelled_project(f"people-{count}", count, LABELS // 3, 3) for count in (4, 88)]
-    cases = [partial(seconds_of, partial(agreement_as_json, project)) for project in projects]
-    compare("Agreement as JSON, 4 and 88 people", cases, [LABELS, LABELS])
+    compare_agreement("", lambda count: labelled_project(f"people-{count}", count, LABELS // 3, 3))
+
+
+def questions() -> None:
+    rows = [plain_row(number // 2) | {"answer": f"{number}: {WORDS}"} for number in range(LABELS // 3)]
+    compare_agreement(
+        ", two answers to each question", lambda count: project_of(f"questions-{count}", with_labels(rows, count, 3))
+    )
+
+
+def checklists() -> None:
+    """Four criteria are the same on every item, and four are its own."""
+    rows = [
+        plain_row(number) | {"checklist": [f"Criterion {place} of {number * (place % 2)}" for place in range(8)]}
+        for number in range(LABELS // 3)
+    ]
+    compare_agreement(" on checklists", lambda count: project_of(f"checklists-{count}", with_labels(rows, count, 3)))
+
+
+def sampled_project(count: int) -> Any:
+    """A third of its items are drawn by verdict, of which one in ten is a failure, and then labelled."""
+    import numpy as np
+
+    from judging.scoring.pool import choose_pool
+    from judging.scoring.samples import draw_sample
+    from labeller.agreement.ratings import people_of
+    from labeller.importing.imports import add_rows
+    from metrics.sampling.design import is_weighted
+
+    rows = [plain_row(number) | {"id": str(number)} for number in range(LABELS)]
+    project, verdicts = project_of(f"sampled-{count}", rows), (np.arange(LABELS) % 10 == 0).astype(np.int64)
+    sample = draw_sample(pool=choose_pool(project.dimension, "all"), size=LABELS // 3, verdicts=verdicts, seed=0)
+    keys = project.items.filter(pk__in=sample.item_ids).order_by("pk").values_list("key", flat=True)
+    add_rows(project=project, rows=with_labels([rows[int(key)] for key in keys], count, 3))
+    project = type(project).objects.get(pk=project.pk)
+    if not is_weighted(people_of(project.dimension).ratings.group):
+        raise RuntimeError("The labels have no weights")
+    return project
 
 
 def weighted_ratings(people: int) -> Any:
@@ -80,6 +138,7 @@ def weights() -> None:
 
     cases = [partial(seconds_of, partial(pair_agreements, weighted_ratings(count))) for count in (4, 88)]
     compare("Each pair's figures on a weighted sample, 4 and 88 people", cases, [LABELS, LABELS])
+    compare_agreement(" on a weighted sample", sampled_project)
 
 
 def marked_project(count: int) -> Any:
@@ -182,6 +241,6 @@ if __name__ == "__main__":
 
         open_site()
         print("| Work | Smaller | Larger | Ratio of times | Ratio of sizes |\n|---|---|---|---|---|")
-        for measure in (people, weights, marks, traces):
+        for measure in (people, weights, questions, checklists, marks, traces):
             if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 measure()

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from metrics.arrays import Floats, Ints, numbered
+from metrics.arrays import Floats, Ints, numbered, ratio
 from metrics.figure import Figure
 from metrics.looks import USUAL_TAIL
 from metrics.sampling.design import DRAWS, Design, design_draws, is_weighted
+from metrics.sampling.many_samples import ManySamples
 
 MAX_BLOCKS = 2000
 Z = float(ndtri(0.975))
@@ -73,6 +74,22 @@ def jackknife_margin(left_out: Floats, tail: float = USUAL_TAIL) -> float:
     return float(stdtrit(freedom, 1 - tail) * np.sqrt(freedom * values.var())) if freedom > 0 else 0.0
 
 
+def jackknife_margins(left_out: Floats, sample: Ints, count: int, tail: float = USUAL_TAIL) -> Floats:
+    """The same for each of ``count`` samples. ``sample`` is the one that each value is of."""
+    defined = np.isfinite(left_out)
+    values, sample = left_out[defined], sample[defined]
+    sizes = np.maximum(1, np.bincount(sample, minlength=count))
+    means = np.bincount(sample, values, count) / sizes
+    variances = np.bincount(sample, (values - means[sample]) ** 2, count) / sizes
+    return _t_quantiles(sizes - 1, 1 - tail) * np.sqrt((sizes - 1) * variances)
+
+
+def _t_quantiles(freedoms: Ints, level: float) -> Floats:
+    """Each is slow to find, and many samples have the same size. No freedom at all is taken as one degree."""
+    distinct, place = numbered(np.maximum(1, freedoms))
+    return np.asarray(stdtrit(distinct, level)[place], dtype=np.float64)
+
+
 def design_effect(residuals: Floats, groups: Ints, *, squares: float | None = None) -> float:
     """How many rows say as much as one independent row would: at least 1, and 1 where no two share a group.
 
@@ -89,6 +106,14 @@ def design_effect(residuals: Floats, groups: Ints, *, squares: float | None = No
     if count == len(residuals):
         return max(1.0, spread)
     return max(1.0, count / (count - 1) * spread) * (float(stdtrit(count - 1, 0.975)) / Z) ** 2
+
+
+def design_effects(residuals: Floats, squares: Floats, samples: ManySamples) -> Floats:
+    """The same for each of many samples. NaN where nothing varies, or there is one group."""
+    (group, sample), counts = samples.groups, samples.group_counts
+    spreads = ratio(np.bincount(sample, np.bincount(group, residuals) ** 2, samples.count), squares).round(12)
+    shared = np.maximum(1, ratio(counts, counts - 1) * spreads) * (_t_quantiles(counts - 1, 0.975) / Z) ** 2
+    return np.where((counts == samples.total()) & (counts > 1), np.maximum(1, spreads), shared)
 
 
 def stretched(

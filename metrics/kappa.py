@@ -9,10 +9,11 @@ from scipy.special import betaincinv
 from metrics.arrays import Floats, Ints, aligned, answered, as_columns, numbered, ratio, tally
 from metrics.codes import INCONSISTENT, INVALID, CodedScale
 from metrics.figure import Figure
-from metrics.intervals import blocks, gamma_draws, jackknife_margin, lifted, percentiles, table_draws
+from metrics.intervals import blocks, gamma_draws, jackknife_margin, jackknife_margins, lifted, percentiles, table_draws
 from metrics.looks import USUAL_TAIL
 from metrics.rates import share
-from metrics.sampling.design import Design, design_of, weights_of
+from metrics.sampling.design import Design, design_of, is_weighted, weights_of
+from metrics.sampling.many_samples import ManySamples
 
 NO_ITEMS = "No item has both labels yet."
 ONE_LABEL = "Every label is the same, so agreement cannot be told from chance."
@@ -86,33 +87,64 @@ def table_kappa(table: ArrayLike, *, ordered: bool = False, seed: int = 0, tail:
     return Figure.of(value, low, min(1.0, high), n)
 
 
-def closed_form_kappas(tables: Floats, scale: CodedScale) -> list[Figure]:
-    """The kappa of each in a stack of square tables of independent rows, with an interval that needs no draws.
+def closed_form_kappas(cells: tuple[Ints, Ints], samples: ManySamples, scale: CodedScale) -> list[Figure]:
+    """Each sample's kappa of the rows in these cells of a square table, with an interval that needs no draws.
 
-    A table gains the imaginary item of ``gamma_draws``. The interval is the middle 95% of the Beta distribution on -1
-    to 1 that has that table's kappa as its mean, and the delta method's variance. Its upper end is raised by as much
-    as the imaginary item lowered kappa.
+    Where a sample's rows share a group, its interval also spans the jackknife's, as in ``widened``.
     """
-    values, sizes = kappa_of_tables(tables, scale), tables.sum(axis=(1, 2))
-    shares, costs = (tables + 1 / scale.size**2) / (sizes + 1)[:, None, None], distances(scale)
+    places, shape = (samples.sample, *cells), (samples.count, scale.size, scale.size)
+    tables, sizes = tally(places, shape, samples.weights), samples.total()
+    values = kappa_of_tables(tables, scale)
+    # The draws of a weighted sample have an imaginary item in each of two strata.
+    imaginary = 2 if is_weighted(samples.design) else 1
+    lows, highs = _beta_limits(tables, tally(places, shape, samples.weights**2), scale, imaginary)
+    if (shared := samples.group_counts < sizes).any():
+        margins = jackknife_margins(_without_each_group(cells, samples, scale), samples.groups[1], samples.count)
+        lows = np.minimum(lows, np.maximum(-1, values - margins * shared))
+        highs = np.maximum(highs, np.minimum(1, values + margins * shared))
+    return [
+        Figure.missing(ONE_LABEL, n) if math.isnan(value) else Figure.of(value, low, high, n)
+        for value, low, high, n in np.column_stack([values, lows, highs, sizes]).tolist()
+    ]
+
+
+def _beta_limits(tables: Floats, squares: Floats, scale: CodedScale, imaginary: int) -> tuple[Floats, Floats]:
+    """For a stack of tables of independent rows' weights, and of the ``squares`` of those.
+
+    A table is scaled to the number of equal rows that would say as much, and gains ``imaginary`` items like that of
+    ``gamma_draws``. The interval is the middle 95% of the Beta distribution on -1 to 1 that has that table's kappa as
+    its mean, and the delta method's variance. Its upper end is raised by as much as the imaginary items lowered kappa.
+    """
+    worth = (tables.sum(axis=(1, 2)) / squares.sum(axis=(1, 2)))[:, None, None]
+    sizes, costs = (tables * worth).sum(axis=(1, 2)), distances(scale)
+    shares, squared_shares = (
+        (counts + imaginary / scale.size**2) / (sizes + imaginary)[:, None, None]
+        for counts in (tables * worth, squares * worth**2)
+    )
     centres = kappa_of_tables(shares, scale)
     row_costs, column_costs = shares.sum(axis=1) @ costs, shares.sum(axis=2) @ costs
     expected = (shares.sum(axis=2) * row_costs).sum(axis=1)[:, None, None]
     chance = row_costs[:, :, None] + column_costs[:, None, :] - expected
     influence = ((1 - centres)[:, None, None] * chance - costs) / expected
-    variances = (shares * influence**2).sum(axis=(1, 2)) / np.maximum(sizes, 1)
+    variances = (squared_shares * influence**2).sum(axis=(1, 2)) / sizes
     # At 2 the Beta is as spread out as a uniform one. The delta method can ask for more than any Beta has.
     strength = np.maximum(2, (1 - centres**2) / variances - 1)
     shape = strength * (1 + centres) / 2, strength * (1 - centres) / 2
     lows, highs = (2 * betaincinv(*shape, level) - 1 for level in (USUAL_TAIL, 1 - USUAL_TAIL))
-    highs = np.minimum(1, highs + np.maximum(0, values - centres))
-    figures = []
-    for value, low, high, n in np.column_stack([values, lows, highs, sizes]).tolist():
-        if math.isnan(value):
-            figures.append(Figure.missing(ONE_LABEL if n else NO_ITEMS, n))
-        else:
-            figures.append(Figure.of(value, low, high, n))
-    return figures
+    return lows, np.minimum(1, highs + np.maximum(0, kappa_of_tables(tables, scale) - centres))
+
+
+def _without_each_group(cells: tuple[Ints, Ints], samples: ManySamples, scale: CodedScale) -> Floats:
+    """The kappa of each group's sample without it. It goes by margins, since a table for each would be too large."""
+    (group, sample), costs, weights = samples.groups, distances(scale), samples.weights
+    rows, columns = (
+        tally((samples.sample, side), (samples.count, scale.size), weights)[sample]
+        - tally((group, side), (len(sample), scale.size), weights)
+        for side in cells
+    )
+    missed = weights * costs[cells]
+    observed = samples.total(missed)[sample] - np.bincount(group, missed)
+    return 1 - ratio(observed * rows.sum(axis=1), (rows @ costs * columns).sum(axis=1))
 
 
 def kappa(
@@ -148,6 +180,8 @@ def cells_kappa(
     """The kappa of the rows in these cells of a table. Each is `worth` so much of an item."""
     weights, shape = weights_of(design) * worth, (scale.size, width)
     figure = table_kappa(tally(cells, shape, weights), ordered=scale.ordered, seed=seed, tail=tail)
+    if figure.value is None and is_weighted(design) and weights.any():
+        return Figure.missing(ONE_LABEL, round(len(design) * worth))
     if figure.value is not None and (tables := table_draws(cells, shape, design, seed, worth)) is not None:
         draws = kappa_of_tables(tables, scale)
         low, high = lifted(draws, figure.value, tail) if scale.ordered else percentiles(draws, tail)
@@ -183,11 +217,15 @@ def confusion(
     return tuple(tuple(int(count) for count in row[: None if extra else scale.size]) for row in table)
 
 
-def in_whole_numbers(table: Floats, total: int) -> Floats:
-    """Scaled to this total. The cells with the largest remainders are rounded up."""
-    if not total:
-        return table
-    exact = (table * total / table.sum()).ravel()
+def in_whole_numbers(tables: Floats, totals: ArrayLike) -> Floats:
+    """A table, or each of a stack, scaled to its total. The cells with the largest remainders are rounded up."""
+    cells, wanted = tables.reshape(*tables.shape[:-2], -1), np.asarray(totals)[..., None]
+    exact = np.nan_to_num(ratio(cells * wanted, cells.sum(axis=-1, keepdims=True)))
     whole: Floats = np.floor(exact + 1e-9)
-    whole[np.argsort(whole - exact, kind="stable")[: total - int(whole.sum())]] += 1
-    return whole.reshape(table.shape)
+    if (lacking := wanted - whole.sum(axis=-1, keepdims=True)).any():
+        whole += np.argsort(whole - exact, kind="stable").argsort() < lacking
+    return whole.reshape(tables.shape)
+
+
+def as_tables(stack: Floats) -> list[Table]:
+    return [tuple(map(tuple, table)) for table in stack.astype(int).tolist()]

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
+from scipy.special import bdtr, betaincinv
 
 from metrics.arrays import Floats, group_numbers, ratio
 from metrics.figure import Figure
-from metrics.intervals import Bounds, Z, design_effect, percentiles
+from metrics.intervals import Bounds, Z, design_effect, design_effects, percentiles
+from metrics.looks import USUAL_TAIL
 from metrics.sampling.design import Design, design_draws, design_of, is_weighted, weights_of
+from metrics.sampling.many_samples import ManySamples
 
 NOTHING = "There is nothing to count yet."
 
@@ -45,9 +47,23 @@ def clustered_rate(
     return Figure.of(rate, *_wilson_bounds(rate, effective), n)
 
 
-def plain_rate(hits: int, trials: int) -> Figure:
-    """What ``clustered_rate`` gives for one or more independent trials."""
-    return Figure.of(hits / trials, *_wilson_bounds(hits / trials, trials), trials)
+def closed_form_rates(hits: ArrayLike, trials: ArrayLike, samples: ManySamples) -> list[Figure]:
+    """Each sample's ``clustered_rate``, where every row has a trial.
+
+    Rows with weights get Wilson's interval too, at no more than the number of equal trials that would say as much. On
+    a few items that holds a high rate less often than their draws do, so it is widened to hold Jeffreys's as well.
+    """
+    won, tried, weights = np.asarray(hits, dtype=float), np.asarray(trials, dtype=float), samples.weights
+    totals, squares = samples.total(weights * tried), samples.total(weights**2 * tried)
+    rates = samples.total(weights * won) / totals
+    effects = design_effects(weights * (won - rates[samples.sample] * tried), squares * rates * (1 - rates), samples)
+    effective = np.where(np.isnan(effects), samples.groups_worth, np.maximum(1, totals**2 / squares / effects))
+    lows, highs = np.array(list(map(_wilson_bounds, rates.tolist(), effective.tolist()))).T
+    if is_weighted(samples.design):
+        shape = effective * rates + 0.5, effective * (1 - rates) + 0.5
+        lows = np.minimum(lows, betaincinv(*shape, USUAL_TAIL))
+        highs = np.maximum(highs, betaincinv(*shape, 1 - USUAL_TAIL))
+    return [Figure.of(*figure) for figure in np.column_stack([rates, lows, highs, samples.total(tried)]).tolist()]
 
 
 def _weighted_rate(won: Floats, tried: Floats, design: Design, undefined: str) -> Figure:

@@ -7,16 +7,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, Mask, aligned, answered, numbered, ratio, tally
+from metrics.arrays import Floats, Ints, Mask, aligned, answered, ratio, tally
 from metrics.checklists.chance import FEW_ITEMS, Chance
 from metrics.checklists.criteria import Checklists
 from metrics.checklists.values import MET, NOT_MET, UNREAD
 from metrics.figure import Figure
-from metrics.intervals import blocks, jackknife_margin
-from metrics.kappa import NO_ITEMS, Table, in_whole_numbers
+from metrics.intervals import blocks, jackknife_margins
+from metrics.kappa import NO_ITEMS, Table, as_tables, in_whole_numbers
 from metrics.looks import USUAL_TAIL
 from metrics.rates import clustered_rate
 from metrics.sampling.design import Design, design_of, weights_of
+from metrics.sampling.many_samples import ManySamples
 
 NO_VARIETY = "Each kind of criterion always gets the same answer, so agreement cannot be told from chance."
 
@@ -68,15 +69,26 @@ class Ticks:
         """
         if not self.items:
             return Figure.missing(NO_ITEMS)
-        seen, expected = self._disagreement
-        values = 1 - ratio(seen, expected)
-        if np.isnan(values[0]):
-            return Figure.missing(NO_VARIETY, self.items)
-        weights = weights_of(self.design)
-        worth = weights.sum() / (weights @ weights)
-        unseen = min(tail ** (1 / self._groups_worth), 1 + math.log(tail) / (expected[0] * worth))
-        margin = _margin(values, tail)
-        return Figure.of(values[0], max(-1, min(values[0] - margin, unseen)), min(1, values[0] + margin), self.items)
+        return self._kappas(self._whole, self._blocks[1], self._disagreement, tail)[0]
+
+    def kappas(self, samples: ManySamples) -> list[Figure]:
+        """The kappa of each sample of the entries. None may be empty."""
+        return self._kappas(samples, samples.groups[1], self._disagreement_in(samples, samples.groups), USUAL_TAIL)
+
+    def _kappas(
+        self, samples: ManySamples, sample_of_block: Ints, disagreement: tuple[Floats, Floats], tail: float
+    ) -> list[Figure]:
+        values, left_out = np.split(1 - ratio(*disagreement), [samples.count])
+        margins = _margins(left_out, sample_of_block, samples.count, tail)
+        worth = samples.total(samples.weights) / samples.total(samples.weights**2)
+        could_miss = ratio(math.log(tail), disagreement[1][: samples.count]) / worth
+        unseen = np.minimum(tail ** (1 / samples.groups_worth), 1 + could_miss)
+        lows, highs = np.maximum(-1, np.minimum(values - margins, unseen)), np.minimum(1, values + margins)
+        items = np.bincount(samples.split(self.checklists.item[self.criterion])[1])
+        return [
+            Figure.missing(NO_VARIETY, n) if math.isnan(value) else Figure.of(value, low, high, n)
+            for value, low, high, n in np.column_stack([values, lows, highs, items]).tolist()
+        ]
 
     def kappa_less(self, other: "Ticks") -> Figure:
         """This kappa less another on the same items. Both leave out each group together, so what they share cancels."""
@@ -84,7 +96,7 @@ class Ticks:
         if np.isnan(values[0]):
             return Figure.missing(NO_VARIETY, self.items)
         # Where the two never part, one group in which they would may still be unseen.
-        margin = max(_margin(values, USUAL_TAIL), 1 / self._groups_worth)
+        margin = max(_margins(values[1:], self._blocks[1], 1, USUAL_TAIL)[0], 1 / self._whole.groups_worth[0])
         return Figure.of(values[0], max(-2, values[0] - margin), min(2, values[0] + margin), self.items)
 
     def share(self, hits: Mask, undefined: str = NO_ITEMS) -> Figure:
@@ -100,8 +112,11 @@ class Ticks:
 
     def table(self) -> Table:
         """Criteria by the first side's answer, met and then not met. The second's are met, not met and unread."""
-        counts = in_whole_numbers(tally((self.first, self.second), (2, 3), weights_of(self.design)), len(self.first))
-        return tuple(tuple(int(counts[row, column]) for column in (MET, NOT_MET, UNREAD)) for row in (MET, NOT_MET))
+        return self.tables(self._whole)[0]
+
+    def tables(self, samples: ManySamples) -> list[Table]:
+        counts = tally((samples.sample, self.first, self.second), (samples.count, 2, 3), samples.weights)
+        return as_tables(in_whole_numbers(counts, samples.total())[:, [MET, NOT_MET]][..., [MET, NOT_MET, UNREAD]])
 
     def by_kind(self) -> dict[int, "Ticks"]:
         """The entries of each kind that is on enough items to say something of it, by its `Checklists.kinds`."""
@@ -114,25 +129,32 @@ class Ticks:
         }
         return {kind: part for kind, part in parts.items() if part.items >= FEW_ITEMS}
 
-    @property
-    def _groups_worth(self) -> float:
-        """How many groups of equal weight would say as much as these."""
-        group = numbered(self.design)[1]
-        weights = np.bincount(group, weights_of(self.design)) / np.bincount(group)
-        return float(weights.sum() ** 2 / (weights @ weights))
+    @cached_property
+    def _whole(self) -> ManySamples:
+        return ManySamples.single(self.design)
+
+    @cached_property
+    def _blocks(self) -> tuple[Ints, Ints]:
+        block, count = blocks(self.design, 0)
+        return block, np.zeros(count, dtype=np.int64)
 
     @cached_property
     def _disagreement(self) -> tuple[Floats, Floats]:
-        """The disagreements seen and those expected: over all blocks of items, and then without each in turn."""
-        weights, (block, count) = weights_of(self.design), blocks(self.design, 0)
-        criteria, firsts, criterion = np.unique(self.criterion, return_index=True, return_inverse=True)
+        return self._disagreement_in(self._whole, self._blocks)
+
+    def _disagreement_in(self, samples: ManySamples, in_blocks: tuple[Ints, Ints]) -> tuple[Floats, Floats]:
+        """The disagreements seen and those expected, laid out as `Chance` gives them."""
+        weights, (block, sample_of_block) = samples.weights, in_blocks
+        keys = samples.sample * len(self.checklists.text) + self.criterion
+        _, firsts, criterion = np.unique(keys, return_index=True, return_inverse=True)
         marks = (True, self.first == MET, self.second == MET, self.second == NOT_MET)
         margins = np.array([np.bincount(criterion, weights * marked) for marked in marks])
         missed = np.bincount(criterion, weights * (self.first != self.second)).astype(np.float64)
-        chance = Chance(self.checklists, criteria, (block[firsts], count), margins, missed)
+        chance = Chance(self.checklists, self.criterion[firsts], (block[firsts], sample_of_block), margins, missed)
         return chance.seen(), chance.expected()
 
 
-def _margin(values: Floats, tail: float) -> float:
-    """If the figure is undefined without some group, it rests on that group alone and could be anything."""
-    return math.inf if np.isnan(values).any() else jackknife_margin(values[1:], tail)
+def _margins(left_out: Floats, sample: Ints, count: int, tail: float) -> Floats:
+    """If a figure is undefined without some group, it rests on that group alone and could be anything."""
+    undefined = np.bincount(sample, np.isnan(left_out), count) > 0
+    return np.where(undefined, math.inf, jackknife_margins(left_out, sample, count, tail))

@@ -3,25 +3,30 @@
 import numpy as np
 
 from metrics.arrays import Floats, Ints, Mask, numbered, ratio
-from metrics.checklists.criteria import Checklists
+from metrics.checklists.criteria import PENALTY, Checklists
 
 # A text on fewer items than this has its chance reckoned from different items alone.
 FEW_ITEMS = 10
 
 
 class Chance:
-    """Each result is over all blocks of items, and then without each block in turn.
+    """Each result is over all blocks of items in each sample, and then over each block's sample without that block.
 
-    Each array has an entry for each distinct criterion, and `blocks` is the block of each and their number. The rows of
-    `margins` are its weight, and how much of that the first side found met, the second met, and the second not met.
+    Each array has an entry for each distinct criterion of a sample. `blocks` is the block of each, and each block's
+    sample. The rows of `margins` are a criterion's weight, and how much of that the first side found met, the second
+    met, and the second not met.
     """
 
     def __init__(
-        self, checklists: Checklists, criteria: Ints, blocks: tuple[Ints, int], margins: Floats, missed: Floats
+        self, checklists: Checklists, criteria: Ints, blocks: tuple[Ints, Ints], margins: Floats, missed: Floats
     ) -> None:
         self._checklists, self._criteria, self._margins, self._missed = checklists, criteria, margins, missed
-        self._block, self._blocks = blocks
-        self._kind = checklists.kinds(criteria)
+        self._block, self._sample_of_block = blocks
+        self._sample = self._sample_of_block[self._block]
+        self._samples = int(self._sample.max(initial=0)) + 1
+        kinds = checklists.kinds(criteria, self._sample)
+        self._by_sign = kinds < 0
+        self._kind = numbered((kinds - PENALTY) * self._samples + self._sample)[1]
 
     def seen(self) -> Floats:
         return self._total(self._missed, np.ones(len(self._missed), dtype=bool))
@@ -31,8 +36,7 @@ class Chance:
 
         So if other items share it, it earns no higher a kappa than the texts that a few compared items have.
         """
-        kind = numbered(self._kind)[1]
-        few = (self._kind >= 0) & (np.bincount(kind)[kind] < FEW_ITEMS)
+        few = ~self._by_sign & (np.bincount(self._kind)[self._kind] < FEW_ITEMS)
         of_few, lone = self._between_items(few), self._lone(few)
         expected = of_few + self._within_kinds(~few & ~lone)
         if not lone.any():
@@ -43,16 +47,27 @@ class Chance:
 
     def _lone(self, few: Mask) -> Mask:
         """The criteria that go by their sign though their text is shared, if enough of `few` can speak for them."""
-        by_sign = self._kind < 0
-        if not by_sign.any() or len(np.unique(self._checklists.item[self._criteria[few]])) < FEW_ITEMS:
-            return np.zeros_like(few)
-        return by_sign & self._checklists.is_shared[self._checklists.text[self._criteria]]
+        items = numbered(self._checklists.item[self._criteria[few]])[1]
+        with_few = np.unique(items * self._samples + self._sample[few]) % self._samples
+        spoken_for = self._by_sign & (np.bincount(with_few, minlength=self._samples) >= FEW_ITEMS)[self._sample]
+        if not spoken_for.any():
+            return spoken_for
+        return spoken_for & self._checklists.is_shared[self._checklists.text[self._criteria]]
 
     def _total(self, values: Floats, rows: Mask) -> Floats:
-        return self._less(values[rows].sum(), self._block[rows], values[rows])
+        return self._less(self._sample[rows], values[rows], self._block[rows], values[rows])
 
-    def _less(self, whole: float, block: Ints, lost: Floats) -> Floats:
-        return whole - np.pad(np.bincount(block, lost, self._blocks), (1, 0)).astype(np.float64)
+    def _less(self, sample: Ints, values: Floats, block: Ints, lost: Floats) -> Floats:
+        """Each sample's sum of the values, and then what is left of it without each block."""
+        wholes = np.bincount(sample, values, self._samples).astype(np.float64)
+        left = wholes[self._sample_of_block] - np.bincount(block, lost, len(self._sample_of_block))
+        return np.concatenate([wholes, left])
+
+    def _of_kinds(self, expected: Floats, cell_kind: Ints, cell_block: Ints, without: Floats) -> Floats:
+        """The same from what is `expected` of each kind, and of each cell's kind `without` that cell."""
+        sample = np.zeros(len(expected), dtype=np.int64)
+        sample[cell_kind] = self._sample_of_block[cell_block]
+        return self._less(sample, expected, cell_block, expected[cell_kind] - without)
 
     def _sums(self, rows: Mask) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
         """Each row's kind and cell, each cell's kind and block, and the margins of the kinds and of the cells.
@@ -70,11 +85,11 @@ class Chance:
     def _within_kinds(self, rows: Mask) -> Floats:
         """``a + b - 2ab/m`` for each kind."""
         if not rows.any():
-            return np.zeros(self._blocks + 1)
+            return np.zeros(self._samples + len(self._sample_of_block))
         _, _, cell_kind, cell_block, of_kinds, of_cells = self._sums(rows)
         rest = of_kinds[:, cell_kind] - of_cells
         expected, without = np.nan_to_num(_differing(of_kinds, of_kinds)), np.nan_to_num(_differing(rest, rest))
-        return self._less(expected.sum(), cell_block, expected[cell_kind] - without)
+        return self._of_kinds(expected, cell_kind, cell_block, without)
 
     def _between_items(self, rows: Mask) -> Floats:
         """Each of the first side's answers against the second side's on the kind's other items, never on its own.
@@ -82,7 +97,7 @@ class Chance:
         Each keeps its own weight, so a side that always answers alike is expected to miss just what it does miss.
         """
         if not rows.any():
-            return np.zeros(self._blocks + 1)
+            return np.zeros(self._samples + len(self._sample_of_block))
         kind, cell, cell_kind, cell_block, of_kinds, of_cells = self._sums(rows)
         margins, missed = self._margins[:, rows], self._missed[rows]
         others = of_kinds[:, kind] - margins
@@ -96,7 +111,7 @@ class Chance:
         row = np.argsort(kind, kind="stable")[starts[left_out] + places]
         remaining = _differing(margins[:, row], others[:, row] - of_cells[:, left_out])
         remaining = np.where(np.isnan(remaining), missed[row], remaining) * (cell[row] != left_out)
-        return self._less(expected.sum(), cell_block, expected[cell_kind] - np.bincount(left_out, remaining))
+        return self._of_kinds(expected, cell_kind, cell_block, np.bincount(left_out, remaining).astype(np.float64))
 
 
 def _differing(first: Floats, second: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metrics.arrays import Floats, Ints, Mask, ratio
+from metrics.arrays import Floats, Ints, Mask, numbered, ratio
 from metrics.checklists.values import MET, UNREAD, answers_in
 
 # The kinds of the criteria that no two items share.
@@ -54,12 +54,8 @@ class Checklists:
         """For each of `texts`, whether two items are known to have it."""
         elsewhere = self._other_texts()
         on_others = np.array([text in elsewhere for text in self.texts], dtype=bool)
-        return on_others | (self._sharing(np.arange(len(self.text))) > 1)
-
-    def _sharing(self, criteria: Ints) -> Ints:
-        """For each of `texts`, how many items have it among these criteria."""
-        keys = np.searchsorted(self.items, self.item[criteria]) * len(self.texts) + self.text[criteria]
-        return np.bincount(np.unique(keys) % max(len(self.texts), 1), minlength=len(self.texts))
+        keys = np.unique(np.searchsorted(self.items, self.item) * len(self.texts) + self.text)
+        return on_others | (np.bincount(keys % max(len(self.texts), 1), minlength=len(self.texts)) > 1)
 
     def identities(self) -> dict[int, int]:
         """A number for each item, which is the same for those that have the same criteria and weights in any order."""
@@ -79,10 +75,14 @@ class Checklists:
         row = np.repeat(np.arange(len(places)), lengths)
         return CriterionRows(row, starts[row] + np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row], lengths)
 
-    def kinds(self, criteria: Ints) -> Ints:
-        """Each one's kind: its text's number where two of these items share that, or else REWARD or PENALTY."""
-        texts, sharing = self.text[criteria], self._sharing(criteria)
-        return np.where(sharing[texts] > 1, texts, np.where(self.weight[criteria] < 0, PENALTY, REWARD))
+    def kinds(self, criteria: Ints, sample: Ints | int = 0) -> Ints:
+        """Each one's kind: its text's number where two items of its `sample` share that, or else REWARD or PENALTY."""
+        texts, items = self.text[criteria], self.item[criteria]
+        distinct, text = numbered(sample * len(self.texts) + texts)
+        any_item = np.zeros(len(distinct), dtype=np.int64)
+        any_item[text] = items
+        shared = np.bincount(text, items != any_item[text]) > 0
+        return np.where(shared[text], texts, np.where(self.weight[criteria] < 0, PENALTY, REWARD))
 
     def misses(self, items: ArrayLike, gold: ArrayLike, verdicts: ArrayLike) -> Floats:
         """On how many criteria each row's verdict differs from its gold."""

@@ -1,25 +1,24 @@
 """How well people agree: the ceiling, each pair of annotators, and each annotator against the rest."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from metrics.arrays import Ints, Mask, numbered, tally
+from metrics.arrays import Ints, Mask, tally
 from metrics.checklists.agreement import Ticks
 from metrics.figure import Figure
 from metrics.intervals import stretched, table_draws
-from metrics.kappa import ONE_LABEL, Table, agreement, closed_form_kappas, confusion, distances, kappa, kappa_of_tables
+from metrics.kappa import ONE_LABEL, Table, agreement, confusion, distances, kappa, kappa_of_tables
 from metrics.people.checklists import between_people
+from metrics.people.crowd import PairFigures, figures_in_a_crowd
 from metrics.people.pairwise import Pairwise, kappas
 from metrics.people.ratings import NO_OVERLAP, Comparisons, Ratings
-from metrics.rates import clustered_rate, plain_rate
-from metrics.sampling.design import Design, is_weighted, weights_of
+from metrics.rates import clustered_rate
+from metrics.sampling.design import Design, weights_of
 
 # Ten people make this many pairs.
 MOST_PAIRS_WITH_DRAWS = 45
-FEW_ITEMS = 20
 
 
 @dataclass(frozen=True)
@@ -91,66 +90,30 @@ def pair_agreements(ratings: Ratings, *, limit: int | None = None, seed: int = 0
     """Each pair of annotators who share an item, in the order of their keys.
 
     ``limit`` keeps those who share the most items. Draws cost a millisecond or two and a crowd has thousands of pairs,
-    so there a pair's interval is closed-form where it can be. The limit has no bearing on that.
+    so there a pair's intervals are closed-form. The limit has no bearing on that.
     """
     rows, names = ratings.comparisons, ratings.annotator_ids.tolist()
-    order = np.argsort(rows.pair, kind="stable")
-    pairs, starts, shared = np.unique(rows.pair[order], return_index=True, return_counts=True)
-    results, by_evidence = [], dict[Hashable, tuple[Figure, Figure, Table]]()
-    chosen = np.sort(np.argsort(-shared, kind="stable")[:limit])
-    closed_form = _in_closed_form(ratings, pairs[chosen]) if len(pairs) > MOST_PAIRS_WITH_DRAWS else {}
-    for pair in chosen:
-        if pairs[pair] in closed_form:
-            results.append(closed_form[pairs[pair]])
-            continue
-        pair_rows = rows.where(order[starts[pair] : starts[pair] + shared[pair]])
-        first, second = divmod(int(pairs[pair]), len(names))
-        if ratings.checklists:
-            ticks = between_people(ratings, pair_rows)
-            table = tuple(row[:2] for row in ticks.table())
-            results.append(PairAgreement((names[first], names[second]), ticks.kappa(), ticks.agreement(), table))
-            continue
-        if (evidence := _evidence(pair_rows) or pair) not in by_evidence:
-            by_evidence[evidence] = (
-                kappa(pair_rows.first, pair_rows.second, ratings.scale, groups=pair_rows.group, seed=seed),
-                agreement(pair_rows.first, pair_rows.second, groups=pair_rows.group),
-                confusion(pair_rows.first, pair_rows.second, ratings.scale, groups=pair_rows.group),
-            )
-        results.append(PairAgreement((names[first], names[second]), *by_evidence[evidence]))
-    return results
+    pairs, shared = np.unique(rows.pair, return_counts=True)
+    chosen = np.sort(pairs[np.argsort(-shared, kind="stable")[:limit]])
+    if len(pairs) > MOST_PAIRS_WITH_DRAWS and len(chosen):
+        figures = figures_in_a_crowd(ratings, rows.where(np.isin(rows.pair, chosen)))
+    else:
+        figures = (_with_draws(ratings, rows.where(rows.pair == pair), seed) for pair in chosen)
+    return [
+        PairAgreement((names[pair // len(names)], names[pair % len(names)]), *of_pair)
+        for pair, of_pair in zip(chosen.tolist(), figures, strict=True)
+    ]
 
 
-def _evidence(rows: Comparisons) -> Hashable:
-    """All that a pair's figures go by, if its items have weights and are few and independent. Otherwise None.
-
-    In a crowd most pairs share an item or two, so the same evidence comes up again and again.
-    """
-    if len(rows) > FEW_ITEMS or not is_weighted(rows.group):
-        return None
-    groups, *weighting = zip(*rows.group.tolist(), strict=True)
-    if len(set(groups)) < len(groups):
-        return None
-    return tuple(sorted(zip(rows.first.tolist(), rows.second.tolist(), *weighting, strict=True)))
-
-
-def _in_closed_form(ratings: Ratings, pairs: Ints) -> dict[int, PairAgreement]:
-    """Those of the pairs whose items are independent: with no weights or checklists, and no two in one group."""
-    rows, names, scale = ratings.comparisons, ratings.annotator_ids.tolist(), ratings.scale
-    if ratings.checklists or is_weighted(rows.group):
-        return {}
-    groups, group = numbered(rows.group)
-    keys, counts = np.unique(rows.pair * len(groups) + group, return_counts=True)
-    pairs = np.setdiff1d(pairs, keys[counts > 1] // len(groups))
-    rows = rows.where(np.isin(rows.pair, pairs))
-    tables = tally((np.searchsorted(pairs, rows.pair), rows.first, rows.second), (len(pairs), scale.size, scale.size))
-    figures, matches = closed_form_kappas(tables, scale), np.einsum("...ii", tables).astype(int).tolist()
-    results = {}
-    for pair, figure, same, table in zip(pairs.tolist(), figures, matches, tables.astype(int).tolist(), strict=True):
-        first, second = divmod(pair, len(names))
-        results[pair] = PairAgreement(
-            (names[first], names[second]), figure, plain_rate(same, figure.n), tuple(map(tuple, table))
-        )
-    return results
+def _with_draws(ratings: Ratings, rows: Comparisons, seed: int) -> PairFigures:
+    if ratings.checklists:
+        ticks = between_people(ratings, rows)
+        return ticks.kappa(), ticks.agreement(), tuple(row[:2] for row in ticks.table())
+    return (
+        kappa(rows.first, rows.second, ratings.scale, groups=rows.group, seed=seed),
+        agreement(rows.first, rows.second, groups=rows.group),
+        confusion(rows.first, rows.second, ratings.scale, groups=rows.group),
+    )
 
 
 def annotator_agreements(ratings: Ratings, *, seed: int = 0) -> list[AnnotatorAgreement]:

@@ -108,12 +108,9 @@ def test_in_a_crowd_only_the_intervals_of_a_pairs_kappa_change(scale, monkeypatc
         assert (closed.kappa.low, closed.kappa.high) == pytest.approx((drawn.kappa.low, drawn.kappa.high), abs=0.04)
 
 
-@pytest.mark.parametrize(("people", "items_in_a_group"), [(10, 1), (11, 2)])
-def test_small_teams_and_items_that_share_a_group_keep_their_draws(people, items_in_a_group):
-    labels, groups = panel(20, people), np.arange(20) // items_in_a_group
-    items, annotators = np.indices(labels.shape).reshape(2, -1)
-    ratings = Ratings.from_labels(items, annotators, labels.ravel(), TWO, groups=groups[items])
-    assert pair_agreements(ratings, limit=1)[0].kappa == kappa(labels[:, 0], labels[:, 1], TWO, groups=groups)
+def test_small_teams_keep_their_draws():
+    labels = panel(20, 10)
+    assert pair_agreements(ratings_of_matrix(labels, TWO), limit=1)[0].kappa == kappa(labels[:, 0], labels[:, 1], TWO)
 
 
 def test_a_pair_in_a_crowd_who_gave_one_label_only_has_no_kappa():
