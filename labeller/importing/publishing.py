@@ -65,7 +65,7 @@ FIRST_SLICE, SLICE_SECONDS = 10_000, 0.25
 PAUSE_SECONDS, MAX_UNBROKEN_SECONDS = 0.11, 0.4
 # Adding 0 keeps SQLite to the range of ids, and off the index on the import.
 MINE = "s.import_id + 0 = %(import)s AND s.id >= %(start)s AND s.id < %(end)s"
-FOLLOWING = f"{MINE} AND s.new AND s.part = 0 AND s.item_id <> leader.item_id"
+FOLLOWING = f"{MINE} AND s.new AND s.part = 0 AND leader.pattern = s.pattern AND s.item_id <> leader.item_id"
 
 
 @dataclass
@@ -178,7 +178,8 @@ class _Slice:
         self.firsts = sorted(patterns.annotate(first=Min("pk")).values_list("first", flat=True))
         self.leading = f"labeller_stageditem s WHERE s.id IN ({', '.join(map(str, self.firsts))})"
         leaders = f"SELECT pattern, MIN(item_id) AS item_id FROM {self.leading} GROUP BY pattern"
-        self.followers = f"labeller_stageditem s JOIN ({leaders}) leader ON leader.pattern = s.pattern"
+        # CROSS JOIN keeps SQLite from reading the staged rows again for each record of each leader.
+        self.followers = f"labeller_stageditem s CROSS JOIN ({leaders}) leader"
         self.values: dict[str, Any] = {
             "import": record.pk,
             "project": project.pk,

@@ -58,6 +58,17 @@ def test_a_save_and_a_page_of_items_cost_about_the_same_after_ten_times_the_labe
     assert pages[1] - pages[0] < 1350
 
 
+def test_an_import_whose_rows_are_labelled_in_many_ways_costs_in_proportion_to_them(db):
+    steps = []
+    for size in (100, 500):
+        labelled = [
+            row | {f"label:rater-{bit}": "AB"[number // 2 >> bit & 1] for bit in range(8)}
+            for number, row in enumerate(rows(range(size)))
+        ]
+        steps.append(steps_of(add_rows, project=make_project(f"of-{size}"), rows=labelled))
+    assert steps[1] < 6 * steps[0]
+
+
 @pytest.mark.parametrize("more", [{}, {"gold": "A"}, {"annotator": "rater", "label": "A"}])
 def test_a_slice_of_an_import_costs_about_the_same_with_ten_times_the_rows_to_come(db, monkeypatch, more):
     monkeypatch.setattr(publishing, "FIRST_SLICE", 20)
