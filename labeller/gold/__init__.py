@@ -154,8 +154,9 @@ def skipped_at(dimension: Dimension, version: int) -> Items:
 
 def _skips(dimension: Dimension) -> QuerySet[Skip]:
     of_project = Skip.objects.filter(assignment__annotator__project=dimension.project_id, assignment__exercise="")
-    # One on an item that was only reserved holds the note of a label which came too late.
-    return of_project.filter(asks_about(dimension.pk, "assignment__asks"), assignment__ahead=False)
+    # One on an item that was only ever reserved holds the note of a label which came too late.
+    handed = Q(assignment__ahead=False) | Q(assignment__answered_at__isnull=False)
+    return of_project.filter(asks_about(dimension.pk, "assignment__asks"), handed)
 
 
 def _handed_out_by_chance(dimension: Dimension) -> Items:

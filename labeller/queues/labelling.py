@@ -319,7 +319,8 @@ def skip(
             _refuse_if_stale(assignment, latest_labels(assignment, asks_of(member, assignment)).values(), revision)
             keep_note(member=member, assignment=assignment, note=note)
             return
-        skipped_before = assignment.skips.exists()
+        # One that was never answered can hold only a note.
+        skipped_before = assignment.answered_at is not None and assignment.skips.exists()
         asks = asks_of(member, assignment)
         together = list(dict.fromkeys([assignment, *(ask.assignment for ask in asks)]))
         Skip.objects.bulk_create(Skip(assignment=sibling, flagged=flag, note=note) for sibling in together)

@@ -81,6 +81,28 @@ def test_the_note_of_an_answer_that_found_its_place_taken_is_kept_once_and_count
     assert not gold.skipped_at(ann.project.dimension, version=1).exists()
 
 
+def test_an_item_comes_back_after_its_first_skip_though_a_note_on_it_was_kept():
+    ann, bob = team(2, overlap=1)
+    hand = next_two(member=ann)
+    taken = next_item(member=bob)
+    step = {"action": "label", "choice": "FAIL", "token": hand.ahead.handed_token, "note": "The sum is wrong."}
+    assert client_of(ann).post("/p/answers/label/step/", step).status_code == 410
+    skip(member=bob, assignment=taken)
+    skip(member=ann, assignment=go_on(ann, hand).current)
+    assert keys(next_item(member=ann)) == ["item-1"]
+
+
+def test_a_skip_still_counts_when_its_item_is_reserved_for_the_same_person():
+    ann, _ = team(1, overlap=1)
+    skip(member=ann, assignment=next_item(member=ann))
+    came_back = next_item(member=ann)
+    Assignment.objects.update(state="lapsed")
+    settle_all(ann.project, ann.project.items.all())
+    pick(ann.project, [make_item(ann.project).pk])
+    assert next_two(member=ann).ahead == came_back
+    assert list(gold.skipped(ann.project.dimension)) == [came_back.item]
+
+
 def test_a_reservation_does_not_keep_a_skipped_item_from_coming_back():
     ann, bob = team(2, overlap=1)
     first = next_item(member=ann)
