@@ -96,7 +96,8 @@ def record_of(run: RunOnDimension) -> RunFacts:
         parameters={name: value for name, value in sent.items() if name not in ignored},
         ignored_parameters=ignored,
         started_at=run.created_at,
-        seconds=(run.finished_at - run.created_at).total_seconds() if run.finished_at else None,
+        # An imported run is made finished, and its end is stamped just before its start.
+        seconds=max(0.0, (run.finished_at - run.created_at).total_seconds()) if run.finished_at else None,
         calls=sums["calls"],
         cached_calls=sums["from_cache"],
         calls_without_usage=sums["unmetered"],

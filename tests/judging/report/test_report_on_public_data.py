@@ -42,6 +42,7 @@ def test_pandalm_gives_its_kappas_and_ceiling_gaps(cli, reference_data):
         assert figure["value"] is None
         assert figure["undefined"]
     assert gpt["kappa_original_gold"] == gpt["kappa"]
+    assert gpt["record"]["seconds"] >= 0
 
     small = report_of(cli, "pandalm", "pandalm-7b", "--epsilon", "1")
     assert values(small, "agreement", "kappa", "ceiling_gap") == to_four_places(0.6677, 0.4354, -0.4401)
