@@ -103,6 +103,13 @@ def test_a_conflict_offers_the_review_queue_first(project, client):
     assert "I do not label" not in page
 
 
+def test_someone_who_stops_labelling_is_told_that_open_cases_stay_concealed(project, client):
+    make_item(project, labels={"one": "A", "two": "B"})
+    overview = client.post("/p/answers/set-labelling/", {"next": "/p/answers/"}, follow=True).text
+    assert "waits for a blind review stays concealed" in overview
+    assert "1 concealed item is left out" in client.get(ITEMS, {"state": "conflict"}).text
+
+
 def test_someone_who_stops_labelling_sees_everything(project, client):
     item = make_item(project, **SECRETS)
     page = client.post("/p/answers/set-labelling/", {"next": f"{ITEMS}?sort=id"}, follow=True).text
